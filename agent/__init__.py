@@ -1,0 +1,1 @@
+"""Skills, models, tools, the sandbox and the hosts that put them together."""

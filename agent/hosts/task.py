@@ -1,0 +1,32 @@
+"""What a host is asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from ..providers.conversation import Model
+from ..sandbox import Sandbox
+from ..trace import Trace
+
+
+@dataclass(frozen=True)
+class Task:
+    prompt: str
+    """As a Claude Code user would type it: `/name arguments`, or plain words."""
+    skills_dirs: tuple[Path, ...]
+    """Absolute folders whose subfolders are skills. On a clash of names the first wins."""
+    header: str = "located"
+    max_turns: int = 20
+    timeout: float = 300.0
+    replies: tuple[str, ...] = ()
+    """What the user says, in order, each time the agent stops."""
+    stop_on_skill: bool = False
+    """End as soon as any skill loads."""
+    plugin_root: Path | None = None
+    system_suffix: str = ""
+
+
+class Host(Protocol):
+    async def __call__(self, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
+        """Does the task. The caller owns `trace`, so what was spent survives an `Unmeasured`."""
+        ...

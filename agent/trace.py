@@ -1,0 +1,83 @@
+"""What happened in one trial. Checks, causes and reports read nothing else of the agent."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+
+class Usage(BaseModel, frozen=True):
+    input_tokens: int = 0
+    """Every prompt token, cached ones included."""
+    output_tokens: int = 0
+    """Every generated token, reasoning included."""
+    cached_tokens: int = 0
+    cost: float | None = 0.0
+    """US dollars, or None where any part had no known price."""
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cached_tokens=self.cached_tokens + other.cached_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+class Message(BaseModel):
+    kind: Literal["message"] = "message"
+    role: Literal["system", "user", "assistant"]
+    text: str
+
+
+class ToolUse(BaseModel):
+    """One tool call with its result. Every host uses Claude Code's names: Bash(command), Read(file_path), ..."""
+
+    kind: Literal["tool"] = "tool"
+    name: str
+    arguments: dict[str, Any]
+    output: str = ""
+    failed: bool = False
+    exit_code: int | None = None
+    timed_out: bool = False
+
+
+class SkillLoad(BaseModel):
+    kind: Literal["skill"] = "skill"
+    name: str
+    via: Literal["slash", "tool", "read"]
+
+
+Step = Annotated[Message | ToolUse | SkillLoad, Field(discriminator="kind")]
+
+Ending = Literal[
+    "answered",
+    "turn-limit",
+    "timeout",
+    "refused",  # by the model or a content filter
+    "output-limit",  # the reply was cut at the token limit
+    "skill-loaded",  # a trigger case has its result
+    "skill-aborted",  # the skill could not be invoked, as when a command injected into its body fails
+]
+
+
+class Trace(BaseModel):
+    steps: list[Step] = []
+    answer: str = ""
+    ending: Ending = "answered"
+    turns: int = 0
+    """Replies from the model."""
+    seconds: float = 0.0
+    """Time spent working. Waiting for a retry or for a free slot is left out."""
+    usage: Usage = Usage()
+    model_version: str = ""
+    """What the server says it ran."""
+    unavailable: list[Literal["tools", "skills", "turns", "tokens"]] = []
+    """What this host does not report, so that a check on it is unavailable and not failed."""
+
+    @property
+    def tool_uses(self) -> list[ToolUse]:
+        return [step for step in self.steps if isinstance(step, ToolUse)]
+
+    @property
+    def loaded_skills(self) -> list[str]:
+        return list(dict.fromkeys(step.name for step in self.steps if isinstance(step, SkillLoad)))

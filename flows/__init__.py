@@ -1,0 +1,1 @@
+"""The jobs as plain steps, and the thin Prefect flows over them."""

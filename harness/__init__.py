@@ -1,0 +1,1 @@
+"""Suites, the matrix, one trial, the engine, the store and statistics."""
