@@ -1,0 +1,89 @@
+"""A trial as it is planned, and as it turned out."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from ..agent.trace import Trace, Usage
+
+Axes = dict[str, str]
+"""Always `skill`, `case`, `model`, `header`, `host` and `location`; `arm` (with, without) when measuring lift, and
+`side` (old, new) in a gate. `header` is NO_HEADER where the host or the arm makes no use of one."""
+
+NO_HEADER = "-"
+
+Outcome = Literal["pass", "fail", "error"]
+
+
+class Cell(BaseModel, frozen=True):
+    index: int
+    """Its place in the run."""
+    axes: Axes
+    snapshot: str
+    """The digest of the skill and suite."""
+
+
+class PlannedTrial(BaseModel, frozen=True):
+    cell: Cell
+    number: int
+    """From 1. With the seed and the case, it decides the fixture."""
+    seed: int
+
+
+class CheckResult(BaseModel):
+    label: str
+    """The assertion as written, the same in every trial of a case."""
+    held: bool | None
+    """None where this host or arm cannot answer it."""
+    expected: str = ""
+    actual: str = ""
+    evidence: str = ""
+    weight: float = 1.0
+    judged: bool = False
+    """Decided by a model."""
+    judge_disagreed: bool | None = None
+    """Whether repeated judgements differed; None where there was only one."""
+    needs_skill: bool = False
+    """Only the skill could satisfy it, so it stays out of the lift."""
+
+
+class Record(BaseModel):
+    trial: PlannedTrial
+    outcome: Outcome
+    cause: str = ""
+    """Why it failed or could not be measured."""
+    detail: str = ""
+    """The cause in a sentence, with the fix where there is one."""
+    recourse: Literal["none", "retry", "stop-model"] = "none"
+    """What the engine should do about an error."""
+    checks: list[CheckResult] = []
+    trace: Trace = Trace()
+    judge_usage: Usage = Usage()
+    trigger: bool | None = None
+    """In a trigger case, whether the skill should have loaded."""
+    skill_loaded: bool | None = None
+    """None where the host does not say."""
+    script_skipped: bool = False
+    """It passed without running any of the scripts that the skill tells it to run."""
+    files_used: list[str] = []
+    """The files that the agent read or ran, as `skill/PATH` or `plugin/PATH`."""
+
+    @property
+    def usage(self) -> Usage:
+        return self.trace.usage + self.judge_usage
+
+    @property
+    def score(self) -> float | None:
+        """The weighted share of assertions that hold; None for an error."""
+        return self._share(self.checks)
+
+    @property
+    def lift_score(self) -> float | None:
+        """The same over the assertions that an agent without the skill could also satisfy."""
+        return self._share([check for check in self.checks if not check.needs_skill])
+
+    def _share(self, checks: list[CheckResult]) -> float | None:
+        answered = [check for check in checks if check.held is not None]
+        if self.outcome == "error" or not answered:
+            return None
+        return sum(check.weight for check in answered if check.held) / sum(check.weight for check in answered)

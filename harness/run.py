@@ -1,0 +1,60 @@
+"""What a run set out to measure, and what it concluded."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from .project import Project
+from .record import Cell
+
+Status = Literal["pass", "regression", "error", "inconclusive"]
+
+EXIT_CODES: dict[Status, int] = {"pass": 0, "regression": 1, "error": 3, "inconclusive": 4}
+
+
+class Finding(BaseModel):
+    status: Status | Literal["note"]
+    subject: str
+    """What it is about: a skill, a model, a cell."""
+    text: str
+    trials: list[int] = []
+    """Stored trials that show it."""
+
+
+class Verdict(BaseModel):
+    status: Status
+    headline: str
+    findings: list[Finding] = []
+
+
+class SkillVersion(BaseModel):
+    name: str
+    origin: str
+    skill_digest: str
+    suite_digest: str
+    git_commit: str | None
+
+
+class Plan(BaseModel):
+    """All that a resume or a worker needs besides the snapshots. It names keys and holds none."""
+
+    kind: Literal["run", "gate", "nightly"] = "run"
+    seed: int
+    cells: list[Cell]
+    versions: dict[str, SkillVersion]
+    """By snapshot digest."""
+    project: Project
+    """The settings in force, with the command line applied."""
+    confined: bool = True
+    product_version: str
+    notes: list[Finding] = []
+    """What was left out of the plan, and why."""
+
+
+class Run(BaseModel):
+    id: str
+    started: datetime
+    plan: Plan
+    verdict: Verdict | None = None
+    """None while it is under way, or if it was killed."""
