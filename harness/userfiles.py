@@ -1,0 +1,99 @@
+"""The one way in for YAML that users write: a validated model, or an error with the file, the line and the fix."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from ..agent.errors import InputError
+from .yaml_document import Node, read_document
+
+T = TypeVar("T", bound=BaseModel)
+
+MAX_PROBLEMS_SHOWN = 5
+
+_PLAIN_WORDS = {
+    "model_type": "should be a mapping (key: value)",
+    "dict_type": "should be a mapping (key: value)",
+    "list_type": "should be a list (each item after '- ')",
+    "tuple_type": "should be a list (each item after '- ')",
+    "string_type": "should be text. Quote it if it starts with '{' or '[', or holds ': '",
+}
+
+
+def parse_yaml(content: bytes, model: type[T], filename: str, context: Any = None) -> T:
+    """Unknown keys are refused only by models that set `extra="forbid"`. Validators receive `context`."""
+    root = read_document(content, filename)
+    while True:
+        try:
+            return model.model_validate(root.value(), context=context)
+        except ValidationError as error:
+            problems = error.errors(include_url=False)
+        if not _restore_text(root, problems):
+            # A misspelt key also shows as a missing one, and the spelling is the news.
+            problems = [problem for problem in problems if problem["type"] == "extra_forbidden"] or problems
+            lines = dict.fromkeys(_describe(root, model, problem) for problem in problems[:MAX_PROBLEMS_SHOWN])
+            raise InputError("\n".join(f"{filename}:{line}" for line in lines))
+
+
+def suggest(word: str, valid: Iterable[str]) -> str:
+    """A sentence that names the nearest valid word, or else all of them."""
+    choices = list(dict.fromkeys(valid))
+    if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There is none to choose from."
+
+
+def _restore_text(root: Node, problems: list[ErrorDetails]) -> bool:
+    """Where the model wants text, a scalar that looks like a number or a boolean is taken as it was spelt."""
+    restored = False
+    for problem in problems:
+        if problem["type"] in ("string_type", "literal_error"):
+            node, _ = _follow(root, problem["loc"])
+            if not node.is_text and node.content != "":
+                node.is_text = restored = True
+    return restored
+
+
+def _follow(node: Node, location: tuple[int | str, ...]) -> tuple[Node, str]:
+    """The node that a pydantic location points at, and its path without the names of union members."""
+    path = ""
+    for part in location:
+        if isinstance(node.content, dict) and isinstance(part, str) and part in node.content:
+            node, path = node.content[part], f"{path}.{part}"
+        elif isinstance(node.content, list) and isinstance(part, int) and part < len(node.content):
+            node, path = node.content[part], f"{path}[{part}]"
+    return node, path.removeprefix(".")
+
+
+def _describe(root: Node, model: type[BaseModel], problem: ErrorDetails) -> str:
+    location, kind = problem["loc"], problem["type"]
+    node, path = _follow(root, location)
+    if kind == "extra_forbidden":
+        key = str(location[-1])
+        return f"{node.line}: unknown key '{key}'. {suggest(key, _keys_at(model, location[:-1]))}"
+    if kind == "missing":
+        text = f"the key '{location[-1]}' is missing"
+    elif problem["input"] is None and kind != "value_error":
+        text = "has no value. Give it one, or remove it"
+    else:
+        text = _PLAIN_WORDS.get(kind) or problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return f"{node.line}: {path or 'top level'}: {text}{'' if text.endswith(('.', '?')) else '.'}"
+
+
+def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:
+    models = [model]
+    for part in location:
+        fields = [f for m in models for name, f in m.model_fields.items() if part == (f.alias or name)]
+        members = [m for m in models if m.__name__ == part]
+        models = [inner for field in fields for inner in _models_in(field.annotation)] or members or models
+    return [field.alias or name for m in models for name, field in m.model_fields.items()]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
