@@ -1,0 +1,92 @@
+"""The project's `skilltrial.yaml`: everything that a stranger's skill must not decide."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt
+
+from ..agent.errors import InputError
+from ..agent.providers.settings import ModelSettings
+from .environments import Needs
+from .folders import PROJECT_FILE, repository_root
+from .userfiles import parse_yaml
+
+
+def _one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _names_or_settings(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: settings or {} for name, settings in value.items()}
+    names = _one_or_many(value)
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return {name: {} for name in names}
+    return value
+
+
+def _name_or_judge(value: Any) -> Any:
+    return {"model": value} if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_one_or_many), Field(min_length=1)]
+
+
+class Judge(ModelSettings):
+    model: str
+    """The model that grades rubrics."""
+    repeats: PositiveInt = 1
+    """Judgements of each rubric. More than one shows how often the judge disagrees with itself."""
+
+
+class Project(BaseModel, extra="forbid"):
+    models: Annotated[dict[str, ModelSettings], BeforeValidator(_names_or_settings)] = {}
+    """The models to run, as a list of names or as names with settings."""
+    headers: Names = ["located"]
+    """How the skill's body is presented, or `all`."""
+    hosts: Names = ["embedded"]
+    """The programs that run the skill."""
+    locations: Names = ["project"]
+    """Where the skill is installed, or `all`."""
+    lift: bool = False
+    """Also run each case without the skill."""
+    judge: Annotated[Judge | None, BeforeValidator(_name_or_judge)] = None
+    """The model that grades rubrics, as a name or with settings."""
+    trials: int = Field(20, ge=1, le=1_000_000)
+    """Trials in each cell."""
+    concurrency: int = Field(16, ge=1, le=2_000)
+    """Trials under way at once, over all models."""
+    threshold: float | None = Field(None, ge=0, le=1)
+    """`run` exits 1 if a cell's pass rate is below this."""
+    max_trials: PositiveInt | None = None
+    """Stop after this many trials."""
+    max_cost: PositiveFloat | None = None
+    """Stop after this many US dollars."""
+    skills: dict[str, Needs] = {}
+    """What each skill, by name, needs and is allowed."""
+
+
+def find_project_file(start: Path) -> Path | None:
+    """The nearest `skilltrial.yaml` from `start` up to the root of its repository."""
+    top = repository_root(start) or start
+    for folder in (start, *start.parents):
+        path = folder / PROJECT_FILE
+        if path.is_file():
+            if any(entry.name.lower() == "skill.md" for entry in folder.iterdir()):
+                raise InputError(
+                    f"{path}: sits in a skill's folder, and a skill may not choose endpoints or keys. "
+                    f"If you wrote it, name it: --config {PROJECT_FILE}"
+                )
+            return path
+        if folder == top:
+            break
+    return None
+
+
+def load_project(path: Path | None) -> Project:
+    if path is None:
+        return Project()
+    try:
+        return parse_yaml(path.read_bytes(), Project, str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give --config a readable {PROJECT_FILE}.") from error

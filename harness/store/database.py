@@ -1,0 +1,101 @@
+"""The store's file format, and opening it."""
+
+import fcntl
+import sqlite3
+from pathlib import Path
+
+from ...agent.errors import InputError
+
+_APPLICATION_ID = int.from_bytes(b"SkTr")
+
+# Step n takes a store from format n to format n + 1. A released step never changes.
+_MIGRATIONS = [
+    """
+    CREATE TABLE runs (
+        id TEXT PRIMARY KEY,
+        kind TEXT NOT NULL,
+        started TEXT NOT NULL,
+        plan TEXT NOT NULL,
+        verdict TEXT
+    );
+    CREATE TABLE trials (
+        id INTEGER PRIMARY KEY,
+        run TEXT NOT NULL REFERENCES runs,
+        cell INTEGER NOT NULL,
+        number INTEGER NOT NULL,
+        latest INTEGER NOT NULL,
+        outcome TEXT NOT NULL,
+        cause TEXT NOT NULL,
+        detail TEXT NOT NULL,
+        score REAL,
+        lift_score REAL,
+        checks TEXT NOT NULL,
+        turns INTEGER NOT NULL,
+        seconds REAL NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cost REAL,
+        model_version TEXT NOT NULL,
+        should_trigger INTEGER,
+        skill_loaded INTEGER,
+        loaded_skills TEXT NOT NULL,
+        script_skipped INTEGER NOT NULL
+    );
+    CREATE UNIQUE INDEX one_result_per_trial ON trials (run, cell, number) WHERE latest;
+    CREATE INDEX attempts_by_run ON trials (run);
+    CREATE TABLE records (trial INTEGER PRIMARY KEY REFERENCES trials, compressed_json BLOB NOT NULL);
+    CREATE TABLE contents (hash TEXT PRIMARY KEY, content BLOB NOT NULL);
+    CREATE TABLE snapshot_files (
+        snapshot TEXT NOT NULL,
+        path BLOB NOT NULL,
+        executable INTEGER NOT NULL,
+        hash TEXT NOT NULL REFERENCES contents,
+        PRIMARY KEY (snapshot, path)
+    ) WITHOUT ROWID
+    """,
+]
+
+FORMAT_VERSION = len(_MIGRATIONS)
+
+
+class StoreFailed(Exception):
+    """The store could not be written, as on a full disk. What it already holds is safe."""
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    try:
+        # A flow's tasks take turns with one connection, each on its own thread.
+        connection = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE", check_same_thread=False)
+        if _format_of(connection, path) < FORMAT_VERSION:
+            _migrate(connection, path)
+        # A commit then survives the death of the process without waiting for the disk.
+        connection.execute("PRAGMA synchronous = NORMAL")
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{path}: cannot be opened as a store: {error}. Choose another with --store.") from error
+    return connection
+
+
+def _format_of(connection: sqlite3.Connection, path: Path) -> int:
+    version, application, tables = connection.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if tables and application != _APPLICATION_ID:
+        raise InputError(f"{path}: is another program's database. Choose another folder with --store.")
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: has store format {version}, and this skilltrial reads up to {FORMAT_VERSION}. "
+            "Upgrade skilltrial, or choose another folder with --store."
+        )
+    return version
+
+
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+    # SQLite does not wait for a busy database when it changes journal mode, so first openers take turns.
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        connection.execute("PRAGMA journal_mode = WAL")
+        for version in range(_format_of(connection, path), FORMAT_VERSION):
+            connection.executescript(
+                f"BEGIN IMMEDIATE; {_MIGRATIONS[version]}; PRAGMA user_version = {version + 1};"
+                f"PRAGMA application_id = {_APPLICATION_ID}; COMMIT"
+            )

@@ -1,0 +1,188 @@
+"""Writing and reading runs, snapshots and trials."""
+
+import fcntl
+import hashlib
+import json
+import os
+import secrets
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Self
+
+from ...agent.errors import InputError
+from ...fixtures.tree import File
+from ..folders import STORE_FILE
+from ..record import Record
+from ..run import Plan, Run, Verdict
+from ..snapshot import Snapshot
+from .database import StoreFailed, connect
+
+
+class Store:
+    """Every attempt at a trial is kept. The one marked `latest` is the trial's result."""
+
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self.folder = folder
+        path = folder / STORE_FILE
+        if not path.exists():
+            if not create:
+                raise InputError(f"{folder}: holds no runs. Start one with `skilltrial run`, or name another --store.")
+            _make_folder(folder)
+        self.connection = connect(path)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self.connection:
+                yield self.connection
+        except sqlite3.OperationalError as error:
+            raise StoreFailed(f"{self.folder}: cannot be written: {error}.") from error
+
+    def start_run(self, plan: Plan, snapshots: list[Snapshot]) -> Run:
+        started = datetime.now(UTC)
+        run = Run(id=f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}", started=started, plan=plan)
+        with self.writing() as database:
+            for snapshot in snapshots:
+                _add_snapshot(database, snapshot)
+            database.execute(
+                "INSERT INTO runs VALUES (?, ?, ?, ?, NULL)",
+                (run.id, plan.kind, started.isoformat(), plan.model_dump_json()),
+            )
+        return run
+
+    def save_run(self, run: Run) -> None:
+        with self.writing() as database:
+            database.execute(
+                "UPDATE runs SET plan = ?, verdict = ? WHERE id = ?",
+                (run.plan.model_dump_json(), run.verdict and run.verdict.model_dump_json(), run.id),
+            )
+
+    @contextmanager
+    def claim(self, run: Run) -> Iterator[None]:
+        """Keeps two processes from doing the same run's trials."""
+        path = self.folder / f"{run.id}.lock"
+        with path.open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"Run {run.id} is still under way. Wait for it, or stop it first.") from None
+            try:
+                yield
+            finally:
+                path.unlink(missing_ok=True)
+
+    def add(self, run: Run, record: Record) -> int:
+        """Commits one attempt, and returns the id that `show` takes."""
+        row = _summary(record) | {"run": run.id, "latest": True}
+        with self.writing() as database:
+            database.execute(
+                "UPDATE trials SET latest = 0 WHERE run = :run AND cell = :cell AND number = :number AND latest", row
+            )
+            (trial_id,) = database.execute(
+                f"INSERT INTO trials ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING id", row
+            ).fetchone()
+            database.execute(
+                "INSERT INTO records VALUES (?, ?)", (trial_id, zlib.compress(record.model_dump_json().encode(), 1))
+            )
+        return trial_id
+
+    def run(self, run_id: str | None = None) -> Run:
+        """The run with this id, or the latest."""
+        row = self.connection.execute(
+            "SELECT id, started, plan, verdict FROM runs WHERE ?1 IS NULL OR id = ?1 ORDER BY rowid DESC LIMIT 1",
+            (run_id,),
+        ).fetchone()
+        if row is None:
+            recent = [name for (name,) in self.connection.execute("SELECT id FROM runs ORDER BY rowid DESC LIMIT 5")]
+            known = f"The latest are {', '.join(recent)}." if recent else "Start one with `skilltrial run`."
+            raise InputError(f"{self.folder}: has no run {run_id or 'yet'}. {known}")
+        name, started, plan, verdict = row
+        return Run(
+            id=name,
+            started=started,
+            plan=Plan.model_validate_json(plan),
+            verdict=Verdict.model_validate_json(verdict) if verdict else None,
+        )
+
+    def run_of(self, trial_id: int) -> Run:
+        return self.run(self._trial_column("run", trial_id))
+
+    def record(self, trial_id: int) -> Record:
+        compressed = self._trial_column("compressed_json", trial_id)
+        if compressed is None:
+            raise InputError(f"{self.folder}: the trace of trial {trial_id} was pruned. Only its counts remain.")
+        return Record.model_validate_json(zlib.decompress(compressed))
+
+    def snapshot(self, run: Run, digest: str) -> Snapshot:
+        rows = self.connection.execute(
+            "SELECT path, content, executable FROM snapshot_files JOIN contents USING (hash) WHERE snapshot = ?",
+            (digest,),
+        )
+        tree = {os.fsdecode(path): File(content, bool(executable)) for path, content, executable in rows}
+        return Snapshot.from_flattened(tree, run.plan.versions[digest].origin)
+
+    def _trial_column(self, column: str, trial_id: int) -> Any:
+        row = self.connection.execute(
+            f"SELECT {column} FROM trials LEFT JOIN records ON trial = id WHERE id = ?", (str(trial_id),)
+        ).fetchone()
+        if row is None:
+            raise InputError(f"{self.folder}: has no trial {trial_id}. `skilltrial report` names a run's trials.")
+        return row[0]
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if not any(folder.iterdir()):
+            (folder / ".gitignore").write_text("*\n")
+    except OSError as error:
+        raise InputError(f"{folder}: cannot hold a store: {error.strerror}. Choose another with --store.") from error
+
+
+def _add_snapshot(database: sqlite3.Connection, snapshot: Snapshot) -> None:
+    if database.execute("SELECT 1 FROM snapshot_files WHERE snapshot = ?", (snapshot.digest,)).fetchone():
+        return
+    for path, file in snapshot.flattened().items():
+        content_hash = hashlib.sha256(file.content).hexdigest()
+        database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (content_hash, file.content))
+        database.execute(
+            "INSERT OR IGNORE INTO snapshot_files VALUES (?, ?, ?, ?)",
+            (snapshot.digest, os.fsencode(path), file.executable, content_hash),
+        )
+
+
+def _summary(record: Record) -> dict[str, Any]:
+    """What tables are built from. It outlives the trace."""
+    usage = record.usage
+    return {
+        "cell": record.trial.cell.index,
+        "number": record.trial.number,
+        "outcome": record.outcome,
+        "cause": record.cause,
+        "detail": record.detail,
+        "score": record.score,
+        "lift_score": record.lift_score,
+        "checks": json.dumps(
+            [[check.label, check.held, check.judged, check.judge_disagreed] for check in record.checks]
+        ),
+        "turns": record.trace.turns,
+        "seconds": record.trace.seconds,
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cost": usage.cost,
+        "model_version": record.trace.model_version,
+        "should_trigger": record.trigger,
+        "skill_loaded": record.skill_loaded,
+        "loaded_skills": json.dumps(record.trace.loaded_skills),
+        "script_skipped": record.script_skipped,
+    }
