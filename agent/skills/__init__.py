@@ -1,0 +1,1 @@
+"""Finding skills, reading them, and putting them before a model."""

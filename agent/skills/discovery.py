@@ -1,0 +1,96 @@
+"""Finds skills: anywhere in a repository, or where a host would look for installed ones."""
+
+import json
+import os
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..errors import InputError
+from .skill import Plugin, Skill, load_skill, skill_file
+
+_NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__"}
+_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
+
+
+def find_skill_folders(root: Path) -> list[Path]:
+    """Every skill at or below `root`, once each. What lies inside a skill belongs to that skill.
+
+    A symlink counts if it leads to a skill or to a folder of skills, and is followed no further: it may lead anywhere.
+    """
+    found: dict[str, Path] = {}
+    folders, links = deque([root]), deque[Path]()
+    while folders:
+        folder = folders.popleft()
+        entries = _entries(folder)
+        names = {entry.name.lower() for entry in entries}
+        if "skill.md" in names:
+            found[os.path.realpath(folder)] = folder
+        elif not names & _ENVIRONMENT_MARKS:
+            for entry in entries:
+                if entry.is_symlink():
+                    links.append(Path(entry))
+                elif entry.is_dir() and entry.name not in _NOT_SEARCHED:
+                    folders.append(Path(entry))
+    for link in links:
+        for folder in [link] if skill_file(link) else _skill_folders_in(link) if link.name == "skills" else []:
+            found.setdefault(os.path.realpath(folder), folder)
+    return sorted(found.values())
+
+
+@dataclass
+class Installed:
+    skills: list[Skill] = field(default_factory=list)
+    broken: dict[str, str] = field(default_factory=dict)
+    """Why each skill that could not be loaded was left out, by its name."""
+    shadowed: list[Path] = field(default_factory=list)
+    """Folders whose name an earlier skill has."""
+
+    def find(self, name: str) -> Skill | None:
+        """By `plugin:skill`, by the folder's name, or else by the name in the frontmatter."""
+        for attribute in ("command", "name", "declared_name"):
+            for skill in self.skills:
+                if name and getattr(skill, attribute) == name:
+                    return skill
+        return None
+
+
+def discover(skills_dirs: Iterable[Path], plugin_root: Path | None = None) -> Installed:
+    """The skills directly inside `skills_dirs`. Those under `plugin_root` belong to that plugin."""
+    plugin = read_plugin(plugin_root) if plugin_root else None
+    installed, taken = Installed(), dict[str, Path]()
+    for skills_dir in skills_dirs:
+        for folder in _skill_folders_in(skills_dir):
+            try:
+                skill = load_skill(folder, plugin if plugin and folder.is_relative_to(plugin.root) else None)
+            except InputError as error:
+                installed.broken.setdefault(folder.name, str(error))
+                continue
+            if skill.command not in taken:
+                taken[skill.command] = folder
+                installed.skills.append(skill)
+            elif not folder.samefile(taken[skill.command]):
+                installed.shadowed.append(folder)
+    return installed
+
+
+def read_plugin(root: Path) -> Plugin:
+    manifest = root / ".claude-plugin" / "plugin.json"
+    if not manifest.is_file():
+        return Plugin(root.name, root)
+    try:
+        return Plugin(str(json.loads(manifest.read_bytes())["name"]), root)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise InputError(f'{manifest}: not a plugin manifest; it needs at least {{"name": "my-plugin"}}') from None
+
+
+def _skill_folders_in(skills_dir: Path) -> list[Path]:
+    return [folder for entry in _entries(skills_dir) if skill_file(folder := Path(entry))]
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:  # absent, unreadable, or a symlink that dangles or loops
+        return []

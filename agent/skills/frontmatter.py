@@ -1,0 +1,142 @@
+"""Splits a SKILL.md into fields and body, without letting YAML cut or retype a value."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import yaml
+
+MAX_CHARACTERS = 100_000
+MAX_DEPTH = 32
+PROSE = {"description", "when_to_use", "argument-hint", "compatibility"}
+"""Fields that people type as sentences, in which `#`, `:` and brackets mean themselves."""
+
+_OPENING = re.compile(r"\s*-{3,}[^\S\n]*\n")
+_CLOSING = re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE)
+# A top-level key, and its value with the indented or blank lines below it.
+_ENTRY = re.compile(r"^([A-Za-z][\w-]*+)[ \t]*+[:：](.*+(?:\n++[^\S\n].*+)*+)", re.MULTILINE)
+
+
+class FrontmatterError(Exception):
+    """The frontmatter has no reading that is clearly the one meant."""
+
+
+@dataclass(frozen=True)
+class Document:
+    fields: dict[str, Any]
+    """Keys are in lower case. Every scalar is the text that was typed."""
+    body: str
+    body_line: int
+    """Where the body starts in the file, counted from one."""
+    repaired: tuple[str, ...] = ()
+    """Fields that a strict YAML parser would refuse or read differently."""
+
+
+@lru_cache(maxsize=512)
+def parse_document(text: str) -> Document:
+    """Cached, since every trial finds the same text in a new workspace."""
+    opening = _OPENING.match(text)
+    if not opening:
+        return Document({}, text, 1)
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        raise FrontmatterError("the frontmatter is never closed; end it with a line of three dashes (---)")
+    if closing.start() > MAX_CHARACTERS:
+        raise FrontmatterError(f"the frontmatter is over {MAX_CHARACTERS:,} characters; move text into the body")
+    # Blank lines stand in for the opening, so that YAML's line numbers are the file's.
+    fields, repaired = _read_fields("\n" * opening[0].count("\n") + text[opening.end() : closing.start()])
+    body = text[closing.end() :].lstrip("\n")
+    return Document(fields, body, text.count("\n", 0, len(text) - len(body)) + 1, repaired)
+
+
+def _read_fields(source: str) -> tuple[dict[str, Any], tuple[str, ...]]:
+    whole = _try_load(source)
+    repaired: list[str] = []
+
+    def repair(entry: re.Match[str]) -> str:
+        key, typed = entry[1], _fold(entry[2])
+        parsed = whole if isinstance(whole, dict) else _try_load(entry[0])
+        if isinstance(parsed, dict) and not (key.lower() in PROSE and _altered(typed, parsed.get(key.lower()))):
+            return entry[0]
+        repaired.append(key)
+        return f"{key}: {json.dumps(typed, ensure_ascii=False)}" + "\n" * entry[0].count("\n")
+
+    mended = _ENTRY.sub(repair, source)
+    try:
+        fields = whole if whole and not repaired else _load(mended) or {}
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark or error.problem_mark
+        raise FrontmatterError(
+            f"line {mark.line + 1 if mark else 1}: the frontmatter is not valid YAML ({error.problem}); "
+            "write each field as `key: value`, and indent a value's further lines with spaces"
+        ) from None
+    except yaml.YAMLError:
+        raise FrontmatterError("the frontmatter holds a control character; remove it") from None
+    if not isinstance(fields, dict):
+        raise FrontmatterError("the frontmatter has no fields; write each as `key: value`")
+    return fields, tuple(repaired)
+
+
+def _fold(value: str) -> str:
+    """Joins lines as YAML joins those of a plain value, leaving out lines that are only a comment."""
+    lines = (line.strip() for line in value.split("\n"))
+    text = "\n".join(line for number, line in enumerate(lines) if number == 0 or not line.startswith("# "))
+    return re.sub(r"\n(\n*)", lambda breaks: breaks[1] or " ", text.strip())
+
+
+def _altered(typed: str, parsed: object) -> bool:
+    if parsed is None:  # the line lay inside another field's quotes
+        return False
+    return not isinstance(parsed, str) or not (parsed == typed or typed.startswith(("'", '"', "|", ">", "*")))
+
+
+def _try_load(source: str) -> Any:
+    try:
+        return _load(source)
+    except yaml.YAMLError:
+        return None
+
+
+def _load(source: str) -> Any:
+    """Builds from events: libyaml's own composer overflows the C stack on deep nesting, and hides repeated keys."""
+    events = yaml.parse(source, Loader=yaml.CBaseLoader)
+    roots = [_build(event, events, {}, 0) for event in events if isinstance(event, yaml.NodeEvent)]
+    return roots[0] if roots else None
+
+
+def _build(event: Any, events: Iterator[Any], anchors: dict[str, Any], depth: int) -> Any:
+    if depth > MAX_DEPTH:
+        raise FrontmatterError(f"the frontmatter is nested over {MAX_DEPTH} levels deep; flatten it")
+    if isinstance(event, yaml.AliasEvent):
+        if event.anchor not in anchors:
+            raise yaml.MarkedYAMLError(problem="found an undefined alias", problem_mark=event.start_mark)
+        return anchors[event.anchor]  # shared and never copied, so an alias bomb stays small
+    if isinstance(event, yaml.ScalarEvent):
+        value: Any = event.value
+    else:
+        value = []
+        while not isinstance(child := next(events), yaml.CollectionEndEvent):
+            value.append(_build(child, events, anchors, depth + 1))
+        if isinstance(event, yaml.MappingStartEvent):
+            value = _mapping(value, event) if depth else _fields(value, event)
+    anchors[event.anchor] = value
+    return value
+
+
+def _mapping(items: list[Any], event: Any) -> dict[str, Any]:
+    if not all(isinstance(key, str) for key in items[::2]):
+        raise yaml.MarkedYAMLError(problem="found a key that is not text", problem_mark=event.start_mark)
+    return dict(zip(items[::2], items[1::2], strict=True))
+
+
+def _fields(items: list[Any], event: Any) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    mapping = _mapping(items, event)
+    for key in items[::2]:
+        if key.lower() in fields:
+            raise FrontmatterError(f"`{key}` is set twice in the frontmatter; keep one")
+        fields[key.lower()] = mapping[key]
+    return fields

@@ -1,0 +1,73 @@
+"""The ways of presenting a skill's body to a model, above all of naming its folder."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+from html import escape
+from pathlib import Path
+
+from .skill import Skill
+
+Header = Callable[[Skill, str, Path], str]
+"""From a skill, its expanded body and the project folder to what the model reads."""
+
+RELATIVE_PATH = re.compile(r"(?<![\w./~$}>\\-])(?:\./)?+(\w[\w./-]*+)")
+"""A word that could be a relative path. It may end in a sentence's full stop."""
+
+
+def located(skill: Skill, body: str, project: Path) -> str:
+    return (
+        f"Skill: {skill.name} (located at {_from_project(skill, project)})\n"
+        f"Paths in the instructions below are relative to that folder.\n\n{body}"
+    )
+
+
+def none(skill: Skill, body: str, project: Path) -> str:
+    return body
+
+
+def base_directory(skill: Skill, body: str, project: Path) -> str:
+    return f"Base directory for this skill: {skill.folder}\n\n{body}"
+
+
+def xml(skill: Skill, body: str, project: Path) -> str:
+    return f'<skill name="{escape(skill.name)}" location="{escape(_from_project(skill, project))}">\n{body}\n</skill>'
+
+
+def env(skill: Skill, body: str, project: Path) -> str:
+    return (
+        f"This skill's folder is $CTX_SKILLS_DIR/{skill.name}\n"
+        f"Paths in the instructions below are relative to that folder.\n\n{body}"
+    )
+
+
+def resolved(skill: Skill, body: str, project: Path) -> str:
+    folder = _from_project(skill, project)
+
+    def resolve(word: re.Match[str]) -> str:
+        path = word[1].rstrip(".")
+        # A bare word such as "scripts" is prose, even if a folder has that name.
+        if not ("/" in word[0] or "." in path) or ".." in path.split("/") or not os.path.lexists(skill.folder / path):
+            return word[0]
+        full = f"{folder}/{path}"
+        in_quotes = body[word.start() - 1 : word.start()] in ("'", '"')
+        return (full if in_quotes or re.fullmatch(r"[\w./-]+", full) else shlex.quote(full)) + word[1][len(path) :]
+
+    return RELATIVE_PATH.sub(resolve, body)
+
+
+def _from_project(skill: Skill, project: Path) -> str:
+    """The folder as a command run in the project would name it."""
+    return str(skill.folder.relative_to(project) if skill.folder.is_relative_to(project) else skill.folder)
+
+
+HEADERS: dict[str, Header] = {
+    "located": located,
+    "none": none,
+    "base-directory": base_directory,
+    "xml": xml,
+    "env": env,
+    "resolved": resolved,
+}
+DEFAULT_HEADER = "located"

@@ -1,0 +1,140 @@
+"""One skill, read from its folder."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from .frontmatter import Document, FrontmatterError, parse_document
+
+MAX_BYTES = 2_000_000
+
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+_WORD = re.compile(r"[^\s,(]++(?:\([^()]*+\))?")  # `Bash(git add *)` is one word
+
+
+@dataclass(frozen=True)
+class Plugin:
+    name: str
+    root: Path
+
+
+@dataclass(frozen=True)
+class Skill:
+    file: Path
+    """The absolute path of SKILL.md. Symlinks are kept, since a link's name is the skill's name."""
+    document: Document
+    declared_name: str
+    """The frontmatter's `name`, which may be empty or differ from the folder's."""
+    description: str
+    """The body's first line where the frontmatter has none."""
+    when_to_use: str
+    argument_names: tuple[str, ...]
+    disallowed_tools: tuple[str, ...]
+    model_invocable: bool
+    user_invocable: bool
+    forks: bool
+    """Runs in a conversation of its own."""
+    plugin: Plugin | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.file.parent
+
+    @property
+    def name(self) -> str:
+        """The folder's name, as in Claude Code."""
+        return self.folder.name
+
+    @property
+    def command(self) -> str:
+        """The name in the catalog, and after a slash."""
+        return f"{self.plugin.name}:{self.name}" if self.plugin else self.name
+
+    @property
+    def body(self) -> str:
+        return self.document.body
+
+
+def skill_file(folder: Path) -> Path | None:
+    """The folder's SKILL.md, in any letter case."""
+    try:
+        names = [name for name in os.listdir(folder) if name.lower() == "skill.md"]
+    except OSError:
+        return None
+    return folder / min(names) if names else None  # upper case sorts first
+
+
+def load_skill(folder: Path, plugin: Plugin | None = None) -> Skill:
+    file = skill_file(Path(os.path.abspath(folder)))
+    if file is None:
+        raise InputError(f"{folder}: no SKILL.md here; name a skill's folder")
+    try:
+        document = parse_document(_read(file))
+        fields = document.fields
+        return Skill(
+            file=file,
+            document=document,
+            declared_name=_text(fields, "name"),
+            description=_text(fields, "description") or _first_line(document.body),
+            when_to_use=_text(fields, "when_to_use"),
+            argument_names=_words(fields, "arguments"),
+            disallowed_tools=_words(fields, "disallowed-tools"),
+            model_invocable=not _flag(fields, "disable-model-invocation", default=False),
+            user_invocable=_flag(fields, "user-invocable", default=True),
+            forks=_text(fields, "context").lower() == "fork",
+            plugin=plugin,
+        )
+    except FrontmatterError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def _read(file: Path) -> str:
+    if not file.is_file():
+        raise InputError(f"{file}: not a regular file; if it is a symlink, point it at one")
+    # The text goes to a model, so a stranger's link must not be able to name a key file.
+    if file.is_symlink() and file.resolve().suffix.lower() != ".md":
+        raise InputError(f"{file}: links to a file that is not Markdown; point it at a .md file")
+    if file.stat().st_size > MAX_BYTES:
+        raise InputError(f"{file}: over {MAX_BYTES:,} bytes; move material into references/")
+    try:
+        text = file.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{file}: not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read ({error.strerror}); check its permissions") from None
+    if "\0" in text:
+        raise InputError(f"{file}: holds NUL bytes, as UTF-16 does; save it as UTF-8")
+    if not text.strip():
+        raise InputError(f"{file}: empty; give it a name, a description and instructions")
+    return text
+
+
+def _text(fields: dict[str, Any], key: str) -> str:
+    value = fields.get(key, "")
+    if not isinstance(value, str):
+        raise FrontmatterError(f"`{key}` must be text; put its value in quotes")
+    return value.strip()
+
+
+def _flag(fields: dict[str, Any], key: str, *, default: bool) -> bool:
+    value = _text(fields, key).lower()
+    if value and value not in _BOOLEANS:
+        raise FrontmatterError(f"`{key}` is {value!r}; write true or false")
+    return _BOOLEANS.get(value, default)
+
+
+def _words(fields: dict[str, Any], key: str) -> tuple[str, ...]:
+    value = fields.get(key, "")
+    if isinstance(value, str):
+        return tuple(_WORD.findall(value))
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return tuple(value)
+    raise FrontmatterError(f"`{key}` must be a list of names; write it as [first, second]")
+
+
+def _first_line(body: str) -> str:
+    line = body.strip().partition("\n")[0].lstrip("#").strip()
+    return line if len(line) <= 100 else line[:97] + "..."
