@@ -1,6 +1,8 @@
 """What a run set out to measure, and what it concluded."""
 
+from collections import Counter
 from datetime import datetime
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel
@@ -10,7 +12,7 @@ from .record import Cell
 
 Status = Literal["pass", "regression", "error", "inconclusive"]
 
-EXIT_CODES: dict[Status, int] = {"pass": 0, "regression": 1, "error": 3, "inconclusive": 4}
+_EXIT_CODES: dict[Status, int] = {"pass": 0, "regression": 1, "error": 3, "inconclusive": 4}
 
 
 class Finding(BaseModel):
@@ -26,6 +28,11 @@ class Verdict(BaseModel):
     status: Status
     headline: str
     findings: list[Finding] = []
+    interrupted: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        return 130 if self.interrupted else _EXIT_CODES[self.status]
 
 
 class SkillVersion(BaseModel):
@@ -50,6 +57,11 @@ class Plan(BaseModel):
     product_version: str
     notes: list[Finding] = []
     """What was left out of the plan, and why."""
+
+    @cached_property
+    def varying_axes(self) -> set[str]:
+        values = Counter(axis for axis, _ in {pair for cell in self.cells for pair in cell.axes.items()})
+        return {axis for axis, count in values.items() if count > 1}
 
 
 class Run(BaseModel):

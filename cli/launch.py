@@ -1,0 +1,58 @@
+"""From a draft plan to what the user sees."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..flows import steps
+from ..flows.planning import Draft
+from ..harness.store import Store
+from .options import Delivery
+
+if TYPE_CHECKING:
+    from ..reports.summary import Summary
+
+
+def launch(draft: Draft, delivery: Delivery) -> int:
+    if delivery.dry_run:
+        from ..flows.estimate import estimate
+
+        forecast = estimate(draft)
+        print(forecast.model_dump_json() if delivery.json else forecast)
+        return 0
+    with Store(draft.request.store, create=True) as store:
+        run = draft.start(store)
+    return finish(store.folder, run.id, delivery)
+
+
+def finish(store_folder: Path, run_id: str, delivery: Delivery) -> int:
+    with Store(store_folder) as store:
+        plan = store.run(run_id).plan
+    print(f"Run {run_id}, seed {plan.seed}.", file=sys.stderr)
+    summary = steps.run_directly(store_folder, run_id) if delivery.direct else _as_flow(plan.kind, store_folder, run_id)
+    _print(summary, delivery)
+    print(f"Report: {steps.report_path(store_folder, run_id)}", file=sys.stderr)
+    assert summary.run.verdict
+    return summary.run.verdict.exit_code
+
+
+def _as_flow(kind: str, store_folder: Path, run_id: str) -> "Summary":
+    from ..flows.prefect_server import prefect_api
+
+    with prefect_api():
+        from ..flows.orchestration import run_flow
+
+        return asyncio.run(run_flow.with_options(name=f"skilltrial-{kind}")(store_folder, run_id)).unquote()
+
+
+def _print(summary: "Summary", delivery: Delivery) -> None:
+    from rich.console import Console
+
+    from ..reports.formats import render
+    from ..reports.terminal import print_summary
+
+    if delivery.json:
+        print(render(summary, "json"))
+    else:
+        print_summary(summary, Console())

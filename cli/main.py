@@ -1,0 +1,59 @@
+"""The `skilltrial` command."""
+
+import sys
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ..agent.errors import InputError, Unmeasured
+from .agent import agent
+from .lint import lint
+from .report import report
+from .run import run
+from .show import show
+
+BAD_INPUT = 2
+NOT_MEASURED = 3
+INTERRUPTED = 130
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("skilltrial")
+
+
+app = App(
+    name="skilltrial",
+    help="Does an Agent Skill work, on which models, and did this change break it?",
+    help_format="plaintext",
+    version=_version,
+    default_parameter=Parameter(negative_iterable=(), negative_none=(), show_default=False),
+    exit_on_error=False,
+    suppress_keyboard_interrupt=False,
+    result_action="return_value",
+)
+for position, command in enumerate((run, report, show, lint, agent)):
+    app.command(command, sort_key=position)
+
+
+def main() -> int:
+    try:
+        return app() or 0
+    except CycloptsError:
+        return BAD_INPUT
+    except InputError as error:
+        return _complain(error, BAD_INPUT)
+    except Unmeasured as error:
+        return _complain(error, NOT_MEASURED)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except Exception:
+        # Python would exit 1, which a CI job reads as a regression.
+        import traceback
+
+        return _complain(traceback.format_exc(), NOT_MEASURED)
+
+
+def _complain(problem: object, exit_code: int) -> int:
+    print(f"skilltrial: {problem}", file=sys.stderr)
+    return exit_code

@@ -1,0 +1,100 @@
+"""The steps that every kind of run goes through, with or without Prefect."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from shlex import quote
+from typing import Protocol
+
+from ..harness.budget import Budget
+from ..harness.engine import Engine, Planner
+from ..harness.record import Record
+from ..harness.run import Finding, Run, Verdict
+from ..harness.runner import open_runner
+from ..harness.store import Store
+from .progress import progress_bar
+from .request import Request
+
+
+class Job(Planner, Protocol):
+    """One kind of run: it chooses the trials and says what they showed. It starts from what the store already holds."""
+
+    remaining: int | None
+    """How many trials it will plan, if it knows."""
+
+    def verdict(self, stopped: str | None) -> Verdict:
+        """`stopped` says why no further trial could start, if anything did."""
+        ...
+
+
+JobType = Callable[[Store, Run], Job]
+
+
+async def carry_out(store: Store, run: Run, job_type: JobType) -> Verdict:
+    """Does the run's outstanding trials, and stores its verdict."""
+    plan = run.plan
+    with store.claim(run):
+        job = job_type(store, run)
+        budget = Budget(plan.project.max_trials, plan.project.max_cost)
+        with _interruption() as interruption:
+            await _run_trials(store, run, job, budget)
+        run.verdict = job.verdict(interruption.reason or budget.limit_reached)
+        if interruption.reason:
+            run.verdict.interrupted = True
+        if interruption.reason or run.verdict.status == "error":
+            text = f"Every finished trial is stored. Do the rest with: {resume_command(store, run)}"
+            run.verdict.findings.append(Finding(status="note", subject="resume", text=text))
+        store.save_run(run)
+    return run.verdict
+
+
+async def _run_trials(store: Store, run: Run, job: Job, budget: Budget) -> None:
+    if job.remaining == 0:
+        return
+    snapshots = {digest: store.snapshot(run, digest) for digest in run.plan.versions}
+    async with open_runner(run.plan, snapshots, hidden=(store.folder.resolve(), Path.cwd())) as runner:
+        with progress_bar(job.remaining) as advance:
+
+            def keep(record: Record) -> int:
+                advance(record)
+                return store.add(run, record)
+
+            await Engine(job, runner, keep, run.plan.project.concurrency, budget).run()
+
+
+def resume_command(store: Store, run: Run) -> str:
+    elsewhere = "" if store.folder == Request.store else f" --store {quote(str(store.folder))}"
+    return f"skilltrial run --resume {run.id}{elsewhere}"
+
+
+@dataclass
+class _Interruption:
+    reason: str | None = None
+
+
+@contextmanager
+def _interruption() -> Iterator[_Interruption]:
+    """Turns Ctrl-C and SIGTERM into an orderly end of the block, so that what was learned is still reported."""
+    interruption, task, loop = _Interruption(), asyncio.current_task(), asyncio.get_running_loop()
+    assert task
+
+    def interrupt(number: int, _: object) -> None:
+        if not interruption.reason:
+            interruption.reason = f"it was interrupted by {signal.Signals(number).name}"
+            loop.call_soon_threadsafe(task.cancel)
+
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield interruption
+    except asyncio.CancelledError:
+        if not interruption.reason:
+            raise
+        task.uncancel()
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,132 @@
+"""From a request to a plan: which versions of which skills, in which cells."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from importlib.metadata import version
+from shlex import quote
+from typing import Literal
+
+from ..agent.errors import InputError
+from ..agent.sandbox import Policy, require_confinement
+from ..harness.git import head_commit
+from ..harness.matrix import cells_of
+from ..harness.project import Project
+from ..harness.record import Axes, Cell
+from ..harness.run import Finding, Plan, Run, SkillVersion
+from ..harness.snapshot import Snapshot
+from ..harness.store import Store
+from ..harness.suites import Case
+from ..harness.targets import Photographer, Source, shown, sources_of
+from .request import Request
+from .settings import project_of, settings_for
+
+FIRST_RUN_MODEL = "scripted/careful"
+
+
+@dataclass
+class Draft:
+    """A plan in the making. Nothing is stored or spent until `start`."""
+
+    request: Request
+    project: Project
+    kind: Literal["run", "gate", "nightly"] = "run"
+    cells: list[Cell] = field(default_factory=list)
+    snapshots: dict[str, Snapshot] = field(default_factory=dict)
+    versions: dict[str, SkillVersion] = field(default_factory=dict)
+    notes: list[Finding] = field(default_factory=list)
+    known_cases: list[str] = field(default_factory=list)
+
+    def chosen_cases(self, label: str, snapshot: Snapshot) -> list[Case]:
+        self.notes += [Finding(status="note", subject=label, text=text) for text in snapshot.suite.unhonoured]
+        self.known_cases += [f"{label}/{name}" for name in snapshot.suite.cases]
+        patterns = self.request.case or ["*"]
+        return [
+            case
+            for case in snapshot.suite.cases.values()
+            if any(_matches(f"{label}/{case.name}", pattern) for pattern in patterns)
+        ]
+
+    def add_case(
+        self, label: str, case: Case, snapshot: Snapshot, commit: str | None, extra: Axes | None = None
+    ) -> None:
+        if case.needs_judge and not self.project.judge:
+            raise InputError(
+                f"{snapshot.origin}: case {case.name} has a rubric, and no model is named to grade it. "
+                "Add --judge PROVIDER/NAME, or `judge` in skilltrial.yaml."
+            )
+        if snapshot.digest not in self.snapshots:
+            self.snapshots[snapshot.digest] = snapshot
+            self.versions[snapshot.digest] = SkillVersion(
+                name=label,
+                origin=snapshot.origin,
+                skill_digest=snapshot.skill_digest,
+                suite_digest=snapshot.suite_digest,
+                git_commit=commit,
+            )
+        for axes in cells_of(label, case, self.project):
+            self.cells.append(Cell(index=len(self.cells), axes=axes | (extra or {}), snapshot=snapshot.digest))
+
+    def check_case_patterns(self) -> None:
+        for pattern in self.request.case:
+            if not any(_matches(name, pattern) for name in self.known_cases):
+                raise InputError(f"--case {pattern}: matches no case. There are: {', '.join(self.known_cases[:30])}.")
+
+    def plan(self) -> Plan:
+        return Plan(
+            kind=self.kind,
+            seed=secrets.randbelow(10**9) if self.request.seed is None else self.request.seed,
+            cells=self.cells,
+            versions=self.versions,
+            project=self.project,
+            confined=self.request.sandbox,
+            product_version=version("skilltrial"),
+            notes=self.notes,
+        )
+
+    def start(self, store: Store) -> Run:
+        require_confinement(Policy(confined=self.request.sandbox))
+        return store.start_run(self.plan(), list(self.snapshots.values()))
+
+
+def _matches(name: str, pattern: str) -> bool:
+    return any(part == pattern or fnmatchcase(part, pattern) for part in (name, name.rpartition("/")[2]))
+
+
+def labels_of(sources: Iterable[Source]) -> dict[Source, str]:
+    """Each skill's name, or its path where two share a name."""
+    sources = list(sources)
+    names = Counter(source.name for source in sources)
+    return {source: source.name if names[source.name] == 1 else shown(source.folder) for source in sources}
+
+
+def draft_matrix(targets: list[str], request: Request, default_model: str | None = FIRST_RUN_MODEL) -> Draft:
+    """Every case of every skill in every cell. A skill that cannot be read does not hold up the others."""
+    draft = Draft(request, settings_for(request, project_of(request), default_model))
+    photographer = Photographer()
+    problems: list[Finding] = []
+    for source, label in labels_of(sources_of(targets or ["."])).items():
+        try:
+            snapshot = photographer.snapshot(source)
+            if snapshot.digest in draft.snapshots:
+                continue
+            cases = draft.chosen_cases(label, snapshot)
+        except InputError as error:
+            problems.append(Finding(status="error", subject=label, text=str(error)))
+            continue
+        if not snapshot.suite.cases:
+            draft.notes.append(no_suite(label, snapshot))
+        for case in cases:
+            draft.add_case(label, case, snapshot, head_commit(source.folder))
+    if not draft.known_cases:
+        raise InputError("\n".join(finding.text for finding in (problems or draft.notes)[:20]))
+    draft.check_case_patterns()
+    draft.notes += problems
+    return draft
+
+
+def no_suite(label: str, snapshot: Snapshot) -> Finding:
+    text = f"{snapshot.origin}: has no suite, so it is not covered. Write one: skilltrial init {quote(snapshot.origin)}"
+    return Finding(status="note", subject=label, text=text)

@@ -1,0 +1,87 @@
+"""Runs a plan's trials in this process, with its models opened and its sandboxes prepared once."""
+
+import asyncio
+import traceback
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from ..agent.errors import Unmeasured
+from ..agent.providers.conversation import Model
+from ..agent.providers.registry import open_model
+from ..agent.providers.settings import ModelSettings
+from ..agent.sandbox import Policy
+from .engine import Runner
+from .environments import Needs, prepare_policy
+from .record import PlannedTrial, Record
+from .redaction import Redactor
+from .run import Plan
+from .snapshot import Snapshot
+from .trial import run_trial
+
+Prepared = TypeVar("Prepared")
+
+
+def policy_for(plan: Plan, snapshot: Snapshot, hidden: tuple[Path, ...]) -> Policy:
+    base = Policy(confined=plan.confined, hidden=(*hidden, Path(snapshot.origin).resolve()))
+    files = {path: file.content for path, file in snapshot.flattened().items()}
+    return prepare_policy(plan.project.skills.get(snapshot.name, Needs()), files, base)
+
+
+@asynccontextmanager
+async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]) -> AsyncIterator[Runner]:
+    """A model or skill that proves unusable here costs nothing: each of its trials is an error that says why."""
+    project = plan.project
+    policies: dict[str, Policy | Unmeasured] = {}
+    for digest, snapshot in snapshots.items():
+        try:
+            policies[digest] = await asyncio.to_thread(policy_for, plan, snapshot, hidden)
+        except Unmeasured as problem:
+            policies[digest] = problem
+    redact = Redactor(project)
+
+    async with AsyncExitStack() as stack:
+
+        async def ready(name: str, settings: ModelSettings) -> Model | Unmeasured:
+            try:
+                model = await stack.enter_async_context(open_model(name, settings))
+                await model.preflight()
+            except Unmeasured as problem:
+                return problem
+            return model
+
+        async with asyncio.TaskGroup() as group:
+            models = {name: group.create_task(ready(name, settings)) for name, settings in project.models.items()}
+            needs_judge = any(
+                snapshots[cell.snapshot].suite.cases[cell.axes["case"]].needs_judge for cell in plan.cells
+            )
+            judge = (
+                group.create_task(ready(project.judge.model, project.judge)) if needs_judge and project.judge else None
+            )
+
+        async def run(trial: PlannedTrial) -> Record:
+            axes, snapshot = trial.cell.axes, snapshots[trial.cell.snapshot]
+            try:
+                record = await run_trial(
+                    trial,
+                    snapshot,
+                    model=_usable(models[axes["model"]].result()),
+                    judge=_usable(judge.result()) if judge and snapshot.suite.cases[axes["case"]].needs_judge else None,
+                    judge_repeats=project.judge.repeats if project.judge else 1,
+                    policy=_usable(policies[snapshot.digest]),
+                )
+            except Unmeasured as problem:
+                record = Record(trial=trial, outcome="error", cause=problem.cause, detail=problem.message)
+            except Exception:
+                detail = f"A fault in skilltrial itself:\n{traceback.format_exc(limit=-4)}"
+                record = Record(trial=trial, outcome="error", cause="harness", detail=detail, recourse="retry")
+            return redact(record)
+
+        yield run
+
+
+def _usable(prepared: Prepared | Unmeasured) -> Prepared:
+    if isinstance(prepared, Unmeasured):
+        raise prepared.with_traceback(None)
+    return prepared
