@@ -1,0 +1,1 @@
+"""Pure decision code: intervals, paired comparisons, the sequential gate and nightly drift."""
