@@ -1,0 +1,35 @@
+"""skilltrial show"""
+
+from pathlib import Path
+
+
+def show(trial: int, /, *, store: Path = Path("runs"), json: bool = False) -> int:
+    """Show one trial: the exact prompt, each command and its output, and expected against actual.
+
+    Parameters
+    ----------
+    trial
+        The trial's id, as a report gives it.
+    store
+        The folder that holds the runs.
+    json
+        Print the whole stored record as JSON.
+    """
+    from rich.console import Console
+
+    from ..harness.store import Store, queries
+    from ..reports.blocks import Paragraph
+    from ..reports.terminal import print_blocks
+    from ..reports.transcript import transcript
+
+    with Store(store) as opened:
+        record = opened.record(trial)
+        result = queries.latest_attempt(opened, trial)
+    if json:
+        print(record.model_dump_json(indent=2, ensure_ascii=True))
+        return 0
+    blocks = list(transcript(trial, record, store))
+    if result != trial:
+        blocks.insert(0, Paragraph(f"This attempt was made again. Trial {result} is the one that counts.", "warning"))
+    print_blocks(blocks, Console())
+    return 0

@@ -1,0 +1,99 @@
+"""Which arms may be compared with which, and on what fixtures."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import comb
+
+import pandas as pd
+
+from ..harness.record import NO_HEADER, Axes
+from ..harness.run import Plan
+from ..harness.stats.comparisons import Difference, best_arm, compare_arms, contenders
+from .tallies import Tally, identity, without
+
+Scores = dict[tuple[str, int], float]
+"""By case and trial number, which within one run name a fixture."""
+
+Arms = dict[str, Tally]
+"""By the value of the one axis in which they differ."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    axis: str
+    within: Axes
+    """The other axes, held fixed."""
+    differences: dict[tuple[str, str], Difference]
+
+    @property
+    def best(self) -> str | None:
+        return best_arm(self.differences)
+
+    @property
+    def contenders(self) -> list[str]:
+        return contenders(self.differences)
+
+
+@dataclass(frozen=True)
+class Lift:
+    """With the skill minus without it, in the share of assertions that hold."""
+
+    axes: Axes
+    difference: Difference
+
+
+class Scorer:
+    def __init__(self, plan: Plan, trials: pd.DataFrame, values: pd.Series) -> None:
+        """`values` has a score for each trial. Errors, and trials without a score, are left out."""
+        cases = {cell.index: cell.axes["case"] for cell in plan.cells}
+        usable = (trials["outcome"] != "error") & values.notna()
+        self._cells: dict[int, Scores] = {index: {} for index in cases}
+        columns = (column[usable].tolist() for column in (trials["cell"], trials["number"], values))
+        for cell, number, value in zip(*columns, strict=True):
+            self._cells[cell][cases[cell], number] = float(value)
+
+    def __call__(self, tally: Tally) -> Scores:
+        return {fixture: score for cell in tally.cells for fixture, score in self._cells[cell].items()}
+
+
+def compare_axes(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Comparison]:
+    """Pass rates along each axis that varies. All the intervals hold together 95% of the time."""
+    tallies = [tally for tally in pooled if tally.axes.get("arm") != "without"]
+    axes = dict.fromkeys(axis for tally in tallies for axis in without(tally.axes, "skill", "arm", "side"))
+    matches = [(axis, within, arms) for axis in axes for within, arms in _arms_along(axis, tallies)]
+    if not matches:
+        return []
+    scores = Scorer(plan, trials, trials["outcome"] == "pass")
+    family = sum(comb(len(arms), 2) for _, _, arms in matches)
+    return [
+        Comparison(axis, within, compare_arms({name: scores(arm) for name, arm in arms.items()}, family))
+        for axis, within, arms in matches
+    ]
+
+
+def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Lift]:
+    matches = list(_arms_along("arm", pooled))
+    if not matches:
+        return []
+    scores = Scorer(plan, trials, trials["lift_score"])
+    order = ("with", "without")
+    return [
+        Lift(within, compare_arms({name: scores(arms[name]) for name in order}, len(matches))[order])
+        for within, arms in matches
+    ]
+
+
+def _arms_along(axis: str, tallies: list[Tally]) -> Iterator[tuple[Axes, Arms]]:
+    """Groups that differ only in `axis`. An arm that uses no header meets the others under each of theirs."""
+    groups: dict[frozenset[tuple[str, str]], tuple[Axes, Arms]] = {}
+    for tally in tallies:
+        if tally.axes.get(axis, NO_HEADER) != NO_HEADER:
+            within = without(tally.axes, axis)
+            groups.setdefault(identity(within), (within, {}))[1][tally.axes[axis]] = tally
+    joined = set()
+    for key, (within, arms) in groups.items():
+        headerless = identity(within | {"header": NO_HEADER})
+        if headerless != key and headerless in groups:
+            arms |= groups[headerless][1]
+            joined.add(headerless)
+    return (group for key, group in groups.items() if key not in joined and len(group[1]) > 1)

@@ -1,0 +1,86 @@
+"""JSON and CSV, for programs and spreadsheets."""
+
+import csv
+import io
+import json
+from dataclasses import asdict
+from typing import Any
+
+from ..harness.stats.comparisons import Difference
+from .outline import finding_text, headline
+from .summary import Summary
+from .wording import visible
+
+
+def document(summary: Summary) -> dict[str, Any]:
+    run, verdict = summary.run, summary.run.verdict
+    return {
+        "run": run.id,
+        "kind": run.plan.kind,
+        "started": run.started.isoformat(),
+        "seed": run.plan.seed,
+        "verdict": verdict and verdict.status,
+        "headline": headline(summary).text,
+        "findings": [finding.model_dump() for finding in (verdict.findings if verdict else [])],
+        "notes": [note.model_dump() for note in run.plan.notes],
+        "scripted": summary.scripted,
+        "sandboxed": run.plan.confined,
+        "trials": len(summary.results),
+        **summary.spend._asdict(),
+        "cells": [summary.figures(tally) for tally in summary.tallies],
+        "pooled": [summary.figures(tally) for tally in summary.pooled],
+        "assertions": [_flat(assertion) for assertion in summary.assertions],
+        "triggers": [_flat(triggers) for triggers in summary.triggers],
+        "lifts": [lift.axes | _difference(lift.difference) for lift in summary.lifts],
+        "comparisons": [
+            {
+                "axis": comparison.axis,
+                "within": comparison.within,
+                "best": comparison.best,
+                "differences": [
+                    {"first": first, "second": second} | _difference(gap)
+                    for (first, second), gap in comparison.differences.items()
+                ],
+            }
+            for comparison in summary.comparisons
+        ],
+    }
+
+
+def render_json(summary: Summary) -> str:
+    return json.dumps(document(summary), indent=2, allow_nan=False) + "\n"
+
+
+def render_csv(summary: Summary) -> str:
+    """One row a cell. What is true of the whole run is repeated on each, so that files can be joined end to end."""
+    verdict = summary.run.verdict
+    shared = {
+        "run": summary.run.id,
+        "verdict": verdict and verdict.status,
+        "headline": headline(summary).text,
+        "findings": " ".join(map(finding_text, summary.findings)),
+    }
+    rows = [summary.figures(tally) | shared for tally in summary.tallies] or [shared]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(column for row in rows for column in row)), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({column: _inert(value) for column, value in row.items()} for row in rows)
+    return text.getvalue()
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+    if isinstance(value, dict):
+        value = "; ".join(f"{name}: {count}" for name, count in value.items())
+    if not isinstance(value, str):
+        return value
+    return "'" * (value != "-" and value.lstrip().startswith(("=", "+", "-", "@"))) + visible(value)
+
+
+def _flat(record: Any) -> dict[str, Any]:
+    fields = dict(vars(record))
+    return fields.pop("axes") | fields
+
+
+def _difference(gap: Difference) -> dict[str, Any]:
+    return asdict(gap) | {"mean": gap.mean if gap.pairs else None, "clear": gap.clear}

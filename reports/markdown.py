@@ -1,0 +1,58 @@
+"""A summary fit for a pull request."""
+
+import re
+
+from .blocks import Block, Command, Heading, Paragraph, Quote, Table
+from .outline import figures, findings, headline
+from .summary import Summary
+from .wording import command, visible
+
+_MAX_CHARACTERS = 60_000
+"""GitHub refuses a comment of more than 65,536."""
+
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]", re.IGNORECASE)
+# GitHub finds mentions and issue numbers after it has read the escapes, so only a gap in them helps.
+_REFERENCE = re.compile(r"[@#](?=\w)")
+
+
+def render_markdown(summary: Summary) -> str:
+    parts = [f"## {_escape(headline(summary).text)}"]
+    size = len(parts[0])
+    for block in [*findings(summary), *figures(summary)]:
+        part = _block(block)
+        size += len(part) + 2
+        if size > _MAX_CHARACTERS:
+            whole = Command(command("report", summary.run.id, summary.store))
+            parts += ["The rest is too long for a comment. To see it all:", _block(whole)]
+            break
+        parts.append(part)
+    return "\n\n".join(parts) + "\n"
+
+
+def _block(block: Block) -> str:
+    match block:
+        case Heading():
+            return f"### {_escape(block.text)}"
+        case Paragraph():
+            return _escape(block.text)
+        case Command():
+            return _fenced(block.text)
+        case Quote():
+            return f"{_escape(block.caption)}:\n\n{_fenced(block.text)}"
+        case Table():
+            lines = [
+                map(_escape, block.columns),
+                ["---"] * len(block.columns),
+                *(["<br>".join(map(_escape, entry.text.split("\n"))) for entry in row] for row in block.rows),
+            ]
+            return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _escape(text: str) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", " ".join(visible(text).split()))
+    return _REFERENCE.sub(r"\g<0>&#8203;", escaped)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "\n".join([f"{fence}text", visible(text).removesuffix("\n"), fence])

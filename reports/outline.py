@@ -1,0 +1,149 @@
+"""What a report says and in which order, for the formats that people read."""
+
+from collections.abc import Callable, Iterator
+
+from ..harness.run import Finding
+from . import sections
+from .blocks import Block, Command, Heading, Paragraph, Table, Tone, row
+from .summary import Summary
+from .tallies import Tally, merge_causes
+from .transcript import brief
+from .wording import clip, command, counted, dollars, duration, label, rate_with_interval, tokens
+
+_TONES: dict[str, Tone] = {
+    "pass": "good",
+    "regression": "bad",
+    "error": "warning",
+    "inconclusive": "warning",
+    "note": "plain",
+}
+_FINDINGS_WITH_TRACES = 3
+
+
+def figures(summary: Summary) -> Iterator[Block]:
+    """All but the verdict, which a terminal puts last and a page first."""
+    yield from about(summary)
+    yield from rates(summary)
+    yield from causes(summary)
+    yield from sections.comparisons(summary)
+    yield from sections.lift(summary)
+    yield from sections.triggers(summary)
+    yield from sections.assertions(summary)
+
+
+def headline(summary: Summary) -> Paragraph:
+    if verdict := summary.run.verdict:
+        return Paragraph(verdict.headline, _TONES[verdict.status])
+    return Paragraph("No verdict: this run is still under way, or was killed.", "warning")
+
+
+def findings(summary: Summary) -> Iterator[Block]:
+    traced = [finding for finding in summary.findings if len(finding.trials) > 1][:_FINDINGS_WITH_TRACES]
+    for finding in summary.findings:
+        yield Paragraph(finding_text(finding), _TONES[finding.status])
+        for trial in finding.trials:
+            if finding in traced and trial in summary.evidence:
+                yield from brief(trial, summary.evidence[trial], summary.store)
+            else:
+                yield Command(command("show", trial, summary.store))
+
+
+def finding_text(finding: Finding) -> str:
+    return f"{finding.subject}: {finding.text}" if finding.subject else finding.text
+
+
+def about(summary: Summary) -> Iterator[Paragraph]:
+    run, spend = summary.run, summary.spend
+    not_run = sum(tally.not_run for tally in summary.tallies)
+    done = counted(len(summary.results), "trial") + f" ({not_run:,} more planned but not run)" * bool(not_run)
+    yield Paragraph(
+        f"{run.plan.kind.capitalize()} {run.id}, seed {run.plan.seed}: {done}, "
+        f"{tokens(spend.tokens)} tokens, cost {dollars(spend.cost)}."
+    )
+    if summary.scripted:
+        names = ", ".join(summary.scripted)
+        yield Paragraph(f"Scripted, so no evidence about any language model: {names}.", "quiet")
+    if not run.plan.confined:
+        yield Paragraph("These trials ran without the sandbox.", "warning")
+
+
+def rates(summary: Summary) -> Iterator[Block]:
+    for skill in dict.fromkeys(tally.axes["skill"] for tally in summary.tallies):
+        pooled = [tally for tally in summary.pooled if tally.axes["skill"] == skill]
+        cells = [tally for tally in summary.tallies if tally.axes["skill"] == skill]
+        tasks = list(dict.fromkeys(cell.axes["case"] for cell in cells if not cell.trigger))
+        if pooled:
+            yield Heading(f"{skill}: {f'case {tasks[0]}' if len(tasks) == 1 else f'{len(tasks)} cases together'}")
+            yield grid(pooled, row_axes(summary), lambda tally: describe(summary, tally))
+        if listed := [cell for cell in cells if cell.trigger or len(tasks) > 1]:
+            yield Heading(f"{skill}: by case")
+            yield grid(listed, ["case", *row_axes(summary, or_header=False)], lambda tally: describe(summary, tally))
+    if summary.tallies:
+        yield Paragraph(legend(summary), "quiet")
+
+
+def row_axes(summary: Summary, *, or_header: bool = True) -> list[str]:
+    return [axis for axis in summary.varying if axis not in ("skill", "case", "model")] or ["header"] * or_header
+
+
+def legend(summary: Summary) -> str:
+    gate = summary.run.plan.kind == "gate"
+    rate = "passed/measured, up to where the gate stopped" if gate else "pass rate (95% interval) passed/measured"
+    return (
+        f"Cells: {rate}; mean tokens and time; leading cause [a trial that shows it]. "
+        "Repeats of a case are evidence about that case only."
+    )
+
+
+def grid(tallies: list[Tally], axes: list[str], entry: Callable[[Tally], Paragraph]) -> Table:
+    """Models across, and the named axes down."""
+    models = list(dict.fromkeys(tally.axes["model"] for tally in tallies))
+    rows: dict[tuple[str | None, ...], dict[str, Tally]] = {}
+    for tally in tallies:
+        rows.setdefault(tuple(map(tally.axes.get, axes)), {})[tally.axes["model"]] = tally
+    return Table(
+        [", ".join(axes), *models],
+        [
+            row(
+                label(next(iter(found.values())).axes, axes) or "-",
+                *(entry(found[model]) if model in found else "" for model in models),
+            )
+            for found in rows.values()
+        ],
+    )
+
+
+def describe(summary: Summary, tally: Tally) -> Paragraph:
+    if summary.run.plan.kind == "gate" and tally.measured:
+        lines = [f"{tally.passed}/{tally.measured}"]
+    else:
+        lines = [rate_with_interval(tally.passed, tally.measured)]
+    if tally.measured and "case" not in tally.axes:
+        spent = f"{tokens(tally.tokens / tally.measured)} tokens, " * bool(tally.tokens)
+        lines.append(spent + duration(tally.seconds / tally.measured))
+    lines += [f"{cause.name} [{cause.trial}]" for cause in tally.causes_of("fail")[:1]]
+    lines += [f"+ {counted(tally.errors, 'error')} [{cause.trial}]" for cause in tally.causes_of("error")[:1]]
+    if tally.not_run:
+        lines.append(f"+ {tally.not_run:,} not run")
+    if tally.script_skipped:
+        lines.append(f"{tally.script_skipped:,} passed without the skill's script")
+    complete = tally.measured and not tally.errors and not tally.not_run
+    tone = "bad" if tally.failed > tally.passed else "good" if complete and not tally.failed else "warning"
+    return Paragraph("\n".join(lines), tone)
+
+
+def causes(summary: Summary) -> Iterator[Block]:
+    # The baseline arm is meant to fail, and would drown what the author can fix.
+    found = merge_causes(
+        cause
+        for tally in summary.tallies
+        for cause in tally.causes
+        if cause.outcome == "error" or tally.axes.get("arm") != "without"
+    )
+    for outcome, title in ("fail", "Why trials failed"), ("error", "Errors, which stand outside every rate"):
+        if listed := [cause for cause in found if cause.outcome == outcome]:
+            yield Heading(title)
+        for cause in listed:
+            example = cause.detail and f" For example: {clip(cause.detail, 600)}"
+            yield Paragraph(f"{cause.name}, {counted(cause.count, 'trial')}.{example}")
+            yield Command(command("show", cause.trial, summary.store))

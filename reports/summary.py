@@ -1,0 +1,118 @@
+"""Everything that the formats say about a run, worked out once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..harness.record import Record
+from ..harness.run import Finding, Run
+from ..harness.store import Store, queries
+from .assertions import Assertion, tally_assertions
+from .comparisons import Comparison, Lift, compare_axes, measure_lift
+from .tallies import K, Tally, pool_cases, tally_cells
+from .triggers import Triggers, tally_triggers
+from .wording import is_scripted
+
+
+@dataclass(frozen=True)
+class Summary:
+    run: Run
+    store: Path
+    results: pd.DataFrame
+    """The store's rows, one a trial."""
+    spend: queries.Spend
+    tallies: list[Tally]
+    """One for each cell."""
+    pooled: list[Tally]
+    """Over each skill's cases, trigger cases aside."""
+    assertions: list[Assertion]
+    triggers: list[Triggers]
+    comparisons: list[Comparison]
+    lifts: list[Lift]
+    evidence: dict[int, Record]
+    """The trials that findings name, where their traces are still stored."""
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """One row a cell: its axes, counts, rate and interval."""
+        return pd.DataFrame([self.figures(tally) for tally in self.tallies])
+
+    @cached_property
+    def trials(self) -> pd.DataFrame:
+        """One row a trial, with its cell's axes."""
+        cells = self.run.plan.cells
+        axes = pd.DataFrame([cell.axes for cell in cells], index=[cell.index for cell in cells])
+        trials = self.results.drop(columns=["checks", "loaded_skills"]).join(axes, on="cell")
+        flags = dict.fromkeys(["should_trigger", "skill_loaded", "script_skipped"], "boolean")
+        return trials[list(dict.fromkeys(["id", *axes, *trials]))].astype(flags)
+
+    @cached_property
+    def varying(self) -> list[str]:
+        """The axes that have more than one value."""
+        axes = dict.fromkeys(axis for tally in self.tallies for axis in tally.axes)
+        return [axis for axis in axes if len({tally.axes.get(axis) for tally in self.tallies}) > 1]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*(self.run.verdict.findings if self.run.verdict else []), *self.run.plan.notes]
+
+    @cached_property
+    def scripted(self) -> list[str]:
+        """The models, the judge among them, that are programs and not language models."""
+        models = [tally.axes["model"] for tally in self.tallies]
+        if (judge := self.run.plan.project.judge) and any(assertion.judged for assertion in self.assertions):
+            models.append(judge.model)
+        return [model for model in dict.fromkeys(models) if is_scripted(model)]
+
+    def figures(self, tally: Tally) -> dict[str, Any]:
+        """A tally as one flat record, for JSON, CSV and DataFrames."""
+        low, high = tally.interval if tally.measured else (None, None)
+        return tally.axes | {
+            "scripted": tally.axes["model"] in self.scripted,
+            "passed": tally.passed,
+            "failed": tally.failed,
+            "errors": tally.errors,
+            "not_run": tally.not_run,
+            "rate": tally.rate,
+            "low": low,
+            "high": high,
+            "causes": {cause.name: cause.count for cause in tally.causes_of("fail")},
+            "error_causes": {cause.name: cause.count for cause in tally.causes_of("error")},
+            "failing_trial": next((cause.trial for cause in tally.causes_of("fail")), None),
+            "script_skipped": tally.script_skipped,
+            f"pass_hat_{K}": tally.pass_hat_k,
+            "mean_tokens": tally.per_trial(tally.tokens),
+            "mean_seconds": tally.per_trial(tally.seconds),
+            "cost": tally.cost,
+            "cost_per_pass": tally.cost_per_pass,
+        }
+
+
+def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
+    plan, results = run.plan, read_results(store, run)
+    tallies = tally_cells(plan, results)
+    pooled = pool_cases(tally for tally in tallies if not tally.trigger)
+    # A gate stops when its evidence is strong, which intervals for a fixed number of trials do not allow for.
+    comparable = [] if plan.kind == "gate" else pooled
+    named = [trial for finding in (run.verdict.findings if run.verdict else []) for trial in finding.trials]
+    return Summary(
+        run=run,
+        store=store.folder,
+        results=results,
+        spend=queries.spend(store, run),
+        tallies=tallies,
+        pooled=pooled,
+        assertions=tally_assertions(plan, results),
+        triggers=tally_triggers(tallies, results),
+        comparisons=compare_axes(plan, comparable, results),
+        lifts=measure_lift(plan, comparable, results),
+        evidence={trial: store.record(trial) for trial in named if queries.has_trace(store, trial)},
+    )
+
+
+def read_results(store: Store, run: Run) -> pd.DataFrame:
+    rows = queries.results(store, run)
+    return pd.DataFrame.from_records(rows.fetchall(), columns=[column[0] for column in rows.description])

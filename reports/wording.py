@@ -1,0 +1,83 @@
+"""How numbers, names and commands are written, the same in every format."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..harness.record import NO_HEADER, Axes
+from ..harness.stats.comparisons import Difference
+from ..harness.stats.intervals import wilson
+
+_DEFAULT_STORE = Path("runs")
+_ARMS = {"with": "with skill", "without": "without skill"}
+
+# Controls, which drive terminals and are illegal in XML, and the marks that hide or reorder text.
+_UNPRINTABLE = re.compile(
+    r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]"
+)
+
+
+def visible(text: str) -> str:
+    """Spells out each character that would act or hide instead of being seen."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def clip(text: str, limit: int) -> str:
+    """Keeps both ends: an error is usually at the bottom."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]} [... {len(text) - limit:,} characters left out ...] {text[-(limit // 2) :]}"
+
+
+def is_scripted(model: str) -> bool:
+    return model.startswith("scripted/")
+
+
+def command(verb: str, subject: int | str, store: Path) -> str:
+    elsewhere = [] if store.resolve() == _DEFAULT_STORE.resolve() else ["--store", str(store)]
+    return shlex.join(["skilltrial", verb, str(subject), *elsewhere])
+
+
+def label(axes: Axes, names: Iterable[str]) -> str:
+    """The values of the named axes."""
+    present = [name for name in names if axes.get(name, NO_HEADER) != NO_HEADER]
+    return ", ".join(_ARMS[axes[name]] if name == "arm" else axes[name] for name in present)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def percent(rate: float) -> str:
+    """0 and 100 are kept for never and always."""
+    whole = round(rate * 100)
+    return "<1%" if whole == 0 < rate else ">99%" if whole == 100 and rate < 1 else f"{whole}%"
+
+
+def rate_with_interval(count: int, total: int) -> str:
+    if not total:
+        return "not measured"
+    low, high = wilson(count, total)
+    return f"{percent(count / total)} ({low * 100:.0f}-{high * 100:.0f}) {count}/{total}"
+
+
+def points(gap: Difference) -> str:
+    if not gap.pairs:
+        return "not measured"
+    mean, low, high = (round(value * 100) for value in (gap.mean, gap.low, gap.high))
+    return f"{mean:+} ({low:+} to {high:+})"
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:,.2f}" if cost >= 0.1 or cost == 0 else f"${cost:.4f}" if cost >= 0.0001 else "<$0.0001"
+
+
+def tokens(count: float) -> str:
+    return f"{count:.0f}" if count < 1000 else f"{count / 1e3:.1f}k" if count < 1e6 else f"{count / 1e6:.1f}M"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
