@@ -48,7 +48,7 @@ def parse_document(text: str) -> Document:
         raise FrontmatterError(f"the frontmatter is over {MAX_CHARACTERS:,} characters; move text into the body")
     # Blank lines stand in for the opening, so that YAML's line numbers are the file's.
     fields, repaired = _read_fields("\n" * opening[0].count("\n") + text[opening.end() : closing.start()])
-    body = text[closing.end() :].lstrip("\n")
+    body = text[closing.end() :].lstrip()
     return Document(fields, body, text.count("\n", 0, len(text) - len(body)) + 1, repaired)
 
 

@@ -15,12 +15,11 @@ Header = Callable[[Skill, str, Path], str]
 RELATIVE_PATH = re.compile(r"(?<![\w./~$}>\\-])(?:\./)?+(\w[\w./-]*+)")
 """A word that could be a relative path. It may end in a sentence's full stop."""
 
+_RELATIVE_NOTE = "Paths in the instructions below are relative to that folder."
+
 
 def located(skill: Skill, body: str, project: Path) -> str:
-    return (
-        f"Skill: {skill.name} (located at {_from_project(skill, project)})\n"
-        f"Paths in the instructions below are relative to that folder.\n\n{body}"
-    )
+    return f"Skill: {skill.name} (located at {_from_project(skill, project)})\n{_RELATIVE_NOTE}\n\n{body.rstrip()}"
 
 
 def none(skill: Skill, body: str, project: Path) -> str:
@@ -32,14 +31,12 @@ def base_directory(skill: Skill, body: str, project: Path) -> str:
 
 
 def xml(skill: Skill, body: str, project: Path) -> str:
-    return f'<skill name="{escape(skill.name)}" location="{escape(_from_project(skill, project))}">\n{body}\n</skill>'
+    location = escape(_from_project(skill, project))
+    return f'<skill name="{escape(skill.name)}" location="{location}">\n{body.rstrip()}\n</skill>'
 
 
 def env(skill: Skill, body: str, project: Path) -> str:
-    return (
-        f"This skill's folder is $CTX_SKILLS_DIR/{skill.name}\n"
-        f"Paths in the instructions below are relative to that folder.\n\n{body}"
-    )
+    return f"This skill's folder is $CTX_SKILLS_DIR/{skill.name}\n{_RELATIVE_NOTE}\n\n{body.rstrip()}"
 
 
 def resolved(skill: Skill, body: str, project: Path) -> str:

@@ -12,7 +12,7 @@ from .frontmatter import Document, FrontmatterError, parse_document
 MAX_BYTES = 2_000_000
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
-_WORD = re.compile(r"[^\s,(]++(?:\([^()]*+\))?")  # `Bash(git add *)` is one word
+_TOOL_RULE = r"[^\s,(]++(?:\([^()]*+\))?"  # `Bash(git add *)` is one rule
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ def load_skill(folder: Path, plugin: Plugin | None = None) -> Skill:
             declared_name=_text(fields, "name"),
             description=_text(fields, "description") or _first_line(document.body),
             when_to_use=_text(fields, "when_to_use"),
-            argument_names=_words(fields, "arguments"),
-            disallowed_tools=_words(fields, "disallowed-tools"),
+            argument_names=_words(fields, "arguments", r"\S+"),
+            disallowed_tools=_words(fields, "disallowed-tools", _TOOL_RULE),
             model_invocable=not _flag(fields, "disable-model-invocation", default=False),
             user_invocable=_flag(fields, "user-invocable", default=True),
             forks=_text(fields, "context").lower() == "fork",
@@ -126,10 +126,10 @@ def _flag(fields: dict[str, Any], key: str, *, default: bool) -> bool:
     return _BOOLEANS.get(value, default)
 
 
-def _words(fields: dict[str, Any], key: str) -> tuple[str, ...]:
+def _words(fields: dict[str, Any], key: str, word: str) -> tuple[str, ...]:
     value = fields.get(key, "")
     if isinstance(value, str):
-        return tuple(_WORD.findall(value))
+        return tuple(re.findall(word, value))
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return tuple(value)
     raise FrontmatterError(f"`{key}` must be a list of names; write it as [first, second]")
