@@ -1,0 +1,106 @@
+"""HTTP to one endpoint, bounded in time and size."""
+
+import asyncio
+import functools
+import ssl
+from dataclasses import dataclass
+
+import httpx
+
+from ..errors import ModelUnusable
+from .endpoint import Endpoint, is_loopback
+from .faults import PassingFault
+
+LARGEST_REPLY = 8 * 2**20
+"""Bytes: over ten times the longest output of any model."""
+_TIMEOUTS = {"timeout": {"connect": 15}}
+
+
+@dataclass(frozen=True)
+class HttpReply:
+    status: int
+    headers: httpx.Headers
+    body: str
+
+
+class Connections:
+    """One bare transport for each request in flight.
+
+    A shared httpx pool takes time quadratic in its size. A bare transport also keeps no cookies and follows no redirect.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._headers = httpx.Headers(
+            {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "skilltrial"}
+            | endpoint.headers,
+            encoding="utf-8",
+        )
+        self._idle: list[httpx.AsyncHTTPTransport] = []
+
+    async def send(self, url: httpx.URL, body: bytes | None) -> HttpReply:
+        """POSTs a body, or GETs without one. Raises `PassingFault` unless a whole reply arrives in time."""
+        endpoint = self._endpoint
+        method = "GET" if body is None else "POST"
+        request = httpx.Request(method, url, headers=self._headers, content=body, extensions=_TIMEOUTS)
+        transport = self._idle.pop() if self._idle else new_transport(endpoint)
+        try:
+            # httpx's own read timeout starts again with each byte, so a dripping server would never meet it.
+            async with asyncio.timeout(endpoint.settings.request_timeout):
+                return await self._receive(await transport.handle_async_request(request))
+        except TimeoutError:
+            limit = f"request_timeout, {endpoint.settings.request_timeout:g} s"
+            raise PassingFault("stalled", f"{endpoint.name}: no whole reply within {limit}.") from None
+        except (httpx.TransportError, OSError) as error:
+            reason = endpoint.redact(str(error))[:200].rstrip(".") or type(error).__name__
+            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+                raise PassingFault("unreachable", f"{endpoint.name}: cannot reach {url}: {reason}.") from None
+            raise PassingFault("connection-lost", f"{endpoint.name}: the connection broke: {reason}.") from None
+        finally:
+            self._idle.append(transport)
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    async def _receive(self, response: httpx.Response) -> HttpReply:
+        body = bytearray()
+        try:
+            async for chunk in response.aiter_raw():
+                body += chunk
+                if len(body) > LARGEST_REPLY:
+                    raise PassingFault("bad-reply", f"{self._endpoint.name}: a reply passed {LARGEST_REPLY >> 20} MiB.")
+        finally:
+            await response.aclose()
+        return HttpReply(response.status_code, response.headers, body.decode("utf-8-sig", errors="replace"))
+
+
+def new_transport(endpoint: Endpoint) -> httpx.AsyncHTTPTransport:
+    """A cheap transport to the endpoint, through the environment's proxy unless the endpoint is on this machine."""
+    try:
+        context = _tls_context(endpoint.base_url.startswith("https:"))
+        return httpx.AsyncHTTPTransport(verify=context, proxy=_proxy_for(endpoint.base_url))
+    except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
+        raise ModelUnusable(
+            "unreachable",
+            f"{endpoint.name}: cannot use the proxy or certificates that the environment names ({type(error).__name__})."
+            " Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs `pip install httpx[socks]`.",
+        ) from None
+
+
+@functools.cache
+def _tls_context(needed: bool) -> ssl.SSLContext:
+    """Loading certificates is slow, so plain HTTP gets a context that trusts none."""
+    return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def _proxy_for(url: str) -> str | None:
+    if is_loopback(url):
+        return None
+    from urllib.request import getproxies, proxy_bypass
+
+    target, proxies = httpx.URL(url), getproxies()
+    proxy = proxies.get(target.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(target.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -1,0 +1,126 @@
+"""Where one model's requests go, and with which key."""
+
+import ipaddress
+import os
+import re
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from ..errors import ModelUnusable
+from .settings import VARIABLE, Api, ModelSettings, check_url
+
+PATHS: dict[Api, str] = {"chat": "/chat/completions", "messages": "/messages", "responses": "/responses"}
+
+_OUTPUT_LIMITS: dict[Api, str] = {"messages": "max_tokens", "responses": "max_output_tokens"}
+_OUTPUT_LIMIT_SPELLINGS = {"max_tokens", "max_completion_tokens", "max_output_tokens"}
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str
+    """The prefix of its models. In capitals, also that of its `_API_KEY` and `_BASE_URL` variables."""
+    base_url: str | None = None
+    path: str = ""
+    """What its users leave off the end of a base URL."""
+    api: Api = "chat"
+    needs_key: bool = False
+    images: bool = False
+    """Whether images are safe to send: it refuses those that a model cannot see, and never just drops them."""
+    output_limit: str | None = None
+    """The only spelling of the output limit that it obeys, where the API has several."""
+    built_in: bool = False
+    """skilltrial runs the server, so it is free and has no variables."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str
+    """`provider/name`."""
+    provider: Provider
+    model: str
+    """The name that the server knows."""
+    api: Api
+    base_url: str
+    """What precedes the API's path, such as `https://api.anthropic.com/v1`."""
+    parameters: dict[str, Any]
+    key_variable: str
+    settings: ModelSettings
+    headers: dict[str, str] = field(repr=False)
+    """In lower case, the key included."""
+    secrets: tuple[str, ...] = field(repr=False)
+
+    def url(self, path: str) -> str:
+        parts = urlsplit(self.base_url)
+        return parts._replace(path=parts.path + path).geturl()
+
+    def redact(self, text: str) -> str:
+        for secret in self.secrets:
+            text = text.replace(secret, "[hidden]")
+        return text
+
+
+def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) -> Endpoint:
+    name = f"{provider.name}/{model}"
+    api = settings.api or provider.api
+    base_url = find_base_url(provider, settings)
+    if base_url is None:
+        raise ModelUnusable("no-endpoint", f"{name} needs a server: pass --base-url, or set its base_url.")
+
+    key_variable = settings.key_variable or f"{provider.name.upper()}_API_KEY"
+    variables = [variable for value in settings.headers.values() for variable in VARIABLE.findall(value)]
+    has_key = settings.key_variable or provider.needs_key or (not provider.built_in and os.getenv(key_variable))
+    secrets = {variable: _secret(name, variable) for variable in variables + [key_variable] * bool(has_key)}
+
+    headers = {"anthropic-version": "2023-06-01"} if api == "messages" else {}
+    if has_key:
+        key = secrets[key_variable]
+        headers |= {"x-api-key": key} if api == "messages" else {"authorization": f"Bearer {key}"}
+    for header, value in settings.headers.items():
+        headers[header.lower()] = VARIABLE.sub(lambda match: secrets[match[1]], value).strip()
+
+    limit = _OUTPUT_LIMITS.get(api, provider.output_limit)
+    return Endpoint(
+        name=name,
+        provider=provider,
+        model=settings.served_as or model,
+        api=api,
+        base_url=base_url,
+        parameters={limit if limit and k in _OUTPUT_LIMIT_SPELLINGS else k: v for k, v in settings.parameters.items()},
+        key_variable=key_variable,
+        settings=settings,
+        headers=headers,
+        # Hiding a placeholder key such as "x" would only garble messages.
+        secrets=tuple(sorted((secret for secret in secrets.values() if len(secret) > 3), key=len, reverse=True)),
+    )
+
+
+def find_base_url(provider: Provider, settings: ModelSettings) -> str | None:
+    variable = f"{provider.name.upper()}_BASE_URL"
+    url = settings.base_url or (not provider.built_in and os.getenv(variable)) or provider.base_url
+    if url is None:
+        return None
+    try:
+        parts = urlsplit(check_url(url))
+    except ValueError as error:
+        raise ModelUnusable("no-endpoint", f"{variable} is not usable: {error}.") from None
+    path = parts.path.rstrip("/").removesuffix(PATHS[settings.api or provider.api])
+    return parts._replace(path=path.removesuffix(provider.path) + provider.path).geturl()
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def _secret(model: str, variable: str) -> str:
+    value = os.getenv(variable, "").strip()
+    if not value:
+        raise ModelUnusable("no-key", f"{model} needs a key: set {variable}.")
+    if not re.fullmatch(r"[ -~]+", value):
+        raise ModelUnusable("bad-key", f"{variable} holds a line break or a non-ASCII character: copy the key again.")
+    return value

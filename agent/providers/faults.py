@@ -1,0 +1,134 @@
+"""What a server's error means for a run. The body decides before the status, as providers use statuses loosely."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ..errors import ModelUnusable, Unmeasurable, Unmeasured
+from .endpoint import Endpoint
+
+
+class PassingFault(Unmeasured):
+    """Sending the same request again may work."""
+
+    def __init__(self, cause: str, message: str, wait: float | None = None) -> None:
+        super().__init__(cause, message)
+        self.wait = wait
+        """The seconds that the server asked for."""
+
+
+class PromptFiltered(Unmeasurable):
+    """A content filter turned the prompt away, which counts as the model's refusal."""
+
+
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|balance|credits)|credit[_ ]balance|spend[_ ]limit|usage_limit_exceeded|billing_error"
+    r"|specified (workspace )?api usage limits|key limit exceeded"
+)
+_OVERFLOW = re.compile(
+    r"context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|maximum context length"
+    r"|exceed.{0,40}context (window|size|length|limit)|context (window|size|length).{0,20}exceeded"
+    r"|longer than the maximum model length|input token count.{0,40}exceeds"
+)
+_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt|flagged")
+_NO_IMAGES = re.compile(r"support (for )?(image|vision|multimodal)|image.{0,40}(not|only) supported|not a multimodal")
+_NO_TOOLS = re.compile(r"support (tool|function)|enable-auto-tool-choice|--jinja|tool.{0,20} not supported")
+_UNREADABLE_CALL = re.compile(r"tool_use_failed|(error parsing|failed to parse) tool call")
+_BAD_KEY = re.compile(r"invalid[_ ](x-)?api[_ -]key|api[_ ]key[_ ](not valid|invalid)|authentication_error")
+_UNKNOWN_MODEL = re.compile(r"model_not_found|not a valid model|(invalid|unknown) model|model.{0,80}not (exist|found)")
+_RATE_LIMIT = re.compile(r"rate[_ ]limit|slow_down")
+
+
+def classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: str) -> Unmeasured:
+    """The exception for an error reply, or for an error inside a 200. Header names are in lower case."""
+    error = _error_in(body)
+    if status == 200:
+        code = str(error.get("code"))
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
+    words = (json.dumps(error) if error else body)[:4000].lower()
+    said = f"{endpoint.name}: HTTP {status}: {_summary(endpoint, error, body)}"
+    wait = _asked_wait(headers)
+    retry = headers.get("x-should-retry")
+
+    if _NO_CREDIT.search(words) or status == 402:
+        if status == 402 and wait is not None:  # OpenRouter: requests in flight have reserved the balance
+            return PassingFault("rate-limit", said, wait)
+        return ModelUnusable("no-credit", f"{said} Add credit, or raise the account's limit.")
+    if status == 429 or (status >= 500 and _RATE_LIMIT.search(words)):
+        return Unmeasured("rate-limit", said) if retry == "false" else PassingFault("rate-limit", said, wait)
+    if status == 401 or (status < 500 and _BAD_KEY.search(words)):
+        return ModelUnusable("bad-key", f"{said} Check the key in {endpoint.key_variable}.")
+    if status == 413 or _OVERFLOW.search(words):
+        return Unmeasurable("context-overflow", f"{said} Use a model or a server with a larger context.")
+    if _FILTERED.search(words) and (status < 500 or _FILTERED.search(str(error.get("code")))):
+        return PromptFiltered("refused", said)
+    if _NO_IMAGES.search(words):
+        return Unmeasurable("images-unsupported", f"{said} This case needs a model that sees images.")
+    if _NO_TOOLS.search(words):
+        return ModelUnusable("tools-unsupported", f"{said} Enable tools on the server, or set `tools: text`.")
+    if _UNREADABLE_CALL.search(words):  # drawing again until a call parses would flatter the model
+        return Unmeasurable("unreadable-tool-call", f"{said} Try `tools: text`, which scores such replies.")
+    if retry == "true" or (retry != "false" and (status in (408, 409) or status >= 500)):
+        return PassingFault("server-error", said, wait)
+    if status >= 500:
+        return Unmeasured("server-error", said)
+    if status == 403:
+        return ModelUnusable("bad-key", f"{said} Check that the key in {endpoint.key_variable} may use this model.")
+    if status in (404, 405) or _UNKNOWN_MODEL.search(words):
+        return ModelUnusable("unknown-model", f"{said} Check the model's name and the URL, {endpoint.base_url}.")
+    if status < 400:
+        return ModelUnusable("redirected", f"{said} A key never follows a redirect: set base_url to the final URL.")
+    return Unmeasurable("bad-request", said)
+
+
+def _error_in(body: str) -> dict[str, Any]:
+    try:
+        document = json.loads(body)
+    except (ValueError, RecursionError):
+        return {}
+    match document:
+        case (
+            {"error": dict(error)}
+            | [{"error": dict(error)}, *_]  # Gemini
+            | {"choices": [{"error": dict(error)}, *_]}  # OpenRouter, once generation has begun
+        ):
+            return error
+        case {"error": str(message)}:
+            return {"message": message}
+        case {"choices": _} | {"content": _} | {"output": _}:  # the model's own words say nothing about the fault
+            return {"message": "the server abandoned the reply"}
+        case _:
+            return {}
+
+
+def _summary(endpoint: Endpoint, error: dict[str, Any], body: str) -> str:
+    text = str(error.get("message") or error or body)
+    match error:
+        case {"metadata": {"raw": str(raw)}}:  # OpenRouter's own message is only "Provider returned error"
+            text += f" ({raw})"
+    text = "".join(c if c.isprintable() else " " for c in endpoint.redact(text)[:400])
+    return (" ".join(text.split()).rstrip(".") or "no explanation") + "."
+
+
+def _asked_wait(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if value := headers.get(name):
+            try:
+                seconds = float(value) * unit
+            except ValueError:
+                seconds = _seconds_until(value)
+            if math.isfinite(seconds):
+                return max(seconds, 0)
+    return None
+
+
+def _seconds_until(date: str) -> float:
+    from email.utils import parsedate_to_datetime
+
+    try:
+        return parsedate_to_datetime(date).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return math.nan

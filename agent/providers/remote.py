@@ -1,0 +1,134 @@
+"""A model behind an HTTP endpoint."""
+
+import asyncio
+import json
+import time
+from dataclasses import replace
+from typing import Any, Self
+
+import httpx
+from pydantic_core import from_json
+
+from ..errors import ModelUnusable, Unmeasurable
+from . import probes, truncation
+from .connections import Connections, HttpReply
+from .conversation import Conversation, Reply, ToolResult
+from .endpoint import PATHS, Endpoint
+from .faults import PassingFault, PromptFiltered, classify
+from .ollama import loaded_context_window
+from .pricing import priced
+from .retries import Retries
+from .wires import wire_for
+from .wires.parts import Abandoned, ContextFull
+
+
+class RemoteModel:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.name = endpoint.name
+        self._endpoint = endpoint
+        self._url = httpx.URL(endpoint.url(PATHS[endpoint.api]))
+        self._wire = wire_for(endpoint.api)
+        self._connections = Connections(endpoint)
+        self._retries = Retries(endpoint)
+        self._parameters = {"model": endpoint.model} | endpoint.parameters
+        self._window = endpoint.settings.context_window
+        self._asked_for_window = False
+        self._counts_tokens: bool | None = None
+        self._probing = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._connections.close()
+
+    async def reply(self, conversation: Conversation) -> Reply:
+        self._check_images(conversation)
+        reply = await self._ask(conversation)
+        await self._check_context(conversation, reply)
+        return reply
+
+    async def preflight(self) -> None:
+        if self._endpoint.provider.name == "scripted":
+            return
+        try:
+            if self._endpoint.settings.tools == "text":
+                await probes.greet(self._ask)
+            elif await probes.drops_tools(self._ask):
+                raise ModelUnusable(
+                    "tools-dropped",
+                    f"{self.name}: the server drops tools: it counts the same prompt tokens with and without them. "
+                    "Give it a chat template that has tools, or set `tools: text` for this model.",
+                )
+        except Unmeasurable as error:  # what stops the smallest request would stop every trial
+            raise ModelUnusable(error.cause, error.message) from None
+
+    async def _ask(self, conversation: Conversation) -> Reply:
+        body = json.dumps(self._wire.write_request(conversation) | self._parameters, default=str).encode()
+
+        async def attempt() -> Reply:
+            started = time.monotonic()
+            response = await self._connections.send(self._url, body)
+            seconds = time.monotonic() - started
+            try:
+                return self._read(response, conversation, seconds)
+            except PromptFiltered as refusal:
+                return Reply(refusal.message, stop="refused", seconds=seconds)
+
+        return await self._retries.run(attempt)
+
+    def _read(self, response: HttpReply, conversation: Conversation, seconds: float) -> Reply:
+        try:
+            if response.status != 200:
+                raise Abandoned
+            document = from_json(response.body, allow_inf_nan=False)
+            if not isinstance(document, dict) or document.get("error"):
+                raise Abandoned
+            reply = self._wire.read_reply(document, conversation)
+            tokens = self._wire.read_tokens(document.get("usage"))
+        except Abandoned:
+            raise classify(self._endpoint, response.status, response.headers, response.body) from None
+        except ContextFull:
+            raise self._overflow("the context filled up during the reply") from None
+        except ValueError:
+            start = self._endpoint.redact(response.body).strip()[:120]
+            raise PassingFault("bad-reply", f"{self.name}: cannot read the reply, which starts {start!r}.") from None
+        usage = priced(tokens, self._endpoint)
+        return replace(reply, usage=usage, model_version=self._note_backend(document), seconds=seconds)
+
+    def _note_backend(self, document: dict[str, Any]) -> str:
+        """Names what ran. OpenRouter's backends differ, so later requests ask for the one that answered first."""
+        model, backend = str(document.get("model") or ""), document.get("provider")
+        if self._endpoint.provider.name != "openrouter" or not isinstance(backend, str):
+            return model
+        self._parameters.setdefault("provider", {"order": [backend]})
+        return f"{model} via {backend}"
+
+    def _check_images(self, conversation: Conversation) -> None:
+        stated = self._endpoint.settings.images
+        if self._endpoint.provider.images if stated is None else stated:
+            return
+        if any(isinstance(item, ToolResult) and item.images for item in conversation.items):
+            raise Unmeasurable(
+                "images-unsupported",
+                f"{self.name} read an image, and is not known to see images. If it does, set `images: true` for it.",
+            )
+
+    async def _check_context(self, conversation: Conversation, reply: Reply) -> None:
+        if self._endpoint.provider.name == "ollama":
+            async with self._probing:
+                if not self._asked_for_window:
+                    loaded = await self._retries.run(lambda: loaded_context_window(self._endpoint, self._connections))
+                    self._window, self._asked_for_window = loaded or self._window, True
+        if self._window and truncation.overflows(conversation, reply, self._window):
+            raise self._overflow(f"the conversation outgrew the context window of {self._window} tokens")
+        if truncation.seems_cut(conversation, reply):
+            async with self._probing:
+                if self._counts_tokens is None:
+                    self._counts_tokens = await probes.counts_tokens(self._ask)
+            if self._counts_tokens:
+                raise self._overflow(f"the server cut the conversation to {reply.usage.input_tokens} tokens")
+
+    def _overflow(self, what: str) -> Unmeasurable:
+        how = " (OLLAMA_CONTEXT_LENGTH)" if self._endpoint.provider.name == "ollama" else ""
+        return Unmeasurable("context-overflow", f"{self.name}: {what}. Give the server a larger context{how}.")

@@ -1,0 +1,59 @@
+"""How many requests one model gets at once."""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from ..errors import Unmeasured
+
+
+class Slots:
+    """A semaphore that halves under rate limits and grows back with each success. Other faults leave it alone."""
+
+    def __init__(self, ceiling: int | None) -> None:
+        self._ceiling = ceiling or math.inf
+        self._limit: float = self._ceiling
+        self._taken = 0
+        self._cuts = 0
+        self._queue: deque[asyncio.Future[None]] = deque()
+
+    @asynccontextmanager
+    async def hold(self) -> AsyncIterator[None]:
+        await self._take()
+        cuts = self._cuts
+        try:
+            yield
+        except Unmeasured as fault:
+            # Requests that were sent together are turned away together, which is one signal and not many.
+            if fault.cause == "rate-limit" and cuts == self._cuts:
+                self._cuts += 1
+                self._limit = max(1, min(self._limit, self._taken) / 2)
+            raise
+        else:
+            self._limit = min(self._ceiling, self._limit + max(1 / self._limit, 0.1))
+        finally:
+            self._give_back()
+
+    async def _take(self) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        self._queue.append(turn)
+        self._admit()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self._give_back()
+            raise
+
+    def _give_back(self) -> None:
+        self._taken -= 1
+        self._admit()
+
+    def _admit(self) -> None:
+        while self._queue and self._taken + 1 <= self._limit:
+            turn = self._queue.popleft()
+            if not turn.cancelled():
+                self._taken += 1
+                turn.set_result(None)

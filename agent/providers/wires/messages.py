@@ -1,0 +1,105 @@
+"""Anthropic's Messages API."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from ..conversation import Conversation, Reply, ToolResult, UserText
+from ..pricing import Tokens
+from .parts import Abandoned, ContextFull, Count, encoded, read_calls
+
+MAX_TOKENS = 16_000
+"""The API wants a limit. This one leaves room to think, and is short enough to need no streaming."""
+_CACHE = {"cache_control": {"type": "ephemeral"}}
+
+
+class _Block(BaseModel):
+    type: str
+    text: str = ""
+    id: str | None = None
+    name: str = ""
+    input: Any = None
+
+
+class _Message(BaseModel):
+    content: list[_Block]
+    stop_reason: str | None = None
+
+
+class _Usage(BaseModel):
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_input_tokens: Count = 0
+    cache_creation_input_tokens: Count = 0
+
+
+def write_request(conversation: Conversation) -> dict[str, Any]:
+    messages: list[dict[str, Any]] = []
+    for item in conversation.items:
+        role = "assistant" if isinstance(item, Reply) else "user"
+        if blocks := _blocks_of(item):
+            if not messages or messages[-1]["role"] != role:
+                messages.append({"role": role, "content": []})
+            messages[-1]["content"] += blocks
+    for message in messages:
+        if message["role"] == "user":
+            message["content"].sort(key=lambda block: block["type"] != "tool_result")
+
+    # Two cache marks: trials share the tools and the system text, and each turn extends the one before.
+    if messages:
+        messages[-1]["content"][-1] = messages[-1]["content"][-1] | _CACHE
+    request: dict[str, Any] = {"max_tokens": MAX_TOKENS, "messages": messages}
+    if system := _text_blocks(conversation.system):
+        request["system"] = [system[0] | _CACHE]
+    if conversation.tools:
+        request["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in conversation.tools
+        ]
+    return request
+
+
+def read_reply(document: Any, conversation: Conversation) -> Reply:
+    message = _Message.model_validate(document)
+    if message.stop_reason == "model_context_window_exceeded":
+        raise ContextFull
+    if message.stop_reason == "pause_turn" or not (message.stop_reason or message.content):
+        raise Abandoned
+    text = "".join(block.text for block in message.content if block.type == "text")
+    if message.stop_reason == "refusal":
+        return Reply(text, stop="refused")
+
+    calls = read_calls([(b.id, b.name, b.input) for b in message.content if b.type == "tool_use"], conversation)
+    mended = iter({"id": call.id, "input": call.arguments} for call in calls)
+    native = [
+        original | next(mended) if block.type == "tool_use" else original
+        for block, original in zip(message.content, document["content"], strict=True)
+        if block.type != "text" or block.text.strip()
+    ]
+    return Reply(text, calls, "output-limit" if message.stop_reason == "max_tokens" else "complete", native=native)
+
+
+def read_tokens(usage: Any) -> Tokens:
+    counts = _Usage.model_validate(usage or {})
+    read, written = counts.cache_read_input_tokens, counts.cache_creation_input_tokens
+    return Tokens(counts.input_tokens + read + written, counts.output_tokens, read, written)
+
+
+def _blocks_of(item: UserText | Reply | ToolResult) -> list[dict[str, Any]]:
+    match item:
+        case UserText():
+            return _text_blocks(item.text)
+        case Reply():
+            return item.native or _text_blocks(item.text)
+        case ToolResult():
+            content = _text_blocks(item.text) + [
+                {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": encoded(image)}}
+                for image in item.images
+            ]
+            content = content or _text_blocks("(no output)")
+            return [{"type": "tool_result", "tool_use_id": item.call_id, "content": content, "is_error": item.failed}]
+
+
+def _text_blocks(text: str) -> list[dict[str, Any]]:
+    """The API rejects a blank text block."""
+    return [{"type": "text", "text": text}] if text.strip() else []
