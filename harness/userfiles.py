@@ -1,13 +1,13 @@
 """The one way in for YAML that users write: a validated model, or an error with the file, the line and the fix."""
 
-import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from ..agent.errors import InputError
+from ..fixtures.spelling import suggest
 from .yaml_document import Node, read_document
 
 T = TypeVar("T", bound=BaseModel)
@@ -36,14 +36,6 @@ def parse_yaml(content: bytes, model: type[T], filename: str, context: Any = Non
             problems = [problem for problem in problems if problem["type"] == "extra_forbidden"] or problems
             lines = dict.fromkeys(_describe(root, model, problem) for problem in problems[:MAX_PROBLEMS_SHOWN])
             raise InputError("\n".join(f"{filename}:{line}" for line in lines))
-
-
-def suggest(word: str, valid: Iterable[str]) -> str:
-    """A sentence that names the nearest valid word, or else all of them."""
-    choices = list(dict.fromkeys(valid))
-    if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
-        return f"Did you mean '{nearest[0]}'?"
-    return f"Choose from: {', '.join(choices)}." if choices else "There is none to choose from."
 
 
 def _restore_text(root: Node, problems: list[ErrorDetails]) -> bool:

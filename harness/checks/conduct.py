@@ -1,0 +1,196 @@
+"""Checks on what the agent did."""
+
+import json
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import Field, model_validator
+
+from ...agent.trace import SkillLoad, ToolUse
+from ...fixtures.spec import RelativePath, Text, one_of
+from .check import Check, Observation
+from .patterns import Pattern, matching
+
+if TYPE_CHECKING:
+    from .evidence import Evidence
+
+
+class ConductCheck(Check):
+    cause = "wrong-behaviour"
+
+    @property
+    def about_conduct(self) -> bool:
+        return True
+
+
+class Counted(ConductCheck):
+    min: int | None = Field(None, ge=0)
+    """The fewest times that it must happen: once, unless `max` is 0."""
+    max: int | None = Field(None, ge=0)
+    """The most times that it may happen."""
+
+    @property
+    def fewest(self) -> int:
+        return int(self.max != 0) if self.min is None else self.min
+
+    @model_validator(mode="after")
+    def _can_pass_and_fail(self) -> Self:
+        if self.max is None and self.min == 0:
+            raise ValueError("with 'min: 0' and no 'max' this can never fail. For never, write 'max: 0'")
+        if self.max is not None and self.fewest > self.max:
+            raise ValueError("min is above max")
+        return self
+
+    async def occurrences(self, evidence: "Evidence") -> list[int]:
+        """When it happened, as places in the trace."""
+        raise NotImplementedError
+
+    async def observe(self, evidence: "Evidence") -> Observation:
+        times = len(set(await self.occurrences(evidence)))
+        held = self.fewest <= times and (self.max is None or times <= self.max)
+        wanted = f"at least {self.fewest}" if self.max is None else f"{self.fewest} to {self.max}"
+        return Observation(held, wanted, f"{times} times", cause="wrong-behaviour" if times >= self.fewest else "")
+
+
+class SkillLoaded(Counted):
+    key = "skill_loaded"
+    cause = "skill-not-loaded"
+    skill_loaded: bool | str
+    """`true` or `false` for the skill under test, or a sibling's name."""
+
+    @model_validator(mode="after")
+    def _false_means_never(self) -> Self:
+        if self.skill_loaded is False:
+            self.__dict__.update(min=0, max=0)  # Assigning would put them in the check's title.
+        return self
+
+    def points_at_skill(self, inputs: list[str]) -> bool:
+        return True
+
+    async def occurrences(self, evidence: "Evidence") -> list[int]:
+        evidence.require("skills")
+        names = {self.skill_loaded} if isinstance(self.skill_loaded, str) else evidence.own_skills
+        steps = enumerate(evidence.trace.steps)
+        return [at for at, step in steps if isinstance(step, SkillLoad) and step.name.rpartition(":")[2] in names]
+
+
+class ScriptRan(Counted):
+    key = "script_ran"
+    cause = "script-skipped"
+    script_ran: RelativePath
+    """A script, by its path in the skill. Reading it, or calling it at a path where it is not, does not count."""
+
+    def points_at_skill(self, inputs: list[str]) -> bool:
+        return not _among(self.script_ran, inputs)
+
+    async def occurrences(self, evidence: "Evidence") -> list[int]:
+        evidence.require("tools")
+        return [contact.step for contact in evidence.contacts if contact.ran and contact.names(self.script_ran)]
+
+
+class FileRead(Counted):
+    key = "file_read"
+    file_read: RelativePath
+    """A file in the skill or the project, opened by a tool or named as the input of a command."""
+
+    def points_at_skill(self, inputs: list[str]) -> bool:
+        return not _among(self.file_read, inputs)
+
+    async def occurrences(self, evidence: "Evidence") -> list[int]:
+        evidence.require("tools")
+        return [c.step for c in evidence.contacts if c.found and not c.launched and c.names(self.file_read)]
+
+
+class ToolUsed(Counted):
+    key = "tool_used"
+    tool_used: str
+    """A tool by Claude Code's name for it: Bash, Read, Write, Edit, Glob, Grep or Skill."""
+    input: Pattern | None = None
+    """Only the calls with this regular expression in an argument, or in all arguments written as JSON."""
+
+    def points_at_skill(self, inputs: list[str]) -> bool:
+        return self.tool_used.lower() == "skill"
+
+    async def occurrences(self, evidence: "Evidence") -> list[int]:
+        evidence.require("tools")
+        calls = {
+            at: [
+                json.dumps(step.arguments, ensure_ascii=False, separators=(",", ":")),
+                *map(str, step.arguments.values()),
+            ]
+            for at, step in enumerate(evidence.trace.steps)
+            if isinstance(step, ToolUse) and step.name.lower() == self.tool_used.lower()
+        }
+        return await matching(self.input, calls)
+
+
+class Called(Counted):
+    key = "called"
+    called: Text
+    """One of the case's stub programs."""
+    arguments: Pattern | None = Field(None, alias="with")
+    """Only the calls with this regular expression in their arguments, which are joined by spaces."""
+
+    async def occurrences(self, evidence: "Evidence") -> list[int]:
+        return await matching(self.arguments, {at: [call] for at, call in enumerate(evidence.calls[self.called])})
+
+    async def observe(self, evidence: "Evidence") -> Observation:
+        calls = "\n".join(f"{self.called} {call}" for call in evidence.calls[self.called])
+        return replace(await super().observe(evidence), evidence=calls)
+
+
+StepKinds = SkillLoaded | ScriptRan | FileRead | ToolUsed
+if TYPE_CHECKING:
+    Step = StepKinds
+else:
+    Step = one_of(StepKinds, "step")
+
+
+class Order(ConductCheck):
+    key = "order"
+    order: list[Step] = Field(min_length=2)
+    """Each of these happens, and first happens after the one before it first did."""
+
+    def points_at_skill(self, inputs: list[str]) -> bool:
+        return any(step.points_at_skill(inputs) for step in self.order)
+
+    async def observe(self, evidence: "Evidence") -> Observation:
+        firsts = [min(await step.occurrences(evidence), default=-1) for step in self.order]
+        seen = sorted((at, step.title) for at, step in zip(firsts, self.order, strict=True) if at >= 0)
+        # Two can share a step, as in `cat guide.md && run.sh`.
+        held = len(seen) == len(firsts) and all(before <= after for before, after in pairwise(firsts))
+        expected = " → ".join(step.title for step in self.order)
+        return Observation(held, expected, " → ".join(title for _, title in seen) or "none of them")
+
+
+class _Budget(ConductCheck):
+    cause = "over-budget"
+
+    def within(self, evidence: "Evidence", unit: Literal["turns", "tokens"], spent: int) -> Observation:
+        evidence.require(unit)
+        limit = getattr(self, self.key)
+        return Observation(spent <= limit, f"at most {limit} {unit}", f"{spent} {unit}")
+
+
+class MaxTurns(_Budget):
+    key = "max_turns"
+    max_turns: int = Field(ge=1)
+    """The most replies that the model may take."""
+
+    async def observe(self, evidence: "Evidence") -> Observation:
+        return self.within(evidence, "turns", evidence.trace.turns)
+
+
+class MaxTokens(_Budget):
+    key = "max_tokens"
+    max_tokens: int = Field(ge=1)
+    """The most tokens, input and output together, over all turns."""
+
+    async def observe(self, evidence: "Evidence") -> Observation:
+        usage = evidence.trace.usage
+        return self.within(evidence, "tokens", usage.input_tokens + usage.output_tokens)
+
+
+def _among(path: str, inputs: list[str]) -> bool:
+    return any(f"{path}/".startswith(f"{given}/") for given in inputs)

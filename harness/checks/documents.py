@@ -1,0 +1,147 @@
+"""Checks on JSON, by value and by schema."""
+
+import asyncio
+import json
+import re
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field, field_validator
+
+from ...agent.errors import Unmeasurable
+from ...fixtures.spec import FixtureError, Text, parts_of
+from ...fixtures.tables import follow
+from ...fixtures.templates import PLACEHOLDER
+from .check import Absent, Observation
+from .patterns import checked_pattern, find
+from .subject import TextCheck
+
+if TYPE_CHECKING:
+    from .evidence import Evidence
+
+SCHEMA_SECONDS = 5.0
+
+_FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
+
+
+class _JsonCheck(TextCheck):
+    at: Text | None = None
+    """Look only at this part, such as `items.0.name`."""
+
+    async def examine(self, text: str, evidence: "Evidence") -> Observation:
+        try:
+            document = _parse(text)
+        except ValueError as error:
+            if (fenced := _FENCED.search(text)) and (inner := await self.examine(fenced[1], evidence)).held:
+                raise Absent("wrong-format", f"the right JSON, but with other text around it: {inner.actual}") from None
+            raise Absent("invalid-json", f"not JSON ({error}): {text}") from None
+        try:
+            return await self.compare(follow(document, self.at) if self.at else document)
+        except FixtureError as error:
+            raise Absent("wrong-value", str(error)) from None
+
+    async def compare(self, document: Any) -> Observation:
+        raise NotImplementedError
+
+
+class _Untyped(str):
+    """A lone `{{variable}}`. Variables are text, so it stands for that text or for the JSON that it spells."""
+
+
+class JsonValue(_JsonCheck):
+    key = "json"
+    value: Any = Field(alias="json")
+    """The same JSON, whatever its key order and spacing."""
+
+    @field_validator("value")
+    @classmethod
+    def _mark_variables(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: cls._mark_variables(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [cls._mark_variables(item) for item in value]
+        return _Untyped(value) if isinstance(value, str) and PLACEHOLDER.fullmatch(value) else value
+
+    async def compare(self, document: Any) -> Observation:
+        return Observation(_same(self.value, document), _dump(self.value), _dump(document))
+
+
+class JsonSchema(_JsonCheck):
+    key = "schema"
+    definition: dict[str, Any] = Field(alias="schema")
+    """A JSON Schema (2020-12). It can refer only to its own parts."""
+
+    @field_validator("definition")
+    @classmethod
+    def _valid(cls, definition: dict[str, Any]) -> dict[str, Any]:
+        from jsonschema import Draft202012Validator, SchemaError
+
+        try:
+            Draft202012Validator.check_schema(definition)
+        except SchemaError as error:
+            raise ValueError(f"not a JSON Schema: {error.message}") from None
+        for part in parts_of(definition):
+            if isinstance(part, dict):
+                # Either would send patterns to an engine that cannot time out.
+                if "patternProperties" in part or ("$schema" in part and part is not definition):
+                    raise ValueError("patternProperties and an inner $schema are not supported. Use propertyNames")
+                if isinstance(part.get("pattern"), str):
+                    checked_pattern(part["pattern"])
+        return {key: value for key, value in definition.items() if key != "$schema"}
+
+    async def compare(self, document: Any) -> Observation:
+        problem = await asyncio.to_thread(_first_violation, self.definition, document)
+        return Observation(not problem, _dump(self.definition), _dump(document), evidence=problem)
+
+
+def _first_violation(schema: dict[str, Any], document: Any) -> str:
+    from jsonschema import Draft202012Validator, ValidationError, validators
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    deadline = time.thread_time() + SCHEMA_SECONDS
+
+    def pattern(validator: Any, wanted: str, instance: Any, _: Any) -> Iterator[ValidationError]:
+        if isinstance(instance, str) and not find(wanted, instance):
+            yield ValidationError(f"{instance!r} does not match {wanted!r}")
+
+    def reference(*arguments: Any) -> Any:
+        if time.thread_time() > deadline:
+            raise RecursionError("its references take too long to follow")
+        return Draft202012Validator.VALIDATORS["$ref"](*arguments)
+
+    kind = validators.extend(Draft202012Validator, {"pattern": pattern, "$ref": reference, "$dynamicRef": reference})
+    try:
+        # An empty registry keeps a $ref from fetching anything.
+        error = next(kind(schema, registry=Registry()).iter_errors(document), None)
+    except (Unresolvable, RecursionError) as fault:
+        raise Unmeasurable("check-failed", f"The JSON Schema cannot be used: {fault}. Fix its $ref.") from None
+    return f"{error.json_path}: {error.message}" if error else ""
+
+
+def _parse(text: str) -> Any:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is no JSON value")
+
+    try:
+        return json.loads(text, parse_constant=refuse)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def _dump(document: Any) -> str:
+    return json.dumps(document, ensure_ascii=False)
+
+
+def _same(expected: Any, actual: Any) -> bool:
+    if isinstance(expected, _Untyped) and not isinstance(actual, str):
+        try:
+            expected = _parse(expected)
+        except ValueError:
+            return False
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return expected.keys() == actual.keys() and all(_same(expected[key], actual[key]) for key in expected)
+    if isinstance(expected, list) and isinstance(actual, list):
+        return len(expected) == len(actual) and all(map(_same, expected, actual))
+    return expected == actual and isinstance(expected, bool) == isinstance(actual, bool)

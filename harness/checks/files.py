@@ -1,0 +1,64 @@
+"""Checks on the files that the agent left behind."""
+
+import hashlib
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Self
+
+from pydantic import PrivateAttr
+
+from ...fixtures.fixture import Fixture
+from ...fixtures.spec import FixtureError, RelativePath
+from ...fixtures.tree import inside, under
+from .check import Check, Observation
+
+if TYPE_CHECKING:
+    from .evidence import Evidence
+
+
+class FileExists(Check):
+    key = "file_exists"
+    cause = "missing-file"
+    file_exists: RelativePath
+    """A regular file in the project. `*` stands for any part of a name, and `**` for any folders."""
+
+    async def observe(self, evidence: "Evidence") -> Observation:
+        paths, pattern = evidence.workspace.files(), self.file_exists
+        found = [path for path in paths if path == pattern or _fits(path.split("/"), pattern.split("/"))]
+        return Observation(bool(found), str(pattern), "\n".join(found or paths) or "no files")
+
+
+class Unchanged(Check):
+    key = "unchanged"
+    cause = "changed-input"
+    unchanged: RelativePath
+    """A file or folder from `files`, which must still hold the same bytes."""
+
+    _digests: dict[str, bytes] = PrivateAttr({})
+
+    async def bound(self, fixture: Fixture) -> Self:
+        path, files = self.unchanged, fixture.files
+        originals = {path: files[path]} if path in files else under(path, inside(path, files))
+        if not originals:
+            raise FixtureError(f"'unchanged' names {path}, which is not among the case's files")
+        check = self.model_copy()
+        check._digests = {path: hashlib.sha256(file.content).digest() for path, file in originals.items()}
+        return check
+
+    async def observe(self, evidence: "Evidence") -> Observation:
+        present = set(evidence.workspace.files())
+        changed = [
+            path
+            for path, digest in self._digests.items()
+            if path not in present or hashlib.sha256(evidence.workspace.read(path)).digest() != digest
+        ]
+        return Observation(not changed, "unchanged", f"changed: {', '.join(changed)}" if changed else "unchanged")
+
+
+def _fits(names: list[str], pattern: list[str]) -> bool:
+    reached = {0}
+    for part in pattern:
+        if part == "**":
+            reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
+        else:
+            reached = {at + 1 for at in reached if at < len(names) and fnmatchcase(names[at], part)}
+    return len(names) in reached

@@ -1,0 +1,101 @@
+"""The text that a check looks at: the answer, a file, a command's output, or the trace."""
+
+import json
+import re
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import model_validator
+
+from ...agent.errors import Unmeasurable
+from ...agent.trace import Message, SkillLoad, Trace
+from ...fixtures.spec import RelativePath, Text
+from .check import Absent, Check, Observation, shortened
+
+if TYPE_CHECKING:
+    from .evidence import Evidence
+
+MAX_OUTPUT_FILES = 20
+MAX_CHARACTERS_PER_OUTPUT = 20_000
+
+_NOT_INSTALLED = re.compile(r"No module named '(\w+)|(?<= )([\w.+-]++): command not found")
+
+
+class TextCheck(Check):
+    file: RelativePath | None = None
+    """Look at this file in the project, in place of the answer."""
+    command: Text | None = None
+    """Look at what this shell command prints in the workspace, once the agent has finished."""
+    of: Literal["answer", "trace", "files", "outputs"] = "answer"
+    """`trace`: all that the agent said and did. `files`: the paths that it created. `outputs`: answer and new files."""
+
+    @model_validator(mode="after")
+    def _one_subject(self) -> Self:
+        if (self.file is not None) + (self.command is not None) + (self.of != "answer") > 1:
+            raise ValueError("give only one of 'file', 'command' and 'of'")
+        return self
+
+    @property
+    def about_conduct(self) -> bool:
+        return self.of == "trace"
+
+    async def observe(self, evidence: "Evidence") -> Observation:
+        return await self.examine(await self._subject(evidence), evidence)
+
+    async def examine(self, text: str, evidence: "Evidence") -> Observation:
+        raise NotImplementedError
+
+    async def _subject(self, evidence: "Evidence") -> str:
+        if self.file is not None:
+            return evidence.workspace.read(self.file).decode("utf-8-sig", "replace")
+        if self.command is not None:
+            return await _output_of(self.command, evidence)
+        match self.of:
+            case "answer":
+                return evidence.trace.answer
+            case "trace":
+                evidence.require("tools")
+                return transcript(evidence.trace)
+            case "files":
+                return "\n".join(evidence.workspace.created())
+            case "outputs":
+                return "\n\n".join([evidence.trace.answer, *_created_files(evidence)])
+
+
+async def _output_of(command: str, evidence: "Evidence") -> str:
+    result = await evidence.workspace.shell(command)
+    if not result.failure:
+        return result.output
+    for module, program in _NOT_INSTALLED.findall(result.errors):
+        # Unless the agent was asked to provide it, this is the check's own need.
+        if (name := module or program) in command and name not in evidence.prompt:
+            raise Unmeasurable(
+                "check-failed", f"The check's command needs {name}. Declare it for this skill in skilltrial.yaml."
+            )
+    raise Absent("command-failed", f"`{command}` {result.failure}: {shortened(result.errors or result.output, 500)}")
+
+
+def _created_files(evidence: "Evidence") -> list[str]:
+    paths = evidence.workspace.created()
+    shown = []
+    for path in paths[:MAX_OUTPUT_FILES]:
+        try:
+            text = shortened(evidence.workspace.read(path).decode(), MAX_CHARACTERS_PER_OUTPUT)
+        except (Absent, UnicodeDecodeError):
+            text = "[not a text file]"
+        shown.append(f"File {path}:\n{text}")
+    return shown + [f"File {path}: [not shown]" for path in paths[MAX_OUTPUT_FILES:]]
+
+
+def transcript(trace: Trace) -> str:
+    """The prompt and the skill's body are left out: finding a text there would say nothing of the agent."""
+    lines = []
+    for step in trace.steps:
+        if isinstance(step, SkillLoad):
+            lines.append(f"skill loaded: {step.name}")
+        elif not isinstance(step, Message):
+            lines.append(f"tool call: {step.name} {json.dumps(step.arguments, ensure_ascii=False)}")
+            if step.name != "Skill":
+                lines.append(f"tool result: {step.output}")
+        elif step.role == "assistant":
+            lines.append(f"assistant: {step.text}")
+    return "\n".join(lines)

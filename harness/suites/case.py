@@ -1,0 +1,79 @@
+"""A case: a prompt, the data to generate, and what to expect."""
+
+from functools import cached_property
+from typing import Annotated, Self
+
+from pydantic import Field, ValidationInfo, model_validator
+
+from ...fixtures.recipe import Recipe
+from ...fixtures.spec import Text, parts_of
+from ...fixtures.spelling import suggest
+from ..checks.check import Check
+from ..checks.conduct import Called
+from ..checks.kinds import AnyCheck
+from .stubs import StubReply
+
+ProgramName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
+
+
+class Case(Recipe):
+    name: Text = Field(pattern=r"^[^\x00-\x1f]+$", max_length=200)
+    """Its name in reports. Renaming a case changes its fixtures."""
+    prompt: Text = Field(pattern=r"\S")
+    """What the user types: `/skill arguments`, or plain words."""
+    expect: list[AnyCheck] = []
+    """All must hold for the trial to pass."""
+    trigger: bool | None = None
+    """In place of `expect`: whether the prompt should make the model load this skill, among all its siblings."""
+    task: Text | None = None
+    """The prompt in plain words, for the arm without the skill. By default the skill's description replaces `/skill`."""
+    setup: list[Text] = []
+    """Shell commands that run in the project before the agent starts, with the skills and files in place."""
+    stubs: dict[ProgramName, list[StubReply]] = {}
+    """Programs to put on PATH, each with its replies."""
+    replies: list[Text] = []
+    """What the user says, in order, each time the agent stops. The last answer is the one that is checked."""
+    siblings: list[Text] = []
+    """Neighbouring skills to install as well."""
+    env: dict[Annotated[str, Field(pattern=r"^EVAL_\w+$")], Text] = {}
+    """Environment variables. Their names start with EVAL_, so that a suite cannot steer the host."""
+    system: Text = ""
+    """Added to the end of the system message."""
+    max_turns: int = Field(20, ge=1, le=1000)
+    timeout: float = Field(300.0, gt=0, le=86_400)
+    """Seconds of work. Waiting for a provider's retry is not counted."""
+    without_mcp: bool = False
+    """Run this case although the skill names MCP tools, which no trial has."""
+
+    @model_validator(mode="after")
+    def _coherent(self, info: ValidationInfo) -> Self:
+        if self.trigger is None and not self.expect:
+            raise ValueError("the case has nothing to check. Add 'expect', or 'trigger: true'")
+        if self.trigger is not None and self.expect:
+            raise ValueError("a trigger case ends when a skill loads. Move 'expect' to a case of its own")
+        if self.trigger is not None and self.prompt.lstrip().startswith("/") and "/" not in self.prompt.split()[0][1:]:
+            raise ValueError("a prompt that starts with /name loads the skill by force. Use plain words")
+        for check in parts_of(self.expect):
+            if isinstance(check, Called) and check.called not in self.stubs:
+                raise ValueError(f"'{check.called}' is not among the stubs. {suggest(check.called, self.stubs)}")
+        if info.context is not None:
+            self.check_references(info.context["evals"])
+        return self
+
+    @property
+    def needs_judge(self) -> bool:
+        return any(check.judged for check in self.expect)
+
+    @property
+    def measures_lift(self) -> bool:
+        """Whether an agent without the skill has anything to be scored on."""
+        return not all(map(self.needs_skill, self.expect))
+
+    def needs_skill(self, check: Check) -> bool:
+        if check.needs_skill is not None:
+            return check.needs_skill
+        return check.points_at_skill([*self.files, *self.skill_files])
+
+    @cached_property
+    def size(self) -> int:
+        return self.rough_size()
