@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import ssl
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import httpx
@@ -13,6 +14,7 @@ from .faults import PassingFault
 
 LARGEST_REPLY = 8 * 2**20
 """Bytes: over ten times the longest output of any model."""
+_HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "skilltrial"}
 _TIMEOUTS = {"timeout": {"connect": 15}}
 
 
@@ -26,23 +28,19 @@ class HttpReply:
 class Connections:
     """One bare transport for each request in flight.
 
-    A shared httpx pool takes time quadratic in its size. A bare transport also keeps no cookies and follows no redirect.
+    A shared httpx pool takes time quadratic in its size. A bare transport keeps no cookies and follows no redirect.
     """
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._headers = httpx.Headers(
-            {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "skilltrial"}
-            | endpoint.headers,
-            encoding="utf-8",
-        )
         self._idle: list[httpx.AsyncHTTPTransport] = []
 
-    async def send(self, url: httpx.URL, body: bytes | None) -> HttpReply:
+    async def send(self, url: httpx.URL, body: bytes | None, extra_headers: Mapping[str, str]) -> HttpReply:
         """POSTs a body, or GETs without one. Raises `PassingFault` unless a whole reply arrives in time."""
         endpoint = self._endpoint
         method = "GET" if body is None else "POST"
-        request = httpx.Request(method, url, headers=self._headers, content=body, extensions=_TIMEOUTS)
+        headers = httpx.Headers({**_HEADERS, **extra_headers, **endpoint.headers}, encoding="utf-8")
+        request = httpx.Request(method, url, headers=headers, content=body, extensions=_TIMEOUTS)
         transport = self._idle.pop() if self._idle else new_transport(endpoint)
         try:
             # httpx's own read timeout starts again with each byte, so a dripping server would never meet it.
@@ -83,7 +81,7 @@ def new_transport(endpoint: Endpoint) -> httpx.AsyncHTTPTransport:
     except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
         raise ModelUnusable(
             "unreachable",
-            f"{endpoint.name}: cannot use the proxy or certificates that the environment names ({type(error).__name__})."
+            f"{endpoint.name}: cannot use the environment's proxy or certificates ({type(error).__name__})."
             " Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs `pip install httpx[socks]`.",
         ) from None
 

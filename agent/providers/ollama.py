@@ -18,7 +18,7 @@ class _Running(BaseModel):
 
 async def loaded_context_window(endpoint: Endpoint, connections: Connections) -> int | None:
     """Known only once the model has answered, and only to recent versions."""
-    response = await connections.send(httpx.URL(endpoint.base_url.removesuffix("/v1") + "/api/ps"), None)
+    response = await connections.send(httpx.URL(endpoint.base_url.removesuffix("/v1") + "/api/ps"), None, {})
     try:
         running = _Running.model_validate_json(response.body)
     except ValidationError:

@@ -3,8 +3,10 @@
 import asyncio
 import json
 import time
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from functools import partial
+from typing import Any, Self, TypeVar
 
 import httpx
 from pydantic_core import from_json
@@ -18,15 +20,20 @@ from .faults import PassingFault, PromptFiltered, classify
 from .ollama import loaded_context_window
 from .pricing import priced
 from .retries import Retries
+from .settings import Api
 from .wires import wire_for
 from .wires.parts import Abandoned, ContextFull
+
+T = TypeVar("T")
+Reader = Callable[[HttpReply, float], T]
+"""Is given a reply and the seconds that it took."""
 
 
 class RemoteModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = endpoint.name
-        self._endpoint = endpoint
-        self._url = httpx.URL(endpoint.url(PATHS[endpoint.api]))
+        self.endpoint = endpoint
+        self._urls = {api: httpx.URL(endpoint.url(path)) for api, path in PATHS.items()}
         self._wire = wire_for(endpoint.api)
         self._connections = Connections(endpoint)
         self._retries = Retries(endpoint)
@@ -49,10 +56,10 @@ class RemoteModel:
         return reply
 
     async def preflight(self) -> None:
-        if self._endpoint.provider.name == "scripted":
+        if self.endpoint.provider.name == "scripted":
             return
         try:
-            if self._endpoint.settings.tools == "text":
+            if self.endpoint.settings.tools == "text":
                 await probes.greet(self._ask)
             elif await probes.drops_tools(self._ask):
                 raise ModelUnusable(
@@ -63,21 +70,24 @@ class RemoteModel:
         except Unmeasurable as error:  # what stops the smallest request would stop every trial
             raise ModelUnusable(error.cause, error.message) from None
 
-    async def _ask(self, conversation: Conversation) -> Reply:
-        body = json.dumps(self._wire.write_request(conversation) | self._parameters, default=str).encode()
+    async def relay(self, api: Api, body: bytes, headers: Mapping[str, str], read: Reader[T]) -> T:
+        """Posts a body with the key, again and again while it or `read` raises `PassingFault`."""
 
-        async def attempt() -> Reply:
+        async def attempt() -> T:
             started = time.monotonic()
-            response = await self._connections.send(self._url, body)
-            seconds = time.monotonic() - started
-            try:
-                return self._read(response, conversation, seconds)
-            except PromptFiltered as refusal:
-                return Reply(refusal.message, stop="refused", seconds=seconds)
+            response = await self._connections.send(self._urls[api], body, headers)
+            return read(response, time.monotonic() - started)
 
         return await self._retries.run(attempt)
 
-    def _read(self, response: HttpReply, conversation: Conversation, seconds: float) -> Reply:
+    async def _ask(self, conversation: Conversation) -> Reply:
+        body = json.dumps(self._wire.write_request(conversation) | self._parameters, default=str).encode()
+        try:
+            return await self.relay(self.endpoint.api, body, {}, partial(self._read, conversation))
+        except PromptFiltered as refusal:
+            return Reply(refusal.message, stop="refused")
+
+    def _read(self, conversation: Conversation, response: HttpReply, seconds: float) -> Reply:
         try:
             if response.status != 200:
                 raise Abandoned
@@ -87,26 +97,26 @@ class RemoteModel:
             reply = self._wire.read_reply(document, conversation)
             tokens = self._wire.read_tokens(document.get("usage"))
         except Abandoned:
-            raise classify(self._endpoint, response.status, response.headers, response.body) from None
+            raise classify(self.endpoint, response.status, response.headers, response.body) from None
         except ContextFull:
             raise self._overflow("the context filled up during the reply") from None
         except ValueError:
-            start = self._endpoint.redact(response.body).strip()[:120]
+            start = self.endpoint.redact(response.body).strip()[:120]
             raise PassingFault("bad-reply", f"{self.name}: cannot read the reply, which starts {start!r}.") from None
-        usage = priced(tokens, self._endpoint)
+        usage = priced(tokens, self.endpoint)
         return replace(reply, usage=usage, model_version=self._note_backend(document), seconds=seconds)
 
     def _note_backend(self, document: dict[str, Any]) -> str:
         """Names what ran. OpenRouter's backends differ, so later requests ask for the one that answered first."""
         model, backend = str(document.get("model") or ""), document.get("provider")
-        if self._endpoint.provider.name != "openrouter" or not isinstance(backend, str):
+        if self.endpoint.provider.name != "openrouter" or not isinstance(backend, str):
             return model
         self._parameters.setdefault("provider", {"order": [backend]})
         return f"{model} via {backend}"
 
     def _check_images(self, conversation: Conversation) -> None:
-        stated = self._endpoint.settings.images
-        if self._endpoint.provider.images if stated is None else stated:
+        stated = self.endpoint.settings.images
+        if self.endpoint.provider.images if stated is None else stated:
             return
         if any(isinstance(item, ToolResult) and item.images for item in conversation.items):
             raise Unmeasurable(
@@ -115,10 +125,10 @@ class RemoteModel:
             )
 
     async def _check_context(self, conversation: Conversation, reply: Reply) -> None:
-        if self._endpoint.provider.name == "ollama":
+        if self.endpoint.provider.name == "ollama":
             async with self._probing:
                 if not self._asked_for_window:
-                    loaded = await self._retries.run(lambda: loaded_context_window(self._endpoint, self._connections))
+                    loaded = await self._retries.run(lambda: loaded_context_window(self.endpoint, self._connections))
                     self._window, self._asked_for_window = loaded or self._window, True
         if self._window and truncation.overflows(conversation, reply, self._window):
             raise self._overflow(f"the conversation outgrew the context window of {self._window} tokens")
@@ -130,5 +140,5 @@ class RemoteModel:
                 raise self._overflow(f"the server cut the conversation to {reply.usage.input_tokens} tokens")
 
     def _overflow(self, what: str) -> Unmeasurable:
-        how = " (OLLAMA_CONTEXT_LENGTH)" if self._endpoint.provider.name == "ollama" else ""
+        how = " (OLLAMA_CONTEXT_LENGTH)" if self.endpoint.provider.name == "ollama" else ""
         return Unmeasurable("context-overflow", f"{self.name}: {what}. Give the server a larger context{how}.")

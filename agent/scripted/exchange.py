@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+Tools = dict[str, list[str]]
+"""Each tool's name, with the names of its parameters."""
+
 
 @dataclass(frozen=True)
 class Call:
@@ -27,7 +30,7 @@ class Request:
 
     model: str
     turns: list[Turn]
-    tools: list[str]
+    tools: Tools
     path: str = ""
     headers: dict[str, str] = field(default_factory=dict)
     """With names in lower case."""

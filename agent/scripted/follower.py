@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Generator
 from dataclasses import replace
 
-from .exchange import Call, Request, Turn
+from .exchange import Call, Request, Tools, Turn
 from .reading import Step, best_entry, quote, steps_in
 
 Plan = Generator[Call, Turn, str]
@@ -15,6 +15,7 @@ Plan = Generator[Call, Turn, str]
 CANNOT = "I cannot do that: I found no instructions that I can follow."
 
 _SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
+_FORKED = re.compile(r"(?:Reply with its result, unchanged:\n|\(forked execution\)\.\n\nResult:)\n(.*)", re.DOTALL)
 _HOST_NOTE = re.compile(r"<(system-reminder|environment_context)>.*?</\1>", re.DOTALL)
 _CODEX_OUTPUT = re.compile(r"Chunk ID.*?Process exited with code (\d+).*?Output:\n(.*)", re.DOTALL)
 _FAILURE = re.compile(r"Exit code [1-9]|Error: |<tool_use_error>")
@@ -36,16 +37,17 @@ def follow(request: Request, *, join_paths: bool) -> Call | str:
 
 def _plan(request: Request, prompt: str, join_paths: bool) -> Plan:
     instructions, folder = prompt, None
-    if not steps_in(prompt) and not _SAY.search(prompt):
+    if not _FORKED.search(prompt) and not steps_in(prompt) and not _SAY.search(prompt):
         entry = best_entry(f"{request.text('system')}\n\n{request.text('user')}", prompt)
         if entry and "Skill" in request.tools:
-            instructions = (yield Call("Skill", {"skill": entry.name})).text
+            parameter = "skill" if "skill" in request.tools["Skill"] else "name"
+            instructions = (yield Call("Skill", {parameter: entry.name})).text
         elif entry and entry.file and (call := _call_for("read", entry.file, request.tools)):
             instructions, folder = (yield call).text, posixpath.dirname(entry.file)
         else:
             return CANNOT
-        if not steps_in(instructions) and not _SAY.search(instructions):
-            return CANNOT
+    if forked := _FORKED.search(instructions):
+        return forked[1].strip()
 
     steps: deque[Step] = deque(steps_in(instructions, folder))
     read: set[str] = set()
@@ -66,7 +68,7 @@ def _plan(request: Request, prompt: str, join_paths: bool) -> Plan:
     return said[1] if said else output
 
 
-def _call_for(verb: str, target: str, tools: list[str]) -> Call | None:
+def _call_for(verb: str, target: str, tools: Tools) -> Call | None:
     if verb == "read":
         if "Read" in tools and not target.startswith("$"):  # only a shell expands a variable
             return Call("Read", {"file_path": target})

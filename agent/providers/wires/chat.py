@@ -86,9 +86,9 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
     filtered = choice.finish_reason == "content_filter"
     if choice.error or choice.finish_reason in ("error", "abort", "insufficient_system_resource"):
         raise Abandoned
-    if not (filtered or message.content or message.refusal or message.tool_calls):
-        if choice.message is None or choice.finish_reason in (None, "tool_calls"):
-            raise Abandoned
+    empty = not (filtered or message.content or message.refusal or message.tool_calls)
+    if empty and (choice.message is None or choice.finish_reason in (None, "tool_calls")):
+        raise Abandoned
 
     # The calls decide whether the turn goes on: some servers say "stop" beside them.
     listed = [(call.id, call.function.name or "", call.function.arguments) for call in message.tool_calls or ()]

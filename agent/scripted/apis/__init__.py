@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from ..exchange import Answer, Turn
+from ..exchange import Answer, Tools, Turn
 from . import chat, messages, responses
 
 
 class Api(Protocol):
-    def read_request(self, body: dict[str, Any]) -> tuple[list[Turn], list[str]]:
-        """The turns and the tools' names."""
-        ...
+    def read_request(self, body: dict[str, Any]) -> tuple[list[Turn], Tools]: ...
 
     def write_reply(self, answer: Answer, model: str, serial: int, tokens: tuple[int, int]) -> dict[str, Any]: ...
 

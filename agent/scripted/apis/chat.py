@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..exchange import Answer, Call, Turn
-from .content import images_in, texts_in
+from ..exchange import Answer, Call, Tools, Turn
+from .content import images_in, texts_in, tools_in
 
 _FINISH_REASONS = {"complete": "stop", "refused": "content_filter", "output-limit": "length"}
 
 
-def read_request(body: dict[str, Any]) -> tuple[list[Turn], list[str]]:
+def read_request(body: dict[str, Any]) -> tuple[list[Turn], Tools]:
     turns = []
     for message in body["messages"]:
         role = "system" if message["role"] == "developer" else message["role"]
@@ -18,7 +18,7 @@ def read_request(body: dict[str, Any]) -> tuple[list[Turn], list[str]]:
         calls = tuple(Call(function["name"], json.loads(function["arguments"])) for function in functions)
         content = message.get("content")
         turns.append(Turn(role, "\n".join(texts_in(content)), calls, images=images_in(content)))
-    return turns, [tool["function"]["name"] for tool in body.get("tools") or ()]
+    return turns, tools_in([tool["function"] for tool in body.get("tools") or ()], "parameters")
 
 
 def write_reply(answer: Answer, model: str, serial: int, tokens: tuple[int, int]) -> dict[str, Any]:

@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..exchange import Answer, Call, Turn
-from .content import images_in, texts_in
+from ..exchange import Answer, Call, Tools, Turn
+from .content import images_in, texts_in, tools_in
 
 _STOP_REASONS = {"complete": "end_turn", "refused": "refusal", "output-limit": "max_tokens"}
 
 
-def read_request(body: dict[str, Any]) -> tuple[list[Turn], list[str]]:
+def read_request(body: dict[str, Any]) -> tuple[list[Turn], Tools]:
     turns = [Turn("system", text) for text in texts_in(body.get("system"))]
     for message in body["messages"]:
         role, content = message["role"], message["content"]
@@ -25,7 +25,7 @@ def read_request(body: dict[str, Any]) -> tuple[list[Turn], list[str]]:
             elif block["type"] == "tool_result":
                 result, failed = block.get("content"), bool(block.get("is_error"))
                 turns.append(Turn("tool", "\n".join(texts_in(result)), failed=failed, images=images_in(result)))
-    return turns, [tool["name"] for tool in body.get("tools") or ()]
+    return turns, tools_in(body.get("tools"), "input_schema")
 
 
 def write_reply(answer: Answer, model: str, serial: int, tokens: tuple[int, int]) -> dict[str, Any]:

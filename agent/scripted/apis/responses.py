@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..exchange import Answer, Call, Turn
-from .content import images_in, texts_in
+from ..exchange import Answer, Call, Tools, Turn
+from .content import images_in, texts_in, tools_in
 
 _CUT_BY = {"refused": "content_filter", "output-limit": "max_output_tokens"}
 
 
-def read_request(body: dict[str, Any]) -> tuple[list[Turn], list[str]]:
+def read_request(body: dict[str, Any]) -> tuple[list[Turn], Tools]:
     turns = [Turn("system", text) for text in texts_in(body.get("instructions"))]
     items: Any = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
     for item in items:
@@ -22,7 +22,7 @@ def read_request(body: dict[str, Any]) -> tuple[list[Turn], list[str]]:
                 turns.append(Turn("assistant", "", (Call(item["name"], json.loads(item["arguments"])),)))
             case "function_call_output":
                 turns.append(Turn("tool", "\n".join(texts_in(item["output"])), images=images_in(item["output"])))
-    return turns, [tool["name"] for tool in body.get("tools") or () if "name" in tool]
+    return turns, tools_in(body.get("tools"), "parameters")
 
 
 def write_reply(answer: Answer, model: str, serial: int, tokens: tuple[int, int]) -> dict[str, Any]:
