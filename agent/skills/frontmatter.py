@@ -31,6 +31,8 @@ class Document:
     body: str
     body_line: int
     """Where the body starts in the file, counted from one."""
+    keys: tuple[str, ...] = ()
+    """As typed, with any repeats. The last of a repeated key counts, as in Claude Code."""
     repaired: tuple[str, ...] = ()
     """Fields that a strict YAML parser would refuse or read differently."""
 
@@ -47,9 +49,11 @@ def parse_document(text: str) -> Document:
     if closing.start() > MAX_CHARACTERS:
         raise FrontmatterError(f"the frontmatter is over {MAX_CHARACTERS:,} characters; move text into the body")
     # Blank lines stand in for the opening, so that YAML's line numbers are the file's.
-    fields, repaired = _read_fields("\n" * opening[0].count("\n") + text[opening.end() : closing.start()])
+    source = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
+    fields, repaired = _read_fields(source)
     body = text[closing.end() :].lstrip()
-    return Document(fields, body, text.count("\n", 0, len(text) - len(body)) + 1, repaired)
+    body_line = text.count("\n", 0, len(text) - len(body)) + 1
+    return Document(fields, body, body_line, tuple(key for key, _ in _ENTRY.findall(source)), repaired)
 
 
 def _read_fields(source: str) -> tuple[dict[str, Any], tuple[str, ...]]:
@@ -101,7 +105,7 @@ def _try_load(source: str) -> Any:
 
 
 def _load(source: str) -> Any:
-    """Builds from events: libyaml's own composer overflows the C stack on deep nesting, and hides repeated keys."""
+    """Builds from events: libyaml's own composer overflows the C stack on deep nesting."""
     events = yaml.parse(source, Loader=yaml.CBaseLoader)
     roots = [_build(event, events, {}, 0) for event in events if isinstance(event, yaml.NodeEvent)]
     return roots[0] if roots else None
@@ -121,22 +125,8 @@ def _build(event: Any, events: Iterator[Any], anchors: dict[str, Any], depth: in
         while not isinstance(child := next(events), yaml.CollectionEndEvent):
             value.append(_build(child, events, anchors, depth + 1))
         if isinstance(event, yaml.MappingStartEvent):
-            value = _mapping(value, event) if depth else _fields(value, event)
+            if not all(isinstance(key, str) for key in value[::2]):
+                raise yaml.MarkedYAMLError(problem="found a key that is not text", problem_mark=event.start_mark)
+            value = {key.lower(): item for key, item in zip(value[::2], value[1::2], strict=True)}
     anchors[event.anchor] = value
     return value
-
-
-def _mapping(items: list[Any], event: Any) -> dict[str, Any]:
-    if not all(isinstance(key, str) for key in items[::2]):
-        raise yaml.MarkedYAMLError(problem="found a key that is not text", problem_mark=event.start_mark)
-    return dict(zip(items[::2], items[1::2], strict=True))
-
-
-def _fields(items: list[Any], event: Any) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    mapping = _mapping(items, event)
-    for key in items[::2]:
-        if key.lower() in fields:
-            raise FrontmatterError(f"`{key}` is set twice in the frontmatter; keep one")
-        fields[key.lower()] = mapping[key]
-    return fields

@@ -11,7 +11,7 @@ from .frontmatter import Document, FrontmatterError, parse_document
 
 MAX_BYTES = 2_000_000
 
-_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 _TOOL_RULE = r"[^\s,(]++(?:\([^()]*+\))?"  # `Bash(git add *)` is one rule
 
 
@@ -120,10 +120,7 @@ def _text(fields: dict[str, Any], key: str) -> str:
 
 
 def _flag(fields: dict[str, Any], key: str, *, default: bool) -> bool:
-    value = _text(fields, key).lower()
-    if value and value not in _BOOLEANS:
-        raise FrontmatterError(f"`{key}` is {value!r}; write true or false")
-    return _BOOLEANS.get(value, default)
+    return BOOLEANS.get(_text(fields, key).lower(), default)
 
 
 def _words(fields: dict[str, Any], key: str, word: str) -> tuple[str, ...]:

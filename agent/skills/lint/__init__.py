@@ -1,0 +1,1 @@
+"""What stops a skill from loading, and what will bite once it has."""

@@ -1,0 +1,33 @@
+"""Runs every check on one skill."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...errors import InputError
+from ..skill import load_skill, skill_file
+from .fields import check_fields
+from .files import check_files
+from .finding import Finding
+from .lines import body_lines
+from .text import check_text
+
+
+@dataclass(frozen=True)
+class SkillReport:
+    path: str
+    name: str
+    """The frontmatter's, or else the folder's."""
+    description: str
+    loaded: bool
+    findings: list[Finding]
+
+
+def lint_skill(folder: Path) -> SkillReport:
+    try:
+        skill = load_skill(folder)
+    except InputError as error:
+        reason = str(error).removeprefix(f"{skill_file(folder.absolute())}: ")
+        return SkillReport(str(folder), folder.absolute().name, "", False, [Finding("load", reason, severity="error")])
+    lines = body_lines(skill)
+    findings = dict.fromkeys([*check_fields(skill), *check_text(skill, lines), *check_files(skill, lines)])
+    return SkillReport(str(folder), skill.declared_name or skill.name, skill.description, True, list(findings))

@@ -1,0 +1,59 @@
+"""skilltrial lint"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from ..agent.errors import InputError
+
+if TYPE_CHECKING:
+    from ..agent.skills.lint.report import SkillReport
+
+
+def lint(*paths: Path, json: Annotated[bool, Parameter(negative=())] = False) -> int:
+    """Find what stops a skill or its suite from loading (exit 1), and what will bite once it has.
+
+    Parameters
+    ----------
+    paths
+        Skills, or folders to search for skills. By default, the current folder.
+    json
+        Print one JSON document and nothing else.
+    """
+    from dataclasses import asdict
+    from json import dumps
+
+    folders = dict.fromkeys(folder for path in paths or [Path()] for folder in _folders(path))
+    reports = [_report(folder) for folder in folders]
+    print(dumps({"skills": [asdict(report) for report in reports]}, indent=2) if json else _as_text(reports))
+    return int(any(finding.severity == "error" for report in reports for finding in report.findings))
+
+
+def _folders(path: Path) -> list[Path]:
+    from ..agent.skills.discovery import find_skill_folders
+
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder. Name a skill, or a folder of skills.")
+    folders = [path.parent] if path.name.lower() == "skill.md" else find_skill_folders(path)
+    if not folders:
+        raise InputError(f"{path}: no SKILL.md at any depth. Name a skill, or a folder of skills.")
+    return folders
+
+
+def _report(folder: Path) -> "SkillReport":
+    from ..agent.skills.lint.report import lint_skill
+
+    return lint_skill(folder)
+
+
+def _as_text(reports: "list[SkillReport]") -> str:
+    lines, severities = [], []
+    for report in reports:
+        for finding in report.findings:
+            place = f"{Path(report.path, finding.file or 'SKILL.md')}{f':{finding.line}' if finding.line else ''}"
+            line = f"{place}: {finding.severity}: {finding.message} [{finding.rule}]"
+            lines.append("".join(char if char.isprintable() else ascii(char)[1:-1] for char in line))
+            severities.append(finding.severity)
+    counts = {"skill": len(reports), "error": severities.count("error"), "warning": severities.count("warning")}
+    return "\n".join([*lines, ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())])
