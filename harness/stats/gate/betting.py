@@ -1,0 +1,93 @@
+"""Tests by betting, which stay valid however often they are looked at."""
+
+from math import ceil, inf, log, log1p, prod, sqrt
+
+MOST_AT_RISK = 0.8
+"""The share of its wealth that a bet may lose on one pair."""
+PRIOR_PAIRS = 4
+PRIOR_SQUARE = 0.15
+"""The first stakes assume a skill that passes about nine times in ten. That affects speed, never validity."""
+MISS_SPENT = 0.85
+"""Wealth creeps up to the passing mark, so Ville's bound is nearly exact there. This keeps some of it in reserve."""
+ROUNDING = 1e-9
+
+
+class Bet:
+    """Evidence that independent gains have a mean above zero.
+
+    Wealth starts at 1 and is multiplied by 1 + stake * gain, with the stake chosen beforehand. If the mean is at most
+    zero, wealth ever reaches 1 / error_rate with probability at most error_rate (Ville's inequality).
+    """
+
+    def __init__(self, error_rate: float, edge: float, worst: float) -> None:
+        """`edge` is the smallest mean worth finding quickly. No gain may be below -`worst`."""
+        self.missing = -log(error_rate)
+        """The log of the wealth still to be won. The bet is won at zero."""
+        self._edge = edge
+        self._top_stake = MOST_AT_RISK / max(worst, edge)
+        self._count = PRIOR_PAIRS
+        self._total = 0.0
+        self._squares = PRIOR_PAIRS * PRIOR_SQUARE
+        self._stake = min(edge / PRIOR_SQUARE, self._top_stake)
+
+    def add(self, gain: float) -> bool:
+        """Settle one round, and say whether the bet is won."""
+        self.missing -= log1p(self._stake * gain)
+        self._count += 1
+        self._total += gain
+        self._squares += gain * gain
+        # Mean over mean square approximates the stake at which wealth grows fastest (Kelly).
+        self._stake = min(max(self._total, self._edge * self._count) / self._squares, self._top_stake)
+        return self.missing <= 0
+
+    def rounds_at(self, gain: float) -> int:
+        """How many rounds of this positive gain would win, at the present stake."""
+        return max(1, ceil(self.missing / log1p(self._stake * gain)))
+
+    def rounds_expected(self) -> float:
+        """How many rounds would win if gains went on as they have, give or take a few like those hoped for."""
+        mean = (self._total + PRIOR_PAIRS * self._edge) / self._count
+        growth = self._stake * mean - self._stake**2 * self._squares / self._count / 2
+        return self.missing / growth if growth > 0 and self.missing > 0 else inf
+
+    def step_size(self) -> float:
+        """About how far one round moves the log of the wealth."""
+        return self._stake * sqrt(self._squares / self._count)
+
+
+class Margin:
+    """Two opposed bets on the new score against a bar: that it is lower, and that it is not lower by `drop`.
+
+    The bar is the old score, or else a fixed floor.
+    """
+
+    def __init__(self, false_alarm: float, miss: float, drop: float, floor: float | None = None) -> None:
+        self.floor = floor
+        self.fell = False
+        self.held = False
+        self._drop = drop
+        self._surplus = 0.0
+        self._lowest_bar, self._highest_bar = (0.0, 1.0) if floor is None else (floor, floor)
+        self._falls = Bet(false_alarm, drop, worst=1 - self._lowest_bar)
+        self._holds = Bet(miss * MISS_SPENT, drop, worst=self._highest_bar - drop)
+
+    def add(self, old: float | None, new: float | None) -> None:
+        """An error counts at its worst towards holding, and is left out towards falling."""
+        bar = old if self.floor is None else self.floor
+        if bar is not None and new is not None and self._falls.add(bar - new):
+            self.fell = True
+            return
+        lead = (new or 0.0) - (1.0 if bar is None else bar)
+        self._surplus += lead
+        # A mean that is under the floor never passes it, however near.
+        self.held = self._holds.add(lead + self._drop) and (self.floor is None or self._surplus > -ROUNDING)
+
+    def horizon(self) -> int:
+        """The fewest further pairs that would decide it: all lost, or all as good as the bar can be."""
+        return min(self._falls.rounds_at(self._highest_bar), self._holds.rounds_at(1 - self._highest_bar + self._drop))
+
+    def pairs_expected(self) -> float:
+        bets = self._falls, self._holds
+        # Midway between no drop and the full drop neither bet grows, and a random walk between the two marks decides.
+        wander = prod(bet.missing / bet.step_size() if bet.missing > 0 else inf for bet in bets)
+        return min(wander, *(bet.rounds_expected() for bet in bets))
