@@ -1,0 +1,8 @@
+"""Fresh workspaces, and commands that can reach nothing else. docs/sandbox.md has the threat model."""
+
+from .command import Completed
+from .confinement import require_confinement
+from .policy import Policy
+from .sandbox import Sandbox, open_sandbox
+
+__all__ = ["Completed", "Policy", "Sandbox", "open_sandbox", "require_confinement"]

@@ -1,0 +1,46 @@
+"""Tells a fault of the machine from something that a trial brought on itself."""
+
+import errno
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..errors import Unmeasured
+from .policy import MEGABYTE
+
+_NO_FILES = "Raise the limit with `ulimit -n`, or lower --concurrency."
+_NO_SPACE = "Free some space, or point TMPDIR at a larger disk."
+_FIXES = {
+    errno.EMFILE: _NO_FILES,
+    errno.ENFILE: _NO_FILES,
+    errno.ENOSPC: _NO_SPACE,
+    errno.EDQUOT: _NO_SPACE,
+    errno.ENOMEM: "Lower --concurrency.",
+    errno.EAGAIN: "Raise the limit with `ulimit -u`, or lower --concurrency.",
+    errno.EIO: "Check the disk.",
+}
+
+
+def machine_fault(error: OSError) -> Unmeasured:
+    fix = _FIXES.get(error.errno or 0, "")
+    return Unmeasured("machine", f"This machine could not run the sandbox: {error}. {fix}".strip())
+
+
+def is_machine_fault(error: OSError) -> bool:
+    return error.errno in _FIXES
+
+
+@contextmanager
+def machine_faults_unmeasured() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if is_machine_fault(error):
+            raise machine_fault(error) from error
+        raise
+
+
+def require_free_space(folder: str) -> None:
+    disk = os.statvfs(folder)
+    if disk.f_blocks and disk.f_bavail * disk.f_frsize < MEGABYTE:
+        raise machine_fault(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder))

@@ -1,0 +1,110 @@
+"""The harness's own access to a sandbox's files, which a running command may be rearranging.
+
+A path is resolved, checked, and then opened one name at a time without following symlinks, so what is opened is what
+was checked.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from .faults import is_machine_fault
+from .reach import Reach
+
+MAX_ENTRIES = 200_000
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def read(reach: Reach, path: str, limit: int) -> bytes:
+    with _opened(reach.readable_root, path, os.O_RDONLY) as descriptor:
+        size = _regular_size(descriptor, path)
+        with open(descriptor, "rb", closefd=False) as file:
+            return file.read(min(limit, size))
+
+
+def write(reach: Reach, path: str, content: bytes, executable: bool) -> None:
+    with _opened(reach.writable_root, path, os.O_WRONLY | os.O_CREAT) as descriptor:
+        if _regular_size(descriptor, path):
+            os.ftruncate(descriptor, 0)
+        if executable:
+            os.fchmod(descriptor, 0o755)
+        rest = memoryview(content)
+        while rest:
+            rest = rest[os.write(descriptor, rest) :]
+
+
+def list_files(reach: Reach, folder: str) -> list[str]:
+    top = _resolve(folder)
+    found: list[str] = []
+    pending = [""]
+    entries_left = MAX_ENTRIES
+    while pending:
+        prefix = pending.pop()
+        try:
+            with _opened(reach.readable_root, f"{top}/{prefix}", _FOLDER) as descriptor, os.scandir(descriptor) as scan:
+                for entry in scan:
+                    if (entries_left := entries_left - 1) < 0:
+                        break
+                    if entry.is_dir(follow_symlinks=False):
+                        pending.append(f"{prefix}{entry.name}/")
+                    else:
+                        found.append(prefix + entry.name)
+        except OSError as error:
+            if not prefix or is_machine_fault(error):
+                raise
+        if entries_left < 0:
+            raise OSError(errno.E2BIG, f"More than {MAX_ENTRIES:,} files and folders", folder)
+    return sorted(found)
+
+
+@contextmanager
+def _opened(root_of: Callable[[str], str | None], path: str, flags: int) -> Iterator[int]:
+    resolved = _resolve(path)
+    root = root_of(resolved)
+    if root is None:
+        raise PermissionError(errno.EACCES, "Permission denied (outside the sandbox)", path)
+    try:
+        descriptor = _open_beneath(root, resolved[len(root) :].split("/"), flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _open_beneath(root: str, names: list[str], flags: int) -> int:
+    *folders, last = root, *filter(None, names)
+    parent = None
+    try:
+        for name in folders:
+            if flags & os.O_CREAT and parent is not None:
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=parent)
+            previous, parent = parent, os.open(name, _FOLDER, dir_fd=parent)
+            if previous is not None:
+                os.close(previous)
+        return os.open(last, flags, 0o666, dir_fd=parent)
+    finally:
+        if parent is not None:
+            os.close(parent)
+
+
+def _resolve(path: str) -> str:
+    try:
+        if len(path) > 4096:
+            raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG), path[:200])
+        return os.path.realpath(path)
+    except (ValueError, RecursionError):  # a null byte, or an endless chain of links
+        raise OSError(errno.EINVAL, "Not a usable path", path) from None
+
+
+def _regular_size(descriptor: int, path: str) -> int:
+    status = os.fstat(descriptor)
+    if stat.S_ISDIR(status.st_mode):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "Not a regular file", path)
+    return status.st_size

@@ -1,0 +1,130 @@
+"""Starts confined commands, watches their limits and ends them."""
+
+import _thread
+import asyncio
+import errno
+import os
+import signal
+import time
+from contextlib import suppress
+
+from ..command import Command
+from ..janitor import kill_marked
+from ..workspaces import workspaces
+from . import landlock
+from .limits import INTERVAL, DiskUse, exceeded_limit
+from .rules import seccomp_program
+from .spawn import confine_thread, spawn
+from .supervisor import Supervisor
+
+_PATIENCE = 10
+"""Seconds to wait for killed processes, which a stuck disk can hold for ever."""
+
+
+class LinuxLauncher:
+    def __init__(self) -> None:
+        self._marks: set[int] = set()
+        self._disk: DiskUse | None = None
+
+    async def start(self, command: Command) -> "ConfinedJob":
+        self._disk = self._disk or DiskUse(command.reach.writable, command.policy.max_disk)
+        job = ConfinedJob(command, self._marks, self._disk)
+        try:
+            await asyncio.shield(job.started)
+        except asyncio.CancelledError:
+            # The thread is still using the command's descriptors, and may yet start the program.
+            with suppress(OSError):
+                await job.started
+                await job.end()
+            raise
+        return job
+
+
+class ConfinedJob:
+    _supervisor: Supervisor
+    _pid: int
+
+    def __init__(self, command: Command, sandbox_marks: set[int], disk: DiskUse) -> None:
+        self._command, self._sandbox_marks, self._disk = command, sandbox_marks, disk
+        self._mark = workspaces().new_mark()
+        sandbox_marks.add(self._mark)
+        self._loop = asyncio.get_running_loop()
+        self._exited: asyncio.Future[int] = self._loop.create_future()
+        self.started: asyncio.Future[None] = self._loop.create_future()
+        self.exceeded: str | None = None
+        ruleset = landlock.build_ruleset(command.reach, command.policy.process_info)
+        try:
+            _thread.start_new_thread(self._launch, (ruleset,))  # threading.Thread would wait for it to start
+        except RuntimeError as error:
+            os.close(ruleset)
+            raise OSError(errno.EAGAIN, str(error)) from error
+
+    async def wait(self) -> int:
+        code = await asyncio.shield(self._exited)
+        if self._supervisor.fault:
+            raise self._supervisor.fault
+        return code
+
+    async def end(self) -> None:
+        self._next_look.cancel()
+        deadline = time.monotonic() + _PATIENCE
+        try:
+            while self._supervisor.has_processes() and self._kill() and time.monotonic() < deadline:
+                await asyncio.sleep(0.002)
+        finally:
+            self._supervisor.close()
+        await asyncio.shield(self._exited)
+
+    def _launch(self, ruleset: int) -> None:
+        """Runs in a thread of its own, which ends here because it cannot be freed again."""
+        policy, tell_loop = self._command.policy, self._loop.call_soon_threadsafe
+        try:
+            program = seccomp_program(policy.network, bool(policy.ports), landlock.version())
+            tell_loop(self._supervise, confine_thread(ruleset, program))
+            tell_loop(self._watch, spawn(self._command), ruleset)
+        except Exception as error:
+            os.close(ruleset)
+            tell_loop(self.started.set_exception, error)
+
+    def _supervise(self, listener: int) -> None:
+        self._supervisor = Supervisor(listener, self._command, self._mark, self._sandbox_marks)
+
+    def _watch(self, pid: int, ruleset: int) -> None:
+        self._pid = pid
+        os.close(ruleset)  # only now, so that there is a descriptor to spare for the next line
+        try:
+            descriptor = os.pidfd_open(pid)
+        except OSError as error:
+            os.killpg(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+            self.started.set_exception(error)
+            return
+        self._loop.add_reader(descriptor, self._reap, descriptor)
+        self._next_look = self._loop.call_later(INTERVAL, self._look)
+        self.started.set_result(None)
+
+    def _reap(self, descriptor: int) -> None:
+        self._loop.remove_reader(descriptor)
+        os.close(descriptor)
+        code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        if code in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
+            self.exceeded = "disk"
+        self._exited.set_result(code)
+
+    def _look(self) -> None:
+        if self._supervisor.has_processes():
+            self._next_look = self._loop.call_later(INTERVAL, self._look)
+            with suppress(OSError):  # out of descriptors: the next look may have one
+                self.exceeded = self.exceeded or exceeded_limit(self._sandbox_marks, self._command.policy, self._disk)
+            if self.exceeded:
+                self._kill()
+
+    def _kill(self) -> bool:
+        """Says whether anything may still be running."""
+        if not self._exited.done():  # until it is reaped, its number cannot pass to a stranger
+            with suppress(ProcessLookupError):
+                os.killpg(self._pid, signal.SIGKILL)
+        try:
+            return kill_marked(lambda mark: mark == self._mark)
+        except OSError:
+            return True

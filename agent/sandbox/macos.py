@@ -1,0 +1,42 @@
+"""Confinement on macOS, as a sandbox-exec profile."""
+
+import json
+
+from .command import Command
+
+SANDBOX_EXEC = "/usr/bin/sandbox-exec"
+
+_BASE = """
+(version 1)
+(deny default)
+(allow process-fork process-exec file-read-metadata)
+(allow signal process-info* (target same-sandbox))
+(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")
+    (sysctl-name "kern.argmax" "kern.hostname" "kern.maxfilesperproc" "kern.usrstack64" "kern.version"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/" "/dev/random" "/dev/urandom"))
+(allow file-read* file-write-data (literal "/dev/null" "/dev/zero") (subpath "/dev/fd"))
+"""
+_NETWORK = """
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow network-bind network-inbound (local ip))
+(allow mach-lookup (global-name "com.apple.trustd.agent" "com.apple.SystemConfiguration.configd"))
+"""
+
+
+def sandbox_exec(command: Command) -> list[str]:
+    reach, policy = command.reach, command.policy
+    # The last rule that matches decides, so longer paths come later, and `deny` after `allow`.
+    reading = sorted([(path, "allow") for path in reach.readable] + [(path, "deny") for path in reach.hidden])
+    rules = [
+        _BASE,
+        *(f"({verdict} file-read-data file-map-executable {_beneath(path)})" for path, verdict in reading),
+        *(f"(allow file-read* file-read-data file-map-executable file-write* {_beneath(path)})" for path in reach.writable),
+        *(f'(allow network-outbound (remote tcp "localhost:{port}"))' for port in policy.ports),
+        _NETWORK if policy.network else "",
+    ]
+    return [SANDBOX_EXEC, "-p", "\n".join(rules)]
+
+
+def _beneath(path: str) -> str:
+    return f"(subpath {json.dumps(path, ensure_ascii=False)})"

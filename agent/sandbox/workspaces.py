@@ -1,0 +1,125 @@
+"""The one temporary folder that holds all of this process's workspaces, and makes sure that none outlives it."""
+
+import asyncio
+import atexit
+import fcntl
+import itertools
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from . import janitor
+
+INTERPRETER = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+_PREFIX = "skilltrial-work-"
+_SMALL_TREE = 200
+_first_use = threading.Lock()
+
+
+class Workspaces:
+    def __init__(self) -> None:
+        temporary = Path(tempfile.gettempdir()).resolve()
+        _sweep_abandoned(temporary)
+        _raise_open_file_limit()
+        self.folder = temporary / f"{_PREFIX}{int.from_bytes(os.urandom(4)) >> 2 | 1:08x}"
+        self.folder.mkdir(mode=0o700)
+        fcntl.flock(os.open(self.folder, os.O_RDONLY), fcntl.LOCK_EX)  # held until this process ends
+        self.python = self.folder / "python"
+        _make_bare_python(self.python)
+        self._numbers = itertools.count(1)
+        self._marks = itertools.count((janitor.owner_of(str(self.folder)) << janitor.COMMAND_BITS) + 1)
+        # A shell waits for the pipe to close, so Python starts only if this process dies without saying goodbye.
+        self._janitor = subprocess.Popen(
+            ["/bin/sh", "-c", 'read goodbye || exec "$@"', "janitor", INTERPRETER, "-IS", janitor.__file__, self.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
+            start_new_session=True,
+        )
+        atexit.register(self._close, os.getpid())
+
+    def new_folder(self) -> Path:
+        return self.folder / str(next(self._numbers))
+
+    def new_mark(self) -> int:
+        return next(self._marks)
+
+    def _close(self, creator: int) -> None:
+        if os.getpid() == creator:
+            janitor.clean_up(str(self.folder))
+            self._janitor.communicate(b"\n")
+
+
+def workspaces() -> Workspaces:
+    with _first_use:
+        return _workspaces_of(os.getpid())
+
+
+@cache
+def _workspaces_of(_process: int) -> Workspaces:
+    return Workspaces()
+
+
+async def remove_workspace(folder: Path) -> None:
+    try:
+        if _remove_small_tree(str(folder)):
+            return
+    except OSError:
+        pass
+    with suppress(OSError):  # out of files or processes: the folder goes when this process ends
+        await asyncio.to_thread(janitor.remove_tree, str(folder))
+
+
+def _remove_small_tree(top: str) -> bool:
+    """The usual workspace goes faster than a thread could start. A large one must not hold up the event loop."""
+    folders, entries = [top], 0
+    for folder in folders:
+        with os.scandir(folder) as scan:
+            for entry in scan:
+                if (entries := entries + 1) > _SMALL_TREE:
+                    return False
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                else:
+                    os.unlink(entry.path)
+    for folder in reversed(folders):
+        os.rmdir(folder)
+    return True
+
+
+def _make_bare_python(folder: Path) -> None:
+    """A virtual environment with no packages, so that ours cannot satisfy a skill's undeclared import."""
+    (folder / "bin").mkdir(parents=True)
+    (folder / "pyvenv.cfg").write_text(f"home = {Path(INTERPRETER).parent}\ninclude-system-site-packages = false\n")
+    for name in ("python", "python3"):
+        (folder / "bin" / name).symlink_to(INTERPRETER)
+
+
+def _sweep_abandoned(temporary: Path) -> None:
+    """Covers a run that died together with its janitor, as in a power cut."""
+    for folder in temporary.glob(_PREFIX + "[0-9a-f]" * 8):
+        with suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+            try:
+                # A folder that is still empty may not have been locked yet.
+                if os.fstat(descriptor).st_uid == os.getuid() and os.listdir(descriptor):
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    janitor.clean_up(str(folder))
+            finally:
+                os.close(descriptor)
+
+
+def _raise_open_file_limit() -> None:
+    """A running command takes four descriptors, and the usual soft limits are 256 and 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 10_240)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
