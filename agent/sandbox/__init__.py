@@ -4,5 +4,6 @@ from .command import Completed
 from .confinement import require_confinement
 from .policy import Policy
 from .sandbox import Sandbox, open_sandbox
+from .workspaces import INTERPRETER
 
-__all__ = ["Completed", "Policy", "Sandbox", "open_sandbox", "require_confinement"]
+__all__ = ["INTERPRETER", "Completed", "Policy", "Sandbox", "open_sandbox", "require_confinement"]

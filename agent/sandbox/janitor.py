@@ -35,12 +35,12 @@ def marked_processes() -> dict[int, int]:
 
 
 def kill_marked(is_wanted: Callable[[int], bool]) -> bool:
-    """Says whether any was still running. Whole groups are killed, which a fork cannot outrun."""
+    """Says whether any was still running."""
     running = False
     for pid, mark in marked_processes().items():
         if is_wanted(mark):
             with suppress(ProcessLookupError, FileNotFoundError):
-                os.killpg(os.getpgid(pid), signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
                 with open(f"/proc/{pid}/stat", "rb") as status:
                     running |= not status.read().rpartition(b") ")[2].startswith(b"Z")
     return running

@@ -31,7 +31,10 @@ def sandbox_exec(command: Command) -> list[str]:
     rules = [
         _BASE,
         *(f"({verdict} file-read-data file-map-executable {_beneath(path)})" for path, verdict in reading),
-        *(f"(allow file-read* file-read-data file-map-executable file-write* {_beneath(path)})" for path in reach.writable),
+        *(
+            f"(allow file-read* file-read-data file-map-executable file-write* {_beneath(path)})"
+            for path in reach.writable
+        ),
         *(f'(allow network-outbound (remote tcp "localhost:{port}"))' for port in policy.ports),
         _NETWORK if policy.network else "",
     ]

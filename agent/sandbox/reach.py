@@ -10,7 +10,9 @@ from pathlib import Path
 from .policy import Policy
 
 _PROGRAMS = "/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store"
-_MACOS = "/System/Library /System/Cryptexes /Library/Apple /Library/Developer /Library/Fonts /var/db/timezone /var/select"
+_MACOS = (
+    "/System/Library /System/Cryptexes /Library/Apple /Library/Developer /Library/Fonts /var/db/timezone /var/select"
+)
 # Never the whole of /etc: it holds credentials, all of which are open to a run as root.
 _SETTINGS = """
     alternatives fonts group hosts ImageMagick-6 ImageMagick-7 ld.so.cache libreoffice localtime magic mime.types

@@ -36,7 +36,16 @@ class Workspaces:
         self._marks = itertools.count((janitor.owner_of(str(self.folder)) << janitor.COMMAND_BITS) + 1)
         # A shell waits for the pipe to close, so Python starts only if this process dies without saying goodbye.
         self._janitor = subprocess.Popen(
-            ["/bin/sh", "-c", 'read goodbye || exec "$@"', "janitor", INTERPRETER, "-IS", janitor.__file__, self.folder],
+            [
+                "/bin/sh",
+                "-c",
+                'read goodbye || exec "$@"',
+                "janitor",
+                INTERPRETER,
+                "-IS",
+                janitor.__file__,
+                self.folder,
+            ],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -114,6 +114,7 @@ class ConfinedJob:
     def _look(self) -> None:
         if self._supervisor.has_processes():
             self._next_look = self._loop.call_later(INTERVAL, self._look)
+            self._supervisor.signal_groups(0)
             with suppress(OSError):  # out of descriptors: the next look may have one
                 self.exceeded = self.exceeded or exceeded_limit(self._sandbox_marks, self._command.policy, self._disk)
             if self.exceeded:
@@ -121,9 +122,7 @@ class ConfinedJob:
 
     def _kill(self) -> bool:
         """Says whether anything may still be running."""
-        if not self._exited.done():  # until it is reaped, its number cannot pass to a stranger
-            with suppress(ProcessLookupError):
-                os.killpg(self._pid, signal.SIGKILL)
+        self._supervisor.signal_groups(signal.SIGKILL)
         try:
             return kill_marked(lambda mark: mark == self._mark)
         except OSError:

@@ -52,7 +52,7 @@ def _files(landlock_version: int) -> Iterator[Rule]:
 
 def _processes() -> Iterator[Rule]:
     yield Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd ioprio_set", fail(EPERM))
-    yield Rule("setsid", ASK_SUPERVISOR)
+    yield Rule("setsid setpgid", ASK_SUPERVISOR)
     yield Rule("tgkill", ALLOW, (Argument(2, signal.SIGURG),))  # harmless, and Go sends itself many
     yield Rule(f"kill {SCHEDULING_CALLS}", ALLOW, (Argument(0, 0),))
     yield Rule(f"{SIGNAL_CALLS} {SCHEDULING_CALLS}", ASK_SUPERVISOR)

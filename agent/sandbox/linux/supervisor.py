@@ -21,6 +21,7 @@ class Supervisor:
     def __init__(self, listener: int, command: Command, mark: int, sandbox_marks: Container[int]) -> None:
         self._listener, self._command, self._mark, self._sandbox_marks = listener, command, mark, sandbox_marks
         self._marked = False
+        self._groups: set[int] = set()
         self._listening = True
         self.fault: OSError | None = None
         """Set when a call failed for want of resources, so that the command's result means nothing."""
@@ -40,6 +41,15 @@ class Supervisor:
                     self.close()
         return self._listening
 
+    def signal_groups(self, number: int) -> None:
+        """A fork cannot outrun a signal to its group. Empty groups are forgotten before a stranger gets the number."""
+        for group in list(self._groups):
+            try:
+                os.killpg(group, number)
+            except OSError:
+                if not os.path.exists(f"/proc/{group}"):  # otherwise it may be about to found the group
+                    self._groups.remove(group)
+
     def close(self) -> None:
         if self._listening:
             self._listening = False
@@ -48,10 +58,8 @@ class Supervisor:
 
     def _answer(self, request: Request) -> None:
         try:
-            if request.call == "setsid":
-                if not self._marked:
-                    mark_and_limit(request.pid, self._mark, self._command.policy)
-                    self._marked = True
+            if request.call in ("setsid", "setpgid"):
+                self._note_group(request)
                 request.proceed()
             elif request.call == "connect":
                 connect(request, self._command)
@@ -64,6 +72,14 @@ class Supervisor:
             if is_machine_fault(error):
                 self.fault = error
             request.finish(error.errno or errno.EPERM)
+
+    def _note_group(self, request: Request) -> None:
+        if not self._marked:
+            mark_and_limit(request.pid, self._mark, self._command.policy)
+            self._marked = True
+        leader = (request.call == "setpgid" and request.integer(0)) or request.pid
+        if mark_of(leader) == self._mark:
+            self._groups.add(leader)
 
     def _require_own(self, target: int) -> None:
         """Signals and scheduling may be aimed only at this sandbox's processes and groups."""

@@ -75,6 +75,7 @@ _X86_64_AND_AARCH64 = {
     "sendmsg": (46, 211),
     "sendto": (44, 206),
     "setns": (308, 268),
+    "setpgid": (109, 154),
     "setpriority": (141, 140),
     "setrlimit": (160, 164),
     "setsid": (112, 157),
@@ -94,9 +95,7 @@ _X86_64_AND_AARCH64 = {
     "utimensat": (280, 88),
     "utimes": (235, None),
 }
-NUMBERS = {
-    name: number for name, numbers in _X86_64_AND_AARCH64.items() if (number := numbers[MACHINE == "aarch64"])
-}
+NUMBERS = {name: number for name, numbers in _X86_64_AND_AARCH64.items() if (number := numbers[MACHINE == "aarch64"])}
 NAMES = {number: name for name, number in NUMBERS.items()}
 
 # PyDLL keeps the GIL: these calls take microseconds, and winning it back can take milliseconds.
