@@ -15,6 +15,9 @@ LOCATIONS: dict[str, Location] = {
 }
 DEFAULT_LOCATION = "project"
 
+SKILLS_VARIABLE = "CTX_SKILLS_DIR"
+"""Tells commands the folder that holds the skills."""
+
 
 def usual_skills_dirs(project: Path, home: Path) -> tuple[Path, ...]:
     """Where a user's skills are, nearest first: the project, its parents up to the repository's root, then home."""

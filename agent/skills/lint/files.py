@@ -34,7 +34,9 @@ def check_files(skill: Skill, lines: list[Line]) -> Iterator[Finding]:
                 yield from _check_script(skill, path, line.number, called=called)
             elif claimed and not os.path.exists(skill.folder / path):
                 seen.add((path, called))
-                yield Finding("missing-file", f"{path} is not in the skill's folder; add it or fix the path", line.number)
+                yield Finding(
+                    "missing-file", f"{path} is not in the skill's folder; add it or fix the path", line.number
+                )
 
 
 def _mentions(skill: Skill, line: Line) -> Iterator[tuple[str, bool, bool]]:

@@ -28,7 +28,9 @@ def check_text(skill: Skill, lines: list[Line]) -> Iterator[Finding]:
     if (count := body.rstrip().count("\n") + 1) > MAX_LINES:
         yield Finding("long-body", f"the body has {count:,} lines; the specification advises under {MAX_LINES}")
     for number, message in hard_coded_paths(skill, body, first_line):
-        yield Finding("hard-coded-path", f"{message}; use a path relative to the skill, or ${{CLAUDE_SKILL_DIR}}", number)
+        yield Finding(
+            "hard-coded-path", f"{message}; use a path relative to the skill, or ${{CLAUDE_SKILL_DIR}}", number
+        )
     if found := _NEVER_SUBSTITUTED.search(body):
         number = first_line + body.count("\n", 0, found.start())
         yield Finding("placeholder", f"Claude Code does not fill in {found[0]}; use ${{CLAUDE_SKILL_DIR}}", number)
@@ -45,7 +47,10 @@ def hard_coded_paths(skill: Skill, text: str, first_line: int) -> Iterator[tuple
     install = rf"(?<![^\s`'\"(=])(?:[~$/.][^\s`'\"]{{0,200}}/)?(?:\.\w+|mnt|\.yao/\S{{1,80}})/skills/(?:\w+/)?"
     absolute = r"(?<![^\s`'\"(=])(?:~|/home|/Users|/root|/opt)/(?:[^\s`'\"]{0,200}/)?"
     if found := re.search(rf"(?:{install}|{absolute}){re.escape(skill.name)}(?![\w-]|\.\w)", text):
-        yield first_line + text.count("\n", 0, found.start()), f"{found[0]} holds only where the skill is installed there"
+        yield (
+            first_line + text.count("\n", 0, found.start()),
+            f"{found[0]} holds only where the skill is installed there",
+        )
 
 
 def _check_dollars(lines: list[Line]) -> Iterator[Finding]:

@@ -1,0 +1,60 @@
+"""The project's own agent, which treats skills as Claude Code does and runs on any model."""
+
+from ..loop import Ended, Loop
+from ..providers.conversation import Model
+from ..sandbox import Sandbox
+from ..skills.catalog import catalog
+from ..skills.discovery import Installed, discover
+from ..skills.headers import HEADERS
+from ..skills.invocation import Aborted, Invoker
+from ..skills.slash import leading_name, parse_slash
+from ..tools import WORKSPACE_TOOLS
+from ..tools.skill import SkillTool
+from ..tools.tool import Tool
+from ..trace import Trace
+from .task import Task
+
+_WORKSPACE_TOOLS: dict[str, Tool] = {tool.spec.name: tool for tool in WORKSPACE_TOOLS}
+
+
+async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
+    installed = discover(task.skills_dirs, task.plugin_root)
+    loop = Loop(model, sandbox, trace, installed.skills, task.max_turns, task.timeout, task.stop_on_skill)
+    try:
+        trace.answer = await _converse(task, installed, loop)
+    except Ended as ended:
+        trace.ending, trace.answer = ended.ending, ended.answer
+    except Aborted as aborted:
+        trace.ending, trace.answer = "skill-aborted", str(aborted)
+
+
+async def _converse(task: Task, installed: Installed, loop: Loop) -> str:
+    invoker = Invoker(loop, HEADERS[task.header], _WORKSPACE_TOOLS)
+    skill_tool = SkillTool(installed, invoker)
+    listing = catalog(installed.skills)
+    tools = _WORKSPACE_TOOLS | ({skill_tool.spec.name: skill_tool} if listing else {})
+    conversation = loop.begin("\n\n".join(filter(None, (listing, task.system_suffix))), tools)
+    answer = ""
+    for prompt in (task.prompt, *task.replies):
+        loop.disallowed_tools = ()
+        for message in await _user_messages(prompt, installed, invoker):
+            loop.say(conversation, message)
+            skill_tool.shown.add(message)
+        answer = await loop.answer(conversation, tools)
+    return answer
+
+
+async def _user_messages(prompt: str, installed: Installed, invoker: Invoker) -> list[str]:
+    """One for each skill that the prompt invokes, or else the prompt itself."""
+    skills, arguments = parse_slash(prompt, installed)
+    if not skills:
+        if reason := installed.broken.get(leading_name(prompt).rpartition(":")[2]):
+            raise Aborted(reason)
+        return [prompt]
+    first = skills[0]
+    if not first.user_invocable:
+        raise Aborted(f"{first.name} has `user-invocable: false`, so only a model can invoke it. Ask in plain words.")
+    texts = [await invoker.invoke(skill, arguments, "slash") for skill in skills]
+    if first.forks:
+        return [f"The skill {first.name} ran in a separate context. Reply with its result, unchanged:\n\n{texts[0]}"]
+    return texts

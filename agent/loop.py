@@ -1,0 +1,122 @@
+"""The agent's loop: ask the model, run the tools that it calls, and repeat within the limits."""
+
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from .providers.conversation import Conversation, Model, Reply, ToolCall, ToolResult, UserText
+from .sandbox import Sandbox
+from .skills.reads import skills_read
+from .skills.skill import Skill
+from .tools.tool import Tool, ToolOutput
+from .trace import Ending, Message, SkillLoad, ToolUse, Trace
+
+MAX_CALLS_A_TURN = 50
+
+
+class Ended(Exception):
+    """The task is over without a proper answer."""
+
+    def __init__(self, ending: Ending, answer: str = "") -> None:
+        super().__init__(ending, answer)
+        self.ending: Ending = ending
+        self.answer = answer
+
+
+@dataclass
+class Loop:
+    """One task's limits and trace. A forked skill has a conversation of its own in the same loop."""
+
+    model: Model
+    sandbox: Sandbox
+    trace: Trace
+    skills: list[Skill]
+    max_turns: int
+    timeout: float
+    stop_on_skill: bool
+    disallowed_tools: tuple[str, ...] = ()
+    """Rules such as `Write` or `Bash(rm *)`, from the skills that are in force."""
+
+    def begin(self, system: str, tools: Mapping[str, Tool]) -> Conversation:
+        if system:
+            self.trace.steps.append(Message(role="system", text=system))
+        return Conversation(system, tuple(tool.spec for tool in tools.values()))
+
+    def say(self, conversation: Conversation, text: str) -> None:
+        conversation.items.append(UserText(text))
+        self.trace.steps.append(Message(role="user", text=text))
+
+    async def answer(self, conversation: Conversation, tools: Mapping[str, Tool]) -> str:
+        while (reply := await self._ask(conversation)).calls:
+            for position, call in enumerate(reply.calls):
+                output = await self._call(call, tools) if position < MAX_CALLS_A_TURN else _TOO_MANY_CALLS
+                conversation.items.append(ToolResult(call.id, output.text, output.failed, output.images))
+        return reply.text
+
+    async def use(
+        self, name: str, arguments: dict[str, Any], work: Callable[[float], Awaitable[ToolOutput]]
+    ) -> ToolOutput:
+        """Runs `work` with the seconds that are left, and traces it as a call of the tool `name`."""
+        use = ToolUse(name=name, arguments=arguments)
+        self.trace.steps.append(use)
+        before, started = self.trace.seconds, time.monotonic()
+        output = await work(self.timeout - before)
+        if self.trace.seconds == before:  # otherwise the work came back to this loop, and has been counted
+            self.trace.seconds += time.monotonic() - started
+        use.output, use.failed = output.text, output.failed
+        use.exit_code, use.timed_out = output.exit_code, output.timed_out
+        for skill in skills_read(use, self.skills):
+            self.note(SkillLoad(name=skill.name, via="read"))
+        self._check_time()
+        return output
+
+    def note(self, load: SkillLoad) -> None:
+        self.trace.steps.append(load)
+        if self.stop_on_skill:
+            raise Ended("skill-loaded")
+
+    async def _ask(self, conversation: Conversation) -> Reply:
+        trace = self.trace
+        if trace.turns >= self.max_turns:
+            raise Ended("turn-limit")
+        reply = await self.model.reply(conversation)
+        conversation.items.append(reply)
+        trace.turns += 1
+        trace.seconds += reply.seconds
+        trace.usage += reply.usage
+        trace.model_version = reply.model_version or trace.model_version
+        if reply.text or not reply.calls:
+            trace.steps.append(Message(role="assistant", text=reply.text))
+        if reply.stop != "complete":
+            raise Ended(reply.stop, reply.text)
+        self._check_time()
+        return reply
+
+    async def _call(self, call: ToolCall, tools: Mapping[str, Tool]) -> ToolOutput:
+        async def work(seconds_left: float) -> ToolOutput:
+            if call.name not in tools:
+                return ToolOutput(
+                    f"Error: there is no tool {call.name!r}. Use one of: {', '.join(tools)}.", failed=True
+                )
+            if call.problem:
+                return ToolOutput(f"Error: {call.problem}", failed=True)
+            if rule := next((rule for rule in self.disallowed_tools if _forbids(rule, call)), None):
+                return ToolOutput(f"Error: the skill does not allow {rule}.", failed=True)
+            return await tools[call.name](call.arguments, self.sandbox, seconds_left)
+
+        return await self.use(call.name, call.arguments, work)
+
+    def _check_time(self) -> None:
+        if self.trace.seconds >= self.timeout:
+            raise Ended("timeout")
+
+
+_TOO_MANY_CALLS = ToolOutput(f"Error: not run, as a turn may make at most {MAX_CALLS_A_TURN} calls.", failed=True)
+
+
+def _forbids(rule: str, call: ToolCall) -> bool:
+    name, _, pattern = rule.removesuffix(")").partition("(")
+    subject = str(call.arguments.get("command", call.arguments.get("file_path", "")))
+    return name == call.name and fnmatchcase(subject, pattern.replace(":*", "*") or "*")
