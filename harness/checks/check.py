@@ -95,9 +95,10 @@ def _written(thing: Any, nested: bool = False) -> str:
 
 
 def shortened(text: str, limit: int = 2000) -> str:
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[-(limit // 2) :]}"
+    """Also fit to store: JSON and file names can hold halves of characters, which UTF-8 cannot."""
+    if len(text) > limit:
+        text = f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[-(limit // 2) :]}"
+    return text.encode(errors="replace").decode()
 
 
 async def all_of(jobs: list[Awaitable[T]]) -> list[T]:

@@ -133,10 +133,11 @@ class Called(Counted):
     """Only the calls with this regular expression in their arguments, which are joined by spaces."""
 
     async def occurrences(self, evidence: "Evidence") -> list[int]:
-        return await matching(self.arguments, {at: [call] for at, call in enumerate(evidence.calls[self.called])})
+        calls = evidence.workspace.calls(self.called)
+        return await matching(self.arguments, {at: [call] for at, call in enumerate(calls)})
 
     async def observe(self, evidence: "Evidence") -> Observation:
-        calls = "\n".join(f"{self.called} {call}" for call in evidence.calls[self.called])
+        calls = "\n".join(f"{self.called} {call}" for call in evidence.workspace.calls(self.called))
         return replace(await super().observe(evidence), evidence=calls)
 
 

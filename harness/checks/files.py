@@ -2,11 +2,13 @@
 
 import hashlib
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from pydantic import PrivateAttr
 
 from ...fixtures.fixture import Fixture
+from ...fixtures.recipe import MAX_BYTES
 from ...fixtures.spec import FixtureError, RelativePath
 from ...fixtures.tree import inside, under
 from .check import Check, Observation
@@ -23,7 +25,8 @@ class FileExists(Check):
 
     async def observe(self, evidence: "Evidence") -> Observation:
         paths, pattern = evidence.workspace.files(), self.file_exists
-        found = [path for path in paths if path == pattern or _fits(path.split("/"), pattern.split("/"))]
+        named = (path for path in paths if path == pattern or _fits(path.split("/"), pattern.split("/")))
+        found = list(islice(filter(evidence.workspace.is_file, named), 20))
         return Observation(bool(found), str(pattern), "\n".join(found or paths) or "no files")
 
 
@@ -45,11 +48,11 @@ class Unchanged(Check):
         return check
 
     async def observe(self, evidence: "Evidence") -> Observation:
-        present = set(evidence.workspace.files())
+        workspace = evidence.workspace
         changed = [
             path
             for path, digest in self._digests.items()
-            if path not in present or hashlib.sha256(evidence.workspace.read(path)).digest() != digest
+            if not workspace.is_file(path) or hashlib.sha256(workspace.read(path, MAX_BYTES)).digest() != digest
         ]
         return Observation(not changed, "unchanged", f"changed: {', '.join(changed)}" if changed else "unchanged")
 

@@ -27,7 +27,7 @@ class PythonCheck(Check):
 
     async def observe(self, evidence: "Evidence") -> Observation:
         outputs = evidence.workspace.contents()
-        match await evidence.python.judge(self.python, self._fixture, evidence.trace, outputs):
+        match await evidence.functions.judge(self.python, self._fixture, evidence.trace, outputs):
             case bool(held):
                 return Observation(held, actual=evidence.trace.answer)
             case [bool(held), str(reason)]:

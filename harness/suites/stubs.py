@@ -1,7 +1,6 @@
 """Stand-ins for outside programs, which answer from the fixture and note how they were called."""
 
 import shlex
-from pathlib import Path
 
 from pydantic import Field
 
@@ -19,10 +18,10 @@ class StubReply(Spec):
     exit: int = Field(0, ge=0, le=255)
 
 
-async def stub_files(name: str, replies: list[StubReply], fixture: Fixture, log: Path) -> Tree:
+async def stub_files(name: str, replies: list[StubReply], fixture: Fixture) -> Tree:
     """The program, and beside it what it prints."""
     tree: Tree = {}
-    lines = ["#!/bin/sh", f"printf '%s\\0' \"$*\" >> {shlex.quote(str(log))}", 'case "$*" in']
+    lines = ["#!/bin/sh", f'printf \'%s\\0\' "$*" >> "${{0%/*}}/{call_log(name)}"', 'case "$*" in']
     for number, reply in enumerate(replies):
         text = await reply.output.value(fixture) if isinstance(reply.output, Oracle) else reply.output
         tree[f".{name}.{number}"] = File((text if text.endswith("\n") or not text else f"{text}\n").encode())
@@ -32,5 +31,5 @@ async def stub_files(name: str, replies: list[StubReply], fixture: Fixture, log:
     return tree | {name: File("\n".join(lines).encode(), executable=True)}
 
 
-def calls_in(log: bytes) -> list[str]:
-    return log.decode(errors="replace").split("\0")[:-1]
+def call_log(name: str) -> str:
+    return f".{name}.calls"

@@ -1,0 +1,193 @@
+"""Why a trial failed, decided mechanically from its trace."""
+
+import json
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..agent.trace import Ending, ToolUse, Trace
+from .checks.check import shortened
+from .footprints import Contact
+from .skill_use import SkillUse
+from .snapshot import Snapshot
+from .suites import Case
+
+
+class Cause(NamedTuple):
+    name: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    snapshot: Snapshot
+    case: Case
+    trace: Trace
+    use: SkillUse | None
+    """None in the arm without the skill."""
+    symptoms: list[Cause]
+    """What each failed check says for itself."""
+
+
+BAD_ENDINGS: dict[Ending, str] = {
+    "turn-limit": "The agent was still working at the turn limit. If the task needs more, raise the case's max_turns.",
+    "timeout": "The agent ran out of time. If the task needs longer, raise the case's timeout.",
+    "refused": "The model, or a content filter, refused.",
+    "output-limit": "The model's reply was cut at its token limit.",
+    "skill-aborted": "The skill could not be invoked.",
+}
+
+_MISSING_MODULE = re.compile(r"No module named '?(\w+)")
+_MISSING_NODE_MODULE = re.compile(r"Cannot find (?:module|package) '([\w@][^'\n]*+)'")
+_MISSING_PROGRAM = re.compile(r"(?<= )([\w.+-]++): (?:command )?not found$", re.MULTILINE)
+_NO_NETWORK = re.compile(
+    r"Could not resolve host|Temporary failure in name resolution|Name or service not known|Network is unreachable"
+    r"|nodename nor servname|EAI_AGAIN|ENETUNREACH|ENOTFOUND|(?:Failed|Couldn't|Could not) (?:to )?connect to"
+    r"|Failed to establish a new connection|error connecting to|unable to resolve host|dns error"
+    r"|(?:urlopen error|ConnectError:) \[Errno (?:1|13|97)\]|(?:connect|socket):? (?:EACCES|EPERM|[Pp]ermission denied)"
+    r"|(?:socket|connect)[^\n]{0,200}\n(?:[ ~^]*\n)?PermissionError"
+)
+_PACKAGE_OF_MODULE = {
+    "bs4": "beautifulsoup4",
+    "cv2": "opencv-python",
+    "dateutil": "python-dateutil",
+    "docx": "python-docx",
+    "dotenv": "python-dotenv",
+    "fitz": "pymupdf",
+    "PIL": "pillow",
+    "pptx": "python-pptx",
+    "sklearn": "scikit-learn",
+    "yaml": "pyyaml",
+}
+
+
+def diagnose(failure: Failure) -> Cause:
+    return next((cause for rule in _RULES if (cause := rule(failure))), failure.symptoms[0])
+
+
+def _bad_ending(failure: Failure) -> Cause | None:
+    ending = failure.trace.ending
+    if ending not in BAD_ENDINGS:
+        return None
+    said = f" {_quoted(failure.trace.answer)}" if failure.trace.answer and ending == "skill-aborted" else ""
+    return Cause(ending, BAD_ENDINGS[ending] + said)
+
+
+def _only_format(failure: Failure) -> Cause | None:
+    return failure.symptoms[0] if all(symptom.name == "wrong-format" for symptom in failure.symptoms) else None
+
+
+def _undeclared_import(failure: Failure) -> Cause | None:
+    own = {part.removesuffix(".py") for path in failure.snapshot.skill for part in path.split("/")}
+    for use in _unresolved(failure):
+        missing = _MISSING_MODULE.search(use.output)
+        if missing and missing[1] not in own and missing[1] not in sys.stdlib_module_names:
+            setting = _setting(failure, f"packages: [{_PACKAGE_OF_MODULE.get(missing[1], missing[1])}]")
+            return Cause("undeclared-import", f"Python could not import {missing[1]}. Name its package {setting}")
+        if missing := _MISSING_NODE_MODULE.search(use.output):
+            setting = _setting(failure, "tools: [FOLDER]")
+            return Cause("undeclared-import", f"Node could not import {missing[1]}. Name its folder {setting}")
+    return None
+
+
+def _blocked_connection(failure: Failure) -> Cause | None:
+    if any(_NO_NETWORK.search(use.output) for use in _unresolved(failure)):
+        setting = _setting(failure, "network: true")
+        return Cause("blocked-connection", f"A command could not reach the network. Stub it, or allow it {setting}")
+    return None
+
+
+def _wrong_path(failure: Failure) -> Cause | None:
+    if failure.use is None:
+        return None
+    reached = failure.use.files_used
+    for path, contact in failure.use.contacts:
+        # Where two files share a name, reaching either is enough.
+        if not contact.found and not any(other.endswith("/" + path.rpartition("/")[2]) for other in reached):
+            wanted = path.partition("/")[2]
+            return Cause("wrong-path", f"The agent looked for {wanted} at {_quoted(contact.word)}, where it is not.")
+    return None
+
+
+def _missing_program(failure: Failure) -> Cause | None:
+    for _, contact in _last_runs(failure):
+        if missing := _MISSING_PROGRAM.search(contact.use.output):
+            setting = _setting(failure, "tools: [FOLDER]")
+            return Cause("missing-program", f"{missing[1]} is not on PATH. Stub it, or name its folder {setting}")
+    return None
+
+
+def _script_failed(failure: Failure) -> Cause | None:
+    for path, contact in _last_runs(failure):
+        if (use := contact.use).failed:
+            how = "timed out" if use.timed_out else f"exited with {use.exit_code}" if use.exit_code else "failed"
+            return Cause("script-failed", f"{path.partition('/')[2]} {how}: {_quoted(use.output)}")
+    return None
+
+
+def _asked_user(failure: Failure) -> Cause | None:
+    # A closing offer ("Shall I go on?") after a piece of prose is not why the prose fell short.
+    if all(symptom.name == "rubric-failed" for symptom in failure.symptoms) and len(failure.trace.answer) > 600:
+        return None
+    last_line = failure.trace.answer.strip().rpartition("\n")[2]
+    if re.search(r"[?？؟][\s*_\"')]*(\(.{1,20}\)|\[.{1,20}\])?$", last_line[-200:]):
+        return Cause(
+            "asked-user", f"Nobody answered {_quoted(last_line)}. If it should ask, add `replies:` to the case."
+        )
+    return None
+
+
+def _skill_not_loaded(failure: Failure) -> Cause | None:
+    if failure.use and failure.use.loaded is False and not any(s.name == "wrong-behaviour" for s in failure.symptoms):
+        return Cause("skill-not-loaded", "The model never loaded the skill. Say in its description when to use it.")
+    return None
+
+
+def _no_tool_call(failure: Failure) -> Cause | None:
+    case, trace = failure.case, failure.trace
+    needs_tools = case.files or case.skill_files or case.stubs or (failure.use and failure.use.scripts)
+    if needs_tools and "tools" not in trace.unavailable and all(use.name == "Skill" for use in trace.tool_uses):
+        return Cause("no-tool-call", f"The model answered without using a tool: {_quoted(trace.answer)}")
+    return None
+
+
+_RULES: list[Callable[[Failure], Cause | None]] = [
+    _bad_ending,
+    _only_format,
+    _undeclared_import,
+    _blocked_connection,
+    _wrong_path,
+    _missing_program,
+    _script_failed,
+    _asked_user,
+    _skill_not_loaded,
+    _no_tool_call,
+]
+"""The first that fits wins, so a root comes before what follows from it."""
+
+
+def _last_runs(failure: Failure) -> list[tuple[str, Contact]]:
+    contacts = failure.use.contacts if failure.use else []
+    return list({path: contact for path, contact in contacts if contact.launched and contact.found}.items())
+
+
+def _unresolved(failure: Failure) -> list[ToolUse]:
+    """The failures that the agent did not get past: each script's last run, and the calls at the very end."""
+    uses = [contact.use for _, contact in _last_runs(failure) if contact.use.failed]
+    for use in reversed(failure.trace.tool_uses):
+        if not use.failed:
+            break
+        uses.append(use)
+    return uses
+
+
+def _setting(failure: Failure, line: str) -> str:
+    name = failure.snapshot.name
+    key = name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name)
+    return f"in skilltrial.yaml:\nskills:\n  {key}:\n    {line}"
+
+
+def _quoted(text: str) -> str:
+    return f"“{' '.join(shortened(text, 240).split())}”"

@@ -1,0 +1,101 @@
+"""From a finished trace and workspace to the result of each assertion."""
+
+from typing import NamedTuple
+
+from ..agent.errors import Unmeasured
+from ..fixtures.spec import parts_of
+from .causes import BAD_ENDINGS, Cause
+from .checks.check import Absent, Check, Observation, Unanswerable, all_of, shortened
+from .checks.evidence import Evidence
+from .checks.subject import TextCheck
+from .record import CheckResult
+from .skill_use import loaded_skills
+from .suites import Case
+
+
+class Grade(NamedTuple):
+    result: CheckResult
+    symptom: Cause
+    """What to say if it failed and the trace shows no deeper cause."""
+
+
+async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, with_skill: bool) -> list[Grade]:
+    """`checks` are the case's own, with their expected values."""
+
+    async def graded(index: int) -> Grade:
+        written, check = case.expect[index], checks[index]
+        result = CheckResult(
+            label=written.title,
+            held=None,
+            weight=check.weight,
+            needs_skill=case.needs_skill(written),
+            judged=check.judged,
+        )
+        try:
+            if result.needs_skill and not with_skill:
+                raise Unanswerable("only the skill could satisfy it")
+            return _grade(result, check, await _observe(check, evidence))
+        except Unanswerable as reason:
+            return Grade(result.model_copy(update={"evidence": str(reason)}), Cause("", ""))
+
+    # A check's command may change the workspace, so it comes after the checks that only look.
+    grades: dict[int, Grade] = {}
+    commands = [index for index, check in enumerate(checks) if _runs_command(check)]
+    judged = [index for index, check in enumerate(checks) if check.judged and index not in commands]
+    if judged:
+        grades |= zip(judged, await all_of([graded(index) for index in judged]), strict=True)
+    for index in sorted(set(range(len(checks))).difference(judged), key=lambda index: (index in commands, index)):
+        grades[index] = await graded(index)
+    return [grade for _, grade in sorted(grades.items())] + _unfinished(evidence)
+
+
+def grade_trigger(should_load: bool, evidence: Evidence) -> list[Grade]:
+    trace, label = evidence.trace, "triggers" if should_load else "does not trigger"
+    if "skills" in trace.unavailable:
+        return [Grade(CheckResult(label=label, held=None, evidence="this host does not report skills"), Cause("", ""))]
+    loaded = loaded_skills(trace)
+    fired = not evidence.own_skills.isdisjoint(loaded)
+    if trace.ending == "timeout" and not loaded:
+        raise Unmeasured("timeout", "Time ran out before the model chose. Raise the case's timeout.")
+    if fired:
+        symptom = Cause("false-trigger", "The model loaded the skill. Narrow its description.")
+    elif loaded:
+        symptom = Cause("sibling-triggered", f"The model loaded {loaded[0]} instead. Set their descriptions apart.")
+    else:
+        symptom = Cause("not-triggered", "The model loaded no skill. Say in the description when to use it.")
+    result = CheckResult(
+        label=label, held=fired == should_load, actual=", ".join(loaded) or "no skill", needs_skill=True
+    )
+    # Working up to the turn limit without the skill is a clear choice not to use it.
+    return [Grade(result, symptom), *(_unfinished(evidence) if trace.ending != "turn-limit" else [])]
+
+
+async def _observe(check: Check, evidence: Evidence) -> Observation:
+    if evidence.trace.ending in BAD_ENDINGS and not check.about_conduct:
+        return Observation(False, evidence=f"the agent did not finish ({evidence.trace.ending})")
+    try:
+        return await check.observe(evidence)
+    except Absent as absence:
+        return Observation(False, evidence=str(absence), cause=absence.cause)
+
+
+def _grade(result: CheckResult, check: Check, seen: Observation) -> Grade:
+    result.held, result.judge_disagreed = seen.held, seen.judge_disagreed
+    result.expected, result.actual, result.evidence = map(shortened, (seen.expected, seen.actual, seen.evidence))
+    if seen.evidence and (check.judged or not seen.expected):
+        detail = f"{result.label}: {shortened(seen.evidence, 300)}"
+    else:
+        detail = f"{result.label}: expected {shortened(seen.expected, 150)!r}, got {shortened(seen.actual, 150)!r}."
+    return Grade(result, Cause(seen.cause or check.cause, detail))
+
+
+def _unfinished(evidence: Evidence) -> list[Grade]:
+    """Keeps a trial that never finished from a full score, whatever its other checks say."""
+    ending = evidence.trace.ending
+    if ending not in BAD_ENDINGS:
+        return []
+    return [Grade(CheckResult(label="finishes", held=False, actual=ending), Cause(ending, BAD_ENDINGS[ending]))]
+
+
+def _runs_command(check: Check) -> bool:
+    return any(isinstance(part, TextCheck) and part.command is not None for part in parts_of(check))

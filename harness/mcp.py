@@ -1,0 +1,35 @@
+"""No trial has an MCP server. A skill that needs one is unsupported, which is not the same as broken."""
+
+import re
+
+from ..agent.errors import Unmeasurable
+from ..agent.trace import Trace
+from .skill_use import instructions
+from .snapshot import Snapshot
+from .suites import Case
+
+_TOOL = re.compile(r"\bmcp__[\w-]+")
+
+
+def refuse_declared_need(snapshot: Snapshot, case: Case) -> None:
+    """Before any money is spent."""
+    if tool := _TOOL.search(str(instructions(snapshot.skill).fields.get("allowed-tools", ""))):
+        _refuse(case, tool[0])
+
+
+def excuse_failure(snapshot: Snapshot, case: Case, trace: Trace) -> None:
+    """A skill may mention MCP and still work without it, so a mention counts only once the trial has failed."""
+    body = instructions(snapshot.skill).body
+    if tool := _TOOL.search(body):
+        _refuse(case, tool[0])
+    if "MCP" in body and (".mcp.json" in snapshot.plugin or any(_TOOL.match(use.name) for use in trace.tool_uses)):
+        _refuse(case, "an MCP server")
+
+
+def _refuse(case: Case, need: str) -> None:
+    if not case.without_mcp and case.trigger is None:
+        raise Unmeasurable(
+            "unsupported",
+            f"The skill uses {need}, and trials have no MCP servers. "
+            "If this case should work without one, add `without_mcp: true` to it.",
+        )

@@ -1,0 +1,135 @@
+"""Gets a workspace ready: the skills, the generated data, the stubs and the set-up commands, in that order."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..agent.errors import Unmeasurable
+from ..agent.hosts.task import Task
+from ..fixtures.fixture import Fixture
+from ..fixtures.spec import FixtureError
+from ..fixtures.templates import fill
+from ..fixtures.tree import File, Tree, under
+from .checks.check import Check, shortened
+from .record import NO_HEADER, PlannedTrial
+from .skill_use import instructions, own_skills
+from .snapshot import Snapshot
+from .suites import Case
+from .suites.functions import SuiteFunctions
+from .suites.stubs import call_log, stub_files
+from .workspace import Workspace
+
+_COMMAND = re.compile(r"/(\S+)\s*")
+
+
+@dataclass(frozen=True)
+class Stage:
+    trial: PlannedTrial
+    snapshot: Snapshot
+    case: Case
+    workspace: Workspace
+    skills_dir: Path
+    functions: SuiteFunctions
+
+    @property
+    def with_skill(self) -> bool:
+        return self.trial.cell.axes.get("arm") != "without"
+
+    async def prepare(self) -> tuple[Task, list[Check]]:
+        """The checks come back with their expected values, computed before any command has run."""
+        case, workspace = self.case, self.workspace
+        fixture = Fixture((self.trial.seed, self.snapshot.name, case.name, self.trial.number), self.functions.compute)
+        try:
+            await case.generate(fixture, self.snapshot.evals)
+            checks: list[Check] = [await check.bound(fixture) for check in fill(case.expect, fixture.variables)]
+            stubs = [await stub_files(*stub, fixture) for stub in fill(case.stubs, fixture.variables).items()]
+        except FixtureError as error:
+            raise Unmeasurable("fixture-failed", f"{self.snapshot.origin}, case {case.name}: {error}") from error
+
+        skills_dir, plugin_root = await self._install(fixture.skill_files)
+        await workspace.write(workspace.sandbox.project, self._project_files(fixture))
+        workspace.sandbox.env |= {**fill(case.env, fixture.variables), "CTX_SKILLS_DIR": str(skills_dir)}
+        for stub in stubs:
+            await workspace.write(workspace.sandbox.bin, stub)
+        await self._set_up(fill(case.setup, fixture.variables))
+        workspace.inputs = set(workspace.files() if case.setup else self._project_files(fixture))
+
+        header = self.trial.cell.axes["header"]
+        return Task(
+            prompt=fill(case.prompt if self.with_skill else self._prompt_without_skill(), fixture.variables).strip(),
+            skills_dirs=(skills_dir,),
+            header=Task.header if header == NO_HEADER else header,
+            max_turns=case.max_turns,
+            timeout=case.timeout,
+            replies=tuple(fill(case.replies, fixture.variables)),
+            stop_on_skill=case.trigger is not None,
+            plugin_root=plugin_root,
+            system_suffix=fill(case.system, fixture.variables),
+        ), checks
+
+    async def _install(self, skill_files: Tree) -> tuple[Path, Path | None]:
+        """A plugin goes in whole, beside where the location keeps skills, so that it too moves with that axis."""
+        snapshot = self.snapshot
+        if skill_files and not snapshot.skill:
+            raise Unmeasurable("fixture-failed", "A plugin's own suite has no skill to write `skill_files` into.")
+        skills = dict(self._siblings())
+        if snapshot.skill and self.with_skill:
+            skills[snapshot.name] = snapshot.skill | skill_files
+        tree = {f"{name}/{path}": file for name, skill in skills.items() for path, file in skill.items()}
+        if snapshot.plugin and skills:
+            root = self.skills_dir.parent / "plugin"
+            self.workspace.installed.append(root)
+            await self.workspace.write(root, snapshot.plugin | under("skills", tree))
+            return root / "skills", root
+        self.workspace.installed += [self.skills_dir / name for name in skills]
+        await self.workspace.write(self.skills_dir, tree)
+        return self.skills_dir, None
+
+    def _siblings(self) -> dict[str, Tree]:
+        snapshot, case = self.snapshot, self.case
+        if missing := set(case.siblings).difference(snapshot.siblings):
+            raise Unmeasurable("missing-sibling", f"No skill named {min(missing)} stands beside {snapshot.origin}.")
+        if not snapshot.skill and not self.with_skill:
+            return {}
+        if snapshot.plugin or case.trigger is not None:
+            return snapshot.siblings
+        return {name: snapshot.siblings[name] for name in case.siblings}
+
+    def _project_files(self, fixture: Fixture) -> Tree:
+        """Without the skill, the data that would lie inside it lies in the project."""
+        if self.with_skill:
+            return fixture.files
+        clashes = not fixture.files.keys().isdisjoint(fixture.skill_files)
+        return (under(self.snapshot.name, fixture.skill_files) if clashes else fixture.skill_files) | fixture.files
+
+    def _prompt_without_skill(self) -> str:
+        """A bare `/name` would ask for nothing, and make any skill look helpful. Its description states the task."""
+        if self.case.task is not None:
+            return self.case.task
+        snapshot, rest = self.snapshot, self.case.prompt.strip()
+        descriptions = {}
+        for name in own_skills(snapshot):
+            fields = instructions(snapshot.skill or snapshot.siblings[name]).fields
+            descriptions |= dict.fromkeys((name, str(fields.get("name", name))), fields.get("description", name))
+        others, wanted = [], []
+        while (command := _COMMAND.match(rest)) and (name := command[1].rpartition(":")[2]) in {
+            *descriptions,
+            *snapshot.siblings,
+        }:
+            if name in descriptions:
+                wanted.append(f"Do this task: {descriptions[name]}")
+            else:
+                others.append(f"/{command[1]} ")
+            rest = rest[command.end() :]
+        if not wanted:
+            return self.case.prompt
+        return "".join(others) + "\n\n".join([*wanted, *([f"Input: {rest}"] if rest else [])])
+
+    async def _set_up(self, commands: list[str]) -> None:
+        for command in commands:
+            result = await self.workspace.shell(f"set -e\n{command}")
+            if result.failure:
+                said = shortened(result.errors or result.output, 500)
+                raise Unmeasurable("setup-failed", f"The set-up command `{command}` {result.failure}: {said}")
+        # The logs start here, so that a set-up command's calls are not taken for the agent's.
+        await self.workspace.write(self.workspace.sandbox.bin, {call_log(name): File(b"") for name in self.case.stubs})

@@ -1,0 +1,80 @@
+"""What is wrong with a skill's suite, or would make its results mean less than they seem to."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...agent.errors import InputError
+from ...agent.skills.lint.finding import Finding
+from ...agent.skills.slash import leading_name
+from ...fixtures.files import Copy
+from ...fixtures.spec import parts_of
+from ...fixtures.spelling import suggest
+from ...fixtures.templates import placeholders
+from ...fixtures.tree import Tree
+from ..checks.conduct import ScriptRan
+from ..checks.text import Contains, Equals, Near
+from ..folders import read_tree
+from ..skill_use import instructions
+from . import Case, load_suite
+
+SHORTEST_TELLING_ANSWER = 3
+
+
+def lint_suite(folder: Path) -> list[Finding]:
+    """`folder` is the skill's. One without a suite has no findings."""
+    place = next((path for path in sorted(folder.iterdir()) if path.name.lower() == "evals" and path.is_dir()), None)
+    if place is None:
+        return []
+    try:
+        evals = read_tree(place, within=folder, skip=lambda path: path == place / "results")
+        skill = read_tree(folder, skip=lambda path: path == place)
+        suite = load_suite(folder.name, evals, skill, str(folder))
+    except InputError as error:
+        return [_refusal(line.removeprefix(f"{folder}/")) for line in str(error).splitlines()]
+    findings = [Finding("suite-unhonoured", text, file=place.name) for text in suite.unhonoured]
+    for case in suite.cases.values():
+        problems = [*_leaks(case, skill), *_dangling_names(case, folder, skill)]
+        findings += [Finding(rule, f"case '{case.name}': {text}", file=place.name) for rule, text in problems]
+    return findings
+
+
+def _refusal(message: str) -> Finding:
+    if located := re.fullmatch(r"(evals/[^:]+):(\d+): (.*)", message):
+        return Finding("suite-invalid", located[3], int(located[2]), located[1], "error")
+    return Finding("suite-invalid", message, file="evals", severity="error")
+
+
+def _leaks(case: Case, skill: Tree) -> Iterator[tuple[str, str]]:
+    fix = "so an agent can pass without doing the task. Compute it from generated data"
+    for check in case.expect:
+        answer = (
+            getattr(check, check.key) if isinstance(check, Equals | Contains | Near) and check.of != "trace" else None
+        )
+        if not isinstance(answer, str) or len(answer := answer.strip()) < SHORTEST_TELLING_ANSWER:
+            continue
+        places = {"the prompt": case.prompt} | {
+            path: file.content.decode(errors="replace") for path, file in skill.items()
+        }
+        whole = re.compile(rf"(?<!\w){re.escape(answer)}(?!\w)")
+        if place := next((place for place, text in places.items() if answer in text and whole.search(text)), None):
+            yield "answer-leak", f"the expected answer '{answer:.60}' can be read in {place}, {fix}"
+    for part in parts_of([case.files, case.skill_files]):
+        if isinstance(part, Copy) and part.source.lower() in ("trials.yaml", "trials.yml", "evals.json"):
+            yield "answer-leak", f"it copies the suite's own {part.source} into the workspace, {fix}"
+
+
+def _dangling_names(case: Case, folder: Path, skill: Tree) -> Iterator[tuple[str, str]]:
+    present = [*skill, *case.skill_files, *case.files]
+    for check in parts_of(case.expect):
+        if isinstance(check, ScriptRan) and not any(f"/{path}".endswith(f"/{check.script_ran}") for path in present):
+            yield "unknown-script", f"the skill has no {check.script_ran}. {suggest(check.script_ran, present[:50])}"
+    for sibling in case.siblings:
+        if not (folder.parent / sibling).is_dir():
+            yield "unknown-sibling", f"no skill named '{sibling}' stands beside this one. Correct 'siblings'"
+    invoked = leading_name(case.prompt).rpartition(":")[2]
+    known = (folder.name, instructions(skill).fields.get("name"), *case.siblings)
+    if re.fullmatch(r"[\w-]+", invoked) and invoked not in known:
+        yield "unknown-skill", f"the prompt calls /{invoked}, but this skill is /{folder.name}"
+    if not case.variables and (names := placeholders(case.expect)):
+        yield "unknown-variable", f"it has no 'vars', so {{{{{min(names)}}}}} is taken as plain text. Define it"

@@ -1,0 +1,104 @@
+"""One trial, from an empty workspace to its record."""
+
+import asyncio
+from contextlib import AbstractAsyncContextManager, nullcontext
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from ..agent.errors import InputError, ModelUnusable, Unmeasurable, Unmeasured
+from ..agent.hosts.registry import host_named
+from ..agent.hosts.task import Host
+from ..agent.providers.conversation import Model
+from ..agent.sandbox import Policy, open_sandbox
+from ..agent.trace import Trace
+from . import mcp
+from .causes import Failure, diagnose
+from .checks.check import Check
+from .checks.evidence import Evidence
+from .grading import grade_checks, grade_trigger
+from .record import PlannedTrial, Record
+from .skill_use import own_skills, skill_use
+from .snapshot import Snapshot
+from .staging import Stage
+from .suites import Case
+from .suites.functions import SuiteFunctions
+from .workspace import Workspace
+
+HUGE_FIXTURE_BYTES = 5_000_000
+
+_huge_fixture_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
+
+
+async def run_trial(
+    trial: PlannedTrial,
+    snapshot: Snapshot,
+    *,
+    model: Model,
+    judge: Model | None,
+    policy: Policy,
+    judge_repeats: int = 1,
+    host: Host | None = None,
+    keep: Path | None = None,
+) -> Record:
+    """A fault comes back as an error record. `host` stands in for the cell's. With `keep`, the workspace stays."""
+    axes = trial.cell.axes
+    case, adapter = snapshot.suite.cases[axes["case"]], host_named(axes["host"])
+    record = Record(trial=trial, outcome="error", trace=Trace(), trigger=case.trigger)
+    try:
+        if axes.get("arm") != "without":
+            mcp.refuse_declared_need(snapshot, case)
+        async with open_sandbox(policy, keep=keep) as sandbox:
+            skills_dir = adapter.locations[axes["location"]](sandbox.project, sandbox.home)
+            stage = Stage(trial, snapshot, case, Workspace(sandbox), skills_dir, SuiteFunctions(snapshot.evals, policy))
+            async with _turn_to_generate(case):
+                task, checks = await stage.prepare()
+            await (host or adapter.run)(task, model, sandbox, record.trace)
+            evidence = Evidence(
+                task.prompt, record.trace, stage.workspace, own_skills(snapshot), stage.functions, judge, judge_repeats
+            )
+            try:
+                await _conclude(record, stage, checks, evidence)
+            finally:
+                record.judge_usage = evidence.judge_usage
+    except Unmeasured as fault:
+        record.outcome, record.cause, record.detail = "error", fault.cause, fault.message
+        if not isinstance(fault, Unmeasurable):
+            record.recourse = "retry"
+        elif isinstance(fault, ModelUnusable):
+            record.recourse = "stop-model"
+    except InputError as fault:
+        record.outcome, record.cause, record.detail = "error", "bad-input", str(fault)
+    return record
+
+
+async def _conclude(record: Record, stage: Stage, checks: list[Check], evidence: Evidence) -> None:
+    snapshot, case, trace = stage.snapshot, stage.case, record.trace
+    use = skill_use(snapshot, trace, evidence.contacts) if stage.with_skill else None
+    record.skill_loaded = use.loaded if use else False
+    record.files_used = use.files_used if use else []
+
+    if case.trigger is None:
+        grades = await grade_checks(case, checks, evidence, with_skill=stage.with_skill)
+    else:
+        grades = grade_trigger(case.trigger, evidence)
+    record.checks = [grade.result for grade in grades]
+
+    if symptoms := [grade.symptom for grade in grades if grade.result.held is False]:
+        if stage.with_skill:
+            mcp.excuse_failure(snapshot, case, trace)
+        # A trigger case asks only for a choice, so what the agent then did explains nothing.
+        cause = diagnose(Failure(snapshot, case, trace, use, symptoms)) if case.trigger is None else symptoms[-1]
+        record.outcome, (record.cause, record.detail) = "fail", cause
+    elif any(check.held for check in record.checks):
+        record.outcome = "pass"
+        if use and case.trigger is None and "tools" not in trace.unavailable:
+            record.script_skipped = bool(use.scripts) and not use.ran_a_script
+    else:
+        raise Unmeasurable("unanswerable", f"No check of this case can be answered: {record.checks[0].evidence}.")
+
+
+def _turn_to_generate(case: Case) -> AbstractAsyncContextManager[None]:
+    """Huge fixtures are made one at a time, so that memory does not grow with concurrency."""
+    if case.size < HUGE_FIXTURE_BYTES:
+        return nullcontext()
+    return _huge_fixture_locks.setdefault(id(asyncio.get_running_loop()), asyncio.Lock())

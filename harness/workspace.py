@@ -1,0 +1,110 @@
+"""A trial's sandbox as the harness sees it: skills and data go in, and what the agent left is read with suspicion."""
+
+import asyncio
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ..agent.errors import Unmeasurable
+from ..agent.sandbox import Sandbox
+from ..fixtures.oracles import BULKY_BYTES
+from ..fixtures.tree import File, Tree
+from .checks.check import Absent
+from .suites.stubs import call_log
+
+MAX_READ_BYTES = 256 * 1024**2
+MAX_OUTPUT_BYTES = 16 * 1024**2
+COMMAND_SECONDS = 120.0
+MANY_FILES = 50
+
+_CLUTTER = {".git", "__pycache__", "node_modules", ".venv"}
+
+
+class ShellResult(NamedTuple):
+    output: str
+    errors: str
+    failure: str
+    """Empty on success."""
+
+
+class Workspace:
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
+        self.installed: list[Path] = []
+        """Folders that hold skills, and so are no part of the project's files."""
+        self.inputs: set[str] = set()
+        """The project's files when the agent started."""
+
+    async def write(self, folder: Path, tree: Tree) -> None:
+        def write_all() -> None:
+            for path, file in tree.items():
+                self.sandbox.write(f"{folder}/{path}", file.content, file.executable)
+
+        try:
+            if len(tree) > MANY_FILES or sum(len(file.content) for file in tree.values()) > BULKY_BYTES:
+                await asyncio.to_thread(write_all)
+            else:
+                write_all()
+        except OSError as error:
+            raise Unmeasurable("fixture-failed", f"Could not write {error.filename}: {error.strerror}.") from error
+
+    async def shell(self, command: str) -> ShellResult:
+        argv = ["bash", "-o", "pipefail", "-c", command]
+        done = await self.sandbox.run(argv, timeout=COMMAND_SECONDS, max_output=MAX_OUTPUT_BYTES)
+        if done.timed_out:
+            failure = f"ran for more than {COMMAND_SECONDS:.0f} s"
+        elif done.truncated:
+            failure = f"printed more than {MAX_OUTPUT_BYTES >> 20} MiB"
+        else:
+            failure = f"exited with {done.exit_code}" if done.exit_code else ""
+        return ShellResult(done.stdout, done.stderr, failure)
+
+    def read(self, path: str, limit: int = MAX_READ_BYTES) -> bytes:
+        """A regular file in the project. A link to anywhere else is not the agent's work."""
+        project = self.sandbox.project
+        try:
+            content = self.sandbox.read(path, limit + 1)
+        except OSError as error:
+            raise Absent("missing-file", f"{path}: {error.strerror}") from None
+        if not Path(os.path.realpath(project / path)).is_relative_to(project):
+            raise Absent("missing-file", f"{path}: links to a file outside the project")
+        if len(content) > limit > 0:
+            raise Absent("wrong-value", f"{path}: larger than {limit >> 20} MiB, the most that a check reads")
+        return content
+
+    def calls(self, stub: str) -> list[str]:
+        """The arguments of each call to a stub program."""
+        try:
+            log = self.sandbox.read(self.sandbox.bin / call_log(stub), MAX_OUTPUT_BYTES)
+        except OSError:
+            raise Absent("wrong-behaviour", f"the agent removed the record of calls to {stub}") from None
+        return log.decode(errors="replace").split("\0")[:-1]
+
+    def is_file(self, path: str) -> bool:
+        with suppress(Absent):
+            self.read(path, limit=0)
+            return True
+        return False
+
+    def files(self) -> list[str]:
+        project = self.sandbox.project
+        skills = tuple(f"{folder.relative_to(project)}/" for folder in self.installed if folder.is_relative_to(project))
+        try:
+            return [path for path in self.sandbox.files() if not path.startswith(skills)]
+        except OSError as error:
+            raise Absent("missing-file", f"the project cannot be listed: {error.strerror}") from None
+
+    def created(self) -> list[str]:
+        return [path for path in self.files() if path not in self.inputs and _CLUTTER.isdisjoint(path.split("/"))]
+
+    def contents(self) -> Tree:
+        tree: Tree = {}
+        size = 0
+        for path in self.files():
+            with suppress(Absent):
+                tree[path] = File(self.read(path))
+                size += len(tree[path].content)
+            if size > MAX_READ_BYTES:
+                raise Absent("wrong-value", f"the project is larger than {MAX_READ_BYTES >> 20} MiB")
+        return tree
