@@ -1,5 +1,6 @@
 """skilltrial lint"""
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,7 +45,12 @@ def _folders(path: Path) -> list[Path]:
 def _report(folder: Path) -> "SkillReport":
     from ..agent.skills.lint.report import lint_skill
 
-    return lint_skill(folder)
+    report = lint_skill(folder)
+    if report.loaded and any(entry.name.lower() == "evals" for entry in folder.iterdir()):
+        from ..harness.suites.lint import lint_suite
+
+        report.findings.extend(lint_suite(Path(os.path.abspath(folder))))
+    return report
 
 
 def _as_text(reports: "list[SkillReport]") -> str:

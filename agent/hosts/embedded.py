@@ -10,11 +10,8 @@ from ..skills.invocation import Aborted, Invoker
 from ..skills.slash import leading_name, parse_slash
 from ..tools import WORKSPACE_TOOLS
 from ..tools.skill import SkillTool
-from ..tools.tool import Tool
 from ..trace import Trace
 from .task import Task
-
-_WORKSPACE_TOOLS: dict[str, Tool] = {tool.spec.name: tool for tool in WORKSPACE_TOOLS}
 
 
 async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
@@ -29,10 +26,10 @@ async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
 
 
 async def _converse(task: Task, installed: Installed, loop: Loop) -> str:
-    invoker = Invoker(loop, HEADERS[task.header], _WORKSPACE_TOOLS)
+    invoker = Invoker(loop, HEADERS[task.header], WORKSPACE_TOOLS)
     skill_tool = SkillTool(installed, invoker)
     listing = catalog(installed.skills)
-    tools = _WORKSPACE_TOOLS | ({skill_tool.spec.name: skill_tool} if listing else {})
+    tools = WORKSPACE_TOOLS | ({skill_tool.spec.name: skill_tool} if listing else {})
     conversation = loop.begin("\n\n".join(filter(None, (listing, task.system_suffix))), tools)
     answer = ""
     for prompt in (task.prompt, *task.replies):

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import unquote
 
 from ..skill import Skill
@@ -24,19 +25,25 @@ _SCRIPT_BYTES = 200_000
 
 
 def check_files(skill: Skill, lines: list[Line]) -> Iterator[Finding]:
-    seen: set[tuple[str, bool]] = set()
+    present: dict[tuple[str, bool], int] = {}
+    missing: dict[str, int] = {}
     for line in lines:
         for path, claimed, called in _mentions(skill, line) if "/" in line.text or "](" in line.text else ():
-            if (path, called) in seen:
-                continue
             if os.path.isfile(skill.folder / path):
-                seen.add((path, called))
-                yield from _check_script(skill, path, line.number, called=called)
+                present.setdefault((path, called), line.number)
             elif claimed and not os.path.exists(skill.folder / path):
-                seen.add((path, called))
-                yield Finding(
-                    "missing-file", f"{path} is not in the skill's folder; add it or fix the path", line.number
-                )
+                missing.setdefault(path, line.number)
+    for (path, called), number in present.items():
+        yield from _check_script(skill, path, number, called=called)
+    siblings = _named_siblings(skill) if missing else []
+    if paths := [path for path in missing if not any(os.path.exists(sibling / path) for sibling in siblings)]:
+        message = f"not in the skill's folder: {', '.join(paths)}; add each file, or fix its path"
+        yield Finding("missing-file", message, missing[paths[0]])
+
+
+def _named_siblings(skill: Skill) -> list[Path]:
+    """Skills often point into each other: "see `other-skill`'s references/guide.md"."""
+    return [skill.folder.parent / name for name in set(re.findall(r"[`*]([\w-]{1,64})[`*]", skill.body))]
 
 
 def _mentions(skill: Skill, line: Line) -> Iterator[tuple[str, bool, bool]]:
@@ -47,7 +54,7 @@ def _mentions(skill: Skill, line: Line) -> Iterator[tuple[str, bool, bool]]:
             yield unquote(link["path"]), True, False
     if line.language is not None and line.language not in SHELLS:
         return
-    for found in _PATH.finditer(_LINK.sub("", line.text) if links else line.text):
+    for found in _PATH.finditer(_LINK.sub("", line.text)):
         path, before = found["path"].rstrip("."), found.string[max(0, found.start() - 80) : found.start()]
         if "/" not in found[0] or ".." in path or found["owner"] not in (None, skill.name):
             continue

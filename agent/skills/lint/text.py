@@ -44,7 +44,7 @@ def hard_coded_paths(skill: Skill, text: str, first_line: int) -> Iterator[tuple
     """The first place where `text` says where this skill is installed. Other skills' folders are just subjects."""
     if f"/{skill.name}" not in text:
         return
-    install = rf"(?<![^\s`'\"(=])(?:[~$/.][^\s`'\"]{{0,200}}/)?(?:\.\w+|mnt|\.yao/\S{{1,80}})/skills/(?:\w+/)?"
+    install = r"(?<![^\s`'\"(=])(?:[~$/.][^\s`'\"]{0,200}/)?(?:\.\w+|mnt|\.yao/\S{1,80})/skills/(?:\w+/)?"
     absolute = r"(?<![^\s`'\"(=])(?:~|/home|/Users|/root|/opt)/(?:[^\s`'\"]{0,200}/)?"
     if found := re.search(rf"(?:{install}|{absolute}){re.escape(skill.name)}(?![\w-]|\.\w)", text):
         yield (
