@@ -58,7 +58,7 @@ class Workspace:
             failure = f"printed more than {MAX_OUTPUT_BYTES >> 20} MiB"
         else:
             failure = f"exited with {done.exit_code}" if done.exit_code else ""
-        return ShellResult(done.stdout, done.stderr, failure)
+        return ShellResult(done.output, done.errors, failure)
 
     def read(self, path: str, limit: int = MAX_READ_BYTES) -> bytes:
         """A regular file in the project. A link to anywhere else is not the agent's work."""

@@ -21,21 +21,21 @@ class Case(Recipe):
     """Its name in reports. Renaming a case changes its fixtures."""
     prompt: Text = Field(pattern=r"\S")
     """What the user types: `/skill arguments`, or plain words."""
-    expect: list[AnyCheck] = []
+    expect: list[AnyCheck] = Field([])
     """All must hold for the trial to pass."""
     trigger: bool | None = None
     """In place of `expect`: whether the prompt should make the model load this skill, among all its siblings."""
     task: Text | None = None
-    """The prompt in plain words, for the arm without the skill. By default the skill's description replaces `/skill`."""
-    setup: list[Text] = []
+    """The prompt in plain words, for the arm without the skill. By default, its description replaces `/skill`."""
+    setup: list[Text] = Field([])
     """Shell commands that run in the project before the agent starts, with the skills and files in place."""
-    stubs: dict[ProgramName, list[StubReply]] = {}
+    stubs: dict[ProgramName, list[StubReply]] = Field({})
     """Programs to put on PATH, each with its replies."""
-    replies: list[Text] = []
+    replies: list[Text] = Field([])
     """What the user says, in order, each time the agent stops. The last answer is the one that is checked."""
-    siblings: list[Text] = []
+    siblings: list[Text] = Field([])
     """Neighbouring skills to install as well."""
-    env: dict[Annotated[str, Field(pattern=r"^EVAL_\w+$")], Text] = {}
+    env: dict[Annotated[str, Field(pattern=r"^EVAL_\w+$")], Text] = Field({})
     """Environment variables. Their names start with EVAL_, so that a suite cannot steer the host."""
     system: Text = ""
     """Added to the end of the system message."""

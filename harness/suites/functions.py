@@ -47,4 +47,4 @@ class SuiteFunctions:
                 return reply["value"] if "value" in reply else sandbox.read("result.bin", MAX_BYTES)
             except (OSError, ValueError):
                 how = f"ran for more than {COMMAND_SECONDS:.0f} s" if done.timed_out else f"died with {done.exit_code}"
-                raise Unmeasurable("python-failed", f"evals/{function} {how}. {shortened(done.stderr)}") from None
+                raise Unmeasurable("python-failed", f"evals/{function} {how}. {shortened(done.errors)}") from None
