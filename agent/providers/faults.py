@@ -33,7 +33,7 @@ _OVERFLOW = re.compile(
     r"|exceed.{0,40}context (window|size|length|limit)|context (window|size|length).{0,20}exceeded"
     r"|longer than the maximum model length|input token count.{0,40}exceeds"
 )
-_FILTERED = re.compile(r"content_filter|content_policy|invalid_prompt|flagged")
+_FILTERED = re.compile(r'"(code|type|error_type)": "content_(filter|policy)|(input|prompt) was flagged')
 _NO_IMAGES = re.compile(r"support (for )?(image|vision|multimodal)|image.{0,40}(not|only) supported|not a multimodal")
 _NO_TOOLS = re.compile(r"support (tool|function)|enable-auto-tool-choice|--jinja|tool.{0,20} not supported")
 _UNREADABLE_CALL = re.compile(r"tool_use_failed|(error parsing|failed to parse) tool call")
@@ -45,6 +45,7 @@ _RATE_LIMIT = re.compile(r"rate[_ ]limit|slow_down")
 def classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: str) -> Unmeasured:
     """The exception for an error reply, or for an error inside a 200. Header names are in lower case."""
     error = _error_in(body)
+    our_fault = status < 500  # otherwise a gateway may be passing on trouble with its own key
     if status == 200:
         code = str(error.get("code"))
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
@@ -59,11 +60,11 @@ def classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: 
         return ModelUnusable("no-credit", f"{said} Add credit, or raise the account's limit.")
     if status == 429 or (status >= 500 and _RATE_LIMIT.search(words)):
         return Unmeasured("rate-limit", said) if retry == "false" else PassingFault("rate-limit", said, wait)
-    if status == 401 or (status < 500 and _BAD_KEY.search(words)):
+    if status == 401 or (our_fault and _BAD_KEY.search(words)):
         return ModelUnusable("bad-key", f"{said} Check the key in {endpoint.key_variable}.")
     if status == 413 or _OVERFLOW.search(words):
         return Unmeasurable("context-overflow", f"{said} Use a model or a server with a larger context.")
-    if _FILTERED.search(words) and (status < 500 or _FILTERED.search(str(error.get("code")))):
+    if _FILTERED.search(words):
         return PromptFiltered("refused", said)
     if _NO_IMAGES.search(words):
         return Unmeasurable("images-unsupported", f"{said} This case needs a model that sees images.")
@@ -75,7 +76,7 @@ def classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: 
         return PassingFault("server-error", said, wait)
     if status >= 500:
         return Unmeasured("server-error", said)
-    if status == 403:
+    if status == 403 and error:  # a bare 403 is more often a firewall that dislikes one request
         return ModelUnusable("bad-key", f"{said} Check that the key in {endpoint.key_variable} may use this model.")
     if status in (404, 405) or _UNKNOWN_MODEL.search(words):
         return ModelUnusable("unknown-model", f"{said} Check the model's name and the URL, {endpoint.base_url}.")

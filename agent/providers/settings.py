@@ -68,6 +68,8 @@ class ModelSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False,
         for name, value in headers.items():
             if not re.fullmatch(r"[\w-]+", name, re.ASCII):
                 raise ValueError("a header's name holds only letters, digits, '-' and '_'")
+            if not value.isprintable():
+                raise ValueError(f"{name} holds a line break or a control character")
             if _SECRET_NAME.search(name) and not VARIABLE.search(value):
                 raise ValueError(f"{name} would be stored with each run: name a variable, as in ${{MY_API_KEY}}")
         return headers

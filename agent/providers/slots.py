@@ -10,26 +10,25 @@ from ..errors import Unmeasured
 
 
 class Slots:
-    """A semaphore that halves under rate limits and grows back with each success. Other faults leave it alone."""
+    """A semaphore that loses a slot to each rate limit, and regains at least a tenth of one with each success.
+
+    A burst that is turned away leaves as many slots as the server accepted, yet a stray 429 costs almost nothing.
+    """
 
     def __init__(self, ceiling: int | None) -> None:
         self._ceiling = ceiling or math.inf
         self._limit: float = self._ceiling
         self._taken = 0
-        self._cuts = 0
         self._queue: deque[asyncio.Future[None]] = deque()
 
     @asynccontextmanager
     async def hold(self) -> AsyncIterator[None]:
         await self._take()
-        cuts = self._cuts
         try:
             yield
         except Unmeasured as fault:
-            # Requests that were sent together are turned away together, which is one signal and not many.
-            if fault.cause == "rate-limit" and cuts == self._cuts:
-                self._cuts += 1
-                self._limit = max(1, min(self._limit, self._taken) / 2)
+            if fault.cause == "rate-limit":
+                self._limit = max(1, min(self._limit, self._taken - 1))
             raise
         else:
             self._limit = min(self._ceiling, self._limit + max(1 / self._limit, 0.1))

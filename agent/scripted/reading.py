@@ -47,11 +47,11 @@ class Step:
             return target
         if self.verb == "read":
             is_own = _SKILL_PATH.match(target) or re.fullmatch(r"(\./)?\w[\w/-]*\.md", target)
-            return f"{folder}/{target.removeprefix('./')}" if is_own and not target.startswith(folder) else target
+            return f"{folder}/{target.removeprefix('./')}" if is_own and not target.startswith(f"{folder}/") else target
 
         def join(path: re.Match[str]) -> str:
             before = target[: path.start()]
-            if folder in before.rsplit("\n", 1)[-1][-len(folder) - 1 :] or path[0].startswith(folder):
+            if re.search(rf"{re.escape(folder)}/[\w./-]*$", before + path[0]):
                 return path[0]
             in_quotes = before.count('"') % 2 or before.count("'") % 2
             return f"{folder}/{path[1]}" if in_quotes else quote(f"{folder}/{path[1]}")

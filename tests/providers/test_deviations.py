@@ -1,0 +1,194 @@
+"""Replies as real servers are documented or reported to send them."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skilltrial.agent.errors import Unmeasurable
+from skilltrial.agent.providers.conversation import Conversation, Image, ToolResult, UserText
+from skilltrial.agent.providers.wires import wire_for
+from skilltrial.agent.providers.wires.parts import Abandoned, ContextFull
+from skilltrial.agent.scripted import apis
+from skilltrial.agent.scripted.exchange import Answer, Call, Raw
+
+
+def completion(finish_reason="stop", beside=None, **message):
+    choice = {"message": {"role": "assistant", **message}, "finish_reason": finish_reason}
+    return Raw(200, {"model": "m", "choices": [choice], **(beside or {})})
+
+
+def tool_call(arguments, id="a", **more):
+    return {"id": id, "type": "function", "function": {"name": "Bash", "arguments": arguments}, **more}
+
+
+async def take_turn(model, conversation):
+    reply = await model.reply(conversation)
+    conversation.items += [reply, *(ToolResult(call.id, "ok") for call in reply.calls)]
+    return reply
+
+
+@pytest.mark.parametrize(
+    ("sent", "read", "unreadable"),
+    [
+        ('{"command":  "ls"}', {"command": "ls"}, False),
+        ({"command": "ls"}, {"command": "ls"}, False),
+        ("", {}, False),
+        (None, {}, False),
+        ("null", {}, False),
+        ('{"command": "l', {}, True),
+        ('["ls"]', {}, True),
+        ('{"command": "\\ud800"}', {}, True),
+        pytest.param("[" * 5000, {}, True, id="deep"),
+    ],
+)
+async def test_any_arguments_are_read_or_reported_and_replayed_as_json(connect, conversation, sent, read, unreadable):
+    model, server = await connect(completion(content=None, tool_calls=[tool_call(sent)]), "Done.")
+    [call] = (await take_turn(model, conversation)).calls
+    await model.reply(conversation)
+    assert (call.arguments, bool(call.problem)) == (read, unreadable)
+    assert json.loads(server.requests[1].body["messages"][2]["tool_calls"][0]["function"]["arguments"]) == read
+
+
+async def test_missing_and_repeated_ids_are_made_unique(connect, conversation):
+    model, server = await connect(completion(tool_calls=[tool_call("{}", id) for id in ("a", "a", "", None)]))
+    for _ in range(3):
+        await take_turn(model, conversation)
+    messages = server.requests[-1].body["messages"]
+    asked = [call["id"] for message in messages for call in message.get("tool_calls", ())]
+    assert len(set(asked)) == 8
+    assert asked == [message["tool_call_id"] for message in messages if message["role"] == "tool"]
+
+
+async def test_chat_reasoning_and_signatures_come_back_untouched(connect, conversation):
+    call = tool_call('{"command":  "ls"}', extra_content={"google": {"thought_signature": "sig"}})
+    reply = completion(content=None, reasoning_content="", reasoning_details=[{"data": "x"}], tool_calls=[call])
+    model, server = await connect(reply, "Done.")
+    await take_turn(model, conversation)
+    await model.reply(conversation)
+    assert server.requests[1].body["messages"][2] == reply.body["choices"][0]["message"]
+
+
+async def test_messages_thinking_comes_back_untouched_and_the_prompt_is_cached(connect, conversation):
+    content = [
+        {"type": "thinking", "thinking": "", "signature": "sig"},
+        {"type": "redacted_thinking", "data": "x"},
+        *({"type": "tool_use", "id": id, "name": "Bash", "input": {}} for id in "ab"),
+    ]
+    model, server = await connect(Raw(200, {"content": content, "stop_reason": "tool_use"}), "Done.", api="messages")
+    conversation.items += [await model.reply(conversation), ToolResult("a", ""), UserText("Also"), ToolResult("b", "")]
+    await model.reply(conversation)
+    body = server.requests[1].body
+    _, assistant, results = body["messages"]
+    assert assistant["content"] == content
+    assert [block["type"] for block in results["content"]] == ["tool_result", "tool_result", "text"]
+    assert body["system"][0]["cache_control"] == results["content"][-1]["cache_control"] == {"type": "ephemeral"}
+    assert json.dumps(body).count("cache_control") == 2
+
+
+async def test_responses_items_come_back_untouched_and_commentary_is_no_answer(connect, conversation):
+    output = [{"type": "reasoning", "id": "r", "summary": [], "encrypted_content": "x"}] + [
+        {"type": "message", "role": "assistant", "phase": phase, "content": [{"type": "output_text", "text": text}]}
+        for phase, text in (("commentary", "Let me see."), ("final_answer", "42"))
+    ]
+    model, server = await connect(Raw(200, {"status": "completed", "output": output}), api="responses")
+    assert (await take_turn(model, conversation)).text == "42"
+    await model.reply(conversation)
+    body = server.requests[1].body
+    assert (body["input"][1:], body["store"], body["tools"][0]["strict"]) == (output, False, False)
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [
+        ("<think>Hm.\nSo.</think>\n\n42", "42"),
+        ("Hm.\n</think>\n\n42", "42"),
+        ("<think>Cut short", ""),
+        ("Write <think> and </think> around it.", "Write <think> and </think> around it."),
+        ([{"type": "thinking", "thinking": []}, {"type": "text", "text": "42"}], "42"),
+        (None, ""),
+    ],
+)
+async def test_thoughts_are_not_the_answer(connect, conversation, content, text):
+    model, _ = await connect(completion(content=content))
+    assert (await model.reply(conversation)).text == text
+
+
+async def test_keep_alive_lines_may_come_first(connect, conversation):
+    model, _ = await connect(Raw(200, "\n\n \n" + json.dumps(completion(content="42").body)))
+    assert (await model.reply(conversation)).text == "42"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        completion(content=None, refusal="No."),
+        Raw(200, {"choices": [{"finish_reason": "content_filter"}]}),
+        Raw(400, {"error": {"code": "content_filter", "message": "The response was filtered."}}),
+        Raw(403, {"error": {"code": 403, "message": "m requires moderation. Your input was flagged for x."}}),
+    ],
+)
+async def test_a_filter_is_a_refusal(connect, conversation, reply):
+    model, _ = await connect(reply)
+    assert (await model.reply(conversation)).stop == "refused"
+
+
+async def test_openrouter_is_asked_for_the_backend_that_answered_first(connect, conversation):
+    reply = completion(content="42", beside={"provider": "Alpha", "usage": {"cost": 0.25}})
+    model, server = await connect(reply, name="openrouter/a/m")
+    first, _ = await model.reply(conversation), await model.reply(conversation)
+    assert (first.model_version, first.usage.cost) == ("m via Alpha", 0.25)
+    assert [request.body.get("provider") for request in server.requests] == [None, {"order": ["Alpha"]}]
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [("ollama/m", "max_tokens"), ("anthropic/m", "max_tokens"), ("openai/m", "max_output_tokens")],
+)
+async def test_the_output_limit_is_spelled_as_the_server_needs(connect, conversation, name, spelling):
+    model, server = await connect("42", name=name, parameters={"max_completion_tokens": 7, "temperature": 0})
+    await model.reply(conversation)
+    body = server.requests[0].body
+    assert ({key: body[key] for key in body if key.startswith("max")}, body["temperature"]) == ({spelling: 7}, 0)
+
+
+async def test_an_image_for_a_model_that_may_not_see_it_is_not_measured(connect, conversation):
+    model, server = await connect(Answer(calls=(Call("Bash", {}),)))
+    reply = await model.reply(conversation)
+    conversation.items += [reply, ToolResult(reply.calls[0].id, "", images=(Image("image/png", b"x"),))]
+    with pytest.raises(Unmeasurable, match="images: true"):
+        await model.reply(conversation)
+    assert len(server.requests) == 1
+
+
+def damaged(value):
+    """The value, with any of its parts missing or replaced."""
+    junk = st.sampled_from([None, "", "x", 0, -1, 1.5, True, [], {}, [None], [{}]])
+    if isinstance(value, dict):
+        kept = st.fixed_dictionaries({key: damaged(item) for key, item in value.items()})
+        lacking = st.sampled_from([{k: v for k, v in value.items() if k != key} for key in value] or [{}])
+        return st.integers(0, 9).flatmap(lambda n: {8: lacking, 9: junk}.get(n, kept))
+    kept = st.tuples(*map(damaged, value)).map(list) if isinstance(value, list) else st.just(value)
+    return st.integers(0, 9).flatmap(lambda n: junk if n == 9 else kept)
+
+
+@pytest.mark.parametrize("api", ["chat", "messages", "responses"])
+def test_a_damaged_reply_is_read_or_turned_down(api):
+    whole = getattr(apis, api).write_reply(Answer("Hi", (Call("Bash", {"command": "ls"}),)), "m", 1, (9, 9))
+
+    @settings(max_examples=120, derandomize=True, deadline=None, database=None)
+    @given(damaged(whole).filter(lambda document: isinstance(document, dict)))
+    def check(document):
+        wire = wire_for(api)
+        try:
+            reply = wire.read_reply(document, Conversation(""))
+            tokens = wire.read_tokens(document.get("usage"))
+        except (ValueError, Abandoned, ContextFull):
+            return
+        assert isinstance(reply.text, str)
+        assert all(call.id and isinstance(call.arguments, dict) for call in reply.calls)
+        assert min(tokens.input, tokens.output) >= 0
+        json.dumps(wire.write_request(Conversation("", (), [UserText("Hi"), reply])))
+
+    check()

@@ -1,0 +1,139 @@
+import asyncio
+import time
+from email.utils import formatdate
+
+import pytest
+
+from skilltrial.agent.errors import ModelUnusable, Unmeasurable, Unmeasured
+from skilltrial.agent.providers import retries
+from skilltrial.agent.providers.registry import open_model
+from skilltrial.agent.providers.settings import ModelSettings
+from skilltrial.agent.scripted.exchange import Broken, Raw
+from skilltrial.agent.scripted.server import ScriptedServer
+
+
+def error(status, message="Sorry.", headers=None, **fields):
+    return Raw(status, {"error": {"message": message, **fields}}, headers or {})
+
+
+PASSING = {
+    **{str(status): error(status) for status in (408, 409, 429, 500, 503, 529)},
+    "page": Raw(502, "<html>Bad gateway</html>"),
+    "array": Raw(429, [{"error": {"message": "You exceeded your current quota"}}]),
+    "reserved balance": error(402, "Insufficient credits", {"retry-after": "0"}),
+    "told to": error(400, headers={"x-should-retry": "true"}),
+    "nonsense wait": error(429, headers={"retry-after": "soon", "retry-after-ms": "nan"}),
+    "inside 200": error(200, code=502),
+    "inside choice": Raw(200, {"choices": [{"message": {"content": "4"}, "error": {"code": 429}}]}),
+    "abandoned": Raw(200, {"choices": [{"message": {"content": "Your credit balance"}, "finish_reason": "error"}]}),
+    "nothing": Raw(200, {"choices": [{"message": {"content": ""}, "finish_reason": None}]}),
+    "no choices": Raw(200, {"choices": []}),
+    "broken JSON": Raw(200, '{"choices": ['),
+    "deep JSON": Raw(200, "[" * 100_000),
+    "binary": Raw(200, b"\xff\x00"),
+    "dropped": Broken("drop"),
+    "flood": Broken("flood"),
+}
+
+
+@pytest.mark.parametrize("fault", PASSING)
+async def test_a_passing_fault_is_retried(connect, conversation, fault):
+    model, server = await connect(PASSING[fault], "42")
+    assert (await model.reply(conversation)).text == "42"
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind", "cause"),
+    [
+        (error(401), ModelUnusable, "bad-key"),
+        (error(403), ModelUnusable, "bad-key"),
+        (error(200, code="invalid_api_key"), ModelUnusable, "bad-key"),
+        (Raw(400, [{"error": {"message": "API key not valid."}}]), ModelUnusable, "bad-key"),
+        (error(402), ModelUnusable, "no-credit"),
+        (error(200, code=402), ModelUnusable, "no-credit"),
+        (error(429, type="insufficient_quota"), ModelUnusable, "no-credit"),
+        (error(429, code="project_spend_limit_exceeded"), ModelUnusable, "no-credit"),
+        (error(429, details={"error_code": "enforced_spend_limit_reached"}), ModelUnusable, "no-credit"),
+        (error(400, "You have reached your specified API usage limits."), ModelUnusable, "no-credit"),
+        (error(400, "Your credit balance is too low"), ModelUnusable, "no-credit"),
+        (error(404), ModelUnusable, "unknown-model"),
+        (error(400, "x is not a valid model ID"), ModelUnusable, "unknown-model"),
+        (error(400, "m does not support tools"), ModelUnusable, "tools-unsupported"),
+        (error(400, '"auto" tool choice requires --enable-auto-tool-choice'), ModelUnusable, "tools-unsupported"),
+        (error(400, code="context_length_exceeded"), Unmeasurable, "context-overflow"),
+        (error(400, type="exceed_context_size_error"), Unmeasurable, "context-overflow"),
+        (error(400, "prompt is too long: 9 tokens > 8 maximum"), Unmeasurable, "context-overflow"),
+        (Raw(400, {"message": "This model's maximum context length is 8"}), Unmeasurable, "context-overflow"),
+        (error(413), Unmeasurable, "context-overflow"),
+        (error(404, "No endpoints found that support image input"), Unmeasurable, "images-unsupported"),
+        (error(500, "image input is not supported"), Unmeasurable, "images-unsupported"),
+        (error(500, "error parsing tool call"), Unmeasurable, "unreadable-tool-call"),
+        (error(422), Unmeasurable, "bad-request"),
+        (Raw(403, "<html>Blocked</html>"), Unmeasurable, "bad-request"),
+        (error(500, headers={"x-should-retry": "false"}), Unmeasured, "server-error"),
+        (error(429, headers={"retry-after": "3600"}), Unmeasured, "rate-limit"),
+        (error(429, headers={"retry-after": formatdate(time.time() + 7200)}), Unmeasured, "rate-limit"),
+    ],
+)
+async def test_a_lasting_fault_is_named_and_not_retried(connect, conversation, reply, kind, cause):
+    model, server = await connect(reply, "42")
+    with pytest.raises(Unmeasured) as raised:
+        await model.reply(conversation)
+    assert (type(raised.value), raised.value.cause, len(server.requests)) == (kind, cause, 1)
+
+
+@pytest.mark.parametrize("headers", [{"retry-after": "0.2"}, {"retry-after-ms": "200", "retry-after": "3600"}])
+async def test_the_wait_is_the_servers_and_is_not_the_trials_time(connect, conversation, headers):
+    model, _ = await connect(error(429, headers=headers), "42")
+    started = time.monotonic()
+    reply = await model.reply(conversation)
+    assert time.monotonic() - started >= 0.2 + reply.seconds - 0.01
+
+
+@pytest.mark.parametrize("how", ["stall", "drip"])
+async def test_a_reply_that_never_ends_is_given_up_and_the_next_is_unharmed(connect, conversation, how):
+    model, _ = await connect(Broken(how), "42", request_timeout=0.3, retry_deadline=0)
+    with pytest.raises(Unmeasured, match="request_timeout") as raised:
+        await model.reply(conversation)
+    assert type(raised.value) is Unmeasured
+    assert (await model.reply(conversation)).text == "42"
+
+
+async def test_retries_end(connect, conversation):
+    model, server = await connect(error(500))
+    with pytest.raises(Unmeasured, match="Gave up"):
+        await model.reply(conversation)
+    assert len(server.requests) == retries.ATTEMPTS
+
+
+async def test_a_long_outage_stops_the_model(connect, conversation):
+    model, _ = await connect(error(429), retry_deadline=0.02)
+    with pytest.raises(Unmeasured):
+        await model.reply(conversation)
+    await asyncio.sleep(0.06)
+    with pytest.raises(ModelUnusable, match="No request has succeeded"):
+        await model.reply(conversation)
+
+
+async def test_a_bad_key_stops_the_requests_that_are_waiting(connect, conversation):
+    model, server = await connect(error(401), concurrency=1)
+    outcomes = await asyncio.gather(*(model.reply(conversation) for _ in range(20)), return_exceptions=True)
+    assert {type(outcome) for outcome in outcomes} == {ModelUnusable}
+    assert len(server.requests) == 1
+
+
+async def test_a_server_that_was_never_there_stops_the_model(short_pauses, conversation):
+    async with ScriptedServer() as server:
+        pass
+    async with open_model("compat/m", ModelSettings(base_url=server.url)) as model:
+        with pytest.raises(ModelUnusable, match=f"cannot reach {server.url}"):
+            await model.reply(conversation)
+
+
+@pytest.mark.parametrize("api", ["chat", "messages", "responses"])
+async def test_a_server_that_fails_three_requests_in_ten_changes_no_answer(connect, conversation, api):
+    model, server = await connect("42", api=api, concurrency=16, server={"fail_rate": 0.3})
+    replies = await asyncio.gather(*(model.reply(conversation) for _ in range(100)))
+    assert {reply.text for reply in replies} == {"42"}
+    assert len(server.requests) > 120
