@@ -26,4 +26,4 @@ check: $(READY)
 	$(BIN)/lint-imports
 
 pin:
-	echo uv | $(BIN)/uv pip compile --quiet pyproject.toml - --extra dev --extra local --universal --python-version 3.11 --no-header --no-annotate --output-file constraints.txt
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --extra local --universal --python-version 3.11 --no-header --no-annotate --output-file constraints.txt
