@@ -3,7 +3,8 @@
 from .command import Completed
 from .confinement import require_confinement
 from .policy import Policy
+from .programs import find_program
 from .sandbox import Sandbox, open_sandbox
 from .workspaces import INTERPRETER
 
-__all__ = ["INTERPRETER", "Completed", "Policy", "Sandbox", "open_sandbox", "require_confinement"]
+__all__ = ["INTERPRETER", "Completed", "Policy", "Sandbox", "find_program", "open_sandbox", "require_confinement"]

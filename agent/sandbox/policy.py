@@ -17,7 +17,7 @@ class Policy:
     """Readable folders that come first on PATH."""
     hidden: tuple[Path, ...] = ()
     """Unreadable even inside a readable folder. Something that is granted further inside stays readable."""
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The only variables that commands get, besides the sandbox's own."""
     network: bool = False
     """Allows TCP and UDP to anywhere, this machine included."""

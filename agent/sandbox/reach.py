@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from .policy import Policy
+from .workspaces import workspaces
 
 _PROGRAMS = "/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store"
 _MACOS = (
@@ -40,9 +41,9 @@ class Reach:
         return self.writable_root(path) or root
 
 
-def reach_of(policy: Policy, writable: tuple[str, ...], workspaces: Path, python: Path) -> Reach:
-    readable = _resolved((python, *policy.readable, *policy.path))
-    hidden = _resolved((workspaces, *policy.hidden))
+def reach_of(policy: Policy, writable: tuple[str, ...]) -> Reach:
+    readable = _resolved((workspaces().python, *policy.readable, *policy.path))
+    hidden = _resolved((workspaces().folder, *policy.hidden))
     return Reach(writable, system_paths() + readable, _always_hidden() + hidden)
 
 

@@ -14,10 +14,10 @@ from .confinement import launcher_for
 from .faults import machine_fault, machine_faults_unmeasured, require_free_space
 from .output import LineWatcher, Output
 from .policy import MEGABYTE, Policy
+from .programs import search_path
 from .reach import Reach, reach_of
 from .workspaces import remove_workspace, workspaces
 
-SYSTEM_PATH = ("/usr/local/bin", "/opt/homebrew/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin")
 _UNRUNNABLE = {errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.ELOOP, errno.E2BIG, errno.ENAMETOOLONG, errno.ETXTBSY}
 
 
@@ -32,7 +32,7 @@ class Sandbox:
         self.tmp = folder / "tmp"
         self.bin = folder / "bin"
         self.env = {
-            "PATH": ":".join(map(str, (self.bin, *policy.path, workspaces().python / "bin", *SYSTEM_PATH))),
+            "PATH": f"{self.bin}:{search_path(policy)}",
             "HOME": str(self.home),
             "TMPDIR": str(self.tmp),
             "LANG": "C.UTF-8",
@@ -120,7 +120,7 @@ class Sandbox:
         return os.path.join(self.project, path)
 
     def _reach(self) -> Reach:
-        return reach_of(self.policy, self._writable, workspaces().folder, workspaces().python)
+        return reach_of(self.policy, self._writable)
 
     def _file_reach(self) -> Reach:
         return self._reach() if self.policy.confined else Reach(writable=("/",), readable=(), hidden=())

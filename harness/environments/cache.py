@@ -1,0 +1,31 @@
+"""Folders that are built once for each content, in the user's cache."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .needs import missing
+
+
+def cached_folder(content: Any, build: Callable[[Path], None]) -> Path:
+    """Built in place, as a virtual environment cannot be moved. A second run waits for the first."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().resolve() / "skilltrial" / "environments"
+    folder = cache / hashlib.sha256(json.dumps(content).encode()).hexdigest()[:24]
+    ready = folder / ".ready"
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not ready.exists():
+                shutil.rmtree(folder, ignore_errors=True)  # a build that was cut short
+                folder.mkdir()
+                build(folder)
+                ready.touch()
+    except OSError as error:
+        raise missing(f"Could not build an environment in {cache}: {error}. Set XDG_CACHE_HOME.") from error
+    return folder

@@ -1,0 +1,98 @@
+"""Builds Python environments, and the `uv` that finds them offline."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from ...agent.sandbox import INTERPRETER
+from .cache import cached_folder
+from .inline import BrokenBlock, inline_requirements
+from .needs import Needs, missing
+
+BUILD_SECONDS = 900
+
+
+def prepare_python(needs: Needs, skill_files: Mapping[str, bytes]) -> tuple[list[Path], list[Path]]:
+    """The folders for PATH, and what else must be readable.
+
+    `python3` has everything. `uv run` gives a script only what it declares, so a forgotten dependency still fails.
+    """
+    environments: list[Path] = []
+    inline: set[str] = set()
+    scripts: dict[str, dict[str, str]] = {}
+    for name, content in skill_files.items():
+        if not needs.inline_dependencies or b"# /// script" not in content or not _is_script(name, content):
+            continue
+        digest = hashlib.sha256(content).hexdigest()
+        try:
+            if (requirements := inline_requirements(name, content)) is not None:
+                inline.update(requirements)
+                environments.append(_environment(requirements, wheels_only=True))
+                scripts[digest] = {"environment": str(environments[-1])}
+        except BrokenBlock as problem:
+            scripts[digest] = {"error": str(problem)}
+    shared = _environment([*needs.packages, *inline], wheels_only=bool(inline))
+    uv = Path(find_uv_bin())
+    launcher = _launcher({"uv": str(uv), "environment": str(shared), "scripts": scripts})
+    return [launcher, shared / "bin"], [shared, *environments, uv]
+
+
+def _is_script(name: str, content: bytes) -> bool:
+    """Not a page of documentation that shows a block as an example."""
+    return name.lower().endswith(".py") or content.startswith(b"#!")
+
+
+def _environment(wanted: Iterable[str], wheels_only: bool) -> Path:
+    requirements = sorted(set(wanted))
+    only_binary = ["--only-binary", ":all:"] if wheels_only else []
+
+    def build(folder: Path) -> None:
+        _uv(folder, requirements, "venv", "--no-project", "--python", INTERPRETER, ".")
+        if requirements:
+            _uv(folder, requirements, "pip", "install", "--python", "bin/python", *only_binary, "--", *requirements)
+            # By the base interpreter: the environment's own would run the packages' .pth files, unconfined.
+            subprocess.run([INTERPRETER, "-IS", "-m", "compileall", "-qq", "-j0", folder / "lib"], capture_output=True)
+
+    wheels = [hashlib.sha256(Path(name).read_bytes()).hexdigest() for name in requirements if _is_file(name)]
+    return cached_folder([INTERPRETER, sys.version, requirements, wheels, only_binary], build)
+
+
+def _is_file(requirement: str) -> bool:
+    return os.path.isabs(requirement) and os.path.isfile(requirement)
+
+
+def _uv(folder: Path, requirements: list[str], *arguments: str) -> None:
+    argv = [find_uv_bin(), "--quiet", "--no-python-downloads", "--color", "never", *arguments]
+    env = {**os.environ, "UV_COMPILE_BYTECODE": "0"}
+    problem = f"Could not install {', '.join(requirements) or 'an environment'} for the skill"
+    try:
+        done = subprocess.run(
+            argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=BUILD_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise missing(f"{problem} in {BUILD_SECONDS} s. Check the connection to your package index.") from None
+    if done.returncode:
+        fix = "Check `packages` in skilltrial.yaml."
+        if "--only-binary" in arguments:
+            fix = "Inline dependencies must have wheels. To build one from source, use `packages` alone instead."
+        raise missing(f"{problem}. {fix}\n{done.stderr.decode(errors='replace').strip()}")
+
+
+def _launcher(settings: dict[str, object]) -> Path:
+    source = Path(__file__).with_name("offline_uv.py").read_text()
+
+    def build(folder: Path) -> None:
+        (folder / "offline_uv.py").write_text(source)
+        (folder / "settings.json").write_text(json.dumps(settings))
+        command = shlex.join([INTERPRETER, "-IS", str(folder / "offline_uv.py")])
+        (folder / "uv").write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        (folder / "uv").chmod(0o755)
+
+    return cached_folder([INTERPRETER, source, settings], build)
