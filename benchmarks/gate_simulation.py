@@ -5,7 +5,9 @@ import heapq
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count, product
+from functools import cache
+from itertools import accumulate, count, product
+from math import comb
 from random import Random
 
 from skilltrial.harness.stats.gate.machine import Gate
@@ -109,12 +111,34 @@ def table(scenario: Scenario, gates: int, in_flight: int) -> Iterator[list[str]]
         yield measure(scenario, baseline, cases, models, gates, in_flight)
 
 
+def fixed_size(old: float) -> int:
+    """The fewest pairs at which a one-sided exact McNemar test keeps the same two error rates."""
+    new = old - SETTINGS.drop
+    loss, win = old * (1 - new), new * (1 - old)
+
+    def chance(hits: int, tries: int, rate: float) -> float:
+        return comb(tries, hits) * rate**hits * (1 - rate) ** (tries - hits)
+
+    @cache
+    def power(unequal: int) -> float:
+        by_luck = accumulate(chance(wins, unequal, 0.5) for wins in range(unequal + 1))
+        alarming = [wins for wins, tail in enumerate(by_luck) if tail <= SETTINGS.false_alarm]
+        return sum(chance(wins, unequal, win / (win + loss)) for wins in alarming)
+
+    return next(
+        pairs
+        for pairs in count(1)
+        if sum(chance(unequal, pairs, win + loss) * power(unequal) for unequal in range(pairs + 1)) >= 1 - SETTINGS.miss
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenario", choices=SCENARIOS, action="append", help="repeats; default: all")
     parser.add_argument("--gates", type=int, default=2000, help="simulated gates a row")
     parser.add_argument("--in-flight", type=int, default=8, help="pairs at once")
     options = parser.parse_args()
+    print("A fixed-size test needs:", ", ".join(f"{fixed_size(old)} pairs at {old:.0%}" for old in BASELINES))
     for name in options.scenario or SCENARIOS:
         print(f"\n### {SCENARIOS[name].title}\n")
         for row in table(SCENARIOS[name], options.gates, options.in_flight):

@@ -8,16 +8,16 @@ CONFIDENCE = 0.95
 
 
 @cache
-def z_score(comparisons: int = 1) -> float:
+def z_score(comparisons: int) -> float:
     """Standard errors to each side at which this many intervals all hold together (Bonferroni)."""
     return -NormalDist().inv_cdf((1 - CONFIDENCE) / 2 / comparisons)
 
 
-def wilson(passed: int, total: int) -> tuple[float, float]:
+def wilson(passed: float, total: float, comparisons: int = 1) -> tuple[float, float]:
     """The 95% Wilson score interval. With no trials, any rate is possible."""
     if total == 0:
         return 0.0, 1.0
-    z = z_score()
+    z = z_score(comparisons)
     centre = (passed + z * z / 2) / (total + z * z)
     half = z * sqrt(passed * (total - passed) / total + z * z / 4) / (total + z * z)
     return (centre - half if passed else 0.0), (centre + half if passed < total else 1.0)

@@ -3,13 +3,14 @@ import math
 import random
 
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binom, binomtest
 from skilltrial.harness.stats.comparisons import (
     best_arm,
     compare_arms,
     contenders,
     difference_from_sums,
     paired_difference,
+    unpaired_difference,
 )
 from skilltrial.harness.stats.intervals import pass_hat_k, wilson
 
@@ -64,6 +65,22 @@ def test_three_wins_in_three_are_not_a_finding_but_ten_in_ten_are():
 def test_only_shared_fixtures_are_compared():
     gap = compare_arms({"a": {1: 1, 2: 0.5, 3: 0}, "b": {1: 0, 2: 0.5, 4: 1}})["a", "b"]
     assert (gap.pairs, gap.mean) == (2, 0.5)
+
+
+@pytest.mark.parametrize(("first_total", "second_total"), [(3, 3), (5, 20), (20, 20)])
+def test_unpaired_intervals_cover_at_small_sizes(first_total, second_total):
+    counts = itertools.product(range(first_total + 1), range(second_total + 1))
+    gaps = {(a, b): unpaired_difference([(a, first_total, b, second_total)]) for a, b in counts}
+    for first, second in itertools.product([0, 0.05, 0.2, 0.5, 0.8, 0.95, 1], repeat=2):
+        of_a = binom.pmf(range(first_total + 1), first_total, first)
+        of_b = binom.pmf(range(second_total + 1), second_total, second)
+        assert sum(of_a[a] * of_b[b] for (a, b), gap in gaps.items() if gap.low <= first - second <= gap.high) >= 0.95
+
+
+def test_running_the_easy_case_more_often_is_no_unpaired_difference():
+    gap = unpaired_difference([(90, 100, 9, 10), (1, 10, 10, 100)])
+    assert (gap.mean, gap.clear) == (pytest.approx(0), False)
+    assert unpaired_difference([(90, 100, 5, 10), (5, 10, 10, 100)]).low > 0
 
 
 def arms(**passes):

@@ -11,7 +11,7 @@ from .records import Unit
 from .settings import GateSettings
 
 TYPICAL_RATE = 0.9
-REHEARSALS = 40
+REHEARSALS = 100
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class GateResult:
     @property
     def verdict(self) -> Verdict:
         findings = {result.finding for result in self.units}
-        return next((verdict for finding, verdict in VERDICTS.items() if finding in findings), "pass")
+        return VERDICTS[min(findings, key=list(VERDICTS).index, default="held")]
 
     @property
     def more_trials(self) -> int:

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from skilltrial.harness.stats.drift import Alarm, assess
+from skilltrial.harness.stats.nights import Night
+
+MISSED = None
+
+
+def nights(passes, total=30, cells=50):
+    return [Night(0, 0, cells) if passed is MISSED else Night(passed, total, cells) for passed in passes]
+
+
+def simulated(rates, random, wobble=0.03, total=30):
+    return nights(random.binomial(total, random.normal(rates, wobble).clip(0, 1)).tolist(), total)
+
+
+def news(history):
+    told = {night: assess(history[: night + 1]).news for night in range(len(history))}
+    return {night: said for night, said in told.items() if said}
+
+
+def test_the_first_seven_measured_nights_are_learning():
+    assert (assess([]).state, assess([]).reference) == ("learning", None)
+    assert assess(nights([30, MISSED] * 7)).state == "learning"
+    drift = assess(nights([27] * 7 + [30]))
+    assert (drift.state, drift.reference, drift.recent) == ("steady", 0.9, 1)
+
+
+@pytest.mark.parametrize("passed", [0, 30])
+def test_a_cell_that_never_varies_is_steady(passed):
+    assert assess(nights([passed] * 40)).alarms == ()
+
+
+def test_a_sudden_drop_alerts_once_and_names_the_last_good_night():
+    history = nights([29] * 10 + [MISSED, 6, MISSED] + [6] * 40)
+    drift = assess(history)
+    assert (drift.state, drift.recent, drift.alarms) == ("dropped", 0.2, (Alarm(11, last_good=9, pace="sudden"),))
+    assert news(history) == {11: "dropped"}
+
+
+def test_recovery_is_told_once_and_leaves_the_watch_as_sharp_as_before():
+    history = nights([29] * 10 + [0] * 2 + [29] * 5 + [15] * 3)
+    assert news(history) == {10: "dropped", 14: "recovered", 17: "dropped"}
+    assert (assess(history[:17]).state, assess(history[:17]).recent) == ("steady", 29 / 30)
+
+
+def test_a_partial_recovery_is_still_a_drop():
+    assert news(nights([29] * 10 + [0] * 2 + [21] * 30)) == {10: "dropped"}
+
+
+def test_a_standing_alarm_does_not_hide_a_new_break():
+    history = nights([30] * 10 + [18] * 20 + [0] * 10)
+    assert news(history) == {10: "dropped", 30: "dropped"}
+
+
+def test_a_slow_slide_is_caught_against_the_frozen_reference():
+    drift = assess(nights([29] * 7 + [29 - night // 10 for night in range(100)]))
+    [alarm] = drift.alarms
+    assert (drift.state, drift.reference, alarm.pace) == ("dropped", 29 / 30, "slow")
+    assert alarm.last_good < alarm.raised - 7
+
+
+def test_more_cells_ask_for_more_evidence():
+    passes = [29] * 7 + [20]
+    assert assess(nights(passes, cells=50)).state == "dropped"
+    assert assess(nights(passes, cells=5000)).state == "steady"
+
+
+def test_a_cell_that_wobbles_is_given_more_room():
+    assert assess(nights([800] * 20 + [600], total=1000)).state == "dropped"
+    assert assess(nights([800] + [700, 900] * 10 + [600], total=1000)).state == "steady"
+
+
+def test_later_nights_never_move_an_earlier_alarm():
+    random = np.random.default_rng(0)
+    for _ in range(10):
+        history = simulated(np.repeat([0.9, *random.choice([0.9, 0.7, 0.3], 7)], 10), random)
+        alarms = assess(history).alarms
+        expected = {alarm.raised: "dropped" for alarm in alarms}
+        expected |= {alarm.recovered: "recovered" for alarm in alarms if alarm.recovered}
+        assert news(history) == expected != {}
+
+
+def test_a_year_of_50_stable_cells_raises_at_most_one_alarm_a_month():
+    random = np.random.default_rng(0)
+    years = [simulated([(0.5, 0.8, 0.95)[cell % 3]] * 365, random) for cell in range(50 * 3)]
+    assert sum(len(assess(year).alarms) for year in years) <= 12 * 3
+
+
+def test_a_drop_from_95_to_60_is_caught_within_two_nights():
+    random = np.random.default_rng(0)
+    assert sum(assess(simulated([0.95] * 20 + [0.6] * 2, random)).state == "dropped" for _ in range(500)) >= 450
