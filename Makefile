@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test check pin
+.PHONY: setup demo test check pin bench-stats
 
 setup: $(READY)
 
@@ -27,3 +27,7 @@ check: $(READY)
 
 pin:
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --extra local --universal --python-version 3.11 --no-header --no-annotate --output-file constraints.txt
+
+bench-stats: $(READY)
+	$(BIN)/python benchmarks/gate_simulation.py
+	$(BIN)/python benchmarks/nightly_simulation.py
