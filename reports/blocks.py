@@ -1,6 +1,9 @@
 """The pieces that a report is made of. They hold plain text: the terminal, Markdown and HTML each escape it."""
 
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    from .tallies import Tally
 
 Tone = Literal["plain", "good", "bad", "warning", "quiet"]
 
@@ -28,15 +31,22 @@ class Command(NamedTuple):
     text: str
 
 
-class Table(NamedTuple):
-    """The first column names the row. An entry's tone is that of its first line."""
+class Entry(NamedTuple):
+    text: str
+    tone: Tone = "plain"
+    """Of its first line."""
+    tally: "Tally | None" = None
+    """The trials behind it, for a format that can lead to them."""
 
+
+class Table(NamedTuple):
     columns: list[str]
-    rows: list[list[Paragraph]]
+    """The first names the row."""
+    rows: list[list[Entry]]
 
 
 Block = Heading | Paragraph | Quote | Command | Table
 
 
-def row(*entries: str | Paragraph) -> list[Paragraph]:
-    return [Paragraph(entry) if isinstance(entry, str) else entry for entry in entries]
+def row(*entries: str | Entry) -> list[Entry]:
+    return [Entry(entry) if isinstance(entry, str) else entry for entry in entries]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import comb
+from typing import Self
 
 import pandas as pd
 
@@ -52,6 +53,10 @@ class Scorer:
         for cell, number, value in zip(*columns, strict=True):
             self._cells[cell][cases[cell], number] = float(value)
 
+    @classmethod
+    def of_passes(cls, plan: Plan, trials: pd.DataFrame) -> Self:
+        return cls(plan, trials, trials["outcome"] == "pass")
+
     def __call__(self, tally: Tally) -> Scores:
         return {fixture: score for cell in tally.cells for fixture, score in self._cells[cell].items()}
 
@@ -63,7 +68,7 @@ def compare_axes(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[
     matches = [(axis, within, arms) for axis in axes for within, arms in _arms_along(axis, tallies)]
     if not matches:
         return []
-    scores = Scorer(plan, trials, trials["outcome"] == "pass")
+    scores = Scorer.of_passes(plan, trials)
     family = sum(comb(len(arms), 2) for _, _, arms in matches)
     return [
         Comparison(axis, within, compare_arms({name: scores(arm) for name, arm in arms.items()}, family))
@@ -72,15 +77,23 @@ def compare_axes(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[
 
 
 def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Lift]:
-    matches = list(_arms_along("arm", pooled))
-    if not matches:
+    def task(tally: Tally) -> object:
+        # Without a skill there is no header or location, so one baseline serves them all.
+        return identity(without(tally.axes, "arm", "header", "location"))
+
+    baselines = {task(tally): tally for tally in pooled if tally.axes.get("arm") == "without"}
+    skilled = [tally for tally in pooled if tally.axes.get("arm") == "with" and task(tally) in baselines]
+    if not skilled:
         return []
     scores = Scorer(plan, trials, trials["lift_score"])
-    order = ("with", "without")
     return [
-        Lift(within, compare_arms({name: scores(arms[name]) for name in order}, len(matches))[order])
-        for within, arms in matches
+        Lift(without(tally.axes, "arm"), difference(scores(tally), scores(baselines[task(tally)]), len(skilled)))
+        for tally in skilled
     ]
+
+
+def difference(first: Scores, second: Scores, comparisons: int) -> Difference:
+    return compare_arms({1: first, 2: second}, comparisons)[1, 2]
 
 
 def _arms_along(axis: str, tallies: list[Tally]) -> Iterator[tuple[Axes, Arms]]:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..harness.stats.comparisons import Difference
+from .changes import Changes
 from .outline import finding_text, headline
 from .summary import Summary
 from .wording import visible
@@ -32,6 +33,7 @@ def document(summary: Summary) -> dict[str, Any]:
         "assertions": [_flat(assertion) for assertion in summary.assertions],
         "triggers": [_flat(triggers) for triggers in summary.triggers],
         "lifts": [lift.axes | _difference(lift.difference) for lift in summary.lifts],
+        "against": summary.changes and _changes(summary.changes),
         "comparisons": [
             {
                 "axis": comparison.axis,
@@ -75,6 +77,21 @@ def _inert(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     return "'" * (value != "-" and value.lstrip().startswith(("=", "+", "-", "@"))) + visible(value)
+
+
+def _changes(changes: Changes) -> dict[str, Any]:
+    return {
+        "run": changes.against.id,
+        "swapped": {axis: {"now": now, "then": then} for axis, (now, then) in changes.swapped.items()},
+        "edited_suites": changes.edited_suites,
+        "unmatched_cells": changes.unmatched,
+        "changes": [
+            change.now.axes
+            | {"now": change.now.rate, "then": change.before.rate, "paired": change.paired}
+            | _difference(change.difference)
+            for change in changes.rows
+        ],
+    }
 
 
 def _flat(record: Any) -> dict[str, Any]:

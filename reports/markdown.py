@@ -10,13 +10,13 @@ from .wording import command, visible
 _MAX_CHARACTERS = 60_000
 """GitHub refuses a comment of more than 65,536."""
 
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=^\d)[.)]", re.IGNORECASE)
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$#]|:(?=\S)|(?<=www)\.|^[-+=]|^\d+[.)](?= |$)", re.IGNORECASE)
 # GitHub finds mentions and issue numbers after it has read the escapes, so only a gap in them helps.
 _REFERENCE = re.compile(r"[@#](?=\w)")
 
 
 def render_markdown(summary: Summary) -> str:
-    parts = [f"## {_escape(headline(summary).text)}"]
+    parts = [f"## {escape(headline(summary).text)}"]
     size = len(parts[0])
     for block in [*findings(summary), *figures(summary)]:
         part = _block(block)
@@ -32,24 +32,25 @@ def render_markdown(summary: Summary) -> str:
 def _block(block: Block) -> str:
     match block:
         case Heading():
-            return f"### {_escape(block.text)}"
+            return f"### {escape(block.text)}"
         case Paragraph():
-            return _escape(block.text)
+            first, _, rest = block.text.partition("\n")
+            return f"{escape(first)}\n\n{_fenced(rest)}" if rest.strip() else escape(first)
         case Command():
             return _fenced(block.text)
         case Quote():
-            return f"{_escape(block.caption)}:\n\n{_fenced(block.text)}"
+            return f"{escape(block.caption)}:\n\n{_fenced(block.text)}"
         case Table():
             lines = [
-                map(_escape, block.columns),
+                map(escape, block.columns),
                 ["---"] * len(block.columns),
-                *(["<br>".join(map(_escape, entry.text.split("\n"))) for entry in row] for row in block.rows),
+                *(["<br>".join(map(escape, entry.text.split("\n"))) for entry in row] for row in block.rows),
             ]
             return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _escape(text: str) -> str:
-    escaped = _MARKUP.sub(r"\\\g<0>", " ".join(visible(text).split()))
+def escape(text: str) -> str:
+    escaped = _MARKUP.sub(lambda found: f"{found[0][:-1]}\\{found[0][-1]}", " ".join(visible(text).split()))
     return _REFERENCE.sub(r"\g<0>&#8203;", escaped)
 
 

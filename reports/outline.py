@@ -1,14 +1,16 @@
 """What a report says and in which order, for the formats that people read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 
 from ..harness.run import Finding
 from . import sections
-from .blocks import Block, Command, Heading, Paragraph, Table, Tone, row
+from .blocks import Block, Command, Entry, Heading, Paragraph, Tone
+from .grid import grid
 from .summary import Summary
 from .tallies import Tally, merge_causes
 from .transcript import brief
-from .wording import clip, command, counted, dollars, duration, label, rate_with_interval, tokens
+from .wording import clip, command, counted, dollars, duration, rate_with_interval, tokens
 
 _TONES: dict[str, Tone] = {
     "pass": "good",
@@ -25,10 +27,13 @@ def figures(summary: Summary) -> Iterator[Block]:
     yield from about(summary)
     yield from rates(summary)
     yield from causes(summary)
+    yield from sections.changes(summary)
     yield from sections.comparisons(summary)
     yield from sections.lift(summary)
     yield from sections.triggers(summary)
     yield from sections.assertions(summary)
+    if summary.comparisons or summary.changes:
+        yield from sections.costs(summary)
 
 
 def headline(summary: Summary) -> Paragraph:
@@ -68,25 +73,22 @@ def about(summary: Summary) -> Iterator[Paragraph]:
 
 
 def rates(summary: Summary) -> Iterator[Block]:
+    axes = [axis for axis in summary.varying if axis not in ("skill", "case", "model")]
     for skill in dict.fromkeys(tally.axes["skill"] for tally in summary.tallies):
         pooled = [tally for tally in summary.pooled if tally.axes["skill"] == skill]
         cells = [tally for tally in summary.tallies if tally.axes["skill"] == skill]
         tasks = list(dict.fromkeys(cell.axes["case"] for cell in cells if not cell.trigger))
         if pooled:
             yield Heading(f"{skill}: {f'case {tasks[0]}' if len(tasks) == 1 else f'{len(tasks)} cases together'}")
-            yield grid(pooled, row_axes(summary), lambda tally: describe(summary, tally))
+            yield grid(pooled, axes or ["header"], partial(describe, summary))
         if listed := [cell for cell in cells if cell.trigger or len(tasks) > 1]:
             yield Heading(f"{skill}: by case")
-            yield grid(listed, ["case", *row_axes(summary, or_header=False)], lambda tally: describe(summary, tally))
+            yield grid(listed, ["case", *axes], partial(describe, summary))
     if summary.tallies:
-        yield Paragraph(legend(summary), "quiet")
+        yield Paragraph(_legend(summary), "quiet")
 
 
-def row_axes(summary: Summary, *, or_header: bool = True) -> list[str]:
-    return [axis for axis in summary.varying if axis not in ("skill", "case", "model")] or ["header"] * or_header
-
-
-def legend(summary: Summary) -> str:
+def _legend(summary: Summary) -> str:
     gate = summary.run.plan.kind == "gate"
     rate = "passed/measured, up to where the gate stopped" if gate else "pass rate (95% interval) passed/measured"
     return (
@@ -95,25 +97,7 @@ def legend(summary: Summary) -> str:
     )
 
 
-def grid(tallies: list[Tally], axes: list[str], entry: Callable[[Tally], Paragraph]) -> Table:
-    """Models across, and the named axes down."""
-    models = list(dict.fromkeys(tally.axes["model"] for tally in tallies))
-    rows: dict[tuple[str | None, ...], dict[str, Tally]] = {}
-    for tally in tallies:
-        rows.setdefault(tuple(map(tally.axes.get, axes)), {})[tally.axes["model"]] = tally
-    return Table(
-        [", ".join(axes), *models],
-        [
-            row(
-                label(next(iter(found.values())).axes, axes) or "-",
-                *(entry(found[model]) if model in found else "" for model in models),
-            )
-            for found in rows.values()
-        ],
-    )
-
-
-def describe(summary: Summary, tally: Tally) -> Paragraph:
+def describe(summary: Summary, tally: Tally) -> Entry:
     if summary.run.plan.kind == "gate" and tally.measured:
         lines = [f"{tally.passed}/{tally.measured}"]
     else:
@@ -129,7 +113,7 @@ def describe(summary: Summary, tally: Tally) -> Paragraph:
         lines.append(f"{tally.script_skipped:,} passed without the skill's script")
     complete = tally.measured and not tally.errors and not tally.not_run
     tone = "bad" if tally.failed > tally.passed else "good" if complete and not tally.failed else "warning"
-    return Paragraph("\n".join(lines), tone)
+    return Entry("\n".join(lines), tone, tally)
 
 
 def causes(summary: Summary) -> Iterator[Block]:

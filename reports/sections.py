@@ -1,49 +1,102 @@
 """The parts of a report that appear only when a run has something for them."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from ..harness.record import Axes
 from ..harness.stats.comparisons import Difference
-from .blocks import Block, Heading, Paragraph, Table, row
+from .blocks import Block, Entry, Heading, Paragraph, Table, row
 from .comparisons import Comparison
+from .grid import grid
 from .summary import Summary
-from .wording import counted, label, points, rate_with_interval
+from .tallies import K, Tally, identity
+from .wording import counted, dollars, label, percent, points, rate_with_interval
 
 
 def comparisons(summary: Summary) -> Iterator[Block]:
     for axis in dict.fromkeys(comparison.axis for comparison in summary.comparisons):
         yield Heading(f"Which {axis} is best?")
-        rows = [
-            row(_name(summary, comparison.within), _conclusion(comparison))
-            for comparison in summary.comparisons
-            if comparison.axis == axis
-        ]
-        yield Table(["with", "answer"], rows)
+        answers: dict[Entry, list[str]] = {}
+        for comparison in summary.comparisons:
+            if comparison.axis == axis:
+                answers.setdefault(_conclusion(comparison), []).append(_name(summary, comparison.within))
+        yield Table(["with", "answer"], [row("\n".join(names), answer) for answer, names in answers.items()])
     if family := sum(len(comparison.differences) for comparison in summary.comparisons):
         yield Paragraph(
-            f"Differences are in points, on the same fixtures, with 95% intervals for {counted(family, 'comparison')}.",
+            f"Points of pass rate on the same fixtures; 95% intervals, corrected for {counted(family, 'comparison')}.",
             "quiet",
         )
 
 
-def _conclusion(comparison: Comparison) -> Paragraph:
-    gaps, ahead = comparison.differences, comparison.contenders
-    if best := comparison.best:
-        rival, lead = min(_leads(comparison, best), key=lambda found: found[1].mean)
-        return Paragraph(f"{best}: {points(lead)} over {rival}", "good")
-    if len(gaps) == 1:
-        ((first, second), gap), *_ = gaps.items()
-        return Paragraph(f"Cannot tell. {first} minus {second}: {points(gap)}")
-    behind = [arm for arm in dict.fromkeys(arm for match in gaps for arm in match) if arm not in ahead]
-    return Paragraph("Cannot tell." + f" Clearly behind: {', '.join(behind)}" * bool(behind))
+def _conclusion(comparison: Comparison) -> Entry:
+    """The two leading arms, since a claim of "best" stands or falls between them."""
+    gaps = {match: gap for match, gap in comparison.differences.items() if gap.pairs}
+    gaps |= {match[::-1]: Difference(gap.pairs, -gap.mean, -gap.high, -gap.low) for match, gap in gaps.items()}
+    if not gaps:
+        return Entry("Cannot tell: no fixture was measured on two of them.")
+    leads: dict[str, float] = {}
+    for (arm, _), gap in gaps.items():
+        leads[arm] = leads.get(arm, 0) + gap.mean
+    first = comparison.best or max(leads, key=lambda arm: leads[arm])
+    second = min((rival for arm, rival in gaps if arm == first), key=lambda rival: gaps[first, rival].mean)
+    lead = points(gaps[first, second])
+    if comparison.best:
+        return Entry(f"{first}: {lead} over {second}", "good")
+    *rivals, last = dict.fromkeys([first, second, *comparison.contenders])
+    which = "; the first two differ by" if len(rivals) > 1 else ":"
+    return Entry(f"Cannot tell between {', '.join(rivals)} and {last}{which} {lead}")
 
 
-def _leads(comparison: Comparison, arm: str) -> Iterator[tuple[str, Difference]]:
-    for (first, second), gap in comparison.differences.items():
-        if arm == first:
-            yield second, gap
-        elif arm == second:
-            yield first, Difference(gap.pairs, -gap.mean, -gap.high, -gap.low)
+def differences(summary: Summary) -> Iterator[Block]:
+    rows = [
+        row(_name(summary, found.within), " minus ".join(match), points(gap), _direction(gap, "ahead", "behind"))
+        for found in summary.comparisons
+        for match, gap in found.differences.items()
+    ]
+    if rows:
+        yield Table(["with", "pair", "difference (95% interval)", "answer"], rows)
+
+
+def changes(summary: Summary) -> Iterator[Block]:
+    if not (found := summary.changes):
+        return
+    yield Heading(f"What changed since {found.against.id}?")
+    rows = []
+    for change in found.rows:
+        now, before, gap = change.now, change.before, change.difference
+        cases = f", {len(now.cells)} {'trigger ' * now.trigger}cases together" * (len(now.cells) > 1)
+        rows.append(
+            row(
+                _name(summary, now.axes) + cases,
+                f"{before.passed}/{before.measured} -> {now.passed}/{now.measured}",
+                f"{points(gap)}\n{counted(gap.pairs, 'pair') if change.paired else 'unpaired'}",
+                _direction(gap, "better", "worse"),
+            )
+        )
+    yield Table(["with", "then -> now", "change (95% interval)", "answer"], rows)
+    for axis, (value, earlier) in found.swapped.items():
+        yield Paragraph(f"The {axis} was {earlier} then, and is {value} now.")
+    if found.edited_suites:
+        yield Paragraph(f"The suite changed, so the checks may differ: {', '.join(found.edited_suites)}.", "warning")
+    if found.unmatched:
+        yield Paragraph(f"Left out: {counted(found.unmatched, 'cell')} that the two did not both measure.", "warning")
+    if not all(change.paired for change in found.rows):
+        yield Paragraph(
+            f"Pairing needs the same fixtures: --seed {found.against.plan.seed}, with the suite and skilltrial's "
+            "version unchanged.",
+            "quiet",
+        )
+
+
+def costs(summary: Summary) -> Iterator[Block]:
+    def entry(tally: Tally) -> Entry:
+        streak = "-" if tally.pass_hat_k is None else percent(tally.pass_hat_k)
+        return Entry(f"{streak}, {dollars(tally.cost_per_pass) if tally.passed else 'no pass'}")
+
+    if measured := [tally for tally in summary.pooled if tally.measured]:
+        yield Heading("Consistency and cost")
+        yield grid(measured, [axis for axis in summary.varying if axis not in ("case", "model")] or ["skill"], entry)
+        yield Paragraph(f"Cells: pass^{K}, the chance of {K} passes in a row; cost per passing trial.", "quiet")
 
 
 def lift(summary: Summary) -> Iterator[Block]:
@@ -82,17 +135,15 @@ def triggers(summary: Summary) -> Iterator[Block]:
 
 def assertions(summary: Summary, *, every: bool = False) -> Iterator[Block]:
     """Unless `every` is set, only those that say more than their cell's pass rate does."""
-    sizes: dict[int, int] = {}
-    for found in summary.assertions:
-        sizes[id(found.axes)] = sizes.get(id(found.axes), 0) + 1
+    sizes = Counter(identity(found.axes) for found in summary.assertions)
     rows = []
     for found in summary.assertions:
-        telling = sizes[id(found.axes)] > 1 and found.broken and found.axes.get("arm") != "without"
+        telling = sizes[identity(found.axes)] > 1 and found.broken and found.axes.get("arm") != "without"
         if every or telling or found.judged or found.unavailable:
             lines = [f"{found.held}/{found.held + found.broken}"] * bool(found.held + found.broken)
             lines += [f"{found.unavailable} unavailable"] * bool(found.unavailable)
             lines += [f"judge split in {found.disagreed}/{found.rejudged}"] * bool(found.rejudged)
-            held = Paragraph("\n".join(lines), "bad" if found.broken else "plain")
+            held = Entry("\n".join(lines), "bad" if found.broken else "plain")
             rows.append(row(_name(summary, found.axes), found.label + " (model-judged)" * found.judged, held))
     if rows:
         yield Heading("Assertions")
@@ -107,7 +158,7 @@ def _share(summary: Summary, count: int, total: int) -> str:
     return f"{count}/{total}" if summary.run.plan.kind == "gate" else rate_with_interval(count, total)
 
 
-def _direction(gap: Difference, up: str, down: str) -> Paragraph:
+def _direction(gap: Difference, up: str, down: str) -> Entry:
     if not gap.clear:
-        return Paragraph("cannot tell")
-    return Paragraph(up, "good") if gap.low > 0 else Paragraph(down, "bad")
+        return Entry("cannot tell")
+    return Entry(up, "good") if gap.low > 0 else Entry(down, "bad")

@@ -11,6 +11,7 @@ from ..harness.record import Record
 from ..harness.run import Finding, Run
 from ..harness.store import Store, queries
 from .assertions import Assertion, tally_assertions
+from .changes import Changes, compare_runs
 from .comparisons import Comparison, Lift, compare_axes, measure_lift
 from .tallies import K, Tally, pool_cases, tally_cells
 from .triggers import Triggers, tally_triggers
@@ -32,6 +33,8 @@ class Summary:
     triggers: list[Triggers]
     comparisons: list[Comparison]
     lifts: list[Lift]
+    changes: Changes | None
+    """Since another run, if one was named."""
     evidence: dict[int, Record]
     """The trials that findings name, where their traces are still stored."""
 
@@ -53,7 +56,7 @@ class Summary:
     def varying(self) -> list[str]:
         """The axes that have more than one value."""
         axes = dict.fromkeys(axis for tally in self.tallies for axis in tally.axes)
-        return [axis for axis in axes if len({tally.axes.get(axis) for tally in self.tallies}) > 1]
+        return [axis for axis in axes if axis in self.run.plan.varying_axes]
 
     @property
     def findings(self) -> list[Finding]:
@@ -62,7 +65,8 @@ class Summary:
     @cached_property
     def scripted(self) -> list[str]:
         """The models, the judge among them, that are programs and not language models."""
-        models = [tally.axes["model"] for tally in self.tallies]
+        plans = [self.run.plan, *([self.changes.against.plan] if self.changes else [])]
+        models = [cell.axes["model"] for plan in plans for cell in plan.cells]
         if (judge := self.run.plan.project.judge) and any(assertion.judged for assertion in self.assertions):
             models.append(judge.model)
         return [model for model in dict.fromkeys(models) if is_scripted(model)]
@@ -109,6 +113,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         triggers=tally_triggers(tallies, results),
         comparisons=compare_axes(plan, comparable, results),
         lifts=measure_lift(plan, comparable, results),
+        changes=against and compare_runs(run, results, against, read_results(store, against)),
         evidence={trial: store.record(trial) for trial in named if queries.has_trace(store, trial)},
     )
 

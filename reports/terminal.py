@@ -1,6 +1,7 @@
 """Reports and trials on a terminal, or in a pipe."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from .blocks import Block, Command, Heading, Paragraph, Quote, Table, Tone
+from .blocks import Block, Command, Entry, Heading, Paragraph, Quote, Table, Tone
 from .wording import visible
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 _STYLES: dict[Tone, str] = {"plain": "", "good": "green", "bad": "red", "warning": "yellow", "quiet": "dim"}
 _ROW_NAME_WIDTH = 14
 _COLUMN_WIDTH = 21
+# GitHub Actions obeys a line that starts with two colons, and wrapping can put any word first.
+_RUNNER_COMMAND = re.compile(r"(?<!\S)::(?=\w)")
 
 
 def print_summary(summary: "Summary", console: Console) -> None:
@@ -38,7 +41,9 @@ def print_blocks(blocks: Iterable[Block], console: Console) -> None:
             case Heading():
                 console.print(Text(f"\n{_line(block.text)}", "bold"))
             case Paragraph():
-                console.print(Text(_line(block.text), _STYLES[block.tone]), soft_wrap=not console.is_terminal)
+                # A command must survive being copied, and a finding being searched for in a log.
+                whole = "skilltrial " in block.text or (block.tone != "quiet" and not console.is_terminal)
+                console.print(Text(_inert(block.text), _STYLES[block.tone]), soft_wrap=whole)
             case Command():
                 console.print(Text(f"  {_line(block.text)}", "cyan"), soft_wrap=True)
             case Quote():
@@ -52,8 +57,12 @@ def print_blocks(blocks: Iterable[Block], console: Console) -> None:
                     console.print(table)
 
 
+def _inert(text: str) -> str:
+    return _RUNNER_COMMAND.sub(r"\\::", visible(text))
+
+
 def _line(text: str) -> str:
-    return visible(text).replace("\n", " ")
+    return _inert(text).replace("\n", " ")
 
 
 def _fitted(table: Table, width: int) -> Iterator[RichTable]:
@@ -71,6 +80,6 @@ def _fitted(table: Table, width: int) -> Iterator[RichTable]:
         yield part
 
 
-def _entry(entry: Paragraph) -> Text:
-    first, newline, rest = visible(entry.text).partition("\n")
+def _entry(entry: Entry) -> Text:
+    first, newline, rest = _inert(entry.text).partition("\n")
     return Text.assemble((first, _STYLES[entry.tone]), newline + rest)

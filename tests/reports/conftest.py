@@ -1,12 +1,15 @@
 import itertools
+import json
 
 import pytest
 
 from skilltrial.agent.trace import Message, ToolUse, Trace, Usage
 from skilltrial.harness.project import Project
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
-from skilltrial.harness.run import Plan, SkillVersion
+from skilltrial.harness.run import Finding, Plan, SkillVersion, Verdict
 from skilltrial.harness.store import Store
+from skilltrial.reports.formats import render
+from skilltrial.reports.summary import summarize
 
 AXES = {
     "skill": "apple",
@@ -96,3 +99,33 @@ def matrix():
         for model, trials in outcomes.items()
         for header in headers
     ]
+
+
+@pytest.fixture
+def reported(store):
+    return lambda run, against=None: json.loads(render(summarize(store, run, against), "json"))
+
+
+@pytest.fixture
+def told(store):
+    """The terminal's report, without its layout."""
+    return lambda run, against=None: " ".join(render(summarize(store, run, against), "table").split())
+
+
+@pytest.fixture
+def hostile_run(stored):
+    """Markup for every format, in every field that a model or a stranger's suite can fill."""
+    text = (
+        '=cmd|x </script><img src=x onerror="window.ran=1"> <a href="x">y</a> [bold] \x1b[2J\x00\r\u202e $data'
+        "\n::error::x\n```\n# title\n![x](y) ]]>"
+    )
+    steps = [Message(role="assistant", text=text), ToolUse(name=text, arguments={"command": text}, output=text)]
+    trial = attempt(
+        "F",
+        detail=text,
+        trace=Trace(steps=steps, answer=text, model_version=text, usage=Usage(input_tokens=1)),
+        checks=[CheckResult(label=text, held=False, judged=True, expected=text, actual=text, evidence=text)],
+    )
+    finding = Finding(status="regression", subject=text, text=text, trials=[1, 3])
+    cells = [({"skill": text, "case": text, "model": text + name}, [trial, trial]) for name in "ab"]
+    return stored(*cells, verdict=Verdict(status="regression", headline=text, findings=[finding]))

@@ -1,0 +1,107 @@
+"""What changed between two runs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from ..agent.errors import InputError
+from ..harness.record import Axes
+from ..harness.run import Run
+from ..harness.stats.comparisons import Difference, unpaired_difference
+from .comparisons import Scorer, difference
+from .tallies import Tally, identity, pool_cases, tally_cells, without
+
+Match = tuple[Tally, Tally]
+"""One cell in this run, and in the other."""
+
+
+@dataclass(frozen=True)
+class Change:
+    now: Tally
+    before: Tally
+    paired: bool
+    """Whether both runs had the very same fixtures."""
+    difference: Difference
+
+
+@dataclass(frozen=True)
+class Changes:
+    against: Run
+    swapped: dict[str, tuple[str, str]]
+    """The axes that each run held at a value of its own: this run's, then the other's."""
+    edited_suites: list[str]
+    """The skills whose cases or checks may differ between the runs."""
+    unmatched: int
+    """Cells that only one of the runs measured."""
+    rows: list[Change]
+    """Over the cases that both measured, and case by case."""
+
+
+def compare_runs(run: Run, results: pd.DataFrame, against: Run, earlier: pd.DataFrame) -> Changes:
+    _check_comparable(run, against)
+    swapped = _swapped_axes(run, against)
+    now, before = _measured(run, results, swapped), _measured(against, earlier, swapped)
+    matches = [(now[key], before[key]) for key in now if key in before]
+    if not matches:
+        raise InputError(
+            f"Runs {run.id} and {against.id} measured no cell in common. Give --against a run of the same cases."
+        )
+    edited = {new.axes["skill"] for new, old in matches if _suite(run, new) != _suite(against, old)}
+    same_draw = (run.plan.seed, run.plan.product_version) == (against.plan.seed, against.plan.product_version)
+    scores_now, scores_before = Scorer.of_passes(run.plan, results), Scorer.of_passes(against.plan, earlier)
+
+    groups = list(_groups(matches))
+    rows = []
+    for group in groups:
+        new, old = (side[0] if len(side) == 1 else pool_cases(side)[0] for side in zip(*group, strict=True))
+        paired = same_draw and new.axes["skill"] not in edited
+        if paired:
+            gap = difference(scores_now(new), scores_before(old), len(groups))
+        else:
+            counts = [(one.passed, one.measured, other.passed, other.measured) for one, other in group]
+            gap = unpaired_difference(counts, len(groups))
+        rows.append(Change(new, old, paired, gap))
+    unmatched = len(run.plan.cells) + len(against.plan.cells) - 2 * len(matches)
+    return Changes(against, swapped, sorted(edited), unmatched, rows)
+
+
+def _check_comparable(run: Run, against: Run) -> None:
+    if run.id == against.id:
+        raise InputError(f"--against {against.id}: is the run being reported. Name another.")
+    for side in run, against:
+        if side.plan.kind == "gate":
+            raise InputError(
+                f"Run {side.id} is a gate, which stops on its results, so its rates cannot be set against another "
+                "run's. Use --against with two runs from `skilltrial run` or `skilltrial nightly`."
+            )
+
+
+def _swapped_axes(run: Run, against: Run) -> dict[str, tuple[str, str]]:
+    if not run.plan.cells or not against.plan.cells:
+        return {}
+    now, before = run.plan.cells[0].axes, against.plan.cells[0].axes
+    fixed = without(now, "case", "arm", *run.plan.varying_axes, *against.plan.varying_axes)
+    return {axis: (value, before[axis]) for axis, value in fixed.items() if before.get(axis, value) != value}
+
+
+def _measured(run: Run, results: pd.DataFrame, swapped: dict[str, tuple[str, str]]) -> dict[object, Tally]:
+    def key(axes: Axes) -> object:
+        # A run that measures no lift has no `arm`, and is all with the skill.
+        return identity({"arm": "with"} | without(axes, *swapped))
+
+    return {key(tally.axes): tally for tally in tally_cells(run.plan, results) if tally.measured}
+
+
+def _suite(run: Run, cell: Tally) -> str:
+    return run.plan.versions[run.plan.cells[cell.cells[0]].snapshot].suite_digest
+
+
+def _groups(matches: list[Match]) -> Iterator[list[Match]]:
+    groups: dict[object, list[Match]] = {}
+    for match in matches:
+        groups.setdefault((match[0].trigger, identity(without(match[0].axes, "case"))), []).append(match)
+    for group in groups.values():
+        if len(group) > 1:
+            yield group
+        yield from ([match] for match in group)

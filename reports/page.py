@@ -1,0 +1,132 @@
+"""The HTML report: one file that holds its data, and the scripts that draw it."""
+
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
+from itertools import chain, zip_longest
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from ..harness.store import Store, queries
+from . import outline, sections
+from .blocks import Block, Entry, Quote, Table
+from .summary import Summary
+from .transcript import transcript
+from .trend import trend
+from .wording import clip, command, label, visible
+
+MAX_BYTES = 9_500_000
+"""Traces fill the page up to this size."""
+MAX_TRACES = 400
+MAX_QUOTE_CHARACTERS = 20_000
+
+_ASSETS = Path(__file__).with_name("assets")
+
+
+def render_html(summary: Summary) -> str:
+    with Store(summary.store) as store:
+        data = _data(summary, store)
+        # One setting has nothing to chart, and the edit loop is spared 5 MB a run.
+        library = _plotly() if len(data["setups"]) > 1 or data["trend"] else ""
+        scripts = "\n".join(_asset(name) for name in ("blocks.js", "charts.js", "trials.js", "page.js"))
+        parts = {"style": _asset("page.css"), "scripts": scripts, "library": library, "data": _embed(data)}
+        traces = _traces(summary, store, room=MAX_BYTES - sum(map(len, parts.values())))
+    return Template(_asset("page.html")).substitute(parts, traces=traces, nonce=secrets.token_hex(16))
+
+
+def _data(summary: Summary, store: Store) -> dict[str, Any]:
+    names = [axis for axis in summary.varying if axis != "case"]
+    charted = [tally for tally in summary.pooled if tally.measured]
+    return {
+        "run": summary.run.id,
+        "sequential": summary.run.plan.kind == "gate",
+        "status": summary.run.verdict.status if summary.run.verdict else "unfinished",
+        "headline": visible(outline.headline(summary).text),
+        "top": _blocks(chain(outline.about(summary), outline.findings(summary))),
+        "rates": _blocks(outline.rates(summary)),
+        "causes": _blocks(outline.causes(summary)),
+        "comparisons": _blocks(chain(sections.changes(summary), sections.comparisons(summary), sections.lift(summary))),
+        "differences": _blocks(sections.differences(summary)),
+        "triggers": _blocks(sections.triggers(summary)),
+        "assertions": _blocks(sections.assertions(summary, every=True)),
+        "costs": _blocks(sections.costs(summary)),
+        "setups": [
+            summary.figures(tally) | {"name": visible(label(tally.axes, names)), "cells": tally.cells}
+            for tally in charted
+        ],
+        "trend": trend(store, summary.run) if summary.run.plan.kind == "nightly" else [],
+        "cells": [visible(label(tally.axes, summary.varying or ["case"])) for tally in summary.tallies],
+        "trials": _trials(summary),
+        "show": visible(command("show", "TRIAL", summary.store)),
+    }
+
+
+def _trials(summary: Summary) -> dict[str, Any]:
+    """By column, with each outcome and cause spelled once: there may be 100,000."""
+    columns = {name: summary.results[name].tolist() for name in ("id", "cell", "number", "outcome", "cause")}
+    endings: dict[tuple[str, str], int] = {}
+    pairs = zip(columns.pop("outcome"), columns.pop("cause"), strict=True)
+    return columns | {"ending": [endings.setdefault(pair, len(endings)) for pair in pairs], "endings": list(endings)}
+
+
+def _traces(summary: Summary, store: Store, room: int) -> str:
+    entries = []
+    for trial in list(dict.fromkeys(_by_interest(summary)))[:MAX_TRACES]:
+        if queries.has_trace(store, trial):
+            blocks = transcript(trial, store.record(trial), summary.store)
+            entry = f'"{trial}":{_embed(_blocks(blocks))}'
+            if len(entry) < room:
+                entries.append(entry)
+                room -= len(entry) + 1
+    return f"{{{','.join(entries)}}}"
+
+
+def _by_interest(summary: Summary) -> Iterator[int]:
+    """The trials that the page names, then those of each cell and outcome in turn."""
+    yield from summary.evidence
+    yield from (cause.trial for tally in summary.tallies for cause in tally.causes)
+    groups: dict[tuple[bool, int], list[int]] = {}
+    for trial, cell, outcome in zip(
+        *(summary.results[name].tolist() for name in ("id", "cell", "outcome")), strict=True
+    ):
+        groups.setdefault((outcome == "pass", cell), []).append(trial)
+    yield from filter(None, chain.from_iterable(zip_longest(*(groups[key] for key in sorted(groups)))))
+
+
+def _blocks(blocks: Iterable[Block]) -> list[list[Any]]:
+    return [[type(block).__name__, *_fields(block)] for block in blocks]
+
+
+def _fields(block: Block) -> Iterable[Any]:
+    match block:
+        case Table():
+            return [list(map(visible, block.columns)), [list(map(_entry, row)) for row in block.rows]]
+        case Quote():
+            return [visible(block.caption), visible(clip(block.text, MAX_QUOTE_CHARACTERS)), block.tone]
+        case _:
+            return map(visible, block)
+
+
+def _entry(entry: Entry) -> list[Any]:
+    fields: list[Any] = [visible(entry.text), entry.tone]
+    if tally := entry.tally:
+        fields.append([tally.cells, *(share and round(share, 3) for share in (tally.rate, *tally.interval))])
+    return fields
+
+
+def _embed(value: Any) -> str:
+    """JSON that cannot end the script element that holds it."""
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _plotly() -> str:
+    """The bundle that the package ships, found without paying for its import."""
+    package = find_spec("plotly")
+    assert package and package.origin
+    return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

@@ -1,0 +1,175 @@
+import csv
+import io
+import shlex
+from typing import get_args
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from skilltrial.agent.errors import InputError
+from skilltrial.cli.report import report
+from skilltrial.cli.show import show
+from skilltrial.harness.record import PlannedTrial, Record
+from skilltrial.harness.run import Finding, Verdict
+from skilltrial.reports.formats import Format, render
+from skilltrial.reports.markdown import escape
+from skilltrial.reports.summary import summarize
+from skilltrial.reports.wording import percent, visible
+
+GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+@pytest.fixture
+def gate(stored):
+    findings = [
+        Finding(status="regression", subject="apple", text="It dropped.", trials=[1, 3]),
+        Finding(status="pass", subject="pear", text="No drop."),
+    ]
+    verdict = Verdict(status="regression", headline="The change broke apple.", findings=findings)
+    notes = [Finding(status="note", subject="plum", text="It has no suite.")]
+    return stored(({"side": "old"}, "PF"), ({"side": "new"}, "FF"), kind="gate", verdict=verdict, notes=notes)
+
+
+def results(xml):
+    return {case.get("name"): case[0].tag for case in ElementTree.fromstring(xml).iter("testcase")}
+
+
+@pytest.mark.parametrize("format", get_args(Format))
+def test_every_format_has_the_verdict_the_notes_and_the_scripted_label(store, gate, format):
+    text = render(summarize(store, gate), format)
+    for expected in "The change broke apple.", "It dropped.", "It has no suite.":
+        assert expected in text
+    assert "scripted" in text.lower().replace("scripted/careful", "")
+
+
+@pytest.mark.parametrize("format", get_args(Format))
+@pytest.mark.parametrize("cells", [[], [({}, "")]])
+def test_a_run_with_no_trials_is_reported_as_such(store, stored, format, cells):
+    assert "No verdict" in render(summarize(store, stored(*cells)), format)
+
+
+@pytest.mark.parametrize("format", ["table", "markdown"])
+def test_a_regression_shows_an_old_and_a_new_trace(store, gate, format):
+    text = render(summarize(store, gate), format)
+    order = ["Old skill", "00123456", "New skill", "No such file or directory", "skilltrial show 3"]
+    assert sorted(order, key=text.index) == order
+
+
+def test_a_report_outlives_its_traces(store, gate):
+    with store.writing() as database:
+        database.execute("DELETE FROM records")
+    assert "1/2" in render(summarize(store, gate), "table")
+    assert '<script id="traces" type="application/json">{}<' in render(summarize(store, gate), "html")
+
+
+def test_three_models_by_six_headers_fit_80_columns_unbroken(store, stored, matrix):
+    lines = render(summarize(store, stored(*matrix)), "table").splitlines()
+    start = next(number for number, line in enumerate(lines) if line.startswith("base-directory"))
+    assert " ".join(lines[start].split()) == "base-directory 100% (84-100) 20/20 0% (0-16) 0/20 50% (29-71) 9/18"
+    cell = " ".join(lines[start + 1 : start + 5])
+    for expected in "1.2k tokens, 500 ms", "wrong-path [", "+ 1 error [", "+ 1 not run":
+        assert expected in cell
+    assert max(map(len, lines[start : start + 5])) <= 80
+    assert f"  skilltrial show 21 --store {shlex.quote(str(store.folder))}" in lines
+
+
+def test_models_that_do_not_fit_go_on_below(stored, told):
+    models = [f"openai/model-{number}" for number in range(8)]
+    text = told(stored(*(({"model": model}, "P" * 20) for model in models)))
+    assert all(model in text for model in models)
+    assert text.count("100% (84-100) 20/20") == 8
+
+
+def test_a_rare_failure_is_not_rounded_away():
+    assert [percent(rate) for rate in (0, 0.001, 0.5, 0.999, 1)] == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+def test_junit_follows_a_gates_findings(store, gate):
+    xml = render(summarize(store, gate), "junit")
+    assert results(xml) == {"verdict": "failure", "apple": "failure", "pear": "system-out", "plum": "skipped"}
+    assert [ElementTree.fromstring(xml).get(count) for count in ("tests", "failures", "errors")] == ["4", "2", "0"]
+
+
+@pytest.mark.parametrize(("threshold", "flaky"), [(None, "failure"), (0.75, "system-out"), (0.8, "failure")])
+def test_junit_has_a_test_for_each_cell_of_a_run(store, stored, threshold, flaky):
+    cells = {"good": "PPPP", "flaky": "PPPF", "down": "PEEE", "unrun": ""}
+    run = stored(*(({"case": case}, trials) for case, trials in cells.items()), threshold=threshold)
+    found = {name.split(",")[0]: tag for name, tag in results(render(summarize(store, run), "junit")).items()}
+    assert found == {"verdict": "error", "good": "system-out", "flaky": flaky, "down": "error", "unrun": "skipped"}
+
+
+def test_markdown_fits_a_comment_and_says_when_it_was_cut(store, stored):
+    run = stored(*(({"case": f"{'long ' * 30}{number}"}, "") for number in range(500)))
+    text = render(summarize(store, run), "markdown")
+    assert len(text) < 65_536
+    assert f"skilltrial report {run.id}" in text
+
+
+def test_what_a_model_printed_stays_text(store, hostile_run, capsys):
+    summary = summarize(store, hostile_run)
+    show(3, store=store.folder)
+    for text in capsys.readouterr().out, render(summary, "table"):
+        assert "[bold]" in text
+        assert r"\x1b[2J" in text
+        assert not set(text) & set("\x1b\x00\r\u202e")
+        assert not any(line.lstrip().startswith("::") for line in text.splitlines())
+
+    page = GITHUB.render(render(summary, "markdown"))
+    assert "&lt;img" in page
+    assert not any(tag in page for tag in ("<img", "<a ", "<script", "<h1"))
+
+    assert any("<img" in name for name in results(render(summary, "junit")))
+
+    entries = [entry for row in csv.reader(io.StringIO(render(summary, "csv"))) for entry in row]
+    assert any(entry.startswith("'=cmd") for entry in entries)
+    assert not any(entry.startswith(("=", "+", "@")) for entry in entries)
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.text("\\`*_[]()<>|~&#@:;!-+=.1w/ \n\t\x1b", min_size=1))
+def test_escaped_markdown_reads_back_as_the_same_plain_text(text):
+    tokens = GITHUB.parse(f"{escape(text)}\n")
+    assert {token.type for token in tokens} <= {"paragraph_open", "inline", "paragraph_close"}
+    children = [child for token in tokens for child in token.children or []]
+    assert {child.type for child in children} <= {"text"}
+    assert "".join(child.content for child in children).replace("\u200b", "") == " ".join(visible(text).split())
+
+
+def test_markdown_notifies_nobody():
+    assert not any(mention in GITHUB.render(escape("@someone fixes #12")) for mention in ("@someone", "#12"))
+
+
+def test_show_makes_a_failure_plain(store, stored, capsys):
+    stored(({}, "F"))
+    assert show(1, store=store.folder) == 0
+    text = capsys.readouterr().out
+    order = [
+        "Trial 1 failed: wrong-path",
+        "scripted: a program",
+        "Prompt:\n  | Run scripts/checksum.sh.",
+        "Bash:\n  | bash scripts/checksum.sh",
+        "Output (exit 127):\n  | bash: scripts/checksum.sh: No such file",
+        "Expected:\n  | 00123456\nActual:\n  | I could not find it.",
+        "skilltrial replay 1 --store '",
+    ]
+    assert sorted(order, key=text.index) == order
+
+
+def test_show_points_from_a_retried_attempt_to_the_result(store, stored, attempt, capsys):
+    run = stored(({}, "E"))
+    store.add(run, Record(trial=PlannedTrial(cell=run.plan.cells[0], number=1, seed=1), **attempt("P")))
+    show(1, store=store.folder)
+    assert "Trial 2 is the one that counts" in capsys.readouterr().out
+
+
+def test_report_takes_the_latest_run_and_the_format_from_the_file_name(store, stored, tmp_path):
+    stored(({}, "F"))
+    latest = stored(({}, "P"))
+    assert report(store=store.folder, output=tmp_path / "new" / "out.CSV") == 0
+    (row,) = csv.DictReader((tmp_path / "new" / "out.CSV").read_text().splitlines())
+    assert (row["run"], row["passed"]) == (latest.id, "1")
+    with pytest.raises(InputError, match="cannot be written"):
+        report(store=store.folder, output=tmp_path)
