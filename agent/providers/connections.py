@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import ssl
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ class HttpReply:
     status: int
     headers: httpx.Headers
     body: str
+    seconds: float
 
 
 class Connections:
@@ -41,11 +43,14 @@ class Connections:
         method = "GET" if body is None else "POST"
         headers = httpx.Headers({**_HEADERS, **extra_headers, **endpoint.headers}, encoding="utf-8")
         request = httpx.Request(method, url, headers=headers, content=body, extensions=_TIMEOUTS)
-        transport = self._idle.pop() if self._idle else new_transport(endpoint)
+        transport = self._idle.pop() if self._idle else _new_transport(endpoint)
+        started = time.monotonic()
         try:
             # httpx's own read timeout starts again with each byte, so a dripping server would never meet it.
             async with asyncio.timeout(endpoint.settings.request_timeout):
-                return await self._receive(await transport.handle_async_request(request))
+                response = await transport.handle_async_request(request)
+                text = await self._receive(response)
+            return HttpReply(response.status_code, response.headers, text, time.monotonic() - started)
         except TimeoutError:
             limit = f"request_timeout, {endpoint.settings.request_timeout:g} s"
             raise PassingFault("stalled", f"{endpoint.name}: no whole reply within {limit}.") from None
@@ -61,7 +66,7 @@ class Connections:
         while self._idle:
             await self._idle.pop().aclose()
 
-    async def _receive(self, response: httpx.Response) -> HttpReply:
+    async def _receive(self, response: httpx.Response) -> str:
         body = bytearray()
         try:
             async for chunk in response.aiter_raw():
@@ -70,10 +75,10 @@ class Connections:
                     raise PassingFault("bad-reply", f"{self._endpoint.name}: a reply passed {LARGEST_REPLY >> 20} MiB.")
         finally:
             await response.aclose()
-        return HttpReply(response.status_code, response.headers, body.decode("utf-8-sig", errors="replace"))
+        return body.decode("utf-8-sig", errors="replace")
 
 
-def new_transport(endpoint: Endpoint) -> httpx.AsyncHTTPTransport:
+def _new_transport(endpoint: Endpoint) -> httpx.AsyncHTTPTransport:
     """A cheap transport to the endpoint, through the environment's proxy unless the endpoint is on this machine."""
     try:
         context = _tls_context(endpoint.base_url.startswith("https:"))

@@ -2,11 +2,9 @@
 
 import asyncio
 import json
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import httpx
 from pydantic_core import from_json
@@ -24,17 +22,12 @@ from .settings import Api
 from .wires import wire_for
 from .wires.parts import Abandoned, ContextFull
 
-T = TypeVar("T")
-Reader = Callable[[HttpReply, float], T]
-"""Is given a reply and the seconds that it took."""
-
 
 class RemoteModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = endpoint.name
         self.endpoint = endpoint
         self._urls = {api: httpx.URL(endpoint.url(path)) for api, path in PATHS.items()}
-        self._wire = wire_for(endpoint.api)
         self._connections = Connections(endpoint)
         self._retries = Retries(endpoint)
         self._parameters = {"model": endpoint.model} | endpoint.parameters
@@ -70,32 +63,41 @@ class RemoteModel:
         except Unmeasurable as error:  # what stops the smallest request would stop every trial
             raise ModelUnusable(error.cause, error.message) from None
 
-    async def relay(self, api: Api, body: bytes, headers: Mapping[str, str], read: Reader[T]) -> T:
-        """Posts a body with the key, again and again while it or `read` raises `PassingFault`."""
+    async def relay(
+        self, api: Api, body: bytes, headers: Mapping[str, str], unstream: Callable[[str], str]
+    ) -> tuple[HttpReply, Reply]:
+        """Sends another program's request with this model's key, retries and slots.
 
-        async def attempt() -> T:
-            started = time.monotonic()
+        `unstream` folds a streamed reply into the JSON of a plain one. A filtered prompt raises `PromptFiltered`.
+        """
+
+        async def attempt() -> tuple[HttpReply, Reply]:
             response = await self._connections.send(self._urls[api], body, headers)
-            return read(response, time.monotonic() - started)
+            return response, self._read(api, replace(response, body=unstream(response.body)), Conversation(""))
 
         return await self._retries.run(attempt)
 
     async def _ask(self, conversation: Conversation) -> Reply:
-        body = json.dumps(self._wire.write_request(conversation) | self._parameters, default=str).encode()
+        api = self.endpoint.api
+        body = json.dumps(wire_for(api).write_request(conversation) | self._parameters, default=str).encode()
+
+        async def attempt() -> Reply:
+            return self._read(api, await self._connections.send(self._urls[api], body, {}), conversation)
+
         try:
-            return await self.relay(self.endpoint.api, body, {}, partial(self._read, conversation))
+            return await self._retries.run(attempt)
         except PromptFiltered as refusal:
             return Reply(refusal.message, stop="refused")
 
-    def _read(self, conversation: Conversation, response: HttpReply, seconds: float) -> Reply:
+    def _read(self, api: Api, response: HttpReply, conversation: Conversation) -> Reply:
         try:
             if response.status != 200:
                 raise Abandoned
             document = from_json(response.body, allow_inf_nan=False)
             if not isinstance(document, dict) or document.get("error"):
                 raise Abandoned
-            reply = self._wire.read_reply(document, conversation)
-            tokens = self._wire.read_tokens(document.get("usage"))
+            reply = wire_for(api).read_reply(document, conversation)
+            tokens = wire_for(api).read_tokens(document.get("usage"))
         except Abandoned:
             raise classify(self.endpoint, response.status, response.headers, response.body) from None
         except ContextFull:
@@ -104,7 +106,7 @@ class RemoteModel:
             start = self.endpoint.redact(response.body).strip()[:120]
             raise PassingFault("bad-reply", f"{self.name}: cannot read the reply, which starts {start!r}.") from None
         usage = priced(tokens, self.endpoint)
-        return replace(reply, usage=usage, model_version=self._note_backend(document), seconds=seconds)
+        return replace(reply, usage=usage, model_version=self._note_backend(document), seconds=response.seconds)
 
     def _note_backend(self, document: dict[str, Any]) -> str:
         """Names what ran. OpenRouter's backends differ, so later requests ask for the one that answered first."""

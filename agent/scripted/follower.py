@@ -18,7 +18,7 @@ _SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
 _FORKED = re.compile(r"(?:Reply with its result, unchanged:\n|\(forked execution\)\.\n\nResult:)\n(.*)", re.DOTALL)
 _HOST_NOTE = re.compile(r"<(system-reminder|environment_context)>.*?</\1>", re.DOTALL)
 _CODEX_OUTPUT = re.compile(r"Chunk ID.*?Process exited with code (\d+).*?Output:\n(.*)", re.DOTALL)
-_FAILURE = re.compile(r"Exit code [1-9]|Error: |<tool_use_error>")
+_FAILURE = re.compile(r"Exit code [1-9]|Command (timed out|stopped)|Error: |<tool_use_error>")
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _SAY = re.compile(r"\b(?:respond|reply|answer) with (?:exactly|only)?:? *[`\"]([^`\"\n]+)[`\"]", re.IGNORECASE)
 
@@ -60,7 +60,8 @@ def _plan(request: Request, prompt: str, join_paths: bool) -> Plan:
         result = yield call
         if result.failed:
             return f"That failed: {result.text}"
-        output = _LINE_NUMBER.sub("", result.text).strip() if call.name == "Read" else result.text.strip()
+        numbered = call.name == "Read" and re.match(r" *1[\t→]", result.text)  # as Claude Code shows a file
+        output = (_LINE_NUMBER.sub("", result.text) if numbered else result.text).strip()
         if step.verb == "read" and step.target.endswith(".md") and step.target not in read:
             read.add(step.target)
             steps.extendleft(reversed(steps_in(output, step.folder)))

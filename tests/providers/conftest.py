@@ -1,7 +1,6 @@
 from contextlib import AsyncExitStack
 
 import pytest
-
 from skilltrial.agent.providers import retries
 from skilltrial.agent.providers.conversation import Conversation, ToolSpec, UserText
 from skilltrial.agent.providers.registry import PROVIDERS, open_model

@@ -5,7 +5,6 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from skilltrial.agent.errors import Unmeasurable
 from skilltrial.agent.providers.conversation import Conversation, Image, ToolResult, UserText
 from skilltrial.agent.providers.wires import wire_for

@@ -2,7 +2,6 @@
 
 import pytest
 from pydantic import ValidationError
-
 from skilltrial.agent.errors import InputError, ModelUnusable, Unmeasured
 from skilltrial.agent.providers.registry import check_model_name, open_endpoint, open_model
 from skilltrial.agent.providers.settings import ModelSettings

@@ -1,5 +1,4 @@
 import pytest
-
 from skilltrial.agent.providers.pricing import Tokens
 from skilltrial.agent.providers.registry import estimate_cost
 from skilltrial.agent.providers.settings import ModelSettings

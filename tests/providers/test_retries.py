@@ -3,7 +3,6 @@ import time
 from email.utils import formatdate
 
 import pytest
-
 from skilltrial.agent.errors import ModelUnusable, Unmeasurable, Unmeasured
 from skilltrial.agent.providers import retries
 from skilltrial.agent.providers.registry import open_model
@@ -137,3 +136,12 @@ async def test_a_server_that_fails_three_requests_in_ten_changes_no_answer(conne
     replies = await asyncio.gather(*(model.reply(conversation) for _ in range(100)))
     assert {reply.text for reply in replies} == {"42"}
     assert len(server.requests) > 120
+
+
+async def test_another_programs_request_is_relayed_with_the_key_and_retries(connect):
+    model, server = await connect(error(529), "42", name="openrouter/m")
+    body = b'{"model": "m", "messages": [{"role": "user", "content": "Hi"}]}'
+    response, reply = await model.relay("messages", body, {"authorization": "dummy", "anthropic-beta": "b"}, str)
+    assert (response.status, reply.text) == (200, "42")
+    headers = server.requests[1].headers
+    assert (headers["authorization"], headers["anthropic-beta"]) == ("Bearer sk-openrouter-secret", "b")

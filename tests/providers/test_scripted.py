@@ -4,7 +4,6 @@ import sys
 
 import httpx
 import pytest
-
 from skilltrial.agent.scripted.exchange import Call, Request, Turn
 from skilltrial.agent.scripted.follower import CANNOT
 from skilltrial.agent.scripted.models import careful, chatty, guesser, judge, literal

@@ -1,7 +1,6 @@
 """Servers that drop tools or context and say nothing."""
 
 import pytest
-
 from skilltrial.agent.errors import ModelUnusable, Unmeasurable
 from skilltrial.agent.providers.conversation import ToolResult, UserText
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw

@@ -13,7 +13,6 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsNon
 from openai.types.responses import Response
 from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from pydantic import TypeAdapter
-
 from skilltrial.agent.providers.conversation import Image, ToolResult, UserText
 from skilltrial.agent.providers.endpoint import PATHS
 from skilltrial.agent.scripted.exchange import Answer, Call

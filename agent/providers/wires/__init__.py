@@ -1,5 +1,6 @@
 """The wire formats. Each is a module that fits `Wire`, named for its `Api`."""
 
+from functools import cache
 from importlib import import_module
 from typing import Any, Protocol, cast
 
@@ -22,5 +23,6 @@ class Wire(Protocol):
         ...
 
 
+@cache
 def wire_for(api: Api) -> Wire:
     return cast(Wire, import_module(f".{api}", __name__))

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import re
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -10,9 +9,6 @@ from pydantic import BaseModel, Field
 from ..conversation import Conversation, Reply, ToolCall, ToolResult, UserText
 from ..pricing import Tokens
 from .parts import Abandoned, Count, data_url, read_calls
-
-# A server without a reasoning parser leaves the thoughts in the text. Some templates write the opening tag themselves.
-_THOUGHTS = re.compile(r"\s*<think>.*?(</think>\s*|\Z)|((?!<think>).)*?^</think>$\s*", re.DOTALL | re.MULTILINE)
 
 
 class _Function(BaseModel):
@@ -117,13 +113,16 @@ def read_tokens(usage: Any) -> Tokens:
 def _text_of(message: _Message) -> str:
     content = message.content or ""
     text = content if isinstance(content, str) else "".join(part.text for part in content if part.type == "text")
-    thoughts = _THOUGHTS.match(text) if "think>" in text else None
-    return text[thoughts.end() :] if thoughts else text
+    # A server without a reasoning parser leaves thoughts in the text. Some templates write the opening tag themselves.
+    if text.lstrip().startswith("<think>"):
+        return text.partition("</think>")[2].lstrip()
+    thoughts, closed, answer = text.partition("\n</think>\n")
+    return answer.lstrip() if closed and "<think>" not in thoughts else text
 
 
 def _for_replay(message: dict[str, Any], calls: tuple[ToolCall, ...]) -> dict[str, Any]:
     """Keeps every field, as reasoning and signatures must come back, and mends only what a server would reject."""
-    mended = message | {"role": "assistant"}
+    mended: dict[str, Any] = message | {"role": "assistant"}
     originals = mended.pop("tool_calls", None) or []
     if not calls:
         return mended | {"content": message.get("content") or ""}

@@ -14,7 +14,7 @@ def read_request(body: dict[str, Any]) -> tuple[list[Turn], Tools]:
     turns = [Turn("system", text) for text in texts_in(body.get("system"))]
     for message in body["messages"]:
         role, content = message["role"], message["content"]
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        blocks: Any = [{"type": "text", "text": content}] if isinstance(content, str) else content
         if role == "assistant":
             calls = tuple(Call(block["name"], block["input"]) for block in blocks if block["type"] == "tool_use")
             turns.append(Turn(role, "\n".join(texts_in(blocks)), calls))
