@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
+from ..skills.locations import Location
 from .task import Host
-
-Location = Callable[[Path, Path], Path]
-"""From the project and the home folder to the folder that holds skills."""
 
 
 @dataclass(frozen=True)

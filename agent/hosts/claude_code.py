@@ -1,0 +1,105 @@
+"""Claude Code, as `claude -p` with its events in JSON."""
+
+import re
+from typing import Any
+
+from ..sandbox import Sandbox
+from ..skills.locations import LOCATIONS
+from ..skills.slash import leading_name
+from ..trace import SkillLoad, ToolUse, Trace
+from .drive import adapter_of
+from .program import Event, Program
+from .proxy.server import Access
+from .task import Task
+
+_SWITCHES = """
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER
+    CLAUDE_CODE_DISABLE_BUNDLED_SKILLS CLAUDE_CODE_DISABLE_AUTO_MEMORY
+"""
+_MODEL_ALIASES = ("HAIKU", "SONNET", "OPUS", "FABLE")
+_APPROVED = "Bash,Read,Write,Edit,NotebookEdit,Glob,Grep,Skill,Agent"
+_FAILED_COMMAND = re.compile(r"Exit code (\d+)\n?(Command timed out)?")
+
+
+class ClaudeCode(Program):
+    executable = "claude"
+    install = "Install it: npm install -g @anthropic-ai/claude-code"
+    api = "messages"
+    locations = {name: LOCATIONS[name] for name in ("project", "personal")}  # noqa: RUF012
+    loads_plugins = True
+    expansion = re.compile(r"Base directory for this skill: (.+)")
+
+    def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
+        super().__init__(task, sandbox, trace)
+        self._pending: dict[str, ToolUse] = {}
+
+    def configure(self, access: Access, model: str) -> dict[str, str]:
+        return {
+            **dict.fromkeys(_SWITCHES.split(), "1"),
+            **{f"ANTHROPIC_DEFAULT_{alias}_MODEL": model for alias in _MODEL_ALIASES},
+            "ANTHROPIC_MODEL": model,
+            "ANTHROPIC_BASE_URL": access.url,
+            "ANTHROPIC_API_KEY": access.token,
+            "CLAUDE_CODE_TMPDIR": str(self.sandbox.tmp),
+            # The proxy retries, and answers only once it has a whole reply.
+            "CLAUDE_CODE_MAX_RETRIES": "0",
+            "API_TIMEOUT_MS": str(24 * 3600 * 1000),
+        }
+
+    def spell(self, prompt: str) -> str:
+        name = leading_name(prompt)
+        skill = self.installed.find(name)
+        return prompt.replace(name, skill.command, 1) if skill else prompt
+
+    def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
+        task = self.task
+        return [
+            *("-p", "--output-format", "stream-json", "--verbose"),
+            # Tools are approved by name because skipping permissions is refused to root, as in many CI jobs.
+            *("--permission-mode", "dontAsk", "--allowedTools", _APPROVED, "--disallowedTools", "WebFetch,WebSearch"),
+            *(["--continue"] if continuing else []),
+            *(["--plugin-dir", str(task.plugin_root)] if task.plugin_root else []),
+            *([f"--append-system-prompt={task.system_suffix}"] if task.system_suffix else []),
+            *("--", prompt),
+        ]
+
+    def read_event(self, event: Event) -> None:
+        match event:
+            case {"is_api_error_message": True}:
+                pass  # the result repeats it
+            case {"type": "assistant" | "user" as role, "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    self._read_block(role, block, from_subagent=bool(event.get("parent_tool_use_id")))
+            case {"type": "result", "is_error": False, "result": str(answer)}:
+                self.finished, self.trace.answer = True, answer
+                if event.get("local_command") and self.awaits_model:
+                    self.trace.ending = "skill-aborted"
+            case {"type": "result"}:
+                self.finished, self.complaint = False, str(event.get("result") or event.get("errors"))
+
+    def _read_block(self, role: str, block: Any, *, from_subagent: bool) -> None:
+        match block:
+            case {"type": "text", "text": str(text)} if role == "assistant" and not from_subagent:
+                self.say(text)
+            case {"type": "tool_use", "id": str(call), "name": str(name), "input": dict(arguments)}:
+                self._pending[call] = ToolUse(name=name, arguments=arguments)
+                self.trace.steps.append(self._pending[call])
+            case {"type": "tool_result", "tool_use_id": str(call)} if call in self._pending:
+                self._read_result(self._pending.pop(call), block)
+
+    def _read_result(self, use: ToolUse, result: Event) -> None:
+        content = result.get("content") or ""
+        use.output = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
+        use.failed = bool(result.get("is_error"))
+        if use.name == "Bash" and not use.failed:
+            use.exit_code = 0
+        elif use.name == "Bash" and (failure := _FAILED_COMMAND.match(use.output)):
+            use.exit_code, use.timed_out = int(failure[1]), bool(failure[2])
+        elif use.name == "Skill" and not use.failed:
+            name = str(use.arguments.get("skill")).removeprefix("/")
+            skill = self.installed.find(name)
+            self.trace.steps.append(SkillLoad(name=skill.name if skill else name, via="tool"))
+        self.note_skills_read(use)
+
+
+ADAPTER = adapter_of(ClaudeCode)

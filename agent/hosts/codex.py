@@ -1,0 +1,113 @@
+"""Codex, as `codex exec` with its events in JSON."""
+
+import json
+import re
+import shlex
+
+from ..sandbox import Sandbox
+from ..skills.locations import LOCATIONS
+from ..skills.slash import parse_slash
+from ..trace import ToolUse, Trace
+from .drive import adapter_of
+from .program import Event, Program
+from .proxy.server import Access
+from .task import Task
+
+_SETTINGS = """\
+model = {model}
+model_provider = "trial"
+developer_instructions = {instructions}
+# Its own sandbox cannot start inside the trial's, which confines it and its commands alike.
+sandbox_mode = "danger-full-access"
+approval_policy = "never"
+# A login shell would replace the trial's PATH.
+allow_login_shell = false
+web_search = "disabled"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+otel.metrics_exporter = "none"
+skills.bundled.enabled = false
+features = {{ apps = false, plugins = false, image_generation = false }}
+
+[model_providers.trial]
+name = "trial"
+base_url = "{url}/v1"
+env_key = "TRIAL_API_KEY"
+wire_api = "responses"
+# The proxy retries.
+request_max_retries = 0
+stream_max_retries = 0
+"""
+
+
+class Codex(Program):
+    executable = "codex"
+    install = "Install it: npm install -g @openai/codex"
+    api = "responses"
+    locations = {  # noqa: RUF012
+        "project": LOCATIONS["agents"],
+        "agents": LOCATIONS["agents"],
+        "personal": lambda project, home: home / ".agents/skills",
+    }
+    expansion = re.compile(r"<skill>\n<name>.*</name>\n<path>(.+)/[^/]+</path>")
+
+    def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
+        super().__init__(task, sandbox, trace)
+        self._running: dict[str, ToolUse] = {}
+
+    def configure(self, access: Access, model: str) -> dict[str, str]:
+        settings = _SETTINGS.format(model=_toml(model), instructions=_toml(self.task.system_suffix), url=access.url)
+        self.sandbox.write(self.sandbox.home / ".codex/config.toml", settings)
+        return {"TRIAL_API_KEY": access.token}
+
+    def spell(self, prompt: str) -> str:
+        skills, arguments = parse_slash(prompt, self.installed)
+        mentions = [f"${skill.declared_name or skill.name}" for skill in skills]
+        return " ".join([*mentions, arguments]).strip() if skills else prompt
+
+    def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
+        return ["exec", "--json", "--skip-git-repo-check", *(["resume", "--last"] if continuing else []), "--", prompt]
+
+    def read_event(self, event: Event) -> None:
+        match event:
+            case {"type": "item.started" | "item.completed", "item": {"type": "command_execution"} as item}:
+                self._read_command(item)
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self.say(text)
+            case {"type": "item.completed", "item": {"type": "file_change", "changes": changes, "status": status}}:
+                for change in changes:
+                    name, arguments = "Write" if change["kind"] == "add" else "Edit", {"file_path": change["path"]}
+                    self.trace.steps.append(ToolUse(name=name, arguments=arguments, failed=status == "failed"))
+            case {"type": "turn.completed"}:
+                self.finished = True
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                self.complaint = message
+
+    def _read_command(self, item: Event) -> None:
+        """A command that is left running never completes, so it enters the trace when it starts."""
+        if (use := self._running.pop(item["id"], None)) is None:
+            use = ToolUse(name="Bash", arguments={"command": _unwrapped(item["command"])})
+            self.trace.steps.append(use)
+        if item["status"] == "in_progress":
+            self._running[item["id"]] = use
+        else:
+            use.output, use.exit_code = item["aggregated_output"], item["exit_code"]
+            use.failed = item["status"] != "completed"
+            self.note_skills_read(use)
+
+
+def _unwrapped(command: str) -> str:
+    """What the model wrote, without the `/bin/bash -c` around it."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return command
+    return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else command
+
+
+def _toml(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+ADAPTER = adapter_of(Codex)

@@ -1,0 +1,48 @@
+"""Any program that is called as `PROGRAM -p PROMPT` and prints its answer."""
+
+from ..errors import InputError, Unmeasurable
+from ..sandbox import Completed
+from ..skills.locations import LOCATIONS
+from .adapter import Adapter
+from .drive import adapter_of
+from .program import Event, Program
+from .proxy.server import Access
+
+
+class Command(Program):
+    install = "Give its path, as in --host command:./my-agent, and make it executable."
+    locations = {name: LOCATIONS[name] for name in ("project", "personal", "agents")}  # noqa: RUF012
+
+    def configure(self, access: Access, model: str) -> dict[str, str]:
+        if self.task.replies:
+            raise Unmeasurable("unsupported", f"{self.executable} takes one prompt, and this case has replies.")
+        self.trace.unavailable += ["tools", "skills"]
+        urls = {"ANTHROPIC": access.url, "OPENAI": f"{access.url}/v1", "OPENROUTER": f"{access.url}/v1"}
+        return {
+            "SKILLTRIAL_MODEL": model,
+            **{f"{provider}_BASE_URL": url for provider, url in urls.items()},
+            **{f"{provider}_API_KEY": access.token for provider in urls},
+        }
+
+    def spell(self, prompt: str) -> str:
+        return prompt
+
+    def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
+        return ["-p", prompt]
+
+    def read_event(self, event: Event) -> None:
+        """Its stdout is the answer, even where that is JSON."""
+
+    def read_exit(self, ran: Completed) -> None:
+        self.say(ran.output.strip())
+        self.finished = True
+
+
+def adapter_for(program: str) -> Adapter:
+    if not program.strip():
+        raise InputError("Name the program after the colon, as in --host command:./my-agent.")
+
+    class Named(Command):
+        executable = program
+
+    return adapter_of(Named)

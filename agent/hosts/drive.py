@@ -1,0 +1,132 @@
+"""Runs an agent program through one trial: in the sandbox, behind the proxy, against the clock."""
+
+import asyncio
+import math
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from ..errors import InputError, Unmeasurable, Unmeasured
+from ..providers.conversation import Model
+from ..providers.remote import RemoteModel
+from ..sandbox import Completed, Sandbox
+from ..trace import Trace
+from .adapter import Adapter
+from .clock import Clock
+from .executable import Executable, find_executable
+from .program import Program
+from .proxy.meter import Meter
+from .proxy.server import Access, serve
+from .task import Task
+
+_LACKS = {"anthropic": ("responses",), "openai": ("messages",), "local": ("messages", "responses")}
+"""The APIs that a provider is known not to serve."""
+_EXAMPLE_PROVIDERS = {"messages": "anthropic", "responses": "openai"}
+
+
+def adapter_of(kind: type[Program]) -> Adapter:
+    return Adapter(partial(_drive, kind), kind.locations, partial(_check, kind))
+
+
+def _check(kind: type[Program], model_name: str) -> None:
+    find_executable(kind.executable, kind.install)
+    if kind.api and kind.api in _LACKS.get(model_name.partition("/")[0], ()):
+        raise InputError(
+            f"{kind.executable} speaks only the {kind.api.title()} API, which {model_name} does not serve. "
+            f"Run this host separately, with a model from {_EXAMPLE_PROVIDERS[kind.api]}/ or openrouter/."
+        )
+
+
+async def _drive(kind: type[Program], task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
+    if not isinstance(model, RemoteModel):
+        raise Unmeasurable("unsupported", f"{model.name} has `tools: text`, which only the embedded host can use.")
+    executable = find_executable(kind.executable, kind.install)
+    program = kind(task, sandbox, trace)
+    if task.plugin_root and not kind.loads_plugins:
+        await _link_skills(program)
+    policy = sandbox.policy
+    ran: Completed | None = None
+    alarm = asyncio.timeout(None)
+    clock = Clock(alarm, task.timeout)
+    meter = Meter(model, trace, clock, task.max_turns, partial(_admit, program))
+    try:
+        async with serve(meter) as access:
+            readable, ports = (*policy.readable, *executable.files), (*policy.ports, access.port)
+            sandbox.policy = replace(policy, readable=readable, ports=ports, process_info=True)
+            with suppress(TimeoutError):
+                async with alarm:
+                    with clock.running():
+                        ran = await _converse(program, executable, access, model.endpoint.model, meter)
+    finally:
+        sandbox.policy, trace.seconds = policy, clock.seconds
+    _conclude(program, meter, ran)
+
+
+async def _link_skills(program: Program) -> None:
+    sandbox = program.sandbox
+    folder = program.locations["personal"](sandbox.project, sandbox.home)
+    skills = [skill.folder for skill in program.installed.skills]
+    await sandbox.run(["sh", "-c", 'mkdir -p "$0" && ln -s "$@" "$0"', folder, *skills], timeout=60)
+
+
+async def _converse(program: Program, executable: Executable, access: Access, model: str, meter: Meter) -> Completed:
+    """Starts the program for the prompt, and again for each of the user's replies."""
+    # A top-level bash whose stdin is a socket, as under Node, complains of /etc/bash.bashrc in each tool result.
+    env = {"SHLVL": "1"} | program.configure(access, model)
+
+    def read_line(line: str) -> bool:
+        program.read_line(line)
+        return _has_its_result(program)
+
+    async def ask(prompt: str, *, continuing: bool) -> Completed:
+        prompt = program.spell(prompt)
+        program.begin(prompt)
+        argv = [*executable.argv, *program.arguments(prompt, continuing=continuing)]
+        ran = await program.sandbox.run(argv, timeout=math.inf, env=env, on_line=read_line)
+        program.read_exit(ran)
+        return ran
+
+    ran = await ask(program.task.prompt, continuing=False)
+    for reply in program.task.replies:
+        if ran.exit_code or meter.fault or meter.ending or program.trace.ending != "answered" or not program.finished:
+            break
+        ran = await ask(reply, continuing=True)
+    return ran
+
+
+def _admit(program: Program, request: dict[str, Any]) -> bool:
+    program.read_request(request)
+    return not _has_its_result(program)
+
+
+def _has_its_result(program: Program) -> bool:
+    return program.task.stop_on_skill and bool(program.trace.loaded_skills)
+
+
+def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
+    """Sets the ending, or raises if the program, and not the model or the skill, is why the work stopped."""
+    trace, name = program.trace, program.executable
+    if _has_its_result(program):
+        trace.ending = "skill-loaded"
+    elif meter.fault:
+        raise meter.fault
+    elif meter.ending:
+        trace.ending = meter.ending
+    elif trace.ending == "skill-aborted":
+        return
+    elif not trace.turns:
+        how = f"exited with code {ran.exit_code}" if ran else f"ran for {program.task.timeout:g} s"
+        raise Unmeasured("host-error", f"{name} {how} without calling the model. {_last_words(program, ran)}")
+    elif ran is None:
+        trace.ending = "timeout"
+    elif ran.exceeded:
+        raise Unmeasurable("host-error", f"{name} and its commands passed the sandbox's limit on {ran.exceeded}.")
+    elif ran.exit_code or not program.finished:
+        how = f"exited with code {ran.exit_code} before it had finished"
+        raise Unmeasured("host-error", f"{name} {how}. {_last_words(program, ran)}")
+
+
+def _last_words(program: Program, ran: Completed | None) -> str:
+    words = program.complaint or (ran and (ran.errors.strip() or ran.output.strip()))
+    return f"It said: {words[-500:]!r}" if words else "It said nothing."

@@ -1,0 +1,88 @@
+"""Passes a program's requests to the trial's model, within the trial's budget, and writes down what they cost.
+
+A program's own account of tokens and errors is not trusted: it may be killed first, or report an outage as success.
+"""
+
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ...errors import Unmeasured
+from ...providers.endpoint import PATHS
+from ...providers.faults import PromptFiltered
+from ...providers.remote import RemoteModel
+from ...providers.settings import Api
+from ...trace import Ending, Trace
+from ..clock import Clock
+from .hosted import hosted_feature
+from .server import Request, Response, refusal
+from .unstream import unstream
+
+GRACE = 2.0
+"""Seconds for a program that was turned away to write out its last events."""
+
+_APIS: dict[str, Api] = {f"/v1{path}": api for api, path in PATHS.items()}
+_PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta", "user-agent", "originator", "session-id")
+_MENDABLE = ("bad-request", "context-overflow")
+"""Programs answer these by dropping an option or compacting the conversation."""
+
+
+class Meter:
+    def __init__(
+        self, model: RemoteModel, trace: Trace, clock: Clock, budget: int, admit: Callable[[dict[str, Any]], bool]
+    ) -> None:
+        """`budget` is a number of replies. `admit` sees each request, and says whether the trial still needs it."""
+        self.fault: Unmeasured | None = None
+        self.ending: Ending | None = None
+        """Why the model's last reply, or the budget, leaves the work unfinished."""
+        self._model, self._trace, self._clock, self._budget, self._admit = model, trace, clock, budget, admit
+        self._closed = False
+
+    async def __call__(self, request: Request) -> Response:
+        api = _APIS.get(request.path)
+        if api is None:
+            return refusal(404, f"Only {', '.join(_APIS)} are served.")
+        try:
+            document = {**json.loads(request.body), "model": self._model.endpoint.model}
+            body = json.dumps(document).encode()
+        except (ValueError, TypeError, RecursionError):
+            return refusal(400, "The body must be a JSON object.")
+        if feature := hosted_feature(document):
+            return refusal(400, f"A trial has no network, so it cannot ask the provider for {feature}.")
+        if self._closed or not self._admit(document):
+            return self._close()
+        if not self._budget:
+            self.ending = "turn-limit"
+            return self._close()
+        self._budget -= 1
+        passed = {name: value for name in _PASSED_HEADERS if (value := request.headers.get(name, "")).isprintable()}
+        try:
+            return await self._forward(api, body, {name: value for name, value in passed.items() if value})
+        except PromptFiltered:
+            self.ending = "refused"
+            return self._close()
+        except Unmeasured as fault:
+            if self._closed:
+                return self._close()
+            self.fault = fault
+            return refusal(400, fault.message) if fault.cause in _MENDABLE else self._close()
+
+    async def _forward(self, api: Api, body: bytes, headers: dict[str, str]) -> Response:
+        with self._clock.paused():
+            response, reply = await self._model.relay(api, body, headers, partial(unstream, api))
+        self._clock.add(reply.seconds)
+        trace = self._trace
+        trace.turns += 1
+        trace.usage += reply.usage
+        trace.model_version = reply.model_version
+        if not reply.usage.input_tokens and "tokens" not in trace.unavailable:
+            trace.unavailable.append("tokens")
+        if not self._closed:
+            self.fault, self.ending = None, None if reply.stop == "complete" else reply.stop
+        return Response(200, response.body, response.headers.get("content-type", "application/json"))
+
+    def _close(self) -> Response:
+        self._closed = True
+        self._clock.end_in(GRACE)
+        return refusal(400, "The trial is over.")
