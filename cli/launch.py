@@ -53,6 +53,6 @@ def _print(summary: "Summary", delivery: Delivery) -> None:
     from ..reports.terminal import print_summary
 
     if delivery.json:
-        print(render(summary, "json"))
+        print(render(summary, "json"), end="")
     else:
         print_summary(summary, Console())

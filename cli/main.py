@@ -6,6 +6,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from ..agent.errors import InputError, Unmeasured
 from .agent import agent
+from .gate import gate
 from .lint import lint
 from .report import report
 from .run import run
@@ -32,7 +33,7 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for position, command in enumerate((run, report, show, lint, agent)):
+for position, command in enumerate((run, gate, report, show, lint, agent)):
     app.command(command, sort_key=position)
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ..harness.matrix import interleaved
-from ..harness.record import Axes, PlannedTrial, Record
+from ..harness.record import PlannedTrial, Record
 from ..harness.run import Finding, Run, Verdict
 from ..harness.store import Store
 from ..harness.store.tallies import Tally, measured_trials, tallies
@@ -55,7 +55,7 @@ class Evaluation:
         return [
             Finding(
                 status="regression",
-                subject=cell_name(self._run, cell.axes),
+                subject=self._run.plan.name_of(cell.axes),
                 text=f"{tally.passed} of {tally.measured} passed, below the threshold of {project.threshold:.0%}.",
                 trials=[tally.failing_trial],
             )
@@ -86,9 +86,3 @@ def error_findings(store: Store, run: Run, counts: list[Tally]) -> list[Finding]
         text = f"{errors:,} could not be measured ({cause}): {record.detail}"
         findings.append(Finding(status="error", subject=model, text=text, trials=[example.errored_trial or 0]))
     return findings
-
-
-def cell_name(run: Run, axes: Axes) -> str:
-    """The skill, case and model, and each other axis that varies in this run."""
-    named = ["skill", "case", "model", *run.plan.varying_axes]
-    return " · ".join(value for axis, value in axes.items() if axis in named)

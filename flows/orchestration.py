@@ -15,7 +15,7 @@ from ..reports.formats import render
 from ..reports.summary import Summary
 from . import steps
 
-measure = task(steps.measure, cache_policy=NO_CACHE, persist_result=False)
+measure = task(cache_policy=NO_CACHE, persist_result=False)(steps.measure)
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)

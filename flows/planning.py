@@ -15,7 +15,7 @@ from ..harness.git import head_commit
 from ..harness.matrix import cells_of
 from ..harness.project import Project
 from ..harness.record import Axes, Cell
-from ..harness.run import Finding, Plan, Run, SkillVersion
+from ..harness.run import Change, Finding, Plan, Run, SkillVersion
 from ..harness.snapshot import Snapshot
 from ..harness.store import Store
 from ..harness.suites import Case
@@ -37,11 +37,12 @@ class Draft:
     snapshots: dict[str, Snapshot] = field(default_factory=dict)
     versions: dict[str, SkillVersion] = field(default_factory=dict)
     notes: list[Finding] = field(default_factory=list)
-    known_cases: list[str] = field(default_factory=list)
+    changes: dict[str, Change] = field(default_factory=dict)
+    known_cases: set[str] = field(default_factory=set)
 
     def chosen_cases(self, label: str, snapshot: Snapshot) -> list[Case]:
         self.notes += [Finding(status="note", subject=label, text=text) for text in snapshot.suite.unhonoured]
-        self.known_cases += [f"{label}/{name}" for name in snapshot.suite.cases]
+        self.known_cases |= {f"{label}/{name}" for name in snapshot.suite.cases}
         patterns = self.request.case or ["*"]
         return [
             case
@@ -72,7 +73,9 @@ class Draft:
     def check_case_patterns(self) -> None:
         for pattern in self.request.case:
             if not any(_matches(name, pattern) for name in self.known_cases):
-                raise InputError(f"--case {pattern}: matches no case. There are: {', '.join(self.known_cases[:30])}.")
+                raise InputError(
+                    f"--case {pattern}: matches no case. There are: {', '.join(sorted(self.known_cases)[:30])}."
+                )
 
     def plan(self) -> Plan:
         return Plan(
@@ -83,7 +86,8 @@ class Draft:
             project=self.project,
             confined=self.request.sandbox,
             product_version=version("skilltrial"),
-            notes=self.notes,
+            notes=list({note.model_dump_json(): note for note in self.notes}.values()),
+            changes=self.changes,
         )
 
     def start(self, store: Store) -> Run:

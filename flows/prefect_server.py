@@ -27,7 +27,7 @@ NO_TELEMETRY = {
 
 @contextmanager
 def prefect_api() -> Iterator[None]:
-    """Points Prefect at the server that PREFECT_API_URL names, or at a temporary one. Enter it before importing Prefect."""
+    """Points Prefect, which must not be imported yet, at PREFECT_API_URL or else at a temporary server."""
     os.environ.update(NO_TELEMETRY)
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "ERROR")
     if os.environ.get("PREFECT_API_URL"):

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from ..harness.store import Store
 from .evaluate import Evaluation
+from .gate.job import GateJob
 from .job import JobType, carry_out
 
 if TYPE_CHECKING:
     from ..reports.summary import Summary
 
-_JOBS: dict[str, JobType] = {"run": Evaluation}
+_JOBS: dict[str, JobType] = {"run": Evaluation, "gate": GateJob}
 
 
 async def measure(store_folder: Path, run_id: str) -> None:

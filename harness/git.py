@@ -23,9 +23,20 @@ def _head_of(root: Path) -> str | None:
         return None
 
 
+def _commit_named(root: Path, ref: str) -> str:
+    return _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+
+
+def names_commit(root: Path, ref: str) -> bool:
+    try:
+        return bool(_commit_named(root, ref))
+    except InputError:
+        return False
+
+
 def resolve_commit(root: Path, ref: str) -> str:
     try:
-        return _git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        return _commit_named(root, ref)
     except InputError:
         if _git(root, "rev-parse", "--is-shallow-repository") == "true":
             raise InputError(

@@ -21,7 +21,7 @@ def cells_of(skill: str, case: Case, project: Project) -> Iterator[Axes]:
         if not host.uses_header or case.trigger is not None:
             headers = [NO_HEADER]
         axes = {"skill": skill, "case": case.name, "model": model, "host": host_name}
-        has_arms = project.lift and case.trigger is None
+        has_arms = project.lift and case.measures_lift
         for header, location in product(headers, locations):
             yield axes | {"header": header, "location": location} | ({"arm": "with"} if has_arms else {})
         if has_arms:

@@ -9,6 +9,7 @@ from ..agent.errors import InputError
 from ..agent.providers.settings import ModelSettings
 from .environments import Needs
 from .folders import PROJECT_FILE, repository_root
+from .stats.gate.settings import GateSettings
 from .userfiles import parse_yaml
 
 
@@ -32,11 +33,18 @@ def _name_or_judge(value: Any) -> Any:
 Names = Annotated[list[str], BeforeValidator(_one_or_many), Field(min_length=1)]
 
 
-class Judge(ModelSettings):
+class Judge(ModelSettings, frozen=True):
     model: str
     """The model that grades rubrics."""
     repeats: PositiveInt = 1
     """Judgements of each rubric. More than one shows how often the judge disagrees with itself."""
+
+
+class GateOptions(GateSettings, frozen=True):
+    allow_inconclusive: bool = False
+    """Exit 0 when the evidence settles nothing."""
+    require_suite: bool = False
+    """Block a changed skill that no case covers."""
 
 
 class Project(BaseModel, extra="forbid"):
@@ -52,16 +60,18 @@ class Project(BaseModel, extra="forbid"):
     """Also run each case without the skill."""
     judge: Annotated[Judge | None, BeforeValidator(_name_or_judge)] = None
     """The model that grades rubrics, as a name or with settings."""
-    trials: int = Field(20, ge=1, le=1_000_000)
+    trials: int = Field(default=20, ge=1, le=1_000_000)
     """Trials in each cell."""
-    concurrency: int = Field(16, ge=1, le=2_000)
+    concurrency: int = Field(default=16, ge=1, le=2_000)
     """Trials under way at once, over all models."""
-    threshold: float | None = Field(None, ge=0, le=1)
+    threshold: float | None = Field(default=None, ge=0, le=1)
     """`run` exits 1 if a cell's pass rate is below this."""
     max_trials: PositiveInt | None = None
     """Stop after this many trials."""
     max_cost: PositiveFloat | None = None
     """Stop after this many US dollars."""
+    gate: GateOptions = GateOptions()
+    """What `gate` promises, and what blocks a merge."""
     skills: dict[str, Needs] = {}
     """What each skill, by name, needs and is allowed."""
 

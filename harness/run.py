@@ -1,6 +1,7 @@
 """What a run set out to measure, and what it concluded."""
 
 from collections import Counter
+from collections.abc import Container
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
@@ -8,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from .project import Project
-from .record import Cell
+from .record import Axes, Cell
 
 Status = Literal["pass", "regression", "error", "inconclusive"]
 
@@ -29,10 +30,14 @@ class Verdict(BaseModel):
     headline: str
     findings: list[Finding] = []
     interrupted: bool = False
+    waived: bool = False
+    """The project lets this status through."""
 
     @property
     def exit_code(self) -> int:
-        return 130 if self.interrupted else _EXIT_CODES[self.status]
+        if self.interrupted:
+            return 130
+        return 0 if self.waived else _EXIT_CODES[self.status]
 
 
 class SkillVersion(BaseModel):
@@ -41,6 +46,12 @@ class SkillVersion(BaseModel):
     skill_digest: str
     suite_digest: str
     git_commit: str | None
+
+
+class Change(BaseModel):
+    files: list[str] = []
+    """As in `Record.files_used`. Empty for a new skill."""
+    description: bool = False
 
 
 class Plan(BaseModel):
@@ -57,11 +68,18 @@ class Plan(BaseModel):
     product_version: str
     notes: list[Finding] = []
     """What was left out of the plan, and why."""
+    changes: dict[str, Change] = {}
+    """In a gate, what changed in each skill."""
 
     @cached_property
     def varying_axes(self) -> set[str]:
         values = Counter(axis for axis, _ in {pair for cell in self.cells for pair in cell.axes.items()})
         return {axis for axis, count in values.items() if count > 1}
+
+    def name_of(self, axes: Axes, without: Container[str] = ()) -> str:
+        """A cell by its skill, case and model, and each other axis that varies."""
+        named = {"skill", "case", "model", *self.varying_axes}
+        return " · ".join(value for axis, value in axes.items() if axis in named and axis not in without)
 
 
 class Run(BaseModel):

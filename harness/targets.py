@@ -72,7 +72,7 @@ class Photographer:
     """Takes snapshots, reading each folder once however many skills share it."""
 
     def __init__(self, ignored: frozenset[Path] = frozenset()) -> None:
-        self._ignored = ignored
+        self.ignored = ignored
         self._trees: dict[tuple[Path, frozenset[Path]], Tree] = {}
         self._skills_in: dict[Path, list[Path]] = {}
 
@@ -96,6 +96,10 @@ class Photographer:
         neighbours = [folder for folder in _neighbours(source.folder) if folder.name in wanted]
         return replace(alone, siblings=self._siblings(source, neighbours))
 
+    def files(self, source: Source) -> tuple[Tree, Tree]:
+        """A source's own files and suite, whether or not they can be understood."""
+        return self._tree(source.folder, source), self.evals(source)
+
     def evals(self, source: Source) -> Tree:
         folder = _evals_folder(source.folder)
         # Other tools write their results among the cases.
@@ -111,7 +115,7 @@ class Photographer:
 
     def _tree(self, folder: Path, source: Source, without: frozenset[Path] = frozenset()) -> Tree:
         def skip(path: Path) -> bool:
-            return path in without or path in self._ignored or (path.name.lower() == "evals" and _holds_suite(path))
+            return path in without or path in self.ignored or (path.name.lower() == "evals" and _holds_suite(path))
 
         if (folder, without) not in self._trees:
             self._trees[folder, without] = read_tree(folder, within=source.plugin or source.within, skip=skip)

@@ -1,0 +1,27 @@
+"""`skilltrial gate`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from ..flows.gate.request import GateRequest
+from .options import Delivery, DeliveryOptions, Request, RequestOptions
+
+
+def gate(
+    *targets: str,
+    comparison: Annotated[GateRequest | None, Parameter(name="*", negative=())] = None,
+    request: RequestOptions | None = None,
+    delivery: DeliveryOptions | None = None,
+) -> int:
+    """Say whether a change broke a skill: pass (0), regression (1), could not measure (3) or inconclusive (4).
+
+    Parameters
+    ----------
+    targets
+        Skill folders or folders of skills. The default is the current folder.
+    """
+    from ..flows.gate.planning import draft_gate
+    from .launch import launch
+
+    return launch(draft_gate(list(targets), request or Request(), comparison or GateRequest()), delivery or Delivery())
