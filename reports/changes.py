@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -36,6 +37,10 @@ class Changes:
     """Cells that only one of the runs measured."""
     rows: list[Change]
     """Over the cases that both measured, and case by case."""
+
+    @cached_property
+    def by_cell(self) -> dict[int, Change]:
+        return {change.now.cells[0]: change for change in self.rows if len(change.now.cells) == 1}
 
 
 def compare_runs(run: Run, results: pd.DataFrame, against: Run, earlier: pd.DataFrame) -> Changes:

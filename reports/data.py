@@ -10,6 +10,7 @@ from ..harness.stats.comparisons import Difference
 from .changes import Changes
 from .outline import finding_text, headline
 from .summary import Summary
+from .tallies import Tally
 from .wording import visible
 
 
@@ -62,12 +63,19 @@ def render_csv(summary: Summary) -> str:
         "headline": headline(summary).text,
         "findings": " ".join(map(finding_text, summary.findings)),
     }
-    rows = [summary.figures(tally) | shared for tally in summary.tallies] or [shared]
+    rows = [summary.figures(tally) | _change(summary, tally) | shared for tally in summary.tallies] or [shared]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(column for row in rows for column in row)), lineterminator="\n")
     writer.writeheader()
     writer.writerows({column: _inert(value) for column, value in row.items()} for row in rows)
     return text.getvalue()
+
+
+def _change(summary: Summary, tally: Tally) -> dict[str, Any]:
+    if not summary.changes or not (change := summary.changes.by_cell.get(tally.cells[0])):
+        return {}
+    gap = {f"change_{name}": value for name, value in _difference(change.difference).items()}
+    return {"against": summary.changes.against.id, "then": change.before.rate, "paired": change.paired} | gap
 
 
 def _inert(value: Any) -> Any:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from .outline import about, describe, finding_text, headline
 from .summary import Summary
 from .tallies import Tally
-from .wording import command, label, visible
+from .wording import command, label, points, visible
 
 _RESULTS = {"regression": "failure", "inconclusive": "failure", "error": "error", "note": "skipped"}
 _MAX_ERROR_SHARE = 0.05
@@ -57,6 +57,8 @@ def _cell(summary: Summary, tally: Tally) -> Element:
         f"{cause.name} ({cause.count}): {cause.detail}\n{command('show', cause.trial, summary.store)}"
         for cause in tally.causes
     ]
+    if summary.changes and (change := summary.changes.by_cell.get(tally.cells[0])):
+        details.append(f"Since {summary.changes.against.id}: {points(change.difference)} points")
     name = label(tally.axes, [axis for axis in tally.axes if axis != "skill"])
     case = _case(tally.axes["skill"], name, result, kind, _figures(summary, tally), details)
     case.set("time", f"{tally.seconds:.3f}")

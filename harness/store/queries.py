@@ -41,7 +41,10 @@ def results(store: Store, run: Run) -> sqlite3.Cursor:
 
 def spend(store: Store, run: Run) -> Spend:
     attempts, priced, tokens, cost = store.connection.execute(
-        "SELECT count(*), count(cost), total(input_tokens + output_tokens), round(total(cost), 9) FROM trials WHERE run = ?",
+        """
+        SELECT count(*), count(cost), total(input_tokens + output_tokens), round(total(cost), 9)
+        FROM trials WHERE run = ?
+        """,
         (run.id,),
     ).fetchone()
     return Spend(attempts, int(tokens), cost if priced == attempts else None)

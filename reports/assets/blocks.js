@@ -12,6 +12,8 @@ function element(tag, properties, ...children) {
 
 const button = (text, onclick) => element("button", { type: "button", className: "action", onclick }, text);
 
+const breakable = (name) => name.split(/(?<=\/)/).flatMap((part) => [part, element("wbr")]);
+
 const BLOCKS = {
   Heading: (text) => element("h2", {}, text),
   Paragraph: (text, tone) => element("p", { className: tone }, text),
@@ -28,7 +30,7 @@ const BLOCKS = {
     return element("p", { className: "command" }, open, element("code", {}, text));
   },
   Table: (columns, rows) => {
-    const head = element("tr", {}, columns.map((name) => element("th", { scope: "col" }, name)));
+    const head = element("tr", {}, columns.map((name) => element("th", { scope: "col" }, breakable(name))));
     const body = rows.map(([[name], ...entries]) =>
       element("tr", {}, element("th", { scope: "row" }, name), entries.map(entry)),
     );
@@ -51,7 +53,7 @@ function tile(text, cells, rate, low, high) {
   const node = element(
     "button",
     { type: "button", className: rate === null ? "tile" : "tile measured", onclick: () => showList(cells) },
-    element("strong", {}, first),
+    element("strong", {}, first.split(" ").map((word) => element("span", {}, word, " "))),
     bar,
     rest.map((line) => element("small", {}, line)),
   );

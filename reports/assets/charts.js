@@ -12,7 +12,7 @@ const marker = (index) => ({ color: cycle(COLOURS, index), symbol: cycle(SYMBOLS
 const distinct = (values) => [...new Set(values)];
 const shorten = (text, length) => (text.length > length ? `${text.slice(0, length / 2)}…${text.slice(1 - length / 2)}` : text);
 // Plotly reads a subset of HTML in every label, and cannot lay out one that is wider than the chart.
-const literal = (text, length = innerWidth / 9) =>
+const literal = (text, length = innerWidth / 11) =>
   shorten(text, Math.min(length, 80)).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
 const painters = [];
@@ -34,7 +34,7 @@ function chart(description, height, figure) {
       plot_bgcolor: "transparent",
       margin: { t: 10, r: 10, b: 40, l: 10 },
       showlegend: true,
-      legend: { orientation: "h", traceorder: "normal", x: 0, xref: "container", y: 1.02, yanchor: "bottom" },
+      legend: { orientation: "h", traceorder: "normal", x: 1, xanchor: "right", y: 1.02, yanchor: "bottom" },
       xaxis: { ...axis, ...xaxis },
       yaxis: { ...axis, ...yaxis },
     };
@@ -62,7 +62,7 @@ function causesChart() {
       range: [shown.length - 0.5, -0.5],
       showgrid: false,
       tickvals: [...shown.keys()],
-      ticktext: shown.map((setup) => `${literal(setup.name, innerWidth / 13)} `),
+      ticktext: shown.map((setup) => `${literal(setup.name, innerWidth / 15)} `),
     },
   });
   const note = `The chart shows the ${MAX_BARS} lowest pass rates of ${count(failing.length)}.`;
@@ -96,7 +96,7 @@ function costChart() {
         },
       };
     }),
-    xaxis: { title: { text: priced ? "US dollars a trial" : "tokens a trial" } },
+    xaxis: { title: { text: priced ? "US dollars a trial" : "tokens a trial" }, rangemode: "tozero" },
     yaxis: RATE_AXIS,
   });
   const note = "Cost is unknown or zero here, so tokens stand in for it.";
@@ -106,7 +106,7 @@ function costChart() {
 function trendChart() {
   if (!data.trend.length) return [];
   const choice = element("select", { onchange: () => node.paint() }, data.trend.map(({ skill }) => new Option(skill)));
-  const node = chart("Pass rate by night", 380, () => {
+  const node = chart("Pass rate by night", 440, () => {
     const { nights, lines, marks } = data.trend[choice.selectedIndex];
     return {
       series: lines.map(({ name, counts }, index) => ({

@@ -58,6 +58,14 @@ def test_a_regression_shows_an_old_and_a_new_trace(store, gate, format):
     assert sorted(order, key=text.index) == order
 
 
+@pytest.mark.parametrize("format", get_args(Format))
+def test_every_format_has_the_change_since_another_run(store, stored, format):
+    before, now = stored(({}, "PPPP")), stored(({}, "PFFF"))
+    text = render(summarize(store, now, before), format)
+    assert before.id in text
+    assert "-75 (" in text or "-0.75" in text
+
+
 def test_a_report_outlives_its_traces(store, gate):
     with store.writing() as database:
         database.execute("DELETE FROM records")

@@ -1,3 +1,4 @@
+import re
 import select
 import shutil
 import socket
@@ -68,6 +69,9 @@ def test_the_matrix_is_charted_in_dark_mode_and_at_phone_width(opened, stored, m
     expect(page.locator("#cost .xtitle")).to_have_css("fill", "rgb(231, 234, 238)")
     page.set_viewport_size({"width": 375, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+    for chart in "#causes", "#cost":
+        plot = page.locator(f"{chart} .nsewdrag")
+        expect(plot).to_have_attribute("width", re.compile(r"^[12]\d\d\b"))
 
 
 def test_what_a_model_printed_stays_text_and_the_network_is_shut(opened, hostile_run):
