@@ -92,6 +92,17 @@ def _undeclared_import(failure: Failure) -> Cause | None:
     return None
 
 
+def _inline_dependencies(failure: Failure) -> Cause | None:
+    for path, contact in _last_runs(failure):
+        script = failure.snapshot.skill.get(path.removeprefix("skill/"))
+        output = contact.use.output
+        lacking = _MISSING_MODULE.search(output) or _NO_NETWORK.search(output) or "uv: command not found" in output
+        if contact.use.failed and lacking and script and re.search(rb"(?m)^# /// script\s*$", script.content):
+            setting = _setting(failure, "inline_dependencies: true")
+            return Cause("undeclared-import", f"{path.partition('/')[2]} lists its own packages. Allow them {setting}")
+    return None
+
+
 def _blocked_connection(failure: Failure) -> Cause | None:
     if any(_NO_NETWORK.search(use.output) for use in _unresolved(failure)):
         setting = _setting(failure, "network: true")
@@ -108,6 +119,12 @@ def _wrong_path(failure: Failure) -> Cause | None:
         if not contact.found and not any(other.endswith("/" + path.rpartition("/")[2]) for other in reached):
             wanted = path.partition("/")[2]
             return Cause("wrong-path", f"The agent looked for {wanted} at {_quoted(contact.word)}, where it is not.")
+    return None
+
+
+def _missing_script(failure: Failure) -> Cause | None:
+    if failure.use and (absent := failure.use.absent_scripts):
+        return Cause("missing-script", f"SKILL.md names {absent[0]}, but the skill has no such file.")
     return None
 
 
@@ -156,9 +173,11 @@ def _no_tool_call(failure: Failure) -> Cause | None:
 _RULES: list[Callable[[Failure], Cause | None]] = [
     _bad_ending,
     _only_format,
+    _inline_dependencies,
     _undeclared_import,
     _blocked_connection,
     _wrong_path,
+    _missing_script,
     _missing_program,
     _script_failed,
     _asked_user,

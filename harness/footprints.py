@@ -8,7 +8,10 @@ from posixpath import basename, normpath
 from ..agent.trace import ToolUse, Trace
 
 # Not shlex: it gives up on the unbalanced quotes in a here-document, and takes a newline for a space.
-_TOKEN = re.compile(r"""(?:[^\s'"|&;()<>`\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++|[|&;()`\n]""", re.DOTALL)
+_WORD = r"""(?:[^\s'"|&;()<>`\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++"""
+_HERE_DOCUMENT = r"""<<-? ?['"]?(?P<end>\w++)['"]?(?P<rest>[^\n]*+)\n.*?(?:^\t*+(?P=end)$|\Z)"""
+_COMMENT_OR_OUTPUT = rf"\#[^\n]*+|\d?>++&? *+{_WORD}"
+_TOKEN = re.compile(rf"{_HERE_DOCUMENT}|{_COMMENT_OR_OUTPUT}|(?P<token>{_WORD}|[|&;()`\n])", re.DOTALL | re.MULTILINE)
 _QUOTING = re.compile(r"""\\(.)|'([^']*+)'|"((?:[^"\\]++|\\.)*+)\"""", re.DOTALL)
 _LAUNCHER = re.compile(
     r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|npx|tsx|ts-node|ruby|perl|php|pwsh|Rscript|uv|uvx|poetry|pipx|run|env"
@@ -73,7 +76,7 @@ def _in_command(step: int, use: ToolUse) -> Iterator[Contact]:
 
 def _simple_commands(command: str, depth: int = 0) -> Iterator[list[str]]:
     words: list[str] = []
-    for token in [*_TOKEN.findall(command), ";"]:
+    for token in [*_tokens(command), ";"]:
         if token in "|&;()`\n":
             if words:
                 yield words
@@ -84,6 +87,15 @@ def _simple_commands(command: str, depth: int = 0) -> Iterator[list[str]]:
             yield from _simple_commands(word, depth + 1)
         if not token.startswith("\\\n"):
             words.append(word)
+
+
+def _tokens(command: str) -> Iterator[str]:
+    """Without comments, here-documents and the targets of redirected output, where a name is only mentioned."""
+    for match in _TOKEN.finditer(command):
+        if match["rest"]:
+            yield from _tokens(match["rest"])
+        elif match["token"]:
+            yield match["token"]
 
 
 def _from_program(words: list[str]) -> list[str]:

@@ -23,6 +23,8 @@ class SkillUse:
     """Each mention of one of the skill's or plugin's files, with that file as `skill/PATH` or `plugin/PATH`."""
     scripts: list[str]
     """The scripts that the instructions name, in the same form."""
+    absent_scripts: list[str]
+    """What the agent tried to run because the instructions name it, although the skill has no such file."""
 
     @property
     def files_used(self) -> list[str]:
@@ -59,7 +61,13 @@ def skill_use(snapshot: Snapshot, trace: Trace, contacts: list[Contact]) -> Skil
         f"skill/{path}" for path, file in snapshot.skill.items() if _is_script(path, file) and basename(path) in words
     ]
     loaded = None if "skills" in trace.unavailable else not own_skills(snapshot).isdisjoint(loaded_skills(trace))
-    return SkillUse(loaded, ours, scripts)
+    unknown = (by_name.keys() & words).difference(basename(path) for path, _ in ours)
+    absent = [
+        name
+        for name in sorted(unknown)
+        if name.endswith(_SCRIPT_SUFFIXES) and not any(contact.found for contact in by_name[name])
+    ]
+    return SkillUse(loaded, ours, scripts, absent)
 
 
 def instructions(skill: Tree) -> Document:

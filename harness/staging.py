@@ -10,7 +10,7 @@ from ..fixtures.fixture import Fixture
 from ..fixtures.spec import FixtureError
 from ..fixtures.templates import fill
 from ..fixtures.tree import File, Tree, under
-from .checks.check import Check, shortened
+from .checks.check import Absent, Check, shortened
 from .record import NO_HEADER, PlannedTrial
 from .skill_use import instructions, own_skills
 from .snapshot import Snapshot
@@ -39,20 +39,19 @@ class Stage:
         """The checks come back with their expected values, computed before any command has run."""
         case, workspace = self.case, self.workspace
         fixture = Fixture((self.trial.seed, self.snapshot.name, case.name, self.trial.number), self.functions.compute)
-        try:
-            await case.generate(fixture, self.snapshot.evals)
-            checks: list[Check] = [await check.bound(fixture) for check in fill(case.expect, fixture.variables)]
-            stubs = [await stub_files(*stub, fixture) for stub in fill(case.stubs, fixture.variables).items()]
-        except FixtureError as error:
-            raise Unmeasurable("fixture-failed", f"{self.snapshot.origin}, case {case.name}: {error}") from error
+        await case.generate(fixture, self.snapshot.evals)
+        checks: list[Check] = [await check.bound(fixture) for check in fill(case.expect, fixture.variables)]
 
         skills_dir, plugin_root = await self._install(fixture.skill_files)
         await workspace.write(workspace.sandbox.project, self._project_files(fixture))
         workspace.sandbox.env |= {**fill(case.env, fixture.variables), "CTX_SKILLS_DIR": str(skills_dir)}
-        for stub in stubs:
-            await workspace.write(workspace.sandbox.bin, stub)
+        for name, replies in fill(case.stubs, fixture.variables).items():
+            await workspace.write(workspace.sandbox.bin, await stub_files(name, replies, fixture))
         await self._set_up(fill(case.setup, fixture.variables))
-        workspace.inputs = set(workspace.files() if case.setup else self._project_files(fixture))
+        try:
+            workspace.note_inputs(workspace.files() if case.setup else self._project_files(fixture))
+        except Absent as absence:
+            raise Unmeasurable("setup-failed", f"After the set-up commands, {absence}.") from None
 
         header = self.trial.cell.axes["header"]
         return Task(
@@ -71,7 +70,7 @@ class Stage:
         """A plugin goes in whole, beside where the location keeps skills, so that it too moves with that axis."""
         snapshot = self.snapshot
         if skill_files and not snapshot.skill:
-            raise Unmeasurable("fixture-failed", "A plugin's own suite has no skill to write `skill_files` into.")
+            raise FixtureError("a plugin's own suite has no skill to write `skill_files` into")
         skills = dict(self._siblings())
         if snapshot.skill and self.with_skill:
             skills[snapshot.name] = snapshot.skill | skill_files

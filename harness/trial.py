@@ -11,6 +11,7 @@ from ..agent.hosts.task import Host
 from ..agent.providers.conversation import Model
 from ..agent.sandbox import Policy, open_sandbox
 from ..agent.trace import Trace
+from ..fixtures.spec import FixtureError
 from . import mcp
 from .causes import Failure, diagnose
 from .checks.check import Check
@@ -66,6 +67,8 @@ async def run_trial(
             record.recourse = "retry"
         elif isinstance(fault, ModelUnusable):
             record.recourse = "stop-model"
+    except FixtureError as fault:
+        record.cause, record.detail = "fixture-failed", f"{snapshot.origin}, case {case.name}: {fault}"
     except InputError as fault:
         record.outcome, record.cause, record.detail = "error", "bad-input", str(fault)
     return record

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -33,8 +34,11 @@ class Workspace:
         self.sandbox = sandbox
         self.installed: list[Path] = []
         """Folders that hold skills, and so are no part of the project's files."""
-        self.inputs: set[str] = set()
-        """The project's files when the agent started."""
+        self._inputs: dict[str, tuple[int, int] | None] = {}
+
+    def note_inputs(self, paths: Iterable[str]) -> None:
+        """The project's files as the agent starts, so that its own work can be told from them."""
+        self._inputs = {path: self._stamp(path) for path in paths}
 
     async def write(self, folder: Path, tree: Tree) -> None:
         def write_all() -> None:
@@ -96,7 +100,11 @@ class Workspace:
             raise Absent("missing-file", f"the project cannot be listed: {error.strerror}") from None
 
     def created(self) -> list[str]:
-        return [path for path in self.files() if path not in self.inputs and _CLUTTER.isdisjoint(path.split("/"))]
+        return [path for path in self.files() if path not in self._inputs and _CLUTTER.isdisjoint(path.split("/"))]
+
+    def edited(self) -> list[str]:
+        inputs = ((path, stamp) for path, stamp in self._inputs.items() if _CLUTTER.isdisjoint(path.split("/")))
+        return [path for path, stamp in inputs if self._stamp(path) not in (stamp, None)]
 
     def contents(self) -> Tree:
         tree: Tree = {}
@@ -108,3 +116,9 @@ class Workspace:
             if size > MAX_READ_BYTES:
                 raise Absent("wrong-value", f"the project is larger than {MAX_READ_BYTES >> 20} MiB")
         return tree
+
+    def _stamp(self, path: str) -> tuple[int, int] | None:
+        with suppress(OSError):
+            status = os.lstat(f"{self.sandbox.project}/{path}")
+            return status.st_size, status.st_mtime_ns
+        return None

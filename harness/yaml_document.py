@@ -12,7 +12,7 @@ from ..agent.errors import InputError
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 50
-MAX_VALUES = 200_000
+MAX_VALUES = 100_000
 MAX_EXPANDED_CHARACTERS = 20_000_000
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}

@@ -5,9 +5,9 @@ import json
 import re
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from ...agent.errors import Unmeasurable
 from ...fixtures.spec import FixtureError, Text, parts_of
@@ -62,6 +62,12 @@ class JsonValue(_JsonCheck):
         if isinstance(value, list):
             return [cls._mark_variables(item) for item in value]
         return _Untyped(value) if isinstance(value, str) and PLACEHOLDER.fullmatch(value) else value
+
+    @model_validator(mode="after")
+    def _not_forgotten(self) -> Self:
+        if self.value is None and self.at is None:
+            raise ValueError("'json' has no value. Give the JSON to expect, or use 'schema: {}' for any JSON")
+        return self
 
     async def compare(self, document: Any) -> Observation:
         return Observation(_same(self.value, document), _dump(self.value), _dump(document))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
-from ...agent.errors import Unmeasurable, Unmeasured
+from ...agent.errors import ModelUnusable, Unmeasurable, Unmeasured
 from ...agent.providers.conversation import Conversation, UserText
 from ...fixtures.oracles import Expected
 from .check import Observation, all_of, shortened
@@ -72,7 +72,8 @@ async def _ask(question: str, evidence: "Evidence") -> tuple[bool, str]:
         try:
             reply = await judge.reply(Conversation(INSTRUCTIONS, items=[UserText(question)]))
         except Unmeasured as error:
-            raise type(error)("judge-failed", f"The judge, {judge.name}, failed: {error}") from error
+            kind = next(kind for kind in (ModelUnusable, Unmeasurable, Unmeasured) if isinstance(error, kind))
+            raise kind("judge-failed", f"The judge, {judge.name}, failed: {error}") from error
         evidence.judge_usage += reply.usage
         text = reply.text
         if reply.stop == "complete" and (verdict := _verdict_in(text)):

@@ -26,7 +26,7 @@ class TextCheck(Check):
     command: Text | None = None
     """Look at what this shell command prints in the workspace, once the agent has finished."""
     of: Literal["answer", "trace", "files", "outputs"] = "answer"
-    """`trace`: all that the agent said and did. `files`: the paths that it created. `outputs`: answer and new files."""
+    """`trace`: what the agent said and did. `files`: the paths that it created. `outputs`: answer and written files."""
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
@@ -58,7 +58,7 @@ class TextCheck(Check):
             case "files":
                 return "\n".join(evidence.workspace.created())
             case "outputs":
-                return "\n\n".join([evidence.trace.answer, *_created_files(evidence)])
+                return "\n\n".join([evidence.trace.answer, *_written_files(evidence)])
 
 
 async def _output_of(command: str, evidence: "Evidence") -> str:
@@ -74,8 +74,8 @@ async def _output_of(command: str, evidence: "Evidence") -> str:
     raise Absent("command-failed", f"`{command}` {result.failure}: {shortened(result.errors or result.output, 500)}")
 
 
-def _created_files(evidence: "Evidence") -> list[str]:
-    paths = evidence.workspace.created()
+def _written_files(evidence: "Evidence") -> list[str]:
+    paths = evidence.workspace.created() + evidence.workspace.edited()
     shown = []
     for path in paths[:MAX_OUTPUT_FILES]:
         try:

@@ -1,0 +1,51 @@
+from dataclasses import replace
+
+import pytest
+
+from skilltrial.agent.skills.locations import LOCATIONS
+from skilltrial.harness.targets import EXAMPLES
+
+
+def edited(snapshot, path, old, new):
+    file = snapshot.skill[path]
+    assert old.encode() in file.content
+    content = file.content.replace(old.encode(), new.encode())
+    return replace(snapshot, skill=snapshot.skill | {path: file._replace(content=content)})
+
+
+@pytest.mark.parametrize("name", sorted(folder.name for folder in EXAMPLES.iterdir() if folder.is_dir()))
+async def test_every_example_passes_wherever_it_is_installed(attempt, example, name):
+    snapshot = example(name)
+    for number, location in enumerate(LOCATIONS, 1):
+        for case in snapshot.suite.cases:
+            record = await attempt(snapshot, case=case, location=location, number=number)
+            assert record.outcome == "pass", (location, record.detail)
+
+
+async def test_the_skills_dir_example_needs_no_header(attempt, example):
+    record = await attempt(example("skills-dir"), model="literal", header="none", location="assistant")
+    assert record.outcome == "pass"
+
+
+async def test_a_hard_coded_path_fails_everywhere_else(attempt, example):
+    snapshot = edited(example("checksum"), "SKILL.md", "`scripts/", "`.claude/skills/apple/scripts/")
+    causes = {place: (await attempt(snapshot, model="literal", location=place)).cause for place in LOCATIONS}
+    assert causes == dict.fromkeys(LOCATIONS, "wrong-path") | {"project": ""}
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "old", "new"),
+    [
+        ("checksum", "checksum.sh", "-c1-8", "-c2-9"),
+        ("csv-report", "report.py", ' and row["status"] == "paid"', ""),
+        ("csv-report", "report.py", "float(revenue)", "round(revenue)"),
+        ("log-search", "errors.sh", "*.log*", "*.log"),
+        ("log-search", "errors.sh", "$3 == service", "index($3, substr(service, 1, length(service) - 1))"),
+        ("file-transform", "convert.py", 'row["postcode"]}', 'row["postcode"].lstrip("0")}'),
+        ("file-transform", "convert.py", ' == "true"', ""),
+        ("spreadsheet", "workbook.py", "B2:B{last}", "B2:B{last - 1}"),
+    ],
+)
+async def test_a_planted_bug_is_caught(attempt, example, name, script, old, new):
+    record = await attempt(edited(example(name), f"scripts/{script}", old, new))
+    assert (record.outcome, record.cause) == ("fail", "wrong-value")

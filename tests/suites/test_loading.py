@@ -1,0 +1,133 @@
+import json
+import re
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from skilltrial.agent.errors import InputError
+from skilltrial.fixtures.tree import File
+from skilltrial.harness.suites import load_suite
+from skilltrial.harness.suites.lint import lint_suite
+from skilltrial.harness.suites.schema import trials_schema
+from skilltrial.harness.targets import EXAMPLES
+
+DOCS = Path(__file__).parents[2] / "docs"
+CHECK = "\nexpect: [equals: x]"
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        ("files: {a: b}", r"demo/evals/trials.yaml:2: .*nothing to check"),
+        ("expects: [equals: x]", r":4: unknown key 'expects'. Did you mean 'expect'\?"),
+        ("expect:\n  - equal: x", r":5: .*Did you mean 'equals'\?"),
+        ("expect:\n  - not_contains: x", r"not: \{contains: \.\.\.\}"),
+        ("expect:\n  - equals: x\n    contains: y", "cannot share an entry"),
+        ("expect:\n  - number: 1\n    tolerence: 2", r":6: unknown key 'tolerence'. Did you mean 'tolerance'\?"),
+        ("files: {a: x}\nexpect:\n  - equals: {sha256: a, char: 8}", r"Did you mean 'chars'\?"),
+        ("files: {data.txt: x}\nexpect: [equals: {sha256: dta.txt}]", r"Did you mean 'data.txt'\?"),
+        ("files:\n  a: {generate: txt}" + CHECK, r":5: .*Did you mean 'text'\?"),
+        ("files:\n  a: {generate: text, line: 3}" + CHECK, r"Did you mean 'lines'\?"),
+        ("files:\n  ../a: x" + CHECK, ":5: .*not inside the workspace"),
+        ("skill_files: {/etc/a: x}" + CHECK, "not inside the workspace"),
+        ("files: {a: {copy: ../SKILL.md}}" + CHECK, "not inside the workspace"),
+        ("expect: [{contains: x, file: ~/a}]", "not inside the workspace"),
+        ("files: {a: x, a/b: y}" + CHECK, "both a file and the folder"),
+        ("files: {a: x, ./a: y}" + CHECK, "the same file"),
+        ("files: {a: {copy: absent}}" + CHECK, "evals/ has no 'absent'"),
+        ("files: {a: {generate: bytes, size: 2GB}}" + CHECK, "the limit is"),
+        ("files: {a: {generate: tree, files: 1000, each: {generate: tree, files: 1000}}}" + CHECK, "the limit is"),
+        ("files: {a: {generate: text, lines: lots}}" + CHECK, "not an amount"),
+        ("vars: {total: 1}\nexpect: [equals: '{{totl}}']", r"Did you mean 'total'\?"),
+        ("vars: {a: '{{b}}', b: 1}" + CHECK, "Put that one above"),
+        ("vars: {a: {md5: f}}\nfiles: {f: '{{a}}'}" + CHECK, "a file cannot use it"),
+        ("expect: [python: absent.py:f]", "evals/ has no 'absent.py'"),
+        ("expect: [regex: '(']", "not a regular expression"),
+        ("expect: [regex: '((a{999}){999}){999}']", "too large"),
+        ("expect: [contains: '']", "every text contains"),
+        ("expect: [number: ten]", "not a number"),
+        ("expect: [{tool_used: Bash, min: 0}]", "can never fail"),
+        ("expect: [called: gh]", "not among the stubs"),
+        ("expect: [schema: {type: objet}]", "not a JSON Schema"),
+        ("expect:\n  - json:", "no value"),
+        ("trigger: true", "by force"),
+        ("env: {PATH: /x}" + CHECK, "EVAL_"),
+    ],
+)
+def test_mistakes_are_refused_with_their_fix(load_case, case, message):
+    with pytest.raises(InputError, match=message):
+        load_case(case)
+
+
+def test_case_names_must_differ():
+    text = b"cases:" + b"\n  - {name: a, prompt: p, trigger: true}" * 2
+    with pytest.raises(InputError, match="2 cases are named 'a'"):
+        load_suite("demo", {"trials.yaml": File(text)}, {}, "demo")
+
+
+def test_no_suite_is_no_error_but_an_unread_one_is_named():
+    assert load_suite("demo", {}, {}, "demo").cases == {}
+    [note] = load_suite("demo", {"trails.yaml": File(b"cases: []")}, {}, "demo").unhonoured
+    assert "trails.yaml" in note
+
+
+def test_labels_are_the_checks_as_written(load_case):
+    case = load_case("expect: [equals: 00123456, not: {file: a, contains: 12e45}, skill_loaded: false]")
+    titles = ["equals: 00123456", "not: {contains: 12e45, file: a}", "skill_loaded: false"]
+    assert [check.title for check in case.expect] == titles
+
+
+def test_trigger_cases_want_every_sibling(snapshot_of):
+    assert snapshot_of("prompt: hi\ntrigger: false").suite.wanted_siblings("ab") == {"a", "b"}
+    assert snapshot_of("siblings: [b]" + CHECK).suite.wanted_siblings("ab") == {"b"}
+
+
+def test_the_published_schema_is_current_and_fits_the_examples():
+    published = json.loads((DOCS / "trials.schema.json").read_text())
+    assert published == trials_schema(), "python -m skilltrial.harness.suites.schema > docs/trials.schema.json"
+    validator = jsonschema.Draft202012Validator(published)
+    for path in EXAMPLES.glob("*/*/evals/trials.yaml"):
+        validator.validate(yaml.safe_load(path.read_bytes()))
+    assert not validator.is_valid({"cases": [{"name": "a", "prompt": "p", "expect": [{"equal": "x"}]}]})
+
+
+def test_the_manuals_suites_load():
+    blocks = re.findall(r"```yaml\n(cases:.*?)```", (DOCS / "suites.md").read_text(encoding="utf-8"), re.DOTALL)
+    assert len(blocks) > 2
+    for block in blocks:
+        assert load_suite("demo", {"trials.yaml": File(block.encode()), "oracle.py": File(b"")}, {}, "demo").cases
+
+
+@pytest.mark.parametrize(
+    ("case", "rule", "words"),
+    [
+        ("prompt: /demo\n  expect: [equals: kumquat]", "answer-leak", "references/notes.md"),
+        ("prompt: Say 4127\n  expect: [number: 4127]", "answer-leak", "the prompt"),
+        ("prompt: /demo {{v}}\n  vars: {v: {generate: word}}\n  expect: [contains: '{{v}}']", "answer-leak", "prompt"),
+        ("prompt: /demo\n  expect: [script_ran: scripts/gone.sh]", "unknown-script", "gone.sh"),
+        ("prompt: /dmeo\n  expect: [equals: other]", "unknown-skill", "/demo"),
+        ("prompt: /demo\n  siblings: [pear]\n  expect: [equals: other]", "unknown-sibling", "pear"),
+        ("prompt: /demo\n  expect: [equals: '{{v}}']", "unknown-variable", "{{v}}"),
+        ("prompt: /demo\n  expct: []", "suite-invalid", "'expect'"),
+    ],
+)
+def test_lint(tmp_path, case, rule, words):
+    files = {
+        "SKILL.md": "Go.",
+        "references/notes.md": "A kumquat.",
+        "evals/trials.yaml": f"cases:\n- name: a\n  {case}",
+    }
+    for path, text in files.items():
+        (tmp_path / "demo" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "demo" / path).write_text(text)
+    [finding] = lint_suite(tmp_path / "demo")
+    assert finding.rule == rule
+    assert words in finding.message
+    if rule == "suite-invalid":
+        assert (finding.severity, finding.file, finding.line) == ("error", "evals/trials.yaml", 4)
+
+
+def test_the_examples_lint_clean():
+    assert [finding for folder in EXAMPLES.glob("*/*") for finding in lint_suite(folder)] == []
