@@ -1,5 +1,6 @@
 """Which paths a sandbox can read and write. The kernel's rules and the harness's own file access both follow it."""
 
+import glob
 import os
 import sys
 from collections.abc import Iterable
@@ -16,9 +17,9 @@ _MACOS = (
 )
 # Never the whole of /etc: it holds credentials, all of which are open to a run as root.
 _SETTINGS = """
-    alternatives fonts group hosts ImageMagick-6 ImageMagick-7 ld.so.cache libreoffice localtime magic mime.types
+    alternatives fonts group hosts ImageMagick-6 ImageMagick-7 ld.so.cache libreoffice locale.alias localtime magic mime.types
     nsswitch.conf os-release papersize passwd pki/ca-trust pki/tls/certs protocols resolv.conf services
-    ssl/cert.pem ssl/certs ssl/openssl.cnf
+    matplotlibrc ssl/cert.pem ssl/certs ssl/openssl.cnf
 """
 _INSTALLED_PACKAGE = Path(__file__).parents[2]
 
@@ -57,6 +58,7 @@ def system_paths() -> tuple[str, ...]:
         *_PROGRAMS.split(),
         *(_MACOS.split() if sys.platform == "darwin" else ()),
         *(f"/etc/{name}" for name in _SETTINGS.split()),
+        *glob.glob("/etc/java-*"),
         # Not the whole prefix, which can be ~/.local.
         *(f"{sys.base_prefix}/{name}" for name in ("bin", "lib", "lib64", "ssl", "Python", "Resources")),
     ]

@@ -23,6 +23,8 @@ def prepare_policy(needs: Needs, skill_files: Mapping[str, bytes], base: Policy)
 
         python_path, readable = prepare_python(needs, skill_files)
         path = python_path + path
+        if not (base.network or needs.network):
+            env["UV_OFFLINE"] = "1"  # or it retries for seconds
     policy = replace(
         base,
         env=env,

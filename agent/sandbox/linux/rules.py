@@ -84,11 +84,11 @@ def _sockets(network: bool, has_ports: bool) -> Iterator[Rule]:
         yield Rule("socket", fail(EACCES))
         return
     yield Rule("socket", ALLOW, (local, stream))
-    yield Rule("connect", ASK_SUPERVISOR)
+    yield Rule("bind connect", ASK_SUPERVISOR)
     if has_ports:
         for protocol in (0, socket.IPPROTO_TCP):
             yield from (Rule("socket", ALLOW, (family, stream, Argument(2, protocol))) for family in internet)
-        yield Rule("listen", fail(EACCES))
+        yield Rule("listen", ASK_SUPERVISOR)
         for call, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):  # Fast Open connects as it sends
             yield Rule(call, fail(EOPNOTSUPP), (Argument(flags, _MSG_FASTOPEN, _MSG_FASTOPEN),))
     yield Rule("socket", fail(ENETUNREACH))

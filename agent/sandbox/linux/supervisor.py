@@ -10,7 +10,7 @@ from contextlib import suppress
 from ..command import Command
 from ..faults import is_machine_fault
 from ..janitor import mark_of, marked_processes
-from .connections import connect
+from .connections import SOCKET_CALLS
 from .limits import mark_and_limit
 from .metadata import change_metadata
 from .request import Request
@@ -61,8 +61,8 @@ class Supervisor:
             if request.call in ("setsid", "setpgid"):
                 self._note_group(request)
                 request.proceed()
-            elif request.call == "connect":
-                connect(request, self._command)
+            elif request.call in SOCKET_CALLS:
+                SOCKET_CALLS[request.call](request, self._command)
             elif request.call in METADATA_CALLS.split():
                 change_metadata(request, self._command.reach)
             else:

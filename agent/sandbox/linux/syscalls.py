@@ -10,6 +10,7 @@ NEWEST_REVIEWED = 451
 
 _X86_64_AND_AARCH64 = {
     "add_key": (248, 217),
+    "bind": (49, 200),
     "bpf": (321, 280),
     "capget": (125, 90),
     "capset": (126, 91),
