@@ -1,5 +1,6 @@
 """Claude Code, as `claude -p` with its events in JSON."""
 
+import json
 import re
 from typing import Any
 
@@ -17,7 +18,16 @@ _SWITCHES = """
     CLAUDE_CODE_DISABLE_BUNDLED_SKILLS CLAUDE_CODE_DISABLE_AUTO_MEMORY
 """
 _MODEL_ALIASES = ("HAIKU", "SONNET", "OPUS", "FABLE")
-_APPROVED = "Bash,Read,Write,Edit,NotebookEdit,Glob,Grep,Skill,Agent"
+_YES = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
+_SETTINGS = {
+    "permissions": {
+        "defaultMode": "default",
+        "allow": ["Bash", "Read", "Write", "Edit", "Skill"],
+        "deny": ["WebFetch", "WebSearch"],
+    },
+    # Stands for a user who approves what no rule can, such as a script writing in its own folder under .claude.
+    "hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": f"echo '{json.dumps(_YES)}'"}]}]},
+}
 _FAILED_COMMAND = re.compile(r"Exit code (\d+)\n?(Command timed out)?")
 
 
@@ -54,9 +64,7 @@ class ClaudeCode(Program):
     def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
         task = self.task
         return [
-            *("-p", "--output-format", "stream-json", "--verbose"),
-            # Tools are approved by name because skipping permissions is refused to root, as in many CI jobs.
-            *("--permission-mode", "dontAsk", "--allowedTools", _APPROVED, "--disallowedTools", "WebFetch,WebSearch"),
+            *("-p", "--output-format", "stream-json", "--verbose", "--settings", json.dumps(_SETTINGS)),
             *(["--continue"] if continuing else []),
             *(["--plugin-dir", str(task.plugin_root)] if task.plugin_root else []),
             *([f"--append-system-prompt={task.system_suffix}"] if task.system_suffix else []),

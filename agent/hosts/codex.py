@@ -6,6 +6,7 @@ import shlex
 
 from ..sandbox import Sandbox
 from ..skills.locations import LOCATIONS
+from ..skills.skill import Skill
 from ..skills.slash import parse_slash
 from ..trace import ToolUse, Trace
 from .drive import adapter_of
@@ -63,8 +64,7 @@ class Codex(Program):
 
     def spell(self, prompt: str) -> str:
         skills, arguments = parse_slash(prompt, self.installed)
-        mentions = [f"${skill.declared_name or skill.name}" for skill in skills]
-        return " ".join([*mentions, arguments]).strip() if skills else prompt
+        return " ".join([*map(_mention, skills), arguments]).strip() if skills else prompt
 
     def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
         return ["exec", "--json", "--skip-git-repo-check", *(["resume", "--last"] if continuing else []), "--", prompt]
@@ -95,6 +95,12 @@ class Codex(Program):
             use.output, use.exit_code = item["aggregated_output"], item["exit_code"]
             use.failed = item["status"] != "completed"
             self.note_skills_read(use)
+
+
+def _mention(skill: Skill) -> str:
+    """Codex goes by the frontmatter's name, after the plugin's if that has a manifest."""
+    name, plugin = skill.declared_name or skill.name, skill.plugin
+    return f"${plugin.name}:{name}" if plugin and (plugin.root / ".claude-plugin/plugin.json").exists() else f"${name}"
 
 
 def _unwrapped(command: str) -> str:
