@@ -12,7 +12,7 @@ from .skill import Skill
 Header = Callable[[Skill, str, Path], str]
 """From a skill, its expanded body and the project folder to what the model reads."""
 
-RELATIVE_PATH = re.compile(r"(?<![\w./~$}>\\-])(?:\./)?+(\w[\w./-]*+)")
+_RELATIVE_PATH = re.compile(r"(?<![\w./~$}>\\-])(?:\./)?+(\w[\w./-]*+)")
 """A word that could be a relative path. It may end in a sentence's full stop."""
 
 _RELATIVE_NOTE = "Paths in the instructions below are relative to that folder."
@@ -51,7 +51,7 @@ def resolved(skill: Skill, body: str, project: Path) -> str:
         in_quotes = body[word.start() - 1 : word.start()] in ("'", '"')
         return (full if in_quotes or re.fullmatch(r"[\w./-]+", full) else shlex.quote(full)) + word[1][len(path) :]
 
-    return RELATIVE_PATH.sub(resolve, body)
+    return _RELATIVE_PATH.sub(resolve, body)
 
 
 def _from_project(skill: Skill, project: Path) -> str:
@@ -67,4 +67,3 @@ HEADERS: dict[str, Header] = {
     "env": env,
     "resolved": resolved,
 }
-DEFAULT_HEADER = "located"

@@ -9,6 +9,7 @@ from typing import Literal
 
 from ..loop import Loop
 from ..tools.tool import Tool, ToolOutput
+from ..tools.typed import MAX_OUTPUT
 from ..trace import SkillLoad
 from .arguments import substitute
 from .headers import Header
@@ -19,7 +20,6 @@ from .skill import Skill
 MAX_EXPANDED = 20_000_000
 MAX_COMMANDS = 100
 COMMAND_SECONDS = 120
-COMMAND_OUTPUT = 30_000
 
 
 class Aborted(Exception):
@@ -90,7 +90,7 @@ class Invoker:
     async def _run(self, command: str, seconds_left: float) -> ToolOutput:
         timeout = min(COMMAND_SECONDS, seconds_left)
         argv = ["bash", "-c", command]
-        done = await self.loop.sandbox.run(argv, timeout=timeout, max_output=COMMAND_OUTPUT, merge_errors=True)
+        done = await self.loop.sandbox.run(argv, timeout=timeout, max_output=MAX_OUTPUT, merge_errors=True)
         failed = not succeeded(command, done.exit_code)
         return ToolOutput(done.output.rstrip(), failed, done.exit_code, done.timed_out)
 

@@ -13,7 +13,6 @@ LOCATIONS: dict[str, Location] = {
     "awkward": lambda project, home: project / "my skills/навыки é 技能",
     "assistant": lambda project, home: project / ".yao/assistants/my-agent/skills",
 }
-DEFAULT_LOCATION = "project"
 
 SKILLS_VARIABLE = "CTX_SKILLS_DIR"
 """Tells commands the folder that holds the skills."""

@@ -10,6 +10,7 @@ from ..errors import InputError
 from .frontmatter import Document, FrontmatterError, parse_document
 
 MAX_BYTES = 2_000_000
+MAX_NAMES = 200
 
 BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 _TOOL_RULE = r"[^\s,(]++(?:\([^()]*+\))?"  # `Bash(git add *)` is one rule
@@ -125,11 +126,12 @@ def _flag(fields: dict[str, Any], key: str, *, default: bool) -> bool:
 
 def _words(fields: dict[str, Any], key: str, word: str) -> tuple[str, ...]:
     value = fields.get(key, "")
-    if isinstance(value, str):
-        return tuple(re.findall(word, value))
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return tuple(value)
-    raise FrontmatterError(f"`{key}` must be a list of names; write it as [first, second]")
+    words = re.findall(word, value) if isinstance(value, str) else value
+    if not isinstance(words, list) or not all(isinstance(item, str) for item in words):
+        raise FrontmatterError(f"`{key}` must be a list of names; write it as [first, second]")
+    if len(words) > MAX_NAMES:
+        raise FrontmatterError(f"`{key}` has over {MAX_NAMES} names; shorten it")
+    return tuple(words)
 
 
 def _first_line(body: str) -> str:

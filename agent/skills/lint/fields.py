@@ -29,7 +29,9 @@ def check_fields(skill: Skill) -> Iterator[Finding]:
     if not skill.model_invocable and not skill.user_invocable:
         yield Finding("flag", f"nobody can invoke the skill; remove `{_FLAGS[0]}` or `{_FLAGS[1]}`")
     for key in skill.document.repaired:
-        yield Finding("yaml", f"other hosts' YAML parsers will refuse or cut `{key}`; put its value in quotes")
+        # Claude Code's own manual leaves a hint's brackets unquoted, and a repeated key has a finding of its own.
+        if key != "argument-hint" and skill.document.keys.count(key) == 1:
+            yield Finding("yaml", f"other hosts' YAML parsers will refuse or cut `{key}`; put its value in quotes")
     yield from _check_keys(skill.document.keys)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..skill import load_skill, skill_file
+from .dollars import check_dollars
 from .fields import check_fields
 from .files import check_files
 from .finding import Finding
@@ -29,5 +30,7 @@ def lint_skill(folder: Path) -> SkillReport:
         reason = str(error).removeprefix(f"{skill_file(folder.absolute())}: ")
         return SkillReport(str(folder), folder.absolute().name, "", False, [Finding("load", reason, severity="error")])
     lines = body_lines(skill)
-    findings = dict.fromkeys([*check_fields(skill), *check_text(skill, lines), *check_files(skill, lines)])
-    return SkillReport(str(folder), skill.declared_name or skill.name, skill.description, True, list(findings))
+    findings = [*check_fields(skill)]
+    for check in (check_text, check_dollars, check_files):
+        findings += dict.fromkeys(check(skill, lines))
+    return SkillReport(str(folder), skill.declared_name or skill.name, skill.description, True, findings)
