@@ -37,9 +37,11 @@ for position, command in enumerate((run, gate, report, show, lint, agent)):
     app.command(command, sort_key=position)
 
 
-def main() -> int:
+def main(arguments: list[str] | None = None) -> int:
+    # httpx would spend 50 ms importing its own command line, and does without it if that import fails.
+    sys.modules.setdefault("httpx._main", None)  # pyright: ignore[reportArgumentType]
     try:
-        return app() or 0
+        return app(arguments) or 0
     except CycloptsError:
         return BAD_INPUT
     except InputError as error:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..agent.errors import InputError
 from ..agent.hosts.registry import host_named
-from ..agent.providers.registry import check_model_name
+from ..agent.providers.registry import check_model_name, estimate_cost
 from ..agent.providers.settings import ModelSettings
 from ..harness.project import Project, find_project_file, load_project
 from .request import Request
@@ -51,10 +51,21 @@ def settings_for(request: Request, project: Project, default_model: str | None =
     for name in ("lift", "trials", "concurrency", "threshold", "max_trials", "max_cost"):
         overrides[name] = getattr(request, name)
     settings = overridden(project, overrides)
+    if settings.max_cost:
+        _require_prices(settings)
     for host in settings.hosts:
         for name in names:
             host_named(host).check(name)
     return settings
+
+
+def _require_prices(project: Project) -> None:
+    for name, model in (project.models | ({project.judge.model: project.judge} if project.judge else {})).items():
+        if estimate_cost(name, model, input_tokens=1, output_tokens=1) is None:
+            raise InputError(
+                f"{name}: has no known price, so a cap on dollars cannot be kept. "
+                "Give it a `price` in skilltrial.yaml, or use --max-trials."
+            )
 
 
 def overridden(settings: Settings, options: dict[str, Any]) -> Settings:

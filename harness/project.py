@@ -93,10 +93,14 @@ def find_project_file(start: Path) -> Path | None:
     return None
 
 
-def load_project(path: Path | None) -> Project:
+def load_project(path: Path | None, folder: Path | None = None) -> Project:
+    """Relative paths in the file start from `folder`, by default its own."""
     if path is None:
         return Project()
     try:
-        return parse_yaml(path.read_bytes(), Project, str(path))
+        project = parse_yaml(path.read_bytes(), Project, str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give --config a readable {PROJECT_FILE}.") from error
+    start = (folder or path.parent).absolute()
+    project.skills = {name: needs.relative_to(start) for name, needs in project.skills.items()}
+    return project

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from ...agent.errors import InputError
 from ...harness import git
 from ...harness.folders import PROJECT_FILE, repository_root
-from ...harness.project import find_project_file
+from ...harness.project import Project, find_project_file, load_project
 from ...harness.targets import Source, find_sources
 
 
@@ -35,6 +35,12 @@ class Base:
             return earlier if earlier and earlier.is_file() else named
         start = self.counterpart(Path.cwd()) or self.folder
         return find_project_file(next(folder for folder in (start, *start.parents) if folder.is_dir()))
+
+    def load_project(self, path: Path | None) -> Project:
+        """Tool folders are not in git, so paths in the base's settings lead into the work tree."""
+        if path and self.repository and path.is_relative_to(self.folder):
+            return load_project(path, self.repository / path.parent.relative_to(self.folder))
+        return load_project(path)
 
     def settings_differ(self, used: Path | None) -> bool:
         current = Path(PROJECT_FILE)

@@ -8,7 +8,7 @@ from ...agent.errors import InputError
 from ...agent.skills.lint.report import lint_skill
 from ...harness import git
 from ...harness.folders import PROJECT_FILE
-from ...harness.project import GateOptions, Project, load_project
+from ...harness.project import GateOptions, Project
 from ...harness.run import Change, Finding, Status
 from ...harness.snapshot import Snapshot
 from ...harness.targets import Photographer, Source, find_sources, shown, sources_of, target_folder
@@ -57,7 +57,7 @@ def _compare(targets: list[str], request: Request, asked: GateRequest, base_name
     folders = [target_folder(target) for target in targets]
     with open_base(base_name, folders[0]) as base:
         project_file = base.project_file(request.config)
-        draft = _empty_draft(request, asked, load_project(project_file))
+        draft = _empty_draft(request, asked, base.load_project(project_file))
         comparison = _Comparison(draft, base, asked.accept_suite, Photographer(_ignored(base, folders)), Photographer())
         if base.settings_differ(project_file) and not request.config:
             comparison.note("note", PROJECT_FILE, f"Settings come from {base.name}, so changes to them were not used.")
