@@ -12,6 +12,7 @@ import httpx
 from ..errors import ModelUnusable
 from .endpoint import Endpoint, is_loopback
 from .faults import PassingFault
+from .loopback import LoopbackTransport
 
 LARGEST_REPLY = 8 * 2**20
 """Bytes: over ten times the longest output of any model."""
@@ -35,7 +36,7 @@ class Connections:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._idle: list[httpx.AsyncHTTPTransport] = []
+        self._idle: list[httpx.AsyncBaseTransport] = []
 
     async def send(self, url: httpx.URL, body: bytes | None, extra_headers: Mapping[str, str]) -> HttpReply:
         """POSTs a body, or GETs without one. Raises `PassingFault` unless a whole reply arrives in time."""
@@ -78,11 +79,13 @@ class Connections:
         return body.decode("utf-8-sig", errors="replace")
 
 
-def _new_transport(endpoint: Endpoint) -> httpx.AsyncHTTPTransport:
-    """A cheap transport to the endpoint, through the environment's proxy unless the endpoint is on this machine."""
+def _new_transport(endpoint: Endpoint) -> httpx.AsyncBaseTransport:
+    """Goes through the environment's proxy, unless the endpoint is on this machine."""
+    url = endpoint.base_url
+    if is_loopback(url) and url.startswith("http:"):
+        return LoopbackTransport()
     try:
-        context = _tls_context(endpoint.base_url.startswith("https:"))
-        return httpx.AsyncHTTPTransport(verify=context, proxy=_proxy_for(endpoint.base_url))
+        return httpx.AsyncHTTPTransport(verify=_tls_context(), proxy=None if is_loopback(url) else _proxy_for(url))
     except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
         raise ModelUnusable(
             "unreachable",
@@ -92,14 +95,12 @@ def _new_transport(endpoint: Endpoint) -> httpx.AsyncHTTPTransport:
 
 
 @functools.cache
-def _tls_context(needed: bool) -> ssl.SSLContext:
-    """Loading certificates is slow, so plain HTTP gets a context that trusts none."""
-    return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+def _tls_context() -> ssl.SSLContext:
+    """Shared, as loading the certificates is slow."""
+    return httpx.create_ssl_context()
 
 
 def _proxy_for(url: str) -> str | None:
-    if is_loopback(url):
-        return None
     from urllib.request import getproxies, proxy_bypass
 
     target, proxies = httpx.URL(url), getproxies()

@@ -18,7 +18,7 @@ class Price(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
-    cached: float | None = Field(None, ge=0)
+    cached: float | None = Field(default=None, ge=0)
     """For prompt tokens read from the provider's cache. By default, the same as `input`."""
 
 
@@ -35,19 +35,19 @@ class ModelSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False,
     """Extra HTTP headers. `${NAME}` in a value is read from the environment."""
     parameters: dict[str, Any] = {}
     """Added to each request's body: `temperature`, `max_tokens`, `reasoning`, ..."""
-    concurrency: int | None = Field(None, ge=1)
+    concurrency: int | None = Field(default=None, ge=1)
     """The most requests at once. Rate limits lower it for a while."""
     tools: Literal["native", "text"] = "native"
     """`text` describes the tools in the prompt, for a model without tool calls."""
     images: bool | None = None
     """Whether the model sees images. By default, only where the provider would say so if it did not."""
-    context_window: int | None = Field(None, ge=1)
+    context_window: int | None = Field(default=None, ge=1)
     """Tokens that the server keeps. A longer conversation is an error, not a failure."""
     price: Price | None = None
     """Replaces the published price."""
-    retry_deadline: float = Field(120, ge=0)
+    retry_deadline: float = Field(default=120, ge=0)
     """Seconds for which one request is retried."""
-    request_timeout: float = Field(300, gt=0)
+    request_timeout: float = Field(default=300, gt=0)
     """Seconds that one attempt may take, from connecting to the last byte."""
 
     @field_validator("base_url")

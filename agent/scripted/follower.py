@@ -18,7 +18,9 @@ _SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
 _FORKED = re.compile(r"(?:Reply with its result, unchanged:\n|\(forked execution\)\.\n\nResult:)\n(.*)", re.DOTALL)
 _HOST_NOTE = re.compile(r"<(system-reminder|environment_context)>.*?</\1>", re.DOTALL)
 _CODEX_OUTPUT = re.compile(r"Chunk ID.*?Process exited with code (\d+).*?Output:\n(.*)", re.DOTALL)
-_FAILURE = re.compile(r"Exit code [1-9]|Command (timed out|stopped)|Error: |<tool_use_error>")
+_FAILURE = re.compile(
+    r"Exit code [1-9]|Command (timed out|stopped)|Error: |<tool_use_error>|.*: No such file or directory$"
+)
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _SAY = re.compile(r"\b(?:respond|reply|answer) with (?:exactly|only)?:? *[`\"]([^`\"\n]+)[`\"]", re.IGNORECASE)
 

@@ -1,0 +1,69 @@
+"""HTTP framing, on both transports: 127.1 is not recognised as this machine, so it gets httpx's own."""
+
+import asyncio
+import re
+
+import pytest
+from skilltrial.agent.errors import Unmeasured
+from skilltrial.agent.providers.registry import open_model
+from skilltrial.agent.providers.settings import ModelSettings
+
+BODY = b'{"choices": [{"message": {"content": "42"}}]}'
+SIZED = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(BODY), BODY)
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n \r\n%x\r\n%s\r\n0\r\n\r\n" % (len(BODY), BODY)
+
+
+@pytest.fixture(params=["127.0.0.1", "127.1"])
+def ask_twice(request, monkeypatch, conversation):
+    """Returns each answer or cause, and how many connections they took."""
+    monkeypatch.setenv("no_proxy", "*")
+
+    async def ask_twice(reply, *, hang_up, timeout=5):
+        handlers, outcomes = [], []
+
+        async def serve(reader, writer):
+            handlers.append(asyncio.current_task())
+            try:
+                while not reader.at_eof():
+                    head = await reader.readuntil(b"\r\n\r\n")
+                    await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
+                    writer.write(reply)
+                    if hang_up:
+                        break
+            except (EOFError, ConnectionError):
+                pass
+            writer.close()
+
+        async with await asyncio.start_server(serve, "127.0.0.1") as server:
+            url = f"http://{request.param}:{server.sockets[0].getsockname()[1]}"
+            settings = ModelSettings(base_url=url, retry_deadline=0, request_timeout=timeout)
+            async with open_model("compat/m", settings) as model:
+                for _ in range(2):
+                    try:
+                        outcomes.append((await model.reply(conversation)).text)
+                    except Unmeasured as error:
+                        outcomes.append(error.cause)
+                    await asyncio.sleep(0.01)
+            await asyncio.wait_for(asyncio.gather(*handlers), 5)  # ends only if the client closed every connection
+        return outcomes, len(handlers)
+
+    return ask_twice
+
+
+@pytest.mark.parametrize("reply", [SIZED, CHUNKED, b"HTTP/1.1 102 Processing\r\n\r\n" + SIZED])
+async def test_a_connection_is_kept(ask_twice, reply):
+    assert await ask_twice(reply, hang_up=False) == (["42", "42"], 1)
+
+
+@pytest.mark.parametrize("reply", [SIZED, b"HTTP/1.0 200 OK\r\n\r\n" + BODY])
+async def test_a_connection_that_the_server_closed_is_replaced(ask_twice, reply):
+    assert await ask_twice(reply, hang_up=True) == (["42", "42"], 2)
+
+
+@pytest.mark.parametrize("reply", [b"", SIZED[:-1], CHUNKED[:-3], b"SSH-2.0\r\n\r\n"])
+async def test_a_cut_or_foreign_reply_is_a_lost_connection(ask_twice, reply):
+    assert await ask_twice(reply, hang_up=True) == (["connection-lost"] * 2, 2)
+
+
+async def test_a_connection_that_timed_out_is_not_used_again(ask_twice):
+    assert await ask_twice(SIZED[:-1], hang_up=False, timeout=0.2) == (["stalled"] * 2, 2)
