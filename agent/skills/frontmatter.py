@@ -61,12 +61,12 @@ def _read_fields(source: str) -> tuple[dict[str, Any], tuple[str, ...]]:
     repaired: list[str] = []
 
     def repair(entry: re.Match[str]) -> str:
-        key, typed = entry[1], _fold(entry[2])
+        key = entry[1]
         parsed = whole if isinstance(whole, dict) else _try_load(entry[0])
-        if isinstance(parsed, dict) and not (key.lower() in PROSE and _altered(typed, parsed.get(key.lower()))):
+        if isinstance(parsed, dict) and not (key.lower() in PROSE and _altered(entry, parsed)):
             return entry[0]
         repaired.append(key)
-        return f"{key}: {json.dumps(typed, ensure_ascii=False)}" + "\n" * entry[0].count("\n")
+        return f"{key}: {json.dumps(_fold(entry[2]), ensure_ascii=False)}" + "\n" * entry[0].count("\n")
 
     mended = _ENTRY.sub(repair, source)
     try:
@@ -91,10 +91,13 @@ def _fold(value: str) -> str:
     return re.sub(r"\n(\n*)", lambda breaks: breaks[1] or " ", text.strip())
 
 
-def _altered(typed: str, parsed: object) -> bool:
-    if parsed is None:  # the line lay inside another field's quotes
-        return False
-    return not isinstance(parsed, str) or not (parsed == typed or typed.startswith(("'", '"', "|", ">", "*")))
+def _altered(entry: re.Match[str], parsed: dict[str, Any]) -> bool:
+    """Whether YAML made of a sentence something other than what was typed."""
+    if (value := parsed.get(entry[1].lower())) is None:
+        # Either no space follows the colon, or the line lies inside another field's quotes.
+        return not entry[0].startswith(f"{entry[1]}: ")
+    typed = _fold(entry[2])
+    return not isinstance(value, str) or not (value == typed or typed.startswith(("'", '"', "|", ">", "*")))
 
 
 def _try_load(source: str) -> Any:
@@ -114,10 +117,11 @@ def _load(source: str) -> Any:
 def _build(event: Any, events: Iterator[Any], anchors: dict[str, Any], depth: int) -> Any:
     if depth > MAX_DEPTH:
         raise FrontmatterError(f"the frontmatter is nested over {MAX_DEPTH} levels deep; flatten it")
+    anchor, mark = event.anchor, event.start_mark
     if isinstance(event, yaml.AliasEvent):
-        if event.anchor not in anchors:
-            raise yaml.MarkedYAMLError(problem="found an undefined alias", problem_mark=event.start_mark)
-        return anchors[event.anchor]  # shared and never copied, so an alias bomb stays small
+        if anchor not in anchors:
+            raise yaml.MarkedYAMLError(problem="found an undefined alias", problem_mark=mark)
+        return anchors[anchor]  # shared and never copied, so an alias bomb stays small
     if isinstance(event, yaml.ScalarEvent):
         value: Any = event.value
     else:
@@ -126,7 +130,7 @@ def _build(event: Any, events: Iterator[Any], anchors: dict[str, Any], depth: in
             value.append(_build(child, events, anchors, depth + 1))
         if isinstance(event, yaml.MappingStartEvent):
             if not all(isinstance(key, str) for key in value[::2]):
-                raise yaml.MarkedYAMLError(problem="found a key that is not text", problem_mark=event.start_mark)
+                raise yaml.MarkedYAMLError(problem="found a key that is not text", problem_mark=mark)
             value = {key.lower(): item for key, item in zip(value[::2], value[1::2], strict=True)}
-    anchors[event.anchor] = value
+    anchors[anchor] = value
     return value

@@ -12,7 +12,7 @@ from .frontmatter import Document, FrontmatterError, parse_document
 MAX_BYTES = 2_000_000
 MAX_NAMES = 200
 
-BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+BOOLEANS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _TOOL_RULE = r"[^\s,(]++(?:\([^()]*+\))?"  # `Bash(git add *)` is one rule
 
 

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import pytest
-
 from skilltrial.agent.hosts import embedded
 from skilltrial.agent.hosts.task import Task
 from skilltrial.agent.providers.conversation import Reply, ToolCall

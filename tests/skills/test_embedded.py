@@ -1,7 +1,6 @@
 import asyncio
 
 import pytest
-
 from skilltrial.agent.errors import Unmeasured
 from skilltrial.agent.providers.conversation import Reply, ToolCall
 from skilltrial.agent.trace import SkillLoad, Usage

@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from skilltrial.agent.skills.arguments import split_arguments, substitute
 from skilltrial.agent.skills.injection import INJECTION
 

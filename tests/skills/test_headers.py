@@ -1,5 +1,4 @@
 import pytest
-
 from skilltrial.agent.skills.headers import HEADERS
 from skilltrial.agent.skills.locations import LOCATIONS
 

@@ -1,7 +1,6 @@
 import json
 
 import pytest
-
 from skilltrial.agent.errors import InputError
 from skilltrial.agent.skills.lint.report import lint_skill
 from skilltrial.cli.lint import lint

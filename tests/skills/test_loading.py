@@ -4,7 +4,6 @@ import os
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from skilltrial.agent.errors import InputError
 from skilltrial.agent.skills.discovery import discover, find_skill_folders
 from skilltrial.agent.skills.frontmatter import FrontmatterError, parse_document
@@ -77,6 +76,11 @@ def test_a_description_is_never_cut_or_retyped(load, typed):
 )
 def test_yaml_forms_keep_their_meaning(load, value, expected):
     assert load(f"---\ndescription: {value}context: fork\n---\nBody").description == expected
+
+
+@pytest.mark.parametrize("colon", [":", "：", ":\u00a0"])
+def test_a_later_colon_does_not_swallow_the_key(load, colon):
+    assert load(f"---\nname: a\ndescription{colon}Use when: x\n---\nBody").description == "Use when: x"
 
 
 def test_fields(load):

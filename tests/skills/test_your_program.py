@@ -9,7 +9,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.scripted.models import careful
 from skilltrial.agent.scripted.server import ScriptedServer
