@@ -73,6 +73,8 @@ class Trace(BaseModel):
     """What the server says it ran."""
     unavailable: list[Literal["tools", "skills", "turns", "tokens"]] = []
     """What this host does not report, so that a check on it is unavailable and not failed."""
+    only_tools: list[str] | None = None
+    """Set by a host that lacks the other tools, or reports them only in part: a check on one is unavailable."""
 
     @property
     def tool_uses(self) -> list[ToolUse]:

@@ -56,6 +56,7 @@ class Codex(Program):
     def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
         super().__init__(task, sandbox, trace)
         self._running: dict[str, ToolUse] = {}
+        trace.only_tools = ["Bash"]
 
     def configure(self, access: Access, model: str) -> dict[str, str]:
         settings = _SETTINGS.format(model=_toml(model), instructions=_toml(self.task.system_suffix), url=access.url)
