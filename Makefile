@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test check pin bench-stats
+.PHONY: setup demo test check pin bench-stats test-hosts
 
 setup: $(READY)
 
@@ -31,3 +31,7 @@ pin:
 bench-stats: $(READY)
 	$(BIN)/python benchmarks/gate_simulation.py
 	$(BIN)/python benchmarks/nightly_simulation.py
+
+test-hosts: $(READY)
+	npm install --prefix .tools --no-audit --no-fund --no-update-notifier --save-exact @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
+	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m hosts --numprocesses auto tests/hosts
