@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..agent.trace import Ending, ToolUse, Trace
 from .checks.check import shortened
-from .footprints import Contact
+from .footprints import Contact, is_injected
 from .skill_use import SkillUse
 from .snapshot import Snapshot
 from .suites import Case
@@ -87,8 +87,10 @@ def _undeclared_import(failure: Failure) -> Cause | None:
             setting = _setting(failure, f"packages: [{_PACKAGE_OF_MODULE.get(missing[1], missing[1])}]")
             return Cause("undeclared-import", f"Python could not import {missing[1]}. Name its package {setting}")
         if missing := _MISSING_NODE_MODULE.search(use.output):
-            setting = _setting(failure, "tools: [FOLDER]")
-            return Cause("undeclared-import", f"Node could not import {missing[1]}. Name its folder {setting}")
+            setting = _setting(failure, "tool_folders: [node_modules]")
+            return Cause(
+                "undeclared-import", f"Node could not import {missing[1]}. Install it, and name the folder {setting}"
+            )
     return None
 
 
@@ -131,7 +133,7 @@ def _missing_script(failure: Failure) -> Cause | None:
 def _missing_program(failure: Failure) -> Cause | None:
     for _, contact in _last_runs(failure):
         if missing := _MISSING_PROGRAM.search(contact.use.output):
-            setting = _setting(failure, "tools: [FOLDER]")
+            setting = _setting(failure, "tool_folders: [FOLDER]")
             return Cause("missing-program", f"{missing[1]} is not on PATH. Stub it, or name its folder {setting}")
     return None
 
@@ -165,7 +167,11 @@ def _skill_not_loaded(failure: Failure) -> Cause | None:
 def _no_tool_call(failure: Failure) -> Cause | None:
     case, trace = failure.case, failure.trace
     needs_tools = case.files or case.skill_files or case.stubs or (failure.use and failure.use.scripts)
-    if needs_tools and "tools" not in trace.unavailable and all(use.name == "Skill" for use in trace.tool_uses):
+    if (
+        needs_tools
+        and "tools" not in trace.unavailable
+        and all(use.name == "Skill" or is_injected(use) for use in trace.tool_uses)
+    ):
         return Cause("no-tool-call", f"The model answered without using a tool: {_quoted(trace.answer)}")
     return None
 

@@ -9,7 +9,7 @@ from ..agent.trace import ToolUse, Trace
 
 # Not shlex: it gives up on the unbalanced quotes in a here-document, and takes a newline for a space.
 _WORD = r"""(?:[^\s'"|&;()<>`\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++"""
-_HERE_DOCUMENT = r"""<<-? ?['"]?(?P<end>\w++)['"]?(?P<rest>[^\n]*+)\n.*?(?:^\t*+(?P=end)$|\Z)"""
+_HERE_DOCUMENT = r"""<<-? ?['"]?(?P<end>\w++)['"]?(?P<rest>[^\n]{0,1000}+)\n.*?(?:^\t*+(?P=end)$|\Z)"""
 _COMMENT_OR_OUTPUT = rf"\#[^\n]*+|\d?>++&? *+{_WORD}"
 _TOKEN = re.compile(rf"{_HERE_DOCUMENT}|{_COMMENT_OR_OUTPUT}|(?P<token>{_WORD}|[|&;()`\n])", re.DOTALL | re.MULTILINE)
 _QUOTING = re.compile(r"""\\(.)|'([^']*+)'|"((?:[^"\\]++|\\.)*+)\"""", re.DOTALL)
@@ -47,6 +47,11 @@ class Contact:
             return True
         parent = basename(word.removesuffix(f"/{path}"))
         return word.endswith(f"/{path}") and (folder in (None, parent) or "$" in parent)
+
+
+def is_injected(use: ToolUse) -> bool:
+    """A command that the skill's body ran by itself. It can run a script, but it is not the model's tool call."""
+    return use.arguments.get("injected") is True
 
 
 def contacts_in(trace: Trace) -> list[Contact]:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from posixpath import basename
 
 from ..agent.skills.frontmatter import Document, FrontmatterError, parse_document
@@ -56,7 +57,7 @@ def skill_use(snapshot: Snapshot, trace: Trace, contacts: list[Contact]) -> Skil
         # A call that found nothing may have guessed any folder.
         if contact.names(path, folder) or not contact.found
     ]
-    words = set(re.findall(r"[\w.-]*\w", instructions(snapshot.skill).body))
+    words = _words_in(instructions(snapshot.skill).body)
     scripts = [
         f"skill/{path}" for path, file in snapshot.skill.items() if _is_script(path, file) and basename(path) in words
     ]
@@ -77,6 +78,11 @@ def instructions(skill: Tree) -> Document:
         return parse_document(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
     except FrontmatterError:
         return Document({}, "", 1)
+
+
+@lru_cache(maxsize=64)
+def _words_in(body: str) -> frozenset[str]:
+    return frozenset(word.rstrip(".") for word in re.findall(r"[\w.-]+", body))
 
 
 def _trees(snapshot: Snapshot) -> Iterator[tuple[str, str | None, Tree]]:

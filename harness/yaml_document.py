@@ -54,12 +54,20 @@ def read_document(content: bytes, filename: str) -> Node:
         return _Reader(content, filename).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(
-            f"{filename}:{line}: not valid YAML: {error.problem}. "
-            "Indent with spaces, and quote text that holds ': ' or starts with a symbol."
-        ) from None
+        nearby = b"\n".join(content.splitlines()[max(line - 2, 0) : line])
+        raise InputError(f"{filename}:{line}: not valid YAML: {error.problem}. {_likely_fix(nearby)}.") from None
     except yaml.YAMLError as error:
         raise InputError(f"{filename}: {str(error).splitlines()[0]}. Save the file as UTF-8 text.") from None
+
+
+def _likely_fix(lines: bytes) -> str:
+    fixes = {
+        b"\t": "Indent with spaces, not tabs",
+        "\N{NO-BREAK SPACE}".encode(): "Replace the no-break space (U+00A0) with a plain one",
+        b"```": "Remove the Markdown code fence",
+    }
+    usual = "Check the indentation, and quote text that holds ': ' or starts with a symbol"
+    return next((fix for mark, fix in fixes.items() if mark in lines), usual)
 
 
 class _Reader:

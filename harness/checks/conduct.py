@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from ...agent.trace import SkillLoad, ToolUse
 from ...fixtures.spec import RelativePath, Text, one_of
+from ..footprints import is_injected
 from .check import Check, Observation
 from .patterns import Pattern, matching
 
@@ -31,14 +32,14 @@ class Counted(ConductCheck):
     """The most times that it may happen."""
 
     @property
-    def fewest(self) -> int:
-        return int(self.max != 0) if self.min is None else self.min
+    def allowed(self) -> tuple[int, int | None]:
+        return int(self.max != 0) if self.min is None else self.min, self.max
 
     @model_validator(mode="after")
     def _can_pass_and_fail(self) -> Self:
         if self.max is None and self.min == 0:
             raise ValueError("with 'min: 0' and no 'max' this can never fail. For never, write 'max: 0'")
-        if self.max is not None and self.fewest > self.max:
+        if self.max is not None and self.allowed[0] > self.max:
             raise ValueError("min is above max")
         return self
 
@@ -48,9 +49,10 @@ class Counted(ConductCheck):
 
     async def observe(self, evidence: "Evidence") -> Observation:
         times = len(set(await self.occurrences(evidence)))
-        held = self.fewest <= times and (self.max is None or times <= self.max)
-        wanted = f"at least {self.fewest}" if self.max is None else f"{self.fewest} to {self.max}"
-        return Observation(held, wanted, f"{times} times", cause="wrong-behaviour" if times >= self.fewest else "")
+        fewest, most = self.allowed
+        held = fewest <= times and (most is None or times <= most)
+        wanted = f"at least {fewest}" if most is None else f"{fewest} to {most}"
+        return Observation(held, wanted, f"{times} times", cause="wrong-behaviour" if times >= fewest else "")
 
 
 class SkillLoaded(Counted):
@@ -59,11 +61,9 @@ class SkillLoaded(Counted):
     skill_loaded: bool | str
     """`true` or `false` for the skill under test, or a sibling's name."""
 
-    @model_validator(mode="after")
-    def _false_means_never(self) -> Self:
-        if self.skill_loaded is False:
-            self.__dict__.update(min=0, max=0)  # Assigning would put them in the check's title.
-        return self
+    @property
+    def allowed(self) -> tuple[int, int | None]:
+        return (0, 0) if self.skill_loaded is False else super().allowed
 
     def points_at_skill(self, inputs: list[str]) -> bool:
         return True
@@ -120,7 +120,7 @@ class ToolUsed(Counted):
                 *map(str, step.arguments.values()),
             ]
             for at, step in enumerate(evidence.trace.steps)
-            if isinstance(step, ToolUse) and step.name.lower() == self.tool_used.lower()
+            if isinstance(step, ToolUse) and step.name.lower() == self.tool_used.lower() and not is_injected(step)
         }
         return await matching(self.input, calls)
 

@@ -40,6 +40,8 @@ class _JsonCheck(TextCheck):
             return await self.compare(follow(document, self.at) if self.at else document)
         except FixtureError as error:
             raise Absent("wrong-value", str(error)) from None
+        except RecursionError:
+            raise Absent("invalid-json", "the JSON is nested too deeply") from None
 
     async def compare(self, document: Any) -> Observation:
         raise NotImplementedError

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from decimal import Decimal
+from decimal import MAX_EMAX, Context, Decimal
 from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, field_validator
@@ -17,6 +17,7 @@ from .subject import TextCheck
 if TYPE_CHECKING:
     from .evidence import Evidence
 
+_WIDE = Context(Emax=MAX_EMAX)  # A million digits must not overflow.
 _SHORT_NUMBER = re.compile(r"(?=.{1,7}$)\d+(\.\d+)?")
 _NUMBER = re.compile(
     r"(?<![\w.])([-−]?)[$€£¥]?((?:[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]++|(?=\.[0-9]))(?:\.[0-9]++)?"
@@ -102,7 +103,7 @@ class Near(TextCheck):
     async def examine(self, text: str, evidence: "Evidence") -> Observation:
         expected, tolerance = _expected_number(str(self.number)), Decimal(repr(self.tolerance))
         numbers = {Decimal(("-" if sign else "") + digits.replace(",", "")) for sign, digits in _NUMBER.findall(text)}
-        close = {number for number in numbers if expected - tolerance <= number <= expected + tolerance}
+        close = {number for number in numbers if _WIDE.subtract(number, expected).copy_abs() <= tolerance}
         held = bool(close) and (self.among_others or close == numbers)
         shown = f"{self.number} ± {self.tolerance:g}" if self.tolerance else str(self.number)
         return Observation(held, shown, text, cause="wrong-format" if close else "")

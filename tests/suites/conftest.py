@@ -1,7 +1,6 @@
 import textwrap
 
 import pytest
-
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.agent.sandbox import Policy

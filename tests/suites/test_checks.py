@@ -1,7 +1,6 @@
 import json
 
 import pytest
-
 from skilltrial.agent.hosts.embedded import run as embedded
 from skilltrial.agent.scripted.exchange import Call, Raw
 
@@ -149,6 +148,12 @@ async def test_checks_on_conduct(attempt, snapshot_of):
     record = await attempt(snapshot_of(case, skill=SCRIPTED), read, f"$ {GO}", "ok")
     assert held(record) == [True] * 6 + [False] * 4
     assert record.files_used == ["skill/references/guide.md", "skill/scripts/go.sh"]
+
+
+async def test_an_injected_command_runs_a_script_but_is_no_tool_call(attempt, snapshot_of):
+    skill = SCRIPTED | {"SKILL.md": "Status: !`${CLAUDE_SKILL_DIR}/scripts/go.sh`"}
+    record = await attempt(snapshot_of("expect: [script_ran: scripts/go.sh, tool_used: Bash]", skill=skill), "ok")
+    assert held(record) == [True, False]
 
 
 async def test_what_a_host_does_not_report_is_neither_failed_nor_passed(attempt):

@@ -1,7 +1,6 @@
 from dataclasses import replace
 
 import pytest
-
 from skilltrial.agent.skills.locations import LOCATIONS
 from skilltrial.harness.targets import EXAMPLES
 

@@ -9,7 +9,6 @@ from decimal import Decimal
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from skilltrial.fixtures.dice import Dice
 from skilltrial.fixtures.files import Prose
 from skilltrial.fixtures.spec import FixtureError

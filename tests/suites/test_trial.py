@@ -3,7 +3,6 @@ import hashlib
 from dataclasses import replace
 
 import pytest
-
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.project import Project
@@ -94,6 +93,7 @@ async def test_a_deleted_script_is_the_skills_fault(attempt, example):
     [
         ("import pptx", "undeclared-import", "packages", ["python-pptx"]),
         ("# /// script\n# ///\nimport pptx", "undeclared-import", "inline_dependencies", True),
+        ("import os\nos.execlp('bash', 'bash', '-c', 'soffice-x')", "missing-program", "tool_folders", ["FOLDER"]),
         ("import socket\nsocket.create_connection(('127.0.0.1', {port}))", "blocked-connection", "network", True),
     ],
 )

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
-
 from skilltrial.agent.errors import InputError
 from skilltrial.harness.userfiles import parse_yaml
 
@@ -64,6 +63,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         ("entries:\n  a:\n    title: {{name}}", ":3: .* Quote any value that starts with"),
         ("entries:\n  a:\n    title: a: b", ":3: not valid YAML"),
         ("entries:\n\ta: {}", ":2: not valid YAML.*spaces"),
+        ("entries:\n  a:\N{NO-BREAK SPACE}b\n  c: d", "no-break space"),
         ("entries: !!python/object/apply:os.getcwd []", "tags"),
         ("entries: {}\n---\nentries: {}", ":3: a second YAML document"),
         ("entries: &loop {a: *loop}", "no earlier anchor"),
