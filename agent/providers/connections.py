@@ -16,6 +16,8 @@ from .loopback import LoopbackTransport
 
 LARGEST_REPLY = 8 * 2**20
 """Bytes: over ten times the longest output of any model."""
+LARGEST_STREAM = 64 * 2**20
+"""A stream spends some 200 bytes on each token."""
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "skilltrial"}
 _TIMEOUTS = {"timeout": {"connect": 15}}
 
@@ -38,7 +40,9 @@ class Connections:
         self._endpoint = endpoint
         self._idle: list[httpx.AsyncBaseTransport] = []
 
-    async def send(self, url: httpx.URL, body: bytes | None, extra_headers: Mapping[str, str]) -> HttpReply:
+    async def send(
+        self, url: httpx.URL, body: bytes | None, extra_headers: Mapping[str, str], largest: int = LARGEST_REPLY
+    ) -> HttpReply:
         """POSTs a body, or GETs without one. Raises `PassingFault` unless a whole reply arrives in time."""
         endpoint = self._endpoint
         method = "GET" if body is None else "POST"
@@ -50,7 +54,7 @@ class Connections:
             # httpx's own read timeout starts again with each byte, so a dripping server would never meet it.
             async with asyncio.timeout(endpoint.settings.request_timeout):
                 response = await transport.handle_async_request(request)
-                text = await self._receive(response)
+                text = await self._receive(response, largest)
             return HttpReply(response.status_code, response.headers, text, time.monotonic() - started)
         except TimeoutError:
             limit = f"request_timeout, {endpoint.settings.request_timeout:g} s"
@@ -67,13 +71,13 @@ class Connections:
         while self._idle:
             await self._idle.pop().aclose()
 
-    async def _receive(self, response: httpx.Response) -> str:
+    async def _receive(self, response: httpx.Response, largest: int) -> str:
         body = bytearray()
         try:
             async for chunk in response.aiter_raw():
                 body += chunk
-                if len(body) > LARGEST_REPLY:
-                    raise PassingFault("bad-reply", f"{self._endpoint.name}: a reply passed {LARGEST_REPLY >> 20} MiB.")
+                if len(body) > largest:
+                    raise PassingFault("bad-reply", f"{self._endpoint.name}: a reply passed {largest >> 20} MiB.")
         finally:
             await response.aclose()
         return body.decode("utf-8-sig", errors="replace")

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from ..errors import ModelUnusable, Unmeasurable
 from . import probes, truncation
-from .connections import Connections, HttpReply
+from .connections import LARGEST_STREAM, Connections, HttpReply
 from .conversation import Conversation, Reply, ToolResult
 from .endpoint import PATHS, Endpoint
 from .faults import PassingFault, PromptFiltered, classify
@@ -72,7 +72,12 @@ class RemoteModel:
         """
 
         async def attempt() -> tuple[HttpReply, Reply]:
-            response = await self._connections.send(self._urls[api], body, headers)
+            response = await self._connections.send(self._urls[api], body, headers, LARGEST_STREAM)
+            if api != self.endpoint.api and response.status in (404, 405):  # other hosts can still use the model
+                raise Unmeasurable(
+                    "api-not-served",
+                    f"{self.name} is not served at {self._urls[api]}, which this host needs. Use a server that has it.",
+                )
             return response, self._read(api, replace(response, body=unstream(response.body)), Conversation(""))
 
         return await self._retries.run(attempt)

@@ -145,3 +145,10 @@ async def test_another_programs_request_is_relayed_with_the_key_and_retries(conn
     assert (response.status, reply.text) == (200, "42")
     headers = server.requests[1].headers
     assert (headers["authorization"], headers["anthropic-beta"]) == ("Bearer sk-openrouter-secret", "b")
+
+
+async def test_an_api_that_the_server_lacks_does_not_stop_the_model(connect, conversation):
+    model, _ = await connect(error(404), "42")
+    with pytest.raises(Unmeasurable, match="not served"):
+        await model.relay("messages", b'{"model": "m", "messages": []}', {}, str)
+    assert (await model.reply(conversation)).text == "42"
