@@ -8,7 +8,7 @@ from .summary import Summary
 from .tallies import Tally
 from .wording import command, label, points, visible
 
-_RESULTS = {"regression": "failure", "inconclusive": "failure", "error": "error", "note": "skipped"}
+_RESULTS = {"regression": "failure", "inconclusive": "failure", "error": "error"}
 _MAX_ERROR_SHARE = 0.05
 
 
@@ -30,17 +30,21 @@ def render_junit(summary: Summary) -> str:
 
 
 def _verdict(summary: Summary) -> Iterator[Element]:
-    status = summary.run.verdict.status if summary.run.verdict else "error"
+    verdict = summary.run.verdict
+    status = verdict.status if verdict else "error"
+    results = _RESULTS | ({status: "skipped"} if verdict and verdict.waived else {})
     counts = [f"{label(tally.axes, tally.axes)}: {_figures(summary, tally)}" for tally in summary.tallies]
     details = [*(line.text for line in about(summary)), *counts]
-    yield _case("skilltrial", "verdict", _RESULTS.get(status), status, headline(summary).text, details)
+    yield _case("skilltrial", "verdict", results.get(status), status, headline(summary).text, details)
     seen: dict[str, int] = {}
     for finding in summary.findings:
         # CI systems merge tests that share a name.
         seen[finding.subject] = count = seen.get(finding.subject, 0) + 1
         name = finding.subject + f" ({count})" * (count > 1)
         commands = [command("show", trial, summary.store) for trial in finding.trials]
-        yield _case("skilltrial", name, _RESULTS.get(finding.status), finding.status, finding_text(finding), commands)
+        left_out = finding.status == "note" and finding in summary.run.plan.notes
+        result = "skipped" if left_out else results.get(finding.status)
+        yield _case("skilltrial", name, result, finding.status, finding_text(finding), commands)
 
 
 def _cell(summary: Summary, tally: Tally) -> Element:

@@ -17,15 +17,19 @@ _REFERENCE = re.compile(r"[@#](?=\w)")
 
 def render_markdown(summary: Summary) -> str:
     parts = [f"## {escape(headline(summary).text)}"]
-    size = len(parts[0])
+    size, cut = len(parts[0]), False
     for block in [*findings(summary), *figures(summary)]:
         part = _block(block)
+        if isinstance(block, Table) and size + len(part) > _MAX_CHARACTERS:
+            part, cut = "This table is left out.", True
         size += len(part) + 2
         if size > _MAX_CHARACTERS:
-            whole = Command(command("report", summary.run.id, summary.store))
-            parts += ["The rest is too long for a comment. To see it all:", _block(whole)]
+            cut = True
             break
         parts.append(part)
+    if cut:
+        whole = Command(command("report", summary.run.id, summary.store))
+        parts += ["The whole report is too long for a comment. To see it:", _block(whole)]
     return "\n\n".join(parts) + "\n"
 
 

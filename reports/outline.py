@@ -8,9 +8,9 @@ from . import sections
 from .blocks import Block, Command, Entry, Heading, Paragraph, Tone
 from .grid import grid
 from .summary import Summary
-from .tallies import Tally, merge_causes
+from .tallies import Tally, merge_causes, without
 from .transcript import brief
-from .wording import clip, command, counted, dollars, duration, rate_with_interval, tokens
+from .wording import clip, command, counted, dollars, duration, rate_with_interval, spelled, tokens
 
 _TONES: dict[str, Tone] = {
     "pass": "good",
@@ -38,7 +38,10 @@ def figures(summary: Summary) -> Iterator[Block]:
 
 def headline(summary: Summary) -> Paragraph:
     if verdict := summary.run.verdict:
-        return Paragraph(verdict.headline, _TONES[verdict.status])
+        # Without a threshold, `run` exits 0 however few trials passed, which is nothing to show as good news.
+        plan = summary.run.plan
+        no_bar = verdict.status == "pass" and plan.kind != "gate" and plan.project.threshold is None
+        return Paragraph(verdict.headline, "plain" if no_bar else _TONES[verdict.status])
     return Paragraph("No verdict: this run is still under way, or was killed.", "warning")
 
 
@@ -65,6 +68,9 @@ def about(summary: Summary) -> Iterator[Paragraph]:
         f"{run.plan.kind.capitalize()} {run.id}, seed {run.plan.seed}: {done}, "
         f"{tokens(spend.tokens)} tokens, cost {dollars(spend.cost)}."
     )
+    shared = without(summary.tallies[0].axes, "skill", "case", "model", *summary.varying) if summary.tallies else {}
+    if shared:
+        yield Paragraph(f"In every cell: {spelled(shared)}.", "quiet")
     if summary.scripted:
         names = ", ".join(summary.scripted)
         yield Paragraph(f"Scripted, so no evidence about any language model: {names}.", "quiet")

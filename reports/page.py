@@ -42,8 +42,7 @@ def _data(summary: Summary, store: Store) -> dict[str, Any]:
     return {
         "run": summary.run.id,
         "sequential": summary.run.plan.kind == "gate",
-        "status": summary.run.verdict.status if summary.run.verdict else "unfinished",
-        "headline": visible(outline.headline(summary).text),
+        "headline": list(map(visible, outline.headline(summary))),
         "top": _blocks(chain(outline.about(summary), outline.findings(summary))),
         "rates": _blocks(outline.rates(summary)),
         "causes": _blocks(outline.causes(summary)),

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..agent.trace import Message, SkillLoad, Step, ToolUse
-from ..harness.record import NO_HEADER, CheckResult, Outcome, Record
+from ..harness.record import CheckResult, Outcome, Record
 from .blocks import Block, Command, Heading, Paragraph, Quote, Tone
-from .wording import clip, command, counted, dollars, duration, is_scripted
+from .wording import clip, command, counted, dollars, duration, is_scripted, spelled
 
 _OUTCOMES: dict[Outcome, tuple[str, Tone]] = {
     "pass": ("passed", "good"),
@@ -62,8 +62,7 @@ def _outcome(name: str, record: Record) -> Iterator[Block]:
 
 def _circumstances(record: Record) -> Iterator[Block]:
     trial, trace, usage = record.trial, record.trace, record.usage
-    axes = ", ".join(f"{axis} {value}" for axis, value in trial.cell.axes.items() if value != NO_HEADER)
-    yield Paragraph(f"{axes}, seed {trial.seed}, fixture {trial.number}", "quiet")
+    yield Paragraph(f"{spelled(trial.cell.axes)}, seed {trial.seed}, fixture {trial.number}", "quiet")
     spent = [
         "turns not reported" if "turns" in trace.unavailable else counted(trace.turns, "turn"),
         "tokens not reported"

@@ -45,6 +45,10 @@ def label(axes: Axes, names: Iterable[str]) -> str:
     return ", ".join(_ARMS[axes[name]] if name == "arm" else axes[name] for name in present)
 
 
+def spelled(axes: Axes) -> str:
+    return ", ".join(f"{axis} {value}" for axis, value in axes.items() if value != NO_HEADER)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -65,8 +69,9 @@ def rate_with_interval(count: int, total: int) -> str:
 def points(gap: Difference) -> str:
     if not gap.pairs:
         return "not measured"
-    mean, low, high = (round(value * 100) for value in (gap.mean, gap.low, gap.high))
-    return f"{mean:+} ({low:+} to {high:+})"
+    # A limit that only just clears zero must not read as zero.
+    mean, low, high = (f"{100 * x:+.{int(0 < abs(x) < 0.01)}f}" for x in (gap.mean, gap.low, gap.high))
+    return f"{mean} ({low} to {high})"
 
 
 def dollars(cost: float | None) -> str:

@@ -36,7 +36,7 @@ const BLOCKS = {
     );
     const className = rows.some((row) => row.some(([, , tally]) => tally)) ? "heat" : "";
     const table = element("table", { className }, element("thead", {}, head), element("tbody", {}, body));
-    return element("div", { className: "scroll" }, table);
+    return element("div", { className: rows.length > 20 ? "scroll long" : "scroll" }, table);
   },
 };
 

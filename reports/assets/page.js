@@ -1,19 +1,11 @@
 // The page, from the top.
 
-const BADGES = {
-  pass: ["✓ Done", "good"],
-  regression: ["✗ Regression", "bad"],
-  error: ["! Could not measure", "warning"],
-  inconclusive: ["? Inconclusive", "warning"],
-  unfinished: ["… Unfinished", "warning"],
-};
-
 const section = (id, ...content) => element("section", { id }, ...content);
-const [badge, tone] = BADGES[data.status];
+const [headline, tone] = data.headline;
 
 document.title = `skilltrial ${data.run}`;
 document.querySelector("main").replaceChildren(
-  section("verdict", element("p", { className: `badge ${tone}` }, badge), element("h1", {}, data.headline), draw(data.top)),
+  section("verdict", element("h1", { className: tone }, headline), draw(data.top)),
   section("rates", draw(data.rates), tracesLeftOut()),
   section("causes", draw(data.causes.slice(0, 1)), causesChart(), draw(data.causes.slice(1))),
   section("comparisons", draw(data.comparisons), folded("Every paired difference", data.differences)),

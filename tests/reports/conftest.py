@@ -2,7 +2,6 @@ import itertools
 import json
 
 import pytest
-
 from skilltrial.agent.trace import Message, ToolUse, Trace, Usage
 from skilltrial.harness.project import Project
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record

@@ -1,5 +1,4 @@
 import pytest
-
 from skilltrial.agent.errors import InputError
 from skilltrial.harness.record import CheckResult
 from skilltrial.harness.stats.comparisons import paired_difference

@@ -8,7 +8,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-
 from skilltrial.agent.errors import InputError
 from skilltrial.cli.report import report
 from skilltrial.cli.show import show
@@ -80,6 +79,7 @@ def test_three_models_by_six_headers_fit_80_columns_unbroken(store, stored, matr
     cell = " ".join(lines[start + 1 : start + 5])
     for expected in "1.2k tokens, 500 ms", "wrong-path [", "+ 1 error [", "+ 1 not run":
         assert expected in cell
+    assert "In every cell: host embedded, location project." in lines
     assert max(map(len, lines[start : start + 5])) <= 80
     assert f"  skilltrial show 21 --store {shlex.quote(str(store.folder))}" in lines
 
@@ -101,6 +101,13 @@ def test_junit_follows_a_gates_findings(store, gate):
     assert [ElementTree.fromstring(xml).get(count) for count in ("tests", "failures", "errors")] == ["4", "2", "0"]
 
 
+@pytest.mark.parametrize(("waived", "result"), [(False, "failure"), (True, "skipped")])
+def test_an_inconclusive_gate_fails_in_junit_only_if_it_blocks(store, stored, waived, result):
+    findings = [Finding(status="inconclusive", subject="apple", text="Too few trials.")]
+    run = stored(kind="gate", verdict=Verdict(status="inconclusive", headline="", findings=findings, waived=waived))
+    assert results(render(summarize(store, run), "junit")) == {"verdict": result, "apple": result}
+
+
 @pytest.mark.parametrize(("threshold", "flaky"), [(None, "failure"), (0.75, "system-out"), (0.8, "failure")])
 def test_junit_has_a_test_for_each_cell_of_a_run(store, stored, threshold, flaky):
     cells = {"good": "PPPP", "flaky": "PPPF", "down": "PEEE", "unrun": ""}
@@ -113,6 +120,7 @@ def test_markdown_fits_a_comment_and_says_when_it_was_cut(store, stored):
     run = stored(*(({"case": f"{'long ' * 30}{number}"}, "") for number in range(500)))
     text = render(summarize(store, run), "markdown")
     assert len(text) < 65_536
+    assert "about that case only" in text
     assert f"skilltrial report {run.id}" in text
 
 

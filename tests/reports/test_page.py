@@ -5,7 +5,6 @@ import socket
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-
 from skilltrial.agent.trace import Message, Trace
 from skilltrial.reports import page as html
 from skilltrial.reports.summary import summarize

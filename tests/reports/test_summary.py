@@ -3,7 +3,6 @@ import io
 import json
 
 import pytest
-
 from skilltrial.agent.trace import SkillLoad, Trace
 from skilltrial.harness.record import CheckResult, PlannedTrial, Record
 from skilltrial.reports.formats import render
