@@ -76,6 +76,9 @@ def _bad_ending(failure: Failure) -> Cause | None:
 
 
 def _only_format(failure: Failure) -> Cause | None:
+    # A short value turns up by chance in a quoted error, as 1 does in "Exit code 1".
+    if any(use.failed for use in failure.trace.tool_uses[-1:]):
+        return None
     return failure.symptoms[0] if all(symptom.name == "wrong-format" for symptom in failure.symptoms) else None
 
 

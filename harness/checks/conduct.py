@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 from ...agent.trace import SkillLoad, ToolUse
 from ...fixtures.spec import RelativePath, Text, one_of
 from ..footprints import is_injected
-from .check import Check, Observation
+from .check import Check, Observation, Unanswerable
 from .patterns import Pattern, matching
 
 if TYPE_CHECKING:
@@ -114,6 +114,9 @@ class ToolUsed(Counted):
 
     async def occurrences(self, evidence: "Evidence") -> list[int]:
         evidence.require("tools")
+        reported = evidence.trace.only_tools
+        if reported is not None and self.tool_used.lower() not in map(str.lower, reported):
+            raise Unanswerable(f"this host does not report {self.tool_used} calls")
         calls = {
             at: [
                 json.dumps(step.arguments, ensure_ascii=False, separators=(",", ":")),
