@@ -239,7 +239,7 @@ async def test_trigger_cases(attempt, snapshot_of, server, wanted, moves, outcom
     limit = "timeout: 0.2" if cause == "timeout" else "max_turns: 3"
     record = await attempt(snapshot_of(f"prompt: Help me\ntrigger: {wanted}\n{limit}", siblings=PEAR), *moves)
     assert (record.outcome, record.cause, record.trigger) == (outcome, cause, wanted)
-    assert "Weighs ripe fruit" in server.requests[0].text("system")
+    assert all("Weighs ripe fruit" in request.text("system") for request in server.requests)
     assert not any("as you see fit" in str(request.body) for request in server.requests)
 
 
