@@ -45,7 +45,7 @@ class RemoteModel:
     async def reply(self, conversation: Conversation) -> Reply:
         self._check_images(conversation)
         reply = await self._ask(conversation)
-        await self._check_context(conversation, reply)
+        await self.check_context(conversation, reply)
         return reply
 
     async def preflight(self) -> None:
@@ -131,7 +131,8 @@ class RemoteModel:
                 f"{self.name} read an image, and is not known to see images. If it does, set `images: true` for it.",
             )
 
-    async def _check_context(self, conversation: Conversation, reply: Reply) -> None:
+    async def check_context(self, conversation: Conversation, reply: Reply) -> None:
+        """Raises `Unmeasurable` if the server may have left part of the conversation out."""
         if self.endpoint.provider.name == "ollama":
             async with self._probing:
                 if not self._asked_for_window:
