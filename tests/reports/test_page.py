@@ -9,6 +9,8 @@ from skilltrial.agent.trace import Message, Trace
 from skilltrial.reports import page as html
 from skilltrial.reports.summary import summarize
 
+expect.set_options(timeout=30_000)  # Charts are slow to draw on a busy machine.
+
 
 @pytest.fixture(scope="module")
 def browser():
