@@ -43,7 +43,8 @@ def check_files(skill: Skill, lines: list[Line]) -> Iterator[Finding]:
 
 def _named_siblings(skill: Skill) -> list[Path]:
     """Skills often point into each other: "see `other-skill`'s references/guide.md"."""
-    return [skill.folder.parent / name for name in set(re.findall(r"[`*]([\w-]{1,64})[`*]", skill.body))]
+    parent, names = skill.folder.parent, set(re.findall(r"[`*]([\w-]{1,64})[`*]", skill.body))
+    return [parent / name for name in names if os.path.isdir(f"{parent}/{name}")]
 
 
 def _mentions(skill: Skill, line: Line) -> Iterator[tuple[str, bool, bool]]:
