@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test check pin bench-stats test-hosts
+.PHONY: setup demo test check pin bench bench-stats test-hosts
 
 setup: $(READY)
 
@@ -35,3 +35,14 @@ bench-stats: $(READY)
 test-hosts: $(READY)
 	npm install --prefix .tools --no-audit --no-fund --no-update-notifier --save-exact @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
 	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m hosts --numprocesses auto tests/hosts
+
+.tools/promptfoo:
+	npm install --silent --no-audit --no-fund --prefix $@ promptfoo@0.121.20
+
+.tools/inspect: | $(READY)
+	$(BIN)/uv venv --quiet --python $(BIN)/python $@
+	$(BIN)/uv pip install --quiet --python $@/bin/python --compile-bytecode inspect-ai==0.3.299 openai
+
+bench: $(READY) .tools/promptfoo .tools/inspect
+	$(BIN)/python -m compileall -q agent cli fixtures/*.py flows harness reports
+	$(BIN)/python benchmarks/speed.py $(ROWS)

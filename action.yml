@@ -1,0 +1,51 @@
+name: skilltrial gate
+description: Says whether a pull request broke an Agent Skill, with known error rates.
+
+inputs:
+  base:
+    description: The revision to compare with. It must be in the clone, so check out with fetch-depth 0.
+    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+  arguments:
+    description: More arguments for `skilltrial gate`, one on each line, such as a folder or --max-cost=5.
+    default: ""
+  accept-suite:
+    description: Whether to accept edited and removed cases.
+    default: "false"
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.12"
+        update-environment: false
+    - name: Install skilltrial
+      shell: bash
+      # Away from the checkout, whose files could shadow Python's own modules.
+      working-directory: ${{ runner.temp }}
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -m venv skilltrial
+        skilltrial/bin/pip install --quiet --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+    - name: Run the gate
+      shell: bash
+      env:
+        BASE: ${{ inputs.base }}
+        ARGUMENTS: ${{ inputs.arguments }}
+        ACCEPT_SUITE: ${{ inputs.accept-suite }}
+      run: |
+        skilltrial="$RUNNER_TEMP/skilltrial/bin/skilltrial"
+        store="$RUNNER_TEMP/skilltrial-runs"
+        arguments=("--base=$BASE" "--store=$store")
+        while read -r argument; do
+          if [ -n "$argument" ]; then arguments+=("$argument"); fi
+        done <<< "$ARGUMENTS"
+        if [ "$ACCEPT_SUITE" = true ]; then arguments+=(--accept-suite); fi
+        status=0
+        "$skilltrial" gate "${arguments[@]}" || status=$?
+        if [ "$status" != 2 ]; then
+          "$skilltrial" report --store "$store" --format junit --output "$store/junit.xml"
+        fi
+        exit "$status"

@@ -1,0 +1,31 @@
+# Copy to .github/workflows/. Models and limits come from the base branch's skilltrial.yaml.
+name: Skills
+on:
+  pull_request:
+    types: [opened, synchronize, reopened, labeled]
+permissions:
+  contents: read
+concurrency:
+  group: skills-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  gate:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: OWNER/skilltrial@COMMIT # the repository and commit that you take skilltrial from
+        with:
+          accept-suite: ${{ contains(github.event.pull_request.labels.*.name, 'accept-suite') }}
+          arguments: |
+            --max-cost=10
+        env:
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: skilltrial
+          path: ${{ runner.temp }}/skilltrial-runs
