@@ -94,7 +94,10 @@ class GateResult:
     @property
     def verdict(self) -> Verdict:
         findings = {result.finding for result in self.units}
-        return VERDICTS[min(findings, key=list(VERDICTS).index, default="held")]
+        for finding, verdict in VERDICTS.items():
+            if finding in findings:
+                return verdict
+        return "pass"
 
     @property
     def more_trials(self) -> int:
