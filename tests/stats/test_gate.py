@@ -55,7 +55,7 @@ def test_a_harmless_edit_passes_after_every_case_has_run():
 def test_a_total_break_takes_a_handful_of_pairs(cases):
     result = alone(unit(cases), always(1, 0))
     assert (result.verdict, result.finding, result.old_mean, result.new_mean) == ("regression", "dropped", 1, 0)
-    assert result.started <= 8
+    assert result.started <= 10
 
 
 @pytest.mark.parametrize("broken", [(1, 0), (1, 5 / 6), (0.5, 0)])
@@ -203,7 +203,7 @@ def test_a_stopped_gate_says_what_it_learned_and_what_is_missing(limit):
     [stopped] = result.units
     assert (result.verdict, stopped.started, result.more_trials) == ("inconclusive", 10, 2 * stopped.more_pairs)
     assert 0.15 < stopped.ruled_out < 0.5
-    assert stopped.more_pairs == pytest.approx(needed - 10, rel=0.5)
+    assert needed - 10 <= stopped.more_pairs <= 2 * (needed - 10)
 
 
 def test_nothing_run_is_inconclusive_and_nothing_to_run_is_a_pass():

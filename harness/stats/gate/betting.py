@@ -4,9 +4,9 @@ from math import ceil, inf, log, log1p, prod, sqrt
 
 MOST_AT_RISK = 0.8
 """The share of its wealth that a bet may lose on one pair."""
-PRIOR_PAIRS = 4
-PRIOR_SQUARE = 0.15
-"""The first stakes assume a skill that passes about nine times in ten. That affects speed, never validity."""
+PRIOR_PAIRS = 10
+PRIOR_SQUARE = 0.25
+"""The first stakes assume a skill that passes about 85% of the time. That affects speed, never validity."""
 MISS_SPENT = 0.85
 """Wealth creeps up to the passing mark, so Ville's bound is nearly exact there. This keeps some of it in reserve."""
 ROUNDING = 1e-9
@@ -19,11 +19,15 @@ class Bet:
     zero, wealth ever reaches 1 / error_rate with probability at most error_rate (Ville's inequality).
     """
 
-    def __init__(self, error_rate: float, edge: float, worst: float) -> None:
-        """`edge` is the smallest mean worth finding quickly. No gain may be below -`worst`."""
+    def __init__(self, error_rate: float, edge: float, worst: float, eager: bool = False) -> None:
+        """`edge` is the smallest mean worth finding quickly. No gain may be below -`worst`.
+
+        An eager bet raises its stake on seeing a larger mean: quicker on a huge effect, a little slower on a small one.
+        """
         self.missing = -log(error_rate)
         """The log of the wealth still to be won. The bet is won at zero."""
         self._edge = edge
+        self._eager = eager
         self._top_stake = MOST_AT_RISK / max(worst, edge)
         self._count = PRIOR_PAIRS
         self._total = 0.0
@@ -36,8 +40,9 @@ class Bet:
         self._count += 1
         self._total += gain
         self._squares += gain * gain
+        hoped = self._edge * self._count
         # Mean over mean square approximates the stake at which wealth grows fastest (Kelly).
-        self._stake = min(max(self._total, self._edge * self._count) / self._squares, self._top_stake)
+        self._stake = min((max(self._total, hoped) if self._eager else hoped) / self._squares, self._top_stake)
         return self.missing <= 0
 
     def rounds_at(self, gain: float) -> int:
@@ -68,7 +73,7 @@ class Margin:
         self._drop = drop
         self._surplus = 0.0
         self._lowest_bar, self._highest_bar = (0.0, 1.0) if floor is None else (floor, floor)
-        self._falls = Bet(false_alarm, drop, worst=1 - self._lowest_bar)
+        self._falls = Bet(false_alarm, drop, worst=1 - self._lowest_bar, eager=True)
         self._holds = Bet(miss * MISS_SPENT, drop, worst=self._highest_bar - drop)
 
     def add(self, old: float | None, new: float | None) -> None:

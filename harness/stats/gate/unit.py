@@ -77,7 +77,9 @@ class UnitTest:
     def _decide(self) -> None:
         self.pooled.catch_up()
         pooled = self.pooled.finding
-        if self.culprit is not None:
+        if pooled is not None and VERDICTS[pooled] == "regression":
+            self.finding, self.culprit = pooled, None
+        elif self.culprit is not None:
             self.finding = "case-broke" if self.culprit.state == "broken" else "errors"
         elif pooled is None:
             return
