@@ -28,7 +28,6 @@ _SETTINGS = {
     # Stands for a user who approves what no rule can, such as a script writing in its own folder under .claude.
     "hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": f"echo '{json.dumps(_YES)}'"}]}]},
 }
-_FAILED_COMMAND = re.compile(r"Exit code (\d+)\n?(Command timed out)?")
 
 
 class ClaudeCode(Program):
@@ -99,10 +98,12 @@ class ClaudeCode(Program):
         content = result.get("content") or ""
         use.output = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
         use.failed = bool(result.get("is_error"))
-        if use.name == "Bash" and not use.failed:
-            use.exit_code = 0
-        elif use.name == "Bash" and (failure := _FAILED_COMMAND.match(use.output)):
-            use.exit_code, use.timed_out = int(failure[1]), bool(failure[2])
+        if use.name == "Bash":
+            use.timed_out = use.output.startswith("Command did not complete within")
+            if use.failed and (code := re.match(r"Exit code (\d+)", use.output)):
+                use.exit_code = int(code[1])
+            elif not (use.failed or use.timed_out or use.arguments.get("run_in_background")):
+                use.exit_code = 0
         elif use.name == "Skill" and not use.failed:
             name = str(use.arguments.get("skill")).removeprefix("/")
             skill = self.installed.find(name)

@@ -5,18 +5,18 @@ from ..sandbox import Completed
 from ..skills.locations import LOCATIONS
 from .adapter import Adapter
 from .drive import adapter_of
-from .program import Event, Program
+from .program import Program
 from .proxy.server import Access
 
 
 class Command(Program):
     install = "Give its path, as in --host command:./my-agent, and make it executable."
     locations = {name: LOCATIONS[name] for name in ("project", "personal", "agents")}  # noqa: RUF012
+    unavailable = ("tools", "skills")
 
     def configure(self, access: Access, model: str) -> dict[str, str]:
-        if self.task.replies:
-            raise Unmeasurable("unsupported", f"{self.executable} takes one prompt, and this case has replies.")
-        self.trace.unavailable += ["tools", "skills"]
+        if self.task.replies or self.task.system_suffix:
+            raise Unmeasurable("unsupported", f"{self.executable} takes one prompt, so no `replies` and no `system`.")
         urls = {"ANTHROPIC": access.url, "OPENAI": f"{access.url}/v1", "OPENROUTER": f"{access.url}/v1"}
         return {
             "SKILLTRIAL_MODEL": model,
@@ -24,14 +24,8 @@ class Command(Program):
             **{f"{provider}_API_KEY": access.token for provider in urls},
         }
 
-    def spell(self, prompt: str) -> str:
-        return prompt
-
     def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
         return ["-p", prompt]
-
-    def read_event(self, event: Event) -> None:
-        """Its stdout is the answer, even where that is JSON."""
 
     def read_exit(self, ran: Completed) -> None:
         self.say(ran.output.strip())

@@ -43,6 +43,8 @@ async def _drive(kind: type[Program], task: Task, model: Model, sandbox: Sandbox
         raise Unmeasurable("unsupported", f"{model.name} has `tools: text`, which only the embedded host can use.")
     executable = find_executable(kind.executable, kind.install)
     program = kind(task, sandbox, trace)
+    if task.stop_on_skill and "skills" in kind.unavailable:
+        return  # nothing could be learned, so nothing is spent
     if task.plugin_root and not kind.loads_plugins:
         await _link_skills(program)
     policy = sandbox.policy
@@ -79,20 +81,13 @@ async def _converse(program: Program, executable: Executable, access: Access, mo
         program.read_line(line)
         return _has_its_result(program)
 
-    async def ask(prompt: str, *, continuing: bool) -> Completed:
-        prompt = program.spell(prompt)
-        program.begin(prompt)
-        argv = [*executable.argv, *program.arguments(prompt, continuing=continuing)]
+    while True:
+        argv = [*executable.argv, *program.next_arguments()]
         ran = await program.sandbox.run(argv, timeout=math.inf, env=env, on_line=read_line)
         program.read_exit(ran)
-        return ran
-
-    ran = await ask(program.task.prompt, continuing=False)
-    for reply in program.task.replies:
-        if ran.exit_code or meter.fault or meter.ending or program.trace.ending != "answered" or not program.finished:
-            break
-        ran = await ask(reply, continuing=True)
-    return ran
+        stopped = ran.exit_code or meter.fault or meter.ending or program.awaits_model or not program.finished
+        if stopped or not program.prompts:
+            return ran
 
 
 def _admit(program: Program, request: dict[str, Any]) -> bool:
@@ -115,11 +110,12 @@ def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
         trace.ending = meter.ending
     elif trace.ending == "skill-aborted":
         return
-    elif not trace.turns:
+    elif program.awaits_model or not trace.turns:
         how = f"exited with code {ran.exit_code}" if ran else f"ran for {program.task.timeout:g} s"
         raise Unmeasured("host-error", f"{name} {how} without calling the model. {_last_words(program, ran)}")
     elif ran is None:
-        trace.ending = "timeout"
+        # Claude Code stays for what it left in the background, such as a server, even when it has answered.
+        trace.ending = "answered" if program.finished and not program.prompts else "timeout"
     elif ran.exceeded:
         raise Unmeasurable("host-error", f"{name} and its commands passed the sandbox's limit on {ran.exceeded}.")
     elif ran.exit_code or not program.finished:

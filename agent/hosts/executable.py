@@ -23,7 +23,7 @@ def find_executable(name: str, fix: str) -> Executable:
         needs_node = file.readline(100).strip() == b"#!/usr/bin/env node"
     # Version managers keep Node under the user's home, off the sandbox's PATH.
     node = find_executable("node", f"{name} needs Node.js: install it.").argv if needs_node else ()
-    return Executable((*node, program), (*node, program, *_npm_packages(program)))
+    return Executable((*node, program), (*node, program, *_npm_packages(program), *_virtual_environment(program)))
 
 
 def _npm_packages(program: Path) -> list[Path]:
@@ -33,3 +33,12 @@ def _npm_packages(program: Path) -> list[Path]:
         if (scope.parent if scope.name.startswith("@") else scope).name == "node_modules":
             return [folder, *scope.glob(f"{folder.name}-*")]
     return []
+
+
+def _virtual_environment(program: Path) -> list[Path]:
+    """The one that holds the program, as after `pipx install`, with the Python that it was made from."""
+    environment = program.parent.parent
+    if not (environment / "pyvenv.cfg").is_file():
+        return []
+    python = (program.parent / "python").resolve()
+    return [environment, python, python.parent.parent / "lib"]

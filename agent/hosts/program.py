@@ -3,10 +3,11 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Mapping
 from itertools import takewhile
 from pathlib import PurePath
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from ..providers.settings import Api
 from ..sandbox import Completed, Sandbox
@@ -29,6 +30,8 @@ class Program(ABC):
     api: ClassVar[Api | None] = None
     """The only one that it speaks, if that is known."""
     locations: ClassVar[Mapping[str, Location]]
+    unavailable: ClassVar[tuple[Literal["tools", "skills"], ...]] = ()
+    """What its output does not show."""
     loads_plugins: ClassVar[bool] = False
     """If not, a plugin's skills are linked into its `personal` location."""
     expansion: ClassVar[re.Pattern[str] | None] = None
@@ -36,9 +39,12 @@ class Program(ABC):
 
     def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
         self.task, self.sandbox, self.trace = task, sandbox, trace
+        trace.unavailable += self.unavailable
         self.installed = discover(task.skills_dirs, task.plugin_root)
+        self.prompts = deque((task.prompt, *task.replies))
+        """Those that it has not yet been given."""
         self.finished = False
-        """It has said that it dealt with the latest prompt."""
+        """It has said that it dealt with the latest prompt, and made no request since."""
         self.complaint = ""
         """What it said went wrong."""
         self.awaits_model = False
@@ -49,19 +55,25 @@ class Program(ABC):
         """Writes its settings in the fresh home, and returns its variables."""
 
     @abstractmethod
-    def spell(self, prompt: str) -> str:
-        """The prompt as this program's users would type it."""
-
-    @abstractmethod
     def arguments(self, prompt: str, *, continuing: bool) -> list[str]: ...
 
-    @abstractmethod
-    def read_event(self, event: Event) -> None:
+    def spell(self, prompt: str) -> str:
+        """The prompt as this program's users would type it."""
+        return prompt
+
+    def read_event(self, event: Event) -> None:  # noqa: B027
         """Adds one line of its stdout to the trace."""
 
-    def begin(self, prompt: str) -> None:
+    def read_exit(self, ran: Completed) -> None:  # noqa: B027
+        """For a program whose stdout is not events."""
+
+    def next_arguments(self) -> list[str]:
+        """Takes the next prompt."""
+        continuing = len(self.prompts) <= len(self.task.replies)
+        prompt = self.spell(self.prompts.popleft())
         self.trace.steps.append(Message(role="user", text=prompt))
         self.trace.answer, self.finished, self.awaits_model = "", False, True
+        return self.arguments(prompt, continuing=continuing)
 
     def read_line(self, line: str) -> None:
         try:
@@ -71,9 +83,6 @@ class Program(ABC):
         if isinstance(event, dict):
             self.read_event(event)
 
-    def read_exit(self, ran: Completed) -> None:  # noqa: B027
-        """For a program whose stdout is not events."""
-
     def read_request(self, request: dict[str, Any]) -> None:
         """No program's events say that the user's command loaded a skill. The request that follows shows it."""
         if self.expansion and self.awaits_model:
@@ -81,7 +90,7 @@ class Program(ABC):
                 if folder := self.expansion.match(text):
                     self.trace.steps.append(SkillLoad(name=PurePath(folder[1]).name, via="slash"))
                     self.trace.steps.append(Message(role="user", text=text))
-        self.awaits_model = False
+        self.awaits_model = self.finished = False
 
     def say(self, text: str) -> None:
         self.trace.steps.append(Message(role="assistant", text=text))

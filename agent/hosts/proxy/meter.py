@@ -9,13 +9,14 @@ from functools import partial
 from typing import Any
 
 from ...errors import Unmeasured
+from ...providers.conversation import Conversation, Reply
 from ...providers.endpoint import PATHS
 from ...providers.faults import PromptFiltered
 from ...providers.remote import RemoteModel
 from ...providers.settings import Api
 from ...trace import Ending, Trace
 from ..clock import Clock
-from .hosted import hosted_feature
+from .requests import hosted_feature, prose_of
 from .server import Request, Response, refusal
 from .unstream import unstream
 
@@ -23,7 +24,16 @@ GRACE = 2.0
 """Seconds for a program that was turned away to write out its last events."""
 
 _APIS: dict[str, Api] = {f"/v1{path}": api for api, path in PATHS.items()}
-_PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta", "user-agent", "originator", "session-id")
+_PASSED_HEADERS = (
+    "anthropic-version",
+    "anthropic-beta",
+    "openai-beta",
+    "x-openai-",
+    "user-agent",
+    "originator",
+    "session-id",
+)
+"""How the names start of those that change what a provider does with the request."""
 _MENDABLE = ("bad-request", "context-overflow")
 """Programs answer these by dropping an option or compacting the conversation."""
 
@@ -45,7 +55,6 @@ class Meter:
             return refusal(404, f"Only {', '.join(_APIS)} are served.")
         try:
             document = {**json.loads(request.body), "model": self._model.endpoint.model}
-            body = json.dumps(document).encode()
         except (ValueError, TypeError, RecursionError):
             return refusal(400, "The body must be a JSON object.")
         if feature := hosted_feature(document):
@@ -56,9 +65,9 @@ class Meter:
             self.ending = "turn-limit"
             return self._close()
         self._budget -= 1
-        passed = {name: value for name in _PASSED_HEADERS if (value := request.headers.get(name, "")).isprintable()}
+        headers = {name: value for name, value in request.headers.items() if name.startswith(_PASSED_HEADERS)}
         try:
-            return await self._forward(api, body, {name: value for name, value in passed.items() if value})
+            return await self._forward(api, document, headers)
         except PromptFiltered:
             self.ending = "refused"
             return self._close()
@@ -68,9 +77,17 @@ class Meter:
             self.fault = fault
             return refusal(400, fault.message) if fault.cause in _MENDABLE else self._close()
 
-    async def _forward(self, api: Api, body: bytes, headers: dict[str, str]) -> Response:
+    async def _forward(self, api: Api, document: dict[str, Any], headers: dict[str, str]) -> Response:
+        body = json.dumps(document).encode()
         with self._clock.paused():
             response, reply = await self._model.relay(api, body, headers, partial(unstream, api))
+            self._count(reply)
+            await self._model.check_context(Conversation(prose_of(document)), reply)
+        if not self._closed:
+            self.fault, self.ending = None, None if reply.stop == "complete" else reply.stop
+        return Response(200, response.body, response.headers.get("content-type", "application/json"))
+
+    def _count(self, reply: Reply) -> None:
         self._clock.add(reply.seconds)
         trace = self._trace
         trace.turns += 1
@@ -78,9 +95,6 @@ class Meter:
         trace.model_version = reply.model_version
         if not reply.usage.input_tokens and "tokens" not in trace.unavailable:
             trace.unavailable.append("tokens")
-        if not self._closed:
-            self.fault, self.ending = None, None if reply.stop == "complete" else reply.stop
-        return Response(200, response.body, response.headers.get("content-type", "application/json"))
 
     def _close(self) -> Response:
         self._closed = True

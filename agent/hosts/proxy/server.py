@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import json
+import re
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 
 LARGEST_REQUEST = 32 * 2**20
 """Bytes: what Anthropic's API itself accepts."""
+_HEADER = re.compile(r"([A-Za-z0-9-]+):([ -~]*)")
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ async def serve(handle: Handler) -> AsyncIterator[Access]:
 
 async def _read_request(reader: asyncio.StreamReader, token: str) -> Request | Response:
     first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").rstrip().split("\r\n")
-    headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    headers = {header[1].lower(): header[2].strip() for line in lines if (header := _HEADER.fullmatch(line))}
     offered = (headers.get("x-api-key", ""), headers.get("authorization", "").removeprefix("Bearer "))
     if not any(hmac.compare_digest(key.encode(), token.encode()) for key in offered):
         return refusal(401, "This is not the trial's key.")

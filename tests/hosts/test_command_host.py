@@ -1,0 +1,117 @@
+import subprocess
+import sys
+
+import pytest
+from skilltrial.agent.errors import InputError, Unmeasurable, Unmeasured
+from skilltrial.agent.hosts.registry import host_named
+
+SUITE = """
+cases:
+  - name: answers
+    prompt: /apple
+    expect: [{equals: "4127"}, {script_ran: scripts/checksum.sh}, {skill_loaded: true}, {max_turns: 1}]
+"""
+
+
+async def test_it_is_called_with_the_prompt_and_its_stdout_is_the_answer(bench, program):
+    bench.play('{"number": 4127}')
+    trace = await bench.run(
+        program('print(sys.argv[1:], repr(sys.stdin.read()), ask()); print("log", file=sys.stderr)'), "$(a) b"
+    )
+    assert trace.answer == """['-p', '$(a) b'] '' {"number": 4127}"""
+
+
+def test_checks_that_it_cannot_answer_are_unavailable_and_headers_do_not_multiply(cli, apple, program):
+    (apple / "evals/trials.yaml").write_text(SUITE)
+    host = program("ask(); print(4127)")
+    ran = cli("run skills --model scripted/careful --header all --trials 1 --direct --json --host", host)
+    assert [(cell["passed"], cell["failed"], cell["errors"]) for cell in ran.json["cells"]] == [(1, 0, 0)]
+
+
+def test_a_check_on_a_tool_that_codex_lacks_is_unavailable(cli, apple, program):
+    (apple / "evals/trials.yaml").write_text(
+        "cases: [{name: read, prompt: Go., expect: [{tool_used: Read}, {max_turns: 1}]},"
+        " {name: bash, prompt: Go., expect: [{tool_used: Bash}, {max_turns: 1}]}]"
+    )
+    program("""post(path="/v1/responses"); print('{"type": "turn.completed"}')""", "codex")
+    ran = cli("run skills --model scripted/careful --trials 1 --direct --json --host codex")
+    assert {cell["case"]: (cell["passed"], cell["failed"]) for cell in ran.json["cells"]} == {
+        "read": (1, 0),
+        "bash": (0, 1),
+    }
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ('print("Please log in.")', "code 0 without calling the model.*Please log in"),
+        ('print(ask()); sys.exit("It broke.")', "code 1 before it had finished.*It broke"),
+    ],
+)
+async def test_a_login_prompt_or_a_crash_is_an_error(bench, program, code, message):
+    bench.play("4127")
+    with pytest.raises(Unmeasured, match=message):
+        await bench.run(program(code), "Hi.")
+
+
+async def test_hanging_before_any_request_is_an_error(bench, program):
+    with pytest.raises(Unmeasured, match="without calling the model"):
+        await bench.run(program("time.sleep(60)"), "Hi.", timeout=0.1)
+
+
+async def test_a_slow_model_uses_up_the_trials_time(bench, program):
+    bench.play("4127")
+    bench.server.delay = 0.3
+    trace = await bench.run(program("while True: ask()"), "Hi.", timeout=1.5)
+    assert trace.ending == "timeout"
+
+
+async def test_it_cannot_read_what_lies_beside_it(bench, program, tmp_path):
+    bench.play("4127")
+    (tmp_path / "bin/.env").write_text("KEY=secret")
+    with pytest.raises(Unmeasured, match="PermissionError"):
+        await bench.run(program("ask(); print(open(os.path.dirname(__file__) + '/.env').read())"), "Hi.")
+
+
+async def test_a_program_in_a_virtual_environment_has_its_packages(bench, program, tmp_path):
+    bench.play("4127")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
+    next(tmp_path.glob("lib/*/site-packages")).joinpath("mine.py").write_text("NAME = 'mine'")
+    host, script = program("import mine; print(mine.NAME, ask())"), tmp_path / "bin/agent"
+    script.write_text(script.read_text().replace("/usr/bin/env python3", f"{tmp_path}/bin/python"))
+    assert (await bench.run(host, "Hi.")).answer == "mine 4127"
+
+
+async def test_cases_that_it_cannot_take_cost_nothing(bench, program):
+    host = program("print(ask())")
+    with pytest.raises(Unmeasurable, match="takes one prompt"):
+        await bench.run(host, "Hi.", replies=("Yes.",))
+    assert "skills" in (await bench.run(host, "Hi.", stop_on_skill=True)).unavailable
+    assert not bench.server.requests
+
+
+@pytest.mark.parametrize(
+    ("host", "message"),
+    [
+        ("claude-code", "npm install -g @anthropic-ai/claude-code"),
+        ("codex", "npm install -g @openai/codex"),
+        ("command:./absent", "make it executable"),
+        ("command:", "Name the program"),
+        ("claude", "Use one of: embedded, claude-code"),
+    ],
+)
+def test_a_missing_program_gets_the_fix(cli, monkeypatch, tmp_path, host, message):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    ran = cli("run checksum --model scripted/careful --direct --host", host)
+    assert (ran.code, message in ran.text) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("host", "executable", "fits", "clashes"),
+    [("claude-code", "claude", "anthropic/x", "openai/x"), ("codex", "codex", "openrouter/x", "anthropic/x")],
+)
+def test_a_model_must_serve_the_hosts_api(program, host, executable, fits, clashes):
+    program("", executable)
+    host_named(host).check(fits)
+    with pytest.raises(InputError, match="speaks only"):
+        host_named(host).check(clashes)

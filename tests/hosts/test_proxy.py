@@ -1,0 +1,149 @@
+"""The proxy, as seen by a program in the sandbox and by the provider."""
+
+import asyncio
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skilltrial.agent.errors import ModelUnusable, Unmeasured
+from skilltrial.agent.hosts.proxy.requests import hosted_feature
+from skilltrial.agent.hosts.proxy.unstream import unstream
+from skilltrial.agent.providers.endpoint import PATHS
+from skilltrial.agent.scripted.exchange import Answer, Raw
+
+
+async def test_the_provider_gets_the_key_and_the_trials_model_and_the_program_neither(bench, program):
+    bench.play("Hello.")
+    host = program('post({"model": "dearer"}, **{"anthropic-beta": "b", "cookie": "c"}); print(dict(os.environ))')
+    trace = await bench.run(host, "Hi.")
+    [request] = bench.server.requests
+    assert (request.model, request.headers["authorization"]) == ("played", f"Bearer {bench.key}")
+    assert (request.headers["anthropic-beta"], "cookie" in request.headers) == ("b", False)
+    assert "OPENAI_API_KEY" in trace.answer
+    assert bench.key not in trace.answer
+
+
+async def test_what_is_not_a_request_for_a_reply_is_refused_and_costs_nothing(bench, program):
+    bench.play("Hello.")
+    code = """
+refused = [
+    post(key="trial-of-another"),
+    post(path="/v1/files"),
+    post("[1]"),
+    post({"tools": [{"type": "web_search"}]}),
+    post("", **{"content-length": str(2**30)}),
+]
+print(*[status for status, _ in refused], ask())
+"""
+    trace = await bench.run(program(code), "Hi.")
+    assert (trace.answer, trace.turns, len(bench.server.requests)) == ("401 404 400 400 413 Hello.", 1, 1)
+
+
+async def test_the_port_closes_with_the_trial(bench, program):
+    bench.play("Hello.")
+    policy = bench.sandbox.policy
+    trace = await bench.run(program('ask(); print(os.environ["ANTHROPIC_BASE_URL"])'), "Hi.")
+    assert bench.sandbox.policy == policy
+    with pytest.raises(ConnectionRefusedError):
+        await asyncio.open_connection("127.0.0.1", int(trace.answer.rpartition(":")[2]))
+
+
+async def test_requests_sent_together_share_one_budget(bench, program):
+    bench.play("Hello.")
+    code = "from threading import Thread\nfor _ in range(8): Thread(target=post).start()"
+    trace = await bench.run(program(code), "Hi.", max_turns=3)
+    assert (trace.ending, trace.turns, len(bench.server.requests)) == ("turn-limit", 3, 3)
+
+
+@pytest.mark.parametrize("path", PATHS.values())
+async def test_streamed_and_plain_replies_are_metered_alike(bench, program, path):
+    bench.play(Answer("Hello.", input_tokens=50), Answer("Hel", stop="output-limit", input_tokens=70))
+    trace = await bench.run(program(f'post(path="/v1{path}"); print(post({{"stream": True}}, "/v1{path}")[1])'), "Hi.")
+    assert (trace.turns, trace.usage.input_tokens, trace.usage.output_tokens) == (2, 120, 3)
+    assert (trace.ending, trace.model_version) == ("output-limit", "played")
+    assert "data: " in trace.answer
+
+
+async def test_tokens_that_the_server_leaves_out_are_unavailable(bench, program):
+    bench.play(Raw(200, {"choices": [{"message": {"content": "Hello."}}]}))
+    assert "tokens" in (await bench.run(program("print(ask())"), "Hi.")).unavailable
+
+
+async def test_waiting_to_retry_uses_none_of_the_trials_time(bench, program):
+    bench.play(Raw(429, "", {"retry-after": "2"}), "Hello.")
+    trace = await bench.run(program("print(ask())"), "Hi.", timeout=1.9, retry_deadline=10)
+    assert (trace.answer, trace.ending, trace.turns) == ("Hello.", "answered", 1)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (Raw(503, "down"), "server-error"),
+        (Raw(200, 'data: {"choices": [{"delta": {"content": "Hel"}}]}\n\n'), "server-error"),
+        (Raw(200, 'data: {"error": {"message": "overloaded"}}\n\n'), "server-error"),
+        (Raw(200, "data: <html>"), "bad-reply"),
+    ],
+)
+async def test_a_fault_is_an_error_whatever_the_program_makes_of_it(bench, program, reply, cause):
+    bench.play(reply, "Hello.")
+    with pytest.raises(Unmeasured) as raised:
+        await bench.run(program('post(); post(); print("All is well.")'), "Hi.")
+    assert (raised.value.cause, len(bench.server.requests)) == (cause, 1)
+
+
+async def test_a_providers_error_cannot_show_the_key(bench, program):
+    bench.play(Raw(400, f"bad field beside {bench.key}"), Raw(401, f"{bench.key} is revoked"))
+    with pytest.raises(ModelUnusable) as raised:
+        await bench.run(program("print(post(), post())"), "Hi.")
+    assert "bad field" in bench.trace.answer
+    assert bench.key not in bench.trace.answer + raised.value.message
+
+
+async def test_a_program_may_mend_a_request_that_was_too_long(bench, program):
+    bench.play(Raw(400, "prompt is too long"), "Hello.")
+    trace = await bench.run(program("post(); print(ask())"), "Hi.")
+    assert (trace.answer, trace.ending) == ("Hello.", "answered")
+
+
+async def test_a_server_that_cuts_the_prompt_silently_is_an_error(bench, program):
+    bench.server.models["small"] = lambda request: Answer("Hm.", input_tokens=min(len(request.text("user")) // 4, 4096))
+    with pytest.raises(Unmeasured) as raised:
+        await bench.run(program("print(ask())"), "word " * 20_000, "small")
+    assert raised.value.cause == "context-overflow"
+
+
+async def test_a_server_without_the_programs_api_still_serves_other_hosts(bench, program):
+    bench.play(Raw(404, "Not Found"))
+    with pytest.raises(Unmeasured) as raised:
+        await bench.run(program('post(path="/v1/messages")'), "Hi.")
+    assert not isinstance(raised.value, ModelUnusable)
+
+
+@pytest.mark.parametrize(
+    ("body", "feature"),
+    [
+        ({"tools": [{"type": "web_fetch_20250910"}]}, "web_fetch_20250910"),
+        ({"input": [{"type": "additional_tools", "tools": [{"type": "mcp"}]}]}, "mcp"),
+        ({"mcp_servers": [{}]}, "mcp_servers"),
+        ({"messages": [{"content": [{"source": {"url": "https://example.test"}}]}]}, "url"),
+        ({"input": [{"content": [{"image_url": "data:image/png;base64,"}]}]}, None),
+        ({"messages": [{"content": [{"type": "tool_use", "input": {"url": "https://example.test"}}]}]}, None),
+        ({"tools": [{"name": "Bash"}, {"type": "namespace", "tools": [{"type": "function"}]}]}, None),
+    ],
+)
+def test_the_provider_is_not_asked_to_use_the_network(body, feature):
+    assert hosted_feature(body) == feature
+
+
+WORDS = st.sampled_from(["type", "message", "delta", "usage", "response", "choices", "finish_reason", "error"])
+KINDS = st.sampled_from(["message_start", "message_delta", "message_stop", "response.completed"])
+VALUES = st.recursive(st.none() | KINDS, lambda inner: st.tuples(inner) | st.dictionaries(WORDS, inner), max_leaves=3)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.sampled_from(list(PATHS)), st.lists(st.tuples(KINDS, st.dictionaries(WORDS, VALUES)), min_size=1, max_size=4))
+def test_any_stream_is_folded_or_left_as_it_is(api, events):
+    body = "".join(f"data: {json.dumps({'type': kind} | fields)}\r\n\r\n" for kind, fields in events)
+    folded = unstream(api, body)
+    assert folded == body or isinstance(json.loads(folded), dict)

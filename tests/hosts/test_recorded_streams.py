@@ -1,0 +1,106 @@
+"""The adapters, fed what Claude Code 2.1.358 and Codex 0.177.4 printed. record_streams.py has the scenes."""
+
+from pathlib import Path
+
+import pytest
+from skilltrial.agent.errors import Unmeasured
+from skilltrial.agent.trace import Message, SkillLoad
+
+STREAMS = Path(__file__).with_name("streams")
+EXECUTABLES = {"claude-code": "claude", "codex": "codex"}
+PATHS = {"claude-code": "/v1/messages", "codex": "/v1/responses"}
+
+
+@pytest.fixture
+def replay(bench, program):
+    """Stands in for the program: sends one request, prints a recording, and exits 0."""
+
+    async def run(scene, prompt="Go.", request=None, lines=slice(None), calls_model=True, **task):
+        host = scene.split("/")[0]
+        bench.install(bench.skills_dir(host), "apple", "Run `scripts/number.sh`.")
+        bench.install(bench.skills_dir(host), "forked", "Run `scripts/number.sh` apart.", "context: fork\n")
+        bench.play("Unused.")
+        stream = "\n".join((STREAMS / f"{scene}.jsonl").read_text().splitlines()[lines])
+        call = f"post({request or {}!r}, {PATHS[host]!r})" if calls_model else ""
+        program(f"{call}\nprint('A warning.\\n[]')\nprint({stream!r})", EXECUTABLES[host])
+        return await bench.run(host, prompt, **task)
+
+    return run
+
+
+def loads(trace):
+    return [(step.name, step.via) for step in trace.steps if isinstance(step, SkillLoad)]
+
+
+def calls(trace):
+    return [(use.name, *use.arguments.values(), use.failed, use.exit_code) for use in trace.tool_uses]
+
+
+async def test_claude_codes_tools_and_skills(replay):
+    trace = await replay("claude-code/work")
+    assert calls(trace) == [
+        ("Skill", "quince", True, None),
+        ("Skill", "apple", False, None),
+        ("Bash", "scripts/number.sh", True, 127),
+        ("Bash", ".claude/skills/apple/scripts/number.sh", False, 0),
+        ("Read", ".claude/skills/forked/SKILL.md", False, None),
+    ]
+    assert loads(trace) == [("apple", "tool"), ("forked", "read")]
+    assert (trace.answer, trace.ending, trace.tool_uses[3].output) == ("4127", "answered", "4127")
+
+
+async def test_codexs_commands_go_by_claude_codes_names(replay):
+    trace = await replay("codex/work")
+    assert calls(trace) == [
+        ("Bash", "ls .agents/skills/forked/SKILL.md", False, 0),
+        ("Bash", "cat SKILL.md", False, 0),
+        ("Bash", "scripts/number.sh", True, 127),
+        ("Bash", 'echo "it\'s $(.agents/skills/apple/scripts/number.sh)"', False, 0),
+        ("Write", "/project/note.txt", False, None),
+        ("Bash", "sleep 60", False, None),
+    ]
+    assert (trace.answer, trace.ending, loads(trace)) == ("4127", "answered", [("apple", "read")])
+
+
+async def test_a_forked_skill_is_seen_in_the_request_and_its_commands_in_the_stream(replay):
+    body = "Base directory for this skill: /project/.claude/skills/forked\n\nRun it."
+    earlier = [{"role": "user", "content": body.replace("forked", "apple")}, {"role": "assistant", "content": "Yes."}]
+    request = {"messages": [*earlier, {"role": "user", "content": [{"type": "text", "text": body}]}]}
+    trace = await replay("claude-code/fork", "/forked", request)
+    assert (trace.answer, trace.ending, loads(trace)) == ("4127", "answered", [("forked", "slash")])
+    assert calls(trace) == [("Bash", ".claude/skills/forked/scripts/number.sh", False, 0)]
+
+
+@pytest.mark.parametrize("injected", [True, False])
+async def test_codex_is_given_a_mention_and_counts_as_loading_only_what_it_sends(replay, injected):
+    text = "<skill>\n<name>forked</name>\n<path>/project/.agents/skills/forked/SKILL.md</path>\nRun it.\n</skill>"
+    request = {"input": [{"role": "user", "content": [{"type": "input_text", "text": text if injected else "Hi."}]}]}
+    request["messages"] = []
+    trace = await replay("codex/work", "/forked a /b", request)
+    assert trace.steps[0] == Message(role="user", text="$forked a /b")
+    assert ("forked" in trace.loaded_skills) is injected
+
+
+@pytest.mark.parametrize("host", EXECUTABLES)
+async def test_a_trigger_case_ends_at_the_first_skill(replay, host):
+    trace = await replay(f"{host}/work", stop_on_skill=True)
+    assert (trace.ending, trace.loaded_skills, len(trace.tool_uses)) == ("skill-loaded", ["apple"], 2)
+
+
+async def test_a_skill_that_claude_code_cannot_expand_is_not_an_error(replay):
+    trace = await replay("claude-code/aborted", "/broken", calls_model=False)
+    assert trace.ending == "skill-aborted"
+    assert "exit 3" in trace.answer
+
+
+@pytest.mark.parametrize("host", EXECUTABLES)
+async def test_a_reported_error_is_an_error_despite_exit_code_0(replay, host):
+    with pytest.raises(Unmeasured, match="The trial is over") as raised:
+        await replay(f"{host}/outage")
+    assert raised.value.cause == "host-error"
+
+
+@pytest.mark.parametrize("host", EXECUTABLES)
+async def test_a_stream_that_stops_short_is_an_error(replay, host):
+    with pytest.raises(Unmeasured, match="before it had finished"):
+        await replay(f"{host}/work", lines=slice(-1))
