@@ -40,7 +40,7 @@ class Written:
 
 
 def find_calls(text: str, tools: Collection[str]) -> Written | None:
-    """The first unbroken run of calls. Without its tag, a call must start a line and name one of the tools."""
+    """The first unbroken run of calls. Without its tag, a call must start a line and be unmistakable."""
     opener = _TAGGED if _TAGGED.search(text) else _UNTAGGED
     position = 0
     while first := opener.search(text, position):
@@ -96,16 +96,22 @@ def _decode(source: str) -> Any:
 
 def _calls_in(value: Any, tools: Collection[str], *, tagged: bool) -> list[WrittenCall] | None:
     """None where an untagged value is just an answer in JSON."""
-    calls = [_call_in(item, tools, tagged=tagged) for item in (value if isinstance(value, list) else [value])]
-    if tagged or (calls and all(call.name in tools and call.arguments is not None for call in calls)):
-        return calls
+    items = value if isinstance(value, list) else [value]
+    if tagged or (items and all(_is_unmistakable(item, tools) for item in items)):
+        return [_call_in(item, tools) for item in items]
     return None
 
 
-def _call_in(value: Any, tools: Collection[str], *, tagged: bool) -> WrittenCall:
+def _is_unmistakable(value: Any, tools: Collection[str]) -> bool:
+    match value:
+        case {"name": str(), "arguments": dict(), **rest} if not rest:
+            return True
+    return _call_in(value, tools).name in tools and any(key in value for key in _ARGUMENT_KEYS)
+
+
+def _call_in(value: Any, tools: Collection[str]) -> WrittenCall:
     match value:
         case {"function": {"name": str(name), **rest}} | {"name": str(name), **rest} | {"tool": str(name), **rest}:
             name = name if name in tools else next((tool for tool in tools if tool.lower() == name.lower()), name)
-            beside_the_name = rest if tagged else None
-            return WrittenCall(name, next((rest[key] for key in _ARGUMENT_KEYS if key in rest), beside_the_name))
+            return WrittenCall(name, next((rest[key] for key in _ARGUMENT_KEYS if key in rest), rest))
     return WrittenCall("")

@@ -52,7 +52,7 @@ def test_slips_of_form_are_forgiven(text):
     [
         "9f2b4c1a",
         "```bash\nscripts/checksum.sh\n```",
-        '{"name": "Ada", "arguments": {"for": 1}}',
+        '{"name": "Ada", "arguments": {"for": 1}, "side": "left"}',
         '{"name": "Read", "pages": 3}',
         "[]",
         "[a link](https://example.com)",
@@ -82,8 +82,9 @@ def test_a_tagged_call_that_cannot_be_read_is_not_guessed(inside):
     assert calls_in(f"<tool_call>{inside}</tool_call>") == [UNREADABLE]
 
 
-def test_names_and_values_are_left_as_written():
-    text = r'<tool_call>{"name": "checksum.sh", "arguments": {"cmd": " ./a\.b "}}</tool_call>'
+@pytest.mark.parametrize("tag", ["<tool_call>", ""])
+def test_names_and_values_are_left_as_written(tag):
+    text = tag + r'{"name": "checksum.sh", "arguments": {"cmd": " ./a\.b "}}'
     assert calls_in(text) == [WrittenCall("checksum.sh", {"cmd": r" ./a\.b "})]
 
 

@@ -43,6 +43,7 @@ def _start(weights: Path, slots: int, context: int) -> Any:
     params.model_alias = {weights.stem}
     params.hostnames, params.port = ["127.0.0.1"], 0
     params.n_parallel, params.n_ctx = slots, slots * context
+    params.n_predict = context // 2  # so a reply that never ends is the model's failure, not a full context
     params.verbosity = _ERRORS_ONLY
     params.ui = params.endpoint_slots = False
     # Cells take turns, so the best match for a prompt is in the cache and seldom in the slot that ran last.

@@ -63,5 +63,5 @@ async def _start(source: str, *, slots: int, context: int) -> asyncio.subprocess
             **os.environ,
             "HF_HUB_DISABLE_TELEMETRY": "1",
         },
-        start_new_session=True,  # Ctrl-C is for the harness, which then stops the server
+        process_group=0,  # Ctrl-C is for the harness, which then stops the server
     )
