@@ -49,6 +49,10 @@ class Job(Protocol):
 class Launcher(Protocol):
     """Starts the commands of one sandbox."""
 
+    def note_write(self) -> None:
+        """The harness has just written a file that the next command may run."""
+        ...
+
     async def start(self, command: Command) -> Job:
         """Raises OSError if the program could not be started."""
         ...

@@ -40,7 +40,11 @@ def machine_faults_unmeasured() -> Iterator[None]:
         raise
 
 
-def require_free_space(folder: str) -> None:
-    disk = os.statvfs(folder)
+def require_usable(folder: str) -> None:
+    """A failure says nothing of a skill if the disk is full, or if something else removed the workspace."""
+    try:
+        disk = os.statvfs(folder)
+    except OSError as error:
+        raise machine_fault(error) from error
     if disk.f_blocks and disk.f_bavail * disk.f_frsize < MEGABYTE:
         raise machine_fault(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder))

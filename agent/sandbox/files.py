@@ -1,19 +1,19 @@
 """The harness's own access to a sandbox's files, which a running command may be rearranging.
 
-A path is resolved, checked, and then opened one name at a time without following symlinks, so what is opened is what
-was checked.
+A path is checked and then opened one name at a time without following symlinks, so what is opened is what was checked.
 """
 
 import errno
 import os
 import stat
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from .faults import is_machine_fault
 from .reach import Reach
 
 MAX_ENTRIES = 200_000
+_PATH_MAX = 4096
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -61,12 +61,11 @@ def list_files(reach: Reach, folder: str) -> list[str]:
 
 @contextmanager
 def _opened(root_of: Callable[[str], str | None], path: str, flags: int) -> Iterator[int]:
-    resolved = _resolve(path)
-    root = root_of(resolved)
-    if root is None:
-        raise PermissionError(errno.EACCES, "Permission denied (outside the sandbox)", path)
     try:
-        descriptor = _open_beneath(root, resolved[len(root) :].split("/"), flags | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            descriptor = _open_beneath(root_of, path, flags)  # most paths have nothing to resolve
+        except (OSError, UnicodeError):
+            descriptor = _open_beneath(root_of, _resolve(path), flags)
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     try:
@@ -75,29 +74,39 @@ def _opened(root_of: Callable[[str], str | None], path: str, flags: int) -> Iter
         os.close(descriptor)
 
 
-def _open_beneath(root: str, names: list[str], flags: int) -> int:
-    *folders, last = root, *filter(None, names)
+def _open_beneath(root_of: Callable[[str], str | None], path: str, flags: int) -> int:
+    if "\0" in path or len(path) > _PATH_MAX:
+        raise OSError(errno.EINVAL, "Not a usable path")
+    root = root_of(path)
+    if root is None or {"", ".", ".."} & set(path.removesuffix("/").split("/")[1:]):
+        raise PermissionError(errno.EACCES, "Permission denied (outside the sandbox)")
+    *folders, last = root, *filter(None, path[len(root) :].split("/"))
     parent = None
     try:
         for name in folders:
-            if flags & os.O_CREAT and parent is not None:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=parent)
-            previous, parent = parent, os.open(name, _FOLDER, dir_fd=parent)
+            previous, parent = parent, _open_folder(name, parent, create=bool(flags & os.O_CREAT))
             if previous is not None:
                 os.close(previous)
-        return os.open(last, flags, 0o666, dir_fd=parent)
+        return os.open(last, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666, dir_fd=parent)
     finally:
         if parent is not None:
             os.close(parent)
 
 
+def _open_folder(name: str, parent: int | None, create: bool) -> int:
+    try:
+        return os.open(name, _FOLDER, dir_fd=parent)
+    except FileNotFoundError:
+        if not create:
+            raise
+    os.mkdir(name, dir_fd=parent)
+    return os.open(name, _FOLDER, dir_fd=parent)
+
+
 def _resolve(path: str) -> str:
     try:
-        if len(path) > 4096:
-            raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG), path[:200])
-        return os.path.realpath(path)
-    except (ValueError, RecursionError):  # a null byte, or an endless chain of links
+        return os.path.realpath(path) if len(path) <= _PATH_MAX else path
+    except (ValueError, RecursionError):  # a null byte, half a surrogate pair, or an endless chain of links
         raise OSError(errno.EINVAL, "Not a usable path", path) from None
 
 

@@ -15,6 +15,9 @@ class GroupLauncher:
     def __init__(self, wrapper: Callable[[Command], list[str]] = lambda _: []) -> None:
         self._wrapper = wrapper
 
+    def note_write(self) -> None:
+        """Nothing to do: a spawn here holds up the event loop, so it cannot overlap a write."""
+
     async def start(self, command: Command) -> "Group":
         process = subprocess.Popen(
             [*self._wrapper(command), *command.argv],

@@ -22,7 +22,7 @@ class Policy:
     network: bool = False
     """Allows TCP and UDP to anywhere, this machine included."""
     ports: tuple[int, ...] = ()
-    """Loopback TCP ports that can be reached without `network`."""
+    """TCP ports of 127.0.0.1 that can be reached without `network`."""
     process_info: bool = False
     """Opens /proc, which some runtimes need. It shows every process's command line, but not its variables."""
     max_processes: int = 256

@@ -17,9 +17,9 @@ _MACOS = (
 )
 # Never the whole of /etc: it holds credentials, all of which are open to a run as root.
 _SETTINGS = """
-    alternatives fonts group hosts ImageMagick-6 ImageMagick-7 ld.so.cache libreoffice locale.alias localtime magic mime.types
-    nsswitch.conf os-release papersize passwd pki/ca-trust pki/tls/certs protocols resolv.conf services
-    matplotlibrc ssl/cert.pem ssl/certs ssl/openssl.cnf
+    alternatives fonts group hosts ImageMagick-6 ImageMagick-7 ld.so.cache libreoffice locale.alias localtime magic
+    matplotlibrc mime.types nsswitch.conf os-release papersize passwd pki/ca-trust pki/tls/certs protocols resolv.conf
+    services ssl/cert.pem ssl/certs ssl/openssl.cnf
 """
 _INSTALLED_PACKAGE = Path(__file__).parents[2]
 

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import re
 import shutil
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
@@ -11,13 +12,14 @@ from pathlib import Path
 from . import files
 from .command import Command, Completed, Job
 from .confinement import launcher_for
-from .faults import machine_fault, machine_faults_unmeasured, require_free_space
+from .faults import machine_fault, machine_faults_unmeasured, require_usable
 from .output import LineWatcher, Output
 from .policy import MEGABYTE, Policy
 from .programs import search_path
 from .reach import Reach, reach_of
-from .workspaces import remove_workspace, workspaces
+from .workspaces import workspaces
 
+_NOT_FOR_EXEC = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _UNRUNNABLE = {errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.ELOOP, errno.E2BIG, errno.ENAMETOOLONG, errno.ETXTBSY}
 
 
@@ -68,6 +70,7 @@ class Sandbox:
         except OSError as error:
             if error.errno != errno.ENOENT and error.errno not in _UNRUNNABLE:
                 raise machine_fault(error) from error
+            require_usable(self._writable[0])
             message, code = f"{error.filename}: {error.strerror}\n", 127 if error.errno == errno.ENOENT else 126
             return Completed(message, "", code) if merge_errors else Completed("", message, code)
         with machine_faults_unmeasured():
@@ -77,7 +80,7 @@ class Sandbox:
             raise output.failure
         exceeded = "output" if output.flooded or errors.flooded else job.exceeded
         if code and not exceeded:
-            require_free_space(self._writable[0])
+            require_usable(self._writable[0])
         truncated = output.truncated or errors.truncated
         return Completed(*texts, code if code >= 0 else 128 - code, timed_out, truncated, exceeded)
 
@@ -91,6 +94,7 @@ class Sandbox:
         encoded = content.encode(errors="replace") if isinstance(content, str) else content
         with machine_faults_unmeasured():
             files.write(self._file_reach(), self._absolute(path), encoded, executable)
+        self._launcher.note_write()
 
     def files(self, folder: str | Path = "") -> list[str]:
         """Everything but folders, at any depth, sorted and relative to `folder`. Symlinks are listed, not followed."""
@@ -99,8 +103,8 @@ class Sandbox:
 
     async def _start(self, argv: Sequence[str | Path], env: dict[str, str], cwd: str, out: Output, err: Output) -> Job:
         name, *arguments = map(str, argv)
-        if any("\0" in word for word in (name, cwd, *arguments, *env.values())):
-            raise OSError(errno.ENOEXEC, "A command cannot contain a null byte", name)
+        if _NOT_FOR_EXEC.search(" ".join((name, cwd, *arguments, *env, *env.values()))):
+            raise OSError(errno.ENOEXEC, "A command cannot contain a null byte or half a surrogate pair", name)
         if not os.path.isdir(cwd):
             raise OSError(errno.ENOENT, "The working folder no longer exists", cwd)
         program = name if "/" in name else shutil.which(name, path=env["PATH"])
@@ -123,7 +127,7 @@ class Sandbox:
         return reach_of(self.policy, self._writable)
 
     def _file_reach(self) -> Reach:
-        return self._reach() if self.policy.confined else Reach(writable=("/",), readable=(), hidden=())
+        return self._reach() if self.policy.confined else Reach((*self._writable, "/"), readable=(), hidden=())
 
 
 async def _outcome(job: Job, stop: asyncio.Event, timeout: float) -> tuple[int, bool]:
@@ -153,7 +157,7 @@ async def open_sandbox(policy: Policy, project: Path | None = None, keep: Path |
             sandbox = Sandbox(policy, folder, project and project.resolve(), on_close)
             folder.mkdir(parents=True, exist_ok=True)
             if not keep:
-                on_close.push_async_callback(remove_workspace, folder)
+                on_close.push_async_callback(workspaces().remove, folder)
             for part in (sandbox.home, sandbox.tmp, sandbox.bin, *(() if project else (sandbox.project,))):
                 part.mkdir(exist_ok=True)
         yield sandbox

@@ -18,20 +18,20 @@ from . import janitor
 
 INTERPRETER = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 _PREFIX = "skilltrial-work-"
+_MEMORY, _ENOUGH_MEMORY = "/dev/shm", 4 << 30
 _SMALL_TREE = 200
 _first_use = threading.Lock()
 
 
 class Workspaces:
     def __init__(self) -> None:
-        temporary = Path(tempfile.gettempdir()).resolve()
+        self._in_memory = "TMPDIR" not in os.environ and _suits(_MEMORY)
+        temporary = Path(_MEMORY if self._in_memory else tempfile.gettempdir()).resolve()
         _sweep_abandoned(temporary)
         _raise_open_file_limit()
         self.folder = temporary / f"{_PREFIX}{int.from_bytes(os.urandom(4)) >> 2 | 1:08x}"
-        self.folder.mkdir(mode=0o700)
-        fcntl.flock(os.open(self.folder, os.O_RDONLY), fcntl.LOCK_EX)  # held until this process ends
         self.python = self.folder / "python"
-        _make_bare_python(self.python)
+        self._create()
         self._numbers = itertools.count(1)
         self._marks = itertools.count((janitor.owner_of(str(self.folder)) << janitor.COMMAND_BITS) + 1)
         # A shell waits for the pipe to close, so Python starts only if this process dies without saying goodbye.
@@ -56,10 +56,23 @@ class Workspaces:
         atexit.register(self._close, os.getpid())
 
     def new_folder(self) -> Path:
+        if not os.path.exists(self.folder):  # systemd empties /dev/shm when a user logs out
+            self._create()
         return self.folder / str(next(self._numbers))
 
     def new_mark(self) -> int:
         return next(self._marks)
+
+    async def remove(self, folder: Path) -> None:
+        """A disk can take milliseconds over each folder, which the event loop cannot spare."""
+        if not (self._in_memory and _remove_small_tree(str(folder))):
+            with suppress(OSError):  # out of files or processes: the folder goes when this process ends
+                await asyncio.to_thread(lambda: _remove_small_tree(str(folder)) or janitor.remove_tree(str(folder)))
+
+    def _create(self) -> None:
+        self.folder.mkdir(mode=0o700)
+        fcntl.flock(os.open(self.folder, os.O_RDONLY), fcntl.LOCK_EX)  # held until this process ends
+        _make_bare_python(self.python)
 
     def _close(self, creator: int) -> None:
         if os.getpid() == creator:
@@ -77,30 +90,31 @@ def _workspaces_of(_process: int) -> Workspaces:
     return Workspaces()
 
 
-async def remove_workspace(folder: Path) -> None:
-    try:
-        if _remove_small_tree(str(folder)):
-            return
-    except OSError:
-        pass
-    with suppress(OSError):  # out of files or processes: the folder goes when this process ends
-        await asyncio.to_thread(janitor.remove_tree, str(folder))
+def _suits(folder: str) -> bool:
+    """In a container it is usually tiny, and cannot hold programs."""
+    if not os.access(folder, os.W_OK):
+        return False
+    disk = os.statvfs(folder)
+    return not disk.f_flag & os.ST_NOEXEC and disk.f_bavail * disk.f_frsize >= _ENOUGH_MEMORY
 
 
 def _remove_small_tree(top: str) -> bool:
-    """The usual workspace goes faster than a thread could start. A large one must not hold up the event loop."""
+    """Removes the usual workspace without starting a process. Gives up on a large or locked one."""
     folders, entries = [top], 0
-    for folder in folders:
-        with os.scandir(folder) as scan:
-            for entry in scan:
-                if (entries := entries + 1) > _SMALL_TREE:
-                    return False
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)
-                else:
-                    os.unlink(entry.path)
-    for folder in reversed(folders):
-        os.rmdir(folder)
+    try:
+        for folder in folders:
+            with os.scandir(folder) as scan:
+                for entry in scan:
+                    if (entries := entries + 1) > _SMALL_TREE:
+                        return False
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    else:
+                        os.unlink(entry.path)
+        for folder in reversed(folders):
+            os.rmdir(folder)
+    except OSError:
+        return False
     return True
 
 

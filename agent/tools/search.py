@@ -1,5 +1,6 @@
 """The tools that search. They run as confined commands, so a catastrophic pattern stalls only itself."""
 
+import json
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -19,7 +20,7 @@ class _Search(Call):
     head_limit: int = Field(default=250, ge=0, le=100_000)
 
     async def run(self, sandbox: Sandbox, seconds_left: float) -> ToolOutput:
-        argv = [INTERPRETER, "-IS", "-Xutf8", "-c", _script(), type(self).__name__, self.model_dump_json()]
+        argv = [INTERPRETER, "-IS", "-Xutf8", "-c", _script(), type(self).__name__, json.dumps(self.model_dump())]
         done = await sandbox.run(argv, timeout=min(MAX_SECONDS, seconds_left), max_output=MAX_OUTPUT)
         if done.timed_out or done.exceeded:
             return ToolOutput("The search was too large. Narrow the pattern or path.", True, timed_out=done.timed_out)

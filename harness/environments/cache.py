@@ -3,18 +3,18 @@
 import fcntl
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..folders import cache_folder
 from .needs import missing
 
 
 def cached_folder(content: Any, build: Callable[[Path], None]) -> Path:
     """Built in place, as a virtual environment cannot be moved. A second run waits for the first."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().resolve() / "skilltrial" / "environments"
+    cache = cache_folder() / "environments"
     folder = cache / hashlib.sha256(json.dumps(content).encode()).hexdigest()[:24]
     ready = folder / ".ready"
     try:

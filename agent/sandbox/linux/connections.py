@@ -18,7 +18,6 @@ from .request import AT_FDCWD, Request
 
 _LOOPBACK = {
     socket.inet_pton(socket.AF_INET, "127.0.0.1"): (socket.AF_INET, "127.0.0.1"),
-    socket.inet_pton(socket.AF_INET6, "::1"): (socket.AF_INET6, "::1"),
     socket.inet_pton(socket.AF_INET6, "::ffff:127.0.0.1"): (socket.AF_INET6, "::ffff:127.0.0.1"),
 }
 _LONGEST_ADDRESS = 110

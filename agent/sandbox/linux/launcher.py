@@ -19,14 +19,23 @@ from .supervisor import Supervisor
 
 _PATIENCE = 10
 """Seconds to wait for killed processes, which a stuck disk can hold for ever."""
+_spawning: set[int] = set()
+"""The marks of commands, in any sandbox, whose first process may still share the harness's open files."""
 
 
 class LinuxLauncher:
     def __init__(self) -> None:
         self._marks: set[int] = set()
         self._disk: DiskUse | None = None
+        self._spawning_during_writes: set[int] = set()
+
+    def note_write(self) -> None:
+        self._spawning_during_writes |= _spawning
 
     async def start(self, command: Command) -> "ConfinedJob":
+        # Another trial's child may hold a copy of the descriptor, and running the file would give "Text file busy".
+        while not self._spawning_during_writes.isdisjoint(_spawning):
+            await asyncio.sleep(0.001)
         self._disk = self._disk or DiskUse(command.reach.writable, command.policy.max_disk)
         job = ConfinedJob(command, self._marks, self._disk)
         try:
@@ -81,7 +90,12 @@ class ConfinedJob:
         try:
             program = seccomp_program(policy.network, bool(policy.ports), landlock.version())
             tell_loop(self._supervise, confine_thread(ruleset, program))
-            tell_loop(self._watch, spawn(self._command), ruleset)
+            _spawning.add(self._mark)
+            try:
+                pid = spawn(self._command)
+            finally:
+                _spawning.remove(self._mark)
+            tell_loop(self._watch, pid, ruleset)
         except Exception as error:
             os.close(ruleset)
             tell_loop(self.started.set_exception, error)

@@ -1,5 +1,6 @@
 """Limits on processes, memory and disk, without cgroups, which an ordinary user often cannot create."""
 
+import itertools
 import os
 import resource
 import time
@@ -65,9 +66,11 @@ class DiskUse:
 
 def exceeded_limit(marks: Container[int], policy: Policy, disk: DiskUse) -> str | None:
     pids = [pid for pid, mark in _census(int(time.monotonic() / INTERVAL)).items() if mark in marks]
-    if len(pids) > policy.max_processes:
+    living = filter(None, map(_resident_bytes, pids))  # a container without an init never buries its zombies
+    sizes = list(itertools.islice(living, policy.max_processes + 1))
+    if len(sizes) > policy.max_processes:
         return "processes"
-    if sum(map(_resident_bytes, pids)) > policy.max_memory:
+    if sum(sizes) > policy.max_memory:
         return "memory"
     return "disk" if disk.is_over() else None
 

@@ -14,7 +14,6 @@ from .syscalls import libc, syscall
 _PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
 _SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 1 << 3, 1 << 5
-_CLOSE_RANGE_CLOEXEC = 4
 _SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
 _ALL_SIGNALS, _NO_SIGNALS = b"\xff" * 128, bytes(128)
 
@@ -36,7 +35,6 @@ def confine_thread(ruleset: int, program: bytes) -> int:
 
 def spawn(command: Command) -> int:
     """Returns the child's pid. Its first call is setsid, at which the supervisor marks and limits it."""
-    syscall("close_range", 3, 0xFFFFFFFF, _CLOSE_RANGE_CLOEXEC)  # descriptors that the harness inherited stay behind
     actions, attributes, pid = ctypes.create_string_buffer(256), ctypes.create_string_buffer(512), ctypes.c_int()
     libc.posix_spawn_file_actions_init(actions)
     libc.posix_spawnattr_init(attributes)
@@ -44,6 +42,7 @@ def spawn(command: Command) -> int:
         code = (
             libc.posix_spawn_file_actions_adddup2(actions, command.stdout, 1)
             or libc.posix_spawn_file_actions_adddup2(actions, command.stderr, 2)
+            or libc.posix_spawn_file_actions_addclosefrom_np(actions, 3)
             or libc.posix_spawn_file_actions_addopen(actions, 0, b"/dev/null", os.O_RDONLY, 0)
             or libc.posix_spawn_file_actions_addchdir_np(actions, os.fsencode(command.cwd))
             or libc.posix_spawnattr_setsigdefault(attributes, _ALL_SIGNALS)

@@ -10,7 +10,7 @@ from ..reach import Reach
 from . import landlock
 from .rules import seccomp_program
 from .spawn import confine_thread
-from .syscalls import AUDIT_ARCHITECTURES, MACHINE
+from .syscalls import AUDIT_ARCHITECTURES, MACHINE, libc
 
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 
@@ -18,6 +18,8 @@ _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 def linux_obstacle() -> str | None:
     if MACHINE not in AUDIT_ARCHITECTURES or sys.maxsize < 1 << 32:
         return f"only 64-bit Python on x86_64 or aarch64 is supported, and this is {MACHINE}"
+    if not hasattr(libc, "posix_spawn_file_actions_addclosefrom_np"):
+        return "glibc 2.34 or later is needed"
     try:
         if landlock.version() < 2:
             return "Linux 5.19 or later is needed"
