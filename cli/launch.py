@@ -28,22 +28,26 @@ def launch(draft: Draft, delivery: Delivery) -> int:
 
 def finish(store_folder: Path, run_id: str, delivery: Delivery) -> int:
     with Store(store_folder) as store:
-        plan = store.run(run_id).plan
+        plan, report = store.run(run_id).plan, store.report_path(run_id)
     print(f"Run {run_id}, seed {plan.seed}.", file=sys.stderr)
-    summary = steps.run_directly(store_folder, run_id) if delivery.direct else _as_flow(plan.kind, store_folder, run_id)
+    summary = (
+        asyncio.run(steps.run_directly(store_folder, run_id))
+        if delivery.direct
+        else _as_flow(plan.kind, store_folder, run_id, delivery.dask)
+    )
     _print(summary, delivery)
-    print(f"Report: {steps.report_path(store_folder, run_id)}", file=sys.stderr)
+    print(f"Report: {report}", file=sys.stderr)
     assert summary.run.verdict
     return summary.run.verdict.exit_code
 
 
-def _as_flow(kind: str, store_folder: Path, run_id: str) -> "Summary":
+def _as_flow(kind: str, store_folder: Path, run_id: str, dask: str | None) -> "Summary":
     from ..flows.prefect_server import prefect_api
 
     with prefect_api():
         from ..flows.orchestration import run_flow
 
-        return asyncio.run(run_flow.with_options(name=f"skilltrial-{kind}")(store_folder, run_id)).unquote()
+        return asyncio.run(run_flow.with_options(name=f"skilltrial-{kind}")(store_folder, run_id, dask)).unquote()
 
 
 def _print(summary: "Summary", delivery: Delivery) -> None:

@@ -1,6 +1,7 @@
 """The `skilltrial` command."""
 
 import sys
+from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -8,6 +9,8 @@ from ..agent.errors import InputError, Unmeasured
 from .agent import agent
 from .gate import gate
 from .lint import lint
+from .nightly import nightly
+from .prune import prune
 from .report import report
 from .run import run
 from .show import show
@@ -33,13 +36,13 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for position, command in enumerate((run, gate, report, show, lint, agent)):
+for position, command in enumerate((run, gate, nightly, report, show, lint, prune, agent)):
     app.command(command, sort_key=position)
 
 
 def main(arguments: list[str] | None = None) -> int:
-    # httpx would spend 50 ms importing its own command line, and does without it if that import fails.
-    sys.modules.setdefault("httpx._main", None)  # pyright: ignore[reportArgumentType]
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return app(arguments) or 0
     except CycloptsError:
@@ -58,5 +61,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _complain(problem: object, exit_code: int) -> int:
-    print(f"skilltrial: {problem}", file=sys.stderr)
+    from ..reports.wording import visible
+
+    print(f"skilltrial: {visible(str(problem))}", file=sys.stderr)
     return exit_code

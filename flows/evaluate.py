@@ -1,22 +1,24 @@
 """`run`: the same number of trials in every cell."""
 
 from collections import defaultdict
+from itertools import chain
 
 from ..harness.matrix import interleaved
-from ..harness.record import PlannedTrial, Record
-from ..harness.run import Finding, Run, Verdict
+from ..harness.record import Cell, PlannedTrial, Record
+from ..harness.run import TOLERATED_ERROR_SHARE, Finding, Run, Verdict
 from ..harness.store import Store
 from ..harness.store.tallies import Tally, measured_trials, tallies
 
-TOLERATED_ERROR_SHARE = 0.05
-
 
 class Evaluation:
-    def __init__(self, store: Store, run: Run) -> None:
+    def __init__(self, store: Store, run: Run, groups: list[list[Cell]] | None = None) -> None:
+        """Each group of cells is finished before the next begins."""
         self._store, self._run = store, run
         plan, done = run.plan, measured_trials(store, run)
         self._planned = len(plan.cells) * plan.project.trials
-        self._trials = interleaved(plan.cells, plan.project.trials, plan.seed, done)
+        self._trials = chain.from_iterable(
+            interleaved(cells, plan.project.trials, plan.seed, done) for cells in groups or [plan.cells]
+        )
         self.remaining: int | None = self._planned - len(done)
 
     def next_trial(self) -> PlannedTrial | None:
@@ -76,7 +78,7 @@ def error_findings(store: Store, run: Run, counts: list[Tally]) -> list[Finding]
     """One for each model and cause that left a cell with too many errors."""
     spoiled: dict[tuple[str, str], list[tuple[Tally, Record]]] = defaultdict(list)
     for cell, tally in zip(run.plan.cells, counts, strict=True):
-        if tally.errored_trial and tally.errors > TOLERATED_ERROR_SHARE * (tally.measured + tally.errors):
+        if tally.errored_trial and tally.errors > TOLERATED_ERROR_SHARE * tally.ended:
             record = store.record(tally.errored_trial)
             spoiled[cell.axes["model"], record.cause].append((tally, record))
     findings = []

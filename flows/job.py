@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from shlex import quote
 from typing import Protocol
 
+from ..agent.errors import Unmeasured
 from ..harness.budget import Budget
 from ..harness.engine import Engine, Planner
 from ..harness.record import Record
 from ..harness.run import Finding, Run, Verdict
-from ..harness.runner import open_runner
+from ..harness.runner import OpenRunner
 from ..harness.store import Store
+from ..reports.wording import command
 from .progress import progress_bar
-from .request import Request
 
 
 class Job(Planner, Protocol):
@@ -34,29 +34,29 @@ class Job(Planner, Protocol):
 JobType = Callable[[Store, Run], Job]
 
 
-async def carry_out(store: Store, run: Run, job_type: JobType) -> Verdict:
+async def carry_out(store: Store, run: Run, job_type: JobType, open_runner: OpenRunner) -> None:
     """Does the run's outstanding trials, and stores its verdict."""
-    plan = run.plan
-    with store.claim(run):
-        job = job_type(store, run)
-        budget = Budget(plan.project.max_trials, plan.project.max_cost)
-        with _interruption() as interruption:
-            await _run_trials(store, run, job, budget)
+    project = run.plan.project
+    resume = "Every finished trial is stored. Do the rest with: " + command("run", f"--resume={run.id}", store.folder)
+    with store.claim(run.id, f"Run {run.id}"):
+        job, budget = job_type(store, run), Budget(project.max_trials, project.max_cost)
+        try:
+            with _interruption() as interruption:
+                await _run_trials(store, run, job, budget, open_runner)
+        except Unmeasured as fault:
+            raise Unmeasured(fault.cause, f"{fault} {resume}") from fault
         run.verdict = job.verdict(interruption.reason or budget.limit_reached)
-        if interruption.reason:
-            run.verdict.interrupted = True
+        run.verdict.interrupted = bool(interruption.reason)
         if interruption.reason or run.verdict.status == "error":
-            text = f"Every finished trial is stored. Do the rest with: {resume_command(store, run)}"
-            run.verdict.findings.append(Finding(status="note", subject="resume", text=text))
+            run.verdict.findings.append(Finding(status="note", subject="resume", text=resume))
         store.save_run(run)
-    return run.verdict
 
 
-async def _run_trials(store: Store, run: Run, job: Job, budget: Budget) -> None:
+async def _run_trials(store: Store, run: Run, job: Job, budget: Budget, open_runner: OpenRunner) -> None:
     if job.remaining == 0:
         return
     snapshots = {digest: store.snapshot(run, digest) for digest in run.plan.versions}
-    async with open_runner(run.plan, snapshots, hidden=(store.folder.resolve(), Path.cwd())) as runner:
+    async with open_runner(run.plan, snapshots, (store.folder.resolve(), Path.cwd())) as runner:
         with progress_bar(job.remaining) as advance:
 
             def keep(record: Record) -> int:
@@ -64,11 +64,6 @@ async def _run_trials(store: Store, run: Run, job: Job, budget: Budget) -> None:
                 return store.add(run, record)
 
             await Engine(job, runner, keep, run.plan.project.concurrency, budget).run()
-
-
-def resume_command(store: Store, run: Run) -> str:
-    elsewhere = "" if store.folder == Request.store else f" --store {quote(str(store.folder))}"
-    return f"skilltrial run --resume {run.id}{elsewhere}"
 
 
 @dataclass

@@ -15,10 +15,11 @@ from ..reports.formats import render
 from ..reports.summary import Summary
 from . import steps
 
-measure = task(cache_policy=NO_CACHE, persist_result=False)(steps.measure)
+_step = task(cache_policy=NO_CACHE, persist_result=False)
+measure, alert = _step(steps.measure), _step(steps.alert)
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
+@_step
 async def publish(store_folder: Path, run_id: str) -> "quote[Summary]":
     summary = steps.publish(store_folder, run_id)
     await acreate_markdown_artifact(render(summary, "markdown"), key="skilltrial-pass-rates", description=run_id)
@@ -26,7 +27,10 @@ async def publish(store_folder: Path, run_id: str) -> "quote[Summary]":
     return quote(summary)
 
 
-@flow(flow_run_name="{run_id}", persist_result=False)
-async def run_flow(store_folder: Path, run_id: str) -> "quote[Summary]":
-    await measure(store_folder, run_id)
+async def run_steps(store_folder: Path, run_id: str, dask: str | None) -> "quote[Summary]":
+    await measure(store_folder, run_id, dask)
+    await alert(store_folder, run_id)
     return await publish(store_folder, run_id)
+
+
+run_flow = flow(flow_run_name="{run_id}", persist_result=False)(run_steps)

@@ -13,66 +13,102 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from ..agent.errors import Unmeasured
+from ..agent.errors import InputError, Unmeasured
+from ..harness.folders import cache_folder
 
-NO_TELEMETRY = {
-    "DO_NOT_TRACK": "1",
-    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
-    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
-}
+_HEALTHY_WITHIN_SECONDS = 300
+
+
+def switch_off_telemetry() -> None:
+    os.environ.update(
+        DO_NOT_TRACK="1",
+        PREFECT_SERVER_ANALYTICS_ENABLED="false",
+        PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+        PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
+    )
+
+
+@dataclass(frozen=True)
+class LastingServer:
+    """One with a scheduler and a UI, whose database and password outlast a restart."""
+
+    home: Path
+    port: int
+
+    @property
+    def password_file(self) -> Path:
+        return self.home / "password"
 
 
 @contextmanager
-def prefect_api() -> Iterator[None]:
-    """Points Prefect, which must not be imported yet, at PREFECT_API_URL or else at a temporary server."""
-    os.environ.update(NO_TELEMETRY)
-    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "ERROR")
+def prefect_api(lasting: LastingServer | None = None) -> Iterator[None]:
+    """Points Prefect, which must not be imported yet, at PREFECT_API_URL or else at a server of our own."""
+    switch_off_telemetry()
+    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "INFO" if lasting else "CRITICAL")
     if os.environ.get("PREFECT_API_URL"):
         yield
         return
-    # A home of our own: starting a server migrates its database, and the user's may belong to another Prefect.
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    home = cache / "skilltrial" / f"prefect-{version('prefect')}"
-    home.mkdir(parents=True, exist_ok=True)
-    password = f"skilltrial:{secrets.token_hex(16)}"
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        os.environ.update(
-            PREFECT_HOME=str(home),
-            PREFECT_API_URL=f"http://127.0.0.1:{listener.getsockname()[1]}/api",
-            PREFECT_API_AUTH_STRING=password,
-            PREFECT_SERVER_API_AUTH_STRING=password,
-            PREFECT_API_REQUEST_TIMEOUT="300",
-            NO_PROXY=",".join(filter(None, ["127.0.0.1", os.environ.get("NO_PROXY")])),
-        )
-        log = home / "server.log"
-        with log.open("w") as output:
-            server = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                pass_fds=[listener.fileno()],
-                start_new_session=True,
-            )
-    with server:
+    # Never the user's own home: starting a server migrates its database, which may belong to another Prefect.
+    home = lasting.home if lasting else cache_folder() / f"prefect-{version('prefect')}"
+    home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with _start(home, lasting) as server:
         try:
             yield
         except Exception as error:
             if server.poll() is None:
                 raise
-            raise Unmeasured("prefect", f"Prefect's server stopped; see {log}. --direct runs without it.") from error
+            message = f"Prefect's server stopped; see {home / 'server.log'}. --direct runs without it."
+            raise Unmeasured("prefect", message) from error
 
 
-def _serve(listener: int) -> None:
+def _start(home: Path, lasting: LastingServer | None) -> subprocess.Popen[bytes]:
+    # Whoever can call the API can have code run, and any web page can call a port on this machine.
+    password = f"skilltrial:{secrets.token_hex(16)}"
+    if lasting:
+        if not lasting.password_file.exists():
+            lasting.password_file.write_text(password)
+        password = lasting.password_file.read_text().strip()
+    # We bind the port, so requests simply queue until the server is up.
+    with _listen(lasting.port if lasting else 0) as listener, (home / "server.log").open("w") as log:
+        os.environ.update(
+            PREFECT_HOME=str(home),
+            PREFECT_API_URL=f"http://127.0.0.1:{listener.getsockname()[1]}/api",
+            PREFECT_API_AUTH_STRING=password,
+            PREFECT_SERVER_API_AUTH_STRING=password,
+            PREFECT_API_REQUEST_TIMEOUT=str(_HEALTHY_WITHIN_SECONDS),
+            no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy"), os.environ.get("NO_PROXY")])),
+        )
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), "lasting" if lasting else "temporary"],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[listener.fileno()],
+            start_new_session=True,
+        )
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise InputError(
+            f"Port {port}: {error.strerror}. Choose another --port, or name a running server in PREFECT_API_URL."
+        ) from error
+
+
+def _serve(listener: int, temporary: bool) -> None:
     def exit_with_parent() -> None:
         os.read(sys.stdin.fileno(), 1)
         os._exit(0)
 
     threading.Thread(target=exit_with_parent, daemon=True).start()
-    os.environ.update(PREFECT_UI_ENABLED="0", PREFECT_API_BLOCKS_REGISTER_ON_START="0")
+    if temporary:
+        os.environ.update(PREFECT_UI_ENABLED="0", PREFECT_API_BLOCKS_REGISTER_ON_START="0")
 
     import uvicorn
     from prefect.server.api.server import create_app
@@ -84,9 +120,9 @@ def _serve(listener: int) -> None:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 await super().startup(sockets)
 
-    config = uvicorn.Config(create_app(ephemeral=True, final=True), log_level="error", lifespan="on")
+    config = uvicorn.Config(create_app(ephemeral=temporary, final=True), log_level="error", lifespan="on")
     Server(config).run([socket.socket(fileno=listener)])
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1]))
+    _serve(int(sys.argv[1]), temporary=sys.argv[2] == "temporary")

@@ -60,7 +60,7 @@ def settings_for(request: Request, project: Project, default_model: str | None =
 
 
 def _require_prices(project: Project) -> None:
-    for name, model in (project.models | ({project.judge.model: project.judge} if project.judge else {})).items():
+    for name, model in project.models_and_judge.items():
         if estimate_cost(name, model, input_tokens=1, output_tokens=1) is None:
             raise InputError(
                 f"{name}: has no known price, so a cap on dollars cannot be kept. "

@@ -4,26 +4,47 @@ import asyncio
 import os
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from ..harness.runner import OpenRunner, open_runner
 from ..harness.store import Store
-from .evaluate import Evaluation
-from .gate.job import GateJob
-from .job import JobType, carry_out
+from .job import carry_out
 
 if TYPE_CHECKING:
     from ..reports.summary import Summary
 
-_JOBS: dict[str, JobType] = {"run": Evaluation, "gate": GateJob}
+# By name, so that a run imports only its own kind.
+_JOBS = {"run": "evaluate:Evaluation", "gate": "gate.job:GateJob", "nightly": "nightly.job:NightJob"}
 
 
-async def measure(store_folder: Path, run_id: str) -> None:
+async def measure(store_folder: Path, run_id: str, dask: str | None = None) -> None:
     # pandas loads while the first trials wait for their model.
     loading = asyncio.create_task(asyncio.to_thread(import_module, "..reports.summary", __package__))
     with Store(store_folder) as store:
         run = store.run(run_id)
-        await carry_out(store, run, _JOBS[run.plan.kind])
+        await carry_out(store, run, resolve_name(f"{__package__}.{_JOBS[run.plan.kind]}"), _runner_on(dask))
     await loading
+
+
+def _runner_on(dask: str | None) -> OpenRunner:
+    if dask is None:
+        return open_runner
+    from .dask import open_cluster
+
+    return lambda plan, snapshots, hidden: open_cluster(dask, plan, snapshots, hidden)
+
+
+async def alert(store_folder: Path, run_id: str) -> None:
+    with Store(store_folder) as store:
+        run = store.run(run_id)
+        if run.plan.kind == "nightly" and run.verdict:
+            from .nightly.alerts import send_news
+
+            run.verdict.findings += await send_news(
+                store, run.plan.project.alerts, run.verdict.findings + run.plan.notes
+            )
+            store.save_run(run)
 
 
 def publish(store_folder: Path, run_id: str) -> "Summary":
@@ -32,17 +53,14 @@ def publish(store_folder: Path, run_id: str) -> "Summary":
 
     with Store(store_folder) as store:
         summary = summarize(store, store.run(run_id))
-    report_path(store_folder, run_id).write_text(render(summary, "html"), encoding="utf-8")
+    store.report_path(run_id).write_text(render(summary, "html"), encoding="utf-8")
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(step_summary, "a", encoding="utf-8") as page:
             page.write(render(summary, "markdown"))
     return summary
 
 
-def report_path(store_folder: Path, run_id: str) -> Path:
-    return store_folder / f"{run_id}.html"
-
-
-def run_directly(store_folder: Path, run_id: str) -> "Summary":
-    asyncio.run(measure(store_folder, run_id))
+async def run_directly(store_folder: Path, run_id: str) -> "Summary":
+    await measure(store_folder, run_id)
+    await alert(store_folder, run_id)
     return publish(store_folder, run_id)

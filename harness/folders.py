@@ -18,6 +18,10 @@ _LEFT_OUT = {".git", ".DS_Store", "__pycache__", ".pytest_cache", ".envrc", PROJ
 _TEMPLATE_SUFFIXES = (".example", ".sample", ".template")
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().resolve() / "skilltrial"
+
+
 def repository_root(path: Path) -> Path | None:
     return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
 

@@ -47,6 +47,15 @@ class GateOptions(GateSettings, frozen=True):
     """Block a changed skill that no case covers."""
 
 
+class Alerts(BaseModel, extra="forbid"):
+    webhook_variable: str | None = None
+    """The environment variable that holds a URL, which gets a POST of `{"subject", "text"}`."""
+    slack_variable: str | None = None
+    """The environment variable that holds a Slack incoming webhook's URL."""
+    blocks: list[str] = []
+    """Notification blocks saved on the Prefect server, as `type/name`."""
+
+
 class Project(BaseModel, extra="forbid"):
     models: Annotated[dict[str, ModelSettings], BeforeValidator(_names_or_settings)] = {}
     """The models to run, as a list of names or as names with settings."""
@@ -72,8 +81,14 @@ class Project(BaseModel, extra="forbid"):
     """Stop after this many US dollars."""
     gate: GateOptions = GateOptions()
     """What `gate` promises, and what blocks a merge."""
+    alerts: Alerts = Alerts()
+    """Where `nightly` reports a drop, or a night that could not measure."""
     skills: dict[str, Needs] = {}
     """What each skill, by name, needs and is allowed."""
+
+    @property
+    def models_and_judge(self) -> dict[str, ModelSettings]:
+        return self.models | ({self.judge.model: self.judge} if self.judge else {})
 
 
 def find_project_file(start: Path) -> Path | None:

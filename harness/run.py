@@ -1,7 +1,7 @@
 """What a run set out to measure, and what it concluded."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from datetime import datetime
 from functools import cached_property
 from typing import Literal
@@ -13,7 +13,20 @@ from .record import Axes, Cell
 
 Status = Literal["pass", "regression", "error", "inconclusive"]
 
+WORST_FIRST: tuple[Status, ...] = ("regression", "error", "inconclusive", "pass")
+
+TOLERATED_ERROR_SHARE = 0.05
+"""A cell with more errors than this was not measured."""
+
 _EXIT_CODES: dict[Status, int] = {"pass": 0, "regression": 1, "error": 3, "inconclusive": 4}
+
+
+def worst_status(statuses: Iterable[str]) -> Status:
+    found = set(statuses)
+    for status in WORST_FIRST:
+        if status in found:
+            return status
+    return "pass"
 
 
 class Finding(BaseModel):
@@ -23,6 +36,8 @@ class Finding(BaseModel):
     text: str
     trials: list[int] = []
     """Stored trials that show it."""
+    since: str | None = None
+    """The night that first found it, for a drop."""
 
 
 class Verdict(BaseModel):

@@ -2,25 +2,33 @@
 
 import asyncio
 import traceback
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from ..agent.errors import Unmeasured
+from ..agent.errors import Unmeasurable, Unmeasured
 from ..agent.providers.conversation import Model
 from ..agent.providers.registry import open_model
 from ..agent.providers.settings import ModelSettings
 from ..agent.sandbox import Policy
 from .engine import Runner
 from .environments import Needs, prepare_policy
-from .record import PlannedTrial, Record
+from .record import Cell, PlannedTrial, Record
 from .redaction import Redactor
 from .run import Plan
 from .snapshot import Snapshot
+from .suites import Case
 from .trial import run_trial
 
 Prepared = TypeVar("Prepared")
+
+OpenRunner = Callable[[Plan, Mapping[str, Snapshot], tuple[Path, ...]], AbstractAsyncContextManager[Runner]]
+"""Takes the snapshots by digest, and the folders that no trial may see."""
+
+
+def case_of(cell: Cell, snapshots: Mapping[str, Snapshot]) -> Case:
+    return snapshots[cell.snapshot].suite.cases[cell.axes["case"]]
 
 
 def policy_for(plan: Plan, snapshot: Snapshot, hidden: tuple[Path, ...]) -> Policy:
@@ -42,23 +50,13 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
     redact = Redactor(project)
 
     async with AsyncExitStack() as stack:
-
-        async def ready(name: str, settings: ModelSettings) -> Model | Unmeasured:
-            try:
-                model = await stack.enter_async_context(open_model(name, settings))
-                await model.preflight()
-            except Unmeasured as problem:
-                return problem
-            return model
-
         async with asyncio.TaskGroup() as group:
-            models = {name: group.create_task(ready(name, settings)) for name, settings in project.models.items()}
-            needs_judge = any(
-                snapshots[cell.snapshot].suite.cases[cell.axes["case"]].needs_judge for cell in plan.cells
-            )
-            judge = (
-                group.create_task(ready(project.judge.model, project.judge)) if needs_judge and project.judge else None
-            )
+            models = {name: group.create_task(_ready(stack, name, model)) for name, model in project.models.items()}
+            judge = None
+            if project.judge and any(case_of(cell, snapshots).needs_judge for cell in plan.cells):
+                # A judge calls no tool, so its server need not take any.
+                settings = project.judge.model_copy(update={"tools": "text"})
+                judge = group.create_task(_ready(stack, project.judge.model, settings))
 
         async def run(trial: PlannedTrial) -> Record:
             axes, snapshot = trial.cell.axes, snapshots[trial.cell.snapshot]
@@ -67,7 +65,7 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
                     trial,
                     snapshot,
                     model=_usable(models[axes["model"]].result()),
-                    judge=_usable(judge.result()) if judge and snapshot.suite.cases[axes["case"]].needs_judge else None,
+                    judge=_usable(judge.result()) if judge and case_of(trial.cell, snapshots).needs_judge else None,
                     judge_repeats=project.judge.repeats if project.judge else 1,
                     policy=_usable(policies[snapshot.digest]),
                 )
@@ -79,6 +77,20 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             return redact(record)
 
         yield run
+
+
+async def _ready(stack: AsyncExitStack, name: str, settings: ModelSettings) -> Model | Unmeasured:
+    try:
+        model = await stack.enter_async_context(open_model(name, settings))
+        try:
+            await model.preflight()
+        except Unmeasurable:
+            raise
+        except Unmeasured:  # like a trial, it gets a second attempt
+            await model.preflight()
+    except Unmeasured as problem:
+        return problem
+    return model
 
 
 def _usable(prepared: Prepared | Unmeasured) -> Prepared:

@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,3 +84,17 @@ def scripted_server():
     """Starts scripted servers, which stop with the test."""
     with ExitStack() as stack:
         yield lambda *models, **options: stack.enter_context(ScriptedServer(*models, **options).in_thread())
+
+
+@pytest.fixture
+def eventually():
+    """Waits for a condition and returns its value. The limit only ends a test that would hang."""
+
+    def wait(condition, every=0.05):
+        deadline = time.monotonic() + 240
+        while not (value := condition()):
+            assert time.monotonic() < deadline
+            time.sleep(every)
+        return value
+
+    return wait

@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ...harness.run import Finding, Plan, Status, Verdict
+from ...harness.run import WORST_FIRST, Finding, Plan, Verdict, worst_status
 from ...harness.stats.gate.records import GateResult, Pair, UnitResult
 from ...harness.stats.gate.settings import GateSettings
-
-_WORST_FIRST: tuple[Status, ...] = ("regression", "error", "inconclusive", "pass")
+from ...reports.wording import counted
 
 
 class Result(NamedTuple):
@@ -30,9 +29,9 @@ def gate_verdict(
     if any(finding.status == "regression" for finding in measured):
         # The first regression ends the gate, which is no fault of the skills that it cut short.
         measured = [f.model_copy(update={"status": "note"}) if f.status == "inconclusive" else f for f in measured]
-    findings = sorted(measured + coverage, key=lambda finding: (*_WORST_FIRST, "note").index(finding.status))
+    findings = sorted(measured + coverage, key=lambda finding: (*WORST_FIRST, "note").index(finding.status))
     everything = findings + plan.notes
-    status: Status = next((worst for worst in _WORST_FIRST if any(f.status == worst for f in everything)), "pass")
+    status = worst_status(finding.status for finding in everything)
     subjects = ", ".join(list(dict.fromkeys(f.subject for f in everything if f.status == status))[:5])
     match status:
         case "regression":
@@ -82,13 +81,11 @@ def _findings(result: UnitResult, results: Results, settings: GateSettings) -> I
 
 
 def _explanation(result: UnitResult, settings: GateSettings) -> str:
-    count = f"{result.counted:,} {'pair' if result.unit.paired else 'trial'}{'s' * (result.counted != 1)}"
-    if result.new_mean is None:
-        scores = f"{count}, none with a score"
-    elif result.unit.paired:
-        scores = f"{result.old_mean or 0:.0%} before and {result.new_mean:.0%} now, over {count}"
-    else:
-        scores = f"{result.new_mean:.0%} over {count}"
+    count = counted(result.counted, "pair" if result.unit.paired else "trial")
+    held = f"checks held {result.new_mean or 0:.0%}"
+    if result.unit.paired:
+        held = f"checks held {result.old_mean or 0:.0%} before and {result.new_mean or 0:.0%} now"
+    scores = f"{count}, none with a score" if result.new_mean is None else f"{held}, over {count}"
     ruled_out = (
         f" A drop of {_points(result.ruled_out)} is ruled out." if result.ruled_out and result.unit.paired else ""
     )
@@ -96,9 +93,7 @@ def _explanation(result: UnitResult, settings: GateSettings) -> str:
         case "dropped":
             return f"The score fell: {scores}."
         case "case-broke":
-            return (
-                f"The case {result.case} broke: {result.old_mean or 0:.0%} before and {result.new_mean or 0:.0%} now."
-            )
+            return f"The case {result.case} broke: {held}."
         case "below-floor":
             return f"The score is below the floor of {settings.floor:.0%}: {scores}."
         case "errors":
@@ -110,9 +105,9 @@ def _explanation(result: UnitResult, settings: GateSettings) -> str:
             return f"Not settled: {scores}.{ruled_out} About {more:,} more trials would settle it."
         case "held":
             floor = f" The floor of {settings.floor:.0%} is met." if settings.floor else ""
-            return f"{scores}.{ruled_out}{floor}"
+            return f"{scores.capitalize()}.{ruled_out}{floor}"
         case "no-floor":
-            return f"{scores}. There is no old result to compare with; set --floor to hold new cases to a score."
+            return f"{scores.capitalize()}. There is no old result; --floor holds new cases to a score."
 
 
 def _cause_that_grew(pairs: Results) -> str:

@@ -1,6 +1,5 @@
 """Runs, trials and traces in one SQLite file."""
 
-from .database import StoreFailed
 from .store import Store
 
-__all__ = ["Store", "StoreFailed"]
+__all__ = ["Store"]

@@ -12,7 +12,8 @@ _APPLICATION_ID = int.from_bytes(b"SkTr")
 _MIGRATIONS = [
     """
     CREATE TABLE runs (
-        id TEXT PRIMARY KEY,
+        position INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
         kind TEXT NOT NULL,
         started TEXT NOT NULL,
         plan TEXT NOT NULL,
@@ -20,7 +21,7 @@ _MIGRATIONS = [
     );
     CREATE TABLE trials (
         id INTEGER PRIMARY KEY,
-        run TEXT NOT NULL REFERENCES runs,
+        run TEXT NOT NULL REFERENCES runs (id),
         cell INTEGER NOT NULL,
         number INTEGER NOT NULL,
         latest INTEGER NOT NULL,
@@ -51,15 +52,25 @@ _MIGRATIONS = [
         executable INTEGER NOT NULL,
         hash TEXT NOT NULL REFERENCES contents,
         PRIMARY KEY (snapshot, path)
-    ) WITHOUT ROWID
+    ) WITHOUT ROWID;
+    CREATE TABLE watched (id INTEGER PRIMARY KEY, axes TEXT NOT NULL UNIQUE, reference_from INTEGER NOT NULL DEFAULT 0);
+    CREATE TABLE nights (
+        cell INTEGER NOT NULL REFERENCES watched,
+        night INTEGER NOT NULL REFERENCES runs,
+        passed INTEGER NOT NULL,
+        measured INTEGER NOT NULL,
+        cells INTEGER NOT NULL,
+        covered INTEGER NOT NULL,
+        skill_digest TEXT NOT NULL,
+        suite_digest TEXT NOT NULL,
+        model_version TEXT NOT NULL,
+        PRIMARY KEY (cell, night)
+    ) WITHOUT ROWID;
+    CREATE TABLE alerts (key TEXT PRIMARY KEY)
     """,
 ]
 
 FORMAT_VERSION = len(_MIGRATIONS)
-
-
-class StoreFailed(Exception):
-    """The store could not be written, as on a full disk. What it already holds is safe."""
 
 
 def connect(path: Path) -> sqlite3.Connection:

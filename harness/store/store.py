@@ -13,13 +13,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
 
-from ...agent.errors import InputError
+from ...agent.errors import InputError, Unmeasured
 from ...fixtures.tree import File
 from ..folders import STORE_FILE
 from ..record import Record
 from ..run import Plan, Run, Verdict
 from ..snapshot import Snapshot
-from .database import StoreFailed, connect
+from .database import connect
 
 
 class Store:
@@ -46,7 +46,7 @@ class Store:
             with self.connection:
                 yield self.connection
         except sqlite3.OperationalError as error:
-            raise StoreFailed(f"{self.folder}: cannot be written: {error}.") from error
+            raise Unmeasured("store", f"{self.folder}: cannot be written ({error}). Free some space.") from error
 
     def start_run(self, plan: Plan, snapshots: list[Snapshot]) -> Run:
         started = datetime.now(UTC)
@@ -55,7 +55,7 @@ class Store:
             for snapshot in snapshots:
                 _add_snapshot(database, snapshot)
             database.execute(
-                "INSERT INTO runs VALUES (?, ?, ?, ?, NULL)",
+                "INSERT INTO runs (id, kind, started, plan) VALUES (?, ?, ?, ?)",
                 (run.id, plan.kind, started.isoformat(), plan.model_dump_json()),
             )
         return run
@@ -68,18 +68,21 @@ class Store:
             )
 
     @contextmanager
-    def claim(self, run: Run) -> Iterator[None]:
-        """Keeps two processes from doing the same run's trials."""
-        path = self.folder / f"{run.id}.lock"
+    def claim(self, name: str, described_as: str) -> Iterator[None]:
+        """Keeps two processes from doing the same work."""
+        path = self.folder / f"{name}.lock"
         with path.open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise InputError(f"Run {run.id} is still under way. Wait for it, or stop it first.") from None
+                raise InputError(f"{described_as} is still under way. Wait for it, or stop it first.") from None
             try:
                 yield
             finally:
                 path.unlink(missing_ok=True)
+
+    def report_path(self, run_id: str) -> Path:
+        return self.folder / f"{run_id}.html"
 
     def add(self, run: Run, record: Record) -> int:
         """Commits one attempt, and returns the id that `show` takes."""

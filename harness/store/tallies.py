@@ -18,6 +18,10 @@ class Tally:
     def measured(self) -> int:
         return self.passed + self.failed
 
+    @property
+    def ended(self) -> int:
+        return self.measured + self.errors
+
 
 def tallies(store: Store, run: Run) -> list[Tally]:
     """One for each of the run's cells, in their order."""

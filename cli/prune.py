@@ -1,0 +1,30 @@
+"""`skilltrial prune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from ..flows.request import Request
+
+
+def prune(
+    *, keep_days: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=36_500))], store: Path = Request.store
+) -> int:
+    """Drop old traces and HTML reports. Counts, causes and nightly references stay.
+
+    Parameters
+    ----------
+    keep_days
+        Runs that started within this many days keep everything.
+    store
+        The folder that keeps runs and reports.
+    """
+    from datetime import UTC, datetime, timedelta
+
+    from ..harness.store import Store
+    from ..harness.store.pruning import prune_traces
+
+    with Store(store) as opened:
+        print(f"Traces dropped: {prune_traces(opened, datetime.now(UTC) - timedelta(days=keep_days)):,}.")
+    return 0

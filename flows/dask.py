@@ -1,0 +1,133 @@
+"""Runs a plan's trials on a Dask cluster, in batches. The caller still plans, limits and stores every one."""
+
+import asyncio
+import secrets
+import threading
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextvars import copy_context
+from functools import partial
+from importlib.metadata import version
+from math import ceil
+from pathlib import Path
+
+from anyio.from_thread import start_blocking_portal
+from distributed import Worker, WorkerPlugin, get_worker
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect.utilities.annotations import quote
+from prefect_dask import DaskTaskRunner
+
+from ..agent.errors import Unmeasured
+from ..agent.sandbox import Policy, require_confinement
+from ..harness.engine import Runner
+from ..harness.record import PlannedTrial, Record
+from ..harness.run import Plan
+from ..harness.runner import case_of, open_runner
+from ..harness.snapshot import Snapshot
+
+_WORKERS_WITHIN_SECONDS = 60
+_GATHER_SECONDS = 0.02
+
+
+class _Station(WorkerPlugin):
+    """A run's plan and snapshots on each worker, late joiners too. Models open once, with the worker's keys."""
+
+    def __init__(self, plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]) -> None:
+        self._plan, self._hidden = plan, hidden
+        self._trees = {digest: (snapshot.flattened(), snapshot.origin) for digest, snapshot in snapshots.items()}
+
+    def setup(self, worker: Worker) -> None:
+        self._lock, self._resources = threading.Lock(), ExitStack()
+        self._runner: Runner | None = None
+
+    def run(self, trials: list[PlannedTrial]) -> list[Record]:
+        with self._lock:
+            self._runner = self._runner or self._open()
+        return [started.result() for started in [self._portal.start_task_soon(self._runner, trial) for trial in trials]]
+
+    def _open(self) -> Runner:
+        if version("skilltrial") != self._plan.product_version:
+            raise RuntimeError(f"A worker has skilltrial {version('skilltrial')}, not {self._plan.product_version}.")
+        require_confinement(Policy(confined=self._plan.confined))
+        snapshots = {digest: Snapshot.from_flattened(*parts) for digest, parts in self._trees.items()}
+        self._portal = self._resources.enter_context(start_blocking_portal())
+        runner = open_runner(self._plan, snapshots, self._hidden)
+        return self._resources.enter_context(self._portal.wrap_async_context_manager(runner))
+
+    async def teardown(self, worker: Worker) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+        # Leaving by an exception cancels the trials that are still under way.
+        await asyncio.to_thread(self._resources.__exit__, InterruptedError, InterruptedError(), None)
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def batch(station: str, trials: list[PlannedTrial]) -> "quote[list[Record]]":
+    plugin = get_worker().plugins[station]
+    assert isinstance(plugin, _Station)
+    return quote(plugin.run(trials))
+
+
+class _Batcher:
+    """Gathers the engine's trials into one batch for each of the cluster's threads."""
+
+    def __init__(self, cluster: DaskTaskRunner, station: str, size: int, waiters: ThreadPoolExecutor) -> None:
+        self._cluster, self._station, self._size, self._waiters = cluster, station, size, waiters
+        self._open: tuple[list[PlannedTrial], asyncio.Task[list[Record]]] | None = None
+
+    async def run(self, trial: PlannedTrial) -> Record:
+        if self._open is None or len(self._open[0]) == self._size:
+            trials: list[PlannedTrial] = []
+            self._open = trials, asyncio.create_task(self._send(trials))
+        trials, sending = self._open
+        trials.append(trial)
+        place = len(trials) - 1
+        return (await sending)[place]
+
+    async def _send(self, trials: list[PlannedTrial]) -> list[Record]:
+        await asyncio.sleep(_GATHER_SECONDS)
+        if self._open and self._open[0] is trials:
+            self._open = None
+        try:
+            work = partial(copy_context().run, self._submit, trials)
+            return await asyncio.get_running_loop().run_in_executor(self._waiters, work)
+        except Exception as error:
+            detail = f"The cluster did not finish the trial: {error}"
+            return [Record(trial=t, outcome="error", cause="worker", detail=detail, recourse="retry") for t in trials]
+
+    def _submit(self, trials: list[PlannedTrial]) -> list[Record]:
+        # Dask gives the batch of a worker that dies to another.
+        return self._cluster.submit(batch, {"station": self._station, "trials": quote(trials)}).result().unquote()
+
+
+@asynccontextmanager
+async def open_cluster(
+    address: str, plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]
+) -> AsyncIterator[Runner]:
+    project, station = plan.project, f"skilltrial-{secrets.token_hex(8)}"
+    with ThreadPoolExecutor(project.concurrency) as waiters, DaskTaskRunner(address=address) as cluster:
+        try:
+            cluster.client.wait_for_workers(1, timeout=_WORKERS_WITHIN_SECONDS)
+        except OSError as error:
+            raise Unmeasured("worker", f"--dask {address}: {error}. Start a scheduler there, and a worker.") from error
+        cluster.client.register_plugin(_Station(plan, snapshots, hidden), name=station)
+        threads = sum(cluster.client.nthreads().values())
+        batcher = _Batcher(cluster, station, ceil(project.concurrency / threads), waiters)
+        # A trial has one request open at a time, so limiting trials here limits requests over the whole cluster.
+        models = project.models_and_judge
+        limits = {name: asyncio.Semaphore(model.concurrency or project.concurrency) for name, model in models.items()}
+
+        async def run(trial: PlannedTrial) -> Record:
+            names = {trial.cell.axes["model"]}
+            if project.judge and case_of(trial.cell, snapshots).needs_judge:
+                names.add(project.judge.model)
+            async with AsyncExitStack() as slots:
+                for name in sorted(names):
+                    await slots.enter_async_context(limits[name])
+                return await batcher.run(trial)
+
+        try:
+            yield run
+        finally:
+            if cluster.client.status == "running":
+                cluster.client.unregister_worker_plugin(station)

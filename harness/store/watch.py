@@ -1,0 +1,107 @@
+"""Each watched cell's nights, kept apart from the trials so that a year of them reads quickly."""
+
+import json
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..record import Axes
+from ..run import Run
+from .store import Store
+
+
+class CellNight(NamedTuple):
+    run: str
+    passed: int
+    measured: int
+    cells: int
+    """How many were measured that night."""
+    covered: bool
+    """Whether the skill had its turn in the rotation."""
+    skill_digest: str
+    suite_digest: str
+    model_version: str
+
+
+def save_night(store: Store, run: Run, nights: Iterable[tuple[Axes, CellNight]]) -> None:
+    with store.writing() as database:
+        for axes, night in nights:
+            database.execute("INSERT OR IGNORE INTO watched (axes) VALUES (?)", (_key(axes),))
+            database.execute(
+                """
+                INSERT OR REPLACE INTO nights
+                SELECT watched.id, position, ?, ?, ?, ?, ?, ?, ? FROM watched, runs WHERE axes = ? AND runs.id = ?
+                """,
+                (*night[1:], _key(axes), run.id),
+            )
+
+
+def watched_cells(store: Store) -> list[Axes]:
+    return [json.loads(axes) for (axes,) in store.connection.execute("SELECT axes FROM watched")]
+
+
+def history(store: Store, axes: Axes, until: Run | None = None) -> list[CellNight]:
+    """A cell's measured nights since its reference began, oldest first."""
+    rows = store.connection.execute(
+        """
+        SELECT runs.id, passed, measured, cells, covered, skill_digest, suite_digest, model_version
+        FROM watched JOIN nights ON cell = watched.id JOIN runs ON position = night
+        WHERE axes = ?1 AND night >= reference_from AND measured
+            AND (?2 IS NULL OR night <= (SELECT position FROM runs WHERE id = ?2))
+        ORDER BY night
+        """,
+        (_key(axes), until and until.id),
+    )
+    return list(map(CellNight._make, rows))
+
+
+def restart_reference(store: Store, axes: Axes, run_id: str) -> None:
+    with store.writing() as database:
+        database.execute(
+            "UPDATE watched SET reference_from = (SELECT position FROM runs WHERE id = ?) WHERE axes = ?",
+            (run_id, _key(axes)),
+        )
+
+
+def last_turns(store: Store, before: Run) -> dict[str, int]:
+    """For each skill, the position of the last night on which it had its turn."""
+    rows = store.connection.execute(
+        """
+        SELECT json_extract(axes, '$.skill'), max((
+            SELECT coalesce(max(night), 0) FROM nights
+            WHERE cell = watched.id AND covered AND night < (SELECT position FROM runs WHERE id = ?)
+        )) FROM watched GROUP BY 1
+        """,
+        (before.id,),
+    )
+    return dict(rows)
+
+
+def last_night(store: Store) -> Run | None:
+    row = store.connection.execute("SELECT id FROM runs WHERE kind = 'nightly' ORDER BY position DESC").fetchone()
+    return row and store.run(row[0])
+
+
+def model_versions(store: Store, run: Run) -> dict[int, str]:
+    """What the servers said they ran, by cell."""
+    versions: dict[int, list[str]] = {}
+    for cell, version in store.connection.execute(
+        "SELECT DISTINCT cell, model_version FROM trials WHERE run = ? AND latest AND model_version != '' ORDER BY 2",
+        (run.id,),
+    ):
+        versions.setdefault(cell, []).append(version)
+    return {cell: ", ".join(names) for cell, names in versions.items()}
+
+
+def sent_alerts(store: Store) -> set[str]:
+    return {key for (key,) in store.connection.execute("SELECT key FROM alerts")}
+
+
+def save_sent_alerts(store: Store, keys: set[str]) -> None:
+    with store.writing() as database:
+        database.execute("DELETE FROM alerts")
+        database.executemany("INSERT INTO alerts VALUES (?)", [(key,) for key in keys])
+
+
+def _key(axes: Axes) -> str:
+    """Turning lift on or off does not make a cell a new one."""
+    return json.dumps({axis: value for axis, value in axes.items() if axis != "arm"}, sort_keys=True)
