@@ -7,17 +7,17 @@ from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from contextvars import copy_context
-from functools import partial
 from importlib.metadata import version
 from math import ceil
 from pathlib import Path
+from typing import cast
 
 from anyio.from_thread import start_blocking_portal
 from distributed import Worker, WorkerPlugin, get_worker
 from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect.utilities.annotations import quote
-from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import DaskTaskRunner
+from pydantic import TypeAdapter
 
 from ..agent.errors import Unmeasured
 from ..agent.sandbox import Policy, require_confinement
@@ -29,6 +29,9 @@ from ..harness.snapshot import Snapshot
 
 _WORKERS_WITHIN_SECONDS = 60
 _GATHER_SECONDS = 0.02
+
+# Batches travel as JSON, since Prefect and Dask would each rebuild any collection in search of futures.
+_TRIALS, _RECORDS = TypeAdapter(list[PlannedTrial]), TypeAdapter(list[Record])
 
 
 class _Station(WorkerPlugin):
@@ -62,10 +65,10 @@ class _Station(WorkerPlugin):
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
-def batch(station: str, trials: list[PlannedTrial]) -> "quote[list[Record]]":
+def batch(station: str, trials: bytes) -> bytes:
     plugin = get_worker().plugins[station]
     assert isinstance(plugin, _Station)
-    return quote(plugin.run(trials))
+    return _RECORDS.dump_json(plugin.run(_TRIALS.validate_json(trials)))
 
 
 class _Batcher:
@@ -89,15 +92,15 @@ class _Batcher:
         if self._open and self._open[0] is trials:
             self._open = None
         try:
-            work = partial(copy_context().run, self._submit, trials)
-            return await asyncio.get_running_loop().run_in_executor(self._waiters, work)
+            return await asyncio.wrap_future(self._waiters.submit(copy_context().run, lambda: self._submit(trials)))
         except Exception as error:
             detail = f"The cluster did not finish the trial: {error}"
             return [Record(trial=t, outcome="error", cause="worker", detail=detail, recourse="retry") for t in trials]
 
     def _submit(self, trials: list[PlannedTrial]) -> list[Record]:
         # Dask gives the batch of a worker that dies to another.
-        return self._cluster.submit(batch, {"station": self._station, "trials": quote(trials)}).result().unquote()
+        submitted = self._cluster.submit(batch, {"station": self._station, "trials": _TRIALS.dump_json(trials)})
+        return _RECORDS.validate_json(submitted.result())
 
 
 @asynccontextmanager
@@ -111,7 +114,7 @@ async def open_cluster(
         except OSError as error:
             raise Unmeasured("worker", f"--dask {address}: {error}. Start a scheduler there, and a worker.") from error
         cluster.client.register_plugin(_Station(plan, snapshots, hidden), name=station)
-        threads = sum(cluster.client.nthreads().values())
+        threads = sum(cast("dict[str, int]", cluster.client.nthreads()).values())
         batcher = _Batcher(cluster, station, ceil(project.concurrency / threads), waiters)
         # A trial has one request open at a time, so limiting trials here limits requests over the whole cluster.
         models = project.models_and_judge
