@@ -72,6 +72,8 @@ class ClaudeCode(Program):
 
     def read_event(self, event: Event) -> None:
         match event:
+            case {"type": "system", "subtype": "init", "tools": list(tools)}:
+                self.trace.only_tools = ["Agent" if name == "Task" else name for name in tools]
             case {"is_api_error_message": True}:
                 pass  # the result repeats it
             case {"type": "assistant" | "user" as role, "message": {"content": list(blocks)}}:

@@ -11,6 +11,10 @@ from .proxy.server import Access
 
 class Command(Program):
     install = "Give its path, as in --host command:./my-agent, and make it executable."
+    advice = (
+        "It must call the model at OPENAI_BASE_URL or ANTHROPIC_BASE_URL, "
+        "and can read its other files only if skilltrial.yaml lists their folder in tool_folders."
+    )
     locations = {name: LOCATIONS[name] for name in ("project", "personal", "agents")}  # noqa: RUF012
     unavailable = ("tools", "skills")
 

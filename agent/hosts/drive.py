@@ -125,4 +125,5 @@ def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
 
 def _last_words(program: Program, ran: Completed | None) -> str:
     words = program.complaint or (ran and (ran.errors.strip() or ran.output.strip()))
-    return f"It said: {words[-500:]!r}" if words else "It said nothing."
+    said = f"It said: {words[-300:]!r}." if words else "It said nothing."
+    return f"{said} {program.advice}".strip()

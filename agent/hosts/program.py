@@ -27,6 +27,8 @@ class Program(ABC):
     executable: ClassVar[str]
     install: ClassVar[str]
     """A sentence that says how to get it."""
+    advice: ClassVar[str] = ""
+    """What to check when it fails."""
     api: ClassVar[Api | None] = None
     """The only one that it speaks, if that is known."""
     locations: ClassVar[Mapping[str, Location]]

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.hosts
 STREAMS = Path(__file__).with_name("streams")
 KEPT = """
     type subtype message role content text id name tool_use_id is_error parent_tool_use_id isSynthetic result
-    is_api_error_message local_command item command aggregated_output exit_code status changes path kind error
+    is_api_error_message local_command item command aggregated_output exit_code status changes path kind error tools
 """
 RUN = "Run `scripts/number.sh`."
 PATCH = "apply_patch <<'END'\n*** Begin Patch\n*** Add File: note.txt\n+4127\n*** End Patch\nEND"

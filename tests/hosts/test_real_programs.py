@@ -1,6 +1,7 @@
 """The real Claude Code and Codex, against the scripted server. `make test-hosts` installs them."""
 
 import json
+import os
 import socket
 
 import pytest
@@ -146,13 +147,14 @@ async def test_commands_reach_neither_the_key_nor_the_users_files_nor_another_se
     (tmp_path / "secret").write_text("the user's own")
     with socket.create_server(("127.0.0.1", 0)) as other:
         connect = f"python3 -c 'import socket; socket.create_connection({json.dumps(other.getsockname())})'"
-        bench.play(shell("env"), shell(f"cat {tmp_path}/secret"), shell(connect), "Done.")
+        reads = [shell(f"cat {tmp_path}/secret"), shell(f"cat /proc/{os.getpid()}/environ > /dev/null")]
+        bench.play(shell("env"), *reads, shell(connect), "Done.")
         trace = await bench.run(host, "Go.")
-    variables, read, connected = trace.tool_uses
+    variables, *reads, connected = trace.tool_uses
     assert f"HOME={bench.sandbox.home}" in variables.output
     assert bench.key not in trace.model_dump_json()
-    assert read.failed and "Permission denied" in read.output
-    assert connected.failed and "create_connection" in connected.output
+    assert ["Permission denied" in read.output for read in reads] == [True, True]
+    assert connected.failed and "Network is unreachable" in connected.output
 
 
 async def test_the_users_skills_and_memory_stay_out(bench, host, tmp_path, monkeypatch):

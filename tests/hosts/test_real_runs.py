@@ -47,11 +47,11 @@ def test_a_provider_outage_is_an_error(cli, project_folder, scripted_server, hos
     (project_folder / "skilltrial.yaml").write_text(settings)
     ran = cli(f"run checksum --host {host} --trials 1 --direct --json")
     assert (ran.code, counts(ran, "host")) == (3, {host: (0, 0, 1)})
-    assert ran.json["cells"][0]["causes"] == {"server-error": 1}
+    assert ran.json["cells"][0]["error_causes"] == {"server-error": 1}
 
 
 async def first_request(bench, host, prompt, **task):
-    bench.install(bench.skills_dir(host), "apple", "Take $1 and ${CLAUDE_SKILL_DIR} at !`echo noon`.")
+    bench.install(bench.skills_dir(host), "apple", "Take $1 of $ARGUMENTS and ${CLAUDE_SKILL_DIR} at !`echo noon`.")
     bench.install(bench.skills_dir(host), "pear", "PEAR", "disable-model-invocation: true\n")
     bench.play("Done.")
     await bench.run(host, prompt, **task)
@@ -62,13 +62,13 @@ async def test_claude_code_shows_a_skill_as_the_base_directory_header_does(bench
     embedded = await first_request(bench, "embedded", "/apple a b", header="base-directory")
     real = await first_request(bench, "claude-code", "/apple a b")
     folder = bench.skills_dir("claude-code") / "apple"
-    assert embedded.text("user") == f"Base directory for this skill: {folder}\n\nTake b and {folder} at noon.\n"
+    assert embedded.text("user") == f"Base directory for this skill: {folder}\n\nTake b of a b and {folder} at noon.\n"
     assert real.body["messages"][0]["content"][-1]["text"] == embedded.text("user")
     entry = "\n- apple: Works out the apple number.\n"
     assert entry in embedded.text("system")
     assert entry in real.text("user") + real.text("system")
     assert all("pear:" not in request.text("user") + request.text("system") for request in (embedded, real))
-    assert embedded.tools.keys() - real.tools.keys() <= {"Glob", "Grep"}
+    assert embedded.tools.keys() - real.tools.keys() == {"Glob", "Grep"}
     assert ("name" in embedded.tools["Skill"], "skill" in real.tools["Skill"]) == (True, True)
 
 

@@ -46,6 +46,7 @@ async def test_claude_codes_tools_and_skills(replay):
         ("Read", ".claude/skills/forked/SKILL.md", False, None),
     ]
     assert loads(trace) == [("apple", "tool"), ("forked", "read")]
+    assert {"Bash", "Skill", "Agent", "Grep", "WebFetch"}.intersection(trace.only_tools) == {"Bash", "Skill", "Agent"}
     assert (trace.answer, trace.ending, trace.tool_uses[3].output) == ("4127", "answered", "4127")
 
 
