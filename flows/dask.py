@@ -3,20 +3,20 @@
 import asyncio
 import secrets
 import threading
-from collections.abc import AsyncIterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
-from contextvars import copy_context
 from importlib.metadata import version
 from math import ceil
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
+from urllib.parse import urlsplit
 
 from anyio.from_thread import start_blocking_portal
 from distributed import Worker, WorkerPlugin, get_worker
 from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect_dask.task_runners import DaskTaskRunner
+from prefect.settings import get_current_settings
+from prefect_dask.client import PrefectDaskClient
 from pydantic import TypeAdapter
 
 from ..agent.errors import Unmeasured
@@ -64,7 +64,6 @@ class _Station(WorkerPlugin):
         await asyncio.to_thread(self._resources.__exit__, InterruptedError, InterruptedError(), None)
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
 def batch(station: str, trials: bytes) -> bytes:
     plugin = get_worker().plugins[station]
     assert isinstance(plugin, _Station)
@@ -74,9 +73,12 @@ def batch(station: str, trials: bytes) -> bytes:
 class _Batcher:
     """Gathers the engine's trials into one batch for each of the cluster's threads."""
 
-    def __init__(self, cluster: DaskTaskRunner, station: str, size: int, waiters: ThreadPoolExecutor) -> None:
-        self._cluster, self._station, self._size, self._waiters = cluster, station, size, waiters
+    def __init__(self, client: PrefectDaskClient, station: str, size: int) -> None:
+        self._client, self._station, self._size = client, station, size
         self._open: tuple[list[PlannedTrial], asyncio.Task[list[Record]]] | None = None
+        # A Prefect task reports to the server, and a worker elsewhere cannot reach one on our loopback.
+        is_shared = urlsplit(get_current_settings().api.url).hostname not in ("127.0.0.1", "localhost", "::1")
+        self._batch = task(cache_policy=NO_CACHE, persist_result=False)(batch) if is_shared else batch
 
     async def run(self, trial: PlannedTrial) -> Record:
         if self._open is None or len(self._open[0]) == self._size:
@@ -92,15 +94,12 @@ class _Batcher:
         if self._open and self._open[0] is trials:
             self._open = None
         try:
-            return await asyncio.wrap_future(self._waiters.submit(copy_context().run, lambda: self._submit(trials)))
+            # Dask gives the batch of a worker that dies to another.
+            result = await self._client.submit(self._batch, self._station, _TRIALS.dump_json(trials), pure=False)
+            return _RECORDS.validate_json(result)
         except Exception as error:
             detail = f"The cluster did not finish the trial: {error}"
             return [Record(trial=t, outcome="error", cause="worker", detail=detail, recourse="retry") for t in trials]
-
-    def _submit(self, trials: list[PlannedTrial]) -> list[Record]:
-        # Dask gives the batch of a worker that dies to another.
-        submitted = self._cluster.submit(batch, {"station": self._station, "trials": _TRIALS.dump_json(trials)})
-        return _RECORDS.validate_json(submitted.result())
 
 
 @asynccontextmanager
@@ -108,14 +107,17 @@ async def open_cluster(
     address: str, plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]
 ) -> AsyncIterator[Runner]:
     project, station = plan.project, f"skilltrial-{secrets.token_hex(8)}"
-    with ThreadPoolExecutor(project.concurrency) as waiters, DaskTaskRunner(address=address) as cluster:
+    async with AsyncExitStack() as stack:
         try:
-            cluster.client.wait_for_workers(1, timeout=_WORKERS_WITHIN_SECONDS)
+            client = await stack.enter_async_context(
+                PrefectDaskClient(address, asynchronous=True, set_as_default=False)
+            )
+            await _reply(client.wait_for_workers(1, timeout=_WORKERS_WITHIN_SECONDS))
         except OSError as error:
             raise Unmeasured("worker", f"--dask {address}: {error}. Start a scheduler there, and a worker.") from error
-        cluster.client.register_plugin(_Station(plan, snapshots, hidden), name=station)
-        threads = sum(cast("dict[str, int]", cluster.client.nthreads()).values())
-        batcher = _Batcher(cluster, station, ceil(project.concurrency / threads), waiters)
+        await _reply(client.register_plugin(_Station(plan, snapshots, hidden), name=station))
+        threads = sum((await _reply(client.nthreads())).values())
+        batcher = _Batcher(client, station, ceil(project.concurrency / threads))
         # A trial has one request open at a time, so limiting trials here limits requests over the whole cluster.
         models = project.models_and_judge
         limits = {name: asyncio.Semaphore(model.concurrency or project.concurrency) for name, model in models.items()}
@@ -132,5 +134,10 @@ async def open_cluster(
         try:
             yield run
         finally:
-            if cluster.client.status == "running":
-                cluster.client.unregister_worker_plugin(station)
+            if client.status == "running":
+                await _reply(client.unregister_worker_plugin(station))
+
+
+def _reply(call: object) -> Awaitable[Any]:
+    """An asynchronous client's methods are typed as the blocking one's."""
+    return cast(Awaitable[Any], call)
