@@ -61,8 +61,10 @@ def main(trials: int = 100_000, cases: int = 40) -> None:
             process = subprocess.Popen([sys.executable, "-m", "skilltrial.cli", "report", *options])
             _, status, usage = os.wait4(process.pid, 0)
             assert status == 0
-            seconds, memory = time.perf_counter() - started, usage.ru_maxrss / 1024
-            print(f"{format:9}{seconds:5.1f} s {memory:5.0f} MB of memory {output.stat().st_size / 1e6:5.1f} MB file")
+            print(
+                f"{format:9}{time.perf_counter() - started:5.1f} s, {usage.ru_utime + usage.ru_stime:.1f} s of CPU, "
+                f"{usage.ru_maxrss / 1024:.0f} MB of memory, a file of {output.stat().st_size / 1e6:.1f} MB"
+            )
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from ..agent.errors import InputError
+from ..flows.request import Request
 from ..reports.formats import Format, render
 
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html"}
@@ -13,7 +14,7 @@ def report(
     run: str | None = None,
     /,
     *,
-    store: Path = Path("runs"),
+    store: Path = Request.store,
     format: Format | None = None,
     output: Path | None = None,
     against: str | None = None,

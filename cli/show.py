@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from ..flows.request import Request
 
-def show(trial: int, /, *, store: Path = Path("runs"), json: bool = False) -> int:
+
+def show(trial: int, /, *, store: Path = Request.store, json: bool = False) -> int:
     """Show one trial: the exact prompt, each command and its output, and expected against actual.
 
     Parameters

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ..harness.run import TOLERATED_ERROR_SHARE
 from .outline import about, describe, finding_text, headline
 from .summary import Summary
 from .tallies import Tally
 from .wording import command, label, points, visible
 
 _RESULTS = {"regression": "failure", "inconclusive": "failure", "error": "error"}
-_MAX_ERROR_SHARE = 0.05
 
 
 def render_junit(summary: Summary) -> str:
@@ -49,7 +49,7 @@ def _verdict(summary: Summary) -> Iterator[Element]:
 
 def _cell(summary: Summary, tally: Tally) -> Element:
     threshold = summary.run.plan.project.threshold
-    if tally.errors > _MAX_ERROR_SHARE * (tally.errors + tally.measured):
+    if tally.errors > TOLERATED_ERROR_SHARE * (tally.errors + tally.measured):
         result, kind = "error", tally.causes_of("error")[0].name
     elif tally.rate is None:
         result, kind = "skipped", "not-run"
