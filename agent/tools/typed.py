@@ -2,7 +2,7 @@
 
 import inspect
 from abc import abstractmethod
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -23,15 +23,9 @@ class TypedTool:
     def __init__(self, call: type[Call]) -> None:
         self._call = call
 
-    @cached_property
+    @property
     def spec(self) -> ToolSpec:
-        schema = self._call.model_json_schema()
-        properties = {
-            name: {key: value for key, value in field.items() if key in ("type", "enum", "description")}
-            for name, field in schema["properties"].items()
-        }
-        parameters = {"type": "object", "properties": properties, "required": schema["required"]}
-        return ToolSpec(self._call.__name__, inspect.getdoc(self._call) or "", parameters)
+        return _spec_of(self._call)
 
     async def __call__(self, arguments: dict[str, Any], sandbox: Sandbox, seconds_left: float) -> ToolOutput:
         try:
@@ -44,3 +38,14 @@ class TypedTool:
             return await call.run(sandbox, seconds_left)
         except OSError as error:
             return ToolOutput(f"{error.filename}: {error.strerror}", failed=True)
+
+
+@cache
+def _spec_of(call: type[Call]) -> ToolSpec:
+    schema = call.model_json_schema()
+    properties = {
+        name: {key: value for key, value in field.items() if key in ("type", "enum", "description")}
+        for name, field in schema["properties"].items()
+    }
+    parameters = {"type": "object", "properties": properties, "required": schema["required"]}
+    return ToolSpec(call.__name__, inspect.getdoc(call) or "", parameters)

@@ -39,7 +39,7 @@ def run(options: dict[str, str], command: list[str], settings: dict[str, Any]) -
     if "error" in declared:
         sys.exit(f"error: {declared['error']}")
     wants_more = any(name == "-w" or name.startswith("--with") for name in options)
-    environment = settings["environment"] if wants_more else declared.get("environment", settings["environment"])
+    environment = declared["environment"] if declared and not wants_more else settings["environment"]
     os.environ.update(VIRTUAL_ENV=environment, PATH=f"{environment}/bin:{os.environ['PATH']}")
     if is_module or is_script:
         command = [f"{environment}/bin/python", *(["-m"] if is_module else []), *command]

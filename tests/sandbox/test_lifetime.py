@@ -81,7 +81,7 @@ async def test_a_command_over_a_limit_is_stopped(bash, limit, command):
 @pytest.mark.parametrize(
     "command",
     [
-        "mkdir -p a/b; touch a/b/c; chmod 0 a/b a . ..",
+        "mkdir -p a/b; touch a/b/c; chmod 0 a/b a $PWD ${{PWD%/*}}",
         'python3 -c \'import os\nfor _ in range(1200): os.mkdir("deep"); os.chdir("deep")\'',
         "ln -s {outside} link; mkfifo fifo; cd ..; rm -r home; ln -s {outside} home",
     ],

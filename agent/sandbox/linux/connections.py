@@ -26,7 +26,7 @@ _LONGEST_ADDRESS = 110
 def connect(request: Request, command: Command) -> None:
     address = _address(request)
     (family,), (port,) = struct.unpack_from("H", address), struct.unpack_from("!H", address, 2)
-    host = {socket.AF_INET: address[4:8], socket.AF_INET6: address[8:24]}.get(family)
+    host = address[4:8] if family == socket.AF_INET else address[8:24] if family == socket.AF_INET6 else None
     if path := _local_path(address):
         with request.pinned(command.reach, AT_FDCWD, _moved_from_tmp(path, command) or path) as file:
             _connect_for(request, socket.AF_UNIX, file)
