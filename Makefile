@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test check pin bench bench-stats test-hosts
+.PHONY: setup demo test check pin bench bench-stats test-hosts demo-local test-local
 
 setup: $(READY)
 
@@ -46,3 +46,13 @@ test-hosts: $(READY)
 bench: $(READY) .tools/promptfoo .tools/inspect
 	$(BIN)/python -m compileall -q agent cli fixtures/*.py flows harness reports
 	$(BIN)/python benchmarks/speed.py $(ROWS)
+
+.venv/.local: $(READY)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable ".[local]"
+	touch $@
+
+demo-local: .venv/.local
+	$(BIN)/skilltrial run checksum --config docs/demo-local.yaml
+
+test-local: .venv/.local
+	$(BIN)/pytest -m local_model tests/local
