@@ -9,7 +9,7 @@ from ..agent.hosts.task import Task
 from ..fixtures.fixture import Fixture
 from ..fixtures.spec import FixtureError
 from ..fixtures.templates import fill
-from ..fixtures.tree import File, Tree, under
+from ..fixtures.tree import File, Tree, inside, under
 from .checks.check import Absent, Check, shortened
 from .record import NO_HEADER, PlannedTrial
 from .skill_use import instructions, own_skills
@@ -96,10 +96,19 @@ class Stage:
 
     def _project_files(self, fixture: Fixture) -> Tree:
         """Without the skill, the data that would lie inside it lies in the project."""
+        files = self._copies_from_skill() | fixture.files
         if self.with_skill:
-            return fixture.files
-        clashes = not fixture.files.keys().isdisjoint(fixture.skill_files)
-        return (under(self.snapshot.name, fixture.skill_files) if clashes else fixture.skill_files) | fixture.files
+            return files
+        clashes = not files.keys().isdisjoint(fixture.skill_files)
+        return (under(self.snapshot.name, fixture.skill_files) if clashes else fixture.skill_files) | files
+
+    def _copies_from_skill(self) -> Tree:
+        skill, copies = self.snapshot.skill, {}
+        for path in self.case.from_skill:
+            if not (found := {path: skill[path]} if path in skill else under(path, inside(path, skill))):
+                raise FixtureError(f"the input file '{path}' is not in the skill's folder. Add it, or correct its path")
+            copies |= found
+        return copies
 
     def _prompt_without_skill(self) -> str:
         """A bare `/name` would ask for nothing, and make any skill look helpful. Its description states the task."""

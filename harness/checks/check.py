@@ -65,6 +65,11 @@ class Check(Spec):
         """Whether it looks at what the agent did, and so can be answered even if the agent never finished."""
         return False
 
+    @property
+    def reads_answer(self) -> bool:
+        """Whether the model's own words can decide it, which a replay cannot produce again."""
+        return False
+
     def points_at_skill(self, inputs: list[str]) -> bool:
         """The default of `needs_skill`, given the paths that the case generates."""
         return False

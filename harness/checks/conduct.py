@@ -80,13 +80,16 @@ class ScriptRan(Counted):
     cause = "script-skipped"
     script_ran: RelativePath
     """A script, by its path in the skill. Reading it, or calling it at a path where it is not, does not count."""
+    succeeded: bool = False
+    """Count only the commands that exited with 0."""
 
     def points_at_skill(self, inputs: list[str]) -> bool:
         return not _among(self.script_ran, inputs)
 
     async def occurrences(self, evidence: "Evidence") -> list[int]:
         evidence.require("tools")
-        return [contact.step for contact in evidence.contacts if contact.ran and contact.names(self.script_ran)]
+        runs = (contact for contact in evidence.contacts if contact.ran and contact.names(self.script_ran))
+        return [run.step for run in runs if not (self.succeeded and run.use.failed)]
 
 
 class FileRead(Counted):
@@ -118,10 +121,7 @@ class ToolUsed(Counted):
         if reported is not None and self.tool_used.lower() not in map(str.lower, reported):
             raise Unanswerable(f"this host does not report {self.tool_used} calls")
         calls = {
-            at: [
-                json.dumps(step.arguments, ensure_ascii=False, separators=(",", ":")),
-                *map(str, step.arguments.values()),
-            ]
+            at: [_as_json(step), *map(str, step.arguments.values())]
             for at, step in enumerate(evidence.trace.steps)
             if isinstance(step, ToolUse) and step.name.lower() == self.tool_used.lower() and not is_injected(step)
         }
@@ -194,6 +194,12 @@ class MaxTokens(_Budget):
     async def observe(self, evidence: "Evidence") -> Observation:
         usage = evidence.trace.usage
         return self.within(evidence, "tokens", usage.input_tokens + usage.output_tokens)
+
+
+def _as_json(use: ToolUse) -> str:
+    """As Claude Code writes it, so that one pattern serves every host: its Skill tool says `skill` for `name`."""
+    arguments = {"skill" if (use.name, key) == ("Skill", "name") else key: v for key, v in use.arguments.items()}
+    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
 
 
 def _among(path: str, inputs: list[str]) -> bool:

@@ -20,6 +20,10 @@ class PythonCheck(Check):
 
     _fixture: Fixture = PrivateAttr()
 
+    @property
+    def reads_answer(self) -> bool:
+        return True
+
     async def bound(self, fixture: Fixture) -> Self:
         check = self.model_copy()
         check._fixture = fixture

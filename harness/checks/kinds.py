@@ -61,6 +61,10 @@ class Not(Check):
     def about_conduct(self) -> bool:
         return self.check.about_conduct
 
+    @property
+    def reads_answer(self) -> bool:
+        return self.check.reads_answer
+
     def points_at_skill(self, inputs: list[str]) -> bool:
         return self.check.points_at_skill(inputs)
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from ...agent.errors import ModelUnusable, Unmeasurable, Unmeasured
 from ...agent.providers.conversation import Conversation, UserText
 from ...fixtures.oracles import Expected
-from .check import Observation, all_of, shortened
+from .check import Observation, Unanswerable, all_of, shortened
 from .subject import TextCheck
 
 if TYPE_CHECKING:
@@ -49,6 +49,8 @@ class Rubric(TextCheck):
         return False  # An unfinished trial is not worth a judge's fee.
 
     async def examine(self, text: str, evidence: "Evidence") -> Observation:
+        if not evidence.judge_repeats:
+            raise Unanswerable("no judgement was asked for")
         parts = {"rubric": self.rubric, "task": evidence.prompt, "reference": self.reference, "response": text}
         question = "\n\n".join(_fenced(tag, str(part)) for tag, part in parts.items() if part is not None)
         verdicts = await all_of([_ask(question, evidence) for _ in range(evidence.judge_repeats)])

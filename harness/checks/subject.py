@@ -25,8 +25,8 @@ class TextCheck(Check):
     """Look at this file in the project, in place of the answer."""
     command: Text | None = None
     """Look at what this shell command prints in the workspace, once the agent has finished."""
-    of: Literal["answer", "trace", "files", "outputs"] = "answer"
-    """`trace`: what the agent said and did. `files`: the paths that it created. `outputs`: answer and written files."""
+    of: Literal["answer", "trace", "files", "outputs", "all"] = "answer"
+    """`trace`: words and deeds. `files`: paths created. `outputs`: answer and written files. `all`: with the trace."""
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
@@ -37,6 +37,10 @@ class TextCheck(Check):
     @property
     def about_conduct(self) -> bool:
         return self.of == "trace"
+
+    @property
+    def reads_answer(self) -> bool:
+        return self.file is None and self.command is None and self.of != "files"
 
     async def observe(self, evidence: "Evidence") -> Observation:
         return await self.examine(await self._subject(evidence), evidence)
@@ -59,6 +63,9 @@ class TextCheck(Check):
                 return "\n".join(evidence.workspace.created())
             case "outputs":
                 return "\n\n".join([evidence.trace.answer, *_written_files(evidence)])
+            case "all":
+                steps, answer = transcript(evidence.trace), f"assistant: {evidence.trace.answer}"
+                return "\n\n".join([f"{steps.removesuffix(answer)}\n{answer}".strip(), *_written_files(evidence)])
 
 
 async def _output_of(command: str, evidence: "Evidence") -> str:

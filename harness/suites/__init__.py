@@ -1,10 +1,12 @@
 """From the files in a skill's `evals/` to its cases."""
 
+import re
 from collections.abc import Callable
 
 from ...agent.errors import InputError
 from ...fixtures.tree import Tree
 from .case import Case
+from .imported import read_case_folders, read_evals_files
 from .native import read_trials
 from .suite import Suite
 
@@ -15,19 +17,28 @@ Reader = Callable[[str, Tree, Tree, str], list[Suite]]
 
 READERS: list[Reader] = [
     read_trials,
+    read_evals_files,
+    read_case_folders,
 ]
+
+_LIKE_A_SUITE = re.compile(r"[^/]*(eval|trial|trigger)[^/]*\.(jsonl?|ya?ml)[^/]*", re.IGNORECASE)
 
 
 def load_suite(name: str, evals: Tree, skill: Tree, origin: str) -> Suite:
     """Nothing here may depend on the skill being intact: a gate loads the old suite beside a broken new skill."""
     suite = Suite()
     for part in (part for read in READERS for part in read(name, evals, skill, origin)):
-        if twice := suite.cases.keys() & part.cases.keys():
+        if twice := [shared for shared, case in part.cases.items() if suite.cases.get(shared, case) != case]:
             raise InputError(f"{origin}/evals: two files have a case named '{min(twice)}'. Rename or remove one.")
         suite.cases |= part.cases
         suite.unhonoured += part.unhonoured
+        suite.files += part.files
     if evals and not suite.cases and not suite.unhonoured:
         suite.unhonoured.append(
             f"evals/ holds no suite that can be read ({', '.join(list(evals)[:5])}). Cases go in evals/trials.yaml."
         )
+    else:
+        for path in filter(_LIKE_A_SUITE.fullmatch, sorted(evals.keys() - suite.files)):
+            if not any(case.leans_on(path) for case in suite.cases.values()):
+                suite.unhonoured.append(f"evals/{path}: is not run. It has neither a known name nor a known format.")
     return suite

@@ -5,8 +5,10 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
+from ...fixtures.files import Copy
+from ...fixtures.oracles import FunctionName
 from ...fixtures.recipe import Recipe
-from ...fixtures.spec import Text, parts_of
+from ...fixtures.spec import RelativePath, Text, parts_of
 from ...fixtures.spelling import suggest
 from ..checks.check import Check
 from ..checks.conduct import Called
@@ -27,6 +29,8 @@ class Case(Recipe):
     """In place of `expect`: whether the prompt should make the model load this skill, among all its siblings."""
     task: Text | None = None
     """The prompt in plain words, for the arm without the skill. By default, its description replaces `/skill`."""
+    from_skill: list[RelativePath] = Field([])
+    """Files or folders of the skill to copy into the project, at the same paths."""
     setup: list[Text] = Field([])
     """Shell commands that run in the project before the agent starts, with the skills and files in place."""
     stubs: dict[ProgramName, list[StubReply]] = Field({})
@@ -73,6 +77,14 @@ class Case(Recipe):
         if check.needs_skill is not None:
             return check.needs_skill
         return check.points_at_skill([*self.files, *self.skill_files])
+
+    def leans_on(self, path: str) -> bool:
+        """Whether it uses this file in `evals/` as data or code. Python can open or import anything there."""
+        return any(
+            isinstance(part, FunctionName)
+            or (isinstance(part, Copy) and f"{path}/".startswith(f"{part.source}/".partition("{{")[0]))
+            for part in parts_of(self)
+        )
 
     @cached_property
     def size(self) -> int:

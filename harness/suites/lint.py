@@ -69,6 +69,9 @@ def _dangling_names(case: Case, folder: Path, skill: Tree) -> Iterator[tuple[str
     for check in parts_of(case.expect):
         if isinstance(check, ScriptRan) and not any(f"/{path}".endswith(f"/{check.script_ran}") for path in present):
             yield "unknown-script", f"the skill has no {check.script_ran}. {suggest(check.script_ran, present[:50])}"
+    for path in case.from_skill:
+        if not any(f"{name}/".startswith(f"{path}/") for name in skill):
+            yield "unknown-file", f"the input file '{path}' is not in the skill's folder. Add it, or correct its path"
     for sibling in case.siblings:
         if not (folder.parent / sibling).is_dir():
             yield "unknown-sibling", f"no skill named '{sibling}' stands beside this one. Correct 'siblings'"

@@ -30,5 +30,5 @@ def read_trials(name: str, evals: Tree, skill: Tree, origin: str) -> list[Suite]
     for path, file in evals.items():
         if path.lower() in ("trials.yaml", "trials.yml"):
             cases = parse_yaml(file.content, TrialsFile, f"{origin}/evals/{path}", context={"evals": evals}).cases
-            suites.append(Suite({case.name: case for case in cases}))
+            suites.append(Suite({case.name: case for case in cases}, files=[path]))
     return suites

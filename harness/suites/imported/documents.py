@@ -1,0 +1,91 @@
+"""Turns other tools' JSON, JSON Lines, YAML and Markdown into values, with errors that say where."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import ValidationError
+
+from ....agent.errors import InputError
+from ....fixtures.spec import FixtureError
+from ...yaml_document import MAX_BYTES, MAX_DEPTH, read_document
+
+_FRONTMATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+def text_of(content: bytes, filename: str) -> str:
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{filename}: the file is larger than {MAX_BYTES:,} bytes. Move bulky text to other files.")
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise InputError(f"{filename}: not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_data(content: bytes, filename: str) -> Any:
+    if filename.lower().endswith(".jsonl"):
+        lines = enumerate(text_of(content, filename).split("\n"))
+        return [_json(line, filename, above) for above, line in lines if line.strip()]
+    if filename.lower().endswith(".json"):
+        return _json(text_of(content, filename), filename)
+    return read_document(content, filename).value()
+
+
+def split_markdown(content: bytes, filename: str) -> tuple[bytes, str]:
+    """The frontmatter, on the lines where it stood, and the body."""
+    text = text_of(content, filename)
+    if found := _FRONTMATTER.match(text):
+        return found[1].encode(), text[found.end() :].strip()
+    if text.lstrip().startswith("---"):
+        raise InputError(f"{filename}:1: the frontmatter is never closed. End it with a line of three dashes.")
+    return b"", text.strip()
+
+
+def _json(text: str, filename: str, lines_above: int = 0) -> Any:
+    def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key.lower() for key, _ in pairs).items():
+            if count > 1:
+                raise InputError(f"{filename}: one object has the key '{key}' twice. Remove one.")
+        return dict(pairs)
+
+    try:
+        return json.loads(text, object_pairs_hook=each_key_once, parse_int=str, parse_float=str)
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{filename}:{lines_above + error.lineno}: not valid JSON: {error.msg}. "
+            "Look for a comment, a curly quote, or a comma that is missing or left over."
+        ) from None
+    except RecursionError:
+        raise InputError(f"{filename}: nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
+
+
+def plain_words(error: ValueError) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return f"{problem['loc'][0]}: {message}" if problem["loc"] else message
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValidationError, FixtureError) as error:
+        raise InputError(f"{place}: {plain_words(error).rstrip('.')}.") from None
+
+
+class Omissions:
+    """What is not honoured, said once however many cases ask for it."""
+
+    def __init__(self) -> None:
+        self._cases: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, case: str, sentence: str) -> None:
+        self._cases[sentence].append(case)
+
+    def sentences(self, place: str) -> list[str]:
+        return [f"{place} ({', '.join(dict.fromkeys(cases))}): {text}" for text, cases in self._cases.items()]

@@ -1,0 +1,216 @@
+import json
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skilltrial.agent.errors import InputError
+from skilltrial.agent.scripted.exchange import Call
+from skilltrial.fixtures.tree import File
+from skilltrial.harness.checks.patterns import find
+from skilltrial.harness.suites import load_suite
+from skilltrial.harness.suites.imported.javascript import python_pattern
+
+ENTRY = {"id": 1, "prompt": "Fix main.py, as evals.json says", "expected_output": "A fix", "assertions": ["Is polite"]}
+
+
+def tree(files):
+    texts = {path: text if isinstance(text, str) else json.dumps(text, indent=1) for path, text in files.items()}
+    return {path: File(text.encode()) for path, text in texts.items()}
+
+
+def suite_of(files, skill="Body"):
+    return load_suite("demo", tree(files), tree({"SKILL.md": skill}), "demo")
+
+
+@pytest.fixture
+def imported(snapshot_of):
+    return lambda files, **more: replace(snapshot_of("trigger: true", **more), evals=tree(files))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"evals.json": [ENTRY]},
+        {"Evals.JSON": "\ufeff" + json.dumps({"Evals": [ENTRY]}, indent="\t").replace("\n", "\r\n")},
+        {"evals.jsonl": f"\n{json.dumps(ENTRY)}\n\n"},
+        {"evals.yml": {"evals": [ENTRY]}},
+        {"evals.json": [ENTRY | {"id": "1", "assertions": None, "Expectations": ["Is polite "], "files": None}]},
+        {"evals.json": [ENTRY | {"assertions": [{"id": "a", "text": "Is polite"}]}]},
+        {
+            "evals.json": [
+                {"id": 1, "question": ENTRY["prompt"], "ground_truth": "A fix", "expected_behavior": "Is polite"}
+            ]
+        },
+    ],
+)
+def test_every_dialect_gives_the_same_case(files):
+    suite = suite_of(files)
+    assert suite.cases == suite_of({"evals.json": {"skill_name": "demo", "evals": [ENTRY]}}).cases
+    assert not suite.unhonoured
+    [check] = suite.cases["eval-1"].expect
+    assert (check.rubric, check.reference) == ("Is polite", "A fix")
+
+
+def test_expected_output_alone_goes_to_the_judge():
+    [check] = suite_of({"evals.json": [{"id": 1, "prompt": "Add", "expected_output": "42"}]}).cases["eval-1"].expect
+    assert check.judged and "42" in check.rubric
+
+
+def test_the_skill_is_handed_over_unless_loading_it_is_the_question():
+    def prompt(skill="Body", **keys):
+        case = suite_of({"evals.json": [ENTRY | {"prompt": "Go"} | keys]}, skill).cases["eval-1"]
+        return case.prompt, case.task
+
+    assert prompt() == prompt("---\nbroken") == ("Use the demo skill.\n\nGo", "Go")
+    assert prompt("---\ndisable-model-invocation: true\n---\nBody") == ("/demo Go", "Go")
+    assert prompt(should_trigger=True) == prompt(force_skill_invocation=False) == ("Go", None)
+
+
+def test_adding_an_entry_leaves_the_others_as_they_were():
+    entries = [ENTRY, {"prompt": "No id", "assertions": ["Works"]}]
+    before = suite_of({"evals.json": entries}).cases
+    after = suite_of({"evals.json": [ENTRY | {"id": 0}, *entries]}).cases
+    assert [repr(case) for case in before.values()] == [repr(after[name]) for name in before]
+    assert not any(case.leans_on("evals.json") for case in before.values())
+
+
+def test_whatever_is_not_honoured_is_named():
+    entries = [
+        ENTRY | {"asertions": ["x"], "acceptable_skills": ["other"], "expectations": [{"type": "exit", "value": 0}]},
+        {"id": 2, "prompt": "Nothing to check"},
+    ]
+    suite = suite_of({"evals.json": {"evals": entries, "setup": "make"}, "eval.yaml": "tasks: []"})
+    assert list(suite.cases) == ["eval-1"]
+    for name in ("'asertions'", "'acceptable_skills'", '"exit"', "(eval-2): not run", "'setup'", "eval.yaml"):
+        assert name in " ".join(suite.unhonoured)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"evals": [\n{"id": 1,}]}', "evals.json:2: not valid JSON"),
+        ('[{"prompt": "a", "Prompt": "b"}]', "'prompt' twice"),
+        ([ENTRY, ENTRY | {"prompt": "Other"}], "entry 2: an earlier entry is also 'eval-1'"),
+        ([{"id": 1}], "entry 1: prompt"),
+        ([ENTRY | {"files": ["../secret"]}], "not inside the workspace"),
+        ([{"query": "a", "should_trigger": "maybe"}], "should_trigger"),
+        ("[" * 100_000, "nested"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_is_refused_with_its_place(content, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        suite_of({"evals.json": content})
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(
+    st.dictionaries(
+        st.sampled_from([*ENTRY, "name", "files", "should_trigger", "expected_skill", "expected_script"]),
+        st.recursive(
+            st.none() | st.booleans() | st.integers() | st.text("a/. \n", max_size=3),
+            lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["text", "path"]), inner),
+            max_leaves=3,
+        ),
+        max_size=2,
+    )
+)
+def test_any_entry_is_run_named_or_refused(changes):
+    try:
+        suite = suite_of({"evals.json": [ENTRY | changes]})
+    except InputError as error:
+        assert "demo/evals/evals.json: entry 1" in str(error)
+    else:
+        assert suite.cases or suite.unhonoured
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"any-name.json": [{"query": "Do", "should_trigger": True}, {"query": "Don't", "should_trigger": "false"}]},
+        {"trigger_tests.yaml": "should_trigger_prompts: [prompt: Do]\nshould_not_trigger_prompts: [prompt: Don't]"},
+        {"routing.yaml": "kind: trigger\nskill: demo\npositive: [Do]\nnegative: [Don't]"},
+    ],
+)
+def test_trigger_sets(files):
+    suite = suite_of(files)
+    assert [(case.prompt, case.trigger) for case in suite.cases.values()] == [("Do", True), ("Don't", False)]
+    assert not suite.unhonoured
+
+
+async def test_inputs_reach_the_agent_and_its_work_reaches_the_judge(attempt, imported):
+    entry = ENTRY | {"files": ["evals/files/a.txt", "files/b.txt", "assets/c.txt"], "assertions": ["alpha", "zebra"]}
+    files = {"evals.json": [entry], "files/a.txt": "alpha\n", "files/b.txt": "beta\n"}
+    command = "$ cat evals/files/a.txt files/b.txt assets/c.txt > out.txt; grep -rl zebr[a] ."
+    record = await attempt(imported(files, skill={"assets/c.txt": "gamma\n"}), command, "Done")
+    assert [check.held for check in record.checks] == [True, False]
+    assert "alpha\nbeta\ngamma" in record.checks[0].actual
+    missing = await attempt(imported(files), "Done")
+    assert missing.outcome == "error" and "assets/c.txt" in missing.detail
+
+
+CASE_FOLDER = {
+    "group/notes/case.yaml": """
+schema_version: "1.1"
+name: notes
+runs: 3
+context: {scaffold_script: fixture.sh, add_dirs: [resources]}
+execution: {prompt: Overruled, env: {EVAL_SIZE: 3}}
+graders:
+  - {type: tool_used, name: fired, tool: Skill, input_match: '"skill"\\s*:\\s*"(?:[\\w-]+:)?demo"'}
+  - {type: tool_order, name: order, before: Skill, after: {tool: Bash, input_match: NOTES}}
+  - {type: file_exists, name: wrote, path: "**/NOTES.md", weight: 2}
+  - {type: file_exists, name: inputs-are-not-created, path: "*.txt", exists: false}
+  - {type: regex, name: one, target: {source: file, path: NOTES.md}, pattern: '^- seed3$', flags: m, match: "count:1"}
+  - {type: tool_used, name: web, tool: WebFetch}
+  - {type: llm, name: mocked, focus: mock_calls, criteria: Posts}
+""",
+    "group/notes/prompt.md": "---\r\nmax_turns: 5\r\n---\r\n\r\nWrite the notes.\r\n",
+    "group/notes/fixture.sh": 'cp "$(dirname "$0")/resources/seed" seed.txt',
+    "group/notes/resources/seed": "seed",
+    "group/notes/resources/prompt.md": "Data, and not a case.",
+    "group/notes/graders/README.md": "Not a grader.",
+    "group/notes/graders/sorry.md": "---\ntype: regex\nflags: i\nmatch: not_contains\n---\nSORRY\n",
+    "group/notes/graders/told.md": "---\ntype: llm\narm: with-only\n---\nNotes written\n",
+    "resumed/case.yaml": "name: resumed\ncontext: {history_file: h.jsonl}\nexecution: {prompt: More}",
+}
+
+
+async def test_a_plugin_eval_case_is_graded_as_its_graders_say(attempt, imported):
+    snapshot = imported(CASE_FOLDER)
+    [case] = snapshot.suite.cases.values()
+    assert (case.name, case.prompt, case.max_turns) == ("notes", "Write the notes.", 5)
+    for name in ("'runs'", "'web'", "'mocked'", "history_file"):
+        assert name in " ".join(snapshot.suite.unhonoured)
+    write = '$ echo "- $(cat seed.txt)$EVAL_SIZE" > NOTES.md; ls -A . "$TMPDIR"'
+    good = await attempt(snapshot, Call("Skill", {"name": "demo"}), write, "Notes written")
+    assert (good.outcome, len(good.checks)) == ("pass", 7), good.detail
+    assert "scaffold" not in good.trace.tool_uses[-1].output
+    assert [check.label for check in good.checks if check.needs_skill] == ["fired", "order", "told"]
+    bad = await attempt(snapshot, "$ touch new.txt", "Sorry")
+    assert [check.held for check in bad.checks] == [False] * 7
+
+
+def test_a_mistyped_grader_key_gives_its_line():
+    with pytest.raises(InputError, match=r"graders/a\.md:3: unknown key 'patern'\. Did you mean 'pattern'"):
+        suite_of({"one/prompt.md": "Go", "one/graders/a.md": "---\ntype: regex\npatern: x\n---\n"})
+
+
+@pytest.mark.parametrize(
+    ("pattern", "flags", "text", "found"),
+    [
+        ("a$", "", "a\n", False),
+        ("a$", "m", "a\nb", True),
+        (r"[$]\$", "", "$$", True),
+        (r"\d|[\w]", "", "٣", False),
+        (r"\bcaf\b", "", "café", True),
+        ("a[^]b", "", "a\nb", True),
+        (r"(?<x>a)\k<x>", "gi", "aA", True),
+        (r"\u{1F600}", "u", "😀", True),
+        ("b", "y", "ab", False),
+    ],
+)
+def test_patterns_mean_what_they_do_in_javascript(pattern, flags, text, found):
+    assert bool(find(python_pattern(pattern, flags), text)) == found
