@@ -8,9 +8,11 @@ from cyclopts import App, CycloptsError, Parameter
 from ..agent.errors import InputError, Unmeasured
 from .agent import agent
 from .gate import gate
+from .init import init
 from .lint import lint
 from .nightly import nightly
 from .prune import prune
+from .replay import replay
 from .report import report
 from .run import run
 from .show import show
@@ -36,7 +38,7 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for position, command in enumerate((run, gate, nightly, report, show, lint, prune, agent)):
+for position, command in enumerate((run, gate, nightly, report, show, replay, init, lint, prune, agent)):
     app.command(command, sort_key=position)
 
 

@@ -58,9 +58,7 @@ def skill_use(snapshot: Snapshot, trace: Trace, contacts: list[Contact]) -> Skil
         if contact.names(path, folder) or not contact.found
     ]
     words = _words_in(instructions(snapshot.skill).body)
-    scripts = [
-        f"skill/{path}" for path, file in snapshot.skill.items() if _is_script(path, file) and basename(path) in words
-    ]
+    scripts = [f"skill/{path}" for path in _scripts_among(words, snapshot.skill)]
     loaded = None if "skills" in trace.unavailable else not own_skills(snapshot).isdisjoint(loaded_skills(trace))
     unknown = (by_name.keys() & words).difference(basename(path) for path, _ in ours)
     absent = [
@@ -69,6 +67,14 @@ def skill_use(snapshot: Snapshot, trace: Trace, contacts: list[Contact]) -> Skil
         if name.endswith(_SCRIPT_SUFFIXES) and not any(contact.found for contact in by_name[name])
     ]
     return SkillUse(loaded, ours, scripts, absent)
+
+
+def named_scripts(skill: Tree) -> list[str]:
+    return _scripts_among(_words_in(instructions(skill).body), skill)
+
+
+def _scripts_among(words: frozenset[str], skill: Tree) -> list[str]:
+    return [path for path, file in skill.items() if _is_script(path, file) and basename(path) in words]
 
 
 def instructions(skill: Tree) -> Document:

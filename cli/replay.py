@@ -1,0 +1,41 @@
+"""`skilltrial replay`."""
+
+from pathlib import Path
+
+
+def replay(
+    trial: int,
+    /,
+    *,
+    store: Path = Path("runs"),
+    skill: Path | None = None,
+    config: Path | None = None,
+    sandbox: bool = True,
+) -> int:
+    """Rebuild a trial's workspace, keep it, and rerun its commands against today's skill. No model is called.
+
+    Parameters
+    ----------
+    trial
+        The trial's id, as a report gives it.
+    store
+        The folder that holds the runs.
+    skill
+        The skill's folder, if it is no longer where the run found it.
+    config
+        The settings file, if not the nearest skilltrial.yaml.
+    sandbox
+        With --no-sandbox, the recorded commands can do whatever you can.
+    """
+    import asyncio
+
+    from rich.console import Console
+
+    from ..flows.replay import replay_trial
+    from ..flows.replay_account import account
+    from ..flows.request import Request
+    from ..reports.terminal import print_blocks
+
+    done = asyncio.run(replay_trial(trial, Request(store=store, config=config, sandbox=sandbox), skill))
+    print_blocks(account(done), Console())
+    return 0

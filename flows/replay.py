@@ -1,0 +1,122 @@
+"""A stored trial done again without its model: the same data and tool calls, and today's skill."""
+
+import os
+import re
+import tempfile
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..agent.errors import InputError, Unmeasured
+from ..agent.hosts.task import Task
+from ..agent.providers.conversation import Model
+from ..agent.providers.registry import open_model
+from ..agent.providers.settings import ModelSettings
+from ..agent.sandbox import Policy, Sandbox, require_confinement
+from ..agent.tools import WORKSPACE_TOOLS
+from ..agent.trace import ToolUse, Trace
+from ..harness.record import Record
+from ..harness.redaction import Redactor
+from ..harness.run import Plan
+from ..harness.runner import policy_for
+from ..harness.snapshot import Snapshot
+from ..harness.store import Store
+from ..harness.targets import EXAMPLES, Photographer, find_sources
+from ..harness.trial import run_trial
+from .request import Request
+from .settings import project_of
+
+# The trial may have run on another machine, whose temporary folder is unknown here.
+_OLD_WORKSPACE = re.compile(
+    rf"(?:{re.escape(str(Path(tempfile.gettempdir()).resolve()))}|(?<![\w.+@~-])(?:/[\w.+@~-]+){{0,32}})"
+    r"/skilltrial-work-[0-9a-f]{8}/\d+"
+)
+_REFUSED = "Error: the skill does not allow "
+
+
+@dataclass
+class Rerun:
+    """Stands in for the host. The model's words stay as they were, and each tool gives a new result."""
+
+    recorded: Trace
+    workspace: Path
+    started: bool = False
+    ran: set[int] = field(default_factory=set)
+    """The places in the trace of the calls that were made again."""
+
+    @property
+    def relayed(self) -> bool:
+        """Whether the recorded answer was just the last tool's output."""
+        uses, answer = self.recorded.tool_uses, self.recorded.answer.strip()
+        return bool(uses and answer) and _can_rerun(uses[-1]) and uses[-1].output.strip() == answer
+
+    def moved(self, text: str) -> str:
+        return _OLD_WORKSPACE.sub(lambda _: str(self.workspace), text) if "/skilltrial-work-" in text else text
+
+    async def __call__(self, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
+        self.started = True
+        for name, value in self.recorded.model_copy(deep=True):
+            setattr(trace, name, value)
+        for place, use in enumerate(trace.steps):
+            if isinstance(use, ToolUse) and _can_rerun(use):
+                use.arguments = {key: self.moved(v) if isinstance(v, str) else v for key, v in use.arguments.items()}
+                output = await WORKSPACE_TOOLS[use.name](use.arguments, sandbox, task.timeout)
+                use.output, use.failed = output.text, output.failed
+                use.exit_code, use.timed_out = output.exit_code, output.timed_out
+                self.ran.add(place)
+        if self.relayed:
+            trace.answer = trace.tool_uses[-1].output.strip()
+
+
+def _can_rerun(use: ToolUse) -> bool:
+    return use.name in WORKSPACE_TOOLS and not use.output.startswith(_REFUSED)
+
+
+@dataclass(frozen=True)
+class Replay:
+    trial_id: int
+    then: Record
+    now: Record
+    old_skill: Snapshot
+    new_skill: Snapshot
+    rerun: Rerun
+
+
+async def replay_trial(trial_id: int, request: Request, folder: Path | None = None) -> Replay:
+    with Store(request.store) as store:
+        run, then = store.run_of(trial_id), store.record(trial_id)
+        old = store.snapshot(run, then.trial.cell.snapshot)
+    new = _todays_skill(old, folder or _folder_of(old, run.plan))
+    require_confinement(Policy(confined=request.sandbox))
+    # A store can come from anywhere, so what the commands may reach is decided here and now.
+    plan = run.plan.model_copy(update={"project": project_of(request), "confined": request.sandbox})
+    policy = policy_for(plan, new, (request.store.resolve(), Path.cwd()))
+    rerun = Rerun(then.trace, Path(tempfile.mkdtemp(prefix="skilltrial-replay-")).resolve())
+    async with open_model("scripted/careful", ModelSettings()) as unused:
+        now = await run_trial(
+            then.trial, new, model=unused, judge=None, judge_repeats=0, policy=policy, host=rerun, keep=rerun.workspace
+        )
+    now = Redactor(plan.project)(now)
+    if not rerun.started:
+        raise Unmeasured(now.cause, f"{now.detail} What was built is kept in {rerun.workspace}.")
+    return Replay(trial_id, then, now, old, new, rerun)
+
+
+def _folder_of(old: Snapshot, plan: Plan) -> Path:
+    """A gate's old side was read from the base, and its new side says where the skill lives."""
+    name = plan.versions[old.digest].name
+    sides = {cell.snapshot for cell in plan.cells if cell.axes.get("side") != "old"}
+    origins = [version.origin for digest, version in plan.versions.items() if digest in sides and version.name == name]
+    for origin in origins:
+        for folder in (Path(origin), EXAMPLES / origin):
+            if folder.is_dir():
+                return folder
+    raise InputError(f"{old.origin}: the skill is no longer there. Name its folder with --skill.")
+
+
+def _todays_skill(old: Snapshot, folder: Path) -> Snapshot:
+    """With the stored suite and name, which decide the data."""
+    folder = Path(os.path.abspath(folder))
+    source = next((source for source in find_sources(folder) if source.folder == folder), None)
+    if source is None:
+        raise InputError(f"{folder}: holds no SKILL.md. Name the skill's folder with --skill.")
+    return replace(Photographer().snapshot(source, old.evals), name=old.name)

@@ -1,0 +1,62 @@
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def kept(tmp_path, monkeypatch):
+    """Replays keep their workspaces, so these go where pytest clears up."""
+    real = tempfile.mkdtemp
+    monkeypatch.setattr(tempfile, "mkdtemp", lambda **options: real(**options | {"dir": tmp_path}))
+    return lambda: next(tmp_path.glob("skilltrial-replay-*")) / "project"
+
+
+def edit(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+def test_the_same_data_is_rebuilt_and_absolute_paths_are_mapped(cli, apple, kept):
+    cli("run --direct --trials 1 --header base-directory", apple)
+    [command] = [step for step in cli("show 1 --json").json["trace"]["steps"] if step["kind"] == "tool"]
+    assert command["arguments"]["command"].startswith("/")
+    shutil.rmtree(apple / "evals")
+    replay = cli("replay 1")
+    assert "the same as recorded" in replay.text and command["output"].strip() in replay.text
+    assert "held then, held now" in replay.text and str(kept()) in replay.out
+    assert (kept() / ".claude/skills/apple/data.txt").is_file()
+
+
+def test_a_fix_shows_with_todays_skill(cli, apple):
+    edit(apple / "scripts/checksum.sh", "-c1-8", "-c2-9")
+    cli("run --direct --trials 1", apple)
+    edit(apple / "scripts/checksum.sh", "-c2-9", "-c1-8")
+    text = cli("replay 1").text
+    assert "since then: scripts/checksum.sh" in text and "Output then" in text
+    assert "broken then, held now, if the model again answers with the last output" in text
+
+
+def test_nothing_is_claimed_of_an_answer_that_the_model_would_word_anew(cli, apple):
+    with (apple / "evals/trials.yaml").open("a") as suite:
+        suite.write("      - rubric: Is a result\n      - file_exists: made\n")
+    cli("run --direct --trials 1 --model scripted/chatty --judge scripted/judge", apple)
+    edit(apple / "scripts/checksum.sh", "cd ", "touch made; echo more; cd ")
+    text = cli("replay 1").text
+    assert "broken then, unknown" in text and "not judged again" in text
+    assert "file_exists: made: broken then, held now." in text
+
+
+def test_a_stored_run_cannot_switch_the_sandbox_off(cli, apple):
+    outside = Path("outside").absolute()
+    cli("run --direct --trials 1 --no-sandbox", apple)
+    edit(apple / "scripts/checksum.sh", "cd ", f"touch {outside}; cd ")
+    assert "Output now" in cli("replay 1").text
+    assert not outside.exists()
+
+
+def test_a_moved_skill_can_be_named(cli, apple):
+    cli("run --direct --trials 1", apple)
+    moved = apple.rename(apple.with_name("pear"))
+    assert "--skill" in cli("replay 1").err
+    assert "held then, held now" in cli("replay 1 --skill", moved).text
