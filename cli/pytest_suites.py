@@ -1,0 +1,152 @@
+"""Cases as pytest's tests. They are measured during set-up, so that what could not be measured is an ERROR."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from ..agent.errors import InputError, Unmeasured
+from ..flows.api import run_draft
+from ..flows.planning import Draft
+from ..flows.request import Request
+from ..flows.settings import project_of, settings_for
+from ..harness.git import head_commit
+from ..harness.snapshot import Snapshot
+from ..harness.suites import Case
+from ..harness.targets import Photographer, find_sources
+from ..reports.wording import command, is_scripted, visible
+
+if TYPE_CHECKING:
+    from ..reports.summary import Summary
+    from ..reports.tallies import Tally
+
+
+class SuiteWarning(pytest.PytestWarning):
+    """Something that a test's result leaves out."""
+
+
+class Suites:
+    def __init__(self, config: pytest.Config) -> None:
+        names = ("model", "judge", "trials", "threshold", "seed")
+        options: dict[str, Any] = {name: config.getoption(f"skilltrial_{name}") for name in names}
+        settings_file = config.getoption("skilltrial_config")
+        self.request = Request(**options, config=Path(settings_file) if settings_file else None)
+        self.photographer = Photographer()
+        try:
+            written = project_of(self.request)
+            if not self.request.model and not written.models:
+                raise InputError("No model is named. Add --skilltrial-model, or list `models` in skilltrial.yaml.")
+            self.project = settings_for(self.request, written)
+        except InputError as error:
+            raise pytest.UsageError(str(error)) from None
+        if self.project.threshold is None:
+            self.project.threshold = 1.0
+
+    def pytest_report_header(self) -> str:
+        models = ", ".join(name + " (not a language model)" * is_scripted(name) for name in self.project.models)
+        return f"skilltrial: {self.project.trials} trials a cell on {models}"
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return False if collection_path.name == ".claude-plugin" else None
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "SuiteFile | None":
+        if file_path.name.lower() == "skill.md" or file_path.match(".claude-plugin/plugin.json"):
+            return SuiteFile.from_parent(parent, path=file_path, suites=self)
+        return None
+
+    def measure(self, tests: list["CaseTest"]) -> None:
+        """As one run, so that the tests share its concurrency, its caps and its report."""
+        draft, cells = Draft(self.request, self.project), {}
+        names = Counter(name for name, _ in {(test.snapshot.name, test.snapshot.origin) for test in tests})
+        for test in tests:
+            label = test.snapshot.name if names[test.snapshot.name] == 1 else test.snapshot.origin
+            first, test.result = len(draft.cells), Result()
+            try:
+                draft.add_case(label, test.case, test.snapshot, head_commit(test.path.parent))
+                cells[test] = slice(first, len(draft.cells))
+            except InputError as error:
+                test.result.errors.append(str(error).replace("--judge", "--skilltrial-judge"))
+        try:
+            summary = run_draft(draft) if cells else None
+        except (InputError, Unmeasured) as error:
+            pytest.exit(f"skilltrial: {error}", pytest.ExitCode.INTERNAL_ERROR)
+        for test, its_cells in cells.items():
+            assert summary
+            test.result = _result(summary, summary.tallies[its_cells])
+
+
+@dataclass
+class Result:
+    failures: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def _result(summary: "Summary", tallies: list["Tally"]) -> Result:
+    """A cell passes or fails only if it would however its unmeasured trials had ended."""
+    result, plan = Result(), summary.run.plan
+    planned, threshold = plan.project.trials, plan.project.threshold or 0
+    for tally in (tally for tally in tallies if tally.axes.get("arm") != "without"):
+        counts = f"{tally.passed} passed, {tally.failed} failed, {planned - tally.measured} not measured"
+        lines = [f"{plan.name_of(tally.axes)}: {counts} (seed {plan.seed})."]
+        for cause in tally.causes:
+            lines.append(
+                f"  {cause.count} {cause.name}: {cause.detail}\n  {command('show', cause.trial, summary.store)}"
+            )
+        text = visible("\n".join(lines))
+        if (planned - tally.failed) / planned < threshold:
+            result.failures.append(text)
+        elif tally.passed / planned < threshold or not tally.measured:
+            result.errors.append(text)
+        elif tally.measured < planned:
+            result.warnings.append(text)
+    return result
+
+
+class SuiteFile(pytest.File):
+    def __init__(self, *, suites: Suites, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.suites = suites
+
+    def collect(self) -> Iterator["CaseTest"]:
+        is_skill = self.path.suffix.lower() == ".md"
+        folder, photographer = self.path.parents[0 if is_skill else 1], self.suites.photographer
+        try:
+            for source in find_sources(folder):
+                if (source.folder, source.is_skill) == (folder, is_skill) and photographer.evals(source):
+                    snapshot = photographer.snapshot(source)
+                    for text in snapshot.suite.unhonoured:
+                        self.warn(SuiteWarning(visible(text)))
+                    for name, case in snapshot.suite.cases.items():
+                        yield CaseTest.from_parent(self, name=name, suites=self.suites, snapshot=snapshot, case=case)
+        except InputError as error:
+            raise self.CollectError(visible(str(error))) from None
+
+
+class CaseTest(pytest.Item):
+    def __init__(self, *, suites: Suites, snapshot: Snapshot, case: Case, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.suites, self.snapshot, self.case = suites, snapshot, case
+        self.result: Result | None = None
+
+    def setup(self) -> None:
+        if self.result is None:
+            # An xdist worker is not told which of the other tests will be its own.
+            tests = [self] if hasattr(self.config, "workerinput") else self.session.items
+            self.suites.measure([test for test in tests if isinstance(test, CaseTest)])
+        assert self.result
+        for text in self.result.warnings:
+            self.warn(SuiteWarning(text))
+        if self.result.errors and not self.result.failures:
+            pytest.fail("Could not measure. " + "\n".join(self.result.errors), pytrace=False)
+
+    def runtest(self) -> None:
+        assert self.result
+        if self.result.failures:
+            pytest.fail("\n".join([*self.result.failures, *self.result.errors]), pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.snapshot.name}: {self.name}"
