@@ -43,7 +43,7 @@ class Reach:
 
 
 def reach_of(policy: Policy, writable: tuple[str, ...]) -> Reach:
-    readable = _resolved((workspaces().python, *policy.readable, *policy.path))
+    readable = _resolved((workspaces().python, workspaces().git_config, *policy.readable, *policy.path))
     hidden = _resolved((workspaces().folder, *policy.hidden))
     return Reach(writable, system_paths() + readable, _always_hidden() + hidden)
 

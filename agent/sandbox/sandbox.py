@@ -39,7 +39,7 @@ class Sandbox:
             "TMPDIR": str(self.tmp),
             "LANG": "C.UTF-8",
             "TERM": "dumb",
-            "GIT_CONFIG_NOSYSTEM": "1",  # git gives up on an /etc/gitconfig that it can see and cannot read
+            "GIT_CONFIG_SYSTEM": str(workspaces().git_config),
             **policy.env,
         }
         self._writable = (str(folder), str(project)) if project else (str(folder),)

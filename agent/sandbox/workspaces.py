@@ -31,6 +31,7 @@ class Workspaces:
         _raise_open_file_limit()
         self.folder = temporary / f"{_PREFIX}{int.from_bytes(os.urandom(4)) >> 2 | 1:08x}"
         self.python = self.folder / "python"
+        self.git_config = self.folder / "gitconfig"
         self._create()
         self._numbers = itertools.count(1)
         self._marks = itertools.count((janitor.owner_of(str(self.folder)) << janitor.COMMAND_BITS) + 1)
@@ -73,6 +74,8 @@ class Workspaces:
         self.folder.mkdir(mode=0o700)
         fcntl.flock(os.open(self.folder, os.O_RDONLY), fcntl.LOCK_EX)  # held until this process ends
         _make_bare_python(self.python)
+        # A user's git can commit. As the system's settings, these give way to any that a case or a skill makes.
+        self.git_config.write_text("[user]\nname = skilltrial\nemail = trial@example.invalid\n")
 
     def _close(self, creator: int) -> None:
         if os.getpid() == creator:

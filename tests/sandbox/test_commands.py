@@ -81,7 +81,7 @@ async def test_everyday_work_succeeds(sandbox, bash):
     [
         (
             "git",
-            "git init -q; touch a; git add a; git -c user.name=a -c user.email=b commit -qm ok; git log --format=%s",
+            "git init -q; touch a; git add a; git commit -qm ok; git log --format=%s",
         ),
         ("node", """node -e 'console.log(require("child_process").execSync("printf ok").toString())'"""),
     ],
