@@ -8,9 +8,10 @@ from pathlib import Path
 from .. import fixtures
 from ..agent.errors import InputError
 from ..agent.skills.discovery import find_skill_folders
-from ..agent.skills.skill import load_skill
+from ..agent.skills.skill import Plugin, load_skill
 from ..fixtures.tree import Tree
-from .folders import read_tree, repository_root
+from .folders import read_tree
+from .plugins import MANIFEST, commands_as_skills, find_plugins, manifest_for
 from .snapshot import Snapshot
 
 EXAMPLES = Path(fixtures.__file__).parent / "examples"
@@ -26,7 +27,7 @@ class Source:
     folder: Path
     within: Path
     """The target that it was found in."""
-    plugin: Path | None
+    plugin: Plugin | None
     is_skill: bool = True
 
     @property
@@ -48,12 +49,19 @@ def target_folder(target: str) -> Path:
 
 
 def find_sources(folder: Path) -> list[Source]:
-    skills = [Source(skill, folder, _enclosing_plugin(skill)) for skill in find_skill_folders(folder)]
-    plugins = dict.fromkeys(skill.plugin for skill in skills if skill.plugin and skill.plugin.is_relative_to(folder))
+    plugins = {root: Plugin(name, root) for root, name in find_plugins(folder).items()}
+    skills = [
+        Source(skill, folder, next((plugins[root] for root in (skill, *skill.parents) if root in plugins), None))
+        for skill in find_skill_folders(folder)
+    ]
+    skill_folders, with_skills = {skill.folder for skill in skills}, {skill.plugin for skill in skills}
+    # A plugin with no skills stands for itself even without a suite, so that a change to it is never passed over.
     return skills + [
-        Source(plugin, folder, plugin, is_skill=False)
-        for plugin in plugins
-        if _evals_folder(plugin) and all(skill.folder != plugin for skill in skills)
+        Source(root, folder, plugin, is_skill=False)
+        for root, plugin in sorted(plugins.items())
+        if root.is_relative_to(folder)
+        and root not in skill_folders
+        and (plugin not in with_skills or _evals_folder(root))
     ]
 
 
@@ -86,10 +94,13 @@ class Photographer:
             skill=self._tree(source.folder, source) if source.is_skill else {},
             evals=self.evals(source) if evals is None else evals,
         )
-        if source.plugin:
-            skills = self._skills(source.plugin)
-            shared = self._tree(source.plugin, source, _not_shared(source.plugin, skills))
-            return replace(alone, plugin=shared, siblings=self._siblings(source, skills))
+        if plugin := source.plugin:
+            skills = self._skills(plugin.root)
+            shared = manifest_for(plugin.name) | self._tree(plugin.root, source, _not_shared(plugin.root, skills))
+            commands = commands_as_skills(shared)
+            if source.is_skill:
+                commands.pop(source.name, None)
+            return replace(alone, plugin=shared, siblings=commands | self._siblings(source, skills))
         wanted = alone.suite.wanted_siblings(folder.name for folder in _neighbours(source.folder))
         if not wanted:
             return alone
@@ -114,11 +125,14 @@ class Photographer:
         return self._skills_in[plugin]
 
     def _tree(self, folder: Path, source: Source, without: frozenset[Path] = frozenset()) -> Tree:
+        top = source.plugin.root if source.plugin else None
+
         def skip(path: Path) -> bool:
-            return path in without or path in self.ignored or (path.name.lower() == "evals" and _holds_suite(path))
+            is_suite = path.name.lower() == "evals" and (path.parent == top or _can_have_suite(path.parent))
+            return is_suite or path in without or path in self.ignored
 
         if (folder, without) not in self._trees:
-            self._trees[folder, without] = read_tree(folder, within=source.plugin or source.within, skip=skip)
+            self._trees[folder, without] = read_tree(folder, within=top or source.within, skip=skip)
         return self._trees[folder, without]
 
 
@@ -129,26 +143,12 @@ def _is_skill(folder: Path) -> bool:
         return False
 
 
-def _is_plugin(folder: Path) -> bool:
-    return (folder / ".claude-plugin" / "plugin.json").is_file()
-
-
-def _holds_suite(evals: Path) -> bool:
-    return _is_skill(evals.parent) or _is_plugin(evals.parent)
+def _can_have_suite(folder: Path) -> bool:
+    return _is_skill(folder) or (folder / MANIFEST).is_file()
 
 
 def _evals_folder(folder: Path) -> Path | None:
     return next((path for path in sorted(folder.iterdir()) if path.name.lower() == "evals" and path.is_dir()), None)
-
-
-def _enclosing_plugin(skill: Path) -> Path | None:
-    top = repository_root(skill)
-    for folder in (skill, *skill.parents):
-        if _is_plugin(folder):
-            return folder
-        if folder == top:
-            break
-    return None
 
 
 def _neighbours(skill: Path) -> Iterator[Path]:

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,25 +14,36 @@ _NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
 
 
+def searched_folders(root: Path) -> Iterator[tuple[Path, dict[str, os.DirEntry[str]]]]:
+    """Each folder at or below `root`, with its entries by name. What lies inside a skill belongs to that skill."""
+    folders = deque([root])
+    while folders:
+        folder = folders.popleft()
+        entries = {entry.name: entry for entry in _entries(folder)}
+        if _holds_skill(entries):
+            yield folder, entries
+        elif _ENVIRONMENT_MARKS.isdisjoint(entries):
+            yield folder, entries
+            searched = (entry for name, entry in entries.items() if name not in _NOT_SEARCHED)
+            folders += (Path(entry) for entry in searched if entry.is_dir(follow_symlinks=False))
+
+
+def _holds_skill(names: Iterable[str]) -> bool:
+    return any(name.lower() == "skill.md" for name in names)
+
+
 def find_skill_folders(root: Path) -> list[Path]:
-    """Every skill at or below `root`, once each. What lies inside a skill belongs to that skill.
+    """Every skill at or below `root`, once each.
 
     A symlink counts if it leads to a skill or to a folder of skills, and is followed no further: it may lead anywhere.
     """
     found: dict[str, Path] = {}
-    folders, links = deque([root]), deque[Path]()
-    while folders:
-        folder = folders.popleft()
-        entries = _entries(folder)
-        names = {entry.name.lower() for entry in entries}
-        if "skill.md" in names:
+    links: list[Path] = []
+    for folder, entries in searched_folders(root):
+        if _holds_skill(entries):
             found[os.path.realpath(folder)] = folder
-        elif not names & _ENVIRONMENT_MARKS:
-            for entry in entries:
-                if entry.is_symlink():
-                    links.append(Path(entry))
-                elif entry.is_dir() and entry.name not in _NOT_SEARCHED:
-                    folders.append(Path(entry))
+        else:
+            links += (Path(entry) for entry in entries.values() if entry.is_symlink())
     for link in links:
         for folder in [link] if skill_file(link) else _skill_folders_in(link) if link.name == "skills" else []:
             found.setdefault(os.path.realpath(folder), folder)

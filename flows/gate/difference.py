@@ -1,15 +1,20 @@
 """What differs between two versions of a skill, and which cases could notice."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from ...fixtures.tree import Tree, under
+from ...harness.plugins import commands_as_skills
 from ...harness.skill_use import instructions
 from ...harness.snapshot import Snapshot
 from ...harness.suites import Case
 
 # All that a model sees of a skill before it chooses one.
 _CATALOG_FIELDS = ("name", "description", "when_to_use", "disable-model-invocation")
+
+# As in ../other/notes.md, skills/other/run.sh or plugin:other.
+_SIBLING_MENTION = re.compile(rb"(?:\.\./|skills/|\w:)([\w-]+)")
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,22 @@ class Difference:
     @cached_property
     def files(self) -> list[str]:
         """Named as in `Record.files_used`."""
-        return _changed(_own_files(self.old), _own_files(self.new))
+        return _changed(_files(self.old, self._siblings_used), _files(self.new, self._siblings_used))
+
+    @cached_property
+    def _siblings_used(self) -> set[str]:
+        """The other skills of its plugin that changed and that it names. A plugin's own suite uses them all."""
+        old, new = self.old.siblings, self.new.siblings
+        changed = {name for name in old | new if old.get(name) != new.get(name)} if self.new.plugin else set()
+        if changed and self.new.skill:
+            changed &= {name.decode() for f in self.new.skill.values() for name in _SIBLING_MENTION.findall(f.content)}
+        return changed
+
+    @cached_property
+    def beyond_description(self) -> bool:
+        """Something changed that only a loaded skill can show."""
+        bodies = [instructions(side.skill).body for side in (self.old, self.new)]
+        return bodies[0] != bodies[1] or any(path.lower() != "skill/skill.md" for path in self.files)
 
     @cached_property
     def description_changed(self) -> bool:
@@ -57,11 +77,12 @@ class Difference:
         return [name for name in old if name in new and edited(name)]
 
 
-def _own_files(snapshot: Snapshot) -> Tree:
+def _files(snapshot: Snapshot, siblings: set[str]) -> Tree:
     tree = under("skill", snapshot.skill) | under("plugin", snapshot.plugin)
-    if not snapshot.skill:
-        for name, sibling in snapshot.siblings.items():
-            tree |= under(f"plugin/skills/{name}", sibling)
+    commands = commands_as_skills(snapshot.plugin)
+    for name in siblings & snapshot.siblings.keys():
+        if snapshot.siblings[name] != commands.get(name):
+            tree |= under(f"plugin/skills/{name}", snapshot.siblings[name])
     return tree
 
 

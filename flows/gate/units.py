@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ...harness.record import Cell
+from ...harness.record import NO_HEADER, Cell
 from ...harness.run import Plan
 from ...harness.stats.gate.records import Unit
 
@@ -15,7 +15,8 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
     found: dict[tuple[str, str], dict[str, Sides]] = defaultdict(lambda: defaultdict(dict))
     for cell in plan.cells:
         axes = cell.axes
-        setting = plan.name_of(axes, without=("skill", "case", "side"))
+        no_header = ["header"] if axes["header"] == NO_HEADER else []
+        setting = plan.name_of(axes, without=("skill", "case", "side", *no_header))
         found[axes["skill"], setting][axes["case"]][axes["side"]] = cell
     return {
         Unit(skill, setting, tuple(chosen), paired): chosen
