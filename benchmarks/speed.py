@@ -26,6 +26,8 @@ ENVIRONMENT = os.environ | {
     "SKILL_FOLDER": FOLDER,
     "SKILL_PROMPT": HEADER + (APPLE / "SKILL.md").read_text().split("---")[2].strip(),
     "SKILL_SCRIPT": (APPLE / "scripts/checksum.sh").read_text(),
+    # skilltrial keeps workspaces in memory where it can, so the peers get the same.
+    **({"TMPDIR": "/dev/shm"} if os.path.isdir("/dev/shm") else {}),
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
