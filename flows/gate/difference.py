@@ -66,15 +66,13 @@ class Difference:
     def edited_cases(self) -> list[str]:
         """Those that read differently, or that lean on a file in `evals/` that does."""
         old, new = self.old.suite.cases, self.new.suite.cases
-        files = [path for path in _changed(self.old.evals, self.new.evals) if path in self.old.evals]
-
-        def edited(name: str) -> bool:
-            text = repr(old[name])
-            # Python beside a suite can import or open anything there.
-            opaque = ".py" in text and any(path != "trials.yaml" for path in files)
-            return text != repr(new[name]) or opaque or any(path.partition("/")[0] in text for path in files)
-
-        return [name for name in old if name in new and edited(name)]
+        suites = {*self.old.suite.files, *self.new.suite.files}
+        files = (set(_changed(self.old.evals, self.new.evals)) & self.old.evals.keys()) - suites
+        return [
+            name
+            for name, case in old.items()
+            if name in new and (repr(case) != repr(new[name]) or any(map(case.leans_on, files)))
+        ]
 
 
 def _files(snapshot: Snapshot, siblings: set[str]) -> Tree:

@@ -129,3 +129,19 @@ def test_settings_that_have_not_landed_are_named_in_the_error(cli, gate):
     result = cli("gate --base main --direct")
     assert result.code == 2
     assert "Land them first" in result.text
+
+
+def test_adding_a_case_does_not_make_another_look_edited(gate, commit):
+    first = "{name: first, prompt: 'Reply with `fix.py trials.yaml`', expect: [contains: fix]}"
+    write({SUITE: f"cases: [{first}]", "skills/apple/evals/notes.txt": "Old."})
+    commit()
+    write({SUITE: f"cases: [{first}, {FIRES}]", "skills/apple/evals/notes.txt": "New."})
+    assert gate().code == 0
+
+
+def test_editing_a_file_that_a_case_copies_is_an_edit_of_the_case(gate, commit):
+    case = "{name: copies, prompt: Run `cat in.txt`, files: {in.txt: {copy: in.txt}}, expect: [contains: old]}"
+    write({SUITE: f"cases: [{case}]", "skills/apple/evals/in.txt": "old"})
+    commit()
+    write({"skills/apple/evals/in.txt": "older"})
+    assert gate().code == 4
