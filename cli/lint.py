@@ -32,20 +32,24 @@ def lint(*paths: Path, json: Annotated[bool, Parameter(negative=())] = False) ->
 
 
 def _folders(path: Path) -> list[Path]:
-    from ..agent.skills.discovery import find_skill_folders
+    from ..agent.skills.discovery import find_skill_folders, searched_folders
 
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Name a skill, or a folder of skills.")
     folders = [path.parent] if path.name.lower() == "skill.md" else find_skill_folders(path)
+    # A plugin can have a suite of its own.
+    folders += [place for place, names in searched_folders(path) if {".claude-plugin", "evals"} <= set(names)]
     if not folders:
         raise InputError(f"{path}: no SKILL.md at any depth. Name a skill, or a folder of skills.")
     return folders
 
 
 def _report(folder: Path) -> "SkillReport":
-    from ..agent.skills.lint.report import lint_skill
+    from ..agent.skills.lint.report import SkillReport, lint_skill
+    from ..agent.skills.skill import skill_file
 
-    report = lint_skill(folder)
+    is_plugin = (folder / ".claude-plugin").is_dir() and not skill_file(folder)
+    report = SkillReport(str(folder), folder.absolute().name, "", True, []) if is_plugin else lint_skill(folder)
     if report.loaded and any(entry.name.lower() == "evals" for entry in folder.iterdir()):
         from ..harness.suites.lint import lint_suite
 

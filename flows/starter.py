@@ -11,10 +11,10 @@ from ..agent.skills.skill import Skill, load_skill
 from ..fixtures.tree import File, Tree
 from ..harness.folders import read_tree
 from ..harness.skill_use import named_scripts
-from ..harness.targets import EXAMPLES
+from ..harness.targets import EXAMPLES, Photographer, Source, find_sources
 
-_WISH = re.compile(r"\b(?:wants?|needs?|asks?|asked|(?<=use this skill)|(?<=\buse)) to ([^,;:(\"]+)", re.IGNORECASE)
-_ACTIVITY = re.compile(r"\bwhen (\w+ing [^,;:(\"]+)", re.IGNORECASE)
+_WISH = re.compile(r"\b(?:wants?|needs?|asks?|asked|(?<=use this skill)|(?<=\buse)) to ([^;:(\"]+)", re.IGNORECASE)
+_ACTIVITY = re.compile(r"\bwhen (\w+ing [^;:(\"]+)", re.IGNORECASE)
 _FILE_WORD = re.compile(r"(?<![a-z])(file(name)?|path|input|csv|json|log)(?![a-z])")
 _FILES = {
     "csv": "{generate: csv, columns: {name: {generate: word}, amount: {generate: integer}}}",
@@ -63,16 +63,31 @@ def _example(folder: Path) -> tuple[Path, Tree]:
 
 
 def _suite_for(folder: Path) -> Tree:
-    skill = load_skill(folder)
     evals = next((name for name in sorted(os.listdir(folder)) if name.lower() == "evals"), "evals")
     if (folder / evals).is_symlink():
         raise InputError(f"{folder / evals}: is a link, and nothing is written through one. Make it a folder.")
     for path in (folder / evals).glob("*"):
         if path.name.lower() in ("trials.yaml", "trials.yml"):
             raise InputError(f"{path}: already exists, and was left as it is. Edit it, or move it away first.")
-    files = read_tree(folder, skip=lambda path: path == folder / evals)
-    text = _INTRODUCTION + "\n".join([*_cases(skill, named_scripts(files)), _WORKED_CASE])
+    if plugin := _plugin_at(folder):
+        cases = _plugin_cases(plugin)
+    else:
+        cases = _cases(load_skill(folder), named_scripts(read_tree(folder, skip=lambda path: path == folder / evals)))
+    text = _INTRODUCTION + "\n".join([*cases, _WORKED_CASE])
     return {f"{evals}/trials.yaml": File(text.encode())}
+
+
+def _plugin_at(folder: Path) -> Source | None:
+    folder = Path(os.path.abspath(folder))
+    return next((source for source in find_sources(folder) if source.folder == folder and not source.is_skill), None)
+
+
+def _plugin_cases(plugin: Source) -> Iterator[str]:
+    commands = list(Photographer().snapshot(plugin, evals={}).siblings)
+    if not commands:
+        raise InputError(f"{plugin.folder}: has no skill or command to write a case for. Add one first.")
+    for name in commands[:5]:
+        yield f"  - name: {_quoted(name)}\n    prompt: {_quoted(f'/{name}')}\n    expect:\n      - max_turns: 10\n"
 
 
 def _cases(skill: Skill, scripts: list[str]) -> Iterator[str]:
@@ -128,7 +143,7 @@ def _request(skill: Skill) -> str:
     sentences = re.split(r"[.!?](?:\s+|$)", " ".join(f"{skill.when_to_use} {skill.description}".split()))
     for pattern, form in ((_WISH, "Help me {}."), (_ACTIVITY, "I am {}. Can you help?")):
         if found := next(filter(None, map(pattern.search, sentences)), None):
-            return form.format(found[1].strip())
+            return form.format(found[1].strip(" ,"))
     return f"I need help with this: {sentences[0] or skill.name}."
 
 

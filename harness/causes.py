@@ -82,15 +82,23 @@ def _only_format(failure: Failure) -> Cause | None:
     return failure.symptoms[0] if all(symptom.name == "wrong-format" for symptom in failure.symptoms) else None
 
 
+def package_advice(snapshot: Snapshot, output: str) -> str:
+    """The fix, if the output shows that Python lacked a package."""
+    missing = _MISSING_MODULE.search(output)
+    if not missing or missing[1] in sys.stdlib_module_names:
+        return ""
+    if any(part.removesuffix(".py") == missing[1] for path in snapshot.skill for part in path.split("/")):
+        return ""
+    setting = _setting(snapshot, f"packages: [{_PACKAGE_OF_MODULE.get(missing[1], missing[1])}]")
+    return f"Python could not import {missing[1]}. Name its package {setting}"
+
+
 def _undeclared_import(failure: Failure) -> Cause | None:
-    own = {part.removesuffix(".py") for path in failure.snapshot.skill for part in path.split("/")}
     for use in _unresolved(failure):
-        missing = _MISSING_MODULE.search(use.output)
-        if missing and missing[1] not in own and missing[1] not in sys.stdlib_module_names:
-            setting = _setting(failure, f"packages: [{_PACKAGE_OF_MODULE.get(missing[1], missing[1])}]")
-            return Cause("undeclared-import", f"Python could not import {missing[1]}. Name its package {setting}")
+        if advice := package_advice(failure.snapshot, use.output):
+            return Cause("undeclared-import", advice)
         if missing := _MISSING_NODE_MODULE.search(use.output):
-            setting = _setting(failure, "tool_folders: [node_modules]")
+            setting = _setting(failure.snapshot, "tool_folders: [node_modules]")
             return Cause(
                 "undeclared-import", f"Node could not import {missing[1]}. Install it, and name the folder {setting}"
             )
@@ -103,14 +111,14 @@ def _inline_dependencies(failure: Failure) -> Cause | None:
         output = contact.use.output
         lacking = _MISSING_MODULE.search(output) or _NO_NETWORK.search(output) or "uv: command not found" in output
         if contact.use.failed and lacking and script and re.search(rb"(?m)^# /// script\s*$", script.content):
-            setting = _setting(failure, "inline_dependencies: true")
+            setting = _setting(failure.snapshot, "inline_dependencies: true")
             return Cause("undeclared-import", f"{path.partition('/')[2]} lists its own packages. Allow them {setting}")
     return None
 
 
 def _blocked_connection(failure: Failure) -> Cause | None:
     if any(_NO_NETWORK.search(use.output) for use in _unresolved(failure)):
-        setting = _setting(failure, "network: true")
+        setting = _setting(failure.snapshot, "network: true")
         return Cause("blocked-connection", f"A command could not reach the network. Stub it, or allow it {setting}")
     return None
 
@@ -136,7 +144,7 @@ def _missing_script(failure: Failure) -> Cause | None:
 def _missing_program(failure: Failure) -> Cause | None:
     for _, contact in _last_runs(failure):
         if missing := _MISSING_PROGRAM.search(contact.use.output):
-            setting = _setting(failure, "tool_folders: [FOLDER]")
+            setting = _setting(failure.snapshot, "tool_folders: [FOLDER]")
             return Cause("missing-program", f"{missing[1]} is not on PATH. Stub it, or name its folder {setting}")
     return None
 
@@ -211,8 +219,8 @@ def _unresolved(failure: Failure) -> list[ToolUse]:
     return uses
 
 
-def _setting(failure: Failure, line: str) -> str:
-    name = failure.snapshot.name
+def _setting(snapshot: Snapshot, line: str) -> str:
+    name = snapshot.name
     key = name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name)
     return f"in skilltrial.yaml:\nskills:\n  {key}:\n    {line}"
 

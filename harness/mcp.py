@@ -9,6 +9,7 @@ from .snapshot import Snapshot
 from .suites import Case
 
 _TOOL = re.compile(r"\bmcp__[\w-]+")
+_QUALIFIED_TOOL = re.compile(r"`(\w+):([\w-]+)`")
 
 
 def refuse_declared_need(snapshot: Snapshot, case: Case) -> None:
@@ -22,6 +23,9 @@ def excuse_failure(snapshot: Snapshot, case: Case, trace: Trace) -> None:
     body = instructions(snapshot.skill).body
     if tool := _TOOL.search(body):
         _refuse(case, tool[0])
+    for server, tool in _QUALIFIED_TOOL.findall(body) if "MCP" in body else ():
+        if f"{server} mcp".lower() in body.lower():
+            _refuse(case, f"{server}:{tool}")
     if "MCP" in body and (".mcp.json" in snapshot.plugin or any(_TOOL.match(use.name) for use in trace.tool_uses)):
         _refuse(case, "an MCP server")
 

@@ -13,7 +13,7 @@ from ..agent.sandbox import Policy, open_sandbox
 from ..agent.trace import Trace
 from ..fixtures.spec import FixtureError
 from . import mcp
-from .causes import Failure, diagnose
+from .causes import Failure, diagnose, package_advice
 from .checks.check import Check
 from .checks.evidence import Evidence
 from .grading import grade_checks, grade_trigger
@@ -26,6 +26,7 @@ from .suites.functions import SuiteFunctions
 from .workspace import Workspace
 
 HUGE_FIXTURE_BYTES = 5_000_000
+_SUITE_CODE_FAULTS = ("python-failed", "check-failed", "setup-failed")
 
 _huge_fixture_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
@@ -63,6 +64,8 @@ async def run_trial(
                 record.judge_usage = evidence.judge_usage
     except Unmeasured as fault:
         record.outcome, record.cause, record.detail = "error", fault.cause, fault.message
+        if fault.cause in _SUITE_CODE_FAULTS and (advice := package_advice(snapshot, fault.message)):
+            record.detail += f"\n{advice}"
         if not isinstance(fault, Unmeasurable):
             record.recourse = "retry"
         elif isinstance(fault, ModelUnusable):

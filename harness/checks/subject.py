@@ -75,9 +75,8 @@ async def _output_of(command: str, evidence: "Evidence") -> str:
     for module, program in _NOT_INSTALLED.findall(result.errors):
         # Unless the agent was asked to provide it, this is the check's own need.
         if (name := module or program) in command and name not in evidence.prompt:
-            raise Unmeasurable(
-                "check-failed", f"The check's command needs {name}. Declare it for this skill in skilltrial.yaml."
-            )
+            fix = f"No module named '{module}'." if module else "Install it, or declare it in skilltrial.yaml."
+            raise Unmeasurable("check-failed", f"The check's command needs {name}. {fix}")
     raise Absent("command-failed", f"`{command}` {result.failure}: {shortened(result.errors or result.output, 500)}")
 
 

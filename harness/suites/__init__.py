@@ -21,7 +21,8 @@ READERS: list[Reader] = [
     read_case_folders,
 ]
 
-_LIKE_A_SUITE = re.compile(r"[^/]*(eval|trial|trigger)[^/]*\.(jsonl?|ya?ml)[^/]*", re.IGNORECASE)
+_LIKE_A_SUITE = re.compile(r"[^/]*(eval|trial|trigger|queries)[^/]*\.(jsonl?|ya?ml)[^/]*", re.IGNORECASE)
+_MISPLACED = re.compile(r"(evals|trials|eval[_-](set|queries)|trigger[_-](eval|test)s?)\.(json|ya?ml)")
 
 
 def load_suite(name: str, evals: Tree, skill: Tree, origin: str) -> Suite:
@@ -41,4 +42,6 @@ def load_suite(name: str, evals: Tree, skill: Tree, origin: str) -> Suite:
         for path in filter(_LIKE_A_SUITE.fullmatch, sorted(evals.keys() - suite.files)):
             if not any(case.leans_on(path) for case in suite.cases.values()):
                 suite.unhonoured.append(f"evals/{path}: is not run. It has neither a known name nor a known format.")
+    for path in filter(_MISPLACED.fullmatch, skill):
+        suite.unhonoured.append(f"{path}: is not run, and the agent can read it. Move it into evals/.")
     return suite

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ...agent.errors import InputError
@@ -14,28 +15,29 @@ from ...fixtures.templates import placeholders
 from ...fixtures.tree import Tree
 from ..checks.conduct import ScriptRan
 from ..checks.text import Contains, Equals, Near
-from ..folders import read_tree
 from ..skill_use import instructions
-from . import Case, load_suite
+from ..snapshot import Snapshot
+from ..targets import Photographer, find_sources, shown
+from . import Case
 
 SHORTEST_TELLING_ANSWER = 3
 
 
 def lint_suite(folder: Path) -> list[Finding]:
-    """`folder` is the skill's. One without a suite has no findings."""
-    place = next((path for path in sorted(folder.iterdir()) if path.name.lower() == "evals" and path.is_dir()), None)
-    if place is None:
-        return []
+    """`folder` is the skill's or the plugin's. One without a suite has no findings."""
     try:
-        evals = read_tree(place, within=folder, skip=lambda path: path == place / "results")
-        skill = read_tree(folder, skip=lambda path: path == place)
-        suite = load_suite(folder.name, evals, skill, str(folder))
+        source = next((source for source in find_sources(folder) if source.folder == folder), None)
+        if source is None:
+            return []
+        snapshot = replace(Photographer().snapshot(source), origin=str(folder))
+        suite = snapshot.suite
     except InputError as error:
-        return [_refusal(line.removeprefix(f"{folder}/")) for line in str(error).splitlines()]
-    findings = [Finding("suite-unhonoured", text, file=place.name) for text in suite.unhonoured]
+        lines = str(error).splitlines()
+        return [_refusal(line.removeprefix(f"{folder}/").removeprefix(f"{shown(folder)}/")) for line in lines]
+    findings = [Finding("suite-unhonoured", text, file="evals") for text in suite.unhonoured]
     for case in suite.cases.values():
-        problems = [*_leaks(case, skill), *_dangling_names(case, folder, skill)]
-        findings += [Finding(rule, f"case '{case.name}': {text}", file=place.name) for rule, text in problems]
+        problems = [*_leaks(case, snapshot.skill), *_dangling_names(case, folder, snapshot)]
+        findings += [Finding(rule, f"case '{case.name}': {text}", file="evals") for rule, text in problems]
     return findings
 
 
@@ -48,9 +50,9 @@ def _refusal(message: str) -> Finding:
 def _leaks(case: Case, skill: Tree) -> Iterator[tuple[str, str]]:
     fix = "so an agent can pass without doing the task. Compute it from generated data"
     for check in case.expect:
-        answer = (
-            getattr(check, check.key) if isinstance(check, Equals | Contains | Near) and check.of != "trace" else None
-        )
+        # Putting a given value into a file is a task in itself, so only the answer is looked at.
+        on_answer = isinstance(check, Equals | Contains | Near) and check.reads_answer and check.of == "answer"
+        answer = getattr(check, check.key) if on_answer else None
         if not isinstance(answer, str) or len(answer := answer.strip()) < SHORTEST_TELLING_ANSWER:
             continue
         places = {"the prompt": case.prompt} | {
@@ -64,8 +66,10 @@ def _leaks(case: Case, skill: Tree) -> Iterator[tuple[str, str]]:
             yield "answer-leak", f"it copies the suite's own {part.source} into the workspace, {fix}"
 
 
-def _dangling_names(case: Case, folder: Path, skill: Tree) -> Iterator[tuple[str, str]]:
-    present = [*skill, *case.skill_files, *case.files]
+def _dangling_names(case: Case, folder: Path, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+    skill, neighbours = snapshot.skill, list(snapshot.siblings if snapshot.plugin else case.siblings)
+    present = [*skill, *case.skill_files, *case.files, *snapshot.plugin]
+    present += [f"skills/{name}/{path}" for name in neighbours for path in snapshot.siblings.get(name, ())]
     for check in parts_of(case.expect):
         if isinstance(check, ScriptRan) and not any(f"/{path}".endswith(f"/{check.script_ran}") for path in present):
             yield "unknown-script", f"the skill has no {check.script_ran}. {suggest(check.script_ran, present[:50])}"
@@ -73,10 +77,10 @@ def _dangling_names(case: Case, folder: Path, skill: Tree) -> Iterator[tuple[str
         if not any(f"{name}/".startswith(f"{path}/") for name in skill):
             yield "unknown-file", f"the input file '{path}' is not in the skill's folder. Add it, or correct its path"
     for sibling in case.siblings:
-        if not (folder.parent / sibling).is_dir():
+        if sibling not in snapshot.siblings:
             yield "unknown-sibling", f"no skill named '{sibling}' stands beside this one. Correct 'siblings'"
     invoked = leading_name(case.prompt).rpartition(":")[2]
-    known = (folder.name, instructions(skill).fields.get("name"), *case.siblings)
+    known = (folder.name, instructions(skill).fields.get("name"), *neighbours)
     if re.fullmatch(r"[\w-]+", invoked) and invoked not in known:
         yield "unknown-skill", f"the prompt calls /{invoked}, but this skill is /{folder.name}"
     if not case.variables and (names := placeholders(case.expect)):

@@ -44,3 +44,14 @@ def test_nothing_is_overwritten(cli, apple):
     assert refusal.code == 2 and "already exists" in refusal.text
     assert (apple / "evals/trials.yaml").read_bytes() == before
     assert cli("init", apple.parent).code == 2
+
+
+def test_a_plugin_of_commands_gets_a_suite_that_lint_covers(cli):
+    for path, text in {".claude-plugin/plugin.json": '{"name": "kit"}', "commands/hi.md": "Run `echo hi`."}.items():
+        Path("kit", path).parent.mkdir(parents=True)
+        Path("kit", path).write_text(text)
+    assert cli("init kit").code == 0
+    assert rates(cli, "kit") == {"hi": 1}
+    assert cli("lint --json kit").json["skills"][0]["findings"] == []
+    Path("kit/evals/trials.yaml").write_text("cases: [{name: a, prompt: /ho, expect: [max_turns: 1]}]")
+    assert "unknown-skill" in cli("lint kit").out

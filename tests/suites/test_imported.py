@@ -93,7 +93,7 @@ def test_whatever_is_not_honoured_is_named():
         ('{"evals": [\n{"id": 1,}]}', "evals.json:2: not valid JSON"),
         ('[{"prompt": "a", "Prompt": "b"}]', "'prompt' twice"),
         ([ENTRY, ENTRY | {"prompt": "Other"}], "entry 2: an earlier entry is also 'eval-1'"),
-        ([{"id": 1}], "entry 1: prompt"),
+        ([{"id": 1}], "entry 1: the key 'prompt' is missing"),
         ([ENTRY | {"files": ["../secret"]}], "not inside the workspace"),
         ([{"query": "a", "should_trigger": "maybe"}], "should_trigger"),
         ("[" * 100_000, "nested"),
@@ -214,3 +214,8 @@ def test_a_mistyped_grader_key_gives_its_line():
 )
 def test_patterns_mean_what_they_do_in_javascript(pattern, flags, text, found):
     assert bool(find(python_pattern(pattern, flags), text)) == found
+
+
+def test_a_trigger_set_outside_evals_is_named():
+    [note] = load_suite("demo", {}, tree({"eval_set.json": []}), "demo").unhonoured
+    assert "Move it into evals/" in note

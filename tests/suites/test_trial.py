@@ -284,3 +284,13 @@ async def test_a_100_mb_fixture(attempt, example):
     )
     assert (large.outcome, small.outcome) == ("pass", "pass")
     assert large.trace.answer != small.trace.answer
+
+
+async def test_a_package_that_the_suite_lacks_comes_with_its_setting(attempt, snapshot_of):
+    record = await attempt(snapshot_of("expect: [python: o.py:f]", evals={"o.py": "import docx"}), "Done")
+    assert record.outcome == "error" and "packages: [python-docx]" in record.detail
+
+
+async def test_a_failure_is_excused_where_tools_are_named_by_their_mcp_server(attempt, snapshot_of):
+    skill = {"SKILL.md": "Connect the Notion MCP server, then call `Notion:notion-search`."}
+    assert (await attempt(snapshot_of("expect: [equals: x]", skill=skill), "No")).cause == "unsupported"

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, model_validator
@@ -56,10 +57,11 @@ class Entry(BaseModel, extra="allow", coerce_numbers_to_str=True, str_strip_whit
     def case_name(self) -> str:
         """Never by position, so that adding an entry leaves the others' names as they were."""
         if self.name or self.id:
-            label = f"eval-{self.id}" if self.id.isdigit() else self.id
+            label = f"eval-{number}" if (number := self.id.removesuffix(".0")).isdigit() else self.id
             return " ".join(f"{label} {self.name}".replace("/", " ").split())[:200]
-        words = re.sub(r"\W+", "-", self.prompt.lower())[:40].strip("-")
-        return f"{words}-{hashlib.sha256(self.prompt.encode()).hexdigest()[:6]}"
+        prompt = unicodedata.normalize("NFKC", self.prompt)
+        words = re.sub(r"\W+", "-", prompt.lower())[:40].strip("-")
+        return f"{words}-{hashlib.sha256(prompt.encode()).hexdigest()[:6]}"
 
     @property
     def loads(self) -> bool | None:

@@ -54,10 +54,9 @@ def _json(text: str, filename: str, lines_above: int = 0) -> Any:
     try:
         return json.loads(text, object_pairs_hook=each_key_once, parse_int=str, parse_float=str)
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"{filename}:{lines_above + error.lineno}: not valid JSON: {error.msg}. "
-            "Look for a comment, a curly quote, or a comma that is missing or left over."
-        ) from None
+        causes = "a comment, a code fence, a curly quote, or a comma that is missing or left over"
+        problem = f"{error.msg}. Look for {causes}" if text.strip() else "the file is empty"
+        raise InputError(f"{filename}:{lines_above + error.lineno}: not valid JSON: {problem}.") from None
     except RecursionError:
         raise InputError(f"{filename}: nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
 
@@ -66,6 +65,8 @@ def plain_words(error: ValueError) -> str:
     if not isinstance(error, ValidationError):
         return str(error)
     problem = error.errors()[0]
+    if problem["type"] == "missing":
+        return f"the key '{problem['loc'][-1]}' is missing"
     message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
     return f"{problem['loc'][0]}: {message}" if problem["loc"] else message
 

@@ -29,7 +29,7 @@ _INSTEAD = {
 class Settings(BaseModel, extra="allow"):
     """What `prompt.md` can set. In `case.yaml` it is split between the top level and `execution`."""
 
-    schema_version: str = Field("1", pattern=r"^1(\.|$)")
+    schema_version: str = Field(default="1", pattern=r"^1(\.|$)")
     name: str = ""
     plugins: list[str] = []
     prompt: str = ""
