@@ -26,8 +26,6 @@ ENVIRONMENT = os.environ | {
     "SKILL_FOLDER": FOLDER,
     "SKILL_PROMPT": HEADER + (APPLE / "SKILL.md").read_text().split("---")[2].strip(),
     "SKILL_SCRIPT": (APPLE / "scripts/checksum.sh").read_text(),
-    # skilltrial keeps workspaces in memory where it can, so the peers get the same.
-    **({"TMPDIR": "/dev/shm"} if os.path.isdir("/dev/shm") else {}),
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
@@ -82,6 +80,8 @@ def command_for(program: str, work: Work, url: str) -> list[object]:
 def measure(program: str, work: Work, url: str) -> tuple[float, float]:
     """Seconds, and the peak megabytes of the largest process."""
     environment = ENVIRONMENT | {"TRIALS": str(work.trials), "CONCURRENCY": str(work.concurrency), "SERVER_URL": url}
+    if program in ("promptfoo", "inspect") and os.path.isdir("/dev/shm"):
+        environment.setdefault("TMPDIR", "/dev/shm")  # where skilltrial keeps its workspaces
     command = list(map(str, command_for(program, work, url)))
     with TemporaryDirectory() as folder, open(f"{folder}/output", "w+") as output:
         started = time.perf_counter()
