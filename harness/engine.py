@@ -38,7 +38,8 @@ class Engine:
         """Whether each is a second attempt."""
         self._finished: asyncio.Queue[asyncio.Future[Record]] = asyncio.Queue()
         self._deferred: list[PlannedTrial] = []
-        self._retries: deque[PlannedTrial] = deque()
+        self._ready: deque[tuple[PlannedTrial, bool]] = deque()
+        """The next to start, and whether each is a second attempt."""
         self._stopped_models: dict[str, Record] = {}
         self._errors_in_a_row: Counter[str] = Counter()
 
@@ -56,18 +57,21 @@ class Engine:
 
     def _fill(self) -> bool:
         """Starts what can start, and says whether anything is under way."""
-        while len(self._under_way) < self._concurrency and self._budget.can_afford(len(self._under_way)):
-            if self._retries:
-                self._start(self._retries.popleft(), is_retry=True)
-            elif self._budget.has_trials_left and (trial := self._planner.next_trial()):
-                self._budget.count_trial()
-                self._start(trial, is_retry=False)
-            elif self._deferred and not self._under_way:
-                self._retries.extend(self._deferred)
-                self._deferred.clear()
-            else:
+        while len(self._under_way) < self._concurrency and (self._ready or self._line_up()):
+            # Nothing overtakes a trial that has to wait for money, so a cap leaves the cells level.
+            if not self._budget.reserve(self._ready[0][0].cell.axes["model"]):
                 break
+            self._start(*self._ready.popleft())
         return bool(self._under_way)
+
+    def _line_up(self) -> bool:
+        if self._budget.has_trials_left and (trial := self._planner.next_trial()):
+            self._budget.count_trial()
+            self._ready.append((trial, False))
+        elif not self._under_way:
+            self._ready.extend((trial, True) for trial in self._deferred)
+            self._deferred.clear()
+        return bool(self._ready)
 
     def _start(self, trial: PlannedTrial, is_retry: bool) -> None:
         attempt = asyncio.ensure_future(self._attempt(trial))

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
 
 from ..agent.errors import InputError
 from ..agent.providers.settings import ModelSettings
@@ -77,7 +77,7 @@ class Project(BaseModel, extra="forbid"):
     """`run` exits 1 if a cell's pass rate is below this."""
     max_trials: PositiveInt | None = None
     """Stop after this many trials."""
-    max_cost: PositiveFloat | None = None
+    max_cost: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """Stop after this many US dollars."""
     gate: GateOptions = GateOptions()
     """What `gate` promises, and what blocks a merge."""
