@@ -14,8 +14,6 @@ from .request import Request
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
-_OPTION_OF = {"models": "base-url", "judge": "base-url"}
-
 
 def project_of(request: Request) -> Project:
     return load_project(request.config or find_project_file(Path.cwd()))
@@ -76,5 +74,6 @@ def overridden(settings: Settings, options: dict[str, Any]) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         name = str(problem["loc"][0])
-        option = _OPTION_OF.get(name, name.replace("_", "-"))
-        raise InputError(f"--{option} {problem['input']}: {problem['msg']}.") from None
+        # A URL is not repeated: it may be refused for the key that it holds.
+        option = "base-url" if name in ("models", "judge") else f"{name.replace('_', '-')} {problem['input']}"
+        raise InputError(f"--{option}: {problem['msg'].removeprefix('Value error, ')}.") from None

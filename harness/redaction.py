@@ -1,7 +1,6 @@
 """Keeps secrets out of records, even those that a trial was allowed to see."""
 
 import os
-import re
 from typing import Any
 
 from .project import Project
@@ -9,6 +8,7 @@ from .record import Record
 
 # A shorter value is no secret, and would blank out ordinary words.
 _SHORTEST_SECRET = 8
+_SHORTEST_PIECE = 16
 _NOT_TEXT = {"trial", "outcome", "recourse", "kind", "role", "via", "ending", "unavailable"}
 
 
@@ -16,18 +16,20 @@ class Redactor:
     def __init__(self, project: Project) -> None:
         names = {name for name in os.environ if name.endswith("_API_KEY")}
         names |= {name for needs in project.skills.values() for name in needs.variables}
-        names |= {
-            model.key_variable for model in (*project.models.values(), project.judge) if model and model.key_variable
-        }
-        self._names = {os.environ[name]: name for name in names if len(os.environ.get(name, "")) >= _SHORTEST_SECRET}
-        self._secret = re.compile("|".join(map(re.escape, sorted(self._names, key=len, reverse=True))))
+        for model in filter(None, (*project.models.values(), project.judge)):
+            names.update(model.header_variables, filter(None, [model.key_variable]))
+        # A key that was pasted with a line break is sent, and so repeated, without it.
+        values = {os.environ.get(name, "").strip(): name for name in names}
+        self._names = {value: name for value, name in values.items() if len(value) >= _SHORTEST_SECRET}
 
     def __call__(self, record: Record) -> Record:
         return Record.model_validate(self._clean(record.model_dump())) if self._names else record
 
     def _clean(self, value: Any, *, free_form: bool = False) -> Any:
         if isinstance(value, str):
-            return self._secret.sub(lambda found: f"[{self._names[found[0]]}]", value)
+            for secret in sorted(self._names, key=len, reverse=True):
+                value = _without(secret, value, f"[{self._names[secret]}]")
+            return value
         if isinstance(value, list):
             return [self._clean(item, free_form=free_form) for item in value]
         if isinstance(value, dict):
@@ -38,3 +40,12 @@ class Redactor:
                 for key, item in value.items()
             }
         return value
+
+
+def _without(secret: str, text: str, mark: str) -> str:
+    """Also takes out either end of the secret, as long texts are shortened wherever the cut happens to fall."""
+    if secret[:_SHORTEST_PIECE] not in text and secret[-_SHORTEST_PIECE:] not in text:
+        return text
+    for size in range(len(secret), min(len(secret), _SHORTEST_PIECE) - 1, -1):
+        text = text.replace(secret[:size], mark).replace(secret[-size:], mark)
+    return text

@@ -61,6 +61,11 @@ class Connections:
             raise PassingFault("stalled", f"{endpoint.name}: no whole reply within {limit}.") from None
         except (httpx.TransportError, OSError) as error:
             reason = endpoint.redact(str(error))[:200].rstrip(".") or type(error).__name__
+            if "CERTIFICATE_VERIFY_FAILED" in reason:
+                fix = "Correct the URL, or name the authority that signed it in SSL_CERT_FILE."
+                raise ModelUnusable(
+                    "bad-certificate", f"{endpoint.name}: cannot trust {url}: {reason}. {fix}"
+                ) from None
             if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
                 raise PassingFault("unreachable", f"{endpoint.name}: cannot reach {url}: {reason}.") from None
             raise PassingFault("connection-lost", f"{endpoint.name}: the connection broke: {reason}.") from None

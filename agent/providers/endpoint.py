@@ -68,9 +68,9 @@ def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) ->
         raise ModelUnusable("no-endpoint", f"{name} needs a server: pass --base-url, or set its base_url.")
 
     key_variable = settings.key_variable or f"{provider.name.upper()}_API_KEY"
-    variables = [variable for value in settings.headers.values() for variable in VARIABLE.findall(value)]
     has_key = settings.key_variable or provider.needs_key or (not provider.built_in and os.getenv(key_variable))
-    secrets = {variable: _secret(name, variable) for variable in variables + [key_variable] * bool(has_key)}
+    variables = settings.header_variables + [key_variable] * bool(has_key)
+    secrets = {variable: _secret(name, variable) for variable in variables}
 
     headers = {"anthropic-version": "2023-06-01"} if api == "messages" else {}
     if has_key:

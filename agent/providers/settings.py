@@ -4,7 +4,7 @@ import re
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 Api = Literal["chat", "messages", "responses"]
 
@@ -49,6 +49,17 @@ class ModelSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False,
     """Seconds for which one request is retried."""
     request_timeout: float = Field(default=300, gt=0)
     """Seconds that one attempt may take, from connecting to the last byte."""
+
+    @property
+    def header_variables(self) -> list[str]:
+        return [variable for value in self.headers.values() for variable in VARIABLE.findall(value)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_literal_key(cls, written: Any) -> Any:
+        if isinstance(written, dict) and any(_SECRET_NAME.search(str(name)) for name in written):
+            raise ValueError("a key does not belong in this file: export it, and name its variable in key_variable")
+        return written
 
     @field_validator("base_url")
     @classmethod
