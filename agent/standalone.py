@@ -13,6 +13,7 @@ from .sandbox import Policy, open_sandbox
 from .skills.discovery import discover
 from .skills.headers import HEADERS
 from .skills.locations import SKILLS_VARIABLE, usual_skills_dirs
+from .skills.slash import leading_name
 from .trace import Trace
 
 
@@ -32,6 +33,10 @@ async def run_here(
         warn(f"Left out {reason}")
     for folder in installed.shadowed:
         warn(f"Left out {folder}: a nearer skill has the same name")
+    called = leading_name(task.prompt)
+    if called and "/" not in called and not installed.find(called) and called not in installed.broken:
+        known = ", ".join(f"/{skill.command}" for skill in installed.skills) or "none"
+        warn(f"/{called} is no skill, so the prompt goes to the model as it is. Installed here: {known}.")
     # A skill may live outside the project, or be a symlink to somewhere that does.
     folders = tuple(skill.folder for skill in installed.skills)
     policy = Policy(

@@ -4,6 +4,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from importlib.metadata import version
 from shlex import quote
@@ -11,15 +12,18 @@ from typing import Literal
 
 from ..agent.errors import InputError
 from ..agent.sandbox import Policy, require_confinement
+from ..agent.skills.discovery import dead_skill_links
+from ..agent.skills.slash import leading_name
 from ..harness.git import head_commit
 from ..harness.matrix import cells_of
 from ..harness.project import Project
 from ..harness.record import Axes, Cell
 from ..harness.run import Change, Finding, Plan, Run, SkillVersion
+from ..harness.skill_use import instructions
 from ..harness.snapshot import Snapshot
 from ..harness.store import Store
 from ..harness.suites import Case
-from ..harness.targets import Photographer, Source, shown, sources_of
+from ..harness.targets import Photographer, Source, shown, sources_of, target_folder
 from .request import Request
 from .settings import project_of, settings_for
 
@@ -111,11 +115,14 @@ def draft_matrix(targets: list[str], request: Request, default_model: str | None
     draft = Draft(request, settings_for(request, project_of(request), default_model))
     photographer = Photographer()
     problems: list[Finding] = []
-    for source, label in labels_of(sources_of(targets or ["."])).items():
+    targets = targets or ["."]
+    dead = [Source(link, link, None) for target in targets for link in dead_skill_links(target_folder(target))]
+    for source, label in labels_of([*sources_of(targets), *dead]).items():
         try:
             snapshot = photographer.snapshot(source)
             if snapshot.digest in draft.snapshots:
                 continue
+            _refuse_misspelt_commands(snapshot)
             cases = draft.chosen_cases(label, snapshot)
         except InputError as error:
             problems.append(Finding(status="error", subject=label, text=str(error)))
@@ -129,6 +136,18 @@ def draft_matrix(targets: list[str], request: Request, default_model: str | None
     draft.check_case_patterns()
     draft.notes += problems
     return draft
+
+
+def _refuse_misspelt_commands(snapshot: Snapshot) -> None:
+    """Every trial of such a case would fail, and the skill would get the blame."""
+    names = [snapshot.name, str(instructions(snapshot.skill).fields.get("name", "")), *snapshot.siblings]
+    for case in snapshot.suite.cases.values():
+        called = leading_name(case.prompt).rpartition(":")[2]
+        meant = get_close_matches(called.lower(), names, n=1, cutoff=0.75) if called and called not in names else []
+        if meant and case.trigger is None:
+            raise InputError(
+                f"{snapshot.origin}: case {case.name} calls /{called}, which is no skill. Write /{meant[0]}."
+            )
 
 
 def no_suite(label: str, snapshot: Snapshot) -> Finding:

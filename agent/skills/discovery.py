@@ -50,6 +50,17 @@ def find_skill_folders(root: Path) -> list[Path]:
     return sorted(found.values())
 
 
+def dead_skill_links(root: Path) -> list[Path]:
+    """Symlinks that stand where a skill or a folder of skills would, and lead nowhere."""
+    links = (Path(entry) for _, entries in searched_folders(root) for entry in entries.values() if entry.is_symlink())
+    return [link for link in links if "skills" in (link.name, link.absolute().parent.name) and _is_dead(link)]
+
+
+def _is_dead(link: Path) -> bool:
+    """A name with an ending was meant for a file, not for a skill."""
+    return not link.suffix and link.is_symlink() and not os.path.exists(link)
+
+
 @dataclass
 class Installed:
     skills: list[Skill] = field(default_factory=list)
@@ -72,7 +83,9 @@ def discover(skills_dirs: Iterable[Path], plugin_root: Path | None = None) -> In
     plugin = read_plugin(plugin_root) if plugin_root else None
     installed, taken = Installed(), dict[str, Path]()
     for skills_dir in skills_dirs:
-        for folder in _skill_folders_in(skills_dir):
+        for folder in map(Path, _entries(skills_dir)):
+            if not (skill_file(folder) or _is_dead(folder)):
+                continue
             try:
                 skill = load_skill(folder, plugin if plugin and folder.is_relative_to(plugin.root) else None)
             except InputError as error:

@@ -70,6 +70,8 @@ def skill_file(folder: Path) -> Path | None:
 
 def load_skill(folder: Path, plugin: Plugin | None = None) -> Skill:
     file = skill_file(Path(os.path.abspath(folder)))
+    if file is None and folder.is_symlink() and not os.path.exists(folder):
+        raise InputError(f"{folder}: links to {folder.readlink()}, which does not exist; mend or remove the link")
     if file is None:
         raise InputError(f"{folder}: no SKILL.md here; name a skill's folder")
     try:

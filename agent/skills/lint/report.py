@@ -27,7 +27,7 @@ def lint_skill(folder: Path) -> SkillReport:
     try:
         skill = load_skill(folder)
     except InputError as error:
-        reason = str(error).removeprefix(f"{skill_file(folder.absolute())}: ")
+        reason = str(error).removeprefix(f"{skill_file(folder.absolute()) or folder}: ")
         return SkillReport(str(folder), folder.absolute().name, "", False, [Finding("load", reason, severity="error")])
     lines = body_lines(skill)
     findings = [*check_fields(skill)]
