@@ -85,6 +85,6 @@ def error_findings(store: Store, run: Run, counts: list[Tally]) -> list[Finding]
     for (model, cause), cells in spoiled.items():
         example, record = cells[0]
         errors = sum(tally.errors for tally, _ in cells)
-        text = f"{errors:,} could not be measured ({cause}): {record.detail}"
+        text = f"{errors:,} could not be measured ({cause}): {record.detail.removeprefix(f'{model}: ')}"
         findings.append(Finding(status="error", subject=model, text=text, trials=[example.errored_trial or 0]))
     return findings

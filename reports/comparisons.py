@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from math import comb
-from typing import Self
+from typing import NamedTuple, Self
 
 import pandas as pd
 
@@ -17,6 +18,12 @@ Scores = dict[tuple[str, int], float]
 
 Arms = dict[str, Tally]
 """By the value of the one axis in which they differ."""
+
+
+class Lead(NamedTuple):
+    first: str
+    second: str
+    gap: Difference
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,20 @@ class Comparison:
     @property
     def contenders(self) -> list[str]:
         return contenders(self.differences)
+
+    @cached_property
+    def lead(self) -> Lead | None:
+        """The two leading arms, between which a claim of "best" stands or falls. None if no two share a fixture."""
+        gaps = {match: gap for match, gap in self.differences.items() if gap.pairs}
+        gaps |= {match[::-1]: Difference(gap.pairs, -gap.mean, -gap.high, -gap.low) for match, gap in gaps.items()}
+        if not gaps:
+            return None
+        leads: dict[str, float] = {}
+        for (arm, _), gap in gaps.items():
+            leads[arm] = leads.get(arm, 0) + gap.mean
+        first = self.best or max(leads, key=lambda arm: leads[arm])
+        second = min((rival for arm, rival in gaps if arm == first), key=lambda rival: gaps[first, rival].mean)
+        return Lead(first, second, gaps[first, second])
 
 
 @dataclass(frozen=True)

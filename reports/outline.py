@@ -32,7 +32,9 @@ def figures(summary: Summary) -> Iterator[Block]:
     yield from sections.lift(summary)
     yield from sections.triggers(summary)
     yield from sections.assertions(summary)
-    if summary.comparisons or summary.changes:
+    # Where nothing was paid and no cell is mixed, consistency and cost only repeat the rates.
+    telling = any(tally.cost_per_pass or (tally.passed and tally.failed) for tally in summary.pooled)
+    if telling and (summary.comparisons or summary.changes):
         yield from sections.costs(summary)
 
 
@@ -124,11 +126,13 @@ def describe(summary: Summary, tally: Tally) -> Entry:
 
 def causes(summary: Summary) -> Iterator[Block]:
     # The baseline arm is meant to fail, and would drown what the author can fix.
+    # An error that the verdict spells out is not told twice.
+    in_verdict = {record.cause for record in summary.evidence.values() if record.outcome == "error"}
     found = merge_causes(
         cause
         for tally in summary.tallies
         for cause in tally.causes
-        if cause.outcome == "error" or tally.axes.get("arm") != "without"
+        if (cause.name not in in_verdict if cause.outcome == "error" else tally.axes.get("arm") != "without")
     )
     for outcome, title in ("fail", "Why trials failed"), ("error", "Errors, which stand outside every rate"):
         if listed := [cause for cause in found if cause.outcome == outcome]:

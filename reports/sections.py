@@ -14,37 +14,39 @@ from .wording import counted, dollars, label, percent, points, rate_with_interva
 
 
 def comparisons(summary: Summary) -> Iterator[Block]:
-    for axis in dict.fromkeys(comparison.axis for comparison in summary.comparisons):
-        yield Heading(f"Which {axis} is best?")
-        answers: dict[Entry, list[str]] = {}
-        for comparison in summary.comparisons:
-            if comparison.axis == axis:
-                answers.setdefault(_conclusion(comparison), []).append(_name(summary, comparison.within))
-        yield Table(["with", "answer"], [row("\n".join(names), answer) for answer, names in answers.items()])
-    if family := sum(len(comparison.differences) for comparison in summary.comparisons):
-        yield Paragraph(
-            f"Points of pass rate on the same fixtures; 95% intervals, corrected for {counted(family, 'comparison')}.",
-            "quiet",
-        )
+    if not summary.comparisons or not any(tally.measured for tally in summary.pooled):
+        return
+    yield Heading("Which is best?")
+    ties = [comparison for comparison in summary.comparisons if _is_tie(comparison)]
+    folded = ties if len(ties) > 1 else []
+    answers: dict[tuple[str, Paragraph], list[str]] = {}
+    for comparison in summary.comparisons:
+        if not (folded and _is_tie(comparison)):
+            setting = label(comparison.within, summary.varying)
+            answers.setdefault((comparison.axis, _conclusion(comparison)), []).append(setting)
+    for (axis, answer), settings in answers.items():
+        where = f", with {' | '.join(settings)}" if any(settings) else ""
+        yield answer._replace(text=f"{axis.capitalize()}{where}: {answer.text}.")
+    if folded:
+        yield Paragraph(f"Cannot tell{' elsewhere' * bool(answers)}: the leaders passed equally often.")
+    if answers:
+        family = counted(sum(len(comparison.differences) for comparison in summary.comparisons), "comparison")
+        yield Paragraph(f"Points of pass rate on the same fixtures; 95% intervals, corrected for {family}.", "quiet")
 
 
-def _conclusion(comparison: Comparison) -> Entry:
-    """The two leading arms, since a claim of "best" stands or falls between them."""
-    gaps = {match: gap for match, gap in comparison.differences.items() if gap.pairs}
-    gaps |= {match[::-1]: Difference(gap.pairs, -gap.mean, -gap.high, -gap.low) for match, gap in gaps.items()}
-    if not gaps:
-        return Entry("Cannot tell: no fixture was measured on two of them.")
-    leads: dict[str, float] = {}
-    for (arm, _), gap in gaps.items():
-        leads[arm] = leads.get(arm, 0) + gap.mean
-    first = comparison.best or max(leads, key=lambda arm: leads[arm])
-    second = min((rival for arm, rival in gaps if arm == first), key=lambda rival: gaps[first, rival].mean)
-    lead = points(gaps[first, second])
+def _is_tie(comparison: Comparison) -> bool:
+    return comparison.lead is not None and comparison.lead.gap.mean == 0
+
+
+def _conclusion(comparison: Comparison) -> Paragraph:
+    if comparison.lead is None:
+        return Paragraph("cannot tell, as no fixture was measured on two of them")
+    first, second, gap = comparison.lead
     if comparison.best:
-        return Entry(f"{first}: {lead} over {second}", "good")
+        return Paragraph(f"{first}, {points(gap)} over {second}", "good")
     *rivals, last = dict.fromkeys([first, second, *comparison.contenders])
-    which = "; the first two differ by" if len(rivals) > 1 else ":"
-    return Entry(f"Cannot tell between {', '.join(rivals)} and {last}{which} {lead}")
+    which = "; the first two differ by" if len(rivals) > 1 else ", which differ by"
+    return Paragraph(f"cannot tell between {', '.join(rivals)} and {last}{which} {points(gap)}")
 
 
 def differences(summary: Summary) -> Iterator[Block]:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..harness.record import Record
-from ..harness.run import Finding, Run
+from ..harness.run import Finding, Plan, Run
 from ..harness.store import Store, queries
 from .assertions import Assertion, tally_assertions
 from .changes import Changes, compare_runs
@@ -37,6 +37,8 @@ class Summary:
     """Since another run, if one was named."""
     evidence: dict[int, Record]
     """The trials that findings name, where their traces are still stored."""
+    scripted: list[str]
+    """The models, the judge among them, that are programs and not language models."""
 
     @cached_property
     def cells(self) -> pd.DataFrame:
@@ -61,15 +63,6 @@ class Summary:
     @property
     def findings(self) -> list[Finding]:
         return [*(self.run.verdict.findings if self.run.verdict else []), *self.run.plan.notes]
-
-    @cached_property
-    def scripted(self) -> list[str]:
-        """The models, the judge among them, that are programs and not language models."""
-        plans = [self.run.plan, *([self.changes.against.plan] if self.changes else [])]
-        models = [cell.axes["model"] for plan in plans for cell in plan.cells]
-        if (judge := self.run.plan.project.judge) and any(assertion.judged for assertion in self.assertions):
-            models.append(judge.model)
-        return [model for model in dict.fromkeys(models) if is_scripted(model)]
 
     def figures(self, tally: Tally) -> dict[str, Any]:
         """A tally as one flat record, for JSON, CSV and DataFrames."""
@@ -102,6 +95,14 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
     # A gate stops when its evidence is strong, which intervals for a fixed number of trials do not allow for.
     comparable = [] if plan.kind == "gate" else pooled
     named = [trial for finding in (run.verdict.findings if run.verdict else []) for trial in finding.trials]
+    assertions = tally_assertions(plan, results)
+    scripted, changes = _scripted_models(plan, results), None
+    if against:
+        earlier = read_results(store, against)
+        changes = compare_runs(run, results, against, earlier)
+        scripted += _scripted_models(against.plan, earlier)
+    if (judge := plan.project.judge) and is_scripted(judge.model) and any(found.judged for found in assertions):
+        scripted.append(judge.model)
     return Summary(
         run=run,
         store=store.folder,
@@ -109,13 +110,20 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         spend=queries.spend(store, run),
         tallies=tallies,
         pooled=pooled,
-        assertions=tally_assertions(plan, results),
+        assertions=assertions,
         triggers=tally_triggers(tallies, results),
         comparisons=compare_axes(plan, comparable, results),
         lifts=measure_lift(plan, comparable, results),
-        changes=against and compare_runs(run, results, against, read_results(store, against)),
+        changes=changes,
         evidence={trial: store.record(trial) for trial in named if queries.has_trace(store, trial)},
+        scripted=list(dict.fromkeys(scripted)),
     )
+
+
+def _scripted_models(plan: Plan, results: pd.DataFrame) -> list[str]:
+    served = set(zip(results["cell"].tolist(), results["model_version"].tolist(), strict=True))
+    cells = {cell for cell, version in served if is_scripted(version)}
+    return [cell.axes["model"] for cell in plan.cells if cell.index in cells or is_scripted(cell.axes["model"])]
 
 
 def read_results(store: Store, run: Run) -> pd.DataFrame:

@@ -2,7 +2,11 @@
 
 import io
 import re
+import shlex
+import shutil
+import sys
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -45,7 +49,7 @@ def print_blocks(blocks: Iterable[Block], console: Console) -> None:
                 whole = "skilltrial " in block.text or (block.tone != "quiet" and not console.is_terminal)
                 console.print(Text(_inert(block.text), _STYLES[block.tone]), soft_wrap=whole)
             case Command():
-                console.print(Text(f"  {_line(block.text)}", "cyan"), soft_wrap=True)
+                console.print(Text(f"  {_line(_runnable(block.text))}", "cyan"), soft_wrap=True)
             case Quote():
                 # Behind the bar, no line can pose as ours, or as a command to a CI runner.
                 caption = Text(f"{_line(block.caption)}:", _STYLES[block.tone] or "bold")
@@ -55,6 +59,14 @@ def print_blocks(blocks: Iterable[Block], console: Console) -> None:
             case Table():
                 for table in _fitted(block, console.width):
                     console.print(table)
+
+
+def _runnable(command: str) -> str:
+    """Names the program as it was called where it is not on PATH, as after `make demo`."""
+    program, _, arguments = command.partition(" ")
+    if Path(sys.argv[0]).name == program and not shutil.which(program):
+        return f"{shlex.quote(sys.argv[0])} {arguments}"
+    return command
 
 
 def _inert(text: str) -> str:
@@ -68,10 +80,9 @@ def _line(text: str) -> str:
 def _fitted(table: Table, width: int) -> Iterator[RichTable]:
     """Columns that do not fit go on in another table, under the same row names."""
     step = max(1, (width - _ROW_NAME_WIDTH) // _COLUMN_WIDTH)
-    tall = any("\n" in entry.text for entries in table.rows for entry in entries)
     for start in range(1, len(table.columns), step):
         shown = [0, *range(start, min(start + step, len(table.columns)))]
-        part = RichTable(box=box.HORIZONTALS, show_edge=False, show_lines=tall, padding=(0, 1, 0, 0), pad_edge=False)
+        part = RichTable(box=box.HORIZONTALS, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False)
         part.border_style = "dim"
         for column in shown:
             part.add_column(Text(_line(table.columns[column])), overflow="fold")

@@ -74,7 +74,7 @@ def _circumstances(record: Record) -> Iterator[Block]:
         trace.model_version and f"served by {trace.model_version}",
     ]
     yield Paragraph(", ".join(filter(None, spent)), "quiet")
-    if is_scripted(trial.cell.axes["model"]):
+    if is_scripted(trial.cell.axes["model"], trace.model_version):
         yield Paragraph("The model is scripted: a program, not a language model.", "quiet")
 
 

@@ -30,8 +30,9 @@ def clip(text: str, limit: int) -> str:
     return f"{text[: limit // 2]} [... {len(text) - limit:,} characters left out ...] {text[-(limit // 2) :]}"
 
 
-def is_scripted(model: str) -> bool:
-    return model.startswith("scripted/")
+def is_scripted(*names: str) -> bool:
+    """By a model's name, or by what its server says it ran."""
+    return any(name.startswith("scripted/") for name in names)
 
 
 def command(verb: str, subject: int | str, store: Path) -> str:

@@ -126,7 +126,8 @@ class ScriptedServer:
     def _write(self, api: Api, request: Request, answer: Answer, size: int) -> Raw:
         written = len(answer.text) + sum(len(str(call.arguments)) for call in answer.calls)
         tokens = (size // 4 if answer.input_tokens is None else answer.input_tokens, written // 4 + 1)
-        reply = api.write_reply(answer, request.model, next(self._serials), tokens)
+        # Reports go by this name, so the model is labelled as scripted through whichever provider it is reached.
+        reply = api.write_reply(answer, f"scripted/{request.model}", next(self._serials), tokens)
         if not request.body.get("stream"):
             return Raw(200, reply)
         events = [

@@ -61,7 +61,7 @@ async def test_streamed_and_plain_replies_are_metered_alike(bench, program, path
     bench.play(Answer("Hello.", input_tokens=50), Answer("Hel", stop="output-limit", input_tokens=70))
     trace = await bench.run(program(f'post(path="/v1{path}"); print(post({{"stream": True}}, "/v1{path}")[1])'), "Hi.")
     assert (trace.turns, trace.usage.input_tokens, trace.usage.output_tokens) == (2, 120, 3)
-    assert (trace.ending, trace.model_version) == ("output-limit", "played")
+    assert (trace.ending, trace.model_version) == ("output-limit", "scripted/played")
     assert "data: " in trace.answer
 
 

@@ -47,7 +47,7 @@ async def test_a_whole_conversation_fits_the_sdk_types(connect, conversation, ap
     last = await model.reply(conversation)
 
     assert (first.text, [Call(call.name, call.arguments) for call in first.calls]) == ("Looking.", list(CALLS))
-    assert (last.text, last.model_version) == ("Done.", "m")
+    assert (last.text, last.model_version) == ("Done.", "scripted/m")
     request = server.requests[-1]
     assert [result.text for result in request.results] == ["a.png", "denied"]
     assert sum(turn.images for turn in request.turns) == 1

@@ -9,9 +9,21 @@ def test_a_best_is_named_only_where_the_data_support_it(stored, reported, told, 
     found = {(row["axis"], row["within"].get("model")): row for row in reported(run)["comparisons"]}
     assert found["header", "scripted/literal"]["best"] == "resolved"
     assert found["header", "scripted/careful"]["best"] is None
-    assert "Cannot tell between located, base-directory, xml, env and" in told(run)
+    assert "Header, with scripted/literal: resolved, +100" in told(run)
+    assert "Cannot tell elsewhere: the leaders passed equally often." in told(run)
     widest = next(gap for gap in found["header", "scripted/literal"]["differences"] if gap["second"] == "resolved")
     assert widest["high"] == pytest.approx(paired_difference([-1] * 20, comparisons=3 * 15 + 6 * 3).high)
+
+
+def test_a_lead_that_proves_nothing_is_spelled_out(stored, told):
+    run = stored(({"model": "a/x"}, "PPPP"), ({"model": "a/y"}, "PPPF"))
+    assert "Model: cannot tell between a/x and a/y, which differ by +25 (" in told(run)
+
+
+@pytest.mark.parametrize(("letters", "cost", "shown"), [("PPP", 0, False), ("PPP", 0.01, True), ("PPF", 0, True)])
+def test_consistency_and_cost_appear_where_they_add_to_the_rates(stored, told, attempt, letters, cost, shown):
+    cells = [({"model": model}, [attempt(letter, cost) for letter in letters]) for model in ("a/x", "a/y")]
+    assert ("Consistency and cost" in told(stored(*cells))) == shown
 
 
 def test_a_pair_with_an_error_is_left_out(stored, reported):

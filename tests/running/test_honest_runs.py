@@ -1,0 +1,98 @@
+import sys
+from pathlib import Path
+
+import pytest
+from skilltrial.agent.scripted.exchange import Answer
+
+RUN = "run --direct --seed 1"
+KEY = "sk-0123456789abcdefghijklmnopqrstuvwxyz"
+
+
+def test_the_first_run_ends_on_one_screen(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
+    models = "--model scripted/careful --model scripted/literal --model scripted/chatty"
+    lines = cli(f"{RUN} checksum --trials 1 --header all {models}").out.splitlines()
+    assert any(line.startswith("header ") for line in lines[-38:])
+    assert lines[-1] == "6 of 18 measured trials passed."
+
+
+def test_commands_name_the_program_as_it_was_called_if_it_is_not_on_path(cli, monkeypatch):
+    cli(f"{RUN} checksum --trials 1 --header none")
+    monkeypatch.setattr(sys, "argv", [".venv/bin/skilltrial"])
+    monkeypatch.setenv("PATH", "")
+    assert "  .venv/bin/skilltrial show 1\n" in cli("report").out
+
+
+def test_the_scripted_server_is_labelled_through_any_provider(cli, scripted_server):
+    report = cli(f"{RUN} checksum --json --trials 1 --model compat/careful --base-url {scripted_server().url}").json
+    assert (report["scripted"], report["cells"][0]["scripted"]) == (["compat/careful"], True)
+    assert "The model is scripted" in cli("show 1").text
+
+
+def test_an_unusable_model_gets_one_message(cli):
+    result = cli(f"{RUN} checksum --header all --model anthropic/claude-haiku-4-5")
+    assert (result.code, result.text.count("ANTHROPIC_API_KEY")) == (3, 1)
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_free_model_does_not_hide_a_dear_one_from_the_cap(cli, scripted_server, seed):
+    free = scripted_server({"free": lambda _: "no"})
+    dear = scripted_server({"dear": lambda _: Answer("no", input_tokens=1_000_000)}, delay=0.1)
+    Path("skilltrial.yaml").write_text(
+        f"models:\n  compat/free: {{base_url: '{free.url}', price: {{input: 0, output: 0}}}}\n"
+        f"  compat/dear: {{base_url: '{dear.url}', price: {{input: 1, output: 0}}}}\n"
+    )
+    report = cli(f"run checksum --direct --json --seed {seed} --max-cost 2.5").json
+    assert report["cost"] == 2
+    assert [cell["failed"] for cell in report["cells"]] in ([2, 2], [3, 2])
+    assert "$2.5" in report["headline"]
+
+
+@pytest.mark.parametrize("variable", ["COMPAT_API_KEY", "GATEWAY_TOKEN"])
+def test_a_key_that_a_server_repeats_is_not_kept_even_where_the_text_is_cut(
+    cli, scripted_server, monkeypatch, variable
+):
+    monkeypatch.setenv("GATEWAY_TOKEN", "unused-token")
+    monkeypatch.setenv(variable, f"{KEY}\n")
+    server = scripted_server({"echo": lambda _: f"{'.' * 95}{KEY}{'.' * 300}{KEY}{'.' * 95}"})
+    settings = f"base_url: '{server.url}', headers: {{x-token: '${{GATEWAY_TOKEN}}'}}"
+    Path("skilltrial.yaml").write_text(f"models: {{compat/echo: {{{settings}}}}}")
+    shown = cli(f"{RUN} checksum --trials 1").text + cli("show 1 --json").text
+    assert f"[{variable}]" in shown
+    assert KEY[:16] not in shown
+    assert KEY[-16:] not in shown
+
+
+def test_a_key_in_the_wrong_place_is_refused_and_not_repeated(cli):
+    in_url = cli(f"{RUN} checksum --model compat/x --base-url http://me:{KEY}@127.0.0.1:1")
+    Path("skilltrial.yaml").write_text(f"models: {{compat/x: {{api_key: {KEY}}}}}")
+    for result in in_url, cli(f"{RUN} checksum"):
+        assert (result.code, KEY in result.text) == (2, False)
+        assert "key_variable" in result.text
+
+
+def test_a_dangling_link_to_a_skill_is_reported_and_hides_no_other(cli, apple):
+    for name in "pear", "README.md":
+        (apple.parent / name).symlink_to("../moved")
+    result = cli(f"{RUN} --json --trials 1")
+    assert (result.code, result.json["cells"][0]["passed"]) == (3, 1)
+    assert [(note["subject"], "links to ../moved" in note["text"]) for note in result.json["notes"]] == [("pear", True)]
+    linted = cli("lint --json")
+    assert (linted.code, [skill["loaded"] for skill in linted.json["skills"]]) == (1, [True, False])
+
+
+def test_the_agent_says_why_a_slash_command_loads_nothing(cli, project_folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(project_folder))
+    Path(".claude/skills").mkdir(parents=True)
+    Path(".claude/skills/pear").symlink_to("moved")
+    dangling = cli("agent --model scripted/careful -p /pear")
+    assert (dangling.code, "links to moved" in dangling.err) == (2, True)
+    assert "/plum is no skill" in cli("agent --model scripted/careful -p /plum").err
+
+
+@pytest.mark.parametrize("typo", ["/appel", "/Apple"])
+def test_a_misspelt_command_is_not_blamed_on_the_skill(cli, apple, typo):
+    suite = apple / "evals/trials.yaml"
+    suite.write_text(suite.read_text().replace("/apple", typo))
+    result = cli(f"{RUN} skills")
+    assert (result.code, "Write /apple" in result.err) == (2, True)
