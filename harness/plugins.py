@@ -31,7 +31,7 @@ def manifest_for(name: str) -> Tree:
 
 
 def commands_as_skills(plugin: Tree) -> dict[str, Tree]:
-    """A command is a skill in one file. Installed as a skill too, it loads on every host, and is seen to."""
+    """A command is a skill in one file. Installed as a skill too, it loads on hosts that have no commands."""
     files = inside("commands", plugin)
     return {path[:-3]: {"SKILL.md": file} for path, file in files.items() if path.endswith(".md") and _is_name(path)}
 
