@@ -104,4 +104,4 @@ def _tool_used(call: str | ToolCall) -> dict[str, Any]:
     call = ToolCall(tool=call) if isinstance(call, str) else call
     if call.tool not in (*WORKSPACE_TOOLS, "Skill"):
         raise NotHonoured(f"the agent has no {call.tool} tool")
-    return {"tool_used": call.tool, "input": call.input_match and python_pattern(call.input_match)}
+    return {"tool_used": call.tool} | ({"input": python_pattern(call.input_match)} if call.input_match else {})
