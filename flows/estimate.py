@@ -9,6 +9,7 @@ from ..harness.record import Cell
 from ..harness.run import Finding
 from ..harness.skill_use import instructions
 from ..harness.stats.gate.estimate import estimate_trials
+from ..reports.wording import counted, dollars
 from .gate.units import units_of
 from .planning import Draft
 
@@ -27,12 +28,12 @@ class Estimate(BaseModel):
     notes: list[Finding]
 
     def __str__(self) -> str:
-        trials = f"{self.trials:,} trials."
+        trials = f"{counted(self.trials, 'trial')}."
         if self.most_trials != self.trials:
             trials = f"About {self.trials:,} trials if the change is harmless, and at most {self.most_trials:,}."
         cost = f"The cost is unknown: no price for {', '.join(self.unpriced)}."
         if self.cost is not None:
-            cost = f"Roughly ${self.cost:,.2f}, assuming {_TURNS} turns a trial; --max-cost sets a cap."
+            cost = f"Roughly {dollars(self.cost)}, assuming {_TURNS} turns a trial; --max-cost sets a cap."
         return "\n".join([f"{trials} {cost}", *(f"{note.subject}: {note.text}" for note in self.notes)])
 
 

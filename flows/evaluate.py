@@ -58,7 +58,7 @@ class Evaluation:
             Finding(
                 status="regression",
                 subject=self._run.plan.name_of(cell.axes),
-                text=f"{tally.passed} of {tally.measured} passed, below the threshold of {project.threshold:.0%}.",
+                text=f"{tally.passed} of {tally.measured} passed, below the threshold of {100 * project.threshold:g}%.",
                 trials=[tally.failing_trial],
             )
             for cell, tally in zip(self._run.plan.cells, counts, strict=True)

@@ -1,9 +1,11 @@
 """Runs a plan's trials in this process, with its models opened and its sandboxes prepared once."""
 
 import asyncio
+import sys
 import traceback
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +22,8 @@ from .run import Plan
 from .snapshot import Snapshot
 from .suites import Case
 from .trial import run_trial
+
+QUIET_SECONDS = 15
 
 Prepared = TypeVar("Prepared")
 
@@ -82,15 +86,24 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
 async def _ready(stack: AsyncExitStack, name: str, settings: ModelSettings) -> Model | Unmeasured:
     try:
         model = await stack.enter_async_context(open_model(name, settings))
-        try:
-            await model.preflight()
-        except Unmeasurable:
-            raise
-        except Unmeasured:  # like a trial, it gets a second attempt
-            await model.preflight()
+        await _preflight(model)
     except Unmeasured as problem:
         return problem
     return model
+
+
+async def _preflight(model: Model) -> None:
+    """No trial starts before this ends, which with a stalled server takes minutes."""
+    waiting = f"skilltrial: still waiting for {model.name} to answer its first request."
+    notice = asyncio.get_running_loop().call_later(QUIET_SECONDS, partial(print, waiting, file=sys.stderr))
+    try:
+        await model.preflight()
+    except Unmeasurable:
+        raise
+    except Unmeasured:  # like a trial, it gets a second attempt
+        await model.preflight()
+    finally:
+        notice.cancel()
 
 
 def _usable(prepared: Prepared | Unmeasured) -> Prepared:

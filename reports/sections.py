@@ -29,7 +29,7 @@ def comparisons(summary: Summary) -> Iterator[Block]:
         yield answer._replace(text=f"{axis.capitalize()}{where}: {answer.text}.")
     if folded:
         yield Paragraph(f"Cannot tell{' elsewhere' * bool(answers)}: the leaders passed equally often.")
-    if answers:
+    if answers and any(comparison.lead for comparison in summary.comparisons):
         family = counted(sum(len(comparison.differences) for comparison in summary.comparisons), "comparison")
         yield Paragraph(f"Points of pass rate on the same fixtures; 95% intervals, corrected for {family}.", "quiet")
 

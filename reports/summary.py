@@ -81,7 +81,7 @@ class Summary:
             "failing_trial": next((cause.trial for cause in tally.causes_of("fail")), None),
             "script_skipped": tally.script_skipped,
             f"pass_hat_{K}": tally.pass_hat_k,
-            "mean_tokens": tally.per_trial(tally.tokens),
+            "mean_tokens": tally.per_trial(tally.tokens or None),
             "mean_seconds": tally.per_trial(tally.seconds),
             "cost": tally.cost,
             "cost_per_pass": tally.cost_per_pass,

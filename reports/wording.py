@@ -64,7 +64,8 @@ def rate_with_interval(count: int, total: int) -> str:
     if not total:
         return "not measured"
     low, high = wilson(count, total)
-    return f"{percent(count / total)} ({low * 100:.0f}-{high * 100:.0f}) {count}/{total}"
+    # No number of trials makes a rate certain, so an interval never rounds to 0-0 or 100-100.
+    return f"{percent(count / total)} ({min(low * 100, 99):.0f}-{max(high * 100, 1):.0f}) {count}/{total}"
 
 
 def points(gap: Difference) -> str:

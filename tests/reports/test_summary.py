@@ -7,6 +7,16 @@ from skilltrial.agent.trace import SkillLoad, Trace
 from skilltrial.harness.record import CheckResult, PlannedTrial, Record
 from skilltrial.reports.formats import render
 from skilltrial.reports.summary import summarize
+from skilltrial.reports.wording import rate_with_interval
+
+
+def test_an_interval_never_rounds_to_certainty():
+    assert rate_with_interval(1000, 1000) == "100% (99-100) 1000/1000"
+    assert rate_with_interval(0, 1000) == "0% (0-1) 0/1000"
+
+
+def test_tokens_that_the_server_did_not_count_have_no_mean(stored, reported, attempt):
+    assert reported(stored(({}, [attempt("P", trace=Trace())])))["cells"][0]["mean_tokens"] is None
 
 
 def test_errors_stand_outside_the_rate(store, stored, reported):

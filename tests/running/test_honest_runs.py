@@ -2,7 +2,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from skilltrial.agent.scripted.exchange import Answer
+from skilltrial.agent.scripted.exchange import Answer, Broken
+from skilltrial.harness import runner
 
 RUN = "run --direct --seed 1"
 KEY = "sk-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -96,3 +97,18 @@ def test_a_misspelt_command_is_not_blamed_on_the_skill(cli, apple, typo):
     suite.write_text(suite.read_text().replace("/apple", typo))
     result = cli(f"{RUN} skills")
     assert (result.code, "Write /apple" in result.err) == (2, True)
+
+
+def test_a_server_that_never_answers_is_named_while_the_run_waits(cli, scripted_server, monkeypatch):
+    monkeypatch.setattr(runner, "QUIET_SECONDS", 0.01)
+    url = scripted_server({"mute": lambda _: Broken("stall")}).url
+    Path("skilltrial.yaml").write_text(
+        f"models: {{compat/mute: {{base_url: '{url}', request_timeout: 0.1, retry_deadline: 0}}}}"
+    )
+    result = cli(f"{RUN} checksum --trials 1")
+    assert (result.code, "still waiting for compat/mute" in result.err) == (3, True)
+
+
+def test_small_amounts_are_not_rounded_away(cli):
+    assert "1 trial. Roughly $0.000" in cli("run checksum --dry-run --trials 1 --model openai/gpt-5-nano").out
+    assert "threshold of 99.5%" in cli(f"{RUN} checksum --trials 1 --header none --threshold 0.995").out
