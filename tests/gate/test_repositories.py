@@ -1,0 +1,57 @@
+"""However a repository is laid out, the base is the old version and a break is seen."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+SCRIPT = "skills/apple/scripts/checksum.sh"
+
+
+@pytest.fixture
+def dry_trials(cli):
+    return lambda: cli("gate --base main --dry-run --json --model scripted/careful").json["trials"]
+
+
+@pytest.fixture
+def submodule(gate, git, commit, project_folder):
+    """The skill moves into a submodule, where a branch breaks it."""
+    git("clone", ".", "../library")
+    shutil.rmtree("skills")
+    git("-c", "protocol.file.allow=always", "submodule", "add", str(project_folder.parent / "library"), "vendor")
+    commit()
+    git("switch", "--create", "change")
+    Path("vendor", SCRIPT).write_text("exit 1")
+    git("-C", "vendor", "commit", "--all", "--message=break")
+    commit()
+
+
+def test_a_skill_in_a_submodule_is_compared(gate, submodule):
+    assert gate().code == 1
+
+
+def test_a_changed_submodule_that_is_not_checked_out_is_no_green(gate, submodule, git):
+    git("submodule", "deinit", "--force", "vendor")
+    result = gate()
+    assert (result.code, "git submodule update --init" in result.text) == (2, True)
+
+
+def test_an_absolute_link_does_not_make_a_skill_its_own_base(gate, apple, commit):
+    apple.symlink_to(apple.rename(apple.parent.parent / "apple"))
+    commit()
+    Path(SCRIPT).write_text("exit 1")
+    assert gate("skills").code == 1
+
+
+def test_a_change_of_attributes_does_not_spoil_the_base(gate):
+    Path(".gitattributes").write_text("*.sh text eol=crlf")
+    Path(SCRIPT).write_text("exit 1")
+    assert gate().code == 1
+
+
+def test_line_endings_that_git_converts_are_no_change(gate, git, dry_trials):
+    git("config", "core.autocrlf", "true")
+    Path("skills/apple/SKILL.md").unlink()
+    git("restore", "skills/apple/SKILL.md")
+    assert (b"\r" in Path("skills/apple/SKILL.md").read_bytes(), b"\r" in Path(SCRIPT).read_bytes()) == (True, False)
+    assert dry_trials() == 0
