@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import nullcontext
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -31,19 +32,25 @@ def nightly(
     accept
         Run nothing, and take the present level of dropped or changed cells as their new reference.
     """
+    from ..flows.nightly.mishaps import mishaps_reported
     from ..flows.nightly.planning import draft_night, tonight
+    from ..flows.prefect_server import prefect_api
     from .launch import finish, launch
 
     request, delivery = request or Request(), delivery or Delivery()
+    if accept and (cron or delivery.dry_run):
+        raise InputError("--accept changes references now, and runs nothing. Leave out --cron and --dry-run.")
     if accept:
         return _accept(list(targets), request)
     if delivery.dry_run:
         return launch(draft_night(list(targets), request), delivery)
     if cron:
-        draft_night(list(targets), request)  # bad input shows now, and not at three in the morning
         return _serve(cron, port, list(targets), request, delivery)
-    with tonight(list(targets), request) as run:
-        return finish(request.store, run.id, delivery)
+    with mishaps_reported(request):
+        draft = draft_night(list(targets), request)
+        # Prefect must know its server before an alert imports it.
+        with nullcontext() if delivery.direct else prefect_api(), tonight(draft) as run:
+            return finish(request.store, run.id, delivery)
 
 
 def _accept(targets: list[str], request: Request) -> int:
@@ -63,6 +70,8 @@ def _accept(targets: list[str], request: Request) -> int:
 
 
 def _serve(cron: str, port: int, targets: list[str], request: Request, delivery: Delivery) -> int:
+    from ..flows.nightly.mishaps import mishaps_reported
+    from ..flows.nightly.planning import draft_night
     from ..flows.prefect_server import LastingServer, prefect_api
     from ..harness.store import Store
 
@@ -78,9 +87,11 @@ def _serve(cron: str, port: int, targets: list[str], request: Request, delivery:
         else f" UI: http://127.0.0.1:{port} (password in {server.password_file})."
     )
     with prefect_api(server):
+        draft_night(targets, request)  # bad input shows now, and not at three in the morning
         from ..flows.nightly.deployment import check_cron, serve
 
         check_cron(cron)
         print(f"Serving nights at {cron} (UTC) until interrupted.{where}", file=sys.stderr)
-        serve(cron, targets, request, delivery.dask)
+        with mishaps_reported(request):
+            serve(cron, targets, request, delivery.dask)
     return 0

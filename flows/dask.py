@@ -19,7 +19,7 @@ from prefect.settings import get_current_settings
 from prefect_dask.client import PrefectDaskClient
 from pydantic import TypeAdapter
 
-from ..agent.errors import Unmeasured
+from ..agent.errors import InputError, Unmeasured
 from ..agent.sandbox import Policy, require_confinement
 from ..harness.engine import Runner
 from ..harness.record import PlannedTrial, Record
@@ -95,11 +95,35 @@ class _Batcher:
             self._open = None
         try:
             # Dask gives the batch of a worker that dies to another.
-            result = await self._client.submit(self._batch, self._station, _TRIALS.dump_json(trials), pure=False)
-            return _RECORDS.validate_json(result)
+            future = self._client.submit(self._batch, self._station, _TRIALS.dump_json(trials), pure=False)
+            return _RECORDS.validate_json(await self._while_staffed(future))
+        except _Deserted:
+            detail = f"The cluster has had no worker for {_WORKERS_WITHIN_SECONDS} s. Start one."
+            recourse = "stop-model"
         except Exception as error:
-            detail = f"The cluster did not finish the trial: {error}"
-            return [Record(trial=t, outcome="error", cause="worker", detail=detail, recourse="retry") for t in trials]
+            detail, recourse = f"The cluster did not finish the trial: {error}", "retry"
+        return [Record(trial=t, outcome="error", cause="worker", detail=detail, recourse=recourse) for t in trials]
+
+    async def _while_staffed(self, future: Awaitable[bytes]) -> bytes:
+        """Dask itself would wait for ever once the last worker has gone."""
+        result = asyncio.ensure_future(future)
+        try:
+            while not (await asyncio.wait([result], timeout=_WORKERS_WITHIN_SECONDS / 10))[0]:
+                await _first_worker(self._client)
+            return result.result()
+        finally:
+            result.cancel()
+
+
+class _Deserted(Exception):
+    """No worker joined in time."""
+
+
+async def _first_worker(client: PrefectDaskClient) -> None:
+    try:
+        await _reply(client.wait_for_workers(1, timeout=_WORKERS_WITHIN_SECONDS))
+    except TimeoutError:
+        raise _Deserted(f"no worker joined in {_WORKERS_WITHIN_SECONDS} s") from None
 
 
 @asynccontextmanager
@@ -112,8 +136,10 @@ async def open_cluster(
             client = await stack.enter_async_context(
                 PrefectDaskClient(address, asynchronous=True, set_as_default=False)
             )
-            await _reply(client.wait_for_workers(1, timeout=_WORKERS_WITHIN_SECONDS))
-        except OSError as error:
+            await _first_worker(client)
+        except ValueError as error:
+            raise InputError(f"--dask {address}: {error}. Give an address such as tcp://127.0.0.1:8786.") from error
+        except (OSError, _Deserted) as error:
             raise Unmeasured("worker", f"--dask {address}: {error}. Start a scheduler there, and a worker.") from error
         await _reply(client.register_plugin(_Station(plan, snapshots, hidden), name=station))
         threads = sum((await _reply(client.nthreads())).values())

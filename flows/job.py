@@ -6,10 +6,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
 
-from ..agent.errors import Unmeasured
+from ..agent.errors import InputError, Unmeasured
 from ..harness.budget import Budget
 from ..harness.engine import Engine, Planner
 from ..harness.record import Record
@@ -38,18 +39,23 @@ async def carry_out(store: Store, run: Run, job_type: JobType, open_runner: Open
     """Does the run's outstanding trials, and stores its verdict."""
     project = run.plan.project
     resume = "Every finished trial is stored. Do the rest with: " + command("run", f"--resume={run.id}", store.folder)
+    if run.plan.product_version != version("skilltrial"):
+        raise InputError(
+            f"Run {run.id} was begun by skilltrial {run.plan.product_version}, and this is {version('skilltrial')}, "
+            "whose fixtures and checks may differ. Resume it with that version, or start a new run."
+        )
     with store.claim(run.id, f"Run {run.id}"):
         job, budget = job_type(store, run), Budget(project.max_trials, project.max_cost)
         try:
             with _interruption() as interruption:
                 await _run_trials(store, run, job, budget, open_runner)
+            run.verdict = job.verdict(interruption.reason or budget.limit_reached)
+            run.verdict.interrupted = bool(interruption.reason)
+            if interruption.reason or run.verdict.status == "error":
+                run.verdict.findings.append(Finding(status="note", subject="resume", text=resume))
+            store.save_run(run)
         except Unmeasured as fault:
             raise Unmeasured(fault.cause, f"{fault} {resume}") from fault
-        run.verdict = job.verdict(interruption.reason or budget.limit_reached)
-        run.verdict.interrupted = bool(interruption.reason)
-        if interruption.reason or run.verdict.status == "error":
-            run.verdict.findings.append(Finding(status="note", subject="resume", text=resume))
-        store.save_run(run)
 
 
 async def _run_trials(store: Store, run: Run, job: Job, budget: Budget, open_runner: OpenRunner) -> None:

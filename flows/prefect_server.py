@@ -49,9 +49,39 @@ def prefect_api(lasting: LastingServer | None = None) -> Iterator[None]:
     """Points Prefect, which must not be imported yet, at PREFECT_API_URL or else at a server of our own."""
     switch_off_telemetry()
     os.environ.setdefault("PREFECT_LOGGING_LEVEL", "INFO" if lasting else "CRITICAL")
-    if os.environ.get("PREFECT_API_URL"):
+    with _named_server() if os.environ.get("PREFECT_API_URL") else _own_server(lasting):
         yield
-        return
+
+
+@contextmanager
+def _named_server() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, Unmeasured):
+        raise
+    except Exception as error:
+        if problem := _silence_of_server():
+            message = f"The Prefect server at PREFECT_API_URL {problem}. Start it, unset the variable, or add --direct."
+            raise Unmeasured("prefect", message) from error
+        raise
+
+
+def _silence_of_server() -> str | None:
+    from prefect import get_client
+    from prefect.exceptions import PrefectHTTPStatusError
+
+    try:
+        with get_client(sync_client=True) as client:
+            client.hello()
+    except PrefectHTTPStatusError as error:
+        return f"answers with status {error.response.status_code}"
+    except Exception as error:
+        return f"cannot be reached ({type(error).__name__})"
+    return None
+
+
+@contextmanager
+def _own_server(lasting: LastingServer | None) -> Iterator[None]:
     # Never the user's own home: starting a server migrates its database, which may belong to another Prefect.
     home = lasting.home if lasting else cache_folder() / f"prefect-{version('prefect')}"
     home.mkdir(parents=True, exist_ok=True, mode=0o700)

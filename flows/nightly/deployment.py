@@ -18,7 +18,8 @@ from prefect.types.entrypoint import EntrypointType
 from ...agent.errors import InputError
 from ..orchestration import run_steps
 from ..request import Request
-from .planning import tonight
+from .mishaps import mishaps_reported
+from .planning import draft_night, tonight
 
 
 @flow(name="skilltrial-nightly", persist_result=False)
@@ -27,7 +28,7 @@ def nightly_flow(folder: Path, targets: list[str], request: Request, dask: str |
     if _a_later_night_is_due():
         return Completed(name="Skipped", message="A later night is already due.")
     os.chdir(folder)
-    with tonight(targets, request) as run:
+    with mishaps_reported(request), tonight(draft_night(targets, request)) as run:
         verdict = asyncio.run(run_steps(request.store, run.id, dask)).unquote().run.verdict
     assert verdict
     return (Failed if verdict.exit_code else Completed)(name=verdict.status.capitalize(), message=verdict.headline)

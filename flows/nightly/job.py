@@ -10,6 +10,7 @@ from ...harness.store.tallies import Tally, tallies
 from ...harness.store.watch import CellNight
 from ..evaluate import Evaluation
 from .drift import drift_of, drop_text
+from .outages import date_errors
 
 _DIGEST_CHARACTERS = 12
 
@@ -27,6 +28,8 @@ class NightJob(Evaluation):
         counted, counts = super().verdict(stopped), tallies(self._store, self._run)
         watched = [cell for cell in self._run.plan.cells if cell.axes.get("arm") != "without"]
         watch.save_night(self._store, self._run, [(cell.axes, night) for cell, night in self._nights(watched, counts)])
+
+        date_errors(self._store, self._run, counts, counted.findings)
 
         drops, learning = [], 0
         for cell in watched:

@@ -1,15 +1,15 @@
-"""Planning tonight's run from the skills as they are now."""
+"""Planning tonight's run from the skills as they are now, and seeing it through."""
 
-import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ...agent.errors import InputError
-from ...harness.run import Finding, Run
+from ...harness.run import Run, Verdict
 from ...harness.store import Store, watch
+from ...reports.wording import command
 from ..planning import Draft, draft_matrix
 from ..request import Request
-from .alerts import check_channels, send_news
+from .channels import check_channels
+from .mishaps import forget_mishaps, report_mishap
 
 
 def draft_night(targets: list[str], request: Request) -> Draft:
@@ -20,16 +20,24 @@ def draft_night(targets: list[str], request: Request) -> Draft:
 
 
 @contextmanager
-def tonight(targets: list[str], request: Request) -> Iterator[Run]:
-    """Stores a new night, and keeps any other from starting until the block ends."""
+def tonight(draft: Draft) -> Iterator[Run]:
+    """Stores a new night for the block to carry out, and keeps any other from starting meanwhile."""
+    request = draft.request
     with Store(request.store, create=True) as store, store.claim("nightly", "Another night"):
-        try:
-            run = draft_night(targets, request).start(store)
-        except InputError as error:
-            # Nobody watches a night fail to start, and today's settings may be the very thing that is broken.
-            if last := watch.last_night(store):
-                problem = Finding(status="error", subject="nightly", text=str(error))
-                standing = last.verdict.findings if last.verdict else []
-                asyncio.run(send_news(store, last.plan.project.alerts, [problem, *standing]))
-            raise
+        # A night that was killed could not speak for itself.
+        if (last := watch.last_night(store)) and not last.verdict:
+            resume = command("run", f"--resume={last.id}", store.folder)
+            report_mishap(request, f"The night {last.id} never finished. Do the rest with: {resume}")
+        run = draft.start(store)
         yield run
+        ended = store.run(run.id)
+        assert ended.verdict
+        if ended.verdict.interrupted or _unexplained(ended, ended.verdict):
+            report_mishap(request, ended.verdict.headline)
+        else:
+            forget_mishaps(store)
+
+
+def _unexplained(run: Run, verdict: Verdict) -> bool:
+    """Whether it could not measure, with no model or skill to blame."""
+    return verdict.status == "error" and not any(finding.since for finding in verdict.findings + run.plan.notes)

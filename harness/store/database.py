@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 from pathlib import Path
 
-from ...agent.errors import InputError
+from ...agent.errors import InputError, Unmeasured
 
 _APPLICATION_ID = int.from_bytes(b"SkTr")
 
@@ -66,6 +66,13 @@ _MIGRATIONS = [
         model_version TEXT NOT NULL,
         PRIMARY KEY (cell, night)
     ) WITHOUT ROWID;
+    CREATE TABLE troubles (
+        subject TEXT NOT NULL,
+        case_name TEXT NOT NULL,
+        cause TEXT NOT NULL,
+        since TEXT NOT NULL,
+        PRIMARY KEY (subject, case_name, cause)
+    ) WITHOUT ROWID;
     CREATE TABLE alerts (key TEXT PRIMARY KEY)
     """,
 ]
@@ -82,8 +89,14 @@ def connect(path: Path) -> sqlite3.Connection:
         # A commit then survives the death of the process without waiting for the disk.
         connection.execute("PRAGMA synchronous = NORMAL")
     except sqlite3.DatabaseError as error:
+        if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            raise unwritable(path.parent, error) from error
         raise InputError(f"{path}: cannot be opened as a store: {error}. Choose another with --store.") from error
     return connection
+
+
+def unwritable(folder: Path, reason: object) -> Unmeasured:
+    return Unmeasured("store", f"{folder}: cannot be written ({reason}). Free some space, as `skilltrial prune` does.")
 
 
 def _format_of(connection: sqlite3.Connection, path: Path) -> int:
@@ -104,6 +117,8 @@ def _migrate(connection: sqlite3.Connection, path: Path) -> None:
     # SQLite does not wait for a busy database when it changes journal mode, so first openers take turns.
     with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
+        # Pruning then shrinks the file as it goes. VACUUM would need room for a second copy.
+        connection.execute("PRAGMA auto_vacuum = FULL")
         connection.execute("PRAGMA journal_mode = WAL")
         for version in range(_format_of(connection, path), FORMAT_VERSION):
             connection.executescript(

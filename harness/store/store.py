@@ -11,15 +11,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TextIO
 
-from ...agent.errors import InputError, Unmeasured
+from ...agent.errors import InputError
 from ...fixtures.tree import File
 from ..folders import STORE_FILE
 from ..record import Record
 from ..run import Plan, Run, Verdict
 from ..snapshot import Snapshot
-from .database import connect
+from .database import connect, unwritable
 
 
 class Store:
@@ -46,7 +46,7 @@ class Store:
             with self.connection:
                 yield self.connection
         except sqlite3.OperationalError as error:
-            raise Unmeasured("store", f"{self.folder}: cannot be written ({error}). Free some space.") from error
+            raise unwritable(self.folder, error) from error
 
     def start_run(self, plan: Plan, snapshots: list[Snapshot]) -> Run:
         started = datetime.now(UTC)
@@ -72,10 +72,8 @@ class Store:
         """Keeps two processes from doing the same work."""
         path = self.folder / f"{name}.lock"
         with path.open("w") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"{described_as} is still under way. Wait for it, or stop it first.") from None
+            if not _acquire(lock):
+                raise InputError(f"{described_as} is still under way. Wait for it, or stop it first.")
             try:
                 yield
             finally:
@@ -83,6 +81,16 @@ class Store:
 
     def report_path(self, run_id: str) -> Path:
         return self.folder / f"{run_id}.html"
+
+    def save_report(self, run_id: str, html: str) -> None:
+        path = self.report_path(run_id)
+        try:
+            path.write_text(html, encoding="utf-8")
+        except OSError as error:
+            path.unlink(missing_ok=True)
+            fault = unwritable(self.folder, error.strerror)
+            fault.message += " The run is stored, and `skilltrial report` shows it."
+            raise fault from error
 
     def add(self, run: Run, record: Record) -> int:
         """Commits one attempt, and returns the id that `show` takes."""
@@ -141,6 +149,15 @@ class Store:
         if row is None:
             raise InputError(f"{self.folder}: has no trial {trial_id}. `skilltrial report` names a run's trials.")
         return row[0]
+
+
+def _acquire(lock: TextIO) -> bool:
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    # Its last holder may have removed the file meanwhile, and a lock on that keeps nobody out.
+    return os.fstat(lock.fileno()).st_nlink > 0
 
 
 def _make_folder(folder: Path) -> None:

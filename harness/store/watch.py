@@ -92,16 +92,6 @@ def model_versions(store: Store, run: Run) -> dict[int, str]:
     return {cell: ", ".join(names) for cell, names in versions.items()}
 
 
-def sent_alerts(store: Store) -> set[str]:
-    return {key for (key,) in store.connection.execute("SELECT key FROM alerts")}
-
-
-def save_sent_alerts(store: Store, keys: set[str]) -> None:
-    with store.writing() as database:
-        database.execute("DELETE FROM alerts")
-        database.executemany("INSERT INTO alerts VALUES (?)", [(key,) for key in keys])
-
-
 def _key(axes: Axes) -> str:
     """Turning lift on or off does not make a cell a new one."""
     return json.dumps({axis: value for axis, value in axes.items() if axis != "arm"}, sort_keys=True)

@@ -93,6 +93,25 @@ def test_a_store_from_a_newer_version_is_refused_untouched(cli):
     assert (result.code, "Upgrade skilltrial" in result.err, STORE.read_bytes() == before) == (2, True, True)
 
 
+def test_a_resume_does_not_mix_two_versions_of_skilltrial(cli):
+    cli("run checksum --direct --trials 2 --max-trials 1")
+    with Store(STORE.parent) as store:
+        run = store.run()
+        run.plan.product_version = "0.0.1"
+        store.save_run(run)
+    result = cli(f"run --direct --resume {run.id}")
+    assert (result.code, "begun by skilltrial 0.0.1" in result.err, stored()) == (2, True, [1])
+
+
+def test_pruning_gives_space_back_and_spares_a_run_under_way(cli):
+    run = cli("run checksum --direct --json --trials 10").json["run"]
+    with Store(STORE.parent) as store, store.claim(run, ""):
+        assert cli("prune --keep-days 0").out == "Traces dropped: 0.\n"
+    before = STORE.stat().st_size
+    cli("prune --keep-days 0")
+    assert STORE.stat().st_size < before
+
+
 def test_pruning_keeps_the_counts(cli):
     before = cli("run checksum --direct --json --trials 2 --header none --header xml").json["cells"]
     assert cli("prune --keep-days 1").out == "Traces dropped: 0.\n"
