@@ -140,6 +140,8 @@ class RemoteModel:
                     self._window, self._asked_for_window = loaded or self._window, True
         if self._window and truncation.overflows(conversation, reply, self._window):
             raise self._overflow(f"the conversation outgrew the context window of {self._window} tokens")
+        if not (self._window or self.endpoint.provider.needs_key) and truncation.ran_out_of_room(reply):
+            raise self._overflow("the context filled up during the reply")
         if truncation.seems_cut(conversation, reply):
             async with self._probing:
                 if self._counts_tokens is None:

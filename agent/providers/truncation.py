@@ -8,6 +8,7 @@ from .conversation import Conversation, Reply, ToolResult, UserText
 _WORD = re.compile(r"[^\W\d_]+|\d{1,3}")
 _SMALLEST_REAL_COUNT = 64
 _MARGIN = 128
+_WINDOW_STEP = 512
 
 
 def overflows(conversation: Conversation, reply: Reply, window: int) -> bool:
@@ -20,6 +21,13 @@ def overflows(conversation: Conversation, reply: Reply, window: int) -> bool:
     if not known:
         text += conversation.system + "".join(json.dumps(vars(tool)) for tool in conversation.tools)
     return known + max(len(text.encode(errors="replace")) // 4, len(_WORD.findall(text))) > window
+
+
+def ran_out_of_room(reply: Reply) -> bool:
+    """Whether a reply stopped just where a window would end. llama.cpp and vLLM report that as an output limit."""
+    total = reply.usage.input_tokens + reply.usage.output_tokens
+    windows = round(total / _WINDOW_STEP)
+    return reply.stop == "output-limit" and windows > 0 and abs(total - windows * _WINDOW_STEP) <= 2
 
 
 def seems_cut(conversation: Conversation, reply: Reply) -> bool:

@@ -94,3 +94,11 @@ async def test_a_reply_cut_by_the_context_is_not_the_models_failure(connect, con
     model, _ = await connect(Raw(200, {"content": [], "stop_reason": "model_context_window_exceeded"}), api="messages")
     with pytest.raises(Unmeasurable, match="context"):
         await model.reply(conversation)
+
+
+async def test_a_reply_cut_by_a_full_context_is_not_the_models_failure(connect, conversation):
+    cut = (Answer("Hel", stop="output-limit", input_tokens=tokens) for tokens in (4000, 4095))
+    model, _ = await connect(*cut)
+    assert (await model.reply(conversation)).stop == "output-limit"
+    with pytest.raises(Unmeasurable, match="context filled up"):
+        await model.reply(conversation)
