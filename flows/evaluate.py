@@ -75,16 +75,19 @@ def _best_rate(tally: Tally, planned: int) -> float:
 
 
 def error_findings(store: Store, run: Run, counts: list[Tally]) -> list[Finding]:
-    """One for each model and cause that left a cell with too many errors."""
+    """One for each model and cause that left a cell with too many errors, naming the skills if not all were hit."""
     spoiled: dict[tuple[str, str], list[tuple[Tally, Record]]] = defaultdict(list)
     for cell, tally in zip(run.plan.cells, counts, strict=True):
         if tally.errored_trial and tally.errors > TOLERATED_ERROR_SHARE * tally.ended:
             record = store.record(tally.errored_trial)
             spoiled[cell.axes["model"], record.cause].append((tally, record))
+    every_skill = {cell.axes["skill"] for cell in run.plan.cells}
     findings = []
     for (model, cause), cells in spoiled.items():
         example, record = cells[0]
         errors = sum(tally.errors for tally, _ in cells)
-        text = f"{errors:,} could not be measured ({cause}): {record.detail.removeprefix(f'{model}: ')}"
+        skills = {hit.trial.cell.axes["skill"] for _, hit in cells}
+        where = "" if skills == every_skill else f" in {', '.join(sorted(skills))}"
+        text = f"{errors:,}{where} could not be measured ({cause}): {record.detail.removeprefix(f'{model}: ')}"
         findings.append(Finding(status="error", subject=model, text=text, trials=[example.errored_trial or 0]))
     return findings

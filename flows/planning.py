@@ -16,6 +16,7 @@ from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.slash import leading_name
 from ..harness.git import head_commit
 from ..harness.matrix import cells_of
+from ..harness.plugins import unread_declarations
 from ..harness.project import Project
 from ..harness.record import Axes, Cell
 from ..harness.run import Change, Finding, Plan, Run, SkillVersion
@@ -116,7 +117,11 @@ def draft_matrix(targets: list[str], request: Request, default_model: str | None
     photographer = Photographer()
     problems: list[Finding] = []
     targets = targets or ["."]
-    dead = [Source(link, link, None) for target in targets for link in dead_skill_links(target_folder(target))]
+    dead: list[Source] = []
+    for folder in map(target_folder, targets):
+        dead += (Source(link, link, None) for link in dead_skill_links(folder))
+        for file, why in unread_declarations(folder):
+            draft.notes.append(Finding(status="note", subject="plugins", text=f"{shown(file)}: {why}"))
     for source, label in labels_of([*sources_of(targets), *dead]).items():
         try:
             snapshot = photographer.snapshot(source)

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ..agent.skills.discovery import searched_folders
 from ..fixtures.tree import File, Tree, inside
@@ -15,15 +16,22 @@ _MARKETPLACE = ".claude-plugin/marketplace.json"
 
 def find_plugins(folder: Path) -> dict[Path, str]:
     """The plugins that lie in `folder` or hold it, each with the name that it has where it has no manifest."""
-    top = repository_root(folder)
-    above = [parent for parent in folder.parents if top is None or parent.is_relative_to(top)]
-    below = [place for place, entries in searched_folders(folder) if ".claude-plugin" in entries]
     plugins: dict[Path, str] = {}
-    for place in above + below:
+    for place in _places(folder):
         if (place / MANIFEST).is_file():
             plugins.setdefault(place, place.name)
         plugins.update(_listed(place))
     return {root: name for root, name in plugins.items() if root.is_relative_to(folder) or folder.is_relative_to(root)}
+
+
+def unread_declarations(folder: Path) -> Iterator[tuple[Path, str]]:
+    """The files in or above `folder` whose plugins or suites are left out, each with why and the fix."""
+    for place in _places(folder):
+        if (place / _MARKETPLACE).is_file() and _entries(place) is None:
+            yield place / _MARKETPLACE, 'is not JSON with a list of "plugins", so it declares none. Correct it.'
+        match _document(place / MANIFEST):
+            case {"experimental": {"evals": str(named)}} if os.path.normpath(named) != "evals":
+                yield place / MANIFEST, f"the suite in {named} (experimental.evals) is not run. Move it to evals/."
 
 
 def manifest_for(name: str) -> Tree:
@@ -40,15 +48,28 @@ def _is_name(path: str) -> bool:
     return "/" not in path and not path.startswith(".")
 
 
+def _places(folder: Path) -> list[Path]:
+    top = repository_root(folder)
+    above = [parent for parent in folder.parents if top is None or parent.is_relative_to(top)]
+    return above + [place for place, entries in searched_folders(folder) if ".claude-plugin" in entries]
+
+
+def _document(file: Path) -> object:
+    try:
+        return json.loads(file.read_bytes()) if file.is_file() else None
+    except (OSError, ValueError, RecursionError):
+        return None
+
+
+def _entries(marketplace: Path) -> list[Any] | None:
+    listing = _document(marketplace / _MARKETPLACE)
+    entries = listing.get("plugins") if isinstance(listing, dict) else None
+    return entries if isinstance(entries, list) else None
+
+
 def _listed(marketplace: Path) -> Iterator[tuple[Path, str]]:
     """A marketplace's own plugins, which need no manifest. One that cannot be read offers none, as in a host."""
-    file = marketplace / _MARKETPLACE
-    try:
-        listing = json.loads(file.read_bytes()) if file.is_file() else None
-    except (OSError, ValueError, RecursionError):
-        return
-    entries = listing.get("plugins") if isinstance(listing, dict) else None
-    for entry in entries if isinstance(entries, list) else []:
+    for entry in _entries(marketplace) or []:
         match entry:
             case {"name": str(name), "source": str(source)}:
                 root = Path(os.path.normpath(marketplace / source))

@@ -1,8 +1,9 @@
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from skilltrial.agent.scripted.exchange import Answer, Broken
+from skilltrial.agent.scripted.exchange import Answer, Broken, Raw
 from skilltrial.harness import runner
 
 RUN = "run --direct --seed 1"
@@ -13,7 +14,7 @@ def test_the_first_run_ends_on_one_screen(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     models = "--model scripted/careful --model scripted/literal --model scripted/chatty"
     lines = cli(f"{RUN} checksum --trials 1 --header all {models}").out.splitlines()
-    assert any(line.startswith("header ") for line in lines[-38:])
+    assert "apple: case checksum" in lines[-39:]
     assert lines[-1] == "6 of 18 measured trials passed."
 
 
@@ -112,3 +113,20 @@ def test_a_server_that_never_answers_is_named_while_the_run_waits(cli, scripted_
 def test_small_amounts_are_not_rounded_away(cli):
     assert "1 trial. Roughly $0.000" in cli("run checksum --dry-run --trials 1 --model openai/gpt-5-nano").out
     assert "threshold of 99.5%" in cli(f"{RUN} checksum --trials 1 --header none --threshold 0.995").out
+
+
+def test_an_error_names_the_skill_that_it_hit(cli, apple, scripted_server):
+    shutil.copytree(apple, apple.with_name("pear"))
+    url = scripted_server({"picky": lambda request: Raw(400) if "pear" in request.text("user") else "no"}).url
+    result = cli(f"{RUN} skills --trials 1 --model compat/picky --base-url {url}")
+    assert (result.code, "1 in pear could not be measured" in result.text) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("marketplace.json", "{"), ("plugin.json", '{"name": "kit", "experimental": {"evals": "./checks"}}')],
+)
+def test_a_plugins_declaration_that_is_not_followed_is_named(cli, apple, name, content):
+    Path(".claude-plugin").mkdir()
+    Path(".claude-plugin", name).write_text(content)
+    assert f".claude-plugin/{name}: " in cli("run skills --dry-run").out
