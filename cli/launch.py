@@ -29,7 +29,8 @@ def launch(draft: Draft, delivery: Delivery) -> int:
 def finish(store_folder: Path, run_id: str, delivery: Delivery) -> int:
     with Store(store_folder) as store:
         plan, report = store.run(run_id).plan, store.report_path(run_id)
-    print(f"Run {run_id}, seed {plan.seed}.", file=sys.stderr)
+    wait = "" if delivery.direct else " Starting Prefect, which --direct skips."
+    print(f"Run {run_id}, seed {plan.seed}.{wait}", file=sys.stderr)
     summary = (
         asyncio.run(steps.run_directly(store_folder, run_id))
         if delivery.direct

@@ -25,7 +25,7 @@ def run(
     from .launch import finish, launch
 
     request, delivery = request or Request(), delivery or Delivery()
-    if not resume:
+    if resume is None:
         return launch(draft_matrix(list(targets), request), delivery)
     if targets or delivery.dry_run or replace(request, store=Request.store) != Request():
         raise InputError("--resume takes its skills and settings from the stored run. Give only --store besides.")

@@ -18,13 +18,17 @@ def progress_bar(total: int | None) -> Iterator[Callable[[Record], None]]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     columns = (BarColumn(), MofNCompleteColumn(), "{task.description}", TimeElapsedColumn())
-    counts = Counter[str]()
+    counts, retried = Counter[str](), set[tuple[int, int]]()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
         bar = progress.add_task("starting", total=total)
 
         def advance(record: Record) -> None:
+            trial = record.trial.cell.index, record.trial.number
+            if record.recourse == "retry" and trial not in retried:
+                retried.add(trial)
+                return
             counts[record.outcome] += 1
             tally = f"{counts['pass']} passed, {counts['fail']} failed, {counts['error']} errors"
-            progress.update(bar, advance=record.recourse != "retry", description=tally)
+            progress.update(bar, advance=1, description=tally)
 
         yield advance

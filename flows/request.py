@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..harness import DEFAULT_STORE
+
 
 @dataclass(kw_only=True)
 class Request:
@@ -34,7 +36,7 @@ class Request:
     """Stop after this many trials in all."""
     max_cost: float | None = None
     """Stop after this many US dollars."""
-    store: Path = Path("runs")
+    store: Path = DEFAULT_STORE
     """The folder that keeps runs and reports."""
     config: Path | None = None
     """The settings file, if not the nearest skilltrial.yaml."""

@@ -1,1 +1,5 @@
 """Suites, the matrix, one trial, the engine, the store and statistics."""
+
+from pathlib import Path
+
+DEFAULT_STORE = Path("runs")

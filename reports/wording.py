@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..harness import DEFAULT_STORE
 from ..harness.record import NO_HEADER, Axes
 from ..harness.stats.comparisons import Difference
 from ..harness.stats.intervals import wilson
 
-_DEFAULT_STORE = Path("runs")
 _ARMS = {"with": "with skill", "without": "without skill"}
 
 # Controls, which drive terminals and are illegal in XML, and the marks that hide or reorder text.
@@ -36,7 +36,7 @@ def is_scripted(*names: str) -> bool:
 
 
 def command(verb: str, subject: int | str, store: Path) -> str:
-    elsewhere = [] if store.resolve() == _DEFAULT_STORE.resolve() else ["--store", str(store)]
+    elsewhere = [] if store.resolve() == DEFAULT_STORE.resolve() else ["--store", str(store)]
     return shlex.join(["skilltrial", verb, str(subject), *elsewhere])
 
 
