@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..agent.trace import Ending, ToolUse, Trace
 from .checks.check import shortened
 from .footprints import Contact, is_injected
+from .refusals import excuse_refused_tmp
 from .skill_use import SkillUse
 from .snapshot import Snapshot
 from .suites import Case
@@ -41,7 +42,11 @@ BAD_ENDINGS: dict[Ending, str] = {
 
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)")
 _MISSING_NODE_MODULE = re.compile(r"Cannot find (?:module|package) '([\w@][^'\n]*+)'")
-_MISSING_PROGRAM = re.compile(r"(?<= )([\w.+-]++): (?:command )?not found$", re.MULTILINE)
+_MISSING_PROGRAM = re.compile(
+    r"(?<= )([\w.+-]++): (?:command )?not found$|spawn(?:Sync)? ([\w.+-]++) ENOENT"
+    r"|raise child_exception_type\(.*+\nFileNotFoundError: [^'\n]*+'([\w.+-]++)'",
+    re.MULTILINE,
+)
 _NO_NETWORK = re.compile(
     r"Could not resolve host|Temporary failure in name resolution|Name or service not known|Network is unreachable"
     r"|nodename nor servname|EAI_AGAIN|ENETUNREACH|ENOTFOUND|(?:Failed|Couldn't|Could not) (?:to )?connect to"
@@ -49,6 +54,8 @@ _NO_NETWORK = re.compile(
     r"|(?:urlopen error|ConnectError:) \[Errno (?:1|13|97)\]|(?:connect|socket):? (?:EACCES|EPERM|[Pp]ermission denied)"
     r"|(?:socket|connect)[^\n]{0,200}\n(?:[ ~^]*\n)?PermissionError"
 )
+_OVER_LIMIT = re.compile(r"over the sandbox's limit on (processes|memory|disk)")
+_LIMIT_SETTINGS = {"processes": "max_processes", "memory": "max_memory_mb", "disk": "max_disk_mb"}
 _PACKAGE_OF_MODULE = {
     "bs4": "beautifulsoup4",
     "cv2": "opencv-python",
@@ -64,6 +71,9 @@ _PACKAGE_OF_MODULE = {
 
 
 def diagnose(failure: Failure) -> Cause:
+    """Raises `Unmeasurable` where the sandbox, and not the skill or the model, may be to blame."""
+    if failure.use and not _wrong_path(failure):
+        excuse_refused_tmp(failure.snapshot, failure.trace)
     return next((cause for rule in _RULES if (cause := rule(failure))), failure.symptoms[0])
 
 
@@ -130,8 +140,16 @@ def _wrong_path(failure: Failure) -> Cause | None:
     for path, contact in failure.use.contacts:
         # Where two files share a name, reaching either is enough.
         if not contact.found and not any(other.endswith("/" + path.rpartition("/")[2]) for other in reached):
-            wanted = path.partition("/")[2]
-            return Cause("wrong-path", f"The agent looked for {wanted} at {_quoted(contact.word)}, where it is not.")
+            used, wanted = _quoted(contact.word), path.replace("/", "'s ", 1)
+            return Cause("wrong-path", f"From the agent's working folder, {used} does not lead to the {wanted}.")
+    return None
+
+
+def _over_limit(failure: Failure) -> Cause | None:
+    for use in _unresolved(failure):
+        if over := _OVER_LIMIT.search(use.output, endpos=200):
+            setting = _setting(failure.snapshot, f"{_LIMIT_SETTINGS[over[1]]}: NUMBER")
+            return Cause("over-limit", f"A command went {over[0]}. If the task needs more, raise it {setting}")
     return None
 
 
@@ -145,7 +163,8 @@ def _missing_program(failure: Failure) -> Cause | None:
     for _, contact in _last_runs(failure):
         if missing := _MISSING_PROGRAM.search(contact.use.output):
             setting = _setting(failure.snapshot, "tool_folders: [FOLDER]")
-            return Cause("missing-program", f"{missing[1]} is not on PATH. Stub it, or name its folder {setting}")
+            name = next(filter(None, missing.groups()))
+            return Cause("missing-program", f"{name} is not on PATH. Stub it, or name its folder {setting}")
     return None
 
 
@@ -183,7 +202,8 @@ def _no_tool_call(failure: Failure) -> Cause | None:
         and "tools" not in trace.unavailable
         and all(use.name == "Skill" or is_injected(use) for use in trace.tool_uses)
     ):
-        return Cause("no-tool-call", f"The model answered without using a tool: {_quoted(trace.answer)}")
+        reply = f"answered {_quoted(trace.answer)}" if trace.answer.strip() else "its reply was empty."
+        return Cause("no-tool-call", f"The model used no tool, and {reply}")
     return None
 
 
@@ -194,6 +214,7 @@ _RULES: list[Callable[[Failure], Cause | None]] = [
     _undeclared_import,
     _blocked_connection,
     _wrong_path,
+    _over_limit,
     _missing_script,
     _missing_program,
     _script_failed,

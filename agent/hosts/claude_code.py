@@ -1,5 +1,6 @@
 """Claude Code, as `claude -p` with its events in JSON."""
 
+import itertools
 import json
 import re
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from ..sandbox import Sandbox
 from ..skills.locations import LOCATIONS
 from ..skills.slash import leading_name
-from ..trace import SkillLoad, ToolUse, Trace
+from ..trace import Message, SkillLoad, ToolUse, Trace
 from .drive import adapter_of
 from .program import Event, Program
 from .proxy.server import Access
@@ -17,6 +18,8 @@ _SWITCHES = """
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER
     CLAUDE_CODE_DISABLE_BUNDLED_SKILLS CLAUDE_CODE_DISABLE_AUTO_MEMORY
 """
+_BASE_DIRECTORY = "Base directory for this skill: "
+_COMMAND_TAG = re.compile(r"<command-name>/([^<\n]++)</command-name>")
 _MODEL_ALIASES = ("HAIKU", "SONNET", "OPUS", "FABLE")
 _YES = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
 _SETTINGS = {
@@ -36,7 +39,7 @@ class ClaudeCode(Program):
     api = "messages"
     locations = {name: LOCATIONS[name] for name in ("project", "personal")}  # noqa: RUF012
     loads_plugins = True
-    expansion = re.compile(r"Base directory for this skill: (.+)")
+    expansion = re.compile(f"{_BASE_DIRECTORY}(.+)")
 
     def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
         super().__init__(task, sandbox, trace)
@@ -70,10 +73,18 @@ class ClaudeCode(Program):
             *("--", prompt),
         ]
 
+    def read_invocation(self, texts: list[str]) -> None:
+        """A plugin's `commands/NAME.md` has no base directory, so only the tag before its text names it."""
+        super().read_invocation(texts)
+        for tag, text in itertools.pairwise(texts):
+            named = _COMMAND_TAG.search(tag)
+            if named and not text.startswith(_BASE_DIRECTORY) and (skill := self.installed.find(named[1])):
+                self.trace.steps += [SkillLoad(name=skill.name, via="slash"), Message(role="user", text=text)]
+
     def read_event(self, event: Event) -> None:
         match event:
             case {"type": "system", "subtype": "init", "tools": list(tools)}:
-                self.trace.only_tools = ["Agent" if name == "Task" else name for name in tools]
+                self.trace.only_tools = ["Agent" if name == "Task" else str(name) for name in tools]
             case {"is_api_error_message": True}:
                 pass  # the result repeats it
             case {"type": "assistant" | "user" as role, "message": {"content": list(blocks)}}:

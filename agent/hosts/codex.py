@@ -93,7 +93,8 @@ class Codex(Program):
         if item["status"] == "in_progress":
             self._running[item["id"]] = use
         else:
-            use.output, use.exit_code = item["aggregated_output"], item["exit_code"]
+            use.output = str(item["aggregated_output"])
+            use.exit_code = None if item["exit_code"] is None else int(item["exit_code"])
             use.failed = item["status"] != "completed"
             self.note_skills_read(use)
 

@@ -117,7 +117,8 @@ def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
         # Claude Code stays for what it left in the background, such as a server, even when it has answered.
         trace.ending = "answered" if program.finished and not program.prompts else "timeout"
     elif ran.exceeded:
-        raise Unmeasurable("host-error", f"{name} and its commands passed the sandbox's limit on {ran.exceeded}.")
+        over = f"{name} and its commands passed the sandbox's limit on {ran.exceeded}."
+        raise Unmeasurable("host-error", f"{over} docs/sandbox.md says which limits skilltrial.yaml can raise.")
     elif ran.exit_code or not program.finished:
         how = f"exited with code {ran.exit_code} before it had finished"
         raise Unmeasured("host-error", f"{name} {how}. {_last_words(program, ran)}")

@@ -1,10 +1,14 @@
 """Finds an installed program, and the least of this machine that it needs in order to start."""
 
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
+
+_OUR_CODE = ("agent", "cli", "flows", "harness", "reports")
+"""Without `fixtures`, which holds the bundled suites."""
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,11 @@ def _npm_packages(program: Path) -> list[Path]:
 
 
 def _virtual_environment(program: Path) -> list[Path]:
-    """The one that holds the program, as after `pipx install`, with the Python that it was made from."""
-    environment = program.parent.parent
-    if not (environment / "pyvenv.cfg").is_file():
-        return []
-    python = (program.parent / "python").resolve()
-    return [environment, python, python.parent.parent / "lib"]
+    """The one that holds the program, as after `pipx install`, or lies beside it, with the Python it was made from."""
+    for environment in (program.parent.parent, program.parent / ".venv"):
+        if (environment / "pyvenv.cfg").is_file():
+            python = (environment / "bin/python").resolve()
+            # skilltrial is otherwise hidden, and an editable install of it lies outside the environment.
+            ours = [Path(__file__).parents[2] / name for name in _OUR_CODE] if environment.samefile(sys.prefix) else []
+            return [environment, python, python.parent.parent / "lib", *ours]
+    return []

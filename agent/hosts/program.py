@@ -9,6 +9,7 @@ from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, ClassVar, Literal
 
+from ..errors import Unmeasured
 from ..providers.settings import Api
 from ..sandbox import Completed, Sandbox
 from ..skills.discovery import discover
@@ -19,6 +20,8 @@ from .proxy.server import Access
 from .task import Task
 
 Event = dict[str, Any]
+
+_ESCAPED_SURROGATE = re.compile(r"(?i)\\ud[89a-f]")
 
 
 class Program(ABC):
@@ -80,19 +83,28 @@ class Program(ABC):
     def read_line(self, line: str) -> None:
         try:
             event = json.loads(line)
+            if _ESCAPED_SURROGATE.search(line):
+                event = json.loads(_storable(json.dumps(event, ensure_ascii=False)))
         except (ValueError, RecursionError):
             return
-        if isinstance(event, dict):
-            self.read_event(event)
+        try:
+            if isinstance(event, dict):
+                self.read_event(event)
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
+            fix = "docs/hosts.md names the version that is tested."
+            raise Unmeasured("host-error", f"{self.executable} wrote an unknown event: {line[:300]!r}. {fix}") from None
 
     def read_request(self, request: dict[str, Any]) -> None:
         """No program's events say that the user's command loaded a skill. The request that follows shows it."""
-        if self.expansion and self.awaits_model:
-            for text in _latest_user_texts(request):
-                if folder := self.expansion.match(text):
-                    self.trace.steps.append(SkillLoad(name=PurePath(folder[1]).name, via="slash"))
-                    self.trace.steps.append(Message(role="user", text=text))
+        if self.awaits_model:
+            self.read_invocation([_storable(text) for text in _latest_user_texts(request)])
         self.awaits_model = self.finished = False
+
+    def read_invocation(self, texts: list[str]) -> None:
+        for text in texts:
+            if self.expansion and (folder := self.expansion.match(text)):
+                self.trace.steps.append(SkillLoad(name=PurePath(folder[1]).name, via="slash"))
+                self.trace.steps.append(Message(role="user", text=text))
 
     def say(self, text: str) -> None:
         self.trace.steps.append(Message(role="assistant", text=text))
@@ -101,6 +113,11 @@ class Program(ABC):
     def note_skills_read(self, use: ToolUse) -> None:
         read = [skill.name for skill in skills_read(use, self.installed.skills)]
         self.trace.steps += [SkillLoad(name=name, via="read") for name in read if name not in self.trace.loaded_skills]
+
+
+def _storable(text: str) -> str:
+    """JavaScript cuts long text between the halves of a surrogate pair, and UTF-8 cannot hold one alone."""
+    return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def _latest_user_texts(request: dict[str, Any]) -> list[str]:

@@ -9,13 +9,13 @@ from .command import Launcher
 from .faults import machine_faults_unmeasured
 from .groups import GroupLauncher
 from .linux.launcher import LinuxLauncher
-from .linux.support import linux_obstacle
+from .linux.support import is_inside_a_sandbox, linux_obstacle
 from .macos import SANDBOX_EXEC, sandbox_exec
 from .policy import Policy
 
 
 def require_confinement(policy: Policy) -> None:
-    if policy.confined and (obstacle := _obstacle()):
+    if _must_confine(policy) and (obstacle := _obstacle()):
         raise InputError(
             f"Commands cannot be confined on this machine: {obstacle}. "
             "Pass --no-sandbox to let the model and the skill run with your own access to files and the network."
@@ -24,9 +24,14 @@ def require_confinement(policy: Policy) -> None:
 
 def launcher_for(policy: Policy) -> Launcher:
     require_confinement(policy)
-    if not policy.confined:
+    if not _must_confine(policy):
         return GroupLauncher()
     return LinuxLauncher() if sys.platform == "linux" else GroupLauncher(sandbox_exec)
+
+
+def _must_confine(policy: Policy) -> bool:
+    """Not when this process is itself a trial's host. Its commands inherit that sandbox, and a second cannot nest."""
+    return policy.confined and not is_inside_a_sandbox()
 
 
 @cache

@@ -9,7 +9,7 @@ from ..errors import Unmeasured
 from .policy import MEGABYTE
 
 _NO_FILES = "Raise the limit with `ulimit -n`, or lower --concurrency."
-_NO_SPACE = "Free some space, or point TMPDIR at a larger disk."
+_NO_SPACE = "Free some space, point TMPDIR at a larger disk, or lower --concurrency."
 _FIXES = {
     errno.EMFILE: _NO_FILES,
     errno.ENFILE: _NO_FILES,

@@ -14,13 +14,23 @@ from .command import Command, Completed, Job
 from .confinement import launcher_for
 from .faults import machine_fault, machine_faults_unmeasured, require_usable
 from .output import LineWatcher, Output
+from .places import place_for_a_sandbox
 from .policy import MEGABYTE, Policy
 from .programs import search_path
 from .reach import Reach, reach_of
 from .workspaces import workspaces
 
 _NOT_FOR_EXEC = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
-_UNRUNNABLE = {errno.EACCES, errno.ENOEXEC, errno.ENOTDIR, errno.ELOOP, errno.E2BIG, errno.ENAMETOOLONG, errno.ETXTBSY}
+_UNRUNNABLE = {
+    errno.EACCES,
+    errno.ENOEXEC,
+    errno.ENOTDIR,
+    errno.ELOOP,
+    errno.E2BIG,
+    errno.ENAMETOOLONG,
+    errno.ETXTBSY,
+    errno.EFBIG,
+}
 
 
 class Sandbox:
@@ -151,7 +161,9 @@ async def open_sandbox(policy: Policy, project: Path | None = None, keep: Path |
 
     An existing `project` is worked in and never removed. With `keep`, the workspace is built there and stays.
     """
-    async with AsyncExitStack() as on_close:
+    with machine_faults_unmeasured():
+        workspaces()  # its first use raises the limit on open files
+    async with place_for_a_sandbox(), AsyncExitStack() as on_close:
         with machine_faults_unmeasured():
             folder = keep.resolve() if keep else workspaces().new_folder()
             sandbox = Sandbox(policy, folder, project and project.resolve(), on_close)

@@ -25,8 +25,8 @@ _first_use = threading.Lock()
 
 class Workspaces:
     def __init__(self) -> None:
-        self._in_memory = "TMPDIR" not in os.environ and _suits(_MEMORY)
-        temporary = Path(_MEMORY if self._in_memory else tempfile.gettempdir()).resolve()
+        self.in_memory = "TMPDIR" not in os.environ and _suits(_MEMORY)
+        temporary = Path(_MEMORY if self.in_memory else tempfile.gettempdir()).resolve()
         _sweep_abandoned(temporary)
         _raise_open_file_limit()
         self.folder = temporary / f"{_PREFIX}{int.from_bytes(os.urandom(4)) >> 2 | 1:08x}"
@@ -66,7 +66,7 @@ class Workspaces:
 
     async def remove(self, folder: Path) -> None:
         """A disk can take milliseconds over each folder, which the event loop cannot spare."""
-        if not (self._in_memory and _remove_small_tree(str(folder))):
+        if not (self.in_memory and _remove_small_tree(str(folder))):
             with suppress(OSError):  # out of files or processes: the folder goes when this process ends
                 await asyncio.to_thread(lambda: _remove_small_tree(str(folder)) or janitor.remove_tree(str(folder)))
 
@@ -146,6 +146,6 @@ def _sweep_abandoned(temporary: Path) -> None:
 def _raise_open_file_limit() -> None:
     """A running command takes four descriptors, and the usual soft limits are 256 and 1,024."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 10_240)
+    wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 20_480)  # macOS refuses more than the first
     if 0 <= soft < wanted:
         resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

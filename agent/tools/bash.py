@@ -8,7 +8,7 @@ from .typed import MAX_OUTPUT, Call
 
 
 class Bash(Call):
-    """Run a bash command. Each call starts in the project root."""
+    """Run a bash command. Each call starts in the project root. Scratch files go in $TMPDIR, not /tmp."""
 
     command: str
     timeout: float = Field(default=120_000, gt=0, description="Milliseconds")

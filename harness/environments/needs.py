@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, StringConstraints
+from pydantic import BaseModel, Field, StringConstraints
 
 from ...agent.errors import Unmeasurable
+from ...agent.sandbox.policy import MEGABYTE, Policy
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -24,6 +25,12 @@ class Needs(BaseModel, extra="forbid"):
     """Environment variables to pass in. The model can read their values."""
     network: bool = False
     """Let commands reach the network, this machine's own ports included."""
+    max_processes: int = Field(default=Policy.max_processes, ge=1, le=100_000, strict=True)
+    """Alive at once in one trial."""
+    max_memory_mb: int = Field(default=Policy.max_memory // MEGABYTE, ge=1, le=10_000_000, strict=True)
+    """Resident memory of all of one trial's processes."""
+    max_disk_mb: int = Field(default=Policy.max_disk // MEGABYTE, ge=1, le=10_000_000, strict=True)
+    """What one trial's commands may write."""
 
     def relative_to(self, folder: Path) -> "Needs":
         """With paths made absolute, for a file that lies in `folder`."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...agent.sandbox import Policy, find_program
+from ...agent.sandbox.policy import MEGABYTE
 from .needs import Needs, missing
 
 
@@ -31,6 +32,9 @@ def prepare_policy(needs: Needs, skill_files: Mapping[str, bytes], base: Policy)
         path=(*path, *base.path),
         readable=(*base.readable, *readable),
         network=base.network or needs.network,
+        max_processes=needs.max_processes,
+        max_memory=needs.max_memory_mb * MEGABYTE,
+        max_disk=needs.max_disk_mb * MEGABYTE,
     )
     for name in needs.programs:
         _require_program(name, policy)

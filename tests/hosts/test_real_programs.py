@@ -49,6 +49,16 @@ async def test_a_plugins_skill_is_found(bench, host, prompt, manifest):
     assert (trace.answer, loads(trace)) == ("4127", [("apple", "slash")])
 
 
+async def test_a_plugins_command_is_seen_to_load(bench, host):
+    root = bench.skills_dir(host).parent / "plugin"
+    bench.install(root / "skills", "apple", "Reply with `ripe`.")
+    bench.sandbox.write(root / "commands/apple.md", "Reply with `ripe`.")
+    bench.sandbox.write(root / ".claude-plugin/plugin.json", '{"name": "orchard"}')
+    bench.play("ripe")
+    trace = await bench.run(host, "/apple", skills_dirs=(root / "skills",), plugin_root=root)
+    assert loads(trace) == [("apple", "slash")]
+
+
 async def test_a_skill_whose_frontmatter_has_another_name_is_invoked(bench, host):
     text = "---\nname: malus\ndescription: A fruit.\n---\nReply with `ripe`."
     bench.sandbox.write(bench.skills_dir(host) / "apple/SKILL.md", text)

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 
 LARGEST_REQUEST = 32 * 2**20
 """Bytes: what Anthropic's API itself accepts."""
+MAX_CONNECTIONS = 64
+"""Open at once. Each takes one of the harness's descriptors, which all trials share."""
 _HEADER = re.compile(r"([A-Za-z0-9-]+):([ -~]*)")
 
 
@@ -54,7 +56,8 @@ def refusal(status: int, message: str) -> Response:
 async def serve(handle: Handler) -> AsyncIterator[Access]:
     """Leaving drops the requests in flight, and raises what a handler raised."""
     token = f"trial-{secrets.token_hex(16)}"
-    clients: list[asyncio.Task[None]] = []
+    clients: set[asyncio.Task[None]] = set()
+    faults: list[BaseException] = []
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(ConnectionError, EOFError, asyncio.LimitOverrunError):
@@ -65,8 +68,17 @@ async def serve(handle: Handler) -> AsyncIterator[Access]:
                 pass
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        clients.append(asyncio.create_task(answer(reader, writer)))
-        clients[-1].add_done_callback(lambda _: writer.transport.abort())
+        def forget(client: asyncio.Task[None]) -> None:
+            writer.transport.abort()
+            clients.remove(client)
+            if not client.cancelled() and (fault := client.exception()) and not isinstance(fault, OSError):
+                faults.append(fault)
+
+        if len(clients) >= MAX_CONNECTIONS:
+            writer.transport.abort()
+            return
+        clients.add(client := asyncio.create_task(answer(reader, writer)))
+        client.add_done_callback(forget)
 
     listener = await asyncio.start_server(accept, "127.0.0.1", 0)
     try:
@@ -75,10 +87,10 @@ async def serve(handle: Handler) -> AsyncIterator[Access]:
         listener.close()
         for client in clients:
             client.cancel()
-        results = await asyncio.gather(*clients, return_exceptions=True)
-    for result in results:
-        if isinstance(result, Exception) and not isinstance(result, OSError):
-            raise result
+        if clients:
+            await asyncio.wait(clients)
+    if faults:
+        raise faults[0]
 
 
 async def _read_request(reader: asyncio.StreamReader, token: str) -> Request | Response:

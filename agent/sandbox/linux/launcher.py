@@ -6,17 +6,22 @@ import errno
 import os
 import signal
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..command import Command
 from ..janitor import kill_marked
+from ..policy import MEGABYTE
 from ..workspaces import workspaces
 from . import landlock
-from .limits import INTERVAL, DiskUse, exceeded_limit
+from .limits import INTERVAL, DiskUse, exceeded_disk, exceeded_limit
 from .rules import seccomp_program
+from .shortage import Shortage
 from .spawn import confine_thread, spawn
 from .supervisor import Supervisor
 
+DISK_OVERSHOOT = 1024 * MEGABYTE
+"""Past the limit, a command may still start, to clean up. Each can write a little more before it is stopped."""
 _PATIENCE = 10
 """Seconds to wait for killed processes, which a stuck disk can hold for ever."""
 _spawning: set[int] = set()
@@ -26,6 +31,7 @@ _spawning: set[int] = set()
 class LinuxLauncher:
     def __init__(self) -> None:
         self._marks: set[int] = set()
+        self._jobs: list[ConfinedJob] = []
         self._disk: DiskUse | None = None
         self._spawning_during_writes: set[int] = set()
 
@@ -33,10 +39,14 @@ class LinuxLauncher:
         self._spawning_during_writes |= _spawning
 
     async def start(self, command: Command) -> "ConfinedJob":
+        if fault := next(filter(None, (job.fault for job in self._jobs)), None):  # met in the background
+            raise fault
         # Another trial's child may hold a copy of the descriptor, and running the file would give "Text file busy".
         while not self._spawning_during_writes.isdisjoint(_spawning):
             await asyncio.sleep(0.001)
         self._disk = self._disk or DiskUse(command.reach.writable, command.policy.max_disk)
+        if self._disk.used > command.policy.max_disk + DISK_OVERSHOOT:
+            raise OSError(errno.EFBIG, "Not started: far over the sandbox's limit on disk", command.argv[0])
         job = ConfinedJob(command, self._marks, self._disk)
         try:
             await asyncio.shield(job.started)
@@ -46,6 +56,7 @@ class LinuxLauncher:
                 await job.started
                 await job.end()
             raise
+        self._jobs = [*filter(ConfinedJob.is_running, self._jobs), job]
         return job
 
 
@@ -68,10 +79,18 @@ class ConfinedJob:
             os.close(ruleset)
             raise OSError(errno.EAGAIN, str(error)) from error
 
+    @property
+    def fault(self) -> OSError | None:
+        return self._supervisor.fault
+
+    def is_running(self) -> bool:
+        return self._supervisor.has_processes()
+
     async def wait(self) -> int:
         code = await asyncio.shield(self._exited)
-        if self._supervisor.fault:
-            raise self._supervisor.fault
+        self._measure(lambda: exceeded_disk(self._disk))  # it may have come and gone between two looks
+        if self.fault:
+            raise self.fault
         return code
 
     async def end(self) -> None:
@@ -129,10 +148,17 @@ class ConfinedJob:
         if self._supervisor.has_processes():
             self._next_look = self._loop.call_later(INTERVAL, self._look)
             self._supervisor.signal_groups(0)
-            with suppress(OSError):  # out of descriptors: the next look may have one
-                self.exceeded = self.exceeded or exceeded_limit(self._sandbox_marks, self._command.policy, self._disk)
-            if self.exceeded:
+            self._measure(lambda: exceeded_limit(self._sandbox_marks, self._command.policy, self._disk))
+            if self.exceeded or self.fault:
                 self._kill()
+
+    def _measure(self, limit_passed: Callable[[], str | None]) -> None:
+        with suppress(OSError):  # out of descriptors: the next look may have one
+            try:
+                found = limit_passed()
+                self.exceeded = self.exceeded or found
+            except Shortage as shortage:
+                self._supervisor.fault = shortage
 
     def _kill(self) -> bool:
         """Says whether anything may still be running."""

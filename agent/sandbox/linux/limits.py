@@ -1,5 +1,6 @@
 """Limits on processes, memory and disk, without cgroups, which an ordinary user often cannot create."""
 
+import errno
 import itertools
 import os
 import resource
@@ -11,6 +12,8 @@ from pathlib import Path
 
 from ..janitor import RLIMIT_LOCKS, marked_processes
 from ..policy import MEGABYTE, Policy
+from ..workspaces import workspaces
+from . import shortage
 
 INTERVAL = 0.05
 """Seconds between looks at a sandbox that has processes."""
@@ -38,15 +41,25 @@ class DiskUse:
         self._folders, self._limit = folders, limit
         self._since = time.time() - 0.01  # file times lag the clock by a tick
         self._room, self._most_free = limit, self._free()
+        self.used = 0
+        """At the last count."""
 
     def is_over(self) -> bool:
         free = self._free()
         self._most_free = max(self._most_free, free)
         if self._most_free - free < self._room:
             return False
-        used = sum(self._sizes())
-        self._room, self._most_free = max(self._limit - used, MEGABYTE), free
-        return used > self._limit
+        over = self.count() > self._limit
+        self._room, self._most_free = 0 if over else max(self._limit - self.used, MEGABYTE), free
+        return over
+
+    def count(self) -> int:
+        self.used = sum(self._sizes())
+        return self.used
+
+    def is_short(self) -> bool:
+        disks = map(os.statvfs, self._folders)
+        return any(disk.f_blocks and disk.f_bavail * disk.f_frsize < shortage.DISK_RESERVE for disk in disks)
 
     def _free(self) -> int:
         disks = {disk.f_fsid: disk for disk in map(os.statvfs, self._folders)}
@@ -65,6 +78,7 @@ class DiskUse:
 
 
 def exceeded_limit(marks: Container[int], policy: Policy, disk: DiskUse) -> str | None:
+    """Raises `Shortage` if the machine is running short and this sandbox has to give way."""
     pids = [pid for pid, mark in _census(int(time.monotonic() / INTERVAL)).items() if mark in marks]
     living = filter(None, map(_resident_bytes, pids))  # a container without an init never buries its zombies
     sizes = list(itertools.islice(living, policy.max_processes + 1))
@@ -72,7 +86,17 @@ def exceeded_limit(marks: Container[int], policy: Policy, disk: DiskUse) -> str 
         return "processes"
     if sum(sizes) > policy.max_memory:
         return "memory"
-    return "disk" if disk.is_over() else None
+    return exceeded_disk(disk, sum(sizes))
+
+
+def exceeded_disk(disk: DiskUse, resident: int = 0) -> str | None:
+    if disk.is_over():
+        return "disk"
+    if shortage.memory_is_short():
+        shortage.give_way(disk, resident + (disk.count() if workspaces().in_memory else 0), errno.ENOMEM)
+    elif disk.is_short():
+        shortage.give_way(disk, disk.count(), errno.ENOSPC)
+    return None
 
 
 @lru_cache(maxsize=1)

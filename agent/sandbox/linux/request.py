@@ -14,7 +14,7 @@ from .syscalls import NAMES
 
 AT_FDCWD = -100
 _RECEIVE, _SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
-_CONTINUE, _AT_THIS_NUMBER = 1, 1
+_CONTINUE, _AT_THIS_NUMBER, _AS_THE_RESULT = 1, 1, 2
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _PATH_MAX = 4096
 
@@ -65,6 +65,10 @@ class Request:
 
     def replace_descriptor(self, theirs: int, ours: int, flags: int) -> None:
         addition = struct.pack("QIIII", self._id, _AT_THIS_NUMBER, ours, theirs, flags)
+        fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, addition)
+
+    def return_descriptor(self, ours: int, flags: int) -> None:
+        addition = bytearray(struct.pack("QIIII", self._id, _AS_THE_RESULT, ours, 0, flags))
         fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, addition)
 
     def proceed(self) -> None:

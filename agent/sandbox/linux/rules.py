@@ -9,6 +9,8 @@ from functools import cache
 
 from ..janitor import RLIMIT_LOCKS
 from .bpf import ALLOW, ASK_SUPERVISOR, Argument, Rule, assemble, fail
+from .request import AT_FDCWD
+from .syscalls import NUMBERS
 
 METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
 SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
@@ -23,7 +25,8 @@ _FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR, _FS_IOC_ENABLE_VERITY = 0x40086602, 0x401C
 
 @cache
 def seccomp_program(network: bool, has_ports: bool, landlock_version: int) -> bytes:
-    return assemble([*_kernel(), *_files(landlock_version), *_processes(), *_sockets(network, has_ports)])
+    files = *_files(landlock_version), *_shared_memory()
+    return assemble([*_kernel(), *files, *_processes(), *_sockets(network, has_ports)])
 
 
 def _kernel() -> Iterator[Rule]:
@@ -48,6 +51,16 @@ def _files(landlock_version: int) -> Iterator[Rule]:
         for call, flags in (("open", 1), ("openat", 2)):
             for not_writing in (os.O_RDONLY, 3):
                 yield Rule(call, fail(EACCES), (Argument(flags, os.O_TRUNC | not_writing, os.O_TRUNC | 3),))
+
+
+def _shared_memory() -> Iterator[Rule]:
+    """Only the forms that sem_open and shm_open use, so that everyday work on files seldom waits."""
+    for flag in (os.O_EXCL, os.O_NOFOLLOW):
+        yield Rule("openat", ASK_SUPERVISOR, (Argument(2, os.O_RDWR | flag, os.O_ACCMODE | flag),))
+    if "link" in NUMBERS:
+        yield Rule("link unlink", ASK_SUPERVISOR)
+    else:
+        yield Rule("linkat unlinkat", ASK_SUPERVISOR, (Argument(0, AT_FDCWD & 0xFFFFFFFF),))
 
 
 def _processes() -> Iterator[Rule]:

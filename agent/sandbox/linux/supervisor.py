@@ -9,12 +9,14 @@ from contextlib import suppress
 
 from ..command import Command
 from ..faults import is_machine_fault
-from ..janitor import mark_of, marked_processes
+from ..janitor import mark_of
 from .connections import SOCKET_CALLS
 from .limits import mark_and_limit
 from .metadata import change_metadata
 from .request import Request
 from .rules import METADATA_CALLS
+from .shared_memory import SHARED_MEMORY_CALLS, keep_private
+from .signals import ends_a_child_of_dash, kill_and_wait, require_own
 
 
 class Supervisor:
@@ -65,13 +67,25 @@ class Supervisor:
                 SOCKET_CALLS[request.call](request, self._command)
             elif request.call in METADATA_CALLS.split():
                 change_metadata(request, self._command.reach)
+            elif request.call in SHARED_MEMORY_CALLS:
+                keep_private(request, self._command.reach)
             else:
-                self._require_own(request.integer(0))
-                request.proceed()
+                self._aim(request)
         except OSError as error:
             if is_machine_fault(error):
                 self.fault = error
             request.finish(error.errno or errno.EPERM)
+
+    def _aim(self, request: Request) -> None:
+        def finish() -> None:
+            if self._listening:
+                request.finish()
+
+        require_own(request.integer(0), self._sandbox_marks)
+        if ends_a_child_of_dash(request):
+            kill_and_wait(request, finish)
+        else:
+            request.proceed()
 
     def _note_group(self, request: Request) -> None:
         if not self._marked:
@@ -80,15 +94,3 @@ class Supervisor:
         leader = (request.call == "setpgid" and request.integer(0)) or request.pid
         if mark_of(leader) == self._mark:
             self._groups.add(leader)
-
-    def _require_own(self, target: int) -> None:
-        """Signals and scheduling may be aimed only at this sandbox's processes and groups."""
-        if target > 0:
-            if mark_of(target) not in self._sandbox_marks:
-                raise PermissionError(errno.EPERM, "Outside the sandbox")
-            return
-        for pid, mark in marked_processes().items():
-            with suppress(ProcessLookupError):
-                if target < -1 and mark in self._sandbox_marks and os.getpgid(pid) == -target:
-                    return
-        raise ProcessLookupError(errno.ESRCH, "No such group in the sandbox")

@@ -1,11 +1,14 @@
 """Finds out whether this kernel can confine commands."""
 
 import os
+import resource
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 from ..faults import is_machine_fault
+from ..janitor import COMMAND_BITS, RLIMIT_LOCKS, mark_of
 from ..reach import Reach
 from . import landlock
 from .rules import seccomp_program
@@ -13,6 +16,18 @@ from .spawn import confine_thread
 from .syscalls import AUDIT_ARCHITECTURES, MACHINE, libc
 
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+
+
+@cache
+def is_inside_a_sandbox() -> bool:
+    """Anyone can set the mark, but only the sandbox's filter then refuses to set it again."""
+    if sys.platform != "linux" or mark_of(0) >> COMMAND_BITS <= 0:
+        return False
+    try:
+        resource.prlimit(0, RLIMIT_LOCKS, resource.prlimit(0, RLIMIT_LOCKS))
+    except PermissionError:
+        return True
+    return False
 
 
 def linux_obstacle() -> str | None:
