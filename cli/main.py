@@ -1,7 +1,6 @@
 """The `skilltrial` command."""
 
 import sys
-from io import TextIOWrapper
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -43,8 +42,6 @@ for position, command in enumerate((run, gate, nightly, report, show, replay, in
 
 
 def main(arguments: list[str] | None = None) -> int:
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return app(arguments) or 0
     except CycloptsError:
