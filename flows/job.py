@@ -17,8 +17,16 @@ from ..harness.record import Record
 from ..harness.run import Finding, Run, Verdict
 from ..harness.runner import OpenRunner
 from ..harness.store import Store
+from ..harness.store.tallies import error_causes
 from ..reports.wording import command
 from .progress import progress_bar
+
+# Errors that lie in the run's own settings or suites, which a resume keeps.
+_BUILT_IN = {
+    *("no-endpoint", "unknown-model", "unsupported-model", "tools-unsupported", "tools-dropped", "no-judge"),
+    *("bad-request", "context-overflow", "images-unsupported", "unsupported", "unanswerable"),
+    *("bad-input", "fixture-failed", "setup-failed", "python-failed", "missing-sibling"),
+}
 
 
 class Job(Planner, Protocol):
@@ -51,7 +59,9 @@ async def carry_out(store: Store, run: Run, job_type: JobType, open_runner: Open
                 await _run_trials(store, run, job, budget, open_runner)
             run.verdict = job.verdict(interruption.reason or budget.limit_reached)
             run.verdict.interrupted = bool(interruption.reason)
-            if interruption.reason or run.verdict.status == "error":
+            if interruption.reason and run.verdict.status == "pass":
+                run.verdict.status = "inconclusive"
+            if interruption.reason or (run.verdict.status == "error" and error_causes(store, run) - _BUILT_IN):
                 run.verdict.findings.append(Finding(status="note", subject="resume", text=resume))
             store.save_run(run)
         except Unmeasured as fault:

@@ -53,7 +53,7 @@ def publish(store_folder: Path, run_id: str) -> "Summary":
 
     with Store(store_folder) as store:
         summary = summarize(store, store.run(run_id))
-    store.report_path(run_id).write_text(render(summary, "html"), encoding="utf-8")
+        store.save_report(run_id, render(summary, "html"))
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(step_summary, "a", encoding="utf-8") as page:
             page.write(render(summary, "markdown"))

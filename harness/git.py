@@ -53,6 +53,10 @@ def resolve_commit(root: Path, ref: str) -> str:
 _FETCH_ALL = "git fetch origin '+refs/heads/*:refs/remotes/origin/*'"
 
 
+def is_submodule(root: Path) -> bool:
+    return bool(_git(root, "rev-parse", "--show-superproject-working-tree"))
+
+
 def check_out(root: Path, commit: str, into: Path) -> None:
     """Writes the commit's files as a checkout would. `git archive` would drop suites marked export-ignore."""
     _check_out(root, commit, into, tops=(root, into))

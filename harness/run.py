@@ -37,7 +37,7 @@ class Finding(BaseModel):
     trials: list[int] = []
     """Stored trials that show it."""
     since: str | None = None
-    """The night that first found it, for a drop."""
+    """When a nightly drop or error began. Only findings that have it become alerts."""
 
 
 class Verdict(BaseModel):

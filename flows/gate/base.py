@@ -22,6 +22,9 @@ class Base:
     """The work tree that `folder` is an earlier state of. None for a plain folder."""
     commit: str | None = None
 
+    def holds(self, path: Path) -> bool:
+        return path.is_relative_to(self.folder) or path.resolve().is_relative_to(self.folder.resolve())
+
     def counterpart(self, path: Path) -> Path | None:
         """Where something of the work tree would be in the base."""
         top = self.repository or Path.cwd()
@@ -31,8 +34,10 @@ class Base:
     def project_file(self, named: Path | None) -> Path | None:
         """The base's settings, so that a change cannot send a key elsewhere, even through a file that CI names."""
         if named:
-            earlier = self.counterpart(named)
-            return earlier if earlier and earlier.is_file() else named
+            # From the top down, since the change may have made a link of any folder on the way.
+            path = named.absolute()
+            places = ((self.counterpart(folder), path.relative_to(folder)) for folder in reversed(path.parents))
+            return next((place / rest for place, rest in places if place and (place / rest).is_file()), named)
         start = self.counterpart(Path.cwd()) or self.folder
         return find_project_file(next(folder for folder in (start, *start.parents) if folder.is_dir()))
 
@@ -49,7 +54,7 @@ class Base:
 
 @contextmanager
 def open_base(name: str, first_target: Path) -> Iterator[Base]:
-    root = repository_root(first_target.parent.resolve() / first_target.name) or repository_root(Path.cwd())
+    root = _repository_of(first_target)
     # A branch wins over a folder of the same name, or a change could add `main/` and be its own base.
     if Path(name).is_dir() and not (root and git.names_commit(root, name)):
         yield Base(name, Path(os.path.abspath(name)))
@@ -62,6 +67,14 @@ def open_base(name: str, first_target: Path) -> Iterator[Base]:
             folder = Path(scratch).resolve() / root.name
             git.check_out(root, commit, folder)
             yield Base(name, folder, root, commit)
+
+
+def _repository_of(target: Path) -> Path | None:
+    """A revision is the user's own repository's, even where the target lies in one of its submodules."""
+    own, here = repository_root(target.parent.resolve() / target.name), repository_root(Path.cwd())
+    if own and here and here in own.parents and git.is_submodule(own):
+        return here
+    return own or here
 
 
 def pair_sources(base: Base, targets: list[Path], sources: list[Source]) -> tuple[dict[Source, Source], list[Source]]:

@@ -86,7 +86,8 @@ class Comparison:
                 text = "Its shared files changed. Its skills that have no suite are not covered."
                 self.note(self._uncovered, source.plugin.name, text)
         elif not cases:
-            self._not_covered(label, source, "Changed, and none of its cases could notice.")
+            chosen = "the cases that --case chose" if self.draft.request.case else "its cases"
+            self._not_covered(label, source, f"Changed, and none of {chosen} could notice.")
         elif source.is_skill and change.beyond_description and all(case.trigger is not None for case in cases):
             self._not_covered(label, source, "More than its description changed, which no trigger case can notice.")
         elif change.description_changed and all(leading_name(case.prompt) for case in cases):

@@ -2,11 +2,13 @@
 
 from collections import defaultdict, deque
 
+from ...agent.errors import InputError
 from ...harness.record import PlannedTrial, Record
 from ...harness.run import Run, Verdict
 from ...harness.stats.gate.machine import Gate
 from ...harness.stats.gate.records import Pair
 from ...harness.store import Store
+from ...harness.store.queries import has_trace
 from ...harness.store.tallies import measured_trials
 from .coverage import Coverage
 from .units import units_of
@@ -19,6 +21,8 @@ class GateJob:
         self._cells = units_of(run.plan)
         self._gate = Gate(list(self._cells), run.plan.project.gate, run.plan.seed)
         self._stored = measured_trials(store, run)
+        if not all(has_trace(store, trial_id) for trial_id in self._stored.values()):
+            raise InputError(f"Gate {run.id} was pruned, and a gate needs its traces to carry on. Start a new one.")
         self._waiting: deque[PlannedTrial] = deque()
         self._pair_of: dict[tuple[int, int], Pair] = {}
         self._results: dict[Pair, dict[str, Result]] = defaultdict(dict)

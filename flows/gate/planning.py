@@ -69,6 +69,8 @@ def _compare(targets: list[str], request: Request, asked: GateRequest, base_name
 def _draft_against(base: Base, folders: list[Path], draft: Draft, asked: GateRequest) -> Draft:
     comparison = Comparison(draft, base, asked.accept_suite, Photographer(_ignored(base, folders)), Photographer())
     found = {source.folder.resolve(): source for folder in folders for source in find_sources(folder)}
+    if found and all(base.holds(source.folder) for source in found.values()):
+        raise InputError(f"--base {base.name}: holds the new version itself. Name an older copy, or use --self-check.")
     # A base folder inside a target is not part of the change, and git would not commit an ignored skill.
     outside = comparison.new.ignored | ({base.folder} if base.folder not in folders else set())
     sources = [source for source in found.values() if outside.isdisjoint((source.folder, *source.folder.parents))]

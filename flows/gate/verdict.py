@@ -47,9 +47,7 @@ def gate_verdict(
                 f"No regression: a drop of {_points(settings.drop)} is ruled out wherever old and new were compared."
             )
         case "pass":
-            headline = (
-                "Only new cases were run." if gate.units else "No skill with a suite changed, so nothing was run."
-            )
+            headline = "Only new cases were run." if gate.units else "Nothing was run: no chosen case meets a change."
     # Edited cases and --require-suite block on purpose, whatever the evidence.
     waived = status == "inconclusive" and settings.allow_inconclusive and all(n.status == "note" for n in plan.notes)
     return Verdict(status=status, headline=headline, findings=findings, waived=waived)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from functools import partial
+from inspect import isawaitable
 from typing import TYPE_CHECKING, cast
 
 from ...agent.errors import InputError
@@ -50,4 +51,6 @@ async def _notify_saved(slug: str, subject: str, text: str) -> None:
 
     block = cast("NotificationBlock", await Block.aload(slug))
     with block.raise_on_failure():
-        await block.notify(text, subject)
+        # Prefect picks the blocking form inside a blocking flow.
+        if isawaitable(sending := block.notify(text, subject)):
+            await sending

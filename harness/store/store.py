@@ -50,7 +50,7 @@ class Store:
 
     def start_run(self, plan: Plan, snapshots: list[Snapshot]) -> Run:
         started = datetime.now(UTC)
-        run = Run(id=f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(2)}", started=started, plan=plan)
+        run = Run(id=f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}", started=started, plan=plan)
         with self.writing() as database:
             for snapshot in snapshots:
                 _add_snapshot(database, snapshot)

@@ -43,3 +43,10 @@ def measured_trials(store: Store, run: Run) -> dict[tuple[int, int], int]:
         "SELECT cell, number, id FROM trials WHERE run = ? AND latest AND outcome != 'error'", (run.id,)
     )
     return {(cell, number): trial_id for cell, number, trial_id in rows}
+
+
+def error_causes(store: Store, run: Run) -> set[str]:
+    rows = store.connection.execute(
+        "SELECT DISTINCT cause FROM trials WHERE run = ? AND latest AND outcome = 'error'", (run.id,)
+    )
+    return {cause for (cause,) in rows}

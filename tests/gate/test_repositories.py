@@ -26,8 +26,9 @@ def submodule(gate, git, commit, project_folder):
     commit()
 
 
-def test_a_skill_in_a_submodule_is_compared(gate, submodule):
-    assert gate().code == 1
+@pytest.mark.parametrize("target", [".", "vendor"])
+def test_a_skill_in_a_submodule_is_compared(gate, submodule, target):
+    assert gate(target).code == 1
 
 
 def test_a_changed_submodule_that_is_not_checked_out_is_no_green(gate, submodule, git):
@@ -55,3 +56,21 @@ def test_line_endings_that_git_converts_are_no_change(gate, git, dry_trials):
     git("restore", "skills/apple/SKILL.md")
     assert (b"\r" in Path("skills/apple/SKILL.md").read_bytes(), b"\r" in Path(SCRIPT).read_bytes()) == (True, False)
     assert dry_trials() == 0
+
+
+def test_a_link_in_place_of_a_folder_does_not_swap_the_settings(cli, gate, commit):
+    for folder, model in (("ci", "careful"), ("other", "literal")):
+        Path(folder).mkdir()
+        Path(folder, "skilltrial.yaml").write_text(f"models: scripted/{model}")
+    commit()
+    shutil.rmtree("ci")
+    Path("ci").symlink_to("other")
+    Path(SCRIPT).write_text("exit 1")
+    result = cli("gate --base main --direct --json --max-trials 2 --config ci/skilltrial.yaml")
+    assert {cell["model"] for cell in result.json["cells"]} == {"scripted/careful"}
+
+
+@pytest.mark.parametrize("base", [".", "skills", "skills/apple"])
+def test_the_new_version_is_refused_as_its_own_base(cli, apple, base):
+    result = cli(f"gate skills --base {base} --direct --model scripted/careful")
+    assert (result.code, "holds the new version itself" in result.text) == (2, True)

@@ -103,6 +103,23 @@ def test_a_resume_does_not_mix_two_versions_of_skilltrial(cli):
     assert (result.code, "begun by skilltrial 0.0.1" in result.err, stored()) == (2, True, [1])
 
 
+def test_a_resume_is_offered_only_where_it_could_help(cli, apple):
+    assert "--resume" in cli("run --direct --trials 1 --model anthropic/claude-haiku-4-5").text
+    with open(apple / "evals/trials.yaml", "a") as suite:
+        suite.write("    setup: [exit 1]\n")
+    result = cli("run --direct --trials 1")
+    assert (result.code, "--resume" in result.text) == (3, False)
+
+
+def test_a_report_that_cannot_be_written_leaves_no_half_file(cli):
+    run = cli("run checksum --direct --json --trials 1").json["run"]
+    report = Path(f"runs/{run}.html")
+    report.unlink()
+    report.symlink_to("no-such-folder/report.html")
+    result = cli(f"run --direct --resume {run}")
+    assert (result.code, "The run is stored" in result.err, report.is_symlink()) == (3, True, False)
+
+
 def test_pruning_gives_space_back_and_spares_a_run_under_way(cli):
     run = cli("run checksum --direct --json --trials 10").json["run"]
     with Store(STORE.parent) as store, store.claim(run, ""):
