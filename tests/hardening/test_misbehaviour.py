@@ -115,5 +115,5 @@ def test_half_a_surrogate_pair_from_a_host_is_stored(apple, outcomes, cli, tmp_p
     (program := tmp_path / "codex").write_text(CODEX.format(events="\n".join(map(json.dumps, events))))
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    assert outcomes("--host", "codex", "--model", "scripted/careful") == {"careful": "no-tool-call"}
+    assert outcomes("--host", "codex", "--model", "scripted/careful") == {"careful": "skill-not-loaded"}
     assert "cut" in cli("show 1").text
