@@ -11,7 +11,7 @@ from .sandbox import Sandbox
 from .skills.reads import skills_read
 from .skills.skill import Skill
 from .tools.tool import Tool, ToolOutput
-from .trace import Ending, Message, SkillLoad, ToolUse, Trace
+from .trace import NO_SUCH_TOOL, Ending, Message, SkillLoad, ToolUse, Trace
 
 MAX_CALLS_A_TURN = 50
 
@@ -97,9 +97,7 @@ class Loop:
     async def _call(self, call: ToolCall, tools: Mapping[str, Tool]) -> ToolOutput:
         async def work(seconds_left: float) -> ToolOutput:
             if call.name not in tools:
-                return ToolOutput(
-                    f"Error: there is no tool {call.name!r}. Use one of: {', '.join(tools)}.", failed=True
-                )
+                return ToolOutput(f"{NO_SUCH_TOOL} {call.name!r}. Use one of: {', '.join(tools)}.", failed=True)
             if call.problem:
                 return ToolOutput(f"Error: {call.problem}", failed=True)
             if rule := next((rule for rule in self.disallowed_tools if _forbids(rule, call)), None):

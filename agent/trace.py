@@ -4,6 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+NO_SUCH_TOOL = "Error: there is no tool"
+"""How the output starts when a model calls a tool that it was not given."""
+
 
 class Usage(BaseModel, frozen=True):
     input_tokens: int = 0

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..agent.trace import Ending, ToolUse, Trace
+from ..agent.trace import NO_SUCH_TOOL, Ending, ToolUse, Trace
 from .checks.check import shortened
 from .footprints import Contact, is_injected
 from .refusals import excuse_refused_tmp
@@ -188,6 +188,13 @@ def _asked_user(failure: Failure) -> Cause | None:
     return None
 
 
+def _unknown_tool(failure: Failure) -> Cause | None:
+    uses = failure.trace.tool_uses
+    if uses and uses[-1].failed and uses[-1].output.startswith(NO_SUCH_TOOL):
+        return Cause("unknown-tool", f"The model gave up after calling {_quoted(uses[-1].name)}, which is no tool.")
+    return None
+
+
 def _skill_not_loaded(failure: Failure) -> Cause | None:
     if failure.use and failure.use.loaded is False and not any(s.name == "wrong-behaviour" for s in failure.symptoms):
         return Cause("skill-not-loaded", "The model never loaded the skill. Say in its description when to use it.")
@@ -219,6 +226,7 @@ _RULES: list[Callable[[Failure], Cause | None]] = [
     _missing_program,
     _script_failed,
     _asked_user,
+    _unknown_tool,
     _skill_not_loaded,
     _no_tool_call,
 ]

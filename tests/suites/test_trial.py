@@ -55,6 +55,7 @@ async def test_causes_of_the_scripted_models(attempt, example, model, cause):
         (["$ scripts/checksum.sh", f"$ {CHECKSUM}", "deadbeef"], "wrong-value"),
         (["$ python3 skills/apple/scripts/checksum.sh", "no"], "wrong-path"),
         ([Call("Read", {"file_path": "scripts/checksum.sh"}), "no"], "wrong-path"),
+        ([Call("scripts/checksum.sh", {}), "no"], "unknown-tool"),
         (["Shall I run the script? (y/n)"], "asked-user"),
         (["$ true"], "turn-limit"),
         ([Answer("No.", stop="refused")], "refused"),

@@ -5,6 +5,7 @@ import hashlib
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
@@ -43,7 +44,7 @@ def _download(name: str, patterns: list[str], revision: str | None = None) -> Pa
     try:
         return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, revision=revision))
     except Exception as error:  # the hub's client passes on those of its HTTP library
-        reason = error.__cause__ if isinstance(error.__cause__, HfHubHTTPError) else error
+        reason: Any = error.__cause__ if isinstance(error.__cause__, HfHubHTTPError) else error
         said = str(reason).strip().partition("\n")[0].rstrip(".")
         refused = isinstance(reason, HfHubHTTPError) and reason.response.status_code in (401, 403, 404)
         if refused or isinstance(reason, HFValidationError):
