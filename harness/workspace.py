@@ -58,6 +58,8 @@ class Workspace:
         done = await self.sandbox.run(argv, timeout=COMMAND_SECONDS, max_output=MAX_OUTPUT_BYTES)
         if done.timed_out:
             failure = f"ran for more than {COMMAND_SECONDS:.0f} s"
+        elif done.exceeded:
+            failure = f"went over the sandbox's limit on {done.exceeded}"
         elif done.truncated:
             failure = f"printed more than {MAX_OUTPUT_BYTES >> 20} MiB"
         else:

@@ -88,7 +88,7 @@ class Codex(Program):
     def _read_command(self, item: Event) -> None:
         """A command that is left running never completes, so it enters the trace when it starts."""
         if (use := self._running.pop(item["id"], None)) is None:
-            use = ToolUse(name="Bash", arguments={"command": _unwrapped(item["command"])})
+            use = ToolUse(name="Bash", arguments={"command": _unwrapped(str(item["command"]))})
             self.trace.steps.append(use)
         if item["status"] == "in_progress":
             self._running[item["id"]] = use

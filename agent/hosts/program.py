@@ -15,13 +15,12 @@ from ..sandbox import Completed, Sandbox
 from ..skills.discovery import discover
 from ..skills.locations import Location
 from ..skills.reads import skills_read
+from ..surrogates import without_half_pairs
 from ..trace import Message, SkillLoad, ToolUse, Trace
 from .proxy.server import Access
 from .task import Task
 
 Event = dict[str, Any]
-
-_ESCAPED_SURROGATE = re.compile(r"(?i)\\ud[89a-f]")
 
 
 class Program(ABC):
@@ -82,9 +81,7 @@ class Program(ABC):
 
     def read_line(self, line: str) -> None:
         try:
-            event = json.loads(line)
-            if _ESCAPED_SURROGATE.search(line):
-                event = json.loads(_storable(json.dumps(event, ensure_ascii=False)))
+            event = json.loads(without_half_pairs(line))
         except (ValueError, RecursionError):
             return
         try:
@@ -97,7 +94,7 @@ class Program(ABC):
     def read_request(self, request: dict[str, Any]) -> None:
         """No program's events say that the user's command loaded a skill. The request that follows shows it."""
         if self.awaits_model:
-            self.read_invocation([_storable(text) for text in _latest_user_texts(request)])
+            self.read_invocation(_latest_user_texts(request))
         self.awaits_model = self.finished = False
 
     def read_invocation(self, texts: list[str]) -> None:
@@ -113,11 +110,6 @@ class Program(ABC):
     def note_skills_read(self, use: ToolUse) -> None:
         read = [skill.name for skill in skills_read(use, self.installed.skills)]
         self.trace.steps += [SkillLoad(name=name, via="read") for name in read if name not in self.trace.loaded_skills]
-
-
-def _storable(text: str) -> str:
-    """JavaScript cuts long text between the halves of a surrogate pair, and UTF-8 cannot hold one alone."""
-    return re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def _latest_user_texts(request: dict[str, Any]) -> list[str]:

@@ -10,6 +10,7 @@ import httpx
 from pydantic_core import from_json
 
 from ..errors import ModelUnusable, Unmeasurable
+from ..surrogates import without_half_pairs
 from . import probes, truncation
 from .connections import LARGEST_STREAM, Connections, HttpReply
 from .conversation import Conversation, Reply, ToolResult
@@ -98,7 +99,7 @@ class RemoteModel:
         try:
             if response.status != 200:
                 raise Abandoned
-            document = from_json(response.body, allow_inf_nan=False)
+            document = from_json(without_half_pairs(response.body), allow_inf_nan=False)
             if not isinstance(document, dict) or document.get("error"):
                 raise Abandoned
             reply = wire_for(api).read_reply(document, conversation)

@@ -77,14 +77,14 @@ def test_odd_characters_reach_every_report_as_text(apple, configure, outcomes, s
         "cases: [{name: odd, prompt: /apple, expect: [{contains: nothing, of: files}, {contains: nothing, of: all}]}]"
     )
 
-    def calls(text, said):
+    def calls(text):
         tools = [Call("Bash", {"command": text}), Call("Write", {"file_path": text, "content": text})]
-        return lambda request: said if request.results else Answer(said, (*tools, Call(said, {text: text})))
+        return lambda request: text if request.results else Answer(text, (*tools, Call(text, {text: text})))
 
     models = {
         "names": shell_model(r"printf '\033[2J\0\377'; echo a > $'\xff\n\x1b[2J'; echo b > $'\xed\xa0\x80'; ls"),
-        "controls": calls(ODD, ODD),
-        "surrogates": calls("\ud800 \udcff", "done"),
+        "controls": calls(ODD),
+        "surrogates": calls("\ud800 \udcff"),
         "errs": lambda request: (
             Raw(400, {"error": {"message": ODD + "\ud800"}}) if "apple" in request.text("user") else "ok"
         ),

@@ -23,6 +23,7 @@ from skilltrial.agent.scripted.apis import BY_PATH
 from skilltrial.agent.scripted.exchange import Answer, Call
 from skilltrial.agent.skills.discovery import discover
 from skilltrial.agent.skills.slash import parse_slash
+from skilltrial.agent.surrogates import without_half_pairs
 from skilltrial.agent.trace import Trace
 from skilltrial.harness.environments.inline import BrokenBlock, inline_requirements
 from skilltrial.harness.targets import EXAMPLES
@@ -105,6 +106,13 @@ def test_the_proxys_http(first, headers, last):
 
     if isinstance(request := asyncio.run(read()), server.Request):
         assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", "token")
+
+
+@quick
+@given(joined("\ud83d", "\ude00", "\\", "\\ud83d", "\U0001f600"))
+def test_only_half_pairs_are_replaced(text):
+    expected = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    assert json.loads(without_half_pairs(json.dumps(text))) == expected
 
 
 async def test_the_proxy_holds_only_so_many_connections(monkeypatch):

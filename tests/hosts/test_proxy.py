@@ -40,6 +40,12 @@ print(*[status for status, _ in refused], ask())
     assert (trace.answer, trace.turns, len(bench.server.requests)) == ("401 404 400 400 413 Hello.", 1, 1)
 
 
+async def test_a_hosted_tool_never_reaches_the_provider(bench, program):
+    bench.play("4127")
+    trace = await bench.run(program('print(post({"plugins": [{"id": "web"}]})[0], ask())'), "Hi.")
+    assert (trace.answer, len(bench.server.requests)) == ("400 4127", 1)
+
+
 async def test_the_port_closes_with_the_trial(bench, program):
     bench.play("Hello.")
     policy = bench.sandbox.policy

@@ -14,6 +14,7 @@ from ...providers.endpoint import PATHS
 from ...providers.faults import PromptFiltered
 from ...providers.remote import RemoteModel
 from ...providers.settings import Api
+from ...surrogates import without_half_pairs
 from ...trace import Ending, Trace
 from ..clock import Clock
 from .requests import hosted_feature, prose_of
@@ -54,7 +55,7 @@ class Meter:
         if api is None:
             return refusal(404, f"Only {', '.join(_APIS)} are served.")
         try:
-            document = {**json.loads(request.body), "model": self._model.endpoint.model}
+            document = {**json.loads(without_half_pairs(request.body.decode())), "model": self._model.endpoint.model}
         except (ValueError, TypeError, RecursionError):
             return refusal(400, "The body must be a JSON object.")
         if feature := hosted_feature(document):

@@ -1,0 +1,12 @@
+"""Servers and JavaScript programs cut text between the halves of a surrogate pair. UTF-8 cannot store one alone."""
+
+import re
+
+_ANY_HALF = re.compile(r"\\u[dD][89a-fA-F]")
+_ESCAPE = re.compile(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<alone>\\ud[89a-f][0-9a-f]{2})")
+
+
+def without_half_pairs(json_text: str) -> str:
+    if not _ANY_HALF.search(json_text):
+        return json_text
+    return _ESCAPE.sub(lambda escape: "\\ufffd" if escape["alone"] else escape[0], json_text)
