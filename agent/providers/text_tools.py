@@ -10,7 +10,7 @@ from .conversation import Conversation, Model, Reply, ToolResult, ToolSpec, User
 from .text_calls import CLOSE, OPEN, find_calls
 from .wires.parts import read_calls
 
-# No path, command or real tool is shown as an example: small models copy examples, and that would favour one header.
+# No path or command is shown as an example: small models copy examples, and that would favour one header.
 _FORMAT = f'{OPEN}{{"name": "tool name", "arguments": {{"argument name": "value"}}}}{CLOSE}'
 _CONVENTION = (
     f"To call a tool, your reply must be exactly in this format, with no other text:\n{_FORMAT}\n"
@@ -78,20 +78,24 @@ class TextTools:
 def _with_tools(system: str, tools: tuple[ToolSpec, ...]) -> str:
     if not tools:
         return system
-    parts = [system, "You can call these tools:", "\n".join(map(_describe, tools)), _CONVENTION]
+    parts = [system, "You can call these tools:", *map(_describe, tools), _CONVENTION]
     return "\n\n".join(filter(None, parts))
 
 
 def _describe(tool: ToolSpec) -> str:
-    """A list, as it takes half the tokens of JSON Schema."""
+    """Shown as the call to write. Small models take the items of a plain list for skills, and skills for tools."""
     required = tool.parameters.get("required", ())
-    lines = [f"- {tool.name}: {tool.description}"]
-    for name, schema in tool.parameters.get("properties", {}).items():
-        line = f"  {name} ({_type_of(schema)}{'' if name in required else ', optional'})"
-        lines.append(f"{line}: {schema['description']}" if "description" in schema else line)
-    return "\n".join(lines)
+    properties = tool.parameters.get("properties", {})
+    notes = {name: _explain(name, schema) for name, schema in properties.items()}
+    groups = {
+        "Required": [notes[name] for name in required if properties[name] != {"type": "string"}],
+        "Optional": [note for name, note in notes.items() if name not in required],
+    }
+    sentences = [tool.description, *(f"{title}: {', '.join(group)}." for title, group in groups.items() if group)]
+    return f"{' '.join(sentences)}\n{json.dumps({'name': tool.name, 'arguments': dict.fromkeys(required, '...')})}"
 
 
-def _type_of(schema: dict[str, Any]) -> str:
-    shape = {key: value for key, value in schema.items() if key not in ("description", "title")}
-    return str(shape["type"]) if shape.keys() == {"type"} else json.dumps(shape, ensure_ascii=False)
+def _explain(name: str, schema: dict[str, Any]) -> str:
+    shape = {key: value for key, value in schema.items() if key != "description"}
+    kind = shape["type"] if shape.keys() == {"type"} else json.dumps(shape, ensure_ascii=False)
+    return f"{name} ({kind}: {schema['description']})" if "description" in schema else f"{name} ({kind})"

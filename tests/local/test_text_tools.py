@@ -51,8 +51,9 @@ async def test_a_round_trip_uses_only_text_and_forgets_an_invented_result(api):
     system, *turns = requests[1].turns
     assert system.text.startswith("Be brief.")
     assert (
-        'Runs a command.\n  command (string): What to run.\n  shell ({"enum": ["sh", "zsh"]}, optional)' in system.text
-    )
+        'Runs a command. Required: command (string: What to run.). Optional: shell ({"enum": ["sh", "zsh"]}).\n'
+        '{"name": "Bash", "arguments": {"command": "..."}}'
+    ) in system.text
     assert [(turn.role, turn.text) for turn in turns] == [
         ("user", "Go."),
         ("assistant", f"Looking. {CALL}{CALL}"),
