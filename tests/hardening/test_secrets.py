@@ -1,5 +1,8 @@
 """What stays closed even when a project opens a folder around it."""
 
+import ctypes
+import sys
+
 import pytest
 from skilltrial.agent.sandbox import Policy, open_sandbox
 from skilltrial.harness.targets import EXAMPLES
@@ -11,6 +14,16 @@ async def test_the_bundled_suites_are_hidden_inside_a_readable_folder():
         with pytest.raises(PermissionError):
             sandbox.read(suite, 100)
         assert (await sandbox.run(["cat", suite], timeout=60)).exit_code == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="prctl is Linux's")
+async def test_the_harnesss_memory_is_closed_before_a_command_starts():
+    """The thread that starts a command is briefly in its reach, too briefly for a command to show it."""
+    get_dumpable, set_dumpable, prctl = 3, 4, ctypes.CDLL(None).prctl
+    async with open_sandbox(Policy()) as sandbox:
+        prctl(set_dumpable, 1, 0, 0, 0)
+        await sandbox.run(["true"], timeout=60)
+    assert prctl(get_dumpable, 0, 0, 0, 0) == 0
 
 
 def test_the_suite_and_the_store_are_hidden_inside_a_tool_folder(apple, configure, outcomes, shell_model, tmp_path):
