@@ -14,9 +14,10 @@ from ..flows.planning import Draft
 from ..flows.request import Request
 from ..flows.settings import project_of, settings_for
 from ..harness.git import head_commit
-from ..harness.snapshot import Snapshot
+from ..harness.sources.photographer import Photographer
+from ..harness.sources.snapshot import Snapshot
+from ..harness.sources.targets import find_sources
 from ..harness.suites import Case
-from ..harness.targets import Photographer, find_sources
 from ..reports.wording import command, is_scripted, visible
 
 if TYPE_CHECKING:

@@ -31,8 +31,8 @@ def replay(
 
     from rich.console import Console
 
-    from ..flows.replay import replay_trial
-    from ..flows.replay_account import account
+    from ..flows.replay.account import account
+    from ..flows.replay.rerun import replay_trial
     from ..flows.request import Request
     from ..reports.terminal import print_blocks
 

@@ -21,11 +21,11 @@ from pydantic import TypeAdapter
 
 from ..agent.errors import InputError, Unmeasured
 from ..agent.sandbox import Policy, require_confinement
-from ..harness.engine import Runner
 from ..harness.record import PlannedTrial, Record
 from ..harness.run import Plan
-from ..harness.runner import case_of, open_runner
-from ..harness.snapshot import Snapshot
+from ..harness.running.engine import Runner
+from ..harness.running.runner import case_of, open_runner
+from ..harness.sources.snapshot import Snapshot
 
 _WORKERS_WITHIN_SECONDS = 60
 _GATHER_SECONDS = 0.02

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from ..agent.providers.registry import estimate_cost
 from ..harness.record import Cell
 from ..harness.run import Finding
-from ..harness.skill_use import instructions
+from ..harness.sources.instructions import instructions
 from ..harness.stats.gate.estimate import estimate_trials
 from ..reports.wording import counted, dollars
 from .gate.units import units_of

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from itertools import chain
 
-from ..harness.matrix import interleaved
 from ..harness.record import Cell, PlannedTrial, Record
 from ..harness.run import TOLERATED_ERROR_SHARE, Finding, Run, Verdict
+from ..harness.running.matrix import interleaved
 from ..harness.store import Store
 from ..harness.store.tallies import Tally, measured_trials, tallies
 

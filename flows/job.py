@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Protocol
 
 from ..agent.errors import InputError, Unmeasured
-from ..harness.budget import Budget
-from ..harness.engine import Engine, Planner
 from ..harness.record import Record
 from ..harness.run import Finding, Run, Verdict
-from ..harness.runner import OpenRunner
+from ..harness.running.budget import Budget
+from ..harness.running.engine import Engine, Planner
+from ..harness.running.runner import OpenRunner
 from ..harness.store import Store
 from ..harness.store.tallies import error_causes
 from ..reports.wording import command

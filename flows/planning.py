@@ -15,16 +15,17 @@ from ..agent.sandbox import Policy, require_confinement
 from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.slash import leading_name
 from ..harness.git import head_commit
-from ..harness.matrix import cells_of
-from ..harness.plugins import unread_declarations
 from ..harness.project import Project
 from ..harness.record import Axes, Cell
 from ..harness.run import Change, Finding, Plan, Run, SkillVersion
-from ..harness.skill_use import instructions
-from ..harness.snapshot import Snapshot
+from ..harness.running.matrix import cells_of
+from ..harness.sources.instructions import instructions
+from ..harness.sources.photographer import Photographer
+from ..harness.sources.plugins import unread_declarations
+from ..harness.sources.snapshot import Snapshot
+from ..harness.sources.targets import Source, shown, sources_of, target_folder
 from ..harness.store import Store
 from ..harness.suites import Case
-from ..harness.targets import Photographer, Source, shown, sources_of, target_folder
 from .request import Request
 from .settings import project_of, settings_for
 

@@ -18,7 +18,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ..agent.errors import InputError, Unmeasured
-from ..harness.folders import cache_folder
+from ..harness.sources.folders import cache_folder
 
 _HEALTHY_WITHIN_SECONDS = 300
 

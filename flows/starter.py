@@ -9,9 +9,10 @@ from pathlib import Path
 from ..agent.errors import InputError
 from ..agent.skills.skill import Skill, load_skill
 from ..fixtures.tree import File, Tree
-from ..harness.folders import read_tree
-from ..harness.skill_use import named_scripts
-from ..harness.targets import EXAMPLES, Photographer, Source, find_sources
+from ..harness.sources.folders import read_tree
+from ..harness.sources.instructions import named_scripts
+from ..harness.sources.photographer import Photographer
+from ..harness.sources.targets import EXAMPLES, Source, find_sources
 
 _WISH = re.compile(r"\b(?:wants?|needs?|asks?|asked|(?<=use this skill)|(?<=\buse)) to ([^;:(\"]+)", re.IGNORECASE)
 _ACTIVITY = re.compile(r"\bwhen (\w+ing [^;:(\"]+)", re.IGNORECASE)

@@ -7,7 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from ..harness.runner import OpenRunner, open_runner
+from ..harness.running.runner import OpenRunner, open_runner
 from ..harness.store import Store
 from .job import carry_out
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from shlex import quote
 
 from ..agent.errors import InputError
-from .folders import repository_root
+from .sources.folders import repository_root
 
 _LINK, _SUBMODULE = "120000", "160000"
 # Git sets these for a hook, and they would send every command to the hook's repository.

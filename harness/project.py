@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
 from ..agent.errors import InputError
 from ..agent.providers.settings import ModelSettings
 from .environments import Needs
-from .folders import PROJECT_FILE, repository_root
+from .sources.folders import PROJECT_FILE, repository_root
 from .stats.gate.settings import GateSettings
 from .userfiles import parse_yaml
 

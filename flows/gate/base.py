@@ -9,9 +9,9 @@ from tempfile import TemporaryDirectory
 
 from ...agent.errors import InputError
 from ...harness import git
-from ...harness.folders import PROJECT_FILE, repository_root
+from ...harness.sources.folders import PROJECT_FILE, repository_root
 from ...harness.project import Project, find_project_file, load_project
-from ...harness.targets import Source, find_sources
+from ...harness.sources.targets import Source, find_sources
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from ...agent.skills.lint.report import lint_skill
 from ...agent.skills.slash import leading_name
 from ...harness import git
 from ...harness.run import Change, Finding, Status
-from ...harness.snapshot import Snapshot
+from ...harness.sources.photographer import Photographer
+from ...harness.sources.snapshot import Snapshot
+from ...harness.sources.targets import Source, shown
 from ...harness.suites import Case
-from ...harness.targets import Photographer, Source, shown
 from ..planning import Draft, no_suite
 from .base import Base
 from .difference import Difference

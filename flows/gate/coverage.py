@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ...harness.record import Record
 from ...harness.run import Change, Finding
-from ...harness.skill_use import loaded_skills
+from ...harness.trial.skill_use import loaded_skills
 
 _FILES_NAMED = 10
 

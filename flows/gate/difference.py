@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...fixtures.tree import Tree, under
-from ...harness.plugins import commands_as_skills
-from ...harness.skill_use import instructions
-from ...harness.snapshot import Snapshot
+from ...harness.sources.instructions import instructions
+from ...harness.sources.plugins import commands_as_skills
+from ...harness.sources.snapshot import Snapshot
 from ...harness.suites import Case
 
 # All that a model sees of a skill before it chooses one.

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from ...agent.errors import InputError
 from ...harness import git
-from ...harness.folders import PROJECT_FILE
+from ...harness.sources.folders import PROJECT_FILE
 from ...harness.project import GateOptions, Project
 from ...harness.run import Finding
-from ...harness.targets import Photographer, find_sources, shown, sources_of, target_folder
+from ...harness.sources.photographer import Photographer
+from ...harness.sources.targets import find_sources, shown, sources_of, target_folder
 from ..planning import Draft, labels_of
 from ..request import Request
 from ..settings import overridden, project_of, settings_for

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from ...agent.trace import SkillLoad, ToolUse
 from ...fixtures.spec import RelativePath, Text, one_of
-from ..footprints import is_injected
+from ..trial.footprints import is_injected
 from .check import Check, Observation, Unanswerable
 from .patterns import Pattern, matching
 

@@ -6,9 +6,9 @@ from typing import Literal
 
 from ...agent.providers.conversation import Model
 from ...agent.trace import Trace, Usage
-from ..footprints import Contact, contacts_in
 from ..suites.functions import SuiteFunctions
-from ..workspace import Workspace
+from ..trial.footprints import Contact, contacts_in
+from ..trial.workspace import Workspace
 from .check import Unanswerable
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..folders import cache_folder
+from ..sources.folders import cache_folder
 from .needs import missing
 
 

@@ -15,10 +15,10 @@ from typing import Any, Self, TextIO
 
 from ...agent.errors import InputError
 from ...fixtures.tree import File
-from ..folders import STORE_FILE
 from ..record import Record
 from ..run import Plan, Run, Verdict
-from ..snapshot import Snapshot
+from ..sources.folders import STORE_FILE
+from ..sources.snapshot import Snapshot
 from .database import connect, unwritable
 
 

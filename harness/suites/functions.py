@@ -13,7 +13,7 @@ from ...fixtures.fixture import Fixture
 from ...fixtures.recipe import MAX_BYTES
 from ...fixtures.tree import File, Tree, under
 from ..checks.check import shortened
-from ..workspace import COMMAND_SECONDS, Workspace
+from ..trial.workspace import COMMAND_SECONDS, Workspace
 
 RUNNER = Path(__file__).with_name("python_runner.py")
 

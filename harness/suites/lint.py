@@ -15,9 +15,10 @@ from ...fixtures.templates import placeholders
 from ...fixtures.tree import Tree
 from ..checks.conduct import ScriptRan
 from ..checks.text import Contains, Equals, Near
-from ..skill_use import instructions
-from ..snapshot import Snapshot
-from ..targets import Photographer, find_sources, shown
+from ..sources.instructions import instructions
+from ..sources.photographer import Photographer
+from ..sources.snapshot import Snapshot
+from ..sources.targets import find_sources, shown
 from . import Case
 
 SHORTEST_TELLING_ANSWER = 3

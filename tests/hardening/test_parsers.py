@@ -26,7 +26,7 @@ from skilltrial.agent.skills.slash import parse_slash
 from skilltrial.agent.surrogates import without_half_pairs
 from skilltrial.agent.trace import Trace
 from skilltrial.harness.environments.inline import BrokenBlock, inline_requirements
-from skilltrial.harness.targets import EXAMPLES
+from skilltrial.harness.sources.targets import EXAMPLES
 
 quick = settings(
     max_examples=int(os.getenv("FUZZ_EXAMPLES", "40")),

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from skilltrial.agent.scripted.exchange import Answer, Broken, Raw
-from skilltrial.harness import runner
+from skilltrial.harness.running import runner
 
 RUN = "run --direct --seed 1"
 KEY = "sk-0123456789abcdefghijklmnopqrstuvwxyz"

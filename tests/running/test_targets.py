@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 from skilltrial.agent.errors import InputError
 from skilltrial.harness.project import find_project_file, load_project
-from skilltrial.harness.snapshot import Snapshot
-from skilltrial.harness.targets import Photographer, sources_of
+from skilltrial.harness.sources.photographer import Photographer
+from skilltrial.harness.sources.snapshot import Snapshot
+from skilltrial.harness.sources.targets import sources_of
 
 
 def snapshot_of(target):

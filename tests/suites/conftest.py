@@ -9,10 +9,11 @@ from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.fixtures.fixture import Fixture
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.record import Cell, PlannedTrial
-from skilltrial.harness.snapshot import Snapshot
+from skilltrial.harness.sources.photographer import Photographer
+from skilltrial.harness.sources.snapshot import Snapshot
+from skilltrial.harness.sources.targets import sources_of
 from skilltrial.harness.suites import load_suite
-from skilltrial.harness.targets import Photographer, sources_of
-from skilltrial.harness.trial import run_trial
+from skilltrial.harness.trial.attempt import run_trial
 
 SKILL = "---\nname: demo\ndescription: Does the demo task.\n---\n\nDo as you see fit.\n"
 

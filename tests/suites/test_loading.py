@@ -7,10 +7,10 @@ import pytest
 import yaml
 from skilltrial.agent.errors import InputError
 from skilltrial.fixtures.tree import File
+from skilltrial.harness.sources.targets import EXAMPLES
 from skilltrial.harness.suites import load_suite
 from skilltrial.harness.suites.lint import lint_suite
 from skilltrial.harness.suites.schema import trials_schema
-from skilltrial.harness.targets import EXAMPLES
 
 DOCS = Path(__file__).parents[2] / "docs"
 CHECK = "\nexpect: [equals: x]"

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from ....agent.errors import InputError
 from ....fixtures.spec import FixtureError
-from ...yaml_document import MAX_BYTES, MAX_DEPTH, read_document
+from ...userfiles.yaml_document import MAX_BYTES, MAX_DEPTH, read_document
 
 _FRONTMATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 

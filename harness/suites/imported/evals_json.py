@@ -10,7 +10,7 @@ from ....agent.skills.skill import BOOLEANS
 from ....fixtures.spec import FixtureError, SafePath
 from ....fixtures.spelling import suggest
 from ....fixtures.tree import Tree, inside
-from ...skill_use import instructions
+from ...sources.instructions import instructions
 from ..case import Case
 from ..suite import Suite
 from .dialects import ENTRY_LISTS, FOR_READERS, PROMPT_LISTS, STATEMENT_KEYS, Entry, tidied

@@ -5,8 +5,8 @@ from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+from ..record import PlannedTrial, Record
 from .budget import Budget
-from .record import PlannedTrial, Record
 
 Runner = Callable[[PlannedTrial], Awaitable[Record]]
 """Runs one trial, here or on a worker. A fault comes back as a record, never as an exception."""

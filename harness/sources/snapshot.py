@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from ..fixtures.tree import File, Tree, digest_of, inside, under
-from .suites import Suite, load_suite
+from ...fixtures.tree import File, Tree, digest_of, inside, under
+from ..suites import Suite, load_suite
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import re
 
-from ..agent.errors import Unmeasurable
-from ..agent.trace import Trace
-from .skill_use import instructions
-from .snapshot import Snapshot
-from .suites import Case
+from ...agent.errors import Unmeasurable
+from ...agent.trace import Trace
+from ..sources.instructions import instructions
+from ..sources.snapshot import Snapshot
+from ..suites import Case
 
 _TOOL = re.compile(r"\bmcp__[\w-]+")
 _QUALIFIED_TOOL = re.compile(r"`(\w+):([\w-]+)`")

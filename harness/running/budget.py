@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from .record import Record
+from ..record import Record
 
 
 @dataclass

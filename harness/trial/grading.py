@@ -2,15 +2,15 @@
 
 from typing import NamedTuple
 
-from ..agent.errors import Unmeasured
-from ..fixtures.spec import parts_of
-from .causes import BAD_ENDINGS, Cause
-from .checks.check import Absent, Check, Observation, Unanswerable, all_of, shortened
-from .checks.evidence import Evidence
-from .checks.subject import TextCheck
-from .record import CheckResult
+from ...agent.errors import Unmeasured
+from ...fixtures.spec import parts_of
+from ..causes.rules import BAD_ENDINGS, Cause
+from ..checks.check import Absent, Check, Observation, Unanswerable, all_of, shortened
+from ..checks.evidence import Evidence
+from ..checks.subject import TextCheck
+from ..record import CheckResult
+from ..suites import Case
 from .skill_use import loaded_skills
-from .suites import Case
 
 
 class Grade(NamedTuple):

@@ -1,79 +1,19 @@
-"""From what the user names to snapshots: skills, folders of skills, plugins and bundled examples."""
+"""From a source's folder to its snapshot: which files belong to the skill, its suite, its plugin and its siblings."""
 
-import os
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from .. import fixtures
-from ..agent.errors import InputError
-from ..agent.skills.discovery import find_skill_folders
-from ..agent.skills.skill import Plugin, load_skill
-from ..fixtures.tree import Tree
+from ...agent.skills.discovery import find_skill_folders
+from ...agent.skills.skill import load_skill, skill_file
+from ...fixtures.tree import Tree
 from .folders import read_tree
-from .plugins import MANIFEST, commands_as_skills, find_plugins, manifest_for
+from .plugins import MANIFEST, commands_as_skills, manifest_for
 from .snapshot import Snapshot
-
-EXAMPLES = Path(fixtures.__file__).parent / "examples"
+from .targets import Source, evals_folder, shown
 
 # Nothing in a plugin's front matter reaches an agent, so editing it is no change to the plugin.
 _PLUGIN_FRONT_MATTER = ("readme", "changelog", "license", "contributing", ".github", ".gitlab", ".gitignore")
-
-
-@dataclass(frozen=True)
-class Source:
-    """A folder that can have a suite: a skill, or a plugin as a whole."""
-
-    folder: Path
-    within: Path
-    """The target that it was found in."""
-    plugin: Plugin | None
-    is_skill: bool = True
-
-    @property
-    def name(self) -> str:
-        return self.folder.name
-
-
-def target_folder(target: str) -> Path:
-    path = Path(target)
-    examples = sorted(folder.name for folder in EXAMPLES.iterdir() if folder.is_dir())
-    if target in examples and not (path.is_dir() and find_skill_folders(path)):
-        return EXAMPLES / target
-    if path.name.lower() == "skill.md" and path.is_file():
-        path = path.parent
-    if not path.is_dir():
-        raise InputError(f"{target}: is not a folder. Name a skill's folder, or an example: {', '.join(examples)}.")
-    # Links stay as they are: a linked skill goes by the link's name.
-    return Path(os.path.abspath(path))
-
-
-def find_sources(folder: Path) -> list[Source]:
-    plugins = {root: Plugin(name, root) for root, name in find_plugins(folder).items()}
-    skills = [
-        Source(skill, folder, next((plugins[root] for root in (skill, *skill.parents) if root in plugins), None))
-        for skill in find_skill_folders(folder)
-    ]
-    skill_folders, with_skills = {skill.folder for skill in skills}, {skill.plugin for skill in skills}
-    # A plugin with no skills stands for itself even without a suite, so that a change to it is never passed over.
-    return skills + [
-        Source(root, folder, plugin, is_skill=False)
-        for root, plugin in sorted(plugins.items())
-        if root.is_relative_to(folder)
-        and root not in skill_folders
-        and (plugin not in with_skills or _evals_folder(root))
-    ]
-
-
-def sources_of(targets: Iterable[str]) -> list[Source]:
-    found: dict[Path, Source] = {}
-    for target in targets:
-        sources = find_sources(target_folder(target))
-        if not sources:
-            raise InputError(f"{target}: holds no SKILL.md. Name a skill's folder, or try `skilltrial run checksum`.")
-        for source in sources:
-            found.setdefault(source.folder.resolve(), source)
-    return list(found.values())
 
 
 class Photographer:
@@ -112,7 +52,7 @@ class Photographer:
         return self._tree(source.folder, source), self.evals(source)
 
     def evals(self, source: Source) -> Tree:
-        folder = _evals_folder(source.folder)
+        folder = evals_folder(source.folder)
         # Other tools write their results among the cases.
         return self._tree(folder, source, frozenset({folder / "results"})) if folder else {}
 
@@ -136,31 +76,14 @@ class Photographer:
         return self._trees[folder, without]
 
 
-def _is_skill(folder: Path) -> bool:
-    try:
-        return any(name.lower() == "skill.md" for name in os.listdir(folder))
-    except OSError:
-        return False
-
-
 def _can_have_suite(folder: Path) -> bool:
-    return _is_skill(folder) or (folder / MANIFEST).is_file()
-
-
-def _evals_folder(folder: Path) -> Path | None:
-    return next((path for path in sorted(folder.iterdir()) if path.name.lower() == "evals" and path.is_dir()), None)
+    return bool(skill_file(folder)) or (folder / MANIFEST).is_file()
 
 
 def _neighbours(skill: Path) -> Iterator[Path]:
-    return (folder for folder in sorted(skill.parent.iterdir()) if folder != skill and _is_skill(folder))
+    return (folder for folder in sorted(skill.parent.iterdir()) if folder != skill and skill_file(folder))
 
 
 def _not_shared(plugin: Path, skills: list[Path]) -> frozenset[Path]:
     front_matter = (path for path in plugin.iterdir() if path.name.lower().startswith(_PLUGIN_FRONT_MATTER))
     return frozenset({*skills, *front_matter})
-
-
-def shown(folder: Path) -> str:
-    if folder.is_relative_to(EXAMPLES):
-        return folder.relative_to(EXAMPLES).as_posix()
-    return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)

@@ -4,12 +4,12 @@ import random
 from collections.abc import Container, Iterator, Sequence
 from itertools import product
 
-from ..agent.errors import InputError
-from ..agent.hosts.registry import host_named
-from ..agent.skills.headers import HEADERS
-from .project import Project
-from .record import NO_HEADER, Axes, Cell, PlannedTrial
-from .suites import Case
+from ...agent.errors import InputError
+from ...agent.hosts.registry import host_named
+from ...agent.skills.headers import HEADERS
+from ..project import Project
+from ..record import NO_HEADER, Axes, Cell, PlannedTrial
+from ..suites import Case
 
 
 def cells_of(skill: str, case: Case, project: Project) -> Iterator[Axes]:

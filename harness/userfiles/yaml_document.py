@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from ..agent.errors import InputError
+from ...agent.errors import InputError
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 50

@@ -5,8 +5,8 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ..agent.errors import InputError
-from ..fixtures.tree import File, Tree
+from ...agent.errors import InputError
+from ...fixtures.tree import File, Tree
 
 MAX_FILES = 50_000
 MAX_BYTES = 900 * 1024**2

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ..agent.errors import Unmeasurable
-from ..agent.trace import ToolUse, Trace
-from .footprints import is_injected
-from .snapshot import Snapshot
+from ...agent.errors import Unmeasurable
+from ...agent.trace import ToolUse, Trace
+from ..sources.snapshot import Snapshot
+from ..trial.footprints import is_injected
 
 _IN_TMP = re.compile(r"(?<![\w./$})~])(?:/private|/var)?/tmp(?![\w.-])(?:/[\w./-]*+)?")
 _REFUSAL = re.compile(r"(?i)permission denied|operation not permitted|EACCES|unable to open database")

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..agent.skills.discovery import searched_folders
-from ..fixtures.tree import File, Tree, inside
+from ...agent.skills.discovery import searched_folders
+from ...fixtures.tree import File, Tree, inside
 from .folders import repository_root
 
 MANIFEST = ".claude-plugin/plugin.json"

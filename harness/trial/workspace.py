@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..agent.errors import Unmeasurable
-from ..agent.sandbox import Sandbox
-from ..fixtures.oracles import BULKY_BYTES
-from ..fixtures.tree import File, Tree
-from .checks.check import Absent
-from .suites.stubs import call_log
+from ...agent.errors import Unmeasurable
+from ...agent.sandbox import Sandbox
+from ...fixtures.oracles import BULKY_BYTES
+from ...fixtures.tree import File, Tree
+from ..checks.check import Absent
+from ..suites.stubs import call_log
 
 MAX_READ_BYTES = 256 * 1024**2
 MAX_OUTPUT_BYTES = 16 * 1024**2

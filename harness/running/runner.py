@@ -9,19 +9,19 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from ..agent.errors import Unmeasurable, Unmeasured
-from ..agent.providers.conversation import Model
-from ..agent.providers.registry import open_model
-from ..agent.providers.settings import ModelSettings
-from ..agent.sandbox import Policy
+from ...agent.errors import Unmeasurable, Unmeasured
+from ...agent.providers.conversation import Model
+from ...agent.providers.registry import open_model
+from ...agent.providers.settings import ModelSettings
+from ...agent.sandbox import Policy
+from ..environments import Needs, prepare_policy
+from ..record import Cell, PlannedTrial, Record
+from ..run import Plan
+from ..sources.snapshot import Snapshot
+from ..suites import Case
+from ..trial.attempt import run_trial
 from .engine import Runner
-from .environments import Needs, prepare_policy
-from .record import Cell, PlannedTrial, Record
 from .redaction import Redactor
-from .run import Plan
-from .snapshot import Snapshot
-from .suites import Case
-from .trial import run_trial
 
 QUIET_SECONDS = 15
 

@@ -5,24 +5,24 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from ..agent.errors import InputError, ModelUnusable, Unmeasurable, Unmeasured
-from ..agent.hosts.registry import host_named
-from ..agent.hosts.task import Host
-from ..agent.providers.conversation import Model
-from ..agent.sandbox import Policy, open_sandbox
-from ..agent.trace import Trace
-from ..fixtures.spec import FixtureError
-from . import mcp
-from .causes import Failure, diagnose, package_advice
-from .checks.check import Check
-from .checks.evidence import Evidence
+from ...agent.errors import InputError, ModelUnusable, Unmeasurable, Unmeasured
+from ...agent.hosts.registry import host_named
+from ...agent.hosts.task import Host
+from ...agent.providers.conversation import Model
+from ...agent.sandbox import Policy, open_sandbox
+from ...agent.trace import Trace
+from ...fixtures.spec import FixtureError
+from ..causes import mcp
+from ..causes.rules import Failure, diagnose, package_advice
+from ..checks.check import Check
+from ..checks.evidence import Evidence
+from ..record import PlannedTrial, Record
+from ..sources.snapshot import Snapshot
+from ..suites import Case
+from ..suites.functions import SuiteFunctions
 from .grading import grade_checks, grade_trigger
-from .record import PlannedTrial, Record
 from .skill_use import own_skills, skill_use
-from .snapshot import Snapshot
 from .staging import Stage
-from .suites import Case
-from .suites.functions import SuiteFunctions
 from .workspace import Workspace
 
 HUGE_FIXTURE_BYTES = 5_000_000

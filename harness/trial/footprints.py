@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from posixpath import basename, normpath
 
-from ..agent.trace import ToolUse, Trace
+from ...agent.trace import ToolUse, Trace
 
 # Not shlex: it gives up on the unbalanced quotes in a here-document, and takes a newline for a space.
 _WORD = r"""(?:[^\s'"|&;()<>`\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++"""

@@ -1,19 +1,15 @@
 """What a trial made of the skill's own files."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from posixpath import basename
 
-from ..agent.skills.frontmatter import Document, FrontmatterError, parse_document
-from ..agent.trace import Trace
-from ..fixtures.tree import File, Tree
+from ...agent.trace import Trace
+from ...fixtures.tree import Tree
+from ..sources.instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
+from ..sources.snapshot import Snapshot
 from .footprints import Contact
-from .snapshot import Snapshot
-
-_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 
 
 @dataclass(frozen=True)
@@ -57,38 +53,16 @@ def skill_use(snapshot: Snapshot, trace: Trace, contacts: list[Contact]) -> Skil
         # A call that found nothing may have guessed any folder.
         if contact.names(path, folder) or not contact.found
     ]
-    words = _words_in(instructions(snapshot.skill).body)
-    scripts = [f"skill/{path}" for path in _scripts_among(words, snapshot.skill)]
+    words = words_in(instructions(snapshot.skill).body)
+    scripts = [f"skill/{path}" for path in scripts_among(words, snapshot.skill)]
     loaded = None if "skills" in trace.unavailable else not own_skills(snapshot).isdisjoint(loaded_skills(trace))
     unknown = (by_name.keys() & words).difference(basename(path) for path, _ in ours)
     absent = [
         name
         for name in sorted(unknown)
-        if name.endswith(_SCRIPT_SUFFIXES) and not any(contact.found for contact in by_name[name])
+        if name.endswith(SCRIPT_SUFFIXES) and not any(contact.found for contact in by_name[name])
     ]
     return SkillUse(loaded, ours, scripts, absent)
-
-
-def named_scripts(skill: Tree) -> list[str]:
-    return _scripts_among(_words_in(instructions(skill).body), skill)
-
-
-def _scripts_among(words: frozenset[str], skill: Tree) -> list[str]:
-    return [path for path, file in skill.items() if _is_script(path, file) and basename(path) in words]
-
-
-def instructions(skill: Tree) -> Document:
-    """SKILL.md, or an empty document where it is missing or broken: the host reports that."""
-    content = next((file.content for path, file in skill.items() if path.lower() == "skill.md"), b"")
-    try:
-        return parse_document(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
-    except FrontmatterError:
-        return Document({}, "", 1)
-
-
-@lru_cache(maxsize=64)
-def _words_in(body: str) -> frozenset[str]:
-    return frozenset(word.rstrip(".") for word in re.findall(r"[\w.-]+", body))
 
 
 def _trees(snapshot: Snapshot) -> Iterator[tuple[str, str | None, Tree]]:
@@ -97,7 +71,3 @@ def _trees(snapshot: Snapshot) -> Iterator[tuple[str, str | None, Tree]]:
         yield "plugin", None, snapshot.plugin
         for name, tree in snapshot.siblings.items():
             yield f"plugin/skills/{name}", name, tree
-
-
-def _is_script(path: str, file: File) -> bool:
-    return path.endswith(_SCRIPT_SUFFIXES) or file.content.startswith(b"#!")

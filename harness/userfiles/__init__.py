@@ -6,8 +6,8 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from ..agent.errors import InputError
-from ..fixtures.spelling import suggest
+from ...agent.errors import InputError
+from ...fixtures.spelling import suggest
 from .yaml_document import Node, read_document
 
 T = TypeVar("T", bound=BaseModel)

@@ -4,19 +4,20 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..agent.errors import Unmeasurable
-from ..agent.hosts.task import Task
-from ..fixtures.fixture import Fixture
-from ..fixtures.spec import FixtureError
-from ..fixtures.templates import fill
-from ..fixtures.tree import File, Tree, inside, under
-from .checks.check import Absent, Check, shortened
-from .record import NO_HEADER, PlannedTrial
-from .skill_use import instructions, own_skills
-from .snapshot import Snapshot
-from .suites import Case
-from .suites.functions import SuiteFunctions
-from .suites.stubs import call_log, stub_files
+from ...agent.errors import Unmeasurable
+from ...agent.hosts.task import Task
+from ...fixtures.fixture import Fixture
+from ...fixtures.spec import FixtureError
+from ...fixtures.templates import fill
+from ...fixtures.tree import File, Tree, inside, under
+from ..checks.check import Absent, Check, shortened
+from ..record import NO_HEADER, PlannedTrial
+from ..sources.instructions import instructions
+from ..sources.snapshot import Snapshot
+from ..suites import Case
+from ..suites.functions import SuiteFunctions
+from ..suites.stubs import call_log, stub_files
+from .skill_use import own_skills
 from .workspace import Workspace
 
 _COMMAND = re.compile(r"/(\S+)\s*")

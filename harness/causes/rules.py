@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..agent.trace import NO_SUCH_TOOL, Ending, ToolUse, Trace
-from .checks.check import shortened
-from .footprints import Contact, is_injected
+from ...agent.trace import NO_SUCH_TOOL, Ending, ToolUse, Trace
+from ..checks.check import shortened
+from ..sources.snapshot import Snapshot
+from ..suites import Case
+from ..trial.footprints import Contact, is_injected
+from ..trial.skill_use import SkillUse
 from .refusals import excuse_refused_tmp
-from .skill_use import SkillUse
-from .snapshot import Snapshot
-from .suites import Case
 
 
 class Cause(NamedTuple):

@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from .project import Project
-from .record import Record
+from ..project import Project
+from ..record import Record
 
 # A shorter value is no secret, and would blank out ordinary words.
 _SHORTEST_SECRET = 8

@@ -6,24 +6,25 @@ import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..agent.errors import InputError, Unmeasured
-from ..agent.hosts.task import Task
-from ..agent.providers.conversation import Model
-from ..agent.providers.registry import open_model
-from ..agent.providers.settings import ModelSettings
-from ..agent.sandbox import Policy, Sandbox, require_confinement
-from ..agent.tools import WORKSPACE_TOOLS
-from ..agent.trace import ToolUse, Trace
-from ..harness.record import Record
-from ..harness.redaction import Redactor
-from ..harness.run import Plan
-from ..harness.runner import policy_for
-from ..harness.snapshot import Snapshot
-from ..harness.store import Store
-from ..harness.targets import EXAMPLES, Photographer, find_sources
-from ..harness.trial import run_trial
-from .request import Request
-from .settings import project_of
+from ...agent.errors import InputError, Unmeasured
+from ...agent.hosts.task import Task
+from ...agent.providers.conversation import Model
+from ...agent.providers.registry import open_model
+from ...agent.providers.settings import ModelSettings
+from ...agent.sandbox import Policy, Sandbox, require_confinement
+from ...agent.tools import WORKSPACE_TOOLS
+from ...agent.trace import ToolUse, Trace
+from ...harness.record import Record
+from ...harness.run import Plan
+from ...harness.running.redaction import Redactor
+from ...harness.running.runner import policy_for
+from ...harness.sources.photographer import Photographer
+from ...harness.sources.snapshot import Snapshot
+from ...harness.sources.targets import EXAMPLES, find_sources
+from ...harness.store import Store
+from ...harness.trial.attempt import run_trial
+from ..request import Request
+from ..settings import project_of
 
 # The trial may have run on another machine, whose temporary folder is unknown here.
 _OLD_WORKSPACE = re.compile(

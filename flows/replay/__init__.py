@@ -1,0 +1,1 @@
+"""`replay`: a stored trial done again without its model."""

@@ -1,0 +1,36 @@
+"""What a snapshot's SKILL.md says, and which scripts it names."""
+
+import re
+from functools import lru_cache
+from posixpath import basename
+
+from ...agent.skills.frontmatter import Document, FrontmatterError, parse_document
+from ...fixtures.tree import File, Tree
+
+SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+
+
+def instructions(skill: Tree) -> Document:
+    """SKILL.md, or an empty document where it is missing or broken: the host reports that."""
+    content = next((file.content for path, file in skill.items() if path.lower() == "skill.md"), b"")
+    try:
+        return parse_document(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+    except FrontmatterError:
+        return Document({}, "", 1)
+
+
+def named_scripts(skill: Tree) -> list[str]:
+    return scripts_among(words_in(instructions(skill).body), skill)
+
+
+def scripts_among(words: frozenset[str], skill: Tree) -> list[str]:
+    return [path for path, file in skill.items() if _is_script(path, file) and basename(path) in words]
+
+
+@lru_cache(maxsize=64)
+def words_in(body: str) -> frozenset[str]:
+    return frozenset(word.rstrip(".") for word in re.findall(r"[\w.-]+", body))
+
+
+def _is_script(path: str, file: File) -> bool:
+    return path.endswith(SCRIPT_SUFFIXES) or file.content.startswith(b"#!")
