@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...agent.errors import InputError
 from ...harness import git
+from ...harness.checkout import check_out
 from ...harness.sources.folders import PROJECT_FILE, repository_root
 from ...harness.project import Project, find_project_file, load_project
 from ...harness.sources.targets import Source, find_sources
@@ -53,7 +55,7 @@ class Base:
 
 
 @contextmanager
-def open_base(name: str, first_target: Path) -> Iterator[Base]:
+def open_base(name: str, first_target: Path, config: Path | None) -> Iterator[Base]:
     root = _repository_of(first_target)
     # A branch wins over a folder of the same name, or a change could add `main/` and be its own base.
     if Path(name).is_dir() and not (root and git.names_commit(root, name)):
@@ -65,8 +67,17 @@ def open_base(name: str, first_target: Path) -> Iterator[Base]:
         commit = git.resolve_commit(root, name)
         with TemporaryDirectory(prefix="skilltrial-base-") as scratch:
             folder = Path(scratch).resolve() / root.name
-            git.check_out(root, commit, folder)
+            check_out(root, commit, folder, partial(_needed, config and config.name))
             yield Base(name, folder, root, commit)
+
+
+def _needed(config_name: str | None, file: Path) -> Path | None:
+    """Skills, plugins and settings. In a large repository, writing the rest would take longer than the trials."""
+    if file.name.lower() == "skill.md" or file.name == ".claude-plugin":
+        return file.parent
+    if file.parent.name == ".claude-plugin":
+        return file.parent.parent
+    return file if file.name in (PROJECT_FILE, config_name, "pyvenv.cfg") else None
 
 
 def _repository_of(target: Path) -> Path | None:

@@ -53,7 +53,7 @@ def _self_check(targets: list[str], request: Request, asked: GateRequest) -> Dra
 
 def _compare(targets: list[str], request: Request, asked: GateRequest, base_name: str) -> Draft:
     folders = [target_folder(target) for target in targets]
-    with open_base(base_name, folders[0]) as base:
+    with open_base(base_name, folders[0], request.config) as base:
         project_file = base.project_file(request.config)
         project = base.load_project(project_file)
         if request.config or not base.settings_differ(project_file):

@@ -44,6 +44,17 @@ def test_an_absolute_link_does_not_make_a_skill_its_own_base(gate, apple, commit
     assert gate("skills").code == 1
 
 
+def test_files_that_a_skill_links_to_come_from_the_base_too(gate, apple, commit, dry_trials):
+    Path("library").mkdir()
+    (apple / "scripts").rename("library/scripts")
+    Path("shared").symlink_to("library")
+    (apple / "scripts").symlink_to("../../shared/scripts")
+    commit()
+    assert dry_trials() == 0
+    Path(SCRIPT).write_text("exit 1")
+    assert gate().code == 1
+
+
 def test_a_change_of_attributes_does_not_spoil_the_base(gate):
     Path(".gitattributes").write_text("*.sh text eol=crlf")
     Path(SCRIPT).write_text("exit 1")
