@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test check pin bench bench-stats test-hosts demo-local test-local
+.PHONY: setup demo test check docs pin bench bench-stats test-hosts demo-local test-local
 
 setup: $(READY)
 
@@ -24,6 +24,10 @@ check: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python docs/write_commands.py > docs/commands.md
+	$(BIN)/python -m skilltrial.harness.suites.schema > docs/trials.schema.json
 
 pin:
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --extra local --universal --python-version 3.11 --no-header --no-annotate --output-file constraints.txt
