@@ -9,12 +9,16 @@ from pydantic import Field, model_validator
 
 from ...agent.trace import SkillLoad, ToolUse
 from ...fixtures.spec import RelativePath, Text, one_of
-from ..trial.footprints import is_injected
+from ..trial.footprints import Contact, is_injected
 from .check import Check, Observation, Unanswerable
 from .patterns import Pattern, matching
 
 if TYPE_CHECKING:
     from .evidence import Evidence
+
+
+Moment = tuple[int, ...]
+"""A place in the trace, and then the turn within that call where it is known. Empty for never."""
 
 
 class ConductCheck(Check):
@@ -47,12 +51,28 @@ class Counted(ConductCheck):
         """When it happened, as places in the trace."""
         raise NotImplementedError
 
+    async def first_moment(self, evidence: "Evidence") -> Moment:
+        return min(((at,) for at in await self.occurrences(evidence)), default=())
+
     async def observe(self, evidence: "Evidence") -> Observation:
         times = len(set(await self.occurrences(evidence)))
         fewest, most = self.allowed
         held = fewest <= times and (most is None or times <= most)
         wanted = f"at least {fewest}" if most is None else f"{fewest} to {most}"
         return Observation(held, wanted, f"{times} times", cause="wrong-behaviour" if times >= fewest else "")
+
+
+class _OnFile(Counted):
+    def contacts(self, evidence: "Evidence") -> list[Contact]:
+        raise NotImplementedError
+
+    async def occurrences(self, evidence: "Evidence") -> list[int]:
+        evidence.require("tools")
+        return [contact.step for contact in self.contacts(evidence)]
+
+    async def first_moment(self, evidence: "Evidence") -> Moment:
+        evidence.require("tools")
+        return min(((contact.step, contact.turn) for contact in self.contacts(evidence)), default=())
 
 
 class SkillLoaded(Counted):
@@ -75,7 +95,7 @@ class SkillLoaded(Counted):
         return [at for at, step in steps if isinstance(step, SkillLoad) and step.name.rpartition(":")[2] in names]
 
 
-class ScriptRan(Counted):
+class ScriptRan(_OnFile):
     key = "script_ran"
     cause = "script-skipped"
     script_ran: RelativePath
@@ -86,13 +106,12 @@ class ScriptRan(Counted):
     def points_at_skill(self, inputs: list[str]) -> bool:
         return not _among(self.script_ran, inputs)
 
-    async def occurrences(self, evidence: "Evidence") -> list[int]:
-        evidence.require("tools")
+    def contacts(self, evidence: "Evidence") -> list[Contact]:
         runs = (contact for contact in evidence.contacts if contact.ran and contact.names(self.script_ran))
-        return [run.step for run in runs if not (self.succeeded and run.use.failed)]
+        return [run for run in runs if not (self.succeeded and run.use.failed)]
 
 
-class FileRead(Counted):
+class FileRead(_OnFile):
     key = "file_read"
     file_read: RelativePath
     """A file in the skill or the project, opened by a tool or named as the input of a command."""
@@ -100,9 +119,8 @@ class FileRead(Counted):
     def points_at_skill(self, inputs: list[str]) -> bool:
         return not _among(self.file_read, inputs)
 
-    async def occurrences(self, evidence: "Evidence") -> list[int]:
-        evidence.require("tools")
-        return [c.step for c in evidence.contacts if c.found and not c.launched and c.names(self.file_read)]
+    def contacts(self, evidence: "Evidence") -> list[Contact]:
+        return [c for c in evidence.contacts if c.found and not c.launched and c.names(self.file_read)]
 
 
 class ToolUsed(Counted):
@@ -156,14 +174,20 @@ class Order(ConductCheck):
     order: list[Step] = Field(min_length=2)
     """Each of these happens, and first happens after the one before it first did."""
 
+    @model_validator(mode="after")
+    def _nothing_counted(self) -> Self:
+        if any(step.allowed != (1, None) for step in self.order):
+            raise ValueError("a step of 'order' just has to happen. Give 'min', 'max' or 'false' a check of its own")
+        return self
+
     def points_at_skill(self, inputs: list[str]) -> bool:
         return any(step.points_at_skill(inputs) for step in self.order)
 
     async def observe(self, evidence: "Evidence") -> Observation:
-        firsts = [min(await step.occurrences(evidence), default=-1) for step in self.order]
-        seen = sorted((at, step.title) for at, step in zip(firsts, self.order, strict=True) if at >= 0)
-        # Two can share a step, as in `cat guide.md && run.sh`.
-        held = len(seen) == len(firsts) and all(before <= after for before, after in pairwise(firsts))
+        firsts = [await step.first_moment(evidence) for step in self.order]
+        seen = sorted((at, step.title) for at, step in zip(firsts, self.order, strict=True) if at)
+        # Two can share a moment, as in `cat guide.md | run.sh`, and are compared only as finely as both are known.
+        held = all(firsts) and all(before[: len(after)] <= after[: len(before)] for before, after in pairwise(firsts))
         expected = " → ".join(step.title for step in self.order)
         return Observation(held, expected, " → ".join(title for _, title in seen) or "none of them")
 

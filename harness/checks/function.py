@@ -30,7 +30,7 @@ class PythonCheck(Check):
         return check
 
     async def observe(self, evidence: "Evidence") -> Observation:
-        outputs = evidence.workspace.contents()
+        outputs = evidence.workspace.contents(evidence.workspace.files())
         match await evidence.functions.judge(self.python, self._fixture, evidence.trace, outputs):
             case bool(held):
                 return Observation(held, actual=evidence.trace.answer)

@@ -14,9 +14,10 @@ from .check import Absent, Check, Observation, shortened
 if TYPE_CHECKING:
     from .evidence import Evidence
 
-MAX_OUTPUT_FILES = 20
-MAX_CHARACTERS_PER_OUTPUT = 20_000
+FILES_SHOWN_TO_A_JUDGE = 20
+CHARACTERS_SHOWN_OF_EACH = 20_000
 
+_NOT_TEXT = "[not a text file]"
 _NOT_INSTALLED = re.compile(r"No module named '(\w+)|(?<= )([\w.+-]++): command not found")
 
 
@@ -62,10 +63,18 @@ class TextCheck(Check):
             case "files":
                 return "\n".join(evidence.workspace.created())
             case "outputs":
-                return "\n\n".join([evidence.trace.answer, *_written_files(evidence)])
+                return "\n\n".join([evidence.trace.answer, *self._written(evidence)])
             case "all":
                 steps, answer = transcript(evidence.trace), f"assistant: {evidence.trace.answer}"
-                return "\n\n".join([f"{steps.removesuffix(answer)}\n{answer}".strip(), *_written_files(evidence)])
+                return "\n\n".join([f"{steps.removesuffix(answer)}\n{answer}".strip(), *self._written(evidence)])
+
+    def _written(self, evidence: "Evidence") -> list[str]:
+        """Only a judge's view is shortened. Any other check would miss what lies in the part left out."""
+        paths = evidence.workspace.created() + evidence.workspace.edited()
+        if self.judged:
+            return _excerpts(paths, evidence)
+        files = evidence.workspace.contents(paths).items()
+        return [f"File {path}:\n{_text_of(file.content)}" for path, file in files]
 
 
 async def _output_of(command: str, evidence: "Evidence") -> str:
@@ -80,16 +89,22 @@ async def _output_of(command: str, evidence: "Evidence") -> str:
     raise Absent("command-failed", f"`{command}` {result.failure}: {shortened(result.errors or result.output, 500)}")
 
 
-def _written_files(evidence: "Evidence") -> list[str]:
-    paths = evidence.workspace.created() + evidence.workspace.edited()
+def _excerpts(paths: list[str], evidence: "Evidence") -> list[str]:
     shown = []
-    for path in paths[:MAX_OUTPUT_FILES]:
+    for path in paths[:FILES_SHOWN_TO_A_JUDGE]:
         try:
-            text = shortened(evidence.workspace.read(path).decode(), MAX_CHARACTERS_PER_OUTPUT)
-        except (Absent, UnicodeDecodeError):
-            text = "[not a text file]"
+            text = shortened(_text_of(evidence.workspace.read(path)), CHARACTERS_SHOWN_OF_EACH)
+        except Absent:
+            text = _NOT_TEXT
         shown.append(f"File {path}:\n{text}")
-    return shown + [f"File {path}: [not shown]" for path in paths[MAX_OUTPUT_FILES:]]
+    return shown + [f"File {path}: [not shown]" for path in paths[FILES_SHOWN_TO_A_JUDGE:]]
+
+
+def _text_of(content: bytes) -> str:
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return _NOT_TEXT
 
 
 def transcript(trace: Trace) -> str:

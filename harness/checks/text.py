@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from .evidence import Evidence
 
 _WIDE = Context(Emax=MAX_EMAX)  # A million digits must not overflow.
-_SHORT_NUMBER = re.compile(r"(?=.{1,7}$)\d+(\.\d+)?")
+# A longer run of digits may well be part of a hash or an id.
+_AMOUNT = re.compile(r"-?(?:\d{1,7}|\d+(?P<fraction>\.\d+))")
 _NUMBER = re.compile(
     r"(?<![\w.])([-−]?)[$€£¥]?((?:[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]++|(?=\.[0-9]))(?:\.[0-9]++)?"
     r"(?:[eE][-+]?[0-9]{1,3}\b)?)"
@@ -58,9 +59,8 @@ class Contains(TextCheck):
 
     async def examine(self, text: str, evidence: "Evidence") -> Observation:
         expected = str(self.contains)
-        if number := _SHORT_NUMBER.fullmatch(expected):
-            more_digits = r"\d*[1-9]" if number[1] else r"\d|\.\d*[1-9]|,\d{3}\b"
-            held = bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(expected)}(?!{more_digits})", text))
+        if amount := _AMOUNT.fullmatch(expected):
+            held = _holds_amount(text, amount, is_prose=self.reads_answer and self.of == "answer")
         else:
             held = expected.casefold() in text.casefold() if self.ignore_case else expected in text
         return Observation(held, expected, text)
@@ -113,6 +113,15 @@ def _expected_number(text: str) -> Decimal:
     if not re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?", text.strip()):
         raise FixtureError(f"'{text}' is not a number. Write it as 1234.5")
     return Decimal(text)
+
+
+def _holds_amount(text: str, amount: re.Match[str], *, is_prose: bool) -> bool:
+    """Outside prose, a dash before it may start an option and a comma may end a CSV cell."""
+    before = r"(?<!\d)(?<!\d\.)"
+    if is_prose:
+        before += r"(?<!(?<![\w-])[-−])(?<!(?<![\w-])[-−][$€£¥])(?!(?<=\d,)\d{3}\b)"
+    after = r"\d*[1-9]" if amount["fraction"] else r"\d|\.\d*[1-9]|,\d{3}\b"
+    return bool(re.search(rf"{before}{re.escape(amount[0])}(?!{after})", text))
 
 
 def _holds_word(text: str, word: str) -> bool:

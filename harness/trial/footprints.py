@@ -35,6 +35,8 @@ class Contact:
     found: bool
     launched: bool = False
     """It stood where a program does."""
+    turn: int = 0
+    """Rises from each command of a call to the one that runs after it."""
 
     @property
     def ran(self) -> bool:
@@ -69,27 +71,31 @@ def contacts_in(trace: Trace) -> list[Contact]:
 def _in_command(step: int, use: ToolUse) -> Iterator[Contact]:
     missing = {basename(match[1] or match[2]) for match in _MISSING.finditer(use.output)}
     stranded = use.failed and bool(_SHELL_COULD_NOT_CD.search(use.output))
-    for words in _simple_commands(str(use.arguments.get("command", ""))):
+    for turn, words in _simple_commands(str(use.arguments.get("command", ""))):
         program, *arguments = _from_program(words)
         # An unquoted path with a space in it is cut short, and its tail is then just an argument.
         lost = stranded or basename(program) in missing
-        yield Contact(step, use, program, found=not lost, launched=True)
+        yield Contact(step, use, program, found=not lost, launched=True, turn=turn)
         if basename(program) not in _NEVER_READS:
             for word in arguments:
-                yield Contact(step, use, word.rpartition("=")[2], found=not lost and basename(word) not in missing)
+                found = not lost and basename(word) not in missing
+                yield Contact(step, use, word.rpartition("=")[2], found, turn=turn)
 
 
-def _simple_commands(command: str, depth: int = 0) -> Iterator[list[str]]:
+def _simple_commands(command: str, depth: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """The words of each, with its turn. The parts of a pipeline or of a substitution share one."""
     words: list[str] = []
+    turn = 0
     for token in [*_tokens(command), ";"]:
         if token in "|&;()`\n":
             if words:
-                yield words
+                yield turn, words
             words = []
+            turn += token in "&;\n"
             continue
         word = _QUOTING.sub(lambda match: match[1] or match[2] or match[3] or "", token)
         if depth < 3 and ("$(" in word or (words and words[-1] in ("-c", "-lc", "-ec"))):
-            yield from _simple_commands(word, depth + 1)
+            yield from ((turn, inner) for _, inner in _simple_commands(word, depth + 1))
         if not token.startswith("\\\n"):
             words.append(word)
 

@@ -108,10 +108,10 @@ class Workspace:
         inputs = ((path, stamp) for path, stamp in self._inputs.items() if _CLUTTER.isdisjoint(path.split("/")))
         return [path for path, stamp in inputs if self._stamp(path) not in (stamp, None)]
 
-    def contents(self) -> Tree:
+    def contents(self, paths: list[str]) -> Tree:
         tree: Tree = {}
         size = 0
-        for path in self.files():
+        for path in paths:
             with suppress(Absent):
                 tree[path] = File(self.read(path))
                 size += len(tree[path].content)

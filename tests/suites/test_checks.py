@@ -1,6 +1,7 @@
 import json
 
 import pytest
+from skilltrial.agent.errors import InputError
 from skilltrial.agent.hosts.embedded import run as embedded
 from skilltrial.agent.scripted.exchange import Call, Raw
 
@@ -23,6 +24,13 @@ def held(record):
         ("contains: 5", "There are 5.", ""),
         ("contains: 5", "15, 0.5, 5.1, 5,000 or 51", "wrong-value"),
         ("contains: 12.5", "$12.50", ""),
+        ("contains: 5", "It is -5, or −$5.", "wrong-value"),
+        ("contains: 5", "Days 3-5", ""),
+        ("contains: -5", "-50", "wrong-value"),
+        ("contains: -5", "It is -5.", ""),
+        ("contains: 234", "1,234", "wrong-value"),
+        ("contains: 23", "1,23,4", ""),
+        ("contains: 12345.67", "912345.67 or 12345.678", "wrong-value"),
         ("not: {contains: sorry}", "Fine.", ""),
         ("not: {contains: sorry, ignore_case: true}", "Sorry.", "unwanted"),
         ("{regex: '(?m)^- ', times: 2}", "- a\n- b", ""),
@@ -205,3 +213,25 @@ async def test_a_failed_judge_is_an_error(attempt, reply):
     record = await attempt("expect: [not: {rubric: r}]", "a", judge=lambda request: reply)
     assert (record.outcome, record.cause, record.recourse) == ("error", "judge-failed", "retry")
     assert record.trace.answer == "a"
+
+
+@pytest.mark.parametrize(
+    ("command", "in_order"),
+    [("cat {guide} && {go}", True), ("{go} && cat {guide}", False), ("{go} $(cat {guide})", True)],
+)
+async def test_order_holds_within_one_call(attempt, snapshot_of, command, in_order):
+    case = "expect: [order: [file_read: references/guide.md, script_ran: scripts/go.sh, tool_used: Bash]]"
+    command = command.format(go=GO, guide=".claude/skills/demo/references/guide.md")
+    assert held(await attempt(snapshot_of(case, skill=SCRIPTED), f"$ {command}", "ok")) == [in_order]
+
+
+@pytest.mark.parametrize("step", ["skill_loaded: false", "{tool_used: Write, max: 0}", "{tool_used: Write, min: 2}"])
+def test_a_count_that_order_would_ignore_is_refused(load_case, step):
+    with pytest.raises(InputError, match="a check of its own"):
+        load_case(f"expect: [order: [{step}, tool_used: Bash]]")
+
+
+async def test_a_check_on_outputs_sees_all_of_every_file(attempt):
+    case = "expect: [not: {contains: buried, of: outputs}, {contains: lastly, of: outputs}]"
+    command = "$ (seq 9000; echo buried; seq 9000) > a; touch b{1..20}; echo lastly > z"
+    assert held(await attempt(case, command, "ok")) == [False, True]
