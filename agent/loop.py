@@ -63,7 +63,7 @@ class Loop:
         self.trace.steps.append(use)
         before, started = self.trace.seconds, time.monotonic()
         output = await work(self.timeout - before)
-        if self.trace.seconds == before:  # otherwise the work came back to this loop, and has been counted
+        if self.trace.seconds == before:  # otherwise a skill's own steps have already counted their time
             self.trace.seconds += time.monotonic() - started
         use.output, use.failed = output.text, output.failed
         use.exit_code, use.timed_out = output.exit_code, output.timed_out
@@ -83,10 +83,8 @@ class Loop:
             raise Ended("turn-limit")
         reply = await self.model.reply(conversation)
         conversation.items.append(reply)
-        trace.turns += 1
+        reply.count_in(trace)
         trace.seconds += reply.seconds
-        trace.usage += reply.usage
-        trace.model_version = reply.model_version or trace.model_version
         if reply.text or not reply.calls:
             trace.steps.append(Message(role="assistant", text=reply.text))
         if reply.stop != "complete":

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from ..trace import Usage
+from ..trace import Trace, Usage
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,14 @@ class Reply:
     """How long the request that succeeded took."""
     native: Any = None
     """The provider's own form of this reply, which is sent back untouched."""
+
+    def count_in(self, trace: Trace) -> None:
+        """Adds its turn and its tokens. A server that counted no tokens has not used none."""
+        trace.turns += 1
+        trace.usage += self.usage
+        trace.model_version = self.model_version or trace.model_version
+        if not self.usage.input_tokens and "tokens" not in trace.unavailable:
+            trace.unavailable.append("tokens")
 
 
 @dataclass

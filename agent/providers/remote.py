@@ -1,6 +1,5 @@
 """A model behind an HTTP endpoint."""
 
-import asyncio
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -11,12 +10,12 @@ from pydantic_core import from_json
 
 from ..errors import ModelUnusable, Unmeasurable
 from ..surrogates import without_half_pairs
-from . import probes, truncation
+from . import probes
 from .connections import LARGEST_STREAM, Connections, HttpReply
+from .context import ContextGuard
 from .conversation import Conversation, Reply, ToolResult
 from .endpoint import PATHS, Endpoint
 from .faults import PassingFault, PromptFiltered, classify
-from .ollama import loaded_context_window
 from .pricing import priced
 from .retries import Retries
 from .settings import Api
@@ -32,10 +31,7 @@ class RemoteModel:
         self._connections = Connections(endpoint)
         self._retries = Retries(endpoint)
         self._parameters = {"model": endpoint.model} | endpoint.parameters
-        self._window = endpoint.settings.context_window
-        self._asked_for_window = False
-        self._counts_tokens: bool | None = None
-        self._probing = asyncio.Lock()
+        self.context = ContextGuard(endpoint, self._connections, self._retries, self._ask)
 
     async def __aenter__(self) -> Self:
         return self
@@ -46,7 +42,7 @@ class RemoteModel:
     async def reply(self, conversation: Conversation) -> Reply:
         self._check_images(conversation)
         reply = await self._ask(conversation)
-        await self.check_context(conversation, reply)
+        await self.context.check(conversation, reply)
         return reply
 
     async def preflight(self) -> None:
@@ -107,7 +103,7 @@ class RemoteModel:
         except Abandoned:
             raise classify(self.endpoint, response.status, response.headers, response.body) from None
         except ContextFull:
-            raise self._overflow("the context filled up during the reply") from None
+            raise self.context.filled_up() from None
         except ValueError:
             start = self.endpoint.redact(response.body).strip()[:120]
             raise PassingFault("bad-reply", f"{self.name}: cannot read the reply, which starts {start!r}.") from None
@@ -131,25 +127,3 @@ class RemoteModel:
                 "images-unsupported",
                 f"{self.name} read an image, and is not known to see images. If it does, set `images: true` for it.",
             )
-
-    async def check_context(self, conversation: Conversation, reply: Reply) -> None:
-        """Raises `Unmeasurable` if the server may have left part of the conversation out."""
-        if self.endpoint.provider.name == "ollama":
-            async with self._probing:
-                if not self._asked_for_window:
-                    loaded = await self._retries.run(lambda: loaded_context_window(self.endpoint, self._connections))
-                    self._window, self._asked_for_window = loaded or self._window, True
-        if self._window and truncation.overflows(conversation, reply, self._window):
-            raise self._overflow(f"the conversation outgrew the context window of {self._window} tokens")
-        if not (self._window or self.endpoint.provider.needs_key) and truncation.ran_out_of_room(reply):
-            raise self._overflow("the context filled up during the reply")
-        if truncation.seems_cut(conversation, reply):
-            async with self._probing:
-                if self._counts_tokens is None:
-                    self._counts_tokens = await probes.counts_tokens(self._ask)
-            if self._counts_tokens:
-                raise self._overflow(f"the server cut the conversation to {reply.usage.input_tokens} tokens")
-
-    def _overflow(self, what: str) -> Unmeasurable:
-        how = " (OLLAMA_CONTEXT_LENGTH)" if self.endpoint.provider.name == "ollama" else ""
-        return Unmeasurable("context-overflow", f"{self.name}: {what}. Give the server a larger context{how}.")

@@ -183,3 +183,9 @@ async def test_what_was_spent_survives_an_outage(agent):
     with pytest.raises(Unmeasured):
         await agent.run("Go", first, Unmeasured("server", "Down."))
     assert (agent.trace.usage.input_tokens, len(agent.trace.tool_uses)) == (7, 1)
+
+
+@pytest.mark.parametrize(("counted", "unavailable"), [(0, ["tokens"]), (9, [])])
+async def test_tokens_that_the_server_did_not_count_are_unavailable(agent, counted, unavailable):
+    trace = await agent.run("Hello", Reply("Hi.", usage=Usage(input_tokens=counted)))
+    assert trace.unavailable == unavailable

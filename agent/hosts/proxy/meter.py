@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from ...errors import Unmeasured
-from ...providers.conversation import Conversation, Reply
+from ...providers.conversation import Conversation
 from ...providers.endpoint import PATHS
 from ...providers.faults import PromptFiltered
 from ...providers.remote import RemoteModel
@@ -34,7 +34,7 @@ _PASSED_HEADERS = (
     "originator",
     "session-id",
 )
-"""How the names start of those that change what a provider does with the request."""
+"""Prefixes of the headers that change what a provider does with a request."""
 _MENDABLE = ("bad-request", "context-overflow")
 """Programs answer these by dropping an option or compacting the conversation."""
 
@@ -82,20 +82,13 @@ class Meter:
         body = json.dumps(document).encode()
         with self._clock.paused():
             response, reply = await self._model.relay(api, body, headers, partial(unstream, api))
-            self._count(reply)
-            await self._model.check_context(Conversation(prose_of(document)), reply)
+            self._clock.add(reply.seconds)
+            reply.count_in(self._trace)
+            await self._model.context.check(Conversation(prose_of(document)), reply)
         if not self._closed:
-            self.fault, self.ending = None, None if reply.stop == "complete" else reply.stop
+            self.fault = None
+            self.ending = None if reply.stop == "complete" else reply.stop
         return Response(200, response.body, response.headers.get("content-type", "application/json"))
-
-    def _count(self, reply: Reply) -> None:
-        self._clock.add(reply.seconds)
-        trace = self._trace
-        trace.turns += 1
-        trace.usage += reply.usage
-        trace.model_version = reply.model_version
-        if not reply.usage.input_tokens and "tokens" not in trace.unavailable:
-            trace.unavailable.append("tokens")
 
     def _close(self) -> Response:
         self._closed = True
