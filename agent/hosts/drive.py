@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import InputError, Unmeasurable, Unmeasured
 from ..providers.conversation import Model
+from ..providers.registry import PROVIDERS, split_model_name
 from ..providers.remote import RemoteModel
 from ..sandbox import Completed, Sandbox
 from ..trace import Trace
@@ -20,10 +21,6 @@ from .proxy.meter import Meter
 from .proxy.server import Access, serve
 from .task import Task
 
-_LACKS = {"anthropic": ("responses",), "openai": ("messages",), "local": ("messages", "responses")}
-"""The APIs that a provider is known not to serve."""
-_EXAMPLE_PROVIDERS = {"messages": "anthropic", "responses": "openai"}
-
 
 def adapter_of(kind: type[Program]) -> Adapter:
     return Adapter(partial(_drive, kind), kind.locations, partial(_check, kind))
@@ -31,10 +28,12 @@ def adapter_of(kind: type[Program]) -> Adapter:
 
 def _check(kind: type[Program], model_name: str) -> None:
     find_executable(kind.executable, kind.install)
-    if kind.api and kind.api in _LACKS.get(model_name.partition("/")[0], ()):
+    provider, _ = split_model_name(model_name)
+    if kind.api and kind.api in provider.lacks:
+        example = next(other.name for other in PROVIDERS.values() if other.api == kind.api)
         raise InputError(
             f"{kind.executable} speaks only the {kind.api.title()} API, which {model_name} does not serve. "
-            f"Run this host separately, with a model from {_EXAMPLE_PROVIDERS[kind.api]}/ or openrouter/."
+            f"Run this host separately, with a model from {example}/ or openrouter/."
         )
 
 
@@ -79,7 +78,7 @@ async def _converse(program: Program, executable: Executable, access: Access, mo
 
     def read_line(line: str) -> bool:
         program.read_line(line)
-        return _has_its_result(program)
+        return _stopped_on_skill(program)
 
     while True:
         argv = [*executable.argv, *program.next_arguments()]
@@ -92,17 +91,17 @@ async def _converse(program: Program, executable: Executable, access: Access, mo
 
 def _admit(program: Program, request: dict[str, Any]) -> bool:
     program.read_request(request)
-    return not _has_its_result(program)
+    return not _stopped_on_skill(program)
 
 
-def _has_its_result(program: Program) -> bool:
+def _stopped_on_skill(program: Program) -> bool:
     return program.task.stop_on_skill and bool(program.trace.loaded_skills)
 
 
 def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
     """Sets the ending, or raises if the program, and not the model or the skill, is why the work stopped."""
     trace, name = program.trace, program.executable
-    if _has_its_result(program):
+    if _stopped_on_skill(program):
         trace.ending = "skill-loaded"
     elif meter.fault:
         raise meter.fault

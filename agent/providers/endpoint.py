@@ -22,8 +22,10 @@ class Provider:
     """The prefix of its models. In capitals, also that of its `_API_KEY` and `_BASE_URL` variables."""
     base_url: str | None = None
     path: str = ""
-    """What its users leave off the end of a base URL."""
+    """Added to a base URL that lacks it, as this provider's users write theirs without it."""
     api: Api = "chat"
+    lacks: tuple[Api, ...] = ()
+    """The APIs that it is known not to serve, so that a host that needs one is refused before the run."""
     needs_key: bool = False
     images: bool = False
     """Whether images are safe to send: it refuses those that a model cannot see, and never just drops them."""
@@ -69,7 +71,7 @@ def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) ->
 
     key_variable = settings.key_variable or f"{provider.name.upper()}_API_KEY"
     has_key = settings.key_variable or provider.needs_key or (not provider.built_in and os.getenv(key_variable))
-    variables = settings.header_variables + [key_variable] * bool(has_key)
+    variables = [*settings.header_variables, key_variable] if has_key else settings.header_variables
     secrets = {variable: _secret(name, variable) for variable in variables}
 
     headers = {"anthropic-version": "2023-06-01"} if api == "messages" else {}
@@ -79,14 +81,13 @@ def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) ->
     for header, value in settings.headers.items():
         headers[header.lower()] = VARIABLE.sub(lambda match: secrets[match[1]], value).strip()
 
-    limit = _OUTPUT_LIMITS.get(api, provider.output_limit)
     return Endpoint(
         name=name,
         provider=provider,
         model=settings.served_as or model,
         api=api,
         base_url=base_url,
-        parameters={limit if limit and k in _OUTPUT_LIMIT_SPELLINGS else k: v for k, v in settings.parameters.items()},
+        parameters=_respelled(settings.parameters, _OUTPUT_LIMITS.get(api, provider.output_limit)),
         key_variable=key_variable,
         settings=settings,
         headers=headers,
@@ -115,6 +116,13 @@ def is_loopback(url: str) -> bool:
     except ValueError:
         return host == "localhost" or host.endswith(".localhost")
     return address.is_loopback or address.is_unspecified
+
+
+def _respelled(parameters: dict[str, Any], output_limit: str | None) -> dict[str, Any]:
+    """Gives the output limit the name that this server obeys, whichever one the user wrote."""
+    if output_limit is None:
+        return parameters
+    return {output_limit if name in _OUTPUT_LIMIT_SPELLINGS else name: value for name, value in parameters.items()}
 
 
 def _secret(model: str, variable: str) -> str:

@@ -12,12 +12,22 @@ from .settings import ModelSettings
 PROVIDERS = {
     provider.name: provider
     for provider in (
-        Provider("openai", "https://api.openai.com/v1", api="responses", needs_key=True, images=True),
-        Provider("anthropic", "https://api.anthropic.com", api="messages", needs_key=True, images=True, path="/v1"),
+        Provider(
+            "openai", "https://api.openai.com/v1", api="responses", lacks=("messages",), needs_key=True, images=True
+        ),
+        Provider(
+            "anthropic",
+            "https://api.anthropic.com",
+            path="/v1",
+            api="messages",
+            lacks=("responses",),
+            needs_key=True,
+            images=True,
+        ),
         Provider("openrouter", "https://openrouter.ai/api/v1", needs_key=True, images=True),
         Provider("ollama", "http://localhost:11434", path="/v1", output_limit="max_tokens"),
         Provider("compat"),
-        Provider("local", built_in=True),
+        Provider("local", lacks=("messages", "responses"), built_in=True),
         Provider("scripted", built_in=True, images=True),
     )
 }
@@ -39,7 +49,7 @@ def check_model_name(name: str) -> None:
 
 def estimate_cost(name: str, settings: ModelSettings, *, input_tokens: int, output_tokens: int) -> float | None:
     """US dollars for one request of this size, or None if the price is unknown. Needs no key and calls nothing."""
-    provider, model = _split(name)
+    provider, model = split_model_name(name)
     tokens = Tokens(input=input_tokens, output=output_tokens)
     return cost_of(tokens, provider, settings.served_as or model, find_base_url(provider, settings), settings.price)
 
@@ -47,7 +57,7 @@ def estimate_cost(name: str, settings: ModelSettings, *, input_tokens: int, outp
 @asynccontextmanager
 async def open_endpoint(name: str, settings: ModelSettings) -> AsyncIterator[Endpoint]:
     """Finds the model's server and key, and runs the server meanwhile if it is built in."""
-    provider, model = _split(name)
+    provider, model = split_model_name(name)
     async with AsyncExitStack() as stack:
         if provider.name == "local":
             from .local import serve_local
@@ -75,7 +85,7 @@ async def open_model(name: str, settings: ModelSettings) -> AsyncIterator[Model]
             yield model
 
 
-def _split(name: str) -> tuple[Provider, str]:
+def split_model_name(name: str) -> tuple[Provider, str]:
     check_model_name(name)
     prefix, _, model = name.partition("/")
     return PROVIDERS[prefix], model
