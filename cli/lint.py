@@ -33,10 +33,11 @@ def lint(*paths: Path, json: Annotated[bool, Parameter(negative=())] = False) ->
 
 def _folders(path: Path) -> list[Path]:
     from ..agent.skills.discovery import dead_skill_links, find_skill_folders, searched_folders
+    from ..agent.skills.skill import is_skill_file
 
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Name a skill, or a folder of skills.")
-    folders = [path.parent] if path.name.lower() == "skill.md" else find_skill_folders(path)
+    folders = [path.parent] if is_skill_file(path.name) else find_skill_folders(path)
     # A plugin can have a suite of its own.
     folders += [place for place, names in searched_folders(path) if {".claude-plugin", "evals"} <= set(names)]
     folders += dead_skill_links(path)

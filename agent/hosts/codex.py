@@ -6,7 +6,7 @@ import shlex
 
 from ..sandbox import Sandbox
 from ..skills.locations import LOCATIONS
-from ..skills.skill import Skill
+from ..skills.skill import PLUGIN_MANIFEST, Skill
 from ..skills.slash import parse_slash
 from ..trace import ToolUse, Trace
 from .drive import adapter_of
@@ -102,7 +102,7 @@ class Codex(Program):
 def _mention(skill: Skill) -> str:
     """Codex goes by the frontmatter's name, after the plugin's if that has a manifest."""
     name, plugin = skill.declared_name or skill.name, skill.plugin
-    return f"${plugin.name}:{name}" if plugin and (plugin.root / ".claude-plugin/plugin.json").exists() else f"${name}"
+    return f"${plugin.name}:{name}" if plugin and (plugin.root / PLUGIN_MANIFEST).exists() else f"${name}"
 
 
 def _unwrapped(command: str) -> str:

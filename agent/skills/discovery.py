@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
-from .skill import Plugin, Skill, load_skill, skill_file
+from .skill import PLUGIN_MANIFEST, Plugin, Skill, is_skill_file, load_skill, skill_file
 
 _NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__"}
 _ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
@@ -29,7 +29,7 @@ def searched_folders(root: Path) -> Iterator[tuple[Path, dict[str, os.DirEntry[s
 
 
 def _holds_skill(names: Iterable[str]) -> bool:
-    return any(name.lower() == "skill.md" for name in names)
+    return any(map(is_skill_file, names))
 
 
 def find_skill_folders(root: Path) -> list[Path]:
@@ -45,7 +45,7 @@ def find_skill_folders(root: Path) -> list[Path]:
         else:
             links += (Path(entry) for entry in entries.values() if entry.is_symlink())
     for link in links:
-        for folder in [link] if skill_file(link) else _skill_folders_in(link) if link.name == "skills" else []:
+        for folder in _linked_skill_folders(link):
             found.setdefault(os.path.realpath(folder), folder)
     return sorted(found.values())
 
@@ -57,7 +57,7 @@ def dead_skill_links(root: Path) -> list[Path]:
 
 
 def _is_dead(link: Path) -> bool:
-    """A name with an ending was meant for a file, not for a skill."""
+    """A name with a suffix, such as `notes.md`, was a link to a file and never a skill."""
     return not link.suffix and link.is_symlink() and not os.path.exists(link)
 
 
@@ -100,7 +100,7 @@ def discover(skills_dirs: Iterable[Path], plugin_root: Path | None = None) -> In
 
 
 def read_plugin(root: Path) -> Plugin:
-    manifest = root / ".claude-plugin" / "plugin.json"
+    manifest = root / PLUGIN_MANIFEST
     if not manifest.is_file():
         return Plugin(root.name, root)
     try:
@@ -109,8 +109,10 @@ def read_plugin(root: Path) -> Plugin:
         raise InputError(f'{manifest}: not a plugin manifest; it needs at least {{"name": "my-plugin"}}') from None
 
 
-def _skill_folders_in(skills_dir: Path) -> list[Path]:
-    return [folder for entry in _entries(skills_dir) if skill_file(folder := Path(entry))]
+def _linked_skill_folders(link: Path) -> list[Path]:
+    if skill_file(link):
+        return [link]
+    return [folder for folder in map(Path, _entries(link)) if skill_file(folder)] if link.name == "skills" else []
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from html import escape
 from pathlib import Path
 
+from .locations import SKILLS_VARIABLE
 from .skill import Skill
 
 Header = Callable[[Skill, str, Path], str]
@@ -36,7 +37,7 @@ def xml(skill: Skill, body: str, project: Path) -> str:
 
 
 def env(skill: Skill, body: str, project: Path) -> str:
-    return f"This skill's folder is $CTX_SKILLS_DIR/{skill.name}\n{_RELATIVE_NOTE}\n\n{body.rstrip()}"
+    return f"This skill's folder is ${SKILLS_VARIABLE}/{skill.name}\n{_RELATIVE_NOTE}\n\n{body.rstrip()}"
 
 
 def resolved(skill: Skill, body: str, project: Path) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import InputError
 from .frontmatter import Document, FrontmatterError, parse_document
 
+PLUGIN_MANIFEST = ".claude-plugin/plugin.json"
 MAX_BYTES = 2_000_000
 MAX_NAMES = 200
 
@@ -59,10 +60,14 @@ class Skill:
         return self.document.body
 
 
+def is_skill_file(name: str) -> bool:
+    """Whether a file's name is SKILL.md, in any letter case."""
+    return name.lower() == "skill.md"
+
+
 def skill_file(folder: Path) -> Path | None:
-    """The folder's SKILL.md, in any letter case."""
     try:
-        names = [name for name in os.listdir(folder) if name.lower() == "skill.md"]
+        names = list(filter(is_skill_file, os.listdir(folder)))
     except OSError:
         return None
     return folder / min(names) if names else None  # upper case sorts first
