@@ -49,6 +49,8 @@ class Read(Call):
         if len(text) > MAX_CHARACTERS or cut_unasked:
             text = text[:MAX_CHARACTERS]
             following = first + text.count("\n")
+            if following == first:  # the same offset would only give the same cut
+                return f"{text}\n[Line {first} is over {MAX_CHARACTERS:,} characters. Use Bash to read the rest.]"
             return f"{text}\n[Cut at line {following}. Use offset to read on.]"
         return text
 

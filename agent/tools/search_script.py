@@ -35,7 +35,7 @@ def grep(query: SimpleNamespace) -> Iterator[str]:
     expression = re.compile(query.pattern, re.IGNORECASE if query.ignore_case else 0)
     for path in matching_files(query.path, query.glob if "/" in query.glob else f"**/{query.glob}"):
         lines = text_lines(path)
-        hits = {index for index, line in enumerate(lines) if expression.search(line)}
+        hits = set(itertools.compress(itertools.count(), map(expression.search, lines)))
         if query.output_mode == "content":
             around = (range(max(hit - query.context, 0), min(hit + query.context + 1, len(lines))) for hit in hits)
             for index in sorted(set().union(*around)):
@@ -50,7 +50,7 @@ def text_lines(path: str) -> list[str]:
             if "\0" in file.read(8192):
                 return []
             file.seek(0)
-            return [line.removesuffix("\n") for line in file]
+            return text.removesuffix("\n").split("\n") if (text := file.read()) else []
     except OSError:  # a link that leads out of the sandbox
         return []
 

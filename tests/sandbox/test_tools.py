@@ -41,6 +41,12 @@ async def test_read_says_where_it_cut(use, sandbox):
     assert (await use("Read", file_path="long", offset=2001)).text == "x\n"
 
 
+async def test_read_does_not_offer_an_offset_that_cannot_pass_a_long_line(use, sandbox):
+    sandbox.write("minified", "short\n" + "x" * 100_001)
+    assert (await use("Read", file_path="minified")).text.endswith("[Cut at line 2. Use offset to read on.]")
+    assert (await use("Read", file_path="minified", offset=2)).text.endswith("Use Bash to read the rest.]")
+
+
 async def test_read_knows_images_by_content(use, sandbox):
     png = b"\x89PNG\r\n\x1a\n\0\0"
     sandbox.write("chart.jpg", png)
@@ -85,6 +91,13 @@ async def test_glob_and_grep(use, sandbox):
     counts = await use("Grep", pattern="st$", output_mode="count", head_limit=1)
     assert counts.text == ".claude/c.py:2\n[Only the first 1 results are shown.]\n"
     assert "Invalid regular expression" in (await use("Grep", pattern="(")).text
+
+
+@pytest.mark.parametrize(("text", "blank"), [("", 0), ("a\n", 0), ("\n", 1), ("a\r\n\r\nb", 1), ("a\f\f\n\n\n", 2)])
+async def test_grep_counts_lines_as_an_editor_does(use, sandbox, text, blank):
+    sandbox.write("f", text)
+    found = await use("Grep", pattern="^$", output_mode="count")
+    assert found.text == (f"f:{blank}\n" if blank else "No matches")
 
 
 async def test_a_catastrophic_pattern_times_out(use, sandbox):
