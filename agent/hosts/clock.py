@@ -11,7 +11,7 @@ class Clock:
         self._alarm, self._limit = alarm, limit
         self._counted = 0.0
         self._since: float | None = None
-        """When the count last went on; None while it stands still."""
+        """When the clock last started or resumed; None while it is stopped."""
         self._running = self._ending = False
         self._pauses = 0
 
@@ -41,12 +41,12 @@ class Clock:
             self._update()
 
     def add(self, seconds: float) -> None:
-        """Counts the part of a pause that was work after all."""
+        """Counts time that was spent working during a pause: the request that succeeded."""
         self._counted += seconds
         self._update()
 
     def end_in(self, seconds: float) -> None:
-        """Rings then, whatever happens meanwhile."""
+        """Sets the alarm for the last time: later pauses do not move it."""
         self._ring_in(seconds)
         self._ending = True
 

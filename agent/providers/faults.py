@@ -45,7 +45,7 @@ _RATE_LIMIT = re.compile(r"rate[_ ]limit|slow_down")
 def classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: str) -> Unmeasured:
     """The exception for an error reply, or for an error inside a 200. Header names are in lower case."""
     error = _error_in(body)
-    our_fault = status < 500  # otherwise a gateway may be passing on trouble with its own key
+    about_our_key = status < 500  # in a 5xx, a gateway may be passing on trouble with its own key
     if status == 200:
         code = str(error.get("code"))
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
@@ -60,7 +60,7 @@ def classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: 
         return ModelUnusable("no-credit", f"{said} Add credit, or raise the account's limit.")
     if status == 429 or (status >= 500 and _RATE_LIMIT.search(words)):
         return Unmeasured("rate-limit", said) if retry == "false" else PassingFault("rate-limit", said, wait)
-    if status == 401 or (our_fault and _BAD_KEY.search(words)):
+    if status == 401 or (about_our_key and _BAD_KEY.search(words)):
         return ModelUnusable("bad-key", f"{said} Check the key in {endpoint.key_variable}.")
     if status == 413 or _OVERFLOW.search(words):
         return Unmeasurable("context-overflow", f"{said} Use a model or a server with a larger context.")

@@ -16,7 +16,7 @@ _has_place = ContextVar("has_place", default=False)
 
 @asynccontextmanager
 async def place_for_a_sandbox() -> AsyncIterator[None]:
-    """A trial's second sandbox, for the suite's Python, shares the place of its first: waiting could never end."""
+    """A trial's second sandbox, for the suite's Python, shares the place of its first, or trials could deadlock."""
     if _has_place.get():
         yield
         return

@@ -86,7 +86,7 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
     if empty and (choice.message is None or choice.finish_reason in (None, "tool_calls")):
         raise Abandoned
 
-    # The calls decide whether the turn goes on: some servers say "stop" beside them.
+    # finish_reason is no guide to whether there are calls: some servers say "stop" beside them.
     listed = [(call.id, call.function.name or "", call.function.arguments) for call in message.tool_calls or ()]
     calls = read_calls(listed, conversation)
     native = _for_replay(document["choices"][0].get("message") or {}, calls)

@@ -96,7 +96,7 @@ def _blocks_of(item: UserText | Reply | ToolResult) -> list[dict[str, Any]]:
                 {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": encoded(image)}}
                 for image in item.images
             ]
-            content = content or ("Failed." if item.failed else "")  # only an error may not be empty
+            content = content or ("Failed." if item.failed else "")  # the API rejects an empty error
             return [{"type": "tool_result", "tool_use_id": item.call_id, "content": content, "is_error": item.failed}]
 
 

@@ -104,7 +104,7 @@ class ConfinedJob:
         await asyncio.shield(self._exited)
 
     def _launch(self, ruleset: int) -> None:
-        """Runs in a thread of its own, which ends here because it cannot be freed again."""
+        """Runs in a throwaway thread, since a thread that has been confined stays confined."""
         policy, tell_loop = self._command.policy, self._loop.call_soon_threadsafe
         try:
             program = seccomp_program(policy.network, bool(policy.ports), landlock.version())

@@ -33,7 +33,7 @@ def memory_is_short() -> bool:
 
 
 def give_way(holder: object, size: int, code: int) -> None:
-    """Raises `Shortage` in the holder of the most bytes, once the others have had a look in which to report."""
+    """Raises `Shortage` in the holder of the most bytes. Its first report is spared: a larger one may follow."""
     now = time.monotonic()
     fresh = {other: held for other, (held, when) in _holdings.items() if now - when < _FRESH_SECONDS}
     _holdings[holder] = size, now

@@ -1,4 +1,4 @@
-"""Finds a `$5` that means itself, and that an argument would overwrite."""
+"""Finds a literal `$5`, such as a price, that an argument would overwrite."""
 
 import re
 from collections.abc import Iterator
@@ -25,9 +25,9 @@ def check_dollars(skill: Skill, lines: list[Line]) -> Iterator[Finding]:
     hits: list[tuple[int, int]] = []
     for line, text, digits in found:
         is_code = (line.language or "") not in SHELLS or _SHELLS_OWN.search(text)
-        means_itself = _MONEY.search(text) or (is_code and not takes_arguments)
+        is_literal = _MONEY.search(text) or (is_code and not takes_arguments)
         # Nobody means the sixth argument without having used the fifth.
-        hits += [(line.number, digit) for digit in digits if means_itself or (digit and digit - 1 not in used)]
+        hits += [(line.number, digit) for digit in digits if is_literal or (digit and digit - 1 not in used)]
     if hits:
         number, digit = hits[0]
         more = f" (and {len(hits) - 1} more like it)" if len(hits) > 1 else ""
