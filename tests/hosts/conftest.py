@@ -85,3 +85,9 @@ async def bench(monkeypatch):
     async with AsyncExitStack() as stack:
         sandbox = await stack.enter_async_context(open_sandbox(Policy()))
         yield Bench(sandbox, await stack.enter_async_context(ScriptedServer(record=True)))
+
+
+@pytest.fixture
+def loads():
+    """The skills that a trace loaded, each with the way that it was loaded."""
+    return lambda trace: [(step.name, step.via) for step in trace.steps if step.kind == "skill"]

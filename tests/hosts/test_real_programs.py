@@ -7,7 +7,6 @@ import socket
 import pytest
 from skilltrial.agent.errors import ModelUnusable, Unmeasured
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
-from skilltrial.agent.trace import SkillLoad
 
 pytestmark = pytest.mark.hosts
 
@@ -24,12 +23,8 @@ def shell(host):
     return lambda line: Call("exec_command", {"cmd": line}) if host == "codex" else Call("Bash", {"command": line})
 
 
-def loads(trace):
-    return [(step.name, step.via) for step in trace.steps if isinstance(step, SkillLoad)]
-
-
 @pytest.mark.parametrize("location", ["project", "personal"])
-async def test_an_invoked_skill_runs_its_script(bench, host, location):
+async def test_an_invoked_skill_runs_its_script(bench, host, location, loads):
     folder = bench.skills_dir(host, location)
     bench.install(folder, "apple", RUN)
     trace = await bench.run(host, "/apple now", "careful", skills_dirs=(folder,))
@@ -40,7 +35,7 @@ async def test_an_invoked_skill_runs_its_script(bench, host, location):
 
 
 @pytest.mark.parametrize(("prompt", "manifest"), [("/apple", False), ("/apple", True), ("/orchard:apple", True)])
-async def test_a_plugins_skill_is_found(bench, host, prompt, manifest):
+async def test_a_plugins_skill_is_found(bench, host, prompt, manifest, loads):
     root = bench.skills_dir(host).parent / "plugin"
     bench.install(root / "skills", "apple", RUN)
     if manifest:
@@ -49,7 +44,7 @@ async def test_a_plugins_skill_is_found(bench, host, prompt, manifest):
     assert (trace.answer, loads(trace)) == ("4127", [("apple", "slash")])
 
 
-async def test_a_plugins_command_is_seen_to_load(bench, host):
+async def test_a_plugins_command_is_seen_to_load(bench, host, loads):
     root = bench.skills_dir(host).parent / "plugin"
     bench.install(root / "skills", "apple", "Reply with `ripe`.")
     bench.sandbox.write(root / "commands/apple.md", "Reply with `ripe`.")
@@ -59,21 +54,21 @@ async def test_a_plugins_command_is_seen_to_load(bench, host):
     assert loads(trace) == [("apple", "slash")]
 
 
-async def test_a_skill_whose_frontmatter_has_another_name_is_invoked(bench, host):
+async def test_a_skill_whose_frontmatter_has_another_name_is_invoked(bench, host, loads):
     text = "---\nname: malus\ndescription: A fruit.\n---\nReply with `ripe`."
     bench.sandbox.write(bench.skills_dir(host) / "apple/SKILL.md", text)
     trace = await bench.run(host, "/apple", "careful")
     assert (trace.answer, loads(trace)) == ("ripe", [("apple", "slash")])
 
 
-async def test_a_trigger_case_stops_once_the_skill_loads(bench, host):
+async def test_a_trigger_case_stops_once_the_skill_loads(bench, host, loads):
     bench.install(bench.skills_dir(host), "apple", RUN)
     trace = await bench.run(host, "Use the apple skill.", "careful", stop_on_skill=True)
     assert (trace.ending, trace.turns) == ("skill-loaded", 1)
     assert loads(trace) == [("apple", "read" if host == "codex" else "tool")]
 
 
-async def test_replies_continue_one_conversation(bench, host):
+async def test_replies_continue_one_conversation(bench, host, loads):
     bench.install(bench.skills_dir(host), "apple", "Ask which.")
     bench.play("Which one?", "Done.")
     trace = await bench.run(host, "/apple", replies=("--the red one",), system_suffix='Be "brief".\nAlways.')
@@ -110,7 +105,7 @@ async def test_claude_code_has_answered_though_it_waits_for_a_server_that_it_sta
     ("host", "model"),
     [("claude-code", "claude-haiku-4-5"), ("claude-code", "claude-opus-5-5"), ("codex", "gpt-5.5")],
 )
-async def test_the_requests_shaped_for_a_known_model_pass_the_proxy(bench, host, model):
+async def test_the_requests_shaped_for_a_known_model_pass_the_proxy(bench, host, model, loads):
     bench.install(bench.skills_dir(host), "apple", RUN)
     bench.server.models[model] = bench.server.models["careful"]
     trace = await bench.run(host, "/apple", model)
@@ -188,13 +183,13 @@ async def test_commands_get_the_trials_path_and_may_write_beside_the_skill(bench
 
 
 @pytest.mark.parametrize(("body", "frontmatter"), [("Now: !`exit 3`", ""), (RUN, "user-invocable: false\n")])
-async def test_claude_code_declining_a_skill_is_the_skills_doing(bench, body, frontmatter):
+async def test_claude_code_declining_a_skill_is_the_skills_doing(bench, body, frontmatter, loads):
     bench.install(bench.skills_dir("claude-code"), "apple", body, frontmatter)
     trace = await bench.run("claude-code", "/apple", "careful")
     assert (trace.ending, trace.turns, loads(trace)) == ("skill-aborted", 0, [])
 
 
-async def test_claude_code_forks_a_skill(bench):
+async def test_claude_code_forks_a_skill(bench, loads):
     bench.install(bench.skills_dir("claude-code"), "apple", RUN, "context: fork\n")
     trace = await bench.run("claude-code", "/apple", "careful")
     assert (trace.answer, trace.ending, loads(trace)) == ("4127", "answered", [("apple", "slash")])

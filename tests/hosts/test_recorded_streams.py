@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from skilltrial.agent.errors import Unmeasured
-from skilltrial.agent.trace import Message, SkillLoad
+from skilltrial.agent.trace import Message
 
 STREAMS = Path(__file__).with_name("streams")
 EXECUTABLES = {"claude-code": "claude", "codex": "codex"}
@@ -28,15 +28,11 @@ def replay(bench, program):
     return run
 
 
-def loads(trace):
-    return [(step.name, step.via) for step in trace.steps if isinstance(step, SkillLoad)]
-
-
 def calls(trace):
     return [(use.name, *use.arguments.values(), use.failed, use.exit_code) for use in trace.tool_uses]
 
 
-async def test_claude_codes_tools_and_skills(replay):
+async def test_claude_codes_tools_and_skills(replay, loads):
     trace = await replay("claude-code/work")
     assert calls(trace) == [
         ("Skill", "quince", True, None),
@@ -50,7 +46,7 @@ async def test_claude_codes_tools_and_skills(replay):
     assert (trace.answer, trace.ending, trace.tool_uses[3].output) == ("4127", "answered", "4127")
 
 
-async def test_codexs_commands_go_by_claude_codes_names(replay):
+async def test_codexs_commands_go_by_claude_codes_names(replay, loads):
     trace = await replay("codex/work")
     assert calls(trace) == [
         ("Bash", "ls .agents/skills/forked/SKILL.md", False, 0),
@@ -63,7 +59,7 @@ async def test_codexs_commands_go_by_claude_codes_names(replay):
     assert (trace.answer, trace.ending, loads(trace)) == ("4127", "answered", [("apple", "read")])
 
 
-async def test_a_forked_skill_is_seen_in_the_request_and_its_commands_in_the_stream(replay):
+async def test_a_forked_skill_is_seen_in_the_request_and_its_commands_in_the_stream(replay, loads):
     body = "Base directory for this skill: /project/.claude/skills/forked\n\nRun it."
     earlier = [{"role": "user", "content": body.replace("forked", "apple")}, {"role": "assistant", "content": "Yes."}]
     request = {"messages": [*earlier, {"role": "user", "content": [{"type": "text", "text": body}]}]}

@@ -8,13 +8,6 @@ from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.agent.scripted.server import ScriptedServer
 
 
-@pytest.fixture(autouse=True)
-def no_real_keys(monkeypatch):
-    for provider in PROVIDERS:
-        monkeypatch.delenv(f"{provider.upper()}_API_KEY", raising=False)
-        monkeypatch.delenv(f"{provider.upper()}_BASE_URL", raising=False)
-
-
 @pytest.fixture
 def short_pauses(monkeypatch):
     monkeypatch.setattr(retries, "FIRST_PAUSE", 0.001)

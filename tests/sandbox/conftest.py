@@ -1,5 +1,3 @@
-import asyncio
-import time
 from pathlib import Path
 
 import pytest
@@ -39,14 +37,3 @@ def is_running():
             return False
 
     return check
-
-
-@pytest.fixture
-def eventually():
-    async def wait(condition):
-        deadline = time.monotonic() + 30
-        while not condition():
-            assert time.monotonic() < deadline
-            await asyncio.sleep(0.01)
-
-    return wait

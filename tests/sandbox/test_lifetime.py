@@ -124,7 +124,7 @@ asyncio.run(main())
     return subprocess.Popen([sys.executable, "-c", code], env=env, stdout=subprocess.PIPE, text=True)
 
 
-async def test_nothing_outlives_a_killed_harness(tmp_path, is_running, eventually):
+def test_nothing_outlives_a_killed_harness(tmp_path, is_running, eventually):
     body = f"""
         argv = ["bash", "-c", {ESCAPE + "; sleep 60"!r}]
         await sandbox.run(argv, timeout=60, on_line=lambda pid: print(pid, flush=True))
@@ -134,7 +134,7 @@ async def test_nothing_outlives_a_killed_harness(tmp_path, is_running, eventuall
         assert is_running(pid)
         assert list(tmp_path.iterdir())
         process.kill()
-    await eventually(lambda: not is_running(pid) and not list(tmp_path.iterdir()))
+    eventually(lambda: not is_running(pid) and not list(tmp_path.iterdir()))
 
 
 def test_the_next_run_removes_what_a_power_cut_left(tmp_path):
