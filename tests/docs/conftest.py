@@ -16,6 +16,10 @@ class Page:
     path: Path
 
     @property
+    def name(self):
+        return self.path.stem
+
+    @property
     def text(self):
         return self.path.read_text(encoding="utf-8")
 
@@ -38,16 +42,20 @@ class Page:
 
 
 PAGES = [Page(path) for path in (*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")))]
+WALK_THROUGH = "adopting"
+"""Its commands need a project of their own."""
 
 
 def pytest_generate_tests(metafunc):
-    """A test that takes `page` runs on every page, and one that takes `yaml_block`, say, on every such block."""
-    if "page" in metafunc.fixturenames:
-        metafunc.parametrize("page", PAGES, ids=[page.path.stem for page in PAGES])
-    for language in ("yaml", "python"):
-        if f"{language}_block" in metafunc.fixturenames:
-            blocks = [pytest.param(text, id=page.path.stem) for page in PAGES for text in page.code(language)]
-            metafunc.parametrize(f"{language}_block", blocks)
+    """A test that takes one of these names runs on every such page or block."""
+    values = {
+        "page": [(page, page) for page in PAGES],
+        "shell_blocks": [(page, page.code("sh")) for page in PAGES if page.code("sh") and page.name != WALK_THROUGH],
+        "yaml_block": [(page, text) for page in PAGES for text in page.code("yaml")],
+        "python_block": [(page, text) for page in PAGES for text in page.code("python")],
+    }
+    for name in values.keys() & set(metafunc.fixturenames):
+        metafunc.parametrize(name, [pytest.param(value, id=page.name) for page, value in values[name]])
 
 
 @pytest.fixture
@@ -58,7 +66,7 @@ def root():
 @pytest.fixture
 def manual():
     """The pages by name."""
-    return {page.path.stem: page for page in PAGES}
+    return {page.name: page for page in PAGES}
 
 
 @pytest.fixture

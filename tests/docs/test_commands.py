@@ -13,8 +13,8 @@ from skilltrial.cli.main import app
 
 RUN_BY_THE_SHELL = ("git", "echo")
 DOWNLOADS_OR_SERVES = ("make", "pip", "npm", "dask", "python", "llama-server")
-ONLY_PARSED = ("--cron", "--dask", "--host")
-"""These serve forever or need another program."""
+ONLY_PARSED = re.compile(r"--cron|--dask|--host|--config| local/")
+"""A line with one of these serves forever, or needs another program or a download."""
 
 
 def lines_of(block):
@@ -35,7 +35,7 @@ def scripted(words):
     words = [*without(words, "--model", "--judge", "--base-url", "--trials"), *({"--direct"} - set(words))]
     if "--resume" in words:
         return words
-    few_trials = [] if command == "gate" else ["--trials", "2"]
+    few_trials = ["--drop", "0.5"] if command == "gate" else ["--trials", "2"]
     return [*words, "--model", "scripted/careful", "--judge", "scripted/judge", *few_trials]
 
 
@@ -46,7 +46,7 @@ def type_in(cli, shell):
         program = Path(program).name
         if program == "skilltrial":
             app.parse_args(words)
-            if not any(word in ONLY_PARSED or word.startswith("local/") or word.endswith(".yaml") for word in words):
+            if not ONLY_PARSED.search(line):
                 promised = re.search(r"# exits (\d)", line)
                 result = cli("", *scripted(words))
                 assert result.code == (int(promised[1]) if promised else 0), f"{line}\n{result.text}"
@@ -61,10 +61,8 @@ def type_in(cli, shell):
     return run
 
 
-def test_the_commands_of_a_page_work(page, type_in, cli, shell, apple, sales_report):
-    lines = [line for block in page.code("sh") for line in lines_of(block)]
-    if page.path.stem == "adopting" or not lines:
-        return
+def test_the_commands_of_a_page_work(shell_blocks, type_in, cli, shell, apple, sales_report):
+    lines = lines_of("".join(shell_blocks))
     shutil.copytree(apple, ".claude/skills/apple")
     Path(".claude/skills/apple/data.txt").write_text("data\n")
     shutil.rmtree(".claude/skills/apple/evals")
@@ -97,6 +95,11 @@ def test_the_walk_through_ends_in_a_gate_that_catches_a_break(manual, type_in, s
             Path(path).write_text((Path(path).read_text() if adds else "") + block)
 
     assert "# exits 1" in manual["adopting"].text
+
+
+def test_the_example_workflows_commands_parse(root):
+    text = "".join(path.read_text() for path in root.glob("docs/workflows/*.yml"))
+    assert [app.parse_args(line) for line in re.findall(r"run: skilltrial (.*)", text)]
 
 
 def test_the_demo_prints_the_readmes_table(manual, root, cli):

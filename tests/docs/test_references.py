@@ -1,6 +1,7 @@
 """What the manual names exists, and its tables leave nothing out."""
 
 import ast
+import json
 import re
 from urllib.parse import urlsplit
 
@@ -70,6 +71,12 @@ def test_every_setting_is_listed_with_its_default(manual, heading, model):
     assert listed.keys() == fields
     for key, defaults in listed.items():
         assert [yaml.safe_load(text) for text in defaults] in ([], [model.model_fields[key].default]), key
+
+
+def test_every_key_of_a_suite_is_described(manual, root):
+    kinds = json.loads((root / "docs/trials.schema.json").read_text())["$defs"].values()
+    keys = {key for kind in kinds for key in kind.get("properties", {})}
+    assert keys - set(re.findall(r"[`{ ](\w+)(?=[`:])", manual["suites"].text)) == set()
 
 
 def causes_in(nodes):
