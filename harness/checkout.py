@@ -53,7 +53,7 @@ class _Copy:
         """Lists the commit's files, and returns this copy with those of its submodules."""
         (self.folder / ".git").mkdir(parents=True)
         self._git("read-tree", "--no-sparse-checkout", commit)
-        copies = [self]
+        copies: list[_Copy] = [self]
         for name, (mode, content, _) in _entries(self._git("ls-files", "-z", "--stage")).items():
             self.modes[name] = mode
             if mode == _SUBMODULE and _has_submodule(self.root, name, content):

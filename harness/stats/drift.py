@@ -45,8 +45,6 @@ class Drift:
     """The rate over the last seven measured nights, not reaching back past a drop or a recovery."""
     alarms: tuple[Alarm, ...]
     """All since the reference was accepted. While dropped, the last is the standing one."""
-    news: Literal["dropped", "recovered"] | None
-    """What the last night changed. Alert on this, not on the state."""
 
 
 def assess(nights: Sequence[Night]) -> Drift:
@@ -57,15 +55,14 @@ def assess(nights: Sequence[Night]) -> Drift:
     history = History(nights)
     if len(history) <= LEARNING_NIGHTS:
         rate = history.rate(range(len(history))) if history else None
-        return Drift("learning", rate, rate, (), None)
+        return Drift("learning", rate, rate, ())
     alarms, level_from = _find_alarms(history)
-    last, tonight = alarms[-1] if alarms else None, len(nights) - 1
+    last = alarms[-1] if alarms else None
     return Drift(
         state="dropped" if last and last.recovered is None else "steady",
         reference=history.rate(REFERENCE),
         recent=history.rate(range(max(level_from, len(history) - WEEK), len(history))),
         alarms=tuple(alarms),
-        news=last and ("dropped" if last.raised == tonight else "recovered" if last.recovered == tonight else None),
     )
 
 

@@ -15,8 +15,13 @@ def simulated(rates, random, wobble=0.03, total=30):
 
 
 def news(history):
-    told = {night: assess(history[: night + 1]).news for night in range(len(history))}
-    return {night: said for night, said in told.items() if said}
+    """What each night changed, as seen on that night."""
+    told = {}
+    for night in range(len(history)):
+        for alarm in assess(history[: night + 1]).alarms:
+            if night in (alarm.raised, alarm.recovered):
+                told[night] = "dropped" if night == alarm.raised else "recovered"
+    return told
 
 
 def test_the_first_seven_measured_nights_are_learning():
