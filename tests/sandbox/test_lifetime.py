@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -135,6 +136,28 @@ def test_nothing_outlives_a_killed_harness(tmp_path, is_running, eventually):
         assert list(tmp_path.iterdir())
         process.kill()
     eventually(lambda: not is_running(pid) and not list(tmp_path.iterdir()))
+
+
+def test_a_command_that_was_still_starting_does_not_outlive_a_killed_harness(tmp_path, is_running, eventually):
+    body = """
+        starting = asyncio.create_task(sandbox.run(["true"], timeout=60))
+        await asyncio.sleep(0)
+        print(flush=True)
+        os.read(os.pipe()[0], 1)  # the event loop is stuck, so the child waits for its supervisor
+    """
+
+    def children():
+        stats = subprocess.run(["sh", "-c", "cat /proc/[0-9]*/stat"], capture_output=True, check=False).stdout
+        return re.findall(rb"(?m)^(\d+) \(.*\) \S %d " % process.pid, stats)
+
+    with harness(tmp_path, body) as process:
+        try:
+            process.stdout.readline()
+            eventually(lambda: len(children()) == 2)  # the janitor and the command
+            pids = children()
+        finally:
+            process.kill()
+    eventually(lambda: not any(map(is_running, pids)) and not list(tmp_path.iterdir()))
 
 
 def test_the_next_run_removes_what_a_power_cut_left(tmp_path):

@@ -3,10 +3,15 @@
 Landlock, seccomp and capabilities all belong to a thread, so the harness itself is neither restricted nor forked.
 """
 
+import _thread
 import ctypes
+import errno
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import pairwise
+from queue import SimpleQueue
 
 from ..command import Command
 from .syscalls import libc, syscall
@@ -15,6 +20,7 @@ _PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
 _SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 1 << 3, 1 << 5
 _SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
+_CLOSE_RANGE_UNSHARE, _NO_DESCRIPTOR = 1 << 1, 1 << 32
 _ALL_SIGNALS, _NO_SIGNALS = b"\xff" * 128, bytes(128)
 
 # CDLL lets go of the GIL, which the supervisor needs while the child waits for it. os.posix_spawn would keep it.
@@ -50,12 +56,37 @@ def spawn(command: Command) -> int:
             or libc.posix_spawnattr_setflags(attributes, _SETSIGDEF | _SETSIGMASK | _SETSID)
         )
         argv, env = _strings(command.argv), _strings(map("=".join, command.env.items()))
-        code = code or _releasing_libc.posix_spawn(ctypes.byref(pid), argv[0], actions, attributes, argv, env)
+        start = partial(_releasing_libc.posix_spawn, ctypes.byref(pid), argv[0], actions, attributes, argv, env)
+        code = code or _without_other_files(start, kept={command.stdout, command.stderr})
     finally:
         libc.posix_spawn_file_actions_destroy(actions)
     if code:
         raise OSError(code, os.strerror(code), command.argv[0])
     return pid.value
+
+
+def _without_other_files(start: Callable[[], int], kept: set[int]) -> int:
+    """Calls `start` in a thread that has closed its own copy of every other descriptor, and returns its error number.
+
+    The child waits in setsid before it closes anything. If it held the supervisor's descriptor while the harness was
+    killed, it would wait for ever, with the harness's locks, sockets and line to the janitor.
+    """
+    codes: SimpleQueue[int] = SimpleQueue()
+
+    def alone() -> None:
+        try:
+            for below, above in reversed(list(pairwise([2, *sorted(kept), _NO_DESCRIPTOR]))):
+                if above - below > 1:
+                    syscall("close_range", below + 1, above - 1, _CLOSE_RANGE_UNSHARE)
+            codes.put(start())
+        except OSError as error:
+            codes.put(error.errno or errno.EIO)
+
+    try:
+        _thread.start_new_thread(alone, ())
+    except RuntimeError:
+        return errno.EAGAIN
+    return codes.get()
 
 
 def _drop_capabilities() -> None:

@@ -18,6 +18,7 @@ _X86_64_AND_AARCH64 = {
     "chown": (92, None),
     "clone": (56, 220),
     "clone3": (435, 435),
+    "close_range": (436, 436),
     "connect": (42, 203),
     "fallocate": (285, 47),
     "fanotify_init": (300, 262),
