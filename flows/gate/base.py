@@ -11,8 +11,8 @@ from tempfile import TemporaryDirectory
 from ...agent.errors import InputError
 from ...harness import git
 from ...harness.checkout import check_out
-from ...harness.sources.folders import PROJECT_FILE, repository_root
 from ...harness.project import Project, find_project_file, load_project
+from ...harness.sources.folders import PROJECT_FILE, repository_root
 from ...harness.sources.targets import Source, find_sources
 
 
