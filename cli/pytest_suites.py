@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ..agent.errors import InputError, Unmeasured
+from ..agent.skills.skill import PLUGIN_MANIFEST, is_skill_file
 from ..flows.api import run_draft
 from ..flows.planning import Draft
 from ..flows.request import Request
 from ..flows.settings import project_of, settings_for
 from ..harness.git import head_commit
+from ..harness.record import is_baseline
 from ..harness.sources.photographer import Photographer
 from ..harness.sources.snapshot import Snapshot
 from ..harness.sources.targets import find_sources
@@ -54,7 +56,7 @@ class Suites:
         return False if collection_path.name == ".claude-plugin" else None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "SuiteFile | None":
-        if file_path.name.lower() == "skill.md" or file_path.match(".claude-plugin/plugin.json"):
+        if is_skill_file(file_path.name) or file_path.match(PLUGIN_MANIFEST):
             return SuiteFile.from_parent(parent, path=file_path, suites=self)
         return None
 
@@ -90,7 +92,7 @@ def _result(summary: "Summary", tallies: list["Tally"]) -> Result:
     """A cell passes or fails only if it would however its unmeasured trials had ended."""
     result, plan = Result(), summary.run.plan
     planned, threshold = plan.project.trials, plan.project.threshold or 0
-    for tally in (tally for tally in tallies if tally.axes.get("arm") != "without"):
+    for tally in (tally for tally in tallies if not is_baseline(tally.axes)):
         counts = f"{tally.passed} passed, {tally.failed} failed, {planned - tally.measured} not measured"
         lines = [f"{plan.name_of(tally.axes)}: {counts} (seed {plan.seed})."]
         for cause in tally.causes:

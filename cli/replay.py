@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from ..flows.request import Request
+
 
 def replay(
     trial: int,
     /,
     *,
-    store: Path = Path("runs"),
+    store: Path = Request.store,
     skill: Path | None = None,
     config: Path | None = None,
     sandbox: bool = True,
@@ -33,7 +35,6 @@ def replay(
 
     from ..flows.replay.account import account
     from ..flows.replay.rerun import replay_trial
-    from ..flows.request import Request
     from ..reports.terminal import print_blocks
 
     done = asyncio.run(replay_trial(trial, Request(store=store, config=config, sandbox=sandbox), skill))

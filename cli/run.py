@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..agent.errors import InputError
 from .options import Delivery, DeliveryOptions, Request, RequestOptions
 
 
@@ -20,7 +21,6 @@ def run(
     resume
         Do the missing and errored trials of this run.
     """
-    from ..agent.errors import InputError
     from ..flows.planning import draft_matrix
     from .launch import finish, launch
 

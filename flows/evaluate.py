@@ -3,7 +3,7 @@
 from collections import defaultdict
 from itertools import chain
 
-from ..harness.record import Cell, PlannedTrial, Record
+from ..harness.record import Cell, PlannedTrial, Record, is_baseline
 from ..harness.run import TOLERATED_ERROR_SHARE, Finding, Run, Verdict
 from ..harness.running.matrix import interleaved
 from ..harness.store import Store
@@ -64,7 +64,7 @@ class Evaluation:
             for cell, tally in zip(self._run.plan.cells, counts, strict=True)
             if project.threshold is not None
             and tally.failing_trial
-            and cell.axes.get("arm") != "without"
+            and not is_baseline(cell.axes)
             and _best_rate(tally, project.trials) < project.threshold
         ]
 

@@ -7,12 +7,12 @@ from json import dumps
 from pathlib import Path
 
 from ..agent.errors import InputError
-from ..agent.skills.skill import Skill, load_skill
+from ..agent.skills.skill import Skill, is_skill_file, load_skill
 from ..fixtures.tree import File, Tree
 from ..harness.sources.folders import read_tree
 from ..harness.sources.instructions import named_scripts
 from ..harness.sources.photographer import Photographer
-from ..harness.sources.targets import EXAMPLES, Source, find_sources
+from ..harness.sources.targets import EXAMPLES, Source, source_at
 
 _WISH = re.compile(r"\b(?:wants?|needs?|asks?|asked|(?<=use this skill)|(?<=\buse)) to ([^;:(\"]+)", re.IGNORECASE)
 _ACTIVITY = re.compile(r"\bwhen (\w+ing [^;:(\"]+)", re.IGNORECASE)
@@ -40,7 +40,7 @@ _WORKED_CASE = """\
 
 def start(folder: Path) -> tuple[Path, list[str]]:
     """The skill's folder, and the files written in it."""
-    folder = folder.parent if folder.name.lower() == "skill.md" else folder
+    folder = folder.parent if is_skill_file(folder.name) else folder
     try:
         if folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
             files = _suite_for(folder)
@@ -70,17 +70,12 @@ def _suite_for(folder: Path) -> Tree:
     for path in (folder / evals).glob("*"):
         if path.name.lower() in ("trials.yaml", "trials.yml"):
             raise InputError(f"{path}: already exists, and was left as it is. Edit it, or move it away first.")
-    if plugin := _plugin_at(folder):
-        cases = _plugin_cases(plugin)
+    if (source := source_at(folder)) and not source.is_skill:
+        cases = _plugin_cases(source)
     else:
         cases = _cases(load_skill(folder), named_scripts(read_tree(folder, skip=lambda path: path == folder / evals)))
     text = _INTRODUCTION + "\n".join([*cases, _WORKED_CASE])
     return {f"{evals}/trials.yaml": File(text.encode())}
-
-
-def _plugin_at(folder: Path) -> Source | None:
-    folder = Path(os.path.abspath(folder))
-    return next((source for source in find_sources(folder) if source.folder == folder and not source.is_skill), None)
 
 
 def _plugin_cases(plugin: Source) -> Iterator[str]:

@@ -7,20 +7,17 @@ from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
 
 from ..agent.errors import InputError
 from ..agent.providers.settings import ModelSettings
+from ..agent.skills.skill import is_skill_file
 from .environments import Needs
 from .sources.folders import PROJECT_FILE, repository_root
 from .stats.gate.settings import GateSettings
-from .userfiles import parse_yaml
-
-
-def _one_or_many(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+from .userfiles import one_or_many, parse_yaml
 
 
 def _names_or_settings(value: Any) -> Any:
     if isinstance(value, dict):
         return {name: settings or {} for name, settings in value.items()}
-    names = _one_or_many(value)
+    names = one_or_many(value)
     if isinstance(names, list) and all(isinstance(name, str) for name in names):
         return {name: {} for name in names}
     return value
@@ -30,7 +27,7 @@ def _name_or_judge(value: Any) -> Any:
     return {"model": value} if isinstance(value, str) else value
 
 
-Names = Annotated[list[str], BeforeValidator(_one_or_many), Field(min_length=1)]
+Names = Annotated[list[str], BeforeValidator(one_or_many), Field(min_length=1)]
 
 
 class Judge(ModelSettings, frozen=True):
@@ -97,7 +94,7 @@ def find_project_file(start: Path) -> Path | None:
     for folder in (start, *start.parents):
         path = folder / PROJECT_FILE
         if path.is_file():
-            if any(entry.name.lower() == "skill.md" for entry in folder.iterdir()):
+            if any(is_skill_file(entry.name) for entry in folder.iterdir()):
                 raise InputError(
                     f"{path}: sits in a skill's folder, and a skill may not choose endpoints or keys. "
                     f"If you wrote it, name it: --config {PROJECT_FILE}"

@@ -15,6 +15,11 @@ NO_HEADER = "-"
 Outcome = Literal["pass", "fail", "error"]
 
 
+def is_baseline(axes: Axes) -> bool:
+    """The arm without the skill. It is meant to fail, so no threshold or alert applies to it."""
+    return axes.get("arm") == "without"
+
+
 class Cell(BaseModel, frozen=True):
     index: int
     """Its place in the run."""

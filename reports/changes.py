@@ -18,7 +18,7 @@ Match = tuple[Tally, Tally]
 
 
 @dataclass(frozen=True)
-class Change:
+class Shift:
     now: Tally
     before: Tally
     paired: bool
@@ -35,11 +35,11 @@ class Changes:
     """The skills whose cases or checks may differ between the runs."""
     unmatched: int
     """Cells that only one of the runs measured."""
-    rows: list[Change]
+    rows: list[Shift]
     """Over the cases that both measured, and case by case."""
 
     @cached_property
-    def by_cell(self) -> dict[int, Change]:
+    def by_cell(self) -> dict[int, Shift]:
         return {change.now.cells[0]: change for change in self.rows if len(change.now.cells) == 1}
 
 
@@ -66,7 +66,7 @@ def compare_runs(run: Run, results: pd.DataFrame, against: Run, earlier: pd.Data
         else:
             counts = [(one.passed, one.measured, other.passed, other.measured) for one, other in group]
             gap = unpaired_difference(counts, len(groups))
-        rows.append(Change(new, old, paired, gap))
+        rows.append(Shift(new, old, paired, gap))
     unmatched = len(run.plan.cells) + len(against.plan.cells) - 2 * len(matches)
     return Changes(against, swapped, sorted(edited), unmatched, rows)
 

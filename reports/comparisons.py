@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import pandas as pd
 
-from ..harness.record import NO_HEADER, Axes
+from ..harness.record import NO_HEADER, Axes, is_baseline
 from ..harness.run import Plan
 from ..harness.stats.comparisons import Difference, best_arm, compare_arms, contenders
 from .tallies import Tally, identity, without
@@ -84,7 +84,7 @@ class Scorer:
 
 def compare_axes(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Comparison]:
     """Pass rates along each axis that varies. All the intervals hold together 95% of the time."""
-    tallies = [tally for tally in pooled if tally.axes.get("arm") != "without"]
+    tallies = [tally for tally in pooled if not is_baseline(tally.axes)]
     axes = dict.fromkeys(axis for tally in tallies for axis in without(tally.axes, "skill", "arm", "side"))
     matches = [(axis, within, arms) for axis in axes for within, arms in _arms_along(axis, tallies)]
     if not matches:
@@ -102,7 +102,7 @@ def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[
         # Without a skill there is no header or location, so one baseline serves them all.
         return identity(without(tally.axes, "arm", "header", "location"))
 
-    baselines = {task(tally): tally for tally in pooled if tally.axes.get("arm") == "without"}
+    baselines = {task(tally): tally for tally in pooled if is_baseline(tally.axes)}
     skilled = [tally for tally in pooled if tally.axes.get("arm") == "with" and task(tally) in baselines]
     if not skilled:
         return []

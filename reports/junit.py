@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ..harness.record import is_baseline
 from ..harness.run import TOLERATED_ERROR_SHARE
 from .outline import about, describe, finding_text, headline
 from .summary import Summary
@@ -53,7 +54,7 @@ def _cell(summary: Summary, tally: Tally) -> Element:
         result, kind = "error", tally.causes_of("error")[0].name
     elif tally.rate is None:
         result, kind = "skipped", "not-run"
-    elif tally.rate < (1 if threshold is None else threshold) and tally.axes.get("arm") != "without":
+    elif tally.rate < (1 if threshold is None else threshold) and not is_baseline(tally.axes):
         result, kind = "failure", tally.causes_of("fail")[0].name
     else:
         result, kind = None, ""

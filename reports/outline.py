@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from ..harness.record import is_baseline
 from ..harness.run import Finding
 from . import sections
 from .blocks import Block, Command, Entry, Heading, Paragraph, Tone
@@ -132,7 +133,7 @@ def causes(summary: Summary) -> Iterator[Block]:
         cause
         for tally in summary.tallies
         for cause in tally.causes
-        if (cause.name not in in_verdict if cause.outcome == "error" else tally.axes.get("arm") != "without")
+        if (cause.name not in in_verdict if cause.outcome == "error" else not is_baseline(tally.axes))
     )
     for outcome, title in ("fail", "Why trials failed"), ("error", "Errors, which stand outside every rate"):
         if listed := [cause for cause in found if cause.outcome == outcome]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..harness.record import Axes
+from ..harness.record import Axes, is_baseline
 from ..harness.stats.comparisons import Difference
 from .blocks import Block, Entry, Heading, Paragraph, Table, row
 from .comparisons import Comparison
@@ -140,7 +140,7 @@ def assertions(summary: Summary, *, every: bool = False) -> Iterator[Block]:
     sizes = Counter(identity(found.axes) for found in summary.assertions)
     rows = []
     for found in summary.assertions:
-        telling = sizes[identity(found.axes)] > 1 and found.broken and found.axes.get("arm") != "without"
+        telling = sizes[identity(found.axes)] > 1 and found.broken and not is_baseline(found.axes)
         if every or telling or found.judged or found.unavailable:
             lines = [f"{found.held}/{found.held + found.broken}"] * bool(found.held + found.broken)
             lines += [f"{found.unavailable} unavailable"] * bool(found.unavailable)

@@ -15,7 +15,7 @@ K = 3
 
 
 @dataclass(frozen=True)
-class Cause:
+class CauseCount:
     name: str
     outcome: Outcome
     count: int
@@ -37,7 +37,7 @@ class Tally:
     errors: int
     not_run: int
     script_skipped: int
-    causes: list[Cause]
+    causes: list[CauseCount]
     """Of failures and errors, the most frequent first."""
     tokens: int
     seconds: float
@@ -63,7 +63,7 @@ class Tally:
     def per_trial(self, total: float | None) -> float | None:
         return total / self.measured if self.measured and total is not None else None
 
-    def causes_of(self, outcome: Outcome) -> list[Cause]:
+    def causes_of(self, outcome: Outcome) -> list[CauseCount]:
         return [cause for cause in self.causes if cause.outcome == outcome]
 
 
@@ -71,9 +71,9 @@ def tally_cells(plan: Plan, trials: pd.DataFrame) -> list[Tally]:
     """One for each planned cell, whether or not it ran."""
     groups = trials.groupby(["cell", "outcome", "cause"], sort=False).indices
     ids, details = trials["id"].to_numpy(), trials["detail"].to_numpy()
-    found: dict[int, list[Cause]] = {}
+    found: dict[int, list[CauseCount]] = {}
     for (cell, outcome, name), rows in groups.items():  # pyright: ignore[reportGeneralTypeIssues]
-        found.setdefault(cell, []).append(Cause(name, outcome, len(rows), int(ids[rows[0]]), details[rows[0]]))
+        found.setdefault(cell, []).append(CauseCount(name, outcome, len(rows), int(ids[rows[0]]), details[rows[0]]))
 
     measured = trials["outcome"].to_numpy() != "error"
     amounts = {
@@ -135,8 +135,8 @@ def pool_cases(cells: Iterable[Tally]) -> list[Tally]:
     return [_pool(group) for group in groups.values()]
 
 
-def merge_causes(causes: Iterable[Cause]) -> list[Cause]:
-    merged: dict[tuple[str, str], Cause] = {}
+def merge_causes(causes: Iterable[CauseCount]) -> list[CauseCount]:
+    merged: dict[tuple[str, str], CauseCount] = {}
     for cause in causes:
         key = cause.outcome, cause.name
         merged[key] = replace(merged[key], count=merged[key].count + cause.count) if key in merged else cause

@@ -1,6 +1,5 @@
 """A stored trial done again without its model: the same data and tool calls, and today's skill."""
 
-import os
 import re
 import tempfile
 from dataclasses import dataclass, field, replace
@@ -20,7 +19,7 @@ from ...harness.running.redaction import Redactor
 from ...harness.running.runner import policy_for
 from ...harness.sources.photographer import Photographer
 from ...harness.sources.snapshot import Snapshot
-from ...harness.sources.targets import EXAMPLES, find_sources
+from ...harness.sources.targets import EXAMPLES, source_at
 from ...harness.store import Store
 from ...harness.trial.attempt import run_trial
 from ..request import Request
@@ -116,8 +115,6 @@ def _folder_of(old: Snapshot, plan: Plan) -> Path:
 
 def _todays_skill(old: Snapshot, folder: Path) -> Snapshot:
     """With the stored suite and name, which decide the data."""
-    folder = Path(os.path.abspath(folder))
-    source = next((source for source in find_sources(folder) if source.folder == folder), None)
-    if source is None:
-        raise InputError(f"{folder}: holds no SKILL.md. Name the skill's folder with --skill.")
+    if (source := source_at(folder)) is None:
+        raise InputError(f"{folder.absolute()}: holds no SKILL.md. Name the skill's folder with --skill.")
     return replace(Photographer().snapshot(source, old.evals), name=old.name)

@@ -10,7 +10,7 @@ from pydantic import PrivateAttr
 from ...fixtures.fixture import Fixture
 from ...fixtures.recipe import MAX_BYTES
 from ...fixtures.spec import FixtureError, RelativePath
-from ...fixtures.tree import inside, under
+from ...fixtures.tree import part_at
 from .check import Check, Observation
 
 if TYPE_CHECKING:
@@ -39,10 +39,8 @@ class Unchanged(Check):
     _digests: dict[str, bytes] = PrivateAttr({})
 
     async def bound(self, fixture: Fixture) -> Self:
-        path, files = self.unchanged, fixture.files
-        originals = {path: files[path]} if path in files else under(path, inside(path, files))
-        if not originals:
-            raise FixtureError(f"'unchanged' names {path}, which is not among the case's files")
+        if not (originals := part_at(self.unchanged, fixture.files)):
+            raise FixtureError(f"'unchanged' names {self.unchanged}, which is not among the case's files")
         check = self.model_copy()
         check._digests = {path: hashlib.sha256(file.content).digest() for path, file in originals.items()}
         return check

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ...agent.errors import InputError
+from ...agent.skills.skill import is_skill_file
 from ...fixtures.tree import File, Tree
 
 MAX_FILES = 50_000
@@ -80,7 +81,7 @@ def _is_private(path: Path) -> bool:
 
 
 def _check_link(link: Path, real: Path, fences: list[Path]) -> None:
-    if link.name.lower() == real.name.lower() == "skill.md":
+    if is_skill_file(link.name) and is_skill_file(real.name):
         return
     for fence in fences:
         if real.is_relative_to(fence):

@@ -5,6 +5,7 @@ from functools import lru_cache
 from posixpath import basename
 
 from ...agent.skills.frontmatter import Document, FrontmatterError, parse_document
+from ...agent.skills.skill import is_skill_file
 from ...fixtures.tree import File, Tree
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
@@ -12,7 +13,7 @@ SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", "
 
 def instructions(skill: Tree) -> Document:
     """SKILL.md, or an empty document where it is missing or broken: the host reports that."""
-    content = next((file.content for path, file in skill.items() if path.lower() == "skill.md"), b"")
+    content = next((file.content for path, file in skill.items() if is_skill_file(path)), b"")
     try:
         return parse_document(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
     except FrontmatterError:

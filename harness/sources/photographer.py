@@ -1,14 +1,14 @@
 """From a source's folder to its snapshot: which files belong to the skill, its suite, its plugin and its siblings."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from ...agent.skills.discovery import find_skill_folders
-from ...agent.skills.skill import load_skill, skill_file
+from ...agent.skills.skill import PLUGIN_MANIFEST, load_skill, skill_file
 from ...fixtures.tree import Tree
+from ..suites import Suite
 from .folders import read_tree
-from .plugins import MANIFEST, commands_as_skills, manifest_for
+from .plugins import commands_as_skills, manifest_for
 from .snapshot import Snapshot
 from .targets import Source, evals_folder, shown
 
@@ -41,10 +41,8 @@ class Photographer:
             if source.is_skill:
                 commands.pop(source.name, None)
             return replace(alone, plugin=shared, siblings=commands | self._siblings(source, skills))
-        wanted = alone.suite.wanted_siblings(folder.name for folder in _neighbours(source.folder))
-        if not wanted:
+        if not (neighbours := _wanted_neighbours(source.folder, alone.suite)):
             return alone
-        neighbours = [folder for folder in _neighbours(source.folder) if folder.name in wanted]
         return replace(alone, siblings=self._siblings(source, neighbours))
 
     def files(self, source: Source) -> tuple[Tree, Tree]:
@@ -77,11 +75,15 @@ class Photographer:
 
 
 def _can_have_suite(folder: Path) -> bool:
-    return bool(skill_file(folder)) or (folder / MANIFEST).is_file()
+    return bool(skill_file(folder)) or (folder / PLUGIN_MANIFEST).is_file()
 
 
-def _neighbours(skill: Path) -> Iterator[Path]:
-    return (folder for folder in sorted(skill.parent.iterdir()) if folder != skill and skill_file(folder))
+def _wanted_neighbours(skill: Path, suite: Suite) -> list[Path]:
+    """Those that a case names, or all where a trigger case makes the model choose."""
+    named = {name for case in suite.cases.values() for name in case.siblings}
+    every = any(case.trigger is not None for case in suite.cases.values())
+    beside = sorted(skill.parent.iterdir()) if every or named else []
+    return [folder for folder in beside if (every or folder.name in named) and folder != skill and skill_file(folder)]
 
 
 def _not_shared(plugin: Path, skills: list[Path]) -> frozenset[Path]:

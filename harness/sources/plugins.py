@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ...agent.skills.discovery import searched_folders
+from ...agent.skills.skill import PLUGIN_MANIFEST
 from ...fixtures.tree import File, Tree, inside
 from .folders import repository_root
 
-MANIFEST = ".claude-plugin/plugin.json"
 _MARKETPLACE = ".claude-plugin/marketplace.json"
 
 
@@ -18,7 +18,7 @@ def find_plugins(folder: Path) -> dict[Path, str]:
     """The plugins that lie in `folder` or hold it, each with the name that it has where it has no manifest."""
     plugins: dict[Path, str] = {}
     for place in _places(folder):
-        if (place / MANIFEST).is_file():
+        if (place / PLUGIN_MANIFEST).is_file():
             plugins.setdefault(place, place.name)
         plugins.update(_listed(place))
     return {root: name for root, name in plugins.items() if root.is_relative_to(folder) or folder.is_relative_to(root)}
@@ -29,13 +29,16 @@ def unread_declarations(folder: Path) -> Iterator[tuple[Path, str]]:
     for place in _places(folder):
         if (place / _MARKETPLACE).is_file() and _entries(place) is None:
             yield place / _MARKETPLACE, 'is not JSON with a list of "plugins", so it declares none. Correct it.'
-        match _document(place / MANIFEST):
+        match _document(place / PLUGIN_MANIFEST):
             case {"experimental": {"evals": str(named)}} if os.path.normpath(named) != "evals":
-                yield place / MANIFEST, f"the suite in {named} (experimental.evals) is not run. Move it to evals/."
+                yield (
+                    place / PLUGIN_MANIFEST,
+                    f"the suite in {named} (experimental.evals) is not run. Move it to evals/.",
+                )
 
 
 def manifest_for(name: str) -> Tree:
-    return {MANIFEST: File(json.dumps({"name": name}).encode())}
+    return {PLUGIN_MANIFEST: File(json.dumps({"name": name}).encode())}
 
 
 def commands_as_skills(plugin: Tree) -> dict[str, Tree]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ... import fixtures
 from ...agent.errors import InputError
 from ...agent.skills.discovery import find_skill_folders
-from ...agent.skills.skill import Plugin
+from ...agent.skills.skill import Plugin, is_skill_file
 from .plugins import find_plugins
 
 EXAMPLES = Path(fixtures.__file__).parent / "examples"
@@ -34,7 +34,7 @@ def target_folder(target: str) -> Path:
     examples = sorted(folder.name for folder in EXAMPLES.iterdir() if folder.is_dir())
     if target in examples and not (path.is_dir() and find_skill_folders(path)):
         return EXAMPLES / target
-    if path.name.lower() == "skill.md" and path.is_file():
+    if is_skill_file(path.name) and path.is_file():
         path = path.parent
     if not path.is_dir():
         raise InputError(f"{target}: is not a folder. Name a skill's folder, or an example: {', '.join(examples)}.")
@@ -57,6 +57,12 @@ def find_sources(folder: Path) -> list[Source]:
         and root not in skill_folders
         and (plugin not in with_skills or evals_folder(root))
     ]
+
+
+def source_at(folder: Path) -> Source | None:
+    """The skill or plugin that is this very folder, and not one inside it."""
+    folder = Path(os.path.abspath(folder))
+    return next((source for source in find_sources(folder) if source.folder == folder), None)
 
 
 def sources_of(targets: Iterable[str]) -> list[Source]:

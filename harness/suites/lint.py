@@ -12,13 +12,13 @@ from ...fixtures.files import Copy
 from ...fixtures.spec import parts_of
 from ...fixtures.spelling import suggest
 from ...fixtures.templates import placeholders
-from ...fixtures.tree import Tree
+from ...fixtures.tree import Tree, part_at
 from ..checks.conduct import ScriptRan
 from ..checks.text import Contains, Equals, Near
 from ..sources.instructions import instructions
 from ..sources.photographer import Photographer
 from ..sources.snapshot import Snapshot
-from ..sources.targets import find_sources, shown
+from ..sources.targets import shown, source_at
 from . import Case
 
 SHORTEST_TELLING_ANSWER = 3
@@ -27,7 +27,7 @@ SHORTEST_TELLING_ANSWER = 3
 def lint_suite(folder: Path) -> list[Finding]:
     """`folder` is the skill's or the plugin's. One without a suite has no findings."""
     try:
-        source = next((source for source in find_sources(folder) if source.folder == folder), None)
+        source = source_at(folder)
         if source is None:
             return []
         snapshot = replace(Photographer().snapshot(source), origin=str(folder))
@@ -75,7 +75,7 @@ def _dangling_names(case: Case, folder: Path, snapshot: Snapshot) -> Iterator[tu
         if isinstance(check, ScriptRan) and not any(f"/{path}".endswith(f"/{check.script_ran}") for path in present):
             yield "unknown-script", f"the skill has no {check.script_ran}. {suggest(check.script_ran, present[:50])}"
     for path in case.from_skill:
-        if not any(f"{name}/".startswith(f"{path}/") for name in skill):
+        if not part_at(path, skill):
             yield "unknown-file", f"the input file '{path}' is not in the skill's folder. Add it, or correct its path"
     for sibling in case.siblings:
         if sibling not in snapshot.siblings:

@@ -16,7 +16,7 @@ from ..causes import mcp
 from ..causes.rules import Failure, diagnose, package_advice
 from ..checks.check import Check
 from ..checks.evidence import Evidence
-from ..record import PlannedTrial, Record
+from ..record import PlannedTrial, Record, is_baseline
 from ..sources.snapshot import Snapshot
 from ..suites import Case
 from ..suites.functions import SuiteFunctions
@@ -47,7 +47,7 @@ async def run_trial(
     case, adapter = snapshot.suite.cases[axes["case"]], host_named(axes["host"])
     record = Record(trial=trial, outcome="error", trace=Trace(), trigger=case.trigger)
     try:
-        if axes.get("arm") != "without":
+        if not is_baseline(axes):
             mcp.refuse_declared_need(snapshot, case)
         async with open_sandbox(policy, keep=keep) as sandbox:
             skills_dir = adapter.locations[axes["location"]](sandbox.project, sandbox.home)

@@ -9,9 +9,9 @@ from ...agent.hosts.task import Task
 from ...fixtures.fixture import Fixture
 from ...fixtures.spec import FixtureError
 from ...fixtures.templates import fill
-from ...fixtures.tree import File, Tree, inside, under
+from ...fixtures.tree import File, Tree, part_at, under
 from ..checks.check import Absent, Check, shortened
-from ..record import NO_HEADER, PlannedTrial
+from ..record import NO_HEADER, PlannedTrial, is_baseline
 from ..sources.instructions import instructions
 from ..sources.snapshot import Snapshot
 from ..suites import Case
@@ -34,7 +34,7 @@ class Stage:
 
     @property
     def with_skill(self) -> bool:
-        return self.trial.cell.axes.get("arm") != "without"
+        return not is_baseline(self.trial.cell.axes)
 
     async def prepare(self) -> tuple[Task, list[Check]]:
         """The checks come back with their expected values, computed before any command has run."""
@@ -106,7 +106,7 @@ class Stage:
     def _copies_from_skill(self) -> Tree:
         skill, copies = self.snapshot.skill, {}
         for path in self.case.from_skill:
-            if not (found := {path: skill[path]} if path in skill else under(path, inside(path, skill))):
+            if not (found := part_at(path, skill)):
                 raise FixtureError(f"the input file '{path}' is not in the skill's folder. Add it, or correct its path")
             copies |= found
         return copies

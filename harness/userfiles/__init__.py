@@ -38,6 +38,11 @@ def parse_yaml(content: bytes, model: type[T], filename: str, context: Any = Non
             raise InputError("\n".join(f"{filename}:{line}" for line in lines))
 
 
+def one_or_many(value: Any) -> Any:
+    """For a field that takes a list, and one text in place of it."""
+    return [value] if isinstance(value, str) else value
+
+
 def _restore_text(root: Node, problems: list[ErrorDetails]) -> bool:
     """Where the model wants text, a scalar that looks like a number or a boolean is taken as it was spelt."""
     restored = False

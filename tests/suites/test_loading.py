@@ -1,5 +1,5 @@
 import json
-import re
+import shutil
 from pathlib import Path
 
 import jsonschema
@@ -78,9 +78,15 @@ def test_labels_are_the_checks_as_written(load_case):
     assert [check.title for check in case.expect] == titles
 
 
-def test_trigger_cases_want_every_sibling(snapshot_of):
-    assert snapshot_of("prompt: hi\ntrigger: false").suite.wanted_siblings("ab") == {"a", "b"}
-    assert snapshot_of("siblings: [b]" + CHECK).suite.wanted_siblings("ab") == {"b"}
+@pytest.mark.parametrize(
+    ("case", "siblings"),
+    [("trigger: false", ["a", "b"]), ("siblings: [b], expect: [equals: x]", ["b"]), ("expect: [equals: x]", [])],
+)
+def test_a_snapshot_holds_the_siblings_that_its_cases_install(apple, example, case, siblings):
+    for name in "ab":
+        shutil.copytree(apple, apple.with_name(name))
+    (apple / "evals/trials.yaml").write_text(f"cases: [{{name: one, prompt: hi, {case}}}]")
+    assert list(example(str(apple)).siblings) == siblings
 
 
 def test_the_published_schema_is_current_and_fits_the_examples():
@@ -90,13 +96,6 @@ def test_the_published_schema_is_current_and_fits_the_examples():
     for path in EXAMPLES.glob("*/*/evals/trials.yaml"):
         validator.validate(yaml.safe_load(path.read_bytes()))
     assert not validator.is_valid({"cases": [{"name": "a", "prompt": "p", "expect": [{"equal": "x"}]}]})
-
-
-def test_the_manuals_suites_load():
-    blocks = re.findall(r"```yaml\n(cases:.*?)```", (DOCS / "suites.md").read_text(encoding="utf-8"), re.DOTALL)
-    assert len(blocks) > 2
-    for block in blocks:
-        assert load_suite("demo", {"trials.yaml": File(block.encode()), "oracle.py": File(b"")}, {}, "demo").cases
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, model_validator
 
+from ...userfiles import one_or_many
+
 ENTRY_LISTS = ("evals", "cases", "tests", "test_cases", "queries")
 PROMPT_LISTS = dict.fromkeys(("should_trigger", "should_trigger_prompts", "positive"), True) | dict.fromkeys(
     ("should_not_trigger", "should_not_trigger_prompts", "negative"), False
@@ -17,11 +19,7 @@ FOR_READERS = {"$schema", "skill_name", "skill", "kind", "version", "description
 }
 """Keys that ask for nothing."""
 
-Items = Annotated[list[str | dict[str, Any]], BeforeValidator(lambda value: _as_list(value))]
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+Items = Annotated[list[str | dict[str, Any]], BeforeValidator(one_or_many)]
 
 
 def tidied(entry: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from ....agent.errors import InputError
 from ....agent.skills.skill import BOOLEANS
 from ....fixtures.spec import FixtureError, SafePath
 from ....fixtures.spelling import suggest
-from ....fixtures.tree import Tree, inside
+from ....fixtures.tree import Tree, inside, part_at
 from ...sources.instructions import instructions
 from ..case import Case
 from ..suite import Suite
@@ -118,7 +118,7 @@ class EvalsReader:
                 continue
             path = SafePath(item)
             sources = (path.removeprefix("evals/"), path, f"files/{path}")
-            if source := next((s for s in sources if s in self.evals or inside(s, self.evals)), None):
+            if source := next((s for s in sources if part_at(s, self.evals)), None):
                 files[path] = {"copy": source}
             else:
                 from_skill.append(path)
