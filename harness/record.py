@@ -46,6 +46,8 @@ class CheckResult(BaseModel):
     weight: float = 1.0
     judged: bool = False
     """Decided by a model."""
+    judge_version: str = ""
+    """What the judge's server said it ran."""
     judge_disagreed: bool | None = None
     """Whether repeated judgements differed; None where there was only one."""
     needs_skill: bool = False

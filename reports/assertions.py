@@ -18,6 +18,8 @@ class Assertion:
     label: str
     judged: bool = False
     """Decided by a model."""
+    judge_version: str = ""
+    """What the judge's server said it ran."""
     held: int = 0
     broken: int = 0
     unavailable: int = 0
@@ -35,9 +37,10 @@ def tally_assertions(plan: Plan, trials: pd.DataFrame) -> list[Assertion]:
     for (cell, outcome, checks), count in patterns.items():
         if outcome == "error":
             continue
-        for place, (label, held, judged, disagreed) in enumerate(json.loads(checks)):
+        for place, (label, held, judged, judge_version, disagreed) in enumerate(json.loads(checks)):
             assertion = assertions.setdefault((cell, place, label), Assertion(axes[cell], label))
             assertion.judged |= judged
+            assertion.judge_version = judge_version or assertion.judge_version
             assertion.held += count * (held is True)
             assertion.broken += count * (held is False)
             assertion.unavailable += count * (held is None)

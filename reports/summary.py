@@ -101,7 +101,8 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         earlier = read_results(store, against)
         changes = compare_runs(run, results, against, earlier)
         scripted += _scripted_models(against.plan, earlier)
-    if (judge := plan.project.judge) and is_scripted(judge.model) and any(found.judged for found in assertions):
+    judges = {found.judge_version for found in assertions if found.judged}
+    if (judge := plan.project.judge) and judges and is_scripted(judge.model, *judges):
         scripted.append(judge.model)
     return Summary(
         run=run,

@@ -100,7 +100,8 @@ def _arguments(use: ToolUse) -> str:
 
 
 def _check(check: CheckResult) -> Iterator[Block]:
-    marks = " (model-judged)" * check.judged + " (the judge disagreed with itself)" * bool(check.judge_disagreed)
+    marks = " (model-judged)" * check.judged + " (the judge is scripted)" * is_scripted(check.judge_version)
+    marks += " (the judge disagreed with itself)" * bool(check.judge_disagreed)
     if check.held is None:
         yield Paragraph(f"Unavailable here: {check.label}{marks}", "quiet")
         return

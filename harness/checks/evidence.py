@@ -22,6 +22,7 @@ class Evidence:
     judge: Model | None
     judge_repeats: int
     judge_usage: Usage = field(default_factory=Usage)
+    judge_version: str = ""
 
     @cached_property
     def contacts(self) -> list[Contact]:

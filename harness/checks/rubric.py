@@ -77,6 +77,7 @@ async def _ask(question: str, evidence: "Evidence") -> tuple[bool, str]:
             kind = next(kind for kind in (ModelUnusable, Unmeasurable, Unmeasured) if isinstance(error, kind))
             raise kind("judge-failed", f"The judge, {judge.name}, failed: {error}") from error
         evidence.judge_usage += reply.usage
+        evidence.judge_version = reply.model_version
         text = reply.text
         if reply.stop == "complete" and (verdict := _verdict_in(text)):
             return verdict

@@ -192,9 +192,7 @@ def _summary(record: Record) -> dict[str, Any]:
         "detail": record.detail,
         "score": record.score,
         "lift_score": record.lift_score,
-        "checks": json.dumps(
-            [[check.label, check.held, check.judged, check.judge_disagreed] for check in record.checks]
-        ),
+        "checks": json.dumps([[c.label, c.held, c.judged, c.judge_version, c.judge_disagreed] for c in record.checks]),
         "turns": record.trace.turns,
         "seconds": record.trace.seconds,
         "input_tokens": usage.input_tokens,

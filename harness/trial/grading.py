@@ -34,7 +34,9 @@ async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, w
         try:
             if result.needs_skill and not with_skill:
                 raise Unanswerable("only the skill could satisfy it")
-            return _grade(result, check, await _observe(check, evidence))
+            seen = await _observe(check, evidence)
+            result.judge_version = evidence.judge_version if check.judged else ""
+            return _grade(result, check, seen)
         except Unanswerable as reason:
             return Grade(result.model_copy(update={"evidence": str(reason)}), Cause("", ""))
 

@@ -130,3 +130,10 @@ def test_a_plugins_declaration_that_is_not_followed_is_named(cli, apple, name, c
     Path(".claude-plugin").mkdir()
     Path(".claude-plugin", name).write_text(content)
     assert f".claude-plugin/{name}: " in cli("run skills --dry-run").out
+
+
+def test_a_scripted_judge_is_labelled_under_any_name(cli, apple, scripted_server):
+    (apple / "evals/trials.yaml").write_text("cases: [{name: kind, prompt: hi, expect: [rubric: It is kind.]}]")
+    result = cli(f"{RUN} --json --trials 1 --judge compat/judge --base-url {scripted_server().url}")
+    assert result.json["scripted"] == ["scripted/careful", "compat/judge"]
+    assert "the judge is scripted" in cli("show 1").text
