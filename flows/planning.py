@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from importlib.metadata import version
+from pathlib import Path
 from shlex import quote
 from typing import Literal
 
@@ -55,6 +56,11 @@ class Draft:
             for case in snapshot.suite.cases.values()
             if any(_matches(f"{label}/{case.name}", pattern) for pattern in patterns)
         ]
+
+    def note_unread_declarations(self, targets: list[Path]) -> None:
+        for target in targets:
+            for file, why in unread_declarations(target):
+                self.notes.append(Finding(status="note", subject="plugins", text=f"{shown(file)}: {why}"))
 
     def add_case(
         self, label: str, case: Case, snapshot: Snapshot, commit: str | None, extra: Axes | None = None
@@ -118,11 +124,9 @@ def draft_matrix(targets: list[str], request: Request, default_model: str | None
     photographer = Photographer()
     problems: list[Finding] = []
     targets = targets or ["."]
-    dead: list[Source] = []
-    for folder in map(target_folder, targets):
-        dead += (Source(link, link, None) for link in dead_skill_links(folder))
-        for file, why in unread_declarations(folder):
-            draft.notes.append(Finding(status="note", subject="plugins", text=f"{shown(file)}: {why}"))
+    folders = [target_folder(target) for target in targets]
+    draft.note_unread_declarations(folders)
+    dead = [Source(link, link, None) for folder in folders for link in dead_skill_links(folder)]
     for source, label in labels_of([*sources_of(targets), *dead]).items():
         try:
             snapshot = photographer.snapshot(source)

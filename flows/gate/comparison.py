@@ -1,6 +1,8 @@
 """Which cases each skill must face, given its old version, and what they cannot notice."""
 
+import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from ...agent.errors import InputError
@@ -51,6 +53,15 @@ class Comparison:
             self.note("inconclusive", source.name, "Is gone, with its cases. If that is meant, add --accept-suite.")
         else:
             self.note("note", source.name, "Was removed.")
+
+    def add_dead_link(self, link: Path) -> None:
+        """It blocks only the change that broke it, or added it broken."""
+        text = f"Does not load: {shown(link)} links to {link.readlink()}, which does not exist."
+        old = self.base.counterpart(link)
+        if old and old.is_symlink() and not os.path.exists(old) and old.readlink() == link.readlink():
+            self.note("note", link.name, f"{text} Nor did it in {self.base.name}.")
+        else:
+            self.note("regression", link.name, f"{text} Mend or remove the link.")
 
     def _add_changed(self, label: str, source: Source, old_source: Source, change: Difference) -> None:
         if altered := ", ".join(change.edited_cases + change.removed_cases):

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ...agent.errors import InputError
+from ...agent.skills.discovery import dead_skill_links
 from ...harness import git
 from ...harness.project import GateOptions, Project
 from ...harness.run import Finding
@@ -83,6 +84,10 @@ def _draft_against(base: Base, folders: list[Path], draft: Draft, asked: GateReq
         comparison.add(label, source, old_of.get(source))
     for source in removed:
         comparison.remove(source)
+    for link in (link for folder in folders for link in dead_skill_links(folder)):
+        if outside.isdisjoint((link, *link.parents)):
+            comparison.add_dead_link(link)
+    draft.note_unread_declarations(folders)
     return draft
 
 

@@ -85,3 +85,17 @@ def test_a_link_in_place_of_a_folder_does_not_swap_the_settings(cli, gate, commi
 def test_the_new_version_is_refused_as_its_own_base(cli, apple, base):
     result = cli(f"gate skills --base {base} --direct --model scripted/careful")
     assert (result.code, "holds the new version itself" in result.text) == (2, True)
+
+
+def test_a_dangling_link_blocks_only_the_change_that_made_it(gate, apple, commit):
+    apple.with_name("pear").symlink_to("../moved")
+    new = gate()
+    commit()
+    old = gate()
+    assert [(result.code, "links to ../moved" in result.out) for result in (new, old)] == [(1, True), (0, True)]
+
+
+def test_a_plugins_declaration_that_is_not_followed_is_named(gate):
+    Path(".claude-plugin").mkdir()
+    Path(".claude-plugin/marketplace.json").write_text("{")
+    assert "marketplace.json: is not JSON" in gate().out
