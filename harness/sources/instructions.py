@@ -2,7 +2,6 @@
 
 import re
 from functools import lru_cache
-from posixpath import basename
 
 from ...agent.skills.frontmatter import Document, FrontmatterError, parse_document
 from ...agent.skills.skill import is_skill_file
@@ -25,7 +24,7 @@ def named_scripts(skill: Tree) -> list[str]:
 
 
 def scripts_among(words: frozenset[str], skill: Tree) -> list[str]:
-    return [path for path, file in skill.items() if _is_script(path, file) and basename(path) in words]
+    return [path for path, file in skill.items() if path.rpartition("/")[2] in words and _is_script(path, file)]
 
 
 @lru_cache(maxsize=64)

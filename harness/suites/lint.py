@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from ...agent.errors import InputError
@@ -30,7 +29,7 @@ def lint_suite(folder: Path) -> list[Finding]:
         source = source_at(folder)
         if source is None:
             return []
-        snapshot = replace(Photographer().snapshot(source), origin=str(folder))
+        snapshot = Photographer().snapshot(source)
         suite = snapshot.suite
     except InputError as error:
         lines = str(error).splitlines()

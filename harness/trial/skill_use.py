@@ -49,7 +49,7 @@ def skill_use(snapshot: Snapshot, trace: Trace, contacts: list[Contact]) -> Skil
         (f"{prefix}/{path}", contact)
         for prefix, folder, tree in _trees(snapshot)
         for path in tree
-        for contact in by_name.get(basename(path), ())
+        for contact in by_name.get(path.rpartition("/")[2], ())
         # A call that found nothing may have guessed any folder.
         if contact.names(path, folder) or not contact.found
     ]
