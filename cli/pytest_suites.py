@@ -14,8 +14,8 @@ from ..flows.api import run_draft
 from ..flows.planning import Draft
 from ..flows.request import Request
 from ..flows.settings import project_of, settings_for
-from ..harness.git import head_commit
 from ..harness.record import is_baseline
+from ..harness.sources.git import head_commit
 from ..harness.sources.photographer import Photographer
 from ..harness.sources.snapshot import Snapshot
 from ..harness.sources.targets import find_sources

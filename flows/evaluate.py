@@ -7,7 +7,7 @@ from ..harness.record import Cell, PlannedTrial, Record, is_baseline
 from ..harness.run import TOLERATED_ERROR_SHARE, Finding, Run, Verdict
 from ..harness.running.matrix import interleaved
 from ..harness.store import Store
-from ..harness.store.tallies import Tally, measured_trials, tallies
+from ..harness.store.counts import Counts, cell_counts, measured_trials
 
 
 class Evaluation:
@@ -28,7 +28,7 @@ class Evaluation:
         """A fixed matrix does not change with its results."""
 
     def verdict(self, stopped: str | None) -> Verdict:
-        counts = tallies(self._store, self._run)
+        counts = cell_counts(self._store, self._run)
         passed, measured = sum(tally.passed for tally in counts), sum(tally.measured for tally in counts)
         errors = sum(tally.errors for tally in counts)
         unmeasured = error_findings(self._store, self._run, counts)
@@ -51,7 +51,7 @@ class Evaluation:
             status = "pass"
         return Verdict(status=status, headline=headline, findings=below + unmeasured)
 
-    def _below_threshold(self, counts: list[Tally]) -> list[Finding]:
+    def _below_threshold(self, counts: list[Counts]) -> list[Finding]:
         """Cells that stay below it even if every trial that was not measured had passed."""
         project = self._run.plan.project
         return [
@@ -69,14 +69,14 @@ class Evaluation:
         ]
 
 
-def _best_rate(tally: Tally, planned: int) -> float:
+def _best_rate(tally: Counts, planned: int) -> float:
     trials = tally.measured if tally.measured >= (1 - TOLERATED_ERROR_SHARE) * planned else planned
     return (trials - tally.failed) / trials
 
 
-def error_findings(store: Store, run: Run, counts: list[Tally]) -> list[Finding]:
+def error_findings(store: Store, run: Run, counts: list[Counts]) -> list[Finding]:
     """One for each model and cause that left a cell with too many errors, naming the skills if not all were hit."""
-    spoiled: dict[tuple[str, str], list[tuple[Tally, Record]]] = defaultdict(list)
+    spoiled: dict[tuple[str, str], list[tuple[Counts, Record]]] = defaultdict(list)
     for cell, tally in zip(run.plan.cells, counts, strict=True):
         if tally.errored_trial and tally.errors > TOLERATED_ERROR_SHARE * tally.ended:
             record = store.record(tally.errored_trial)

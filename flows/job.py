@@ -17,7 +17,7 @@ from ..harness.running.budget import Budget
 from ..harness.running.engine import Engine, Planner
 from ..harness.running.runner import OpenRunner
 from ..harness.store import Store
-from ..harness.store.tallies import error_causes
+from ..harness.store.counts import error_causes
 from ..reports.wording import command
 from .progress import progress_bar
 

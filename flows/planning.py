@@ -15,11 +15,11 @@ from ..agent.errors import InputError
 from ..agent.sandbox import Policy, require_confinement
 from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.slash import leading_name
-from ..harness.git import head_commit
 from ..harness.project import Project
 from ..harness.record import Axes, Cell
 from ..harness.run import Change, Finding, Plan, Run, SkillVersion
 from ..harness.running.matrix import cells_of
+from ..harness.sources.git import head_commit
 from ..harness.sources.instructions import instructions
 from ..harness.sources.photographer import Photographer
 from ..harness.sources.plugins import unread_declarations

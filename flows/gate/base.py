@@ -9,9 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ...agent.errors import InputError
-from ...harness import git
-from ...harness.checkout import check_out
+from ...agent.skills.skill import is_skill_file
 from ...harness.project import Project, find_project_file, load_project
+from ...harness.sources import git
+from ...harness.sources.checkout import check_out
 from ...harness.sources.folders import PROJECT_FILE, repository_root
 from ...harness.sources.targets import Source, find_sources
 
@@ -73,7 +74,7 @@ def open_base(name: str, first_target: Path, config: Path | None) -> Iterator[Ba
 
 def _needed(config_name: str | None, file: Path) -> Path | None:
     """Skills, plugins and settings. In a large repository, writing the rest would take longer than the trials."""
-    if file.name.lower() == "skill.md" or file.name == ".claude-plugin":
+    if is_skill_file(file.name) or file.name == ".claude-plugin":
         return file.parent
     if file.parent.name == ".claude-plugin":
         return file.parent.parent

@@ -8,15 +8,15 @@ from typing import Literal
 from ...agent.errors import InputError
 from ...agent.skills.lint.report import lint_skill
 from ...agent.skills.slash import leading_name
-from ...harness import git
 from ...harness.run import Change, Finding, Status
+from ...harness.sources import git
 from ...harness.sources.photographer import Photographer
 from ...harness.sources.snapshot import Snapshot
 from ...harness.sources.targets import Source, shown
 from ...harness.suites import Case
 from ..planning import Draft, no_suite
 from .base import Base
-from .difference import Difference
+from .difference import SkillDiff
 
 
 @dataclass
@@ -40,7 +40,7 @@ class Comparison:
         new = self.new.snapshot(source)
         old = old_source and self._old_snapshot(label, old_source, new)
         if old_source and old:
-            self._add_changed(label, source, old_source, Difference(old, new))
+            self._add_changed(label, source, old_source, SkillDiff(old, new))
         else:
             self._add_unpaired(label, source, new, set(new.suite.cases))
             if new.suite.cases:
@@ -63,7 +63,7 @@ class Comparison:
         else:
             self.note("regression", link.name, f"{text} Mend or remove the link.")
 
-    def _add_changed(self, label: str, source: Source, old_source: Source, change: Difference) -> None:
+    def _add_changed(self, label: str, source: Source, old_source: Source, change: SkillDiff) -> None:
         if altered := ", ".join(change.edited_cases + change.removed_cases):
             if self.accept_suite:
                 self.note("note", label, f"Edited or removed cases were accepted: {altered}.")
@@ -73,7 +73,7 @@ class Comparison:
         evals = (change.new if self.accept_suite else change.old).evals
         old = replace(self.old.snapshot(old_source, evals), name=change.new.name, origin=change.old.origin)
         new = self.new.snapshot(source, evals)
-        shared = Difference(old, new)
+        shared = SkillDiff(old, new)
         cases = self.draft.chosen_cases(label, new) if shared.files or old.siblings != new.siblings else []
         paired = [case for case in cases if case.name in change.old.suite.cases and shared.reaches(case)]
         for case in paired:
@@ -86,7 +86,7 @@ class Comparison:
         if shared.files:
             self._note_cover(label, source, shared, paired + [change.new.suite.cases[name] for name in fresh])
 
-    def _note_cover(self, label: str, source: Source, change: Difference, cases: list[Case]) -> None:
+    def _note_cover(self, label: str, source: Source, change: SkillDiff, cases: list[Case]) -> None:
         """Says what the cases that will run cannot notice."""
         if cases:
             self.draft.changes[label] = Change(files=change.files, description=change.description_changed)

@@ -18,7 +18,7 @@ _SIBLING_MENTION = re.compile(rb"(?:\.\./|skills/|\w:)([\w-]+)")
 
 
 @dataclass(frozen=True)
-class Difference:
+class SkillDiff:
     old: Snapshot
     new: Snapshot
 

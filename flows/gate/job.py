@@ -8,8 +8,8 @@ from ...harness.run import Run, Verdict
 from ...harness.stats.gate.machine import Gate
 from ...harness.stats.gate.records import Pair
 from ...harness.store import Store
+from ...harness.store.counts import measured_trials
 from ...harness.store.queries import has_trace
-from ...harness.store.tallies import measured_trials
 from .coverage import Coverage
 from .units import units_of
 from .verdict import Result, gate_verdict

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ...agent.errors import InputError
 from ...agent.skills.discovery import dead_skill_links
-from ...harness import git
 from ...harness.project import GateOptions, Project
 from ...harness.run import Finding
+from ...harness.sources import git
 from ...harness.sources.folders import PROJECT_FILE
 from ...harness.sources.photographer import Photographer
 from ...harness.sources.targets import find_sources, shown, sources_of, target_folder

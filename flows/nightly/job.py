@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...harness.record import Cell
+from ...harness.record import Cell, is_baseline
 from ...harness.run import Finding, Run, Verdict, worst_status
 from ...harness.store import Store, watch
-from ...harness.store.tallies import Tally, tallies
+from ...harness.store.counts import Counts, cell_counts
 from ...harness.store.watch import CellNight
 from ..evaluate import Evaluation
 from .drift import drift_of, drop_text
@@ -25,8 +25,8 @@ class NightJob(Evaluation):
         super().__init__(store, run, groups=list(self._cells_of.values()))
 
     def verdict(self, stopped: str | None) -> Verdict:
-        counted, counts = super().verdict(stopped), tallies(self._store, self._run)
-        watched = [cell for cell in self._run.plan.cells if cell.axes.get("arm") != "without"]
+        counted, counts = super().verdict(stopped), cell_counts(self._store, self._run)
+        watched = [cell for cell in self._run.plan.cells if not is_baseline(cell.axes)]
         watch.save_night(self._store, self._run, [(cell.axes, night) for cell, night in self._nights(watched, counts)])
 
         date_errors(self._store, self._run, counts, counted.findings)
@@ -53,7 +53,7 @@ class NightJob(Evaluation):
         status = worst_status([*(drop.status for drop in drops), counted.status.replace("inconclusive", "pass")])
         return Verdict(status=status, headline=f"{headline} {counted.headline}", findings=drops + counted.findings)
 
-    def _nights(self, watched: list[Cell], counts: list[Tally]) -> Iterator[tuple[Cell, CellNight]]:
+    def _nights(self, watched: list[Cell], counts: list[Counts]) -> Iterator[tuple[Cell, CellNight]]:
         plan, model_versions = self._run.plan, watch.model_versions(self._store, self._run)
         # The first skill has had its turn even if it alone exceeds the budget, or no other would ever get one.
         covered = {next(iter(self._cells_of))} | {

@@ -2,11 +2,11 @@
 
 from ...harness.run import Finding, Run
 from ...harness.store import Store, troubles
-from ...harness.store.tallies import Tally
+from ...harness.store.counts import Counts
 from ...harness.store.troubles import Trouble
 
 
-def date_errors(store: Store, run: Run, counts: list[Tally], findings: list[Finding]) -> None:
+def date_errors(store: Store, run: Run, counts: list[Counts], findings: list[Finding]) -> None:
     """Sets `since` on each error among the findings and the plan's notes."""
     tried, errored = set[tuple[str, str]](), set[Trouble]()
     for cell, tally in zip(run.plan.cells, counts, strict=True):

@@ -18,7 +18,7 @@ class Spend(NamedTuple):
     cost: float | None
 
 
-class Night(NamedTuple):
+class NightlyRun(NamedTuple):
     id: str
     started: str
     axes: list[Axes]
@@ -50,7 +50,7 @@ def spend(store: Store, run: Run) -> Spend:
     return Spend(attempts, int(tokens), cost if priced == attempts else None)
 
 
-def nights(store: Store, last: Run, limit: int) -> Iterator[Night]:
+def nights(store: Store, last: Run, limit: int) -> Iterator[NightlyRun]:
     """The nightly runs up to this one, oldest first. Only a part of each plan is read: they can be large."""
     rows = store.connection.execute(
         """
@@ -62,7 +62,7 @@ def nights(store: Store, last: Run, limit: int) -> Iterator[Night]:
     for run_id, started, parts in reversed(rows.fetchall()):
         cells, versions = json.loads(parts)
         digests = {found["name"]: (found["skill_digest"], found["suite_digest"]) for found in versions.values()}
-        yield Night(run_id, started, [cell["axes"] for cell in cells], digests)
+        yield NightlyRun(run_id, started, [cell["axes"] for cell in cells], digests)
 
 
 def pass_counts(store: Store, run_id: str) -> list[tuple[int, int, int]]:

@@ -7,7 +7,7 @@ from .store import Store
 
 
 @dataclass(frozen=True)
-class Tally:
+class Counts:
     passed: int = 0
     failed: int = 0
     errors: int = 0
@@ -23,7 +23,7 @@ class Tally:
         return self.measured + self.errors
 
 
-def tallies(store: Store, run: Run) -> list[Tally]:
+def cell_counts(store: Store, run: Run) -> list[Counts]:
     """One for each of the run's cells, in their order."""
     rows = store.connection.execute(
         """
@@ -33,8 +33,8 @@ def tallies(store: Store, run: Run) -> list[Tally]:
         """,
         (run.id,),
     )
-    found = {cell: Tally(*counts) for cell, *counts in rows}
-    return [found.get(cell.index, Tally()) for cell in run.plan.cells]
+    found = {cell: Counts(*counts) for cell, *counts in rows}
+    return [found.get(cell.index, Counts()) for cell in run.plan.cells]
 
 
 def measured_trials(store: Store, run: Run) -> dict[tuple[int, int], int]:

@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from shlex import quote
 
-from ..agent.errors import InputError
-from .sources.folders import repository_root
+from ...agent.errors import InputError
+from .folders import repository_root
 
 # Git sets these for a hook, and they would send every command to the hook's repository.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
