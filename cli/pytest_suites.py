@@ -66,12 +66,13 @@ class Suites:
         names = Counter(name for name, _ in {(test.snapshot.name, test.snapshot.origin) for test in tests})
         for test in tests:
             label = test.snapshot.name if names[test.snapshot.name] == 1 else test.snapshot.origin
-            first, test.result = len(draft.cells), Result()
+            # Should the run break off, pytest blames only the test that began it, and the rest must not pass.
+            first, test.result = len(draft.cells), Result(errors=["The run broke off: see the first error."])
             try:
                 draft.add_case(label, test.case, test.snapshot, head_commit(test.path.parent))
                 cells[test] = slice(first, len(draft.cells))
             except InputError as error:
-                test.result.errors.append(str(error).replace("--judge", "--skilltrial-judge"))
+                test.result.errors = [str(error).replace("--judge", "--skilltrial-judge")]
         try:
             summary = run_draft(draft) if cells else None
         except (InputError, Unmeasured) as error:

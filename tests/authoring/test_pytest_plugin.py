@@ -27,6 +27,14 @@ def test_each_case_passes_fails_or_is_an_error(cli, apple):
     assert [cell["case"] for cell in cli("report --format json").json["cells"]] == ["checksum", "wrong", "unmeasured"]
 
 
+def test_a_run_that_breaks_off_passes_no_test(apple, monkeypatch):
+    with (apple / "evals/trials.yaml").open("a") as suite:
+        suite.write(CASES)
+    monkeypatch.setenv("GITHUB_STEP_SUMMARY", "no/such/folder")
+    done = pytest_says("--skilltrial", "--skilltrial-model=scripted/careful", "--skilltrial-trials=1")
+    assert " 5 errors in " in done.stdout and "PASSED" not in done.stdout
+
+
 def test_unasked_it_collects_and_imports_nothing(apple):
     Path("test_other.py").write_text(
         "import sys\n"
