@@ -50,6 +50,7 @@ test-hosts: $(READY)
 bench: $(READY) .tools/promptfoo .tools/inspect
 	$(BIN)/python -m compileall -q agent cli fixtures/*.py flows harness reports
 	$(BIN)/python benchmarks/speed.py $(ROWS)
+	$(if $(ROWS),,$(BIN)/python benchmarks/interfaces.py)
 
 .venv/.local: $(READY)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable ".[local]"

@@ -1,0 +1,161 @@
+"""Times what users call besides `run`, at a usual size and at ten times that.
+
+Each figure is one whole process of the real command line, with scripted models. CPU time includes the commands that
+trials run, and memory is the peak of the largest process. A command that does not exit 0 stops the benchmark.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from speed import APPLE, BIN, scripted_server
+
+SKILLTRIAL = BIN / "skilltrial"
+RUN = [SKILLTRIAL, "run", "--direct", "--threshold", 1]
+ENVIRONMENT = os.environ | {"STAND_IN_KEY": "only-the-scripted-server-sees-this"}
+
+Commands = Iterator[tuple[str, list[object]]]
+"""What to time, each with a word to tell it from the others of its row. Whatever comes before a yield is not timed."""
+
+
+def gate(skills: int) -> Commands:
+    copy_skills(skills)
+    git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "commit.gpgsign=false"]
+    for arguments in ["init"], ["add", "."], ["commit", "--message=base"]:
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+    for script in Path().glob("skills/*/scripts/checksum.sh"):
+        script.write_text(script.read_text() + "# A harmless change.\n")
+    yield "", [SKILLTRIAL, "gate", "--base", "HEAD", "--direct", "--seed", 1]
+
+
+def resume(trials: int) -> Commands:
+    copy_skills(1)
+    yield "", [SKILLTRIAL, "run", "--direct", "--resume", make_up("unfinished", trials)]
+
+
+def lint(skills: int) -> Commands:
+    copy_skills(skills)
+    yield "", [SKILLTRIAL, "lint"]
+
+
+def report(trials: int) -> Commands:
+    make_up("matrix", trials)
+    for format in "table", "json", "csv", "markdown", "junit", "html":
+        yield format, [SKILLTRIAL, "report", "--format", format, "--output", "report"]
+
+
+def pytest(skills: int) -> Commands:
+    copy_skills(skills)
+    yield "", [BIN / "pytest", "--skilltrial"]
+
+
+def provider(name: str, trials: int) -> Commands:
+    with scripted_server(0) as url:
+        settings = f"{{base_url: '{url}', key_variable: STAND_IN_KEY}}"
+        Path("skilltrial.yaml").write_text(f"models: {{{name}/careful: {settings}}}")
+        yield "", [*RUN, "checksum", "--trials", trials]
+
+
+def oracle(trials: int) -> Commands:
+    yield "", [*RUN, "file-transform", "--trials", trials]
+
+
+def files(count: int) -> Commands:
+    [skill] = copy_skills(1)
+    for number in range(count):
+        note = skill / f"references/{number // 100}/{number}.md"
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_text(f"Line of note {number}.\n" * 100)
+    yield "", RUN
+
+
+def fixture(megabytes: int) -> Commands:
+    [skill] = copy_skills(1)
+    suite = skill / "evals/trials.yaml"
+    suite.write_text(suite.read_text().replace("generate: text", f"generate: text, size: {megabytes}MB"))
+    yield "", RUN
+
+
+def nights(skills: int) -> Commands:
+    copy_skills(skills)
+    make_up("nights", 365)
+    yield "", [SKILLTRIAL, "nightly", "--direct"]
+
+
+class Row(NamedTuple):
+    commands: Callable[[int], Commands]
+    usual: int
+    unit: str
+
+
+ROWS = {
+    "gate": Row(gate, 3, "changed skills"),
+    "resume": Row(resume, 1_000, "trials, 20 of them left"),
+    "lint": Row(lint, 40, "skills with suites"),
+    "report": Row(report, 10_000, "made-up trials"),
+    "pytest": Row(pytest, 5, "skills, 20 trials each"),
+    "openai": Row(partial(provider, "openai"), 100, "trials by Responses"),
+    "anthropic": Row(partial(provider, "anthropic"), 100, "trials by Messages"),
+    "openrouter": Row(partial(provider, "openrouter"), 100, "trials by Chat Completions"),
+    "oracle": Row(oracle, 20, "trials with a Python oracle"),
+    "files": Row(files, 2_000, "files in the skill, 20 trials"),
+    "fixture": Row(fixture, 10, "MB of fixture, 20 trials"),
+    "nights": Row(nights, 1, "skills, the night after 365"),
+}
+
+
+def copy_skills(count: int) -> list[Path]:
+    """The checksum skill under that many names."""
+    skills = [Path(shutil.copytree(APPLE, f"skills/apple-{number}")) for number in range(count)]
+    for skill in skills:
+        for file in skill / "SKILL.md", skill / "evals/trials.yaml":
+            file.write_text(file.read_text().replace("apple", skill.name))
+    return skills
+
+
+def make_up(history: str, size: int) -> str:
+    """In a process of its own, because a command's peak memory starts from that of its parent."""
+    command = [sys.executable, Path(__file__).with_name("made_up.py"), history, str(size)]
+    return subprocess.check_output(command, text=True).strip()
+
+
+def measure(command: list[object]) -> str:
+    with open("output", "w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), env=ENVIRONMENT, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            output.seek(0)
+            sys.exit(f"{process.args} failed:\n{output.read()[-3000:]}")
+    megabytes = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+    return f"{seconds:7.2f} {usage.ru_utime + usage.ru_stime:7.2f} {megabytes:7.0f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", default=list(ROWS), help=f"any of: {', '.join(ROWS)}")
+    names = parser.parse_args().rows
+    if unknown := set(names).difference(ROWS):
+        parser.error(f"there is no row named {min(unknown)}")
+    print(f"Scripted models, {os.cpu_count()} cores.\n{'':16} {'wall s':>7} {'CPU s':>7} {'peak MB':>7}")
+    for name in names:
+        row = ROWS[name]
+        for size in row.usual, 10 * row.usual:
+            with TemporaryDirectory() as folder, chdir(folder):
+                Path("skilltrial.yaml").write_text("models: scripted/careful")
+                for word, command in row.commands(size):
+                    print(f"{f'{name} {word}':16} {measure(command)}  {size:,} {row.unit}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Fills ./runs with made-up trials, for timing what reads a large store. Prints the id of the last run."""
+
+import random
+import sys
+from itertools import islice, product
+from math import ceil
+
+from skilltrial.agent.skills.headers import HEADERS
+from skilltrial.agent.trace import Message, ToolUse, Trace, Usage
+from skilltrial.flows.nightly.planning import draft_night
+from skilltrial.flows.planning import draft_matrix
+from skilltrial.flows.request import Request
+from skilltrial.harness.project import Project
+from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
+from skilltrial.harness.run import Plan, Run, Verdict
+from skilltrial.harness.running.matrix import interleaved
+from skilltrial.harness.store import Store, watch
+
+TRIALS_PER_CASE = 2_500
+LEFT_TO_RESUME = 20
+CHANCE = random.Random(0)
+
+
+def made_up(trial: PlannedTrial) -> Record:
+    checks = [CheckResult(label=f"assertion {number}", held=CHANCE.random() < 0.95) for number in range(3)]
+    passed = all(check.held for check in checks)
+    steps = [
+        Message(role="user", text="The skill's instructions. " * 100),
+        ToolUse(name="Bash", arguments={"command": "sh run.sh"}, output=CHANCE.randbytes(500).hex()),
+    ]
+    usage = Usage(input_tokens=CHANCE.randrange(500, 2000), output_tokens=50, cost=CHANCE.random() / 100)
+    return Record(
+        trial=trial,
+        outcome="pass" if passed else "fail",
+        cause="" if passed else CHANCE.choice(["wrong-path", "wrong-value"]),
+        checks=checks,
+        trace=Trace(steps=steps, turns=2, seconds=CHANCE.random(), usage=usage),
+    )
+
+
+def fill(store: Store, run: Run, left: int = 0) -> list[int]:
+    """Stores all of a run's trials but the last few, and says how many passed in each cell."""
+    cells, trials = run.plan.cells, run.plan.project.trials
+    passed = [0] * len(cells)
+    for trial in islice(interleaved(cells, trials, run.plan.seed, done=()), len(cells) * trials - left):
+        record = made_up(trial)
+        store.add(run, record)
+        passed[trial.cell.index] += record.outcome == "pass"
+    return passed
+
+
+def matrix(store: Store, trials: int) -> None:
+    fixed = {"skill": "example", "host": "embedded", "location": "project"}
+    cells = [
+        Cell(index=index, snapshot="", axes=fixed | {"case": f"case-{case}", "model": f"scripted/{model}", "header": h})
+        for index, (case, model, h) in enumerate(product(range(ceil(trials / TRIALS_PER_CASE)), "abc", HEADERS))
+    ]
+    project = Project(trials=ceil(trials / len(cells)))
+    fill(store, store.start_run(Plan(seed=0, cells=cells, versions={}, project=project, product_version=""), []))
+
+
+def unfinished(store: Store, trials: int) -> None:
+    fill(store, draft_matrix([], Request(trials=trials)).start(store), LEFT_TO_RESUME)
+
+
+def nights(store: Store, count: int) -> None:
+    draft = draft_night([], Request())
+    for _ in range(count):
+        run, night = draft.start(store), []
+        for cell, passed in zip(draft.cells, fill(store, run), strict=True):
+            version = draft.versions[cell.snapshot]
+            counts = passed, draft.project.trials, len(draft.cells)
+            night.append(
+                (cell.axes, watch.CellNight(run.id, *counts, True, version.skill_digest, version.suite_digest, ""))
+            )
+        watch.save_night(store, run, night)
+        run.verdict = Verdict(status="pass", headline="Made up.")
+        store.save_run(run)
+
+
+if __name__ == "__main__":
+    history = {function.__name__: function for function in (matrix, unfinished, nights)}[sys.argv[1]]
+    with Store(Request.store, create=True) as store:
+        history(store, int(sys.argv[2]))
+        print(store.run().id)
