@@ -1,1 +1,1 @@
-"""The sequential gate's decisions. `machine.Gate` is the way in; docs/statistics.md has the reasoning."""
+"""The sequential gate's decisions. `machine.Gate` is the way in; docs/gate.md has the reasoning."""
