@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
 from ...agent.errors import InputError
 from ...agent.skills.lint.finding import Finding
 from ...agent.skills.slash import leading_name
+from ...agent.tools import WORKSPACE_TOOLS
 from ...fixtures.files import Copy
 from ...fixtures.spec import parts_of
 from ...fixtures.spelling import suggest
 from ...fixtures.templates import placeholders
 from ...fixtures.tree import Tree, part_at
-from ..checks.conduct import ScriptRan
+from ..checks.conduct import ScriptRan, ToolUsed
 from ..checks.text import Contains, Equals, Near
 from ..sources.instructions import instructions
 from ..sources.photographer import Photographer
@@ -36,7 +38,7 @@ def lint_suite(folder: Path) -> list[Finding]:
         return [_refusal(line.removeprefix(f"{folder}/").removeprefix(f"{shown(folder)}/")) for line in lines]
     findings = [Finding("suite-unhonoured", text, file="evals") for text in suite.unhonoured]
     for case in suite.cases.values():
-        problems = [*_leaks(case, snapshot.skill), *_dangling_names(case, folder, snapshot)]
+        problems = [*_leaks(case, snapshot.skill), *_dangling_names(case, folder, snapshot), *_misspelt_tools(case)]
         findings += [Finding(rule, f"case '{case.name}': {text}", file="evals") for rule, text in problems]
     return findings
 
@@ -85,3 +87,12 @@ def _dangling_names(case: Case, folder: Path, snapshot: Snapshot) -> Iterator[tu
         yield "unknown-skill", f"the prompt calls /{invoked}, but this skill is /{folder.name}"
     if not case.variables and (names := placeholders(case.expect)):
         yield "unknown-variable", f"it has no 'vars', so {{{{{min(names)}}}}} is taken as plain text. Define it"
+
+
+def _misspelt_tools(case: Case) -> Iterator[tuple[str, str]]:
+    """A ban on one could never fail. Other hosts have more tools, so only a near miss is flagged."""
+    tools = {name.lower(): name for name in (*WORKSPACE_TOOLS, "Skill")}
+    for check in parts_of(case.expect):
+        if isinstance(check, ToolUsed) and (named := check.tool_used.lower()) not in tools:
+            for meant in get_close_matches(named, tools, n=1, cutoff=0.75):
+                yield "unknown-tool", f"there is no tool named {check.tool_used}. Did you mean '{tools[meant]}'?"

@@ -105,6 +105,7 @@ def test_the_published_schema_is_current_and_fits_the_examples():
         ("prompt: Say 4127\n  expect: [number: 4127]", "answer-leak", "the prompt"),
         ("prompt: /demo {{v}}\n  vars: {v: {generate: word}}\n  expect: [contains: '{{v}}']", "answer-leak", "prompt"),
         ("prompt: /demo\n  expect: [script_ran: scripts/gone.sh]", "unknown-script", "gone.sh"),
+        ("prompt: /demo\n  expect: [not: {tool_used: Wrtie}]", "unknown-tool", "'Write'"),
         ("prompt: /dmeo\n  expect: [equals: other]", "unknown-skill", "/demo"),
         ("prompt: /demo\n  siblings: [pear]\n  expect: [equals: other]", "unknown-sibling", "pear"),
         ("prompt: /demo\n  expect: [equals: '{{v}}']", "unknown-variable", "{{v}}"),
