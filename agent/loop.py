@@ -61,10 +61,10 @@ class Loop:
         """Runs `work` with the seconds that are left, and traces it as a call of the tool `name`."""
         use = ToolUse(name=name, arguments=arguments)
         self.trace.steps.append(use)
-        before, started = self.trace.seconds, time.monotonic()
+        before, started = self.trace.seconds, time.monotonic() - self.sandbox.waited
         output = await work(self.timeout - before)
         if self.trace.seconds == before:  # otherwise a skill's own steps have already counted their time
-            self.trace.seconds += time.monotonic() - started
+            self.trace.seconds += time.monotonic() - self.sandbox.waited - started
         use.output, use.failed = output.text, output.failed
         use.exit_code, use.timed_out = output.exit_code, output.timed_out
         for skill in skills_read(use, self.skills):

@@ -30,7 +30,7 @@ async def plain() -> str:
             path.write_text(content)
         Path(folder, SCRIPT).chmod(0o755)
         process = await asyncio.create_subprocess_exec(
-            "bash", "-c", SCRIPT, cwd=folder, stdout=subprocess.PIPE, env={"PATH": os.defpath, "LANG": "C.UTF-8"}
+            "bash", "-c", SCRIPT, cwd=folder, stdout=subprocess.PIPE, env={"PATH": os.defpath, "LC_CTYPE": "C.UTF-8"}
         )
         return (await process.communicate())[0].decode()
 

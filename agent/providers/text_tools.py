@@ -22,7 +22,7 @@ _UNREADABLE = f"The call could not be read. Write it as {_FORMAT}"
 
 class TextTools:
     def __init__(self, model: Model) -> None:
-        self.name = model.name
+        self.name, self.is_free = model.name, model.is_free
         self._model = model
 
     async def preflight(self) -> None:

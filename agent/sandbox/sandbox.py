@@ -18,6 +18,7 @@ from .places import place_for_a_sandbox
 from .policy import MEGABYTE, Policy
 from .programs import search_path
 from .reach import Reach, reach_of
+from .turns import turn_to_start
 from .workspaces import workspaces
 
 _NOT_FOR_EXEC = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
@@ -47,11 +48,14 @@ class Sandbox:
             "PATH": f"{self.bin}:{search_path(policy)}",
             "HOME": str(self.home),
             "TMPDIR": str(self.tmp),
-            "LANG": "C.UTF-8",
+            "LC_CTYPE": "C.UTF-8",  # the rest of that locale is C's, and LANG would have each program load it all
+            "SHELL": "/bin/bash",  # or each bash asks the system's user database
             "TERM": "dumb",
             "GIT_CONFIG_SYSTEM": str(workspaces().git_config),
             **policy.env,
         }
+        self.waited = 0.0
+        """Seconds that commands have queued behind other sandboxes' commands, which is no part of a trial's time."""
         self._writable = (str(folder), str(project)) if project else (str(folder),)
         self._launcher = launcher_for(policy)
         self._on_close = on_close
@@ -71,20 +75,24 @@ class Sandbox:
 
         `env` is added to the sandbox's. `on_line` gets each line of stdout, and ends the command by returning True.
         """
-        stop = asyncio.Event()
-        try:
-            with ExitStack() as until_started:
-                output = self._output(until_started, Output(max_output, stop.set, on_line))
-                errors = output if merge_errors else self._output(until_started, Output(max_output, stop.set))
-                job = await self._start(argv, {**self.env, **(env or {})}, self._absolute(cwd or ""), output, errors)
-        except OSError as error:
-            if error.errno != errno.ENOENT and error.errno not in _UNRUNNABLE:
-                raise machine_fault(error) from error
-            require_usable(self._writable[0])
-            message, code = f"{error.filename}: {error.strerror}\n", 127 if error.errno == errno.ENOENT else 126
-            return Completed(message, "", code) if merge_errors else Completed("", message, code)
-        with machine_faults_unmeasured():
-            code, timed_out = await _outcome(job, stop, timeout)
+        async with turn_to_start() as waited:
+            self.waited += waited
+            stop = asyncio.Event()
+            try:
+                with ExitStack() as until_started:
+                    output = self._output(until_started, Output(max_output, stop.set, on_line))
+                    errors = output if merge_errors else self._output(until_started, Output(max_output, stop.set))
+                    job = await self._start(
+                        argv, {**self.env, **(env or {})}, self._absolute(cwd or ""), output, errors
+                    )
+            except OSError as error:
+                if error.errno != errno.ENOENT and error.errno not in _UNRUNNABLE:
+                    raise machine_fault(error) from error
+                require_usable(self._writable[0])
+                message, code = f"{error.filename}: {error.strerror}\n", 127 if error.errno == errno.ENOENT else 126
+                return Completed(message, "", code) if merge_errors else Completed("", message, code)
+            with machine_faults_unmeasured():
+                code, timed_out = await _outcome(job, stop, timeout)
         texts = output.finish(), "" if merge_errors else errors.finish()
         if output.failure:
             raise output.failure

@@ -1,18 +1,12 @@
 """Runs a plan's trials in this process, with its models opened and its sandboxes prepared once."""
 
 import asyncio
-import sys
 import traceback
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-from ...agent.errors import Unmeasurable, Unmeasured
-from ...agent.providers.conversation import Model
-from ...agent.providers.registry import open_model
-from ...agent.providers.settings import ModelSettings
+from ...agent.errors import Unmeasured
 from ...agent.sandbox import Policy
 from ..environments import Needs, prepare_policy
 from ..record import Cell, PlannedTrial, Record
@@ -21,11 +15,8 @@ from ..sources.snapshot import Snapshot
 from ..suites import Case
 from ..trial.attempt import run_trial
 from .engine import Runner
+from .opening import OpeningModel
 from .redaction import Redactor
-
-QUIET_SECONDS = 15
-
-Prepared = TypeVar("Prepared")
 
 OpenRunner = Callable[[Plan, Mapping[str, Snapshot], tuple[Path, ...]], AbstractAsyncContextManager[Runner]]
 """Takes the snapshots by digest, and the folders that no trial may see."""
@@ -54,25 +45,33 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
     redact = Redactor(project)
 
     async with AsyncExitStack() as stack:
-        async with asyncio.TaskGroup() as group:
-            models = {name: group.create_task(_ready(stack, name, model)) for name, model in project.models.items()}
-            judge = None
-            if project.judge and any(case_of(cell, snapshots).needs_judge for cell in plan.cells):
-                # A judge calls no tool, so its server need not take any.
-                settings = project.judge.model_copy(update={"tools": "text"})
-                judge = group.create_task(_ready(stack, project.judge.model, settings))
+        models = {
+            name: await stack.enter_async_context(OpeningModel(name, model)) for name, model in project.models.items()
+        }
+        judge = None
+        if project.judge and any(case_of(cell, snapshots).needs_judge for cell in plan.cells):
+            # A judge calls no tool, so its server need not take any.
+            settings = project.judge.model_copy(update={"tools": "text"})
+            judge = await stack.enter_async_context(OpeningModel(project.judge.model, settings))
+
+        async def measure(trial: PlannedTrial) -> Record:
+            opening, snapshot = models[trial.cell.axes["model"]], snapshots[trial.cell.snapshot]
+            policy = policies[snapshot.digest]
+            if isinstance(policy, Unmeasured):
+                raise policy.with_traceback(None)
+            grader = await judge.checked() if judge and case_of(trial.cell, snapshots).needs_judge else None
+            model = await opening.opened()
+            # Where no money can be wasted, the trial runs beside the preflight. It counts only once that has passed.
+            if grader or not model.is_free:
+                await opening.checked()
+            repeats = project.judge.repeats if project.judge else 1
+            record = await run_trial(trial, snapshot, model=model, judge=grader, judge_repeats=repeats, policy=policy)
+            await opening.checked()
+            return record
 
         async def run(trial: PlannedTrial) -> Record:
-            axes, snapshot = trial.cell.axes, snapshots[trial.cell.snapshot]
             try:
-                record = await run_trial(
-                    trial,
-                    snapshot,
-                    model=_usable(models[axes["model"]].result()),
-                    judge=_usable(judge.result()) if judge and case_of(trial.cell, snapshots).needs_judge else None,
-                    judge_repeats=project.judge.repeats if project.judge else 1,
-                    policy=_usable(policies[snapshot.digest]),
-                )
+                record = await measure(trial)
             except Unmeasured as problem:
                 record = Record(trial=trial, outcome="error", cause=problem.cause, detail=problem.message)
             except Exception:
@@ -81,32 +80,3 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             return redact(record)
 
         yield run
-
-
-async def _ready(stack: AsyncExitStack, name: str, settings: ModelSettings) -> Model | Unmeasured:
-    try:
-        model = await stack.enter_async_context(open_model(name, settings))
-        await _preflight(model)
-    except Unmeasured as problem:
-        return problem
-    return model
-
-
-async def _preflight(model: Model) -> None:
-    """No trial starts before this ends, which with a stalled server takes minutes."""
-    waiting = f"skilltrial: still waiting for {model.name} to answer its first request."
-    notice = asyncio.get_running_loop().call_later(QUIET_SECONDS, partial(print, waiting, file=sys.stderr))
-    try:
-        await model.preflight()
-    except Unmeasurable:
-        raise
-    except Unmeasured:  # like a trial, it gets a second attempt
-        await model.preflight()
-    finally:
-        notice.cancel()
-
-
-def _usable(prepared: Prepared | Unmeasured) -> Prepared:
-    if isinstance(prepared, Unmeasured):
-        raise prepared.with_traceback(None)
-    return prepared

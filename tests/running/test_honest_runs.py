@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 from skilltrial.agent.scripted.exchange import Answer, Broken, Raw
-from skilltrial.harness.running import runner
+from skilltrial.agent.scripted.models import MODELS
+from skilltrial.harness.running import opening
 
 RUN = "run --direct --seed 1"
 KEY = "sk-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -101,7 +102,7 @@ def test_a_misspelt_command_is_not_blamed_on_the_skill(cli, apple, typo):
 
 
 def test_a_server_that_never_answers_is_named_while_the_run_waits(cli, scripted_server, monkeypatch):
-    monkeypatch.setattr(runner, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(opening, "QUIET_SECONDS", 0.01)
     url = scripted_server({"mute": lambda _: Broken("stall")}).url
     Path("skilltrial.yaml").write_text(
         f"models: {{compat/mute: {{base_url: '{url}', request_timeout: 0.1, retry_deadline: 0}}}}"
@@ -137,3 +138,18 @@ def test_a_scripted_judge_is_labelled_under_any_name(cli, apple, scripted_server
     result = cli(f"{RUN} --json --trials 1 --judge compat/judge --base-url {scripted_server().url}")
     assert result.json["scripted"] == ["scripted/careful", "compat/judge"]
     assert "the judge is scripted" in cli("show 1").text
+
+
+@pytest.mark.parametrize(("provider", "trials_started"), [("openrouter", False), ("compat", True)])
+def test_only_a_free_model_starts_before_its_preflight_and_neither_counts_if_that_fails(
+    cli, scripted_server, monkeypatch, provider, trials_started
+):
+    def model(request):
+        return MODELS["careful"](request) if "checksum.sh" in request.text("user") else Raw(401)
+
+    monkeypatch.setenv("OPENROUTER_API_KEY", "key-0123456789")
+    server = scripted_server({"m": model}, record=True, delay=0.2)
+    Path("skilltrial.yaml").write_text(f"models: {{{provider}/m: {{base_url: '{server.url}'}}}}")
+    result = cli(f"{RUN} checksum --trials 2 --json")
+    assert (result.code, result.json["cells"][0]["errors"]) == (3, 2)
+    assert any("checksum.sh" in request.text("user") for request in server.requests) == trials_started
