@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test check docs pin bench bench-stats test-hosts demo-local test-local
+.PHONY: setup demo test check docs pin bench bench-stats test-hosts demo-local bench-local test-local
 
 setup: $(READY)
 
@@ -56,8 +56,17 @@ bench: $(READY) .tools/promptfoo .tools/inspect
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable ".[local]"
 	touch $@
 
-demo-local: .venv/.local
-	$(BIN)/skilltrial run checksum --config docs/demo-local.yaml
+# The example needs two turns. Small models repeat a failed command, which would fill the default twenty.
+.tools/checksum: $(shell find fixtures/examples/checksum -type f)
+	rm -rf $@ && mkdir -p .tools && cp -R fixtures/examples/checksum $@
+	printf '    max_turns: 4\n    timeout: 3600\n' >> $@/apple/evals/trials.yaml
+
+demo-local: .venv/.local .tools/checksum
+	$(BIN)/skilltrial run .tools/checksum --config benchmarks/local_models.yaml \
+		--model local/HuggingFaceTB/SmolLM2-1.7B-Instruct --header located --header resolved --trials 10
+
+bench-local: .venv/.local .tools/checksum
+	$(BIN)/skilltrial run .tools/checksum --config benchmarks/local_models.yaml --header all --trials 20 --seed 1 --direct
 
 test-local: .venv/.local
 	$(BIN)/pytest -m local_model tests/local

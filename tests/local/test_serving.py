@@ -49,7 +49,7 @@ def edit(path, **changes):
 
 async def test_a_missing_extra_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    assert "pip install 'skilltrial[local]'" in str(await refusal(MODEL))
+    assert 'pip install ".[local]"' in str(await refusal(MODEL))
 
 
 async def test_a_base_url_is_not_silently_ignored():

@@ -15,7 +15,8 @@ from ...errors import ModelUnusable
 from .weights import find_weights
 
 _ERRORS_ONLY = 1
-_PROMPT_CACHE_MIB = 2048
+_PROMPT_CACHE_MIB = 4096
+"""Room for the 16 conversations that take turns by default, at a small model's size."""
 
 
 def main(source: str, slots: int, context: int) -> None:

@@ -31,7 +31,7 @@ async def serve_local(name: str, settings: ModelSettings) -> AsyncIterator[Model
             "no-endpoint", f"{name} gets a server of its own: remove base_url and key_variable, or use compat/."
         )
     if not all(map(find_spec, _EXTRA)):
-        raise ModelUnusable("no-runtime", f"{name} needs llama.cpp: pip install 'skilltrial[local]'")
+        raise ModelUnusable("no-runtime", f'{name} needs llama.cpp. In a clone of skilltrial: pip install ".[local]"')
 
     # Settings that were stored with a run come back with every field set, so compare with the defaults.
     chosen = _DEFAULTS | settings.model_dump(exclude_defaults=True)
