@@ -41,4 +41,4 @@ def test_a_python_example_runs(python_block, project_folder):
 
 
 def test_the_settings_of_the_local_demo_load(root):
-    assert load_project(root / "docs/demo-local.yaml").models
+    assert load_project(root / "benchmarks/local_models.yaml").models
