@@ -13,6 +13,7 @@ def gate(
     comparison: Annotated[GateRequest | None, Parameter(name="*", negative=())] = None,
     request: RequestOptions | None = None,
     delivery: DeliveryOptions | None = None,
+    resume: str | None = None,
 ) -> int:
     """Say whether a change broke a skill: pass (0), regression (1), could not measure (3) or inconclusive (4).
 
@@ -20,8 +21,13 @@ def gate(
     ----------
     targets
         Skill folders or folders of skills. The default is the current folder.
+    resume
+        Carry on this gate, with the same draws.
     """
     from ..flows.gate.planning import draft_gate
-    from .launch import launch
+    from .launch import carry_on, launch
 
-    return launch(draft_gate(list(targets), request or Request(), comparison or GateRequest()), delivery or Delivery())
+    request, delivery = request or Request(), delivery or Delivery()
+    if resume is not None:
+        return carry_on(resume, request, delivery, more_was_given=bool(targets or comparison))
+    return launch(draft_gate(list(targets), request, comparison or GateRequest()), delivery)

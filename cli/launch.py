@@ -2,13 +2,15 @@
 
 import asyncio
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..agent.errors import InputError
 from ..flows import steps
 from ..flows.planning import Draft
 from ..harness.store import Store
-from .options import Delivery
+from .options import Delivery, Request
 
 if TYPE_CHECKING:
     from ..reports.summary import Summary
@@ -24,6 +26,12 @@ def launch(draft: Draft, delivery: Delivery) -> int:
     with Store(draft.request.store, create=True) as store:
         run = draft.start(store)
     return finish(store.folder, run.id, delivery)
+
+
+def carry_on(run_id: str, request: Request, delivery: Delivery, *, more_was_given: bool) -> int:
+    if more_was_given or delivery.dry_run or replace(request, store=Request.store) != Request():
+        raise InputError("--resume takes its skills and settings from the stored run. Give only --store besides.")
+    return finish(request.store, run_id, delivery)
 
 
 def finish(store_folder: Path, run_id: str, delivery: Delivery) -> int:

@@ -1,8 +1,5 @@
 """`skilltrial run`."""
 
-from dataclasses import replace
-
-from ..agent.errors import InputError
 from .options import Delivery, DeliveryOptions, Request, RequestOptions
 
 
@@ -22,11 +19,9 @@ def run(
         Do the missing and errored trials of this run.
     """
     from ..flows.planning import draft_matrix
-    from .launch import finish, launch
+    from .launch import carry_on, launch
 
     request, delivery = request or Request(), delivery or Delivery()
-    if resume is None:
-        return launch(draft_matrix(list(targets), request), delivery)
-    if targets or delivery.dry_run or replace(request, store=Request.store) != Request():
-        raise InputError("--resume takes its skills and settings from the stored run. Give only --store besides.")
-    return finish(request.store, resume, delivery)
+    if resume is not None:
+        return carry_on(resume, request, delivery, more_was_given=bool(targets))
+    return launch(draft_matrix(list(targets), request), delivery)

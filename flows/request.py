@@ -19,9 +19,9 @@ class Request:
     case: list[str] = field(default_factory=list)
     """Only this case, as NAME or SKILL/NAME. Takes wildcards, and repeats."""
     lift: bool | None = None
-    """Also run without the skill, and report the difference."""
+    """Also run without the skill, and report the difference. Not in a gate."""
     trials: int | None = None
-    """Trials in each cell (20)."""
+    """Trials in each cell (20). In a gate, the same as --max-pairs."""
     seed: int | None = None
     """Decides every fixture. Drawn and printed if absent."""
     concurrency: int | None = None

@@ -22,8 +22,8 @@ from .request import GateRequest
 def draft_gate(targets: list[str], request: Request, asked: GateRequest) -> Draft:
     if asked.self_check == bool(asked.base):
         raise InputError("Give either --base REVISION_OR_FOLDER, such as --base origin/main, or --self-check.")
-    if request.trials is not None or request.lift:
-        raise InputError("A gate stops when it knows, and measures no lift. Bound it with --max-pairs or --max-trials.")
+    if request.lift:
+        raise InputError("A gate compares two versions of a skill. To measure its lift: skilltrial run --lift")
     targets = targets or ["."]
     draft = _compare(targets, request, asked, asked.base) if asked.base else _self_check(targets, request, asked)
     draft.check_case_patterns()
@@ -33,6 +33,8 @@ def draft_gate(targets: list[str], request: Request, asked: GateRequest) -> Draf
 def _empty_draft(request: Request, asked: GateRequest, project: Project) -> Draft:
     settings = settings_for(request, project)
     options = {name: value for name, value in asdict(asked).items() if name in GateOptions.model_fields}
+    if asked.max_pairs is None:
+        options["max_pairs"] = request.trials
     if asked.floor is None and settings.gate.floor is None:
         options["floor"] = settings.threshold or None
     return Draft(

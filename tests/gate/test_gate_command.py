@@ -126,6 +126,8 @@ def test_a_cap_is_inconclusive_and_a_resume_carries_on(cli, gate, reword):
     assert (outcome(capped), capped.json["trials"]) == ((4, "inconclusive"), 4)
     assert "more trials would settle it" in capped.json["headline"]
     assert cli(f"run --direct --json --resume {capped.json['run']}").json["trials"] == 8
+    assert cli(f"gate --direct --json --resume {capped.json['run']}").json["trials"] > 8
+    assert gate("--trials 3").json["trials"] == 6
     cli("prune --keep-days 0")
     assert "Start a new one" in cli(f"run --direct --resume {capped.json['run']}").err
     assert outcome(gate("--max-trials 4 --allow-inconclusive")) == (0, "inconclusive")

@@ -48,8 +48,9 @@ def test_a_schedule_survives_a_restart_and_its_night_fires_on_a_real_server(
     with closing(sqlite3.connect("runs/prefect/prefect.db")) as prefect:
         assert prefect.execute("SELECT paused, active FROM deployment, deployment_schedule").fetchall() == [(0, 1)]
 
-    # The sixth field is the second. A restart that misses it only waits a minute longer.
-    serving = spawn(line, f"* * * * * {(datetime.now().second + 12) % 60}")
+    # The sixth field is the second. A restart that misses it only waits for the next.
+    second = (datetime.now().second + 12) % 30
+    serving = spawn(line, f"* * * * * {second},{second + 30}")
     assert "Serving" in serving.stderr.readline()
     (artifact, *_) = eventually(lambda: api("artifacts/filter"), every=1)
     assert "2/2" in artifact["data"]
