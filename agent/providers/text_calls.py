@@ -10,10 +10,10 @@ from typing import Any
 
 OPEN, CLOSE = "<tool_call>", "</tool_call>"
 
-_FENCE = r"(?:```[ \t]*(?:json|tool_call)?\s*)?"
+_FENCE = r"(?:```[ \t]*(?:json|tool_call)?\s*|`)?"
 _TAGGED = re.compile(rf"(?:```\w*\n)?{OPEN}\s*{_FENCE}", re.IGNORECASE)
 _UNTAGGED = re.compile(rf"^[ \t]*{_FENCE}(?=[{{\[])", re.IGNORECASE | re.MULTILINE)
-_AFTER = re.compile(rf"(?:[\s,\]}}]|{CLOSE}|```(?!\w))*", re.IGNORECASE)
+_AFTER = re.compile(rf"(?:[\s,\]}}]|{CLOSE}|`++(?!\w))*", re.IGNORECASE)
 _TOKEN = re.compile(
     rf"""  "(?:[^"\\]++|\\.)*+"?  |  '(?:[^'\\\n]++|\\.)*+'?  |  [{{}}\[\]]  |  (?P<end>{OPEN}|{CLOSE}|```)  """,
     re.VERBOSE | re.DOTALL | re.IGNORECASE,

@@ -81,6 +81,8 @@ def _bad_ending(failure: Failure) -> Cause | None:
     ending = failure.trace.ending
     if ending not in BAD_ENDINGS:
         return None
+    if ending == "turn-limit" and (lost := _wrong_path(failure)):  # more turns are not the fix
+        return Cause(ending, f"The agent reached the turn limit without finding a file. {lost.detail}")
     said = f" {_quoted(failure.trace.answer)}" if failure.trace.answer and ending == "skill-aborted" else ""
     return Cause(ending, BAD_ENDINGS[ending] + said)
 

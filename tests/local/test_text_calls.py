@@ -34,6 +34,7 @@ def calls_in(text):
         f"<tool_call>\n```json\n{CALL}\n```\n</tool_call>",
         f"```xml\n<tool_call>{CALL}</tool_call>\n```",
         CALL,
+        f"`{CALL}`",
         f"Here's the call:\n```json\n{CALL}\n```",
         "<tool_call>{'name': 'bash', 'arguments': {'command': 'ls',},}</tool_call>",
         '<tool_call>{"name": "Bash", "parameters": {"command": "ls"}}</tool_call>',

@@ -68,6 +68,14 @@ async def test_causes_in_the_agent(attempt, example, moves, cause):
     assert (await attempt(checksum, *moves)).cause == cause
 
 
+async def test_a_wrong_path_repeated_to_the_turn_limit_is_named(attempt, example):
+    checksum = example("checksum")
+    checksum.suite.cases["checksum"].max_turns = 2
+    record = await attempt(checksum, "$ scripts/checksum.sh")
+    assert record.cause == "turn-limit"
+    assert "“scripts/checksum.sh” does not lead" in record.detail
+
+
 @pytest.mark.parametrize(
     ("script", "executable", "cause"),
     [
