@@ -183,7 +183,7 @@ def _asked_user(failure: Failure) -> Cause | None:
     if all(symptom.name == "rubric-failed" for symptom in failure.symptoms) and len(failure.trace.answer) > 600:
         return None
     last_line = failure.trace.answer.strip().rpartition("\n")[2]
-    if re.search(r"[?？؟][\s*_\"')]*(\(.{1,20}\)|\[.{1,20}\])?$", last_line[-200:]):
+    if re.search(r"(?<!\$)[?？؟][\s*_\"')]*(\(.{1,20}\)|\[.{1,20}\])?$", last_line[-200:]):
         return Cause(
             "asked-user", f"Nobody answered {_quoted(last_line)}. If it should ask, add `replies:` to the case."
         )

@@ -56,6 +56,7 @@ async def test_causes_of_the_scripted_models(attempt, example, model, cause):
         (["$ python3 skills/apple/scripts/checksum.sh", "no"], "wrong-path"),
         ([Call("Read", {"file_path": "scripts/checksum.sh"}), "no"], "wrong-path"),
         ([Call("scripts/checksum.sh", {}), "no"], "unknown-tool"),
+        (["echo $?"], "no-tool-call"),
         (["Shall I run the script? (y/n)"], "asked-user"),
         (["$ true"], "turn-limit"),
         ([Answer("No.", stop="refused")], "refused"),
