@@ -19,6 +19,7 @@ from .rules import seccomp_program
 from .shortage import Shortage
 from .spawn import confine_thread, spawn
 from .supervisor import Supervisor
+from .syscalls import pidfd_open
 
 DISK_OVERSHOOT = 1024 * MEGABYTE
 """Past the limit, a command may still start, to clean up. Each can write a little more before it is stopped."""
@@ -126,8 +127,8 @@ class ConfinedJob:
         self._pid = pid
         os.close(ruleset)  # only now, so that there is a descriptor to spare for the next line
         try:
-            descriptor = os.pidfd_open(pid)
-        except OSError as error:
+            descriptor = pidfd_open(pid)
+        except Exception as error:  # in a callback it would be lost, and the trial would wait for ever
             os.killpg(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
             self.started.set_exception(error)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..janitor import mark_of, marked_processes
 from .request import Request
+from .syscalls import pidfd_open
 
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM)
 _SECONDS_TO_DIE = 0.25
@@ -42,7 +43,7 @@ def kill_and_wait(request: Request, then: Callable[[], None]) -> None:
     """Sends the signal for the caller, whose SIGCHLD arrives while it still waits, where it interrupts nothing."""
     loop = asyncio.get_running_loop()
     os.kill(request.integer(0), request.integer(1))
-    child = os.pidfd_open(request.integer(0))
+    child = pidfd_open(request.integer(0))
     waiting = ExitStack()
     waiting.callback(then)
     waiting.callback(os.close, child)

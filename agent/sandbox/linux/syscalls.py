@@ -55,6 +55,7 @@ _X86_64_AND_AARCH64 = {
     "openat2": (437, 437),
     "perf_event_open": (298, 241),
     "pidfd_getfd": (438, 438),
+    "pidfd_open": (434, 434),
     "pidfd_send_signal": (424, 424),
     "prctl": (157, 167),
     "prlimit64": (302, 261),
@@ -114,3 +115,8 @@ def syscall(name: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char] | N
         code = ctypes.get_errno()
         raise OSError(code, os.strerror(code), name)
     return result
+
+
+def pidfd_open(pid: int) -> int:
+    """conda's and uv's Pythons are built against old kernel headers, and have no `os.pidfd_open`."""
+    return syscall("pidfd_open", pid, 0)
