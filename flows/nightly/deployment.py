@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import tempfile
 from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
@@ -16,6 +17,7 @@ from prefect.states import Completed, Failed
 from prefect.types.entrypoint import EntrypointType
 
 from ...agent.errors import InputError
+from ...harness.sources.folders import cache_folder
 from ..orchestration import run_steps
 from ..request import Request
 from .mishaps import mishaps_reported
@@ -51,6 +53,10 @@ def serve(cron: str, targets: list[str], request: Request, dask: str | None) -> 
     """One deployment for each store, so that serving again updates it."""
     folder = Path.cwd()
     project = re.sub(r"\W+", "-", folder.name)
+    # Prefect makes a folder of a fixed name in the temporary one, which only the machine's first user could then use.
+    scratch = cache_folder() / "serving"
+    scratch.mkdir(parents=True, exist_ok=True)
+    tempfile.tempdir = str(scratch)
     nightly_flow.serve(
         name=f"{project}-{sha256(bytes(request.store.resolve())).hexdigest()[:6]}",
         cron=cron,

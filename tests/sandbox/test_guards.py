@@ -19,8 +19,9 @@ PRELUDE = """
 import os, _socket as s
 def call(number, *arguments):
     import ctypes
-    if ctypes.CDLL(None, use_errno=True).syscall(number, *arguments) < 0:
+    if (result := ctypes.CDLL(None, use_errno=True).syscall(number, *arguments)) < 0:
         raise OSError(ctypes.get_errno(), "refused")
+    return result
 try:
     {}
 except OSError:
@@ -152,7 +153,7 @@ async def test_other_processes_are_out_of_reach(bystander, code):
     "code",
     [
         "call({ptrace}, 0x4206, P, 0, 0)",
-        "import signal; signal.pidfd_send_signal(os.pidfd_open(P), 15)",
+        "call({pidfd_send_signal}, call({pidfd_open}, P, 0), 15, 0, 0)",
         "call({add_key}, b'user', b'name', b'x', 1, -2)",
         "call({io_uring_setup}, 1, bytes(120))",
         "call({unshare}, 0x10000000)",
