@@ -1,7 +1,8 @@
 """Everything that the formats say about a run, worked out once."""
 
+import sys
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,8 @@ from .comparisons import Comparison, Lift, compare_axes, measure_lift
 from .tallies import K, Tally, pool_cases, tally_cells
 from .triggers import Triggers, tally_triggers
 from .wording import is_scripted
+
+_ROWS_AT_ONCE = 2_000
 
 
 @dataclass(frozen=True)
@@ -129,4 +132,14 @@ def _scripted_models(plan: Plan, results: pd.DataFrame) -> list[str]:
 
 def read_results(store: Store, run: Run) -> pd.DataFrame:
     rows = queries.results(store, run)
-    return pd.DataFrame.from_records(rows.fetchall(), columns=[column[0] for column in rows.description])
+    columns = [column[0] for column in rows.description]
+    # In parts, with equal texts shared: as Python tuples, the rows of a large run would double the process's memory.
+    parts = [
+        pd.DataFrame.from_records([tuple(map(_shared, row)) for row in part], columns=columns)
+        for part in iter(partial(rows.fetchmany, _ROWS_AT_ONCE), [])
+    ]
+    return pd.concat(parts, ignore_index=True).infer_objects() if parts else pd.DataFrame(columns=columns)
+
+
+def _shared(value: object) -> object:
+    return sys.intern(value) if isinstance(value, str) else value

@@ -1,10 +1,14 @@
 import csv
 import io
 import json
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from skilltrial.agent.trace import SkillLoad, Trace
 from skilltrial.harness.record import CheckResult, PlannedTrial, Record
+from skilltrial.harness.store import Store
+from skilltrial.reports import summary as summary_module
 from skilltrial.reports.formats import render
 from skilltrial.reports.summary import summarize
 from skilltrial.reports.wording import rate_with_interval
@@ -123,3 +127,12 @@ def test_data_frames_json_and_csv_agree(store, stored, matrix):
     assert [cell["passed"] for cell in json.loads(render(summary, "json"))["cells"]] == from_trials
     assert [int(row["passed"]) for row in csv.DictReader(io.StringIO(render(summary, "csv")))] == from_trials
     assert summary.trials.query("model == 'scripted/literal' and outcome == 'pass'")["header"].unique() == ["resolved"]
+
+
+def test_reading_in_parts_gives_the_same_frame(cli, monkeypatch):
+    cli("run checksum --direct --trials 2 --model scripted/careful --model anthropic/claude-haiku-4-5")
+    with Store(Path("runs")) as store:
+        whole = summary_module.read_results(store, store.run())
+        monkeypatch.setattr(summary_module, "_ROWS_AT_ONCE", 1)
+        assert whole["score"].isna().sum() == 2
+        pd.testing.assert_frame_equal(summary_module.read_results(store, store.run()), whole)
