@@ -8,10 +8,10 @@ from math import ceil
 from skilltrial.agent.skills.headers import HEADERS
 from skilltrial.agent.trace import Message, ToolUse, Trace, Usage
 from skilltrial.flows.nightly.planning import draft_night
-from skilltrial.flows.planning import draft_matrix
-from skilltrial.flows.request import Request
+from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.project import Project
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
+from skilltrial.harness.request import Request
 from skilltrial.harness.run import Plan, Run, Verdict
 from skilltrial.harness.running.matrix import interleaved
 from skilltrial.harness.store import Store, watch

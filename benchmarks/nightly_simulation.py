@@ -5,8 +5,8 @@ import time
 from statistics import median
 
 import numpy as np
-from skilltrial.harness.stats.drift import LEARNING_NIGHTS, Alarm, assess
-from skilltrial.harness.stats.nights import Night
+from skilltrial.harness.nightly.drift import LEARNING_NIGHTS, Alarm, assess
+from skilltrial.harness.nightly.history import Night
 
 TRIALS = 30
 YEAR = 365

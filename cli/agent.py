@@ -42,7 +42,7 @@ def agent(
     from ..agent.errors import InputError
     from ..agent.hosts.task import Task
     from ..agent.standalone import run_here, skills_dirs_here
-    from ..reports.wording import visible
+    from ..harness.wording import visible
 
     def warn(message: str) -> None:
         print(f"skilltrial: {visible(message)}", file=sys.stderr)

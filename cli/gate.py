@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from ..flows.gate.request import GateRequest
+from ..harness.gate.request import GateRequest
 from .options import Delivery, DeliveryOptions, Request, RequestOptions
 
 
@@ -24,7 +24,7 @@ def gate(
     resume
         Carry on this gate, with the same draws.
     """
-    from ..flows.gate.planning import draft_gate
+    from ..harness.gate.planning import draft_gate
     from .launch import carry_on, launch
 
     request, delivery = request or Request(), delivery or Delivery()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..agent.errors import InputError
 from ..flows import steps
-from ..flows.planning import Draft
+from ..harness.planning import Draft
 from ..harness.store import Store
 from .options import Delivery, Request
 

@@ -60,7 +60,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _complain(problem: object, exit_code: int) -> int:
-    from ..reports.wording import visible
+    from ..harness.wording import visible
 
     print(f"skilltrial: {visible(str(problem))}", file=sys.stderr)
     return exit_code

@@ -54,8 +54,8 @@ def nightly(
 
 
 def _accept(targets: list[str], request: Request) -> int:
-    from ..flows.nightly.drift import accept
-    from ..flows.planning import draft_matrix
+    from ..harness.nightly.verdict import accept
+    from ..harness.planning import draft_matrix
     from ..harness.store import Store, watch
 
     with Store(request.store) as store:

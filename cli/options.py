@@ -7,7 +7,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from ..agent.errors import InputError
-from ..flows.request import Request
+from ..harness.request import Request
 
 
 @dataclass(kw_only=True)

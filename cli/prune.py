@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ..flows.request import Request
+from ..harness.request import Request
 
 
 def prune(

@@ -11,16 +11,16 @@ import pytest
 from ..agent.errors import InputError, Unmeasured
 from ..agent.skills.skill import PLUGIN_MANIFEST, is_skill_file
 from ..flows.api import run_draft
-from ..flows.planning import Draft
-from ..flows.request import Request
-from ..flows.settings import project_of, settings_for
+from ..harness.planning import Draft
 from ..harness.record import is_baseline
+from ..harness.request import Request
+from ..harness.settings import project_of, settings_for
 from ..harness.sources.git import head_commit
 from ..harness.sources.photographer import Photographer
 from ..harness.sources.snapshot import Snapshot
 from ..harness.sources.targets import find_sources
 from ..harness.suites import Case
-from ..reports.wording import command, is_scripted, visible
+from ..harness.wording import command, is_scripted, visible
 
 if TYPE_CHECKING:
     from ..reports.summary import Summary
@@ -85,28 +85,31 @@ class Suites:
 @dataclass
 class Result:
     failures: list[str] = field(default_factory=list)
+    known_failures: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
 def _result(summary: "Summary", tallies: list["Tally"]) -> Result:
-    """A cell passes or fails only if it would however its unmeasured trials had ended."""
     result, plan = Result(), summary.run.plan
-    planned, threshold = plan.project.trials, plan.project.threshold or 0
     for tally in (tally for tally in tallies if not is_baseline(tally.axes)):
-        counts = f"{tally.passed} passed, {tally.failed} failed, {planned - tally.measured} not measured"
+        lacking = plan.project.trials - tally.measured
+        counts = f"{tally.passed} passed, {tally.failed} failed, {lacking} not measured"
         lines = [f"{plan.name_of(tally.axes)}: {counts} (seed {plan.seed})."]
         for cause in tally.causes:
             lines.append(
                 f"  {cause.count} {cause.name}: {cause.detail}\n  {command('show', cause.trial, summary.store)}"
             )
         text = visible("\n".join(lines))
-        if (planned - tally.failed) / planned < threshold:
-            result.failures.append(text)
-        elif tally.passed / planned < threshold or not tally.measured:
-            result.errors.append(text)
-        elif tally.measured < planned:
-            result.warnings.append(text)
+        match summary.standings[tally.cells[0]]:
+            case "below" | "never-passed":
+                result.failures.append(text)
+            case "unmeasured":
+                result.errors.append(text)
+            case "exempt":
+                result.known_failures.append(text)
+            case "met" if lacking:
+                result.warnings.append(text)
     return result
 
 
@@ -151,6 +154,8 @@ class CaseTest(pytest.Item):
         assert self.result
         if self.result.failures:
             pytest.fail("\n".join([*self.result.failures, *self.result.errors]), pytrace=False)
+        if self.result.known_failures:
+            pytest.xfail("\n".join(self.result.known_failures))
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"{self.snapshot.name}: {self.name}"

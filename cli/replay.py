@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..flows.request import Request
+from ..harness.request import Request
 
 
 def replay(

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from ..agent.errors import InputError
-from ..flows.request import Request
+from ..harness.request import Request
 from ..reports.formats import Format, render
 
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html"}

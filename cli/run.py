@@ -18,7 +18,7 @@ def run(
     resume
         Do the missing and errored trials of this run.
     """
-    from ..flows.planning import draft_matrix
+    from ..harness.planning import draft_matrix
     from .launch import carry_on, launch
 
     request, delivery = request or Request(), delivery or Delivery()

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..flows.request import Request
+from ..harness.request import Request
 
 
 def show(trial: int, /, *, store: Path = Request.store, json: bool = False) -> int:

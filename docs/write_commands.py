@@ -17,14 +17,14 @@ Options override [`skilltrial.yaml`](settings.md). The store is `runs/`, unless 
 
 | Code | Meaning |
 |---|---|
-| 0 | All is well. Failed trials alone do not change this: give `run` a `--threshold` for that. `report`, `show` and \
-`replay` exit 0 whatever the verdict or the checks say. |
-| 1 | The gate found a regression, a cell is below the threshold, a nightly drop stands, `lint` found an error, or \
-`agent`'s model did not finish. |
+| 0 | All is well, or [some trials failed and no threshold was set](reports.md#the-verdict-of-a-run). \
+`report`, `show` and `replay` exit 0 whatever the verdict or the checks say. |
+| 1 | The gate found a regression, a case never passed, a cell is below the threshold, a nightly drop stands, \
+`lint` found an error, or `agent`'s model did not finish. |
 | 2 | An option or a file is wrong, or `agent` could not invoke the skill. |
 | 3 | Something could not be measured: more than 5% of a cell's trials were errors, one of several suites could not be \
 read, the model could not be reached, or skilltrial itself failed. This says nothing about the skill. |
-| 4 | The gate is inconclusive or blocked, or a cap stopped a run that has a threshold or a cell with no result. |
+| 4 | The gate is inconclusive or blocked, or a cap stopped a run before its verdict was clear. |
 | 130 | The command was interrupted. `run --resume RUN` carries on. |
 """
 

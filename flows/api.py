@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
+from ..harness.planning import Draft, draft_matrix
+from ..harness.request import Request
 from ..harness.run import Finding, Verdict
 from ..harness.store import Store
-from .planning import Draft, draft_matrix
-from .request import Request
 from .steps import run_directly
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from ..agent.providers.registry import estimate_cost
+from ..harness.gate.units import units_of
+from ..harness.planning import Draft
 from ..harness.record import Cell
 from ..harness.run import Finding
 from ..harness.sources.instructions import instructions
 from ..harness.stats.gate.estimate import estimate_trials
-from ..reports.wording import counted, dollars
-from .gate.units import units_of
-from .planning import Draft
+from ..harness.wording import counted, dollars
 
 _CHARACTERS_PER_TOKEN = 4
 _TURNS = 3

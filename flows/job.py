@@ -18,7 +18,7 @@ from ..harness.running.engine import Engine, Planner
 from ..harness.running.runner import OpenRunner
 from ..harness.store import Store
 from ..harness.store.counts import error_causes
-from ..reports.wording import command
+from ..harness.wording import command
 from .progress import progress_bar
 
 # Errors that lie in the run's own settings or suites, which a resume keeps.
@@ -59,7 +59,7 @@ async def carry_out(store: Store, run: Run, job_type: JobType, open_runner: Open
                 await _run_trials(store, run, job, budget, open_runner)
             run.verdict = job.verdict(interruption.reason or budget.limit_reached)
             run.verdict.interrupted = bool(interruption.reason)
-            if interruption.reason and run.verdict.status == "pass":
+            if interruption.reason and run.verdict.status in ("pass", "measured"):
                 run.verdict.status = "inconclusive"
             if interruption.reason or (run.verdict.status == "error" and error_causes(store, run) - _BUILT_IN):
                 run.verdict.findings.append(Finding(status="note", subject="resume", text=resume))

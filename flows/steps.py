@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..reports.summary import Summary
 
 # By name, so that a run imports only its own kind.
-_JOBS = {"run": "evaluate:Evaluation", "gate": "gate.job:GateJob", "nightly": "nightly.job:NightJob"}
+_JOBS = {"run": "evaluation:Evaluation", "gate": "gate.job:GateJob", "nightly": "nightly.planner:NightJob"}
 
 
 async def measure(store_folder: Path, run_id: str, dask: str | None = None) -> None:
@@ -23,7 +23,7 @@ async def measure(store_folder: Path, run_id: str, dask: str | None = None) -> N
     loading = asyncio.create_task(asyncio.to_thread(import_module, "..reports.summary", __package__))
     with Store(store_folder) as store:
         run = store.run(run_id)
-        await carry_out(store, run, resolve_name(f"{__package__}.{_JOBS[run.plan.kind]}"), _runner_on(dask))
+        await carry_out(store, run, resolve_name(f"skilltrial.harness.{_JOBS[run.plan.kind]}"), _runner_on(dask))
     await loading
 
 

@@ -26,6 +26,12 @@ class Cell(BaseModel, frozen=True):
     axes: Axes
     snapshot: str
     """The digest of the skill and suite."""
+    known_failure: bool = False
+
+    @property
+    def must_pass(self) -> bool:
+        """Whether thresholds apply. The arm without the skill and a known failure are expected to fail."""
+        return not self.known_failure and not is_baseline(self.axes)
 
 
 class PlannedTrial(BaseModel, frozen=True):

@@ -11,14 +11,12 @@ from pydantic import BaseModel
 from .project import Project
 from .record import Axes, Cell
 
-Status = Literal["pass", "regression", "error", "inconclusive"]
+Status = Literal["pass", "measured", "regression", "error", "inconclusive"]
+"""A run is `measured` when trials failed and no threshold says whether that is acceptable."""
 
-WORST_FIRST: tuple[Status, ...] = ("regression", "error", "inconclusive", "pass")
+WORST_FIRST: tuple[Status, ...] = ("regression", "error", "inconclusive", "measured", "pass")
 
-TOLERATED_ERROR_SHARE = 0.05
-"""A cell with more errors than this was not measured."""
-
-_EXIT_CODES: dict[Status, int] = {"pass": 0, "regression": 1, "error": 3, "inconclusive": 4}
+_EXIT_CODES: dict[Status, int] = {"pass": 0, "measured": 0, "regression": 1, "error": 3, "inconclusive": 4}
 
 
 def worst_status(statuses: Iterable[str]) -> Status:

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from typing import Any
 
 from ..harness.stats.comparisons import Difference
+from ..harness.wording import visible
 from .changes import Changes
 from .outline import finding_text, headline
 from .summary import Summary
 from .tallies import Tally
-from .wording import visible
 
 
 def document(summary: Summary) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from ..harness.wording import label
 from .blocks import Entry, Table, row
 from .tallies import Tally
-from .wording import label
 
 
 def grid(tallies: list[Tally], axes: list[str], entry: Callable[[Tally], Entry]) -> Table:

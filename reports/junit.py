@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..harness.record import is_baseline
-from ..harness.run import TOLERATED_ERROR_SHARE
+from ..harness.wording import command, label, points, visible
 from .outline import about, describe, finding_text, headline
 from .summary import Summary
 from .tallies import Tally
-from .wording import command, label, points, visible
 
 _RESULTS = {"regression": "failure", "inconclusive": "failure", "error": "error"}
 
@@ -49,15 +47,15 @@ def _verdict(summary: Summary) -> Iterator[Element]:
 
 
 def _cell(summary: Summary, tally: Tally) -> Element:
-    threshold = summary.run.plan.project.threshold
-    if tally.errors > TOLERATED_ERROR_SHARE * (tally.errors + tally.measured):
-        result, kind = "error", tally.causes_of("error")[0].name
-    elif tally.rate is None:
-        result, kind = "skipped", "not-run"
-    elif tally.rate < (1 if threshold is None else threshold) and not is_baseline(tally.axes):
-        result, kind = "failure", tally.causes_of("fail")[0].name
-    else:
-        result, kind = None, ""
+    match summary.standings[tally.cells[0]]:
+        case "below" | "never-passed":
+            result, kind = "failure", tally.causes_of("fail")[0].name
+        case "unmeasured" if tally.errors:
+            result, kind = "error", tally.causes_of("error")[0].name
+        case "unmeasured" | "exempt":
+            result, kind = "skipped", ""
+        case "met":
+            result, kind = None, ""
     details = [
         f"{cause.name} ({cause.count}): {cause.detail}\n{command('show', cause.trial, summary.store)}"
         for cause in tally.causes

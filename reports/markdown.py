@@ -2,10 +2,10 @@
 
 import re
 
+from ..harness.wording import command, visible
 from .blocks import Block, Command, Heading, Paragraph, Quote, Table
 from .outline import figures, findings, headline
 from .summary import Summary
-from .wording import command, visible
 
 _MAX_CHARACTERS = 60_000
 """GitHub refuses a comment of more than 65,536."""

@@ -5,16 +5,17 @@ from functools import partial
 
 from ..harness.record import is_baseline
 from ..harness.run import Finding
+from ..harness.wording import clip, command, counted, dollars, duration, rate_with_interval, spelled, tokens
 from . import sections
 from .blocks import Block, Command, Entry, Heading, Paragraph, Tone
 from .grid import grid
 from .summary import Summary
 from .tallies import Tally, merge_causes, without
 from .transcript import brief
-from .wording import clip, command, counted, dollars, duration, rate_with_interval, spelled, tokens
 
 _TONES: dict[str, Tone] = {
     "pass": "good",
+    "measured": "plain",
     "regression": "bad",
     "error": "warning",
     "inconclusive": "warning",
@@ -41,10 +42,7 @@ def figures(summary: Summary) -> Iterator[Block]:
 
 def headline(summary: Summary) -> Paragraph:
     if verdict := summary.run.verdict:
-        # Without a threshold, `run` exits 0 however few trials passed, which is nothing to show as good news.
-        plan = summary.run.plan
-        no_bar = verdict.status == "pass" and plan.kind != "gate" and plan.project.threshold is None
-        return Paragraph(verdict.headline, "plain" if no_bar else _TONES[verdict.status])
+        return Paragraph(verdict.headline, _TONES[verdict.status])
     return Paragraph("No verdict: this run is still under way, or was killed.", "warning")
 
 

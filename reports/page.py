@@ -10,12 +10,12 @@ from string import Template
 from typing import Any
 
 from ..harness.store import Store, queries
+from ..harness.wording import clip, command, label, visible
 from . import outline, sections
 from .blocks import Block, Entry, Quote, Table
 from .summary import Summary
 from .transcript import transcript
 from .trend import trend
-from .wording import clip, command, label, visible
 
 MAX_BYTES = 9_500_000
 """Traces fill the page up to this size."""

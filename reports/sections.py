@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from ..harness.record import Axes, is_baseline
 from ..harness.stats.comparisons import Difference
+from ..harness.wording import counted, dollars, label, percent, points, rate_with_interval
 from .blocks import Block, Entry, Heading, Paragraph, Table, row
 from .comparisons import Comparison
 from .grid import grid
 from .summary import Summary
 from .tallies import K, Tally, identity
-from .wording import counted, dollars, label, percent, points, rate_with_interval
 
 
 def comparisons(summary: Summary) -> Iterator[Block]:

@@ -10,13 +10,14 @@ import pandas as pd
 
 from ..harness.record import Record
 from ..harness.run import Finding, Plan, Run
+from ..harness.standing import Standing, standings
 from ..harness.store import Store, queries
+from ..harness.wording import is_scripted
 from .assertions import Assertion, tally_assertions
 from .changes import Changes, compare_runs
 from .comparisons import Comparison, Lift, compare_axes, measure_lift
 from .tallies import K, Tally, pool_cases, tally_cells
 from .triggers import Triggers, tally_triggers
-from .wording import is_scripted
 
 _ROWS_AT_ONCE = 2_000
 
@@ -62,6 +63,11 @@ class Summary:
         """The axes that have more than one value."""
         axes = dict.fromkeys(axis for tally in self.tallies for axis in tally.axes)
         return [axis for axis in axes if axis in self.run.plan.varying_axes]
+
+    @cached_property
+    def standings(self) -> list[Standing]:
+        """Whether each cell passed as a test. A test needs a yes or a no, so the threshold is 1 unless set."""
+        return standings(self.run.plan, self.tallies, default_threshold=1)
 
     @property
     def findings(self) -> list[Finding]:

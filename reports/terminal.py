@@ -14,8 +14,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from ..harness.wording import visible
 from .blocks import Block, Command, Entry, Heading, Paragraph, Quote, Table, Tone
-from .wording import visible
 
 if TYPE_CHECKING:
     from .summary import Summary

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..agent.trace import Message, SkillLoad, Step, ToolUse
 from ..harness.record import CheckResult, Outcome, Record
+from ..harness.wording import clip, command, counted, dollars, duration, is_scripted, spelled
 from .blocks import Block, Command, Heading, Paragraph, Quote, Tone
-from .wording import clip, command, counted, dollars, duration, is_scripted, spelled
 
 _OUTCOMES: dict[Outcome, tuple[str, Tone]] = {
     "pass": ("passed", "good"),

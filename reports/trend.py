@@ -4,8 +4,8 @@ from typing import Any
 
 from ..harness.run import Run
 from ..harness.store import Store, queries
+from ..harness.wording import label
 from .tallies import identity, without
-from .wording import label
 
 NIGHTS = 90
 

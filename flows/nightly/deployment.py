@@ -17,9 +17,9 @@ from prefect.states import Completed, Failed
 from prefect.types.entrypoint import EntrypointType
 
 from ...agent.errors import InputError
+from ...harness.request import Request
 from ...harness.sources.folders import cache_folder
 from ..orchestration import run_steps
-from ..request import Request
 from .mishaps import mishaps_reported
 from .planning import draft_night, tonight
 

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 
 from ...agent.errors import InputError, Unmeasured
 from ...harness.project import Alerts
+from ...harness.request import Request
 from ...harness.run import Finding
+from ...harness.settings import project_of
 from ...harness.store import Store, troubles, watch
 from ...harness.store.troubles import Trouble
-from ..request import Request
-from ..settings import project_of
 from .alerts import deliver, send_news
 from .channels import channels
 

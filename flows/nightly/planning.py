@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ...harness.planning import Draft, draft_matrix
+from ...harness.request import Request
 from ...harness.run import Run, Verdict
 from ...harness.store import Store, watch
-from ...reports.wording import command
-from ..planning import Draft, draft_matrix
-from ..request import Request
+from ...harness.wording import command
 from .channels import check_channels
 from .mishaps import forget_mishaps, report_mishap
 

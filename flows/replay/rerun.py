@@ -14,16 +14,16 @@ from ...agent.sandbox import Policy, Sandbox, require_confinement
 from ...agent.tools import WORKSPACE_TOOLS
 from ...agent.trace import ToolUse, Trace
 from ...harness.record import Record
+from ...harness.request import Request
 from ...harness.run import Plan
 from ...harness.running.redaction import Redactor
 from ...harness.running.runner import policy_for
+from ...harness.settings import project_of
 from ...harness.sources.photographer import Photographer
 from ...harness.sources.snapshot import Snapshot
 from ...harness.sources.targets import EXAMPLES, source_at
 from ...harness.store import Store
 from ...harness.trial.attempt import run_trial
-from ..request import Request
-from ..settings import project_of
 
 # The trial may have run on another machine, whose temporary folder is unknown here.
 _OLD_WORKSPACE = re.compile(

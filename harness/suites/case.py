@@ -46,6 +46,8 @@ class Case(Recipe):
     max_turns: int = Field(20, ge=1, le=1000)
     timeout: float = Field(300.0, gt=0, le=86_400)
     """Seconds of work. Waiting for a provider's retry is not counted."""
+    known_failure: bool = False
+    """A hard case: never passing is no fault in a run, a gate or a night."""
     without_mcp: bool = False
     """Run this case although the skill names MCP tools, which no trial has."""
 

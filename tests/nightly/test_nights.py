@@ -9,7 +9,7 @@ import pytest
 from skilltrial.agent.scripted.exchange import Raw
 from skilltrial.agent.scripted.models import MODELS
 from skilltrial.flows.nightly.planning import draft_night
-from skilltrial.flows.request import Request
+from skilltrial.harness.request import Request
 from skilltrial.harness.store import Store
 
 SCRIPT = Path("skills/apple/scripts/checksum.sh")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 from skilltrial.flows.nightly.planning import draft_night
-from skilltrial.flows.request import Request
+from skilltrial.harness.request import Request
 from skilltrial.harness.store import Store, troubles
 
 PASSWORD = Path("runs/prefect/password")

@@ -13,10 +13,10 @@ from skilltrial.cli.report import report
 from skilltrial.cli.show import show
 from skilltrial.harness.record import PlannedTrial, Record
 from skilltrial.harness.run import Finding, Verdict
+from skilltrial.harness.wording import percent, visible
 from skilltrial.reports.formats import Format, render
 from skilltrial.reports.markdown import escape
 from skilltrial.reports.summary import summarize
-from skilltrial.reports.wording import percent, visible
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 

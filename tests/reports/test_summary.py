@@ -8,10 +8,10 @@ import pytest
 from skilltrial.agent.trace import SkillLoad, Trace
 from skilltrial.harness.record import CheckResult, PlannedTrial, Record
 from skilltrial.harness.store import Store
+from skilltrial.harness.wording import rate_with_interval
 from skilltrial.reports import summary as summary_module
 from skilltrial.reports.formats import render
 from skilltrial.reports.summary import summarize
-from skilltrial.reports.wording import rate_with_interval
 
 
 def test_an_interval_never_rounds_to_certainty():

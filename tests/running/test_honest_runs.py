@@ -118,7 +118,8 @@ def test_small_amounts_are_not_rounded_away(cli):
 
 def test_an_error_names_the_skill_that_it_hit(cli, apple, scripted_server):
     shutil.copytree(apple, apple.with_name("pear"))
-    url = scripted_server({"picky": lambda request: Raw(400) if "pear" in request.text("user") else "no"}).url
+    careful = MODELS["careful"]
+    url = scripted_server({"picky": lambda asked: Raw(400) if "pear" in asked.text("user") else careful(asked)}).url
     result = cli(f"{RUN} skills --trials 1 --model compat/picky --base-url {url}")
     assert (result.code, "1 in pear could not be measured" in result.text) == (3, True)
 

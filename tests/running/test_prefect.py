@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 from skilltrial.agent.scripted.models import MODELS
-from skilltrial.flows.planning import draft_matrix
-from skilltrial.flows.request import Request
+from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.record import PlannedTrial
+from skilltrial.harness.request import Request
 from skilltrial.harness.store import Store
 
 

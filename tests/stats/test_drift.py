@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from skilltrial.harness.stats.drift import Alarm, assess
-from skilltrial.harness.stats.nights import Night
+from skilltrial.harness.nightly.drift import Alarm, assess
+from skilltrial.harness.nightly.history import Night
 
 MISSED = None
 

@@ -8,13 +8,13 @@ from typing import Literal
 from ...agent.errors import InputError
 from ...agent.skills.lint.report import lint_skill
 from ...agent.skills.slash import leading_name
-from ...harness.run import Change, Finding, Status
-from ...harness.sources import git
-from ...harness.sources.photographer import Photographer
-from ...harness.sources.snapshot import Snapshot
-from ...harness.sources.targets import Source, shown
-from ...harness.suites import Case
 from ..planning import Draft, no_suite
+from ..run import Change, Finding, Status
+from ..sources import git
+from ..sources.photographer import Photographer
+from ..sources.snapshot import Snapshot
+from ..sources.targets import Source, shown
+from ..suites import Case
 from .base import Base
 from .difference import SkillDiff
 

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from ...harness.record import NO_HEADER, Cell
-from ...harness.run import Plan
-from ...harness.stats.gate.records import Unit
+from ..record import NO_HEADER, Cell
+from ..run import Plan
+from ..stats.gate.records import Unit
 
 Sides = dict[str, Cell]
 """A case's cell for `new`, and for `old` unless the case is new."""

@@ -6,7 +6,7 @@ from functools import cache
 from statistics import NormalDist
 from typing import Literal
 
-from .nights import History, Night
+from .history import History, Night
 
 WEEK = 7
 LEARNING_NIGHTS = WEEK

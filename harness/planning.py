@@ -15,20 +15,20 @@ from ..agent.errors import InputError
 from ..agent.sandbox import Policy, require_confinement
 from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.slash import leading_name
-from ..harness.project import Project
-from ..harness.record import Axes, Cell
-from ..harness.run import Change, Finding, Plan, Run, SkillVersion
-from ..harness.running.matrix import cells_of
-from ..harness.sources.git import head_commit
-from ..harness.sources.instructions import instructions
-from ..harness.sources.photographer import Photographer
-from ..harness.sources.plugins import unread_declarations
-from ..harness.sources.snapshot import Snapshot
-from ..harness.sources.targets import Source, shown, sources_of, target_folder
-from ..harness.store import Store
-from ..harness.suites import Case
+from .project import Project
+from .record import Axes, Cell
 from .request import Request
+from .run import Change, Finding, Plan, Run, SkillVersion
+from .running.matrix import cells_of
 from .settings import project_of, settings_for
+from .sources.git import head_commit
+from .sources.instructions import instructions
+from .sources.photographer import Photographer
+from .sources.plugins import unread_declarations
+from .sources.snapshot import Snapshot
+from .sources.targets import Source, shown, sources_of, target_folder
+from .store import Store
+from .suites import Case
 
 FIRST_RUN_MODEL = "scripted/careful"
 
@@ -80,7 +80,13 @@ class Draft:
                 git_commit=commit,
             )
         for axes in cells_of(label, case, self.project):
-            self.cells.append(Cell(index=len(self.cells), axes=axes | (extra or {}), snapshot=snapshot.digest))
+            cell = Cell(
+                index=len(self.cells),
+                axes=axes | (extra or {}),
+                snapshot=snapshot.digest,
+                known_failure=case.known_failure,
+            )
+            self.cells.append(cell)
 
     def check_case_patterns(self) -> None:
         for pattern in self.request.case:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from ...agent.errors import InputError
 from ...agent.skills.discovery import dead_skill_links
-from ...harness.project import GateOptions, Project
-from ...harness.run import Finding
-from ...harness.sources import git
-from ...harness.sources.folders import PROJECT_FILE
-from ...harness.sources.photographer import Photographer
-from ...harness.sources.targets import find_sources, shown, sources_of, target_folder
 from ..planning import Draft, labels_of
+from ..project import GateOptions, Project
 from ..request import Request
+from ..run import Finding
 from ..settings import overridden, project_of, settings_for
+from ..sources import git
+from ..sources.folders import PROJECT_FILE
+from ..sources.photographer import Photographer
+from ..sources.targets import find_sources, shown, sources_of, target_folder
 from .base import Base, open_base, pair_sources
 from .comparison import Comparison
 from .request import GateRequest

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ...fixtures.tree import Tree, under
-from ...harness.sources.instructions import instructions
-from ...harness.sources.plugins import commands_as_skills
-from ...harness.sources.snapshot import Snapshot
-from ...harness.suites import Case
+from ..sources.instructions import instructions
+from ..sources.plugins import commands_as_skills
+from ..sources.snapshot import Snapshot
+from ..suites import Case
 
 # All that a model sees of a skill before it chooses one.
 _CATALOG_FIELDS = ("name", "description", "when_to_use", "disable-model-invocation")

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ...harness.run import WORST_FIRST, Finding, Plan, Verdict, worst_status
-from ...harness.stats.gate.records import GateResult, Pair, UnitResult
-from ...harness.stats.gate.settings import GateSettings
-from ...reports.wording import counted
+from ..run import WORST_FIRST, Finding, Plan, Verdict, worst_status
+from ..stats.gate.records import GateResult, Pair, UnitResult
+from ..stats.gate.settings import GateSettings
+from ..wording import counted
 
 
 class Result(NamedTuple):
@@ -46,7 +46,7 @@ def gate_verdict(
             headline = (
                 f"No regression: a drop of {_points(settings.drop)} is ruled out wherever old and new were compared."
             )
-        case "pass":
+        case _:
             headline = "Only new cases were run." if gate.units else "Nothing was run: no chosen case meets a change."
     # Edited cases and --require-suite block on purpose, whatever the evidence.
     waived = status == "inconclusive" and settings.allow_inconclusive and all(n.status == "note" for n in plan.notes)

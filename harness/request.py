@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..harness import DEFAULT_STORE
+from . import DEFAULT_STORE
 
 
 @dataclass(kw_only=True)

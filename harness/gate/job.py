@@ -3,13 +3,13 @@
 from collections import defaultdict, deque
 
 from ...agent.errors import InputError
-from ...harness.record import PlannedTrial, Record
-from ...harness.run import Run, Verdict
-from ...harness.stats.gate.machine import Gate
-from ...harness.stats.gate.records import Pair
-from ...harness.store import Store
-from ...harness.store.counts import measured_trials
-from ...harness.store.queries import has_trace
+from ..record import PlannedTrial, Record
+from ..run import Run, Verdict
+from ..stats.gate.machine import Gate
+from ..stats.gate.records import Pair
+from ..store import Store
+from ..store.counts import measured_trials
+from ..store.queries import has_trace
 from .coverage import Coverage
 from .units import units_of
 from .verdict import Result, gate_verdict

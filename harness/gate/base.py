@@ -10,11 +10,11 @@ from tempfile import TemporaryDirectory
 
 from ...agent.errors import InputError
 from ...agent.skills.skill import is_skill_file
-from ...harness.project import Project, find_project_file, load_project
-from ...harness.sources import git
-from ...harness.sources.checkout import check_out
-from ...harness.sources.folders import PROJECT_FILE, repository_root
-from ...harness.sources.targets import Source, find_sources
+from ..project import Project, find_project_file, load_project
+from ..sources import git
+from ..sources.checkout import check_out
+from ..sources.folders import PROJECT_FILE, repository_root
+from ..sources.targets import Source, find_sources
 
 
 @dataclass(frozen=True)

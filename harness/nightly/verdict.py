@@ -1,10 +1,10 @@
 """A cell's drift in plain words, and accepting it as the new reference."""
 
-from ...harness.record import Axes
-from ...harness.stats.drift import Drift, assess
-from ...harness.stats.nights import Night
-from ...harness.store import Store, watch
-from ...harness.store.watch import CellNight
+from ..record import Axes
+from ..store import Store, watch
+from ..store.watch import CellNight
+from .drift import Drift, assess
+from .history import Night
 
 
 def drift_of(nights: list[CellNight]) -> Drift:

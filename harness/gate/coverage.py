@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...harness.record import Record
-from ...harness.run import Change, Finding
-from ...harness.trial.skill_use import loaded_skills
+from ..record import Record
+from ..run import Change, Finding
+from ..trial.skill_use import loaded_skills
 
 _FILES_NAMED = 10
 

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ...harness.record import Cell, is_baseline
-from ...harness.run import Finding, Run, Verdict, worst_status
-from ...harness.store import Store, watch
-from ...harness.store.counts import Counts, cell_counts
-from ...harness.store.watch import CellNight
-from ..evaluate import Evaluation
-from .drift import drift_of, drop_text
-from .outages import date_errors
+from ..evaluation import Evaluation
+from ..record import Cell, is_baseline
+from ..run import Finding, Run, Verdict, worst_status
+from ..store import Store, troubles, watch
+from ..store.counts import Counts, cell_counts
+from ..store.troubles import Trouble
+from ..store.watch import CellNight
+from .verdict import drift_of, drop_text
 
 _DIGEST_CHARACTERS = 12
 
@@ -50,7 +50,7 @@ class NightJob(Evaluation):
         states = {"dropped": len(drops), "steady": len(watched) - len(drops) - learning, "learning": learning}
         headline = f"Cells: {', '.join(f'{count:,} {state}' for state, count in states.items() if count)}."
         # Skills that the budget left for another night are the plan, not a shortfall.
-        status = worst_status([*(drop.status for drop in drops), counted.status.replace("inconclusive", "pass")])
+        status = worst_status({*(drop.status for drop in drops), counted.status} - {"inconclusive", "measured"})
         return Verdict(status=status, headline=f"{headline} {counted.headline}", findings=drops + counted.findings)
 
     def _nights(self, watched: list[Cell], counts: list[Counts]) -> Iterator[tuple[Cell, CellNight]]:
@@ -75,3 +75,23 @@ class NightJob(Evaluation):
                 model_version=model_versions.get(cell.index, ""),
             )
             yield cell, night
+
+
+def date_errors(store: Store, run: Run, counts: list[Counts], findings: list[Finding]) -> None:
+    """Sets `since` on each error among the findings and the plan's notes."""
+    tried, errored = set[tuple[str, str]](), set[Trouble]()
+    for cell, tally in zip(run.plan.cells, counts, strict=True):
+        model, skill = cell.axes["model"], cell.axes["skill"]
+        case = f"{skill}/{cell.axes['case']}"
+        tried |= {(skill, ""), (model, ""), (model, case)} if tally.ended else {(skill, "")}
+        if tally.errored_trial:
+            errored.add(Trouble(model, case, store.record(tally.errored_trial).cause))
+
+    found = set[Trouble]()
+    for finding in findings + run.plan.notes:
+        if finding.status == "error":
+            whole = Trouble(finding.subject, cause=store.record(finding.trials[0]).cause if finding.trials else "")
+            signs = {whole, *(trouble for trouble in errored if trouble._replace(case="") == whole)}
+            finding.since = troubles.standing_since(store, signs, run.id)
+            found |= signs
+    troubles.forget_passed(store, tried, found)

@@ -9,7 +9,7 @@ from ..agent.errors import InputError
 from ..agent.hosts.registry import host_named
 from ..agent.providers.registry import check_model_name, estimate_cost
 from ..agent.providers.settings import ModelSettings
-from ..harness.project import Project, find_project_file, load_project
+from .project import Project, find_project_file, load_project
 from .request import Request
 
 Settings = TypeVar("Settings", bound=BaseModel)

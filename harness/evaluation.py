@@ -3,11 +3,13 @@
 from collections import defaultdict
 from itertools import chain
 
-from ..harness.record import Cell, PlannedTrial, Record, is_baseline
-from ..harness.run import TOLERATED_ERROR_SHARE, Finding, Run, Verdict
-from ..harness.running.matrix import interleaved
-from ..harness.store import Store
-from ..harness.store.counts import Counts, cell_counts, measured_trials
+from .record import Cell, PlannedTrial, Record, is_baseline
+from .run import Finding, Plan, Run, Verdict
+from .running.matrix import interleaved
+from .standing import TOLERATED_ERROR_SHARE, Standing, cases_that_must_pass, standings
+from .store import Store
+from .store.counts import Counts, cell_counts, measured_trials
+from .wording import counted
 
 
 class Evaluation:
@@ -28,50 +30,73 @@ class Evaluation:
         """A fixed matrix does not change with its results."""
 
     def verdict(self, stopped: str | None) -> Verdict:
-        counts = cell_counts(self._store, self._run)
+        plan, counts = self._run.plan, cell_counts(self._store, self._run)
+        standing = standings(plan, counts)
         passed, measured = sum(tally.passed for tally in counts), sum(tally.measured for tally in counts)
         errors = sum(tally.errors for tally in counts)
         unmeasured = error_findings(self._store, self._run, counts)
-        unreadable = [note for note in self._run.plan.notes if note.status == "error"]
-        below = self._below_threshold(counts)
+        unreadable = [note for note in plan.notes if note.status == "error"]
+        failing = [cells for cells in cases_that_must_pass(plan) if standing[cells[0].index] == "never-passed"]
+        below = [cell for cell in plan.cells if standing[cell.index] == "below"]
+        not_run = self._planned - measured - errors
+
         headline = f"{passed:,} of {measured:,} measured trials passed." if measured else "Nothing was measured."
         if errors:
             headline += f" {errors:,} ended in an error, outside the rates."
-        cut_short = measured + errors < self._planned
-        if cut_short:
-            headline += f" {self._planned - measured - errors:,} did not run: {stopped}."
+        if not_run:
+            headline += f" {not_run:,} did not run: {stopped}."
+        if failing:
+            headline += f" {counted(len(failing), 'case')} never passed."
         if below:
             headline += f" {len(below):,} of {len(counts):,} cells fell below the threshold."
+
+        if failing or below:
             status = "regression"
         elif unmeasured or unreadable or not measured:
             status = "error"
-        elif cut_short and (self._run.plan.project.threshold is not None or not all(t.measured for t in counts)):
+        elif not_run and _left_open(plan, counts, standing):
             status = "inconclusive"
+        elif plan.project.threshold is None and any(
+            counts[cell.index].failed for cell in plan.cells if not is_baseline(cell.axes)
+        ):
+            status = "measured"
         else:
             status = "pass"
-        return Verdict(status=status, headline=headline, findings=below + unmeasured)
-
-    def _below_threshold(self, counts: list[Counts]) -> list[Finding]:
-        """Cells that stay below it even if every trial that was not measured had passed."""
-        project = self._run.plan.project
-        return [
-            Finding(
-                status="regression",
-                subject=self._run.plan.name_of(cell.axes),
-                text=f"{tally.passed} of {tally.measured} passed, below the threshold of {100 * project.threshold:g}%.",
-                trials=[tally.failing_trial],
-            )
-            for cell, tally in zip(self._run.plan.cells, counts, strict=True)
-            if project.threshold is not None
-            and tally.failing_trial
-            and not is_baseline(cell.axes)
-            and _best_rate(tally, project.trials) < project.threshold
+        findings = [
+            *(_never_passed(plan, cells, counts) for cells in failing),
+            *(below_threshold(plan, cell, counts[cell.index]) for cell in below),
         ]
+        return Verdict(status=status, headline=headline, findings=findings + unmeasured)
 
 
-def _best_rate(tally: Counts, planned: int) -> float:
-    trials = tally.measured if tally.measured >= (1 - TOLERATED_ERROR_SHARE) * planned else planned
-    return (trials - tally.failed) / trials
+def _left_open(plan: Plan, counts: list[Counts], standing: list[Standing]) -> bool:
+    """Whether the trials that did not run could have changed the verdict."""
+    return (
+        (plan.project.threshold is not None and "unmeasured" in standing)
+        or not all(tally.measured for tally in counts)
+        or not all(any(counts[cell.index].passed for cell in cells) for cells in cases_that_must_pass(plan))
+    )
+
+
+def _never_passed(plan: Plan, cells: list[Cell], counts: list[Counts]) -> Finding:
+    trials = counted(sum(counts[cell.index].failed for cell in cells), "trial")
+    below = f", which is below the threshold of {100 * plan.project.threshold:g}%" if plan.project.threshold else ""
+    return Finding(
+        status="regression",
+        subject=f"{cells[0].axes['skill']} · {cells[0].axes['case']}",
+        text=f"Never passed in {trials}{below}. If the case is meant to be this hard, give it `known_failure: true`.",
+        trials=[counts[cells[0].index].failing_trial or 0],
+    )
+
+
+def below_threshold(plan: Plan, cell: Cell, tally: Counts) -> Finding:
+    threshold = 100 * (plan.project.threshold or 0)
+    return Finding(
+        status="regression",
+        subject=plan.name_of(cell.axes),
+        text=f"{tally.passed} of {tally.measured} passed, below the threshold of {threshold:g}%.",
+        trials=[tally.failing_trial or 0],
+    )
 
 
 def error_findings(store: Store, run: Run, counts: list[Counts]) -> list[Finding]:

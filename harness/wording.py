@@ -5,10 +5,10 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..harness import DEFAULT_STORE
-from ..harness.record import NO_HEADER, Axes
-from ..harness.stats.comparisons import Difference
-from ..harness.stats.intervals import wilson
+from . import DEFAULT_STORE
+from .record import NO_HEADER, Axes
+from .stats.comparisons import Difference
+from .stats.intervals import wilson
 
 _ARMS = {"with": "with skill", "without": "without skill"}
 
