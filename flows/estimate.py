@@ -5,12 +5,11 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from ..agent.providers.registry import estimate_cost
-from ..harness.gate.units import units_of
+from ..harness.gate.planner import estimate_trials
 from ..harness.planning import Draft
 from ..harness.record import Cell
 from ..harness.run import Finding
 from ..harness.sources.instructions import instructions
-from ..harness.stats.gate.estimate import estimate_trials
 from ..harness.wording import counted, dollars
 
 _CHARACTERS_PER_TOKEN = 4
@@ -41,8 +40,7 @@ def estimate(draft: Draft) -> Estimate:
     project = draft.project
     trials = most = len(draft.cells) * project.trials
     if draft.kind == "gate":
-        expected = estimate_trials(list(units_of(draft.plan())), project.gate)
-        trials, most = expected.typical, expected.most
+        trials, most = estimate_trials(draft.plan())
     trials, most = (min(count, project.max_trials or count) for count in (trials, most))
     unpriced: set[str] = set()
     costs = [_trial_cost(draft, cell, unpriced) for cell in draft.cells]

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ..reports.summary import Summary
 
 # By name, so that a run imports only its own kind.
-_JOBS = {"run": "evaluation:Evaluation", "gate": "gate.job:GateJob", "nightly": "nightly.planner:NightJob"}
+_JOBS = {"run": "evaluation:Evaluation", "gate": "gate.planner:GatePlanner", "nightly": "nightly.planner:NightJob"}
 
 
 async def measure(store_folder: Path, run_id: str, dask: str | None = None) -> None:

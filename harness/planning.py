@@ -46,6 +46,7 @@ class Draft:
     notes: list[Finding] = field(default_factory=list)
     changes: dict[str, Change] = field(default_factory=dict)
     known_cases: set[str] = field(default_factory=set)
+    accept_suite: bool = False
 
     def chosen_cases(self, label: str, snapshot: Snapshot) -> list[Case]:
         self.notes += [Finding(status="note", subject=label, text=text) for text in snapshot.suite.unhonoured]
@@ -63,7 +64,13 @@ class Draft:
                 self.notes.append(Finding(status="note", subject="plugins", text=f"{shown(file)}: {why}"))
 
     def add_case(
-        self, label: str, case: Case, snapshot: Snapshot, commit: str | None, extra: Axes | None = None
+        self,
+        label: str,
+        case: Case,
+        snapshot: Snapshot,
+        commit: str | None,
+        extra: Axes | None = None,
+        renamed_to: str = "",
     ) -> None:
         if case.needs_judge and not self.project.judge:
             raise InputError(
@@ -85,6 +92,8 @@ class Draft:
                 axes=axes | (extra or {}),
                 snapshot=snapshot.digest,
                 known_failure=case.known_failure,
+                trigger=case.trigger,
+                renamed_to=renamed_to,
             )
             self.cells.append(cell)
 
@@ -106,6 +115,7 @@ class Draft:
             product_version=version("skilltrial"),
             notes=list({note.model_dump_json(): note for note in self.notes}.values()),
             changes=self.changes,
+            accept_suite=self.accept_suite,
         )
 
     def start(self, store: Store) -> Run:

@@ -10,7 +10,6 @@ from ..agent.providers.settings import ModelSettings
 from ..agent.skills.skill import is_skill_file
 from .environments import Needs
 from .sources.folders import PROJECT_FILE, repository_root
-from .stats.gate.settings import GateSettings
 from .userfiles import one_or_many, parse_yaml
 
 
@@ -37,11 +36,23 @@ class Judge(ModelSettings, frozen=True):
     """Judgements of each rubric. More than one shows how often the judge disagrees with itself."""
 
 
-class GateOptions(GateSettings, frozen=True):
+class GateSettings(BaseModel, frozen=True, extra="forbid"):
+    false_alarm: float = Field(default=0.05, gt=0, le=0.5)
+    """How often a harmless change may be called a regression, over all skills, cases and models together."""
+    drop: float = Field(default=0.15, gt=0, lt=1)
+    """The fall in one skill's pass rate on one model that a pass rules out. 0.15 is 15 points."""
+    miss: float = Field(default=0.10, gt=0, le=0.5)
+    """How often a drop of that size may pass."""
+    max_pairs: PositiveInt | None = None
+    """The most pairs of trials for one skill on one model. By default 500, or 10 for each case if that is more."""
+    floor: float | None = Field(default=None, gt=0, le=1)
+    """The pass rate that each skill must reach on each model, whatever it reached before."""
+    cost_ratio: float = Field(default=2, ge=1, allow_inf_nan=False)
+    """How many times the old skill's tokens or dollars the new one may use."""
     allow_inconclusive: bool = False
     """Exit 0 when the evidence settles nothing."""
     require_suite: bool = False
-    """Block a changed skill that no case covers."""
+    """Block a change that no trial tested."""
 
 
 class Alerts(BaseModel, extra="forbid"):
@@ -76,7 +87,7 @@ class Project(BaseModel, extra="forbid"):
     """Stop after this many trials."""
     max_cost: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     """Stop after this many US dollars."""
-    gate: GateOptions = GateOptions()
+    gate: GateSettings = GateSettings()
     """What `gate` promises, and what blocks a merge."""
     alerts: Alerts = Alerts()
     """Where `nightly` reports a drop, or a night that could not measure."""

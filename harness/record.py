@@ -27,6 +27,10 @@ class Cell(BaseModel, frozen=True):
     snapshot: str
     """The digest of the skill and suite."""
     known_failure: bool = False
+    trigger: bool | None = None
+    """For a trigger case, whether the skill should load."""
+    renamed_to: str = ""
+    """On the old side of a renamed skill, the new name. It decides the fixtures of both sides."""
 
     @property
     def must_pass(self) -> bool:
@@ -79,7 +83,11 @@ class Record(BaseModel):
     script_skipped: bool = False
     """It passed without running any of the scripts that the skill tells it to run."""
     files_used: list[str] = []
-    """The files that the agent read or ran, as `skill/PATH` or `plugin/PATH`."""
+    """The files that the agent read or ran, as `skill/PATH`, `plugin/PATH` or `tools/PATH`."""
+    scripts_run: list[str] = []
+    """Those among them that it ran."""
+    scripts_failed: list[str] = []
+    """The scripts that failed at least once, whatever the agent then did about it."""
 
     @property
     def usage(self) -> Usage:

@@ -36,6 +36,10 @@ class Finding(BaseModel):
     """Stored trials that show it."""
     since: str | None = None
     """When a nightly drop or error began. Only findings that have it become alerts."""
+    objection: str = ""
+    """In a gate, a few words for what the author can accept with --accept-suite."""
+    untested: bool = False
+    """Whether the objection is that no trial tested a change."""
 
 
 class Verdict(BaseModel):
@@ -62,9 +66,23 @@ class SkillVersion(BaseModel):
 
 
 class Change(BaseModel):
+    """What a gate must test in one skill. Paths are as in `Record.files_used`."""
+
     files: list[str] = []
-    """As in `Record.files_used`. Empty for a new skill."""
+    """SKILL.md is among them only if more than its description changed."""
+    scripts: list[str] = []
+    """Those of the files that must be run to be tested."""
+    removed: list[str] = []
+    """Those that only the old side has."""
     description: bool = False
+    choice_cases: list[str] = []
+    """The cases in which the model chooses a skill by its description."""
+    new_cases: list[str] = []
+    new_skill: bool = False
+    plugin: str = ""
+    """The folder of the plugin that it is, or is part of."""
+    name: str = ""
+    """Its folder's name. Empty for a plugin's own suite."""
 
 
 class Plan(BaseModel):
@@ -83,6 +101,8 @@ class Plan(BaseModel):
     """What was left out of the plan, and why."""
     changes: dict[str, Change] = {}
     """In a gate, what changed in each skill."""
+    accept_suite: bool = False
+    """Whether the author accepts the gate's objections."""
 
     @cached_property
     def varying_axes(self) -> set[str]:

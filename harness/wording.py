@@ -54,6 +54,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def listed(names: Iterable[str], most: int = 10, separator: str = ", ") -> str:
+    names = list(names)
+    return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
 def percent(rate: float) -> str:
     """0 and 100 are kept for never and always."""
     whole = round(rate * 100)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,11 +10,15 @@ from tempfile import TemporaryDirectory
 
 from ...agent.errors import InputError
 from ...agent.skills.skill import is_skill_file
+from ...fixtures.tree import Tree
+from ..environments.tools import read_tools
 from ..project import Project, find_project_file, load_project
 from ..sources import git
 from ..sources.checkout import check_out
-from ..sources.folders import PROJECT_FILE, repository_root
-from ..sources.targets import Source, find_sources
+from ..sources.folders import PROJECT_FILE, read_tree, repository_root
+from ..sources.targets import Source, find_sources, source_at
+
+_RENAME_LIKENESS = 0.5
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,23 @@ class Base:
         if path and self.repository and path.is_relative_to(self.folder):
             return load_project(path, self.repository / path.parent.relative_to(self.folder))
         return load_project(path)
+
+    def changed_tools(self, folder: Path, ignored: frozenset[Path]) -> tuple[Tree, Tree]:
+        """The old and the new version of a tool folder, or nothing if it is unchanged or no part of the base."""
+        if not (old := self.counterpart(folder)) or not ignored.isdisjoint((folder, *folder.parents)):
+            return {}, {}
+        with TemporaryDirectory(prefix="skilltrial-base-") as scratch:
+            if self.repository and self.commit:
+                inner = old.relative_to(self.folder)
+                if not git.differs(self.repository, self.commit, inner):
+                    return {}, {}
+                copy = Path(scratch).resolve()
+                old = copy / inner
+                check_out(self.repository, self.commit, copy, lambda _: old)
+            if not old.is_dir():
+                return {}, {}
+            before, after = (read_tools(folder, version, ignored.__contains__) for version in (old, folder))
+        return (before, after) if before != after else ({}, {})
 
     def settings_differ(self, used: Path | None) -> bool:
         current = Path(PROJECT_FILE)
@@ -89,14 +110,24 @@ def _repository_of(target: Path) -> Path | None:
     return own or here
 
 
-def pair_sources(base: Base, targets: list[Path], sources: list[Source]) -> tuple[dict[Source, Source], list[Source]]:
-    """The old version of each source that has one, and the old sources within the targets that are gone."""
+@dataclass(frozen=True)
+class Pairing:
+    old_of: dict[Source, Source]
+    """The old version of each source that has one."""
+    renamed: set[Source]
+    """The sources whose old version had another name."""
+    removed: list[Source]
+    """The old sources within the targets that are gone."""
+
+
+def pair_sources(base: Base, targets: list[Path], sources: list[Source]) -> Pairing:
+    """Finds each skill's old version: by its place, then by its name, and then by its contents."""
     earlier = find_sources(base.folder)
     if not base.repository:
         if not earlier:
             raise InputError(f"--base {base.name}: holds no SKILL.md. Name the old skill's folder, or a git revision.")
         if len(sources) == 1 and [old.folder for old in earlier] == [base.folder]:
-            return {sources[0]: earlier[0]}, []
+            return Pairing({sources[0]: earlier[0]}, set(), [])
     by_path = {old.folder.resolve(): old for old in earlier}
     places = {new: base.counterpart(new.folder) for new in sources}
     old_of = {new: by_path.pop(at.resolve()) for new, at in places.items() if at and at.resolve() in by_path}
@@ -106,7 +137,46 @@ def pair_sources(base: Base, targets: list[Path], sources: list[Source]) -> tupl
             old_of[new] = max(namesakes, key=lambda old, new=new: _shared_ending(old.folder, new.folder))
             del by_path[old_of[new].folder.resolve()]
     scopes = [scope for target in targets if (scope := _scope(base, target, sources))]
-    return old_of, [old for old in by_path.values() if any(old.folder.is_relative_to(scope) for scope in scopes)]
+    removed = [old for old in by_path.values() if any(old.folder.is_relative_to(scope) for scope in scopes)]
+    # The old name of a skill that is the only target lies outside the targets.
+    gone = [old for old in by_path.values() if old in removed or _is_gone(base, old)]
+    renames = _renames([new for new in sources if new not in old_of], gone)
+    return Pairing(old_of | renames, set(renames), [old for old in removed if old not in renames.values()])
+
+
+def _is_gone(base: Base, old: Source) -> bool:
+    return base.repository is not None and not source_at(base.repository / old.folder.relative_to(base.folder))
+
+
+def _renames(added: list[Source], gone: list[Source]) -> dict[Source, Source]:
+    """Pairs an added skill with one that is gone if half of their files, or half of their suites, are the same."""
+    lines = {source: _lines(source) for source in added + gone} if added and gone else {}
+    likeness = {
+        (new, old): [_likeness(*parts) for parts in zip(lines[new], lines[old], strict=True)]
+        for new in added
+        for old in gone
+        if new.is_skill == old.is_skill
+    }
+    renames: dict[Source, Source] = {}
+    for new, old in sorted(likeness, key=lambda pair: -sum(likeness[pair])):
+        if max(likeness[new, old]) >= _RENAME_LIKENESS and new not in renames and old not in renames.values():
+            renames[new] = old
+    return renames
+
+
+def _lines(source: Source) -> tuple[set[bytes], set[bytes]]:
+    """The lines of a skill's files and of its suite, without the skill's name."""
+    parts: tuple[set[bytes], set[bytes]] = set(), set()
+    with suppress(InputError):  # what cannot be read is reported when it is compared
+        for path, file in read_tree(source.folder, within=source.within).items():
+            parts[path.lower().startswith("evals/")].update(
+                file.content.replace(os.fsencode(source.name), b"").splitlines()
+            )
+    return parts
+
+
+def _likeness(first: set[bytes], second: set[bytes]) -> float:
+    return sum(map(len, first & second)) / max(sum(map(len, first)), sum(map(len, second)), 1)
 
 
 def _scope(base: Base, target: Path, sources: list[Source]) -> Path | None:

@@ -1,36 +1,42 @@
 """Which cases each skill must face, given its old version, and what they cannot notice."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from ...agent.errors import InputError
 from ...agent.skills.lint.report import lint_skill
 from ...agent.skills.slash import leading_name
+from ...fixtures.tree import Tree
+from ..environments import Needs
 from ..planning import Draft, no_suite
 from ..run import Change, Finding, Status
 from ..sources import git
 from ..sources.photographer import Photographer
 from ..sources.snapshot import Snapshot
-from ..sources.targets import Source, shown
+from ..sources.targets import Source, evals_folder, shown
 from ..suites import Case
+from ..trial.skill_use import own_skills
 from .base import Base
-from .difference import SkillDiff
+from .changes import SkillDiff, with_name
+from .coverage import objection_to, shown_file, untested
 
 
 @dataclass
 class Comparison:
+    """Adds each skill's cells and changes to a gate's draft."""
+
     draft: Draft
     base: Base
-    accept_suite: bool
     new: Photographer
     old: Photographer
+    _tools: dict[str, tuple[Tree, Tree]] = field(default_factory=dict)
 
     def note(self, status: Status | Literal["note"], subject: str, text: str) -> None:
         self.draft.notes.append(Finding(status=status, subject=subject, text=text))
 
-    def add(self, label: str, source: Source, old_source: Source | None) -> None:
+    def add(self, label: str, source: Source, old_source: Source | None, *, renamed: bool) -> None:
         if old_source and self._is_untouched_and_unreadable(source, old_source):
             self.note("note", label, "Is unchanged, and cannot be read. `skilltrial lint` says why.")
             return
@@ -38,19 +44,21 @@ class Comparison:
             self.note("regression", label, f"Does not load: {report.findings[0].message}")
             return
         new = self.new.snapshot(source)
+        self.draft.known_cases |= {f"{label}/{name}" for name in new.suite.cases}
         old = old_source and self._old_snapshot(label, old_source, new)
         if old_source and old:
-            self._add_changed(label, source, old_source, SkillDiff(old, new))
+            change = self._add_changed(label, source, old_source, old if renamed else replace(old, name=new.name))
         else:
-            self._add_unpaired(label, source, new, set(new.suite.cases))
-            if new.suite.cases:
-                self.draft.changes[label] = Change()
-            else:
-                self._not_covered(label, source, no_suite(label, new).text)
+            change = Change(
+                files=["skill/SKILL.md"] if source.is_skill else [], new_skill=True, new_cases=list(new.suite.cases)
+            )
+            self._add_cases(label, source, new, change.new_cases)
+        if change:
+            self._add_change(label, source, new, change)
 
     def remove(self, source: Source) -> None:
-        if self.old.evals(source) and not self.accept_suite:
-            self.note("inconclusive", source.name, "Is gone, with its cases. If that is meant, add --accept-suite.")
+        if self.old.evals(source):
+            self._object(source.name, "its removal", "Is gone, with its cases.")
         else:
             self.note("note", source.name, "Was removed.")
 
@@ -63,62 +71,104 @@ class Comparison:
         else:
             self.note("regression", link.name, f"{text} Mend or remove the link.")
 
-    def _add_changed(self, label: str, source: Source, old_source: Source, change: SkillDiff) -> None:
-        if altered := ", ".join(change.edited_cases + change.removed_cases):
-            if self.accept_suite:
-                self.note("note", label, f"Edited or removed cases were accepted: {altered}.")
-            else:
-                text = f"These cases were edited or removed, and a change may not weaken its own checks: {altered}."
-                self.note("inconclusive", label, f"{text} If that is meant, add --accept-suite.")
-        evals = (change.new if self.accept_suite else change.old).evals
-        old = replace(self.old.snapshot(old_source, evals), name=change.new.name, origin=change.old.origin)
-        new = self.new.snapshot(source, evals)
-        shared = SkillDiff(old, new)
-        cases = self.draft.chosen_cases(label, new) if shared.files or old.siblings != new.siblings else []
-        paired = [case for case in cases if case.name in change.old.suite.cases and shared.reaches(case)]
-        for case in paired:
-            self.draft.add_case(label, case, old, self.base.commit, {"side": "old"})
-            self.draft.add_case(label, case, new, git.head_commit(source.folder), {"side": "new"})
-        fresh = change.new.suite.cases.keys() - change.old.suite.cases.keys()
-        if self.accept_suite:
-            fresh |= set(change.edited_cases) - {case.name for case in paired}
-        self._add_unpaired(label, source, change.new, fresh)
-        if shared.files:
-            self._note_cover(label, source, shared, paired + [change.new.suite.cases[name] for name in fresh])
+    def _object(self, subject: str, objection: str, text: str, status: Status = "inconclusive") -> None:
+        self.draft.notes.append(objection_to(subject, objection, text, self.draft.accept_suite, status))
 
-    def _note_cover(self, label: str, source: Source, change: SkillDiff, cases: list[Case]) -> None:
-        """Says what the cases that will run cannot notice."""
-        if cases:
-            self.draft.changes[label] = Change(files=change.files, description=change.description_changed)
-        if not change.new.suite.cases:
-            if change.old.skill != change.new.skill or not source.is_skill:
-                self._not_covered(label, source, no_suite(label, change.new).text)
-            elif source.plugin and change.old.plugin != change.new.plugin:
-                # Equal notes are shown once, however many skills the plugin has.
-                text = "Its shared files changed. Its skills that have no suite are not covered."
-                self.note(self._uncovered, source.plugin.name, text)
-        elif not cases:
-            chosen = "the cases that --case chose" if self.draft.request.case else "its cases"
-            self._not_covered(label, source, f"Changed, and none of {chosen} could notice.")
-        elif source.is_skill and change.beyond_description and all(case.trigger is not None for case in cases):
-            self._not_covered(label, source, "More than its description changed, which no trigger case can notice.")
-        elif change.description_changed and all(leading_name(case.prompt) for case in cases):
-            self.note("note", label, "A description changed, which no /command can notice. Add a `trigger` case.")
+    def _add_changed(self, label: str, source: Source, old_source: Source, before: Snapshot) -> Change | None:
+        """Adds the cases that could notice what changed. None if the change is plainly broken."""
+        after, renamed = self.new.snapshot(source), before.name != source.name
+        if renamed:
+            self.note("note", label, f"Was renamed, and is compared with {before.name}.")
+            self._share_needs(before.name, after.name)
+        as_named = replace(before, name=after.name, evals=with_name(before, after.name)) if renamed else before
+        written = SkillDiff(as_named, after)
+        if altered := ", ".join(written.edited_cases + written.removed_cases):
+            text = f"These cases were edited or removed, and a change may not weaken its own checks: {altered}."
+            self._object(label, "edited or removed cases", text)
 
-    @property
-    def _uncovered(self) -> Literal["inconclusive", "note"]:
-        return "inconclusive" if self.draft.project.gate.require_suite else "note"
+        def sides(evals: Tree) -> SkillDiff:
+            old_tools, new_tools = self._changed_tools(after.name)
+            old = replace(self.old.snapshot(old_source, evals), name=after.name, origin=before.origin, tools=old_tools)
+            return SkillDiff(old, replace(self.new.snapshot(source, evals), tools=new_tools), renamed)
 
-    def _add_unpaired(self, label: str, source: Source, snapshot: Snapshot, names: set[str]) -> None:
-        self.draft.known_cases |= {f"{label}/{name}" for name in snapshot.suite.cases}
+        trusted = sides((after if self.draft.accept_suite else as_named).evals)
+        if not self._parses(label, trusted):
+            return None
+        kept = [name for name in trusted.new.suite.cases if name in as_named.suite.cases]
+        fresh = [name for name in after.suite.cases if name not in as_named.suite.cases]
+        unpaired = set(kept).difference(self._add_pairs(label, source, trusted, kept, before.name))
+        edited = [name for name in written.edited_cases if name in unpaired] if self.draft.accept_suite else []
+        if fresh or edited:
+            latest = sides(after.evals)
+            paired = self._add_pairs(label, source, latest, fresh, before.name)
+            self._add_cases(label, source, latest.new, [name for name in fresh + edited if name not in paired])
+        return trusted.to_test().model_copy(update={"new_cases": fresh + edited})
+
+    def _parses(self, label: str, change: SkillDiff) -> bool:
+        errors = list(change.syntax_errors())
+        for path, problem in errors:
+            text = f"{shown_file(path)} no longer parses, so this change was not tested: {problem}."
+            self._object(label, f"{shown_file(path)} does not parse", text, "regression")
+        return self.draft.accept_suite or not errors
+
+    def _add_pairs(self, label: str, source: Source, change: SkillDiff, names: list[str], old_name: str) -> list[str]:
+        """Adds both sides of those of the cases that could notice the change, and names them."""
+        if not (change.renamed or change.files or change.old.siblings != change.new.siblings):
+            return []
+        old, renamed_to = change.old, ""
+        if change.renamed:
+            # The old skill keeps its own name, which its paths may rely on.
+            own = replace(old, name=old_name, evals=with_name(old, old_name))
+            if own.suite.cases.keys() == old.suite.cases.keys():
+                old, renamed_to = own, old.name
+        cases = [c for c in self.draft.chosen_cases(label, change.new) if c.name in names and change.reaches(c)]
+        for case in cases:
+            self.draft.add_case(label, case, old, self.base.commit, {"side": "old"}, renamed_to)
+            self.draft.add_case(label, case, change.new, git.head_commit(source.folder), {"side": "new"})
+        return [case.name for case in cases]
+
+    def _add_cases(self, label: str, source: Source, snapshot: Snapshot, names: list[str]) -> None:
+        """Adds the new side alone."""
         for case in self.draft.chosen_cases(label, snapshot) if names else []:
             if case.name in names:
                 self.draft.add_case(label, case, snapshot, git.head_commit(source.folder), {"side": "new"})
 
-    def _not_covered(self, label: str, source: Source, text: str) -> None:
-        self.note(self._uncovered, label, text)
-        for finding in lint_skill(source.folder).findings if source.is_skill else []:
-            self.note("note", label, f"lint: {finding.file or 'SKILL.md'}: {finding.message}")
+    def _add_change(self, label: str, source: Source, snapshot: Snapshot, change: Change) -> None:
+        """Records what the trials must meet, or says at once that no suite could."""
+        plugin = source.plugin
+        if snapshot.suite.cases or (plugin and source.is_skill and evals_folder(plugin.root)):
+            names = own_skills(snapshot)
+            change.choice_cases = [name for name, case in snapshot.suite.cases.items() if _leaves_choice(case, names)]
+            change.plugin, change.name = shown(plugin.root) if plugin else "", source.name if source.is_skill else ""
+            self.draft.changes[label] = change
+            return
+        own_files = [path for path in change.files if not path.startswith("plugin/") or not source.is_skill]
+        if own_files or change.description or change.new_skill:
+            self._untested(label, "it has no suite", no_suite(label, snapshot).text)
+            for finding in lint_skill(source.folder).findings if source.is_skill else []:
+                self.note("note", label, f"lint: {finding.file or 'SKILL.md'}: {finding.message}")
+        elif plugin and change.files:
+            # Equal notes are shown once, however many skills the plugin has.
+            text = "Its shared files changed. Its skills that have no suite are not covered."
+            self._untested(plugin.name, "its skills that have no suite", text)
+
+    def _untested(self, subject: str, objection: str, text: str) -> None:
+        blocks = self.draft.project.gate.require_suite
+        self.draft.notes.append(untested(subject, objection, text, self.draft.accept_suite, blocks=blocks))
+
+    def _share_needs(self, old_name: str, new_name: str) -> None:
+        """The settings come from the base, which knows the skill by its old name."""
+        skills = self.draft.project.skills
+        if needs := skills.get(new_name) or skills.get(old_name):
+            self.draft.project.skills = skills | dict.fromkeys((old_name, new_name), needs)
+
+    def _changed_tools(self, skill: str) -> tuple[Tree, Tree]:
+        old, new = {}, {}
+        for folder in self.draft.project.skills.get(skill, Needs()).tool_folders:
+            if folder not in self._tools:
+                self._tools[folder] = self.base.changed_tools(Path(folder), self.new.ignored)
+            old, new = old | self._tools[folder][0], new | self._tools[folder][1]
+        return old, new
 
     def _old_snapshot(self, label: str, source: Source, new: Snapshot) -> Snapshot | None:
         try:
@@ -128,7 +178,7 @@ class Comparison:
             self.note("note", label, f"Is treated as new, since the old version cannot be read: {problem}")
             return None
         origin = f"{self.base.name}:{new.origin}" if self.base.repository else shown(source.folder)
-        return replace(old, name=new.name, origin=origin)
+        return replace(old, origin=origin)
 
     def _is_untouched_and_unreadable(self, source: Source, old_source: Source) -> bool:
         """An old fault in one skill must not block every change to the others."""
@@ -137,3 +187,9 @@ class Comparison:
         except InputError:
             return self.new.files(source) == self.old.files(old_source)
         return False
+
+
+def _leaves_choice(case: Case, skills: set[str]) -> bool:
+    """Whether the model must pick the skill from its description, and is not told which to use."""
+    is_named = any(f"{name} skill" in case.prompt for name in skills)
+    return case.trigger is not None or not (leading_name(case.prompt) or is_named)

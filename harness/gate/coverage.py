@@ -1,65 +1,113 @@
-"""Whether the trials met the change at all. A model can solve a task without the skill on both sides."""
+"""Which changes the trials really tested, and the objections that an author can accept."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from pathlib import Path
 
 from ..record import Record
-from ..run import Change, Finding
+from ..run import Change, Finding, Plan, Status
+from ..sources.targets import shown
 from ..trial.skill_use import loaded_skills
+from ..wording import is_scripted, listed
 
-_FILES_NAMED = 10
+_PROSE = (".md", ".mdx", ".markdown", ".rst")
+_DESCRIPTION = "skill/#description"
+_ANY_DESCRIPTION = "plugin/#description"
+
+
+def objection_to(subject: str, objection: str, text: str, accepted: bool, status: Status = "inconclusive") -> Finding:
+    """A finding that blocks the change until the author accepts it."""
+    advice = "This was accepted with --accept-suite." if accepted else "If that is meant, add --accept-suite."
+    return Finding(status="note" if accepted else status, subject=subject, text=f"{text} {advice}", objection=objection)
+
+
+def untested(subject: str, objection: str, text: str, accepted: bool, *, blocks: bool) -> Finding:
+    """A finding that something was not tested. The headline says so, whether or not it blocks."""
+    if blocks:
+        return objection_to(subject, objection, text, accepted).model_copy(update={"untested": True})
+    return Finding(status="note", subject=subject, text=text, objection=objection, untested=True)
+
+
+def shown_file(path: str) -> str:
+    """A path from `Record.files_used`, as its author knows it."""
+    part, _, rest = path.partition("/")
+    return shown(Path("/", rest)) if part == "tools" else rest or part
 
 
 class Coverage:
-    def __init__(self, changes: dict[str, Change]) -> None:
-        self._changes = changes
-        self._loads: dict[tuple[str, str], dict[bool | None, list[bool]]] = defaultdict(lambda: defaultdict(list))
-        """For each skill and model, whether the skill loaded in each trial, by the case's `trigger`."""
-        self._used: dict[str, set[str]] = defaultdict(set)
+    """Collects what each case's trials met. A file is known by its plugin, so any suite of the plugin can test it."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._met: dict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
+        """For each skill and case, the files and how they were met: `old`, `new`, `ran` or `real`."""
 
     def count(self, record: Record) -> None:
         axes = record.trial.cell.axes
-        change = self._changes.get(axes["skill"])
-        if change is None or record.outcome == "error" or record.skill_loaded is None:
+        label = axes["skill"]
+        if (change := self._plan.changes.get(label)) is None or record.outcome == "error":
             return
         # A trigger case stops before the skill is used, so it meets only a description.
-        if record.trigger is not None and change.files and not change.description:
-            return
-        # The old side counts too, since only it can use a file that the change deletes.
-        self._used[axes["skill"]].update(record.files_used, _instructions_shown(record))
+        paths = [*record.files_used, *_instructions_shown(record)] if record.trigger is None else []
+        if axes["case"] in change.choice_cases:
+            paths.append(_DESCRIPTION if change.name else _ANY_DESCRIPTION)
+        met = {(path, axes["side"]) for path in paths}
         if axes["side"] == "new":
-            self._loads[axes["skill"], axes["model"]][record.trigger].append(record.skill_loaded)
+            met |= {(path, "ran") for path in record.scripts_run}
+            if not self._is_scripted(record):
+                met |= {(path, "real") for path in paths}
+        self._met[label, axes["case"]] |= {(_place(label, change, path), how) for path, how in met}
 
-    def findings(self) -> list[Finding]:
-        return [*self._loading(), *self._unused_files()]
+    def findings(self, working: Container[tuple[str, str]], accounted_for: Container[str]) -> Iterator[Finding]:
+        """Names the changes that none of the `working` cases met, in each skill that is not otherwise accounted for."""
+        met = {entry for case, entries in self._met.items() if case in working for entry in entries}
+        told: set[str] = set()
+        for label, change in self._plan.changes.items():
+            gaps: dict[str, list[str]] = defaultdict(list)
+            for path in [_DESCRIPTION] * change.description + change.files:
+                place = _place(label, change, path)
+                aliases = {place, _place(label, change, _ANY_DESCRIPTION)} if path == _DESCRIPTION else {place}
+                ways = {how for how in ("old", "new", "ran", "real") if any((at, how) in met for at in aliases)}
+                if place not in told and (reason := _why_untested(change, path, ways)):
+                    gaps[reason].append("its description" if path == _DESCRIPTION else shown_file(path))
+                    told.add(place)
+            for reason, files in gaps.items() if label not in accounted_for else ():
+                accepted, blocks = self._plan.accept_suite, self._plan.project.gate.require_suite
+                yield untested(label, listed(files, 3), reason.format(listed(files)), accepted, blocks=blocks)
 
-    def _loading(self) -> Iterator[Finding]:
-        for (skill, model), by_trigger in self._loads.items():
-            # Loads in trigger cases must not hide that the tasks were done without the skill.
-            loaded = by_trigger[None] or by_trigger[True] or by_trigger[False]
-            loads, trials, subject = sum(loaded), len(loaded), f"{skill} · {model}"
-            if loads:
-                yield Finding(
-                    status="note", subject=subject, text=f"The new skill loaded in {loads} of {trials} trials."
-                )
-            else:
-                text = f"The new skill never loaded in {trials} trials, so they say nothing of the change."
-                yield Finding(
-                    status="inconclusive", subject=subject, text=f"{text} Start a case's prompt with /{skill}."
-                )
+    def _is_scripted(self, record: Record) -> bool:
+        judge = self._plan.project.judge
+        judges = [name for c in record.checks if c.judged for name in (c.judge_version, judge.model if judge else "")]
+        return is_scripted(record.trial.cell.axes["model"], record.trace.model_version, *judges)
 
-    def _unused_files(self) -> Iterator[Finding]:
-        for skill, used in self._used.items():
-            seen = {path.lower() for path in used}
-            unused = [path.removeprefix("skill/") for path in self._changes[skill].files if path.lower() not in seen]
-            if unused:
-                more = f" and {len(unused) - _FILES_NAMED} more" if len(unused) > _FILES_NAMED else ""
-                text = f"No trial's commands read or ran these changed files: {', '.join(unused[:_FILES_NAMED])}{more}."
-                yield Finding(status="note", subject=skill, text=text)
+
+def _why_untested(change: Change, path: str, ways: set[str]) -> str | None:
+    if path in change.removed:
+        return None if "old" in ways else "No trial was seen to use these removed files: {}."
+    if path in change.scripts:
+        return None if "ran" in ways else "No trial was seen to run these changed scripts: {}."
+    if "new" not in ways:
+        if path == _DESCRIPTION:
+            return "A description changed, and no case leaves the choice of skill to the model. Add a `trigger` case."
+        return "No trial was seen to use these changed files: {}."
+    if "real" not in ways and (path == _DESCRIPTION or path.lower().endswith(_PROSE)):
+        return "Only a scripted model or judge, which understands no prose, met the change to {}. Use a real model."
+    return None
+
+
+def _place(label: str, change: Change, path: str) -> str:
+    """A name for the file that is the same from every suite that can reach it."""
+    part, _, rest = path.partition("/")
+    if part == "skill":
+        path = f"{change.plugin}/plugin/skills/{change.name}/{rest}" if change.plugin else f"{label}/{path}"
+    elif part == "plugin":
+        path = f"{change.plugin}/{path}"
+    return path.lower()
 
 
 def _instructions_shown(record: Record) -> Iterator[str]:
-    if record.skill_loaded:
+    # A host that does not report skills gets the benefit of the doubt.
+    if record.skill_loaded is not False:
         yield "skill/SKILL.md"
     for name in loaded_skills(record.trace):
         yield from (f"plugin/skills/{name}/SKILL.md", f"plugin/commands/{name}.md")

@@ -6,14 +6,14 @@ from pathlib import Path
 from ...agent.errors import InputError
 from ...agent.skills.discovery import dead_skill_links
 from ..planning import Draft, labels_of
-from ..project import GateOptions, Project
+from ..project import GateSettings, Project
 from ..request import Request
 from ..run import Finding
 from ..settings import overridden, project_of, settings_for
 from ..sources import git
 from ..sources.folders import PROJECT_FILE
 from ..sources.photographer import Photographer
-from ..sources.targets import find_sources, shown, sources_of, target_folder
+from ..sources.targets import Source, evals_folder, find_sources, shown, sources_of, target_folder
 from .base import Base, open_base, pair_sources
 from .comparison import Comparison
 from .request import GateRequest
@@ -32,14 +32,13 @@ def draft_gate(targets: list[str], request: Request, asked: GateRequest) -> Draf
 
 def _empty_draft(request: Request, asked: GateRequest, project: Project) -> Draft:
     settings = settings_for(request, project)
-    options = {name: value for name, value in asdict(asked).items() if name in GateOptions.model_fields}
+    options = {name: value for name, value in asdict(asked).items() if name in GateSettings.model_fields}
     if asked.max_pairs is None:
         options["max_pairs"] = request.trials
     if asked.floor is None and settings.gate.floor is None:
         options["floor"] = settings.threshold or None
-    return Draft(
-        request, settings.model_copy(update={"gate": overridden(settings.gate, options), "lift": False}), "gate"
-    )
+    settings = settings.model_copy(update={"gate": overridden(settings.gate, options), "lift": False})
+    return Draft(request, settings, "gate", accept_suite=asked.accept_suite)
 
 
 def _self_check(targets: list[str], request: Request, asked: GateRequest) -> Draft:
@@ -60,37 +59,47 @@ def _compare(targets: list[str], request: Request, asked: GateRequest, base_name
         project_file = base.project_file(request.config)
         project = base.load_project(project_file)
         if request.config or not base.settings_differ(project_file):
-            return _draft_against(base, folders, _empty_draft(request, asked, project), asked)
+            return _draft_against(base, folders, _empty_draft(request, asked, project))
         unused = f"Settings come from {base.name}, so changes to them were not used. Land them first."
         try:
-            draft = _draft_against(base, folders, _empty_draft(request, asked, project), asked)
+            draft = _draft_against(base, folders, _empty_draft(request, asked, project))
         except InputError as error:
             raise InputError(f"{error}\n{PROJECT_FILE}: {unused}") from None
         draft.notes.insert(0, Finding(status="note", subject=PROJECT_FILE, text=unused))
         return draft
 
 
-def _draft_against(base: Base, folders: list[Path], draft: Draft, asked: GateRequest) -> Draft:
-    comparison = Comparison(draft, base, asked.accept_suite, Photographer(_ignored(base, folders)), Photographer())
+def _draft_against(base: Base, folders: list[Path], draft: Draft) -> Draft:
+    comparison = Comparison(draft, base, Photographer(_ignored(base, folders)), Photographer())
     found = {source.folder.resolve(): source for folder in folders for source in find_sources(folder)}
     if found and all(base.holds(source.folder) for source in found.values()):
         raise InputError(f"--base {base.name}: holds the new version itself. Name an older copy, or use --self-check.")
     # A base folder inside a target is not part of the change, and git would not commit an ignored skill.
     outside = comparison.new.ignored | ({base.folder} if base.folder not in folders else set())
     sources = [source for source in found.values() if outside.isdisjoint((source.folder, *source.folder.parents))]
-    old_of, removed = pair_sources(base, folders, sources)
-    if not sources and not removed:
+    sources += _enclosing_plugins(sources)
+    pairing = pair_sources(base, folders, sources)
+    if not sources and not pairing.removed:
         named = ", ".join(map(shown, folders))
         raise InputError(f"{named}: holds no SKILL.md. Name a skill's folder, or a folder of skills.")
     for source, label in labels_of(sources).items():
-        comparison.add(label, source, old_of.get(source))
-    for source in removed:
+        comparison.add(label, source, pairing.old_of.get(source), renamed=source in pairing.renamed)
+    for source in pairing.removed:
         comparison.remove(source)
     for link in (link for folder in folders for link in dead_skill_links(folder)):
         if outside.isdisjoint((link, *link.parents)):
             comparison.add_dead_link(link)
     draft.note_unread_declarations(folders)
     return draft
+
+
+def _enclosing_plugins(sources: list[Source]) -> list[Source]:
+    """A plugin's own cases cover its skills, also where only a skill is named."""
+    plugins = dict.fromkeys(source.plugin for source in sources if source.plugin and evals_folder(source.plugin.root))
+    folders = {source.folder for source in sources}
+    return [
+        Source(plugin.root, plugin.root, plugin, is_skill=False) for plugin in plugins if plugin.root not in folders
+    ]
 
 
 def _ignored(base: Base, targets: list[Path]) -> frozenset[Path]:

@@ -1,120 +1,356 @@
-"""A gate's result in plain words."""
+"""What a gate's tests concluded, in plain words."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+from statistics import fmean
 from typing import NamedTuple
 
+from ..project import GateSettings
 from ..run import WORST_FIRST, Finding, Plan, Verdict, worst_status
-from ..stats.gate.records import GateResult, Pair, UnitResult
-from ..stats.gate.settings import GateSettings
-from ..wording import counted
+from ..stats.sequential import Margin
+from ..wording import counted, dollars, listed, percent, tokens
+from .cases import TRIES_TO_PASS, CaseWatch
+from .coverage import Coverage, objection_to, shown_file, untested
+from .results import ERRORED, NOT_PASSED, Failure, Kind, Pair, Result
+from .units import COUNTED_KINDS, DEFAULT_FLOOR, Gate, UnitTest, is_regression
+
+DROP_STEPS = 20
+"""The drop that an undecided test has ruled out is sought in steps of five points."""
 
 
-class Result(NamedTuple):
-    trial_id: int
-    score: float | None
-    cause: str
-    detail: str
+class Trial(NamedTuple):
+    """What the verdict tells of a trial, beyond its `Result`."""
 
-
-Results = Mapping[Pair, Mapping[str, Result]]
-"""Each pair's results, by side."""
+    cause: str = ""
+    detail: str = ""
+    skill_loaded: bool | None = None
+    scripts_failed: Iterable[str] = ()
 
 
 def gate_verdict(
-    plan: Plan, gate: GateResult, results: Results, coverage: list[Finding], stopped: str | None
+    plan: Plan, gate: Gate, trials: Mapping[int, Trial], coverage: Coverage, stopped: str | None
 ) -> Verdict:
-    settings = plan.project.gate
-    measured = [finding for unit in gate.units for finding in _findings(unit, results, settings)]
-    if any(finding.status == "regression" for finding in measured):
+    settings, tests = plan.project.gate, list(gate.tests.values())
+    report = Report(settings, trials, plan.accept_suite)
+    of_skills = list(report.of_skills(tests))
+    # Where a skill's trials were cut short or showed nothing, it is no news that they missed a file.
+    accounted_for = {test.unit.skill for test in tests if test.conclusion != "held"}
+    accounted_for |= {finding.subject for finding in of_skills if finding.untested}
+    working = {(test.unit.skill, name) for test in tests for name, case in test.cases.items() if case.can_pass}
+    gaps = list(coverage.findings(working, accounted_for))
+    partly_tested = {finding.subject for finding in of_skills + gaps if finding.untested}
+    findings = [found for test in tests for found in report.of_unit(test, test.unit.skill not in partly_tested)]
+    if any(map(is_regression, tests)):
         # The first regression ends the gate, which is no fault of the skills that it cut short.
-        measured = [f.model_copy(update={"status": "note"}) if f.status == "inconclusive" else f for f in measured]
-    findings = sorted(measured + coverage, key=lambda finding: (*WORST_FIRST, "note").index(finding.status))
+        findings = [f.model_copy(update={"status": "note"}) if f.status == "inconclusive" else f for f in findings]
+    findings = sorted(findings + of_skills + gaps, key=lambda finding: (*WORST_FIRST, "note").index(finding.status))
+
     everything = findings + plan.notes
     status = worst_status(finding.status for finding in everything)
-    subjects = ", ".join(list(dict.fromkeys(f.subject for f in everything if f.status == status))[:5])
-    match status:
-        case "regression":
-            headline = f"Regression in {subjects}."
-        case "error":
-            headline = f"Could not measure {subjects}."
-        case "inconclusive":
-            headline = f"Inconclusive for {subjects}" + (f": {stopped}." if stopped else ".")
-            if gate.more_trials:
-                headline += f" About {gate.more_trials:,} more trials would settle it."
-        case "pass" if any(unit.unit.paired for unit in gate.units):
-            headline = (
-                f"No regression: a drop of {_points(settings.drop)} is ruled out wherever old and new were compared."
+    blocking = [finding for finding in everything if finding.status == "inconclusive"]
+    # What the author must accept blocks on purpose, whatever the evidence.
+    is_doubt = all(not f.objection or (f.untested and not settings.require_suite) for f in blocking)
+    waived = status == "inconclusive" and settings.allow_inconclusive and is_doubt
+    return Verdict(
+        status=status, headline=_headline(plan, tests, everything, stopped), findings=findings, waived=waived
+    )
+
+
+def _headline(plan: Plan, tests: list[UnitTest], findings: list[Finding], stopped: str | None) -> str:
+    def objections(chosen: Iterable[Finding]) -> str:
+        return listed(dict.fromkeys(f"{finding.subject} ({finding.objection})" for finding in chosen), 5, "; ")
+
+    status = worst_status(finding.status for finding in findings)
+    worst = [finding for finding in findings if finding.status == status]
+    subjects = listed(dict.fromkeys(finding.subject for finding in worst), 5)
+    not_tested = [finding for finding in findings if finding.untested]
+    objected = [finding for finding in findings if finding.objection and not finding.untested]
+    compared = any(test.unit.paired for test in tests)
+    if status == "regression":
+        opening = f"Regression in {subjects}."
+    elif status == "error":
+        opening = f"Could not measure {subjects}."
+    elif undecided := [finding.subject for finding in worst if status == "inconclusive" and not finding.objection]:
+        more = sum(test.pairs_expected() * test.unit.sides for test in tests if not test.conclusion)
+        opening = f"Inconclusive for {listed(dict.fromkeys(undecided), 5)}{f': {stopped}' if stopped else ''}."
+        opening += f" About {more:,} more trials would settle it."
+    elif status == "inconclusive":
+        opening = "Blocked until you mend this or add --accept-suite."
+    elif not compared:
+        opening = "Only new cases were run." if tests else "Nothing was run."
+        opening = opening if tests or not_tested else "Nothing was run: no chosen case meets a change."
+    elif not_tested:
+        opening = "No regression in what was tested."
+    else:
+        opening = f"No regression: a drop of {_points(plan.project.gate.drop)} in pass rate is ruled out."
+    sentences = [opening]
+    if not_tested:
+        sentences.append(f"Not tested{', and accepted' * plan.accept_suite}: {objections(not_tested)}.")
+    if objected and (plan.accept_suite or status == "inconclusive"):
+        sentences.append(f"{'Accepted' if plan.accept_suite else 'Not accepted'}: {objections(objected)}.")
+    return " ".join(sentences)
+
+
+@dataclass(frozen=True)
+class Report:
+    """Words the findings of a gate's tests."""
+
+    settings: GateSettings
+    trials: Mapping[int, Trial]
+    accepted: bool = False
+
+    def of_skills(self, tests: list[UnitTest]) -> Iterator[Finding]:
+        """What is asked of a skill on its best model, so that a weak model beside a good one blocks nothing."""
+        by_skill: dict[str, list[UnitTest]] = defaultdict(list)
+        for test in tests:
+            by_skill[test.unit.skill].append(test)
+        for skill, its_tests in by_skill.items():
+            if all(test.conclusion == "held" or test.fallen == "default floor" for test in its_tests):
+                yield from self._default_floor(skill, its_tests)
+                yield from self._never_passed(skill, its_tests)
+                yield from self._never_loaded(skill, its_tests)
+
+    def _default_floor(self, skill: str, tests: list[UnitTest]) -> Iterator[Finding]:
+        for group in dict.fromkeys(test.unit.group for test in tests):
+            rivals = [test for test in tests if test.unit.group == group]
+            if all(test.fallen == "default floor" for test in rivals):
+                best = max(rivals, key=_mean_score)
+                what = (
+                    "of its judged statements" if any(pair.new.statements for pair in best.drawn) else "of its trials"
+                )
+                text = (
+                    f"A new skill must clearly reach {percent(DEFAULT_FLOOR)} on its best model. "
+                    f"On {best.unit.setting} it reached {percent(_mean_score(best))} {what}{f' ({group})' * bool(group)}."
+                )
+                yield objection_to(skill, "a new skill under the default floor", text, self.accepted)
+
+    def _never_passed(self, skill: str, tests: list[UnitTest]) -> Iterator[Finding]:
+        cases = [(test.unit, case) for test in tests for case in test.cases.values()]
+        if new := [case.name for _, case in cases if case.must_pass and case.pairs]:
+            text = (
+                f"These new cases never passed, in up to {TRIES_TO_PASS} tries: {listed(dict.fromkeys(new))}. "
+                "Fix them, or give them `known_failure: true`."
             )
-        case _:
-            headline = "Only new cases were run." if gate.units else "Nothing was run: no chosen case meets a change."
-    # Edited cases and --require-suite block on purpose, whatever the evidence.
-    waived = status == "inconclusive" and settings.allow_inconclusive and all(n.status == "note" for n in plan.notes)
-    return Verdict(status=status, headline=headline, findings=findings, waived=waived)
+            yield objection_to(skill, "new cases that never passed", text, self.accepted)
+        can_pass = {case.name for _, case in cases if case.can_pass}
+        old = [case.name for unit, case in cases if not unit.new_cases and case.name not in unit.known_failures]
+        if failing := [name for name in dict.fromkeys(old) if name not in can_pass]:
+            tasks = [case.name for unit, case in cases if not unit.triggers]
+            if can_pass.isdisjoint(tasks or old):
+                text = "No trial passed on either side, which proves nothing. Fix the skill or its suite."
+                yield untested(skill, "no trial passed", text, self.accepted, blocks=True)
+            else:
+                text = f"These cases did not pass on either side, so they guard little: {listed(failing)}."
+                yield Finding(status="note", subject=skill, text=text)
 
+    def _never_loaded(self, skill: str, tests: list[UnitTest]) -> Iterator[Finding]:
+        # Loads in trigger cases must not hide that the tasks were done without the skill.
+        chosen = [test for test in tests if not test.unit.triggers] or [test for test in tests if test.unit.new_skill]
+        loads = [load for test in chosen for load in self._loads(test)]
+        if loads and not any(loads) and any(test.unit.paired or test.unit.new_skill for test in chosen):
+            text = (
+                f"The new skill never loaded in {counted(len(loads), 'trial')}, so they say nothing of the change. "
+                f"Start a case's prompt with /{skill}."
+            )
+            yield untested(skill, "it never loaded", text, self.accepted, blocks=True)
 
-def _findings(result: UnitResult, results: Results, settings: GateSettings) -> Iterator[Finding]:
-    unit = result.unit
-    subject = f"{unit.skill} · {unit.model}" + ("" if unit.paired else " (new cases)")
-    pairs = {pair: sides for pair, sides in results.items() if pair.unit is unit}
-    errors = [side for sides in pairs.values() for side in sides.values() if side.score is None]
-    text, trials = _explanation(result, settings), []
-    if result.verdict == "regression":
-        text += _cause_that_grew(pairs)
-        trials = (
-            [pairs[result.example][side].trial_id for side in ("old", "new")[-unit.sides :]] if result.example else []
-        )
-    if errors:
-        first = f"The first error ({errors[0].cause}): {errors[0].detail}"
-        if result.verdict == "error":
-            text, trials = f"{text} {first}", [errors[0].trial_id]
+    def of_unit(self, test: UnitTest, wholly_tested: bool) -> Iterator[Finding]:
+        unit = test.unit
+        subject = f"{unit.skill} · {unit.setting}" + (f" ({unit.group})" if unit.group else "")
+        pairs = _pairs(test)
+        errors = [side for pair in pairs if not pair.counts for side in pair if side and not side.measured]
+        first_error = self._error(errors[0]) if errors else ""
+        if is_regression(test):
+            yield self._regression(test, subject)
+        elif test.conclusion == "errors" or (errors and not any(pair.counts for pair in pairs)):
+            lost = sum(not pair.counts for pair in pairs)
+            where = f" The case {test.culprit.name} had too few results." if test.culprit else ""
+            text = f"{lost} of {_count(test, pairs)} could not be measured.{where} The first error {first_error}"
+            yield Finding(status="error", subject=subject, text=text, trials=[errors[0].trial_id])
+            return
+        elif test.conclusion:
+            text = self._held(test, wholly_tested)
+            yield Finding(status="pass" if test.conclusion == "held" else "note", subject=subject, text=text)
         else:
-            rule = "Each counted at its worst towards a pass, and not towards a regression."
-            note = f"Trials that ended in an error: {len(errors)}. {rule} {first}"
-            yield Finding(status="note", subject=subject, text=note, trials=[errors[0].trial_id])
-    yield Finding(status=result.verdict, subject=subject, text=text, trials=trials)
-    if result.failing_cases and result.finding in ("held", "no-floor"):
-        text = f"These cases never passed, so they guard little: {', '.join(result.failing_cases)}."
-        yield Finding(status="note", subject=subject, text=text)
+            yield Finding(status="inconclusive", subject=subject, text=self._undecided(test, wholly_tested))
+        if errors:
+            text = f"Trials that ended in an error and were left out: {len(errors)}. The first {first_error}"
+            yield Finding(status="note", subject=subject, text=text, trials=[errors[0].trial_id])
+        yield from self._spending(test, subject)
+        if test.conclusion == "held":
+            yield from self._losses(test, subject)
+
+    def _held(self, test: UnitTest, wholly_tested: bool) -> str:
+        text, loads = f"{_rates(test, _pairs(test))}.", self._loads(test)
+        if test.unit.paired:
+            if not any(case.can_pass for case in test.cases.values()):
+                text += " That says nothing of the change."
+            elif wholly_tested and "pass rate" in test.margins and (any(loads) or not loads or test.unit.triggers):
+                text += f" A drop of {_points(self.settings.drop)} is ruled out."
+        if "floor" in test.margins:
+            text += f" The floor of {percent(self.settings.floor or 0)} is met."
+        if loads and not test.unit.triggers:
+            text += f" The new skill loaded in {sum(loads)} of {counted(len(loads), 'trial')}."
+        return text
+
+    def _undecided(self, test: UnitTest, wholly_tested: bool) -> str:
+        text = f"Not settled. {_rates(test, _pairs(test))}."
+        if suspects := [case.name for case in test.cases.values() if case.state == "open" and _has_lost(case)]:
+            text += f" These cases have lost and are not cleared: {listed(suspects)}."
+        elif wholly_tested and (drop := _ruled_out(test, self.settings)):
+            text += f" A drop of {_points(drop)} is ruled out."
+        return f"{text} About {test.pairs_expected() * test.unit.sides:,} more trials would settle it."
+
+    def _regression(self, test: UnitTest, subject: str) -> Finding:
+        pairs = test.culprit.pairs if test.culprit else test.drawn
+        failure = test.culprit.broken if test.culprit else _failure_that_grew(test)
+        assert failure
+        if test.fallen == "floor":
+            text = f"The pass rate is below the floor of {percent(self.settings.floor or 0)}."
+        elif test.culprit:
+            text = f"The case {test.culprit.name} broke."
+        else:
+            text = "The pass rate fell." if failure == NOT_PASSED else "The skill got worse."
+        text += f" {_rates(test, pairs)}."
+        if failure != NOT_PASSED:
+            text += f" {_growth(failure, pairs)}"
+        # Where it can, the example is a pair in which only the new side has the failure.
+        failing = [pair for pair in pairs if pair.counts and failure in pair.new.failures]
+        example = min(failing, key=lambda pair: bool(pair.old and failure in pair.old.failures))
+        text += self._cause_that_grew(pairs)
+        if ERRORED in example.new.failures:
+            text += f" An error that only the new side has counts as a loss {self._error(example.new)}"
+        if losers := [case.name for case in test.cases.values() if not test.culprit and _has_lost(case)]:
+            text += f" The cases that lost: {listed(losers)}." * (len(test.cases) > 1)
+        finding = Finding(status="regression", subject=subject, text=text)
+        if failure.kind == Kind.SCRIPT:
+            finding = objection_to(subject, "a script that now fails", text, accepted=False, status="regression")
+        return finding.model_copy(update={"trials": [side.trial_id for side in example if side]})
+
+    def _spending(self, test: UnitTest, subject: str) -> Iterator[Finding]:
+        if not (spending := test.spending()):
+            return
+        ratio, parts = self.settings.cost_ratio, []
+        for measure, amount in spending.items():
+            show = tokens if measure == "tokens" else dollars
+            parts.append(
+                f"{measure} went from {show(amount.old)} to {show(amount.new)} ({amount.new / amount.old - 1:+.0%})"
+            )
+        text = f"For each trial, {' and '.join(parts)}."
+        is_judged = test.conclusion == "held" and not test.unit.triggers
+        if is_judged and any(amount.exceeds(ratio) for amount in spending.values()):
+            yield objection_to(
+                subject, "a rise in cost", f"{text} That is over {ratio:g} times as much.", self.accepted
+            )
+        else:
+            yield Finding(status="note", subject=subject, text=text)
+
+    def _losses(self, test: UnitTest, subject: str) -> Iterator[Finding]:
+        cleared = [
+            f"{case.name} ({_passes(case.pairs, 0)} before, {_passes(case.pairs, 1)} now)"
+            for case in test.cases.values()
+            if _has_lost(case) and len(test.cases) > 1
+        ]
+        if cleared:
+            text = f"These cases lost at least one pair, and were then cleared: {listed(cleared)}."
+            yield Finding(status="note", subject=subject, text=text)
+        if self.accepted and test.unit.paired:
+            old, new = (
+                Counter(path for side in sides if side for path in self._trial(side).scripts_failed)
+                for sides in zip(*_pairs(test), strict=True)
+            )
+            for path, more in (new - old).items():
+                if more > 1 and new[path] > 2 * old[path]:
+                    text = f"{shown_file(path)} failed in {counted(old[path], 'trial')} before and {new[path]} now."
+                    yield objection_to(subject, "a script that now fails", text, accepted=True)
+
+    def _cause_that_grew(self, pairs: list[Pair]) -> str:
+        old, new = (
+            Counter(self._trial(result).cause for pair in pairs if pair.counts and (result := pair[side]))
+            for side in (0, 1)
+        )
+        grown = next((cause for cause, _ in (new - old).most_common() if cause), None)
+        return f" The cause that grew most is {grown}, from {old[grown]} to {new[grown]} trials." if grown else ""
+
+    def _loads(self, test: UnitTest) -> list[bool]:
+        loads = (self._trial(pair.new).skill_loaded for pair in _pairs(test) if pair.new.measured)
+        return [load for load in loads if load is not None]
+
+    def _error(self, result: Result) -> str:
+        return f"({self._trial(result).cause}): {self._trial(result).detail}"
+
+    def _trial(self, result: Result) -> Trial:
+        return self.trials.get(result.trial_id, Trial())
 
 
-def _explanation(result: UnitResult, settings: GateSettings) -> str:
-    count = counted(result.counted, "pair" if result.unit.paired else "trial")
-    held = f"checks held {result.new_mean or 0:.0%}"
-    if result.unit.paired:
-        held = f"checks held {result.old_mean or 0:.0%} before and {result.new_mean or 0:.0%} now"
-    scores = f"{count}, none with a score" if result.new_mean is None else f"{held}, over {count}"
-    ruled_out = (
-        f" A drop of {_points(result.ruled_out)} is ruled out." if result.ruled_out and result.unit.paired else ""
+def _pairs(test: UnitTest) -> list[Pair]:
+    return [pair for case in test.cases.values() for pair in case.pairs]
+
+
+def _has_lost(case: CaseWatch) -> bool:
+    return case.tables[NOT_PASSED].old_only > 0 or any(t.old_only > t.new_only + 1 for t in case.tables.values())
+
+
+def _mean_score(test: UnitTest) -> float:
+    return fmean(pair.new.score for pair in test.drawn if pair.counts)
+
+
+def _count(test: UnitTest, pairs: list[Pair]) -> str:
+    return counted(len(pairs), "pair" if test.unit.paired else "trial")
+
+
+def _passes(pairs: list[Pair], side: int) -> str:
+    results = [result for pair in pairs if pair.counts and (result := pair[side])]
+    return f"{sum(result.passed for result in results)}/{len(results)}"
+
+
+def _rates(test: UnitTest, pairs: list[Pair]) -> str:
+    if not any(pair.counts for pair in pairs):
+        return "No trial has been counted"
+    if test.unit.paired:
+        return f"{_passes(pairs, 0)} passed before, and {_passes(pairs, 1)} now"
+    return f"{_passes(pairs, 1)} passed"
+
+
+def _failure_that_grew(test: UnitTest) -> Failure:
+    if not (kinds := test.fallen and COUNTED_KINDS.get(test.fallen)):
+        return NOT_PASSED
+    growth = Counter[Failure]()
+    for old, new in (pair for pair in test.drawn if pair.counts):
+        growth.update(failure for failure in new.failures if failure.kind in kinds)
+        growth.subtract(failure for failure in (old.failures if old else ()) if failure.kind in kinds)
+    return max(
+        sorted(growth), key=lambda failure: (growth[failure], any(failure in p.new.failures for p in test.drawn))
     )
-    match result.finding:
-        case "dropped":
-            return f"The score fell: {scores}."
-        case "case-broke":
-            return f"The case {result.case} broke: {held}."
-        case "below-floor":
-            return f"The score is below the floor of {settings.floor:.0%}: {scores}."
-        case "errors":
-            return f"{result.errored} of {count} could not be measured."
-        case "never-passes":
-            return f"No trial passed, which proves nothing: {scores}. Fix the skill or its suite."
-        case "undecided":
-            more = result.more_pairs * result.unit.sides
-            return f"Not settled: {scores}.{ruled_out} About {more:,} more trials would settle it."
-        case "held":
-            floor = f" The floor of {settings.floor:.0%} is met." if settings.floor else ""
-            return f"{scores.capitalize()}.{ruled_out}{floor}"
-        case "no-floor":
-            return f"{scores.capitalize()}. There is no old result; --floor holds new cases to a score."
 
 
-def _cause_that_grew(pairs: Results) -> str:
-    old, new = (
-        Counter(sides[side].cause for sides in pairs.values() if side in sides and sides[side].score is not None)
-        for side in ("old", "new")
-    )
-    grown = [cause for cause, _ in (new - old).most_common() if cause]
-    return f" The cause that grew most is {grown[0]}, from {old[grown[0]]} to {new[grown[0]]} trials." if grown else ""
+def _growth(failure: Failure, pairs: list[Pair]) -> str:
+    what = {
+        Kind.ERROR: "It ended in an error",
+        Kind.LOADING: "The skill did not load",
+        Kind.SCRIPT: f"{shown_file(failure.name)} failed",
+    }.get(failure.kind, f"The check “{failure.name}” failed")
+    old, new = (sum(failure in result.failures for pair in pairs if (result := pair[side])) for side in (0, 1))
+    return f"{what} in {counted(old, 'trial')} before, and in {new} now."
+
+
+def _ruled_out(test: UnitTest, settings: GateSettings) -> float | None:
+    """The smallest drop that an undecided test has ruled out, if any."""
+
+    def rules_out(drop: float) -> bool:
+        margin = Margin(settings.false_alarm, settings.miss, drop)
+        for old, new in test.drawn:
+            # An error counts at its worst.
+            margin.add(not old or old.passed or not old.measured, new.passed)
+        return margin.held
+
+    if not test.unit.paired or not any(case.can_pass for case in test.cases.values()):
+        return None
+    # Going down from the largest and stopping at the first that stands needs no correction for their number.
+    drops = (step / DROP_STEPS for step in range(DROP_STEPS - 1, 0, -1))
+    return min(takewhile(lambda drop: drop >= settings.drop and rules_out(drop), drops), default=None)
 
 
 def _points(share: float) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from ...agent.errors import Unmeasured
 from ...agent.sandbox import Policy
 from ..environments import Needs, prepare_policy
+from ..environments.tools import with_own_tools
 from ..record import Cell, PlannedTrial, Record
 from ..run import Plan
 from ..sources.snapshot import Snapshot
@@ -29,7 +30,8 @@ def case_of(cell: Cell, snapshots: Mapping[str, Snapshot]) -> Case:
 def policy_for(plan: Plan, snapshot: Snapshot, hidden: tuple[Path, ...]) -> Policy:
     base = Policy(confined=plan.confined, hidden=(*hidden, Path(snapshot.origin).resolve()))
     files = {path: file.content for path, file in snapshot.flattened().items()}
-    return prepare_policy(plan.project.skills.get(snapshot.name, Needs()), files, base)
+    needs, base = with_own_tools(plan.project.skills.get(snapshot.name, Needs()), snapshot.tools, base)
+    return prepare_policy(needs, files, base)
 
 
 @asynccontextmanager

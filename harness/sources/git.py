@@ -56,6 +56,17 @@ def is_submodule(root: Path) -> bool:
     return bool(run_git(root, "rev-parse", "--show-superproject-working-tree"))
 
 
+def differs(root: Path, commit: str, folder: Path) -> bool:
+    """Whether a folder that the commit tracks has changed in the work tree since."""
+
+    def lists(*command: str) -> bool:
+        return bool(run_git(root, "--literal-pathspecs", *command, "--", str(folder)))
+
+    # Unlike `git diff`, this never refreshes the index. It may name a file that was only touched.
+    changed = lists("diff-index", "--name-only", commit) or lists("ls-files", "--others", "--exclude-standard")
+    return changed and lists("ls-tree", commit)
+
+
 def ignored_paths(root: Path) -> frozenset[Path]:
     listing = run_git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return frozenset(root / name for name in listing.split("\0") if name)

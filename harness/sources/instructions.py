@@ -24,7 +24,7 @@ def named_scripts(skill: Tree) -> list[str]:
 
 
 def scripts_among(words: frozenset[str], skill: Tree) -> list[str]:
-    return [path for path, file in skill.items() if path.rpartition("/")[2] in words and _is_script(path, file)]
+    return [path for path, file in skill.items() if path.rpartition("/")[2] in words and is_script(path, file)]
 
 
 @lru_cache(maxsize=64)
@@ -32,5 +32,5 @@ def words_in(body: str) -> frozenset[str]:
     return frozenset(word.rstrip(".") for word in re.findall(r"[\w.-]+", body))
 
 
-def _is_script(path: str, file: File) -> bool:
+def is_script(path: str, file: File) -> bool:
     return path.endswith(SCRIPT_SUFFIXES) or file.content.startswith(b"#!")

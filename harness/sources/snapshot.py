@@ -20,6 +20,8 @@ class Snapshot:
     """The neighbouring skills that some case installs. In a plugin, all of them."""
     plugin: Tree = field(default_factory=dict)
     """The files of the enclosing plugin outside its skills and suites. Empty outside a plugin."""
+    tools: Tree = field(default_factory=dict)
+    """In a gate, this side's version of each tool folder that changed, by its path from the file system's root."""
 
     @cached_property
     def suite(self) -> Suite:
@@ -40,6 +42,7 @@ class Snapshot:
     def flattened(self) -> Tree:
         tree = {"name": File(self.name.encode())}
         tree |= under("skill", self.skill) | under("evals", self.evals) | under("plugin", self.plugin)
+        tree |= under("tools", self.tools)
         for name, sibling in self.siblings.items():
             tree |= under(f"siblings/{name}", sibling)
         return tree
@@ -54,4 +57,5 @@ class Snapshot:
             evals=inside("evals", tree),
             siblings={name: inside(name, siblings) for name in sorted({path.split("/")[0] for path in siblings})},
             plugin=inside("plugin", tree),
+            tools=inside("tools", tree),
         )

@@ -1,1 +1,1 @@
-"""Pure decision code: intervals, paired comparisons, the sequential gate and nightly drift."""
+"""General statistics: intervals, comparisons and sequential tests. Nothing here does I/O."""

@@ -81,7 +81,12 @@ async def _conclude(record: Record, stage: Stage, checks: list[Check], evidence:
     snapshot, case, trace = stage.snapshot, stage.case, record.trace
     use = skill_use(snapshot, trace, evidence.contacts) if stage.with_skill else None
     record.skill_loaded = use.loaded if use else False
-    record.files_used = use.files_used if use else []
+    if use:
+        record.files_used, record.scripts_run, record.scripts_failed = (
+            use.files_used,
+            use.scripts_run,
+            use.scripts_failed,
+        )
 
     if case.trigger is None:
         grades = await grade_checks(case, checks, evidence, with_skill=stage.with_skill)
@@ -98,7 +103,7 @@ async def _conclude(record: Record, stage: Stage, checks: list[Check], evidence:
     elif any(check.held for check in record.checks):
         record.outcome = "pass"
         if use and case.trigger is None and "tools" not in trace.unavailable:
-            record.script_skipped = bool(use.scripts) and not use.ran_a_script
+            record.script_skipped = bool(use.scripts) and not use.scripts_run
     else:
         raise Unmeasurable("unanswerable", f"No check of this case can be answered: {record.checks[0].evidence}.")
 

@@ -1,11 +1,12 @@
 """What a trial made of the skill's own files."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from posixpath import basename
 
-from ...agent.trace import Trace
+from ...agent.trace import ToolUse, Trace
 from ...fixtures.tree import Tree
 from ..sources.instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
 from ..sources.snapshot import Snapshot
@@ -17,7 +18,7 @@ class SkillUse:
     loaded: bool | None
     """None where the host does not say."""
     contacts: list[tuple[str, Contact]]
-    """Each mention of one of the skill's or plugin's files, with that file as `skill/PATH` or `plugin/PATH`."""
+    """Each mention of one of the skill's or plugin's files, with that file as in `Record.files_used`."""
     scripts: list[str]
     """The scripts that the instructions name, in the same form."""
     absent_scripts: list[str]
@@ -28,8 +29,21 @@ class SkillUse:
         return sorted({path for path, contact in self.contacts if contact.found})
 
     @property
-    def ran_a_script(self) -> bool:
-        return any(contact.ran for _, contact in self.contacts)
+    def scripts_run(self) -> list[str]:
+        return sorted({path for path, contact in self.contacts if contact.ran})
+
+    @property
+    def scripts_failed(self) -> list[str]:
+        """Those that failed at least once, or that the instructions name and the skill lacks."""
+        runs = [(path, contact.use) for path, contact in self.contacts if contact.launched and contact.found]
+        failed = {path for path, use in runs if use.failed or _shows_failure(path, use)}
+        return sorted(failed.union(self.absent_scripts))
+
+
+def _shows_failure(script: str, use: ToolUse) -> bool:
+    """Whether a command that exited with 0 printed a script's crash, as it does behind `| tail` or `|| true`."""
+    name = re.escape(basename(script))
+    return bool(re.search(rf'File "[^"\n]*{name}", line \d|{name}: line \d+: |{name}:\d+:\d+\)', use.output))
 
 
 def own_skills(snapshot: Snapshot) -> set[str]:
@@ -67,6 +81,7 @@ def skill_use(snapshot: Snapshot, trace: Trace, contacts: list[Contact]) -> Skil
 
 def _trees(snapshot: Snapshot) -> Iterator[tuple[str, str | None, Tree]]:
     yield "skill", snapshot.name, snapshot.skill
+    yield "tools", None, snapshot.tools
     if snapshot.plugin:
         yield "plugin", None, snapshot.plugin
         for name, tree in snapshot.siblings.items():

@@ -39,7 +39,8 @@ class Stage:
     async def prepare(self) -> tuple[Task, list[Check]]:
         """The checks come back with their expected values, computed before any command has run."""
         case, workspace = self.case, self.workspace
-        fixture = Fixture((self.trial.seed, self.snapshot.name, case.name, self.trial.number), self.functions.compute)
+        name = self.trial.cell.renamed_to or self.snapshot.name
+        fixture = Fixture((self.trial.seed, name, case.name, self.trial.number), self.functions.compute)
         await case.generate(fixture, self.snapshot.evals)
         checks: list[Check] = [await check.bound(fixture) for check in fill(case.expect, fixture.variables)]
 

@@ -10,7 +10,7 @@ import yaml
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.harness.causes.rules import BAD_ENDINGS
 from skilltrial.harness.environments import Needs
-from skilltrial.harness.project import Alerts, GateOptions, Judge, Project
+from skilltrial.harness.project import Alerts, GateSettings, Judge, Project
 
 SOURCE = ("agent", "cli", "fixtures", "flows", "harness", "reports")
 
@@ -58,7 +58,7 @@ def test_named_make_targets_exist(page, root):
         ("Top level", Project),
         ("A model", ModelSettings),
         ("The judge", Judge),
-        ("The gate", GateOptions),
+        ("The gate", GateSettings),
         ("Alerts", Alerts),
         ("A skill", Needs),
     ],

@@ -1,4 +1,4 @@
-"""Tests by betting, which stay valid however often they are looked at."""
+"""Sequential tests by betting, which stay valid however often they are looked at."""
 
 from math import ceil, inf, log, log1p, prod, sqrt
 
@@ -7,7 +7,7 @@ MOST_AT_RISK = 0.8
 PRIOR_PAIRS = 10
 PRIOR_SQUARE = 0.25
 """The first stakes assume a skill that passes about 85% of the time. That affects speed, never validity."""
-MISS_SPENT = 0.85
+MISS_SPENT = 0.8
 """Wealth creeps up to the passing mark, so Ville's bound is nearly exact there. This keeps some of it in reserve."""
 ROUNDING = 1e-9
 
@@ -27,6 +27,7 @@ class Bet:
         self.missing = -log(error_rate)
         """The log of the wealth still to be won. The bet is won at zero."""
         self._edge = edge
+        self._worst = worst
         self._eager = eager
         self._top_stake = MOST_AT_RISK / max(worst, edge)
         self._count = PRIOR_PAIRS
@@ -34,8 +35,8 @@ class Bet:
         self._squares = PRIOR_PAIRS * PRIOR_SQUARE
         self._stake = min(edge / PRIOR_SQUARE, self._top_stake)
 
-    def add(self, gain: float) -> bool:
-        """Settle one round, and say whether the bet is won."""
+    def add(self, gain: float) -> None:
+        """Settles one round."""
         self.missing -= log1p(self._stake * gain)
         self._count += 1
         self._total += gain
@@ -43,7 +44,10 @@ class Bet:
         hoped = self._edge * self._count
         # Mean over mean square approximates the stake at which wealth grows fastest (Kelly).
         self._stake = min((max(self._total, hoped) if self._eager else hoped) / self._squares, self._top_stake)
-        return self.missing <= 0
+
+    def is_won(self, unseen: int = 0) -> bool:
+        """Whether it is won, even if `unseen` more rounds went as badly as they can."""
+        return self.missing - unseen * log1p(-self._stake * self._worst) <= 0
 
     def rounds_at(self, gain: float) -> int:
         """How many rounds of this positive gain would win, at the present stake."""
@@ -76,16 +80,15 @@ class Margin:
         self._falls = Bet(false_alarm, drop, worst=1 - self._lowest_bar, eager=True)
         self._holds = Bet(miss * MISS_SPENT, drop, worst=self._highest_bar - drop)
 
-    def add(self, old: float | None, new: float | None) -> None:
-        """An error counts at its worst towards holding, and is left out towards falling."""
-        bar = old if self.floor is None else self.floor
-        if bar is not None and new is not None and self._falls.add(bar - new):
-            self.fell = True
-            return
-        lead = (new or 0.0) - (1.0 if bar is None else bar)
+    def add(self, old: float, new: float, unseen: int = 0) -> None:
+        """Counts one pair of scores in [0, 1]. To hold, it must also survive `unseen` total losses."""
+        lead = new - (old if self.floor is None else self.floor)
         self._surplus += lead
+        self._falls.add(-lead)
+        self._holds.add(lead + self._drop)
+        self.fell = self._falls.is_won()
         # A mean that is under the floor never passes it, however near.
-        self.held = self._holds.add(lead + self._drop) and (self.floor is None or self._surplus > -ROUNDING)
+        self.held |= self._holds.is_won(unseen) and (self.floor is None or self._surplus > -ROUNDING)
 
     def horizon(self) -> int:
         """The fewest further pairs that would decide it: all lost, or all as good as the bar can be."""

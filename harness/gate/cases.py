@@ -1,0 +1,156 @@
+"""The watch on each case. One broken case in twenty moves the pass rate too little for the pooled test to see."""
+
+from functools import lru_cache
+from math import exp, log
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from ..stats.sequential import MISS_SPENT
+from .results import ERRORED, NOT_PASSED, Failure, Kind, Pair, Result
+
+BREAKS = ((0.98, 0.02), (0.98, 0.25), (0.6, 0.02))
+"""The breaks to look for, as how often something held before and holds now: lost, mostly lost, and flaky and lost."""
+MOST_ERRORS = 5
+TRIES_TO_PASS = 20
+"""A new case gets this many trials in which to pass once."""
+
+
+class Table(NamedTuple):
+    """How many pairs something held in, by side."""
+
+    both: int = 0
+    old_only: int = 0
+    new_only: int = 0
+    neither: int = 0
+
+    def add(self, old: bool, new: bool) -> "Table":
+        both, old_only, new_only, neither = self
+        if old:
+            return Table(both + new, old_only + (not new), new_only, neither)
+        return Table(both, old_only, new_only + new, neither + (not new))
+
+    @property
+    def old(self) -> int:
+        return self.both + self.old_only
+
+    @property
+    def new(self) -> int:
+        return self.both + self.new_only
+
+    def log_likelihood(self, old_rate: float, new_rate: float) -> float:
+        pairs = sum(self)
+        terms = (
+            *((self.old, old_rate), (pairs - self.old, 1 - old_rate)),
+            *((self.new, new_rate), (pairs - self.new, 1 - new_rate)),
+        )
+        return sum(count * log(chance) for count, chance in terms if count)
+
+
+@lru_cache(maxsize=4096)
+def odds_of_no_break(table: Table) -> float:
+    """How much better one unchanged rate explains the pairs than the likeliest break does, as a logarithm."""
+    rate = (table.old + table.new) / (2 * sum(table) or 1)
+    return table.log_likelihood(rate, rate) - max(table.log_likelihood(*rates) for rates in BREAKS)
+
+
+@lru_cache(maxsize=4096)
+def evidence_of_break(table: Table) -> float:
+    """The logarithm of an e-value: if nothing changed, it ever reaches log(1 / x) with a chance of at most x.
+
+    Each break is set against the rate midway between its two, which is valid whatever the true rate on each fixture.
+    """
+    odds = [table.log_likelihood(old, new) - table.log_likelihood(*[(old + new) / 2] * 2) for old, new in BREAKS]
+    best = max(odds)
+    return best + log(fmean(exp(each - best) for each in odds))
+
+
+class CaseWatch:
+    """Reads one case's pairs in order, and follows each thing that has failed in them by itself.
+
+    The case is cleared when none of those looks broken, which takes two pairs if nothing fails. A later pair can open
+    it again. It is convicted when one of them has lost too often for chance.
+    """
+
+    def __init__(self, name: str, false_alarm: float, miss: float, *, must_pass: bool) -> None:
+        self.name = name
+        self.pairs: list[Pair] = []
+        """Those that have been read."""
+        self.finished: dict[int, Pair] = {}
+        """Those that wait to be read, by number."""
+        self.started = 0
+        self.tables: dict[Failure, Table] = {NOT_PASSED: Table()}
+        self.broken: Failure | None = None
+        self.must_pass = must_pass
+        """Whether it is new, and has yet to pass on any model."""
+        self.errors = 0
+        self._false_alarm = false_alarm
+        self._odds_to_clear = -log(miss * MISS_SPENT)
+        self._unblemished = Table()
+        """The table of anything that has not failed yet."""
+        self._suspects: dict[Failure, Table] = {}
+        """The pairs since each thing's first loss, in the order of those losses."""
+        self._cleared = False
+
+    @property
+    def state(self) -> Literal["open", "cleared", "broken", "unmeasured"]:
+        counted = len(self.pairs) - self.errors
+        if self.broken:
+            return "broken"
+        if self.errors > counted:
+            return "unmeasured" if self.errors >= MOST_ERRORS else "open"
+        return "cleared" if self._cleared and not (self.must_pass and counted < TRIES_TO_PASS) else "open"
+
+    @property
+    def pairs_wanted(self) -> int:
+        """How many pairs to have under way: one while a loss may be chance, and more as the losses mount."""
+        if self.state != "open":
+            return 0
+        return max(1, *(min(table.old_only - table.new_only - 1, 3) for table in self.tables.values()))
+
+    @property
+    def can_pass(self) -> bool:
+        """Whether it has shown that it can hold: each check on some side, or for a judge's, any one of them."""
+        results = [side for pair in self.pairs for side in pair if side and side.measured]
+        never = _never_held(results)
+        return bool(results) and not never.count(Kind.CHECK) and (not never.statements or never.score > 0)
+
+    @property
+    def has_passed(self) -> bool:
+        """Whether the new side has passed. A judge's statements need not have held in the same trial."""
+        results = [pair.new for pair in self.pairs if pair.new.measured]
+        return any(not new.count(Kind.CHECK) for new in results) and not _never_held(results).count(Kind.STATEMENT)
+
+    def read_next(self) -> Pair | None:
+        """Counts the next pair, if it has finished."""
+        if (pair := self.finished.pop(len(self.pairs), None)) is None:
+            return None
+        self.pairs.append(pair)
+        if not pair.counts:
+            self.errors += 1
+        elif pair.old is None:
+            self._cleared = True
+        else:
+            self._compare(pair.old.failures, pair.new.failures, in_full=pair.measured)
+        return pair
+
+    def _compare(self, old: frozenset[Failure], new: frozenset[Failure], *, in_full: bool) -> None:
+        for failure in sorted(self.tables.keys() | old | new) if in_full else (NOT_PASSED, ERRORED):
+            held = failure not in old, failure not in new
+            self.tables[failure] = self.tables.get(failure, self._unblemished).add(*held)
+            if failure in self._suspects:
+                self._suspects[failure] = self._suspects[failure].add(*held)
+            elif held == (True, False):
+                self._suspects[failure] = Table()
+        self._unblemished = self._unblemished.add(True, True)
+        self._cleared = min(map(odds_of_no_break, (self._unblemished, *self.tables.values()))) >= self._odds_to_clear
+        # The nth suspect gets 1 / (n² + n) of the false alarms, so the shares do not depend on the number of checks.
+        for rank, (failure, table) in enumerate(self._suspects.items(), 1):
+            if not self.broken and evidence_of_break(table) >= log(rank * (rank + 1) / self._false_alarm):
+                self.broken = failure
+
+
+def _never_held(results: list[Result]) -> Result:
+    """A result whose failures are those that all of `results` share."""
+    if not results:
+        return Result()
+    return Result(frozenset.intersection(*(result.failures for result in results)), statements=results[0].statements)
