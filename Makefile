@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test check docs pin bench bench-stats test-hosts demo-local bench-local test-local
+.PHONY: setup demo test check layers docs pin bench bench-stats test-hosts demo-local bench-local test-local
 
 setup: $(READY)
 
@@ -19,14 +19,20 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto
 
-check: $(READY)
+check: $(READY) layers
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
-	$(BIN)/lint-imports
+
+# import-linter needs a package in one folder, so it is given links, laid out as they are installed.
+layers: $(READY)
+	rm -rf .tools/layers && mkdir -p .tools/layers/skilltrial
+	ln -s $(foreach part,$(wildcard skilltrial/*.py) agent cli fixtures flows harness reports,../../../$(part)) .tools/layers/skilltrial
+	cd .tools/layers && ../../$(BIN)/lint-imports --config ../../pyproject.toml
 
 docs: $(READY)
 	$(BIN)/python docs/write_commands.py > docs/commands.md
+	$(BIN)/python docs/write_causes.py
 	$(BIN)/python -m skilltrial.harness.suites.schema > docs/trials.schema.json
 
 pin:
@@ -48,7 +54,7 @@ test-hosts: $(READY)
 	$(BIN)/uv pip install --quiet --python $@/bin/python --compile-bytecode inspect-ai==0.3.299 openai
 
 bench: $(READY) .tools/promptfoo .tools/inspect
-	$(BIN)/python -m compileall -q agent cli fixtures/*.py flows harness reports
+	$(BIN)/python -m compileall -q agent cli fixtures/*.py flows harness reports skilltrial
 	$(BIN)/python benchmarks/speed.py $(ROWS)
 	$(if $(ROWS),,$(BIN)/python benchmarks/interfaces.py)
 

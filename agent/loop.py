@@ -11,7 +11,7 @@ from .sandbox import Sandbox
 from .skills.reads import skills_read
 from .skills.skill import Skill
 from .tools.tool import Tool, ToolOutput
-from .trace import NO_SUCH_TOOL, Ending, Message, SkillLoad, ToolUse, Trace
+from .trace import Ending, Message, SkillLoad, ToolUse, Trace
 
 MAX_CALLS_A_TURN = 50
 
@@ -65,8 +65,7 @@ class Loop:
         output = await work(self.timeout - before)
         if self.trace.seconds == before:  # otherwise a skill's own steps have already counted their time
             self.trace.seconds += time.monotonic() - self.sandbox.waited - started
-        use.output, use.failed = output.text, output.failed
-        use.exit_code, use.timed_out = output.exit_code, output.timed_out
+        output.record_in(use)
         for skill in skills_read(use, self.skills):
             self.note(SkillLoad(name=skill.name, via="read"))
         self._check_time()
@@ -95,11 +94,12 @@ class Loop:
     async def _call(self, call: ToolCall, tools: Mapping[str, Tool]) -> ToolOutput:
         async def work(seconds_left: float) -> ToolOutput:
             if call.name not in tools:
-                return ToolOutput(f"{NO_SUCH_TOOL} {call.name!r}. Use one of: {', '.join(tools)}.", failed=True)
+                text = f"Error: there is no tool {call.name!r}. Use one of: {', '.join(tools)}."
+                return ToolOutput(text, failed=True, rejected="no-such-tool")
             if call.problem:
                 return ToolOutput(f"Error: {call.problem}", failed=True)
             if rule := next((rule for rule in self.disallowed_tools if _forbids(rule, call)), None):
-                return ToolOutput(f"Error: the skill does not allow {rule}.", failed=True)
+                return ToolOutput(f"Error: the skill does not allow {rule}.", failed=True, rejected="disallowed")
             return await tools[call.name](call.arguments, self.sandbox, seconds_left)
 
         return await self.use(call.name, call.arguments, work)

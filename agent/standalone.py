@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from .errors import InputError
+from skilltrial.errors import InputError
+
 from .hosts import embedded
 from .hosts.task import Task
 from .providers.registry import open_model

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-NO_SUCH_TOOL = "Error: there is no tool"
-"""How the output starts when a model calls a tool that it was not given."""
+Rejection = Literal["no-such-tool", "disallowed"]
+"""Why a call was not run: the model was not given that tool, or a skill's `disallowed-tools` forbids it."""
 
 
 class Usage(BaseModel, frozen=True):
@@ -42,6 +42,9 @@ class ToolUse(BaseModel):
     failed: bool = False
     exit_code: int | None = None
     timed_out: bool = False
+    exceeded: str | None = None
+    """The sandbox's limit that ended the command: `processes`, `memory`, `disk` or `output`."""
+    rejected: Rejection | None = None
 
 
 class SkillLoad(BaseModel):

@@ -7,6 +7,7 @@ from math import ceil
 
 from skilltrial.agent.skills.headers import HEADERS
 from skilltrial.agent.trace import Message, ToolUse, Trace, Usage
+from skilltrial.causes import Cause
 from skilltrial.flows.nightly.planning import draft_night
 from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.project import Project
@@ -32,7 +33,7 @@ def made_up(trial: PlannedTrial) -> Record:
     return Record(
         trial=trial,
         outcome="pass" if passed else "fail",
-        cause="" if passed else CHANCE.choice(["wrong-path", "wrong-value"]),
+        cause="" if passed else CHANCE.choice([Cause.WRONG_PATH, Cause.WRONG_VALUE]),
         checks=checks,
         trace=Trace(steps=steps, turns=2, seconds=CHANCE.random(), usage=usage),
     )

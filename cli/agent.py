@@ -39,7 +39,8 @@ def agent(
     import asyncio
     import sys
 
-    from ..agent.errors import InputError
+    from skilltrial.errors import InputError
+
     from ..agent.hosts.task import Task
     from ..agent.standalone import run_here, skills_dirs_here
     from ..harness.wording import visible

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ..flows import steps
 from ..harness.planning import Draft
 from ..harness.store import Store

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
-
-from ..agent.errors import InputError
+from skilltrial.errors import InputError
 
 if TYPE_CHECKING:
     from ..agent.skills.lint.report import SkillReport

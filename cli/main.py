@@ -3,8 +3,8 @@
 import sys
 
 from cyclopts import App, CycloptsError, Parameter
+from skilltrial.errors import InputError, MeasurementError
 
-from ..agent.errors import InputError, Unmeasured
 from .agent import agent
 from .gate import gate
 from .init import init
@@ -48,7 +48,7 @@ def main(arguments: list[str] | None = None) -> int:
         return BAD_INPUT
     except InputError as error:
         return _complain(error, BAD_INPUT)
-    except Unmeasured as error:
+    except MeasurementError as error:
         return _complain(error, NOT_MEASURED)
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 from typing import Annotated
 
 from cyclopts import Parameter
+from skilltrial.errors import InputError
 
-from ..agent.errors import InputError
 from .options import Delivery, DeliveryOptions, Request, RequestOptions
 
 

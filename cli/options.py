@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from typing import Annotated
 
 from cyclopts import Parameter
+from skilltrial.errors import InputError
 
-from ..agent.errors import InputError
 from ..harness.request import Request
 
 

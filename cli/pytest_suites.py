@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
+from skilltrial.errors import InputError, MeasurementError
 
-from ..agent.errors import InputError, Unmeasured
 from ..agent.skills.skill import PLUGIN_MANIFEST, is_skill_file
 from ..flows.api import run_draft
 from ..harness.planning import Draft
@@ -62,7 +62,7 @@ class Suites:
 
     def measure(self, tests: list["CaseTest"]) -> None:
         """As one run, so that the tests share its concurrency, its caps and its report."""
-        draft, cells = Draft(self.request, self.project), {}
+        draft, cells = Draft(self.request, self.project, judge_option="--skilltrial-judge"), {}
         names = Counter(name for name, _ in {(test.snapshot.name, test.snapshot.origin) for test in tests})
         for test in tests:
             label = test.snapshot.name if names[test.snapshot.name] == 1 else test.snapshot.origin
@@ -72,10 +72,10 @@ class Suites:
                 draft.add_case(label, test.case, test.snapshot, head_commit(test.path.parent))
                 cells[test] = slice(first, len(draft.cells))
             except InputError as error:
-                test.result.errors = [str(error).replace("--judge", "--skilltrial-judge")]
+                test.result.errors = [str(error)]
         try:
             summary = run_draft(draft) if cells else None
-        except (InputError, Unmeasured) as error:
+        except (InputError, MeasurementError) as error:
             pytest.exit(f"skilltrial: {error}", pytest.ExitCode.INTERNAL_ERROR)
         for test, its_cells in cells.items():
             assert summary

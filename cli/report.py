@@ -3,7 +3,8 @@
 import sys
 from pathlib import Path
 
-from ..agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ..harness.request import Request
 from ..reports.formats import Format, render
 

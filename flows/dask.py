@@ -18,8 +18,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.settings import get_current_settings
 from prefect_dask.client import PrefectDaskClient
 from pydantic import TypeAdapter
+from skilltrial.causes import Cause, Retry
+from skilltrial.errors import InputError, MeasurementError
 
-from ..agent.errors import InputError, Unmeasured
 from ..agent.sandbox import Policy, require_confinement
 from ..harness.record import PlannedTrial, Record
 from ..harness.run import Plan
@@ -99,10 +100,10 @@ class _Batcher:
             return _RECORDS.validate_json(await self._while_staffed(future))
         except _Deserted:
             detail = f"The cluster has had no worker for {_WORKERS_WITHIN_SECONDS} s. Start one."
-            recourse = "stop-model"
+            recourse = Retry.STOP_MODEL
         except Exception as error:
-            detail, recourse = f"The cluster did not finish the trial: {error}", "retry"
-        return [Record(trial=t, outcome="error", cause="worker", detail=detail, recourse=recourse) for t in trials]
+            detail, recourse = f"The cluster did not finish the trial: {error}", Cause.WORKER.retry
+        return [Record(trial=t, outcome="error", cause=Cause.WORKER, detail=detail, recourse=recourse) for t in trials]
 
     async def _while_staffed(self, future: Awaitable[bytes]) -> bytes:
         """Dask itself would wait for ever once the last worker has gone."""
@@ -140,7 +141,9 @@ async def open_cluster(
         except ValueError as error:
             raise InputError(f"--dask {address}: {error}. Give an address such as tcp://127.0.0.1:8786.") from error
         except (OSError, _Deserted) as error:
-            raise Unmeasured("worker", f"--dask {address}: {error}. Start a scheduler there, and a worker.") from error
+            raise MeasurementError(
+                Cause.WORKER, f"--dask {address}: {error}. Start a scheduler there, and a worker."
+            ) from error
         await _reply(client.register_plugin(_Station(plan, snapshots, hidden), name=station))
         threads = sum((await _reply(client.nthreads())).values())
         batcher = _Batcher(client, station, ceil(project.concurrency / threads))

@@ -10,7 +10,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Protocol
 
-from ..agent.errors import InputError, Unmeasured
+from skilltrial.errors import InputError, MeasurementError
+
 from ..harness.record import Record
 from ..harness.run import Finding, Run, Verdict
 from ..harness.running.budget import Budget
@@ -20,13 +21,6 @@ from ..harness.store import Store
 from ..harness.store.counts import error_causes
 from ..harness.wording import command
 from .progress import progress_bar
-
-# Errors that lie in the run's own settings or suites, which a resume keeps.
-_BUILT_IN = {
-    *("no-endpoint", "unknown-model", "unsupported-model", "tools-unsupported", "tools-dropped", "no-judge"),
-    *("bad-request", "context-overflow", "images-unsupported", "unsupported", "unanswerable"),
-    *("bad-input", "fixture-failed", "setup-failed", "python-failed", "missing-sibling"),
-}
 
 
 class Job(Planner, Protocol):
@@ -61,11 +55,15 @@ async def carry_out(store: Store, run: Run, job_type: JobType, open_runner: Open
             run.verdict.interrupted = bool(interruption.reason)
             if interruption.reason and run.verdict.status in ("pass", "measured"):
                 run.verdict.status = "inconclusive"
-            if interruption.reason or (run.verdict.status == "error" and error_causes(store, run) - _BUILT_IN):
+            if interruption.reason or (run.verdict.status == "error" and _resume_helps(store, run)):
                 run.verdict.findings.append(Finding(status="note", subject="resume", text=resume))
             store.save_run(run)
-        except Unmeasured as fault:
-            raise Unmeasured(fault.cause, f"{fault} {resume}") from fault
+        except MeasurementError as fault:
+            raise MeasurementError(fault.cause, f"{fault} {resume}") from fault
+
+
+def _resume_helps(store: Store, run: Run) -> bool:
+    return any(cause.resume_helps for cause in error_causes(store, run))
 
 
 async def _run_trials(store: Store, run: Run, job: Job, budget: Budget, open_runner: OpenRunner) -> None:

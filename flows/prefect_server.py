@@ -17,7 +17,9 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from ..agent.errors import InputError, Unmeasured
+from skilltrial.causes import Cause
+from skilltrial.errors import InputError, MeasurementError
+
 from ..harness.sources.folders import cache_folder
 
 _HEALTHY_WITHIN_SECONDS = 300
@@ -57,12 +59,12 @@ def prefect_api(lasting: LastingServer | None = None) -> Iterator[None]:
 def _named_server() -> Iterator[None]:
     try:
         yield
-    except (InputError, Unmeasured):
+    except (InputError, MeasurementError):
         raise
     except Exception as error:
         if problem := _silence_of_server():
             message = f"The Prefect server at PREFECT_API_URL {problem}. Start it, unset the variable, or add --direct."
-            raise Unmeasured("prefect", message) from error
+            raise MeasurementError(Cause.PREFECT, message) from error
         raise
 
 
@@ -92,7 +94,7 @@ def _own_server(lasting: LastingServer | None) -> Iterator[None]:
             if server.poll() is None:
                 raise
             message = f"Prefect's server stopped; see {home / 'server.log'}. --direct runs without it."
-            raise Unmeasured("prefect", message) from error
+            raise MeasurementError(Cause.PREFECT, message) from error
 
 
 def _start(home: Path, lasting: LastingServer | None) -> subprocess.Popen[bytes]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from json import dumps
 from pathlib import Path
 
-from ..agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ..agent.skills.skill import Skill, is_skill_file, load_skill
 from ..fixtures.tree import File, Tree
 from ..harness.sources.folders import read_tree

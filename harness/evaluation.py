@@ -113,6 +113,6 @@ def error_findings(store: Store, run: Run, counts: list[Counts]) -> list[Finding
         errors = sum(tally.errors for tally, _ in cells)
         skills = {hit.trial.cell.axes["skill"] for _, hit in cells}
         where = "" if skills == every_skill else f" in {', '.join(sorted(skills))}"
-        text = f"{errors:,}{where} could not be measured ({cause}): {record.detail.removeprefix(f'{model}: ')}"
+        text = f"{errors:,}{where} could not be measured ({cause}): {record.detail}"
         findings.append(Finding(status="error", subject=model, text=text, trials=[example.errored_trial or 0]))
     return findings

@@ -11,7 +11,8 @@ from pathlib import Path
 from shlex import quote
 from typing import Literal
 
-from ..agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ..agent.sandbox import Policy, require_confinement
 from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.slash import leading_name
@@ -46,6 +47,8 @@ class Draft:
     notes: list[Finding] = field(default_factory=list)
     changes: dict[str, Change] = field(default_factory=dict)
     known_cases: set[str] = field(default_factory=set)
+    judge_option: str = "--judge"
+    """How the user would name a judge, for advice."""
 
     def chosen_cases(self, label: str, snapshot: Snapshot) -> list[Case]:
         self.notes += [Finding(status="note", subject=label, text=text) for text in snapshot.suite.unhonoured]
@@ -68,7 +71,7 @@ class Draft:
         if case.needs_judge and not self.project.judge:
             raise InputError(
                 f"{snapshot.origin}: case {case.name} has a rubric, and no model is named to grade it. "
-                "Add --judge PROVIDER/NAME, or `judge` in skilltrial.yaml."
+                f"Add {self.judge_option} PROVIDER/NAME, or `judge` in skilltrial.yaml."
             )
         if snapshot.digest not in self.snapshots:
             self.snapshots[snapshot.digest] = snapshot

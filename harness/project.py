@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field, PositiveInt
+from skilltrial.errors import InputError
 
-from ..agent.errors import InputError
 from ..agent.providers.settings import ModelSettings
 from ..agent.skills.skill import is_skill_file
 from .environments import Needs

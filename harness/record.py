@@ -3,6 +3,8 @@
 from typing import Literal
 
 from pydantic import BaseModel
+from skilltrial.causes import Cause, Retry
+from skilltrial.errors import MeasurementError
 
 from ..agent.trace import Trace, Usage
 
@@ -63,11 +65,11 @@ class CheckResult(BaseModel):
 class Record(BaseModel):
     trial: PlannedTrial
     outcome: Outcome
-    cause: str = ""
-    """Why it failed or could not be measured."""
+    cause: Cause | Literal[""] = ""
+    """Why it failed or could not be measured. Empty for a pass."""
     detail: str = ""
     """The cause in a sentence, with the fix where there is one."""
-    recourse: Literal["none", "retry", "stop-model"] = "none"
+    recourse: Retry = Retry.NO
     """What the engine should do about an error."""
     checks: list[CheckResult] = []
     trace: Trace = Trace()
@@ -100,3 +102,8 @@ class Record(BaseModel):
         if self.outcome == "error" or not answered:
             return None
         return sum(check.weight for check in answered if check.held) / sum(check.weight for check in answered)
+
+
+def error_detail(error: MeasurementError, trial: PlannedTrial) -> str:
+    """An error's text for a record. It names the model only if that is not the trial's own, as with a judge."""
+    return error.message if error.model == trial.cell.axes["model"] else str(error)

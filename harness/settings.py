@@ -4,13 +4,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
+from skilltrial.errors import InputError
 
-from ..agent.errors import InputError
 from ..agent.hosts.registry import host_named
 from ..agent.providers.registry import check_model_name, estimate_cost
 from ..agent.providers.settings import ModelSettings
 from .project import Project, find_project_file, load_project
 from .request import Request
+from .userfiles import message_of
 
 Settings = TypeVar("Settings", bound=BaseModel)
 
@@ -76,4 +77,4 @@ def overridden(settings: Settings, options: dict[str, Any]) -> Settings:
         name = str(problem["loc"][0])
         # A URL is not repeated: it may be refused for the key that it holds.
         option = "base-url" if name in ("models", "judge") else f"{name.replace('_', '-')} {problem['input']}"
-        raise InputError(f"--{option}: {problem['msg'].removeprefix('Value error, ')}.") from None
+        raise InputError(f"--{option}: {message_of(problem)}.") from None

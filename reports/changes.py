@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import pandas as pd
+from skilltrial.errors import InputError
 
-from ..agent.errors import InputError
 from ..harness.record import Axes
 from ..harness.run import Run
 from ..harness.stats.comparisons import Difference, unpaired_difference

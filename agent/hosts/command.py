@@ -1,6 +1,8 @@
 """Any program that is called as `PROGRAM -p PROMPT` and prints its answer."""
 
-from ..errors import InputError, Unmeasurable
+from skilltrial.causes import Cause
+from skilltrial.errors import InputError, MeasurementError
+
 from ..sandbox import Completed
 from ..skills.locations import LOCATIONS
 from .adapter import Adapter
@@ -20,7 +22,9 @@ class Command(Program):
 
     def configure(self, access: Access, model: str) -> dict[str, str]:
         if self.task.replies or self.task.system_suffix:
-            raise Unmeasurable("unsupported", f"{self.executable} takes one prompt, so no `replies` and no `system`.")
+            raise MeasurementError(
+                Cause.UNSUPPORTED, f"{self.executable} takes one prompt, so no `replies` and no `system`."
+            )
         urls = {"ANTHROPIC": access.url, "OPENAI": f"{access.url}/v1", "OPENROUTER": f"{access.url}/v1"}
         return {
             "SKILLTRIAL_MODEL": model,

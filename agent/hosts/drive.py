@@ -7,7 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..errors import InputError, Unmeasurable, Unmeasured
+from skilltrial.causes import Cause, Retry
+from skilltrial.errors import InputError, MeasurementError
+
 from ..providers.conversation import Model
 from ..providers.registry import PROVIDERS, split_model_name
 from ..providers.remote import RemoteModel
@@ -39,7 +41,9 @@ def _check(kind: type[Program], model_name: str) -> None:
 
 async def _drive(kind: type[Program], task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
     if not isinstance(model, RemoteModel):
-        raise Unmeasurable("unsupported", f"{model.name} has `tools: text`, which only the embedded host can use.")
+        raise MeasurementError(
+            Cause.UNSUPPORTED, f"{model.name} has `tools: text`, which only the embedded host can use."
+        )
     executable = find_executable(kind.executable, kind.install)
     program = kind(task, sandbox, trace)
     if task.stop_on_skill and "skills" in kind.unavailable:
@@ -111,16 +115,18 @@ def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
         return
     elif program.awaits_model or not trace.turns:
         how = f"exited with code {ran.exit_code}" if ran else f"ran for {program.task.timeout:g} s"
-        raise Unmeasured("host-error", f"{name} {how} without calling the model. {_last_words(program, ran)}")
+        raise MeasurementError(Cause.HOST_ERROR, f"{name} {how} without calling the model. {_last_words(program, ran)}")
     elif ran is None:
         # Claude Code stays for what it left in the background, such as a server, even when it has answered.
         trace.ending = "answered" if program.finished and not program.prompts else "timeout"
     elif ran.exceeded:
         over = f"{name} and its commands passed the sandbox's limit on {ran.exceeded}."
-        raise Unmeasurable("host-error", f"{over} docs/sandbox.md says which limits skilltrial.yaml can raise.")
+        raise MeasurementError(
+            Cause.HOST_ERROR, f"{over} docs/sandbox.md says which limits skilltrial.yaml can raise.", retry=Retry.NO
+        )
     elif ran.exit_code or not program.finished:
         how = f"exited with code {ran.exit_code} before it had finished"
-        raise Unmeasured("host-error", f"{name} {how}. {_last_words(program, ran)}")
+        raise MeasurementError(Cause.HOST_ERROR, f"{name} {how}. {_last_words(program, ran)}")
 
 
 def _last_words(program: Program, ran: Completed | None) -> str:

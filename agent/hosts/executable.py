@@ -5,10 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
-
-_OUR_CODE = ("agent", "cli", "flows", "harness", "reports")
-"""Without `fixtures`, which holds the bundled suites."""
+import skilltrial
+from skilltrial.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,14 @@ def _virtual_environment(program: Path) -> list[Path]:
         if (environment / "pyvenv.cfg").is_file():
             python = (environment / "bin/python").resolve()
             # skilltrial is otherwise hidden, and an editable install of it lies outside the environment.
-            ours = [Path(__file__).parents[2] / name for name in _OUR_CODE] if environment.samefile(sys.prefix) else []
+            ours = _our_code() if environment.samefile(sys.prefix) else []
             return [environment, python, python.parent.parent / "lib", *ours]
     return []
+
+
+def _our_code() -> list[Path]:
+    """skilltrial's source without `fixtures`, which holds the bundled suites."""
+    top, root = Path(__file__).parents[2], Path(skilltrial.__file__).parent
+    folders = [top / name for name in ("agent", "cli", "flows", "harness", "reports")]
+    # In a wheel, the root's folder also holds `fixtures`.
+    return [*folders, *(root.glob("*.py") if root.samefile(top) else [root])]

@@ -9,7 +9,9 @@ from itertools import takewhile
 from pathlib import PurePath
 from typing import Any, ClassVar, Literal
 
-from ..errors import Unmeasured
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ..providers.settings import Api
 from ..sandbox import Completed, Sandbox
 from ..skills.discovery import discover
@@ -89,7 +91,9 @@ class Program(ABC):
                 self.read_event(event)
         except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
             fix = "docs/hosts.md names the version that is tested."
-            raise Unmeasured("host-error", f"{self.executable} wrote an unknown event: {line[:300]!r}. {fix}") from None
+            raise MeasurementError(
+                Cause.HOST_ERROR, f"{self.executable} wrote an unknown event: {line[:300]!r}. {fix}"
+            ) from None
 
     def read_request(self, request: dict[str, Any]) -> None:
         """No program's events say that the user's command loaded a skill. The request that follows shows it."""

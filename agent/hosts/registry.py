@@ -3,7 +3,8 @@
 from functools import cache
 from importlib import import_module
 
-from ..errors import InputError
+from skilltrial.errors import InputError
+
 from .adapter import Adapter
 
 _PROGRAM_MODULES = {"claude-code": ".claude_code", "codex": ".codex"}

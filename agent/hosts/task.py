@@ -28,5 +28,5 @@ class Task:
 
 class Host(Protocol):
     async def __call__(self, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
-        """Does the task. The caller owns `trace`, so what was spent survives an `Unmeasured`."""
+        """Does the task. The caller owns `trace`, so what was spent survives a `MeasurementError`."""
         ...

@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import httpx
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ..errors import ModelUnusable
 from .endpoint import Endpoint, is_loopback
-from .faults import PassingFault
+from .faults import RetryableError
 from .loopback import LoopbackTransport
 
 LARGEST_REPLY = 8 * 2**20
@@ -43,7 +44,7 @@ class Connections:
     async def send(
         self, url: httpx.URL, body: bytes | None, extra_headers: Mapping[str, str], largest: int = LARGEST_REPLY
     ) -> HttpReply:
-        """POSTs a body, or GETs without one. Raises `PassingFault` unless a whole reply arrives in time."""
+        """POSTs a body, or GETs without one. Raises `RetryableError` unless a whole reply arrives in time."""
         endpoint = self._endpoint
         method = "GET" if body is None else "POST"
         headers = httpx.Headers({**_HEADERS, **extra_headers, **endpoint.headers}, encoding="utf-8")
@@ -58,17 +59,19 @@ class Connections:
             return HttpReply(response.status_code, response.headers, text, time.monotonic() - started)
         except TimeoutError:
             limit = f"request_timeout, {endpoint.settings.request_timeout:g} s"
-            raise PassingFault("stalled", f"{endpoint.name}: no whole reply within {limit}.") from None
+            raise RetryableError(Cause.STALLED, f"no whole reply within {limit}.", model=endpoint.name) from None
         except (httpx.TransportError, OSError) as error:
             reason = endpoint.redact(str(error))[:200].rstrip(".") or type(error).__name__
             if "CERTIFICATE_VERIFY_FAILED" in reason:
                 fix = "Correct the URL, or name the authority that signed it in SSL_CERT_FILE."
-                raise ModelUnusable(
-                    "bad-certificate", f"{endpoint.name}: cannot trust {url}: {reason}. {fix}"
+                raise MeasurementError(
+                    Cause.BAD_CERTIFICATE, f"cannot trust {url}: {reason}. {fix}", model=endpoint.name
                 ) from None
             if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
-                raise PassingFault("unreachable", f"{endpoint.name}: cannot reach {url}: {reason}.") from None
-            raise PassingFault("connection-lost", f"{endpoint.name}: the connection broke: {reason}.") from None
+                raise RetryableError(Cause.UNREACHABLE, f"cannot reach {url}: {reason}.", model=endpoint.name) from None
+            raise RetryableError(
+                Cause.CONNECTION_LOST, f"the connection broke: {reason}.", model=endpoint.name
+            ) from None
         finally:
             self._idle.append(transport)
 
@@ -82,7 +85,9 @@ class Connections:
             async for chunk in response.aiter_raw():
                 body += chunk
                 if len(body) > largest:
-                    raise PassingFault("bad-reply", f"{self._endpoint.name}: a reply passed {largest >> 20} MiB.")
+                    raise RetryableError(
+                        Cause.BAD_REPLY, f"a reply passed {largest >> 20} MiB.", model=self._endpoint.name
+                    )
         finally:
             await response.aclose()
         return body.decode("utf-8-sig", errors="replace")
@@ -96,10 +101,11 @@ def _new_transport(endpoint: Endpoint) -> httpx.AsyncBaseTransport:
     try:
         return httpx.AsyncHTTPTransport(verify=_tls_context(), proxy=None if is_loopback(url) else _proxy_for(url))
     except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
-        raise ModelUnusable(
-            "unreachable",
-            f"{endpoint.name}: cannot use the environment's proxy or certificates ({type(error).__name__})."
+        raise MeasurementError(
+            Cause.UNREACHABLE,
+            f"cannot use the environment's proxy or certificates ({type(error).__name__})."
             " Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs `pip install httpx[socks]`.",
+            model=endpoint.name,
         ) from None
 
 

@@ -2,7 +2,9 @@
 
 import asyncio
 
-from ..errors import Unmeasurable
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from . import probes, truncation
 from .connections import Connections
 from .conversation import Conversation, Reply
@@ -23,7 +25,7 @@ class ContextGuard:
         self._probing = asyncio.Lock()
 
     async def check(self, conversation: Conversation, reply: Reply) -> None:
-        """Raises `Unmeasurable` if the server may have left part of the conversation out."""
+        """Raises `MeasurementError` if the server may have left part of the conversation out."""
         window = await self._known_window()
         if window and truncation.overflows(conversation, reply, window):
             raise self._overflow(f"the conversation outgrew the context window of {window} tokens")
@@ -32,7 +34,7 @@ class ContextGuard:
         if truncation.seems_cut(conversation, reply) and await self._counts_are_real():
             raise self._overflow(f"the server cut the conversation to {reply.usage.input_tokens} tokens")
 
-    def filled_up(self) -> Unmeasurable:
+    def filled_up(self) -> MeasurementError:
         return self._overflow("the context filled up during the reply")
 
     async def _known_window(self) -> int | None:
@@ -49,7 +51,8 @@ class ContextGuard:
                 self._counts_tokens = await probes.counts_tokens(self._ask)
         return self._counts_tokens
 
-    def _overflow(self, what: str) -> Unmeasurable:
+    def _overflow(self, what: str) -> MeasurementError:
         how = " (OLLAMA_CONTEXT_LENGTH)" if self._is_ollama else ""
-        name = self._endpoint.name
-        return Unmeasurable("context-overflow", f"{name}: {what}. Give the server a larger context{how}.")
+        return MeasurementError(
+            Cause.CONTEXT_OVERFLOW, f"{what}. Give the server a larger context{how}.", model=self._endpoint.name
+        )

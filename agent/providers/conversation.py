@@ -77,9 +77,9 @@ class Model(Protocol):
     """It runs on this machine and takes no key, so a request cannot cost money."""
 
     async def reply(self, conversation: Conversation) -> Reply:
-        """Retries passing faults, and raises `Unmeasured` when they outlast the deadline."""
+        """Retries passing faults, and raises `MeasurementError` when they outlast the deadline."""
         ...
 
     async def preflight(self) -> None:
-        """Raises `Unmeasured` if the key, the name or the server would waste a run."""
+        """Raises `MeasurementError` if the key, the name or the server would waste a run."""
         ...

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-from ..errors import ModelUnusable
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from .settings import VARIABLE, Api, ModelSettings, check_url
 
 PATHS: dict[Api, str] = {"chat": "/chat/completions", "messages": "/messages", "responses": "/responses"}
@@ -67,7 +69,7 @@ def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) ->
     api = settings.api or provider.api
     base_url = find_base_url(provider, settings)
     if base_url is None:
-        raise ModelUnusable("no-endpoint", f"{name} needs a server: pass --base-url, or set its base_url.")
+        raise MeasurementError(Cause.NO_ENDPOINT, f"{name} needs a server: pass --base-url, or set its base_url.")
 
     key_variable = settings.key_variable or f"{provider.name.upper()}_API_KEY"
     has_key = settings.key_variable or provider.needs_key or (not provider.built_in and os.getenv(key_variable))
@@ -104,7 +106,7 @@ def find_base_url(provider: Provider, settings: ModelSettings) -> str | None:
     try:
         parts = urlsplit(check_url(url))
     except ValueError as error:
-        raise ModelUnusable("no-endpoint", f"{variable} is not usable: {error}.") from None
+        raise MeasurementError(Cause.NO_ENDPOINT, f"{variable} is not usable: {error}.") from None
     path = parts.path.rstrip("/").removesuffix(PATHS[settings.api or provider.api])
     return parts._replace(path=path.removesuffix(provider.path) + provider.path).geturl()
 
@@ -128,7 +130,9 @@ def _respelled(parameters: dict[str, Any], output_limit: str | None) -> dict[str
 def _secret(model: str, variable: str) -> str:
     value = os.getenv(variable, "").strip()
     if not value:
-        raise ModelUnusable("no-key", f"{model} needs a key: set {variable}.")
+        raise MeasurementError(Cause.NO_KEY, f"{model} needs a key: set {variable}.")
     if not re.fullmatch(r"[ -~]+", value):
-        raise ModelUnusable("bad-key", f"{variable} holds a line break or a non-ASCII character: copy the key again.")
+        raise MeasurementError(
+            Cause.BAD_KEY, f"{variable} holds a line break or a non-ASCII character: copy the key again."
+        )
     return value

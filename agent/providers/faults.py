@@ -7,20 +7,22 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from ..errors import ModelUnusable, Unmeasurable, Unmeasured
+from skilltrial.causes import Cause, Retry
+from skilltrial.errors import MeasurementError
+
 from .endpoint import Endpoint
 
 
-class PassingFault(Unmeasured):
-    """Sending the same request again may work."""
+class RetryableError(MeasurementError):
+    """A request failed, and sending it again may work. Only the retry loop catches it."""
 
-    def __init__(self, cause: str, message: str, wait: float | None = None) -> None:
-        super().__init__(cause, message)
+    def __init__(self, cause: Cause, message: str, wait: float | None = None, *, model: str = "") -> None:
+        super().__init__(cause, message, retry=Retry.AT_END, model=model)
         self.wait = wait
         """The seconds that the server asked for."""
 
 
-class PromptFiltered(Unmeasurable):
+class PromptFiltered(MeasurementError):
     """A content filter turned the prompt away, which counts as the model's refusal."""
 
 
@@ -42,47 +44,61 @@ _UNKNOWN_MODEL = re.compile(r"model_not_found|not a valid model|(invalid|unknown
 _RATE_LIMIT = re.compile(r"rate[_ ]limit|slow_down")
 
 
-def classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: str) -> Unmeasured:
+def classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: str) -> MeasurementError:
     """The exception for an error reply, or for an error inside a 200. Header names are in lower case."""
+    fault = _fault_in(endpoint, status, headers, body)
+    fault.model = endpoint.name
+    return fault
+
+
+def _fault_in(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: str) -> MeasurementError:
     error = _error_in(body)
     about_our_key = status < 500  # in a 5xx, a gateway may be passing on trouble with its own key
     if status == 200:
         code = str(error.get("code"))
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
     words = (json.dumps(error) if error else body)[:4000].lower()
-    said = f"{endpoint.name}: HTTP {status}: {_summary(endpoint, error, body)}"
+    said = f"HTTP {status}: {_summary(endpoint, error, body)}"
     wait = _asked_wait(headers)
     retry = headers.get("x-should-retry")
 
     if _NO_CREDIT.search(words) or status == 402:
         if status == 402 and wait is not None:  # OpenRouter: requests in flight have reserved the balance
-            return PassingFault("rate-limit", said, wait)
-        return ModelUnusable("no-credit", f"{said} Add credit, or raise the account's limit.")
+            return RetryableError(Cause.RATE_LIMIT, said, wait)
+        return MeasurementError(Cause.NO_CREDIT, f"{said} Add credit, or raise the account's limit.")
     if status == 429 or (status >= 500 and _RATE_LIMIT.search(words)):
-        return Unmeasured("rate-limit", said) if retry == "false" else PassingFault("rate-limit", said, wait)
+        return (
+            MeasurementError(Cause.RATE_LIMIT, said)
+            if retry == "false"
+            else RetryableError(Cause.RATE_LIMIT, said, wait)
+        )
     if status == 401 or (about_our_key and _BAD_KEY.search(words)):
-        return ModelUnusable("bad-key", f"{said} Check the key in {endpoint.key_variable}.")
+        return MeasurementError(Cause.BAD_KEY, f"{said} Check the key in {endpoint.key_variable}.")
     if status == 413 or _OVERFLOW.search(words):
-        return Unmeasurable("context-overflow", f"{said} Use a model or a server with a larger context.")
+        return MeasurementError(Cause.CONTEXT_OVERFLOW, f"{said} Use a model or a server with a larger context.")
     if _FILTERED.search(words):
-        return PromptFiltered("refused", said)
+        return PromptFiltered(Cause.REFUSED, said)
     if _NO_IMAGES.search(words):
-        return Unmeasurable("images-unsupported", f"{said} This case needs a model that sees images.")
+        return MeasurementError(Cause.IMAGES_UNSUPPORTED, f"{said} This case needs a model that sees images.")
     if _NO_TOOLS.search(words):
-        return ModelUnusable("tools-unsupported", f"{said} Enable tools on the server, or set `tools: text`.")
+        return MeasurementError(Cause.TOOLS_UNSUPPORTED, f"{said} Enable tools on the server, or set `tools: text`.")
     if _UNREADABLE_CALL.search(words):  # drawing again until a call parses would flatter the model
-        return Unmeasurable("unreadable-tool-call", f"{said} Try `tools: text`, which scores such replies.")
+        return MeasurementError(Cause.UNREADABLE_TOOL_CALL, f"{said} Try `tools: text`, which scores such replies.")
     if retry == "true" or (retry != "false" and (status in (408, 409) or status >= 500)):
-        return PassingFault("server-error", said, wait)
+        return RetryableError(Cause.SERVER_ERROR, said, wait)
     if status >= 500:
-        return Unmeasured("server-error", said)
+        return MeasurementError(Cause.SERVER_ERROR, said)
     if status == 403 and error:  # a bare 403 is more often a firewall that dislikes one request
-        return ModelUnusable("bad-key", f"{said} Check that the key in {endpoint.key_variable} may use this model.")
+        return MeasurementError(
+            Cause.BAD_KEY, f"{said} Check that the key in {endpoint.key_variable} may use this model."
+        )
     if status in (404, 405) or _UNKNOWN_MODEL.search(words):
-        return ModelUnusable("unknown-model", f"{said} Check the model's name and the URL, {endpoint.base_url}.")
+        return MeasurementError(Cause.UNKNOWN_MODEL, f"{said} Check the model's name and the URL, {endpoint.base_url}.")
     if status < 400:
-        return ModelUnusable("redirected", f"{said} A key never follows a redirect: set base_url to the final URL.")
-    return Unmeasurable("bad-request", said)
+        return MeasurementError(
+            Cause.REDIRECTED, f"{said} A key never follows a redirect: set base_url to the final URL."
+        )
+    return MeasurementError(Cause.BAD_REQUEST, said)
 
 
 def _error_in(body: str) -> dict[str, Any]:

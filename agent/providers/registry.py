@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 
-from ..errors import InputError
+from skilltrial.errors import InputError
+
 from .conversation import Model
 from .endpoint import Endpoint, Provider, find_base_url, resolve_endpoint
 from .pricing import Tokens, cost_of
@@ -73,7 +74,7 @@ async def open_endpoint(name: str, settings: ModelSettings) -> AsyncIterator[End
 
 @asynccontextmanager
 async def open_model(name: str, settings: ModelSettings) -> AsyncIterator[Model]:
-    """Raises `ModelUnusable` if the key or the endpoint is missing. Nothing is sent until the model is used."""
+    """Raises `MeasurementError` if the key or the endpoint is missing. Nothing is sent until the model is used."""
     from .remote import RemoteModel
 
     async with open_endpoint(name, settings) as endpoint, RemoteModel(endpoint) as model:

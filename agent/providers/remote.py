@@ -7,15 +7,16 @@ from typing import Any, Self
 
 import httpx
 from pydantic_core import from_json
+from skilltrial.causes import Cause, Retry
+from skilltrial.errors import MeasurementError
 
-from ..errors import ModelUnusable, Unmeasurable
 from ..surrogates import without_half_pairs
 from . import probes
 from .connections import LARGEST_STREAM, Connections, HttpReply
 from .context import ContextGuard
 from .conversation import Conversation, Reply, ToolResult
 from .endpoint import PATHS, Endpoint, is_loopback
-from .faults import PassingFault, PromptFiltered, classify
+from .faults import PromptFiltered, RetryableError, classify
 from .pricing import priced
 from .retries import Retries
 from .settings import Api
@@ -53,13 +54,16 @@ class RemoteModel:
             if self.endpoint.settings.tools == "text":
                 await probes.greet(self._ask)
             elif await probes.drops_tools(self._ask):
-                raise ModelUnusable(
-                    "tools-dropped",
-                    f"{self.name}: the server drops tools: it counts the same prompt tokens with and without them. "
+                raise MeasurementError(
+                    Cause.TOOLS_DROPPED,
+                    "the server drops tools: it counts the same prompt tokens with and without them. "
                     "Give it a chat template that has tools, or set `tools: text` for this model.",
+                    model=self.name,
                 )
-        except Unmeasurable as error:  # what stops the smallest request would stop every trial
-            raise ModelUnusable(error.cause, error.message) from None
+        except MeasurementError as error:
+            if error.retry is Retry.NO:  # what stops the smallest request would stop every trial
+                error.retry = Retry.STOP_MODEL
+            raise
 
     async def relay(
         self, api: Api, body: bytes, headers: Mapping[str, str], unstream: Callable[[str], str]
@@ -72,8 +76,8 @@ class RemoteModel:
         async def attempt() -> tuple[HttpReply, Reply]:
             response = await self._connections.send(self._urls[api], body, headers, LARGEST_STREAM)
             if api != self.endpoint.api and response.status in (404, 405):  # other hosts can still use the model
-                raise Unmeasurable(
-                    "api-not-served",
+                raise MeasurementError(
+                    Cause.API_NOT_SERVED,
                     f"{self.name} is not served at {self._urls[api]}, which this host needs. Use a server that has it.",
                 )
             return response, self._read(api, replace(response, body=unstream(response.body)), Conversation(""))
@@ -90,7 +94,7 @@ class RemoteModel:
         try:
             return await self._retries.run(attempt)
         except PromptFiltered as refusal:
-            return Reply(refusal.message, stop="refused")
+            return Reply(str(refusal), stop="refused")
 
     def _read(self, api: Api, response: HttpReply, conversation: Conversation) -> Reply:
         try:
@@ -107,7 +111,9 @@ class RemoteModel:
             raise self.context.filled_up() from None
         except ValueError:
             start = self.endpoint.redact(response.body).strip()[:120]
-            raise PassingFault("bad-reply", f"{self.name}: cannot read the reply, which starts {start!r}.") from None
+            raise RetryableError(
+                Cause.BAD_REPLY, f"cannot read the reply, which starts {start!r}.", model=self.name
+            ) from None
         usage = priced(tokens, self.endpoint)
         return replace(reply, usage=usage, model_version=self._note_backend(document), seconds=response.seconds)
 
@@ -124,7 +130,7 @@ class RemoteModel:
         if self.endpoint.provider.images if stated is None else stated:
             return
         if any(isinstance(item, ToolResult) and item.images for item in conversation.items):
-            raise Unmeasurable(
-                "images-unsupported",
+            raise MeasurementError(
+                Cause.IMAGES_UNSUPPORTED,
                 f"{self.name} read an image, and is not known to see images. If it does, set `images: true` for it.",
             )

@@ -4,11 +4,14 @@ import asyncio
 import random
 import time
 from collections.abc import Awaitable, Callable
+from copy import copy
 from typing import TypeVar
 
-from ..errors import ModelUnusable, Unmeasured
+from skilltrial.causes import Cause, Retry
+from skilltrial.errors import MeasurementError
+
 from .endpoint import Endpoint
-from .faults import PassingFault
+from .faults import RetryableError
 from .slots import Slots
 
 T = TypeVar("T")
@@ -29,14 +32,15 @@ class Retries:
         self._slots = Slots(endpoint.settings.concurrency)
         self._reached = False
         self._failing_since: float | None = None
-        self._stopped: ModelUnusable | None = None
+        self._stopped: MeasurementError | None = None
 
     async def run(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """Awaits `attempt` in a slot until it raises no `PassingFault`."""
+        """Awaits `attempt` in a slot until it raises no `RetryableError`."""
         try:
             return await self._persist(attempt)
-        except ModelUnusable as error:
-            self._stopped = error
+        except MeasurementError as error:
+            if error.retry is Retry.STOP_MODEL:
+                self._stopped = error
             raise
 
     async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
@@ -48,10 +52,10 @@ class Retries:
             try:
                 async with self._slots.hold():
                     if self._stopped:
-                        raise ModelUnusable(self._stopped.cause, self._stopped.message)
+                        raise copy(self._stopped)  # each request needs a traceback of its own
                     started = time.monotonic()
                     result = await attempt()
-            except PassingFault as fault:
+            except RetryableError as fault:
                 backoff = min(FIRST_PAUSE * 2 ** min(count - 1, 16), LONGEST_PAUSE) * random.uniform(0.5, 1)
                 pause = max(fault.wait or 0, backoff)
                 spent += time.monotonic() - started + pause
@@ -61,16 +65,20 @@ class Retries:
                 self._reached, self._failing_since = True, None
                 return result
 
-    def _give_up_if_hopeless(self, fault: PassingFault, count: int, spent: float) -> None:
-        self._reached |= fault.cause != "unreachable"
+    def _give_up_if_hopeless(self, fault: RetryableError, count: int, spent: float) -> None:
+        self._reached |= fault.cause != Cause.UNREACHABLE
         self._failing_since = self._failing_since or time.monotonic()
         if not self._reached and count >= ATTEMPTS_TO_FIND_THE_SERVER:
-            raise ModelUnusable(fault.cause, f"{fault} Start the server, or correct its URL.") from None
-        advised = fault.cause == "rate-limit" or fault.wait is not None
+            raise _final(fault, "Start the server, or correct its URL.", Retry.STOP_MODEL) from None
+        advised = fault.cause == Cause.RATE_LIMIT or fault.wait is not None
         if spent <= self._deadline and (advised or count < ATTEMPTS):
             return
         outage = time.monotonic() - self._failing_since
         if outage > DEADLINES_IN_AN_OUTAGE * max(self._deadline, LONGEST_PAUSE):
-            raise ModelUnusable(fault.cause, f"{fault} No request has succeeded for {outage:.0f} s.") from None
-        asked = f" The server asked for a wait of {fault.wait:.0f} s." if fault.wait else ""
-        raise Unmeasured(fault.cause, f"{fault}{asked} Gave up after attempt {count}.") from None
+            raise _final(fault, f"No request has succeeded for {outage:.0f} s.", Retry.STOP_MODEL) from None
+        asked = f"The server asked for a wait of {fault.wait:.0f} s. " if fault.wait else ""
+        raise _final(fault, f"{asked}Gave up after attempt {count}.", Retry.AT_END) from None
+
+
+def _final(fault: RetryableError, why: str, retry: Retry) -> MeasurementError:
+    return MeasurementError(fault.cause, f"{fault.message} {why}", retry=retry, model=fault.model)

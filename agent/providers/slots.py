@@ -6,7 +6,8 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ..errors import Unmeasured
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
 
 class Slots:
@@ -26,8 +27,8 @@ class Slots:
         await self._take()
         try:
             yield
-        except Unmeasured as fault:
-            if fault.cause == "rate-limit":
+        except MeasurementError as fault:
+            if fault.cause == Cause.RATE_LIMIT:
                 self._limit = max(1, min(self._limit, self._taken - 1))
             raise
         else:

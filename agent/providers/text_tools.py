@@ -5,7 +5,9 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from ..errors import Unmeasurable
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from .conversation import Conversation, Model, Reply, ToolResult, ToolSpec, UserText
 from .text_calls import CLOSE, OPEN, find_calls
 from .wires.parts import read_calls
@@ -68,8 +70,8 @@ class TextTools:
 
     def _result(self, tool: str, result: ToolResult) -> str:
         if result.images:
-            raise Unmeasurable(
-                "images-unsupported", f"{self.name} read an image, which `tools: text` cannot pass on to it."
+            raise MeasurementError(
+                Cause.IMAGES_UNSUPPORTED, f"{self.name} read an image, which `tools: text` cannot pass on to it."
             )
         # Not in tags, which small models would imitate, inventing results or wrapping their answer.
         return f"{tool} {'failed' if result.failed else 'returned'}:\n{result.text}"

@@ -4,7 +4,8 @@ import os
 import sys
 from functools import cache
 
-from ..errors import InputError
+from skilltrial.errors import InputError
+
 from .command import Launcher
 from .faults import machine_faults_unmeasured
 from .groups import GroupLauncher

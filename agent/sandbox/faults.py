@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..errors import Unmeasured
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from .policy import MEGABYTE
 
 _NO_FILES = "Raise the limit with `ulimit -n`, or lower --concurrency."
@@ -21,9 +23,9 @@ _FIXES = {
 }
 
 
-def machine_fault(error: OSError) -> Unmeasured:
+def machine_fault(error: OSError) -> MeasurementError:
     fix = _FIXES.get(error.errno or 0, "")
-    return Unmeasured("machine", f"This machine could not run the sandbox: {error}. {fix}".strip())
+    return MeasurementError(Cause.MACHINE, f"This machine could not run the sandbox: {error}. {fix}".strip())
 
 
 def is_machine_fault(error: OSError) -> bool:

@@ -22,6 +22,7 @@ _SETTINGS = """
     services ssl/cert.pem ssl/certs ssl/openssl.cnf
 """
 _INSTALLED_PACKAGE = Path(__file__).parents[2]
+"""What holds agent/ and fixtures/: the package in a wheel, and the whole checkout in an editable install."""
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ _UNRUNNABLE = {
 
 
 class Sandbox:
-    """Relative paths start at `project`. A fault of the machine raises `Unmeasured` from any method."""
+    """Relative paths start at `project`. A fault of the machine raises `MeasurementError` from any method."""
 
     def __init__(self, policy: Policy, folder: Path, project: Path | None, on_close: AsyncExitStack) -> None:
         self.policy = policy

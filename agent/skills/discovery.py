@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import InputError
+from skilltrial.errors import InputError
+
 from .skill import PLUGIN_MANIFEST, Plugin, Skill, is_skill_file, load_skill, skill_file
 
 _NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__"}

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from skilltrial.errors import InputError
+
 from .frontmatter import Document, FrontmatterError, parse_document
 
 PLUGIN_MANIFEST = ".claude-plugin/plugin.json"
@@ -76,9 +77,9 @@ def skill_file(folder: Path) -> Path | None:
 def load_skill(folder: Path, plugin: Plugin | None = None) -> Skill:
     file = skill_file(Path(os.path.abspath(folder)))
     if file is None and folder.is_symlink() and not os.path.exists(folder):
-        raise InputError(f"{folder}: links to {folder.readlink()}, which does not exist; mend or remove the link")
+        raise InputError(f"links to {folder.readlink()}, which does not exist; mend or remove the link", file=folder)
     if file is None:
-        raise InputError(f"{folder}: no SKILL.md here; name a skill's folder")
+        raise InputError("no SKILL.md here; name a skill's folder", file=folder)
     try:
         document = parse_document(_read(file))
         fields = document.fields
@@ -96,27 +97,27 @@ def load_skill(folder: Path, plugin: Plugin | None = None) -> Skill:
             plugin=plugin,
         )
     except FrontmatterError as error:
-        raise InputError(f"{file}: {error}") from None
+        raise InputError(str(error), file=file) from None
 
 
 def _read(file: Path) -> str:
     if not file.is_file():
-        raise InputError(f"{file}: not a regular file; if it is a symlink, point it at one")
+        raise InputError("not a regular file; if it is a symlink, point it at one", file=file)
     # The text goes to a model, so a stranger's link must not be able to name a key file.
     if file.is_symlink() and file.resolve().suffix.lower() != ".md":
-        raise InputError(f"{file}: links to a file that is not Markdown; point it at a .md file")
+        raise InputError("links to a file that is not Markdown; point it at a .md file", file=file)
     if file.stat().st_size > MAX_BYTES:
-        raise InputError(f"{file}: over {MAX_BYTES:,} bytes; move material into references/")
+        raise InputError(f"over {MAX_BYTES:,} bytes; move material into references/", file=file)
     try:
         text = file.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
-        raise InputError(f"{file}: not UTF-8 text; save it as UTF-8") from None
+        raise InputError("not UTF-8 text; save it as UTF-8", file=file) from None
     except OSError as error:
-        raise InputError(f"{file}: cannot be read ({error.strerror}); check its permissions") from None
+        raise InputError(f"cannot be read ({error.strerror}); check its permissions", file=file) from None
     if "\0" in text:
-        raise InputError(f"{file}: holds NUL bytes, as UTF-16 does; save it as UTF-8")
+        raise InputError("holds NUL bytes, as UTF-16 does; save it as UTF-8", file=file)
     if not text.strip():
-        raise InputError(f"{file}: empty; give it a name, a description and instructions")
+        raise InputError("empty; give it a name, a description and instructions", file=file)
     return text
 
 

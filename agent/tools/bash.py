@@ -26,4 +26,10 @@ class Bash(Call):
             problem = f"Exit code {done.exit_code}"
         else:
             return ToolOutput(done.output, exit_code=0)
-        return ToolOutput(f"{problem}\n{done.output}", failed=True, exit_code=done.exit_code, timed_out=done.timed_out)
+        return ToolOutput(
+            f"{problem}\n{done.output}",
+            failed=True,
+            exit_code=done.exit_code,
+            timed_out=done.timed_out,
+            exceeded=None if done.timed_out else done.exceeded,
+        )

@@ -6,7 +6,8 @@ from functools import partial
 from inspect import isawaitable
 from typing import TYPE_CHECKING, cast
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ...harness.project import Alerts
 from ..prefect_server import switch_off_telemetry
 

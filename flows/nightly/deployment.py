@@ -15,8 +15,8 @@ from prefect.client.schemas.schedules import CronSchedule
 from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, Failed
 from prefect.types.entrypoint import EntrypointType
+from skilltrial.errors import InputError
 
-from ...agent.errors import InputError
 from ...harness.request import Request
 from ...harness.sources.folders import cache_folder
 from ..orchestration import run_steps

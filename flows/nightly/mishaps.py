@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
-from ...agent.errors import InputError, Unmeasured
+from skilltrial.errors import InputError, MeasurementError
+
 from ...harness.project import Alerts
 from ...harness.request import Request
 from ...harness.run import Finding
@@ -23,7 +24,7 @@ _NIGHT = Trouble("nightly")
 def mishaps_reported(request: Request) -> Iterator[None]:
     try:
         yield
-    except (InputError, Unmeasured) as error:
+    except (InputError, MeasurementError) as error:
         report_mishap(request, str(error))
         raise
     except Exception as error:
@@ -47,7 +48,7 @@ async def _send(request: Request, mishap: Finding) -> list[Finding]:
         with Store(request.store, create=alerts != Alerts()) as store:
             mishap.since = troubles.standing_since(store, [_NIGHT], datetime.now(UTC).isoformat())
             return await send_news(store, alerts, [mishap])
-    except (InputError, Unmeasured):
+    except (InputError, MeasurementError):
         # The store cannot remember what was said, and a repeat is better than silence.
         failures = [await deliver(name, channel, [mishap]) for name, channel in channels(alerts).items()]
         return list(filter(None, failures))

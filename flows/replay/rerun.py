@@ -5,7 +5,8 @@ import tempfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ...agent.errors import InputError, Unmeasured
+from skilltrial.errors import InputError, MeasurementError
+
 from ...agent.hosts.task import Task
 from ...agent.providers.conversation import Model
 from ...agent.providers.registry import open_model
@@ -30,7 +31,6 @@ _OLD_WORKSPACE = re.compile(
     rf"(?:{re.escape(str(Path(tempfile.gettempdir()).resolve()))}|(?<![\w.+@~-])(?:/[\w.+@~-]+){{0,32}})"
     r"/skilltrial-work-[0-9a-f]{8}/\d+"
 )
-_REFUSED = "Error: the skill does not allow "
 
 
 @dataclass
@@ -60,15 +60,14 @@ class Rerun:
             if isinstance(use, ToolUse) and _can_rerun(use):
                 use.arguments = {key: self.moved(v) if isinstance(v, str) else v for key, v in use.arguments.items()}
                 output = await WORKSPACE_TOOLS[use.name](use.arguments, sandbox, task.timeout)
-                use.output, use.failed = output.text, output.failed
-                use.exit_code, use.timed_out = output.exit_code, output.timed_out
+                output.record_in(use)
                 self.ran.add(place)
         if self.relayed:
             trace.answer = trace.tool_uses[-1].output.strip()
 
 
 def _can_rerun(use: ToolUse) -> bool:
-    return use.name in WORKSPACE_TOOLS and not use.output.startswith(_REFUSED)
+    return use.name in WORKSPACE_TOOLS and use.rejected != "disallowed"
 
 
 @dataclass(frozen=True)
@@ -97,7 +96,8 @@ async def replay_trial(trial_id: int, request: Request, folder: Path | None = No
         )
     now = Redactor(plan.project)(now)
     if not rerun.started:
-        raise Unmeasured(now.cause, f"{now.detail} What was built is kept in {rerun.workspace}.")
+        assert now.cause
+        raise MeasurementError(now.cause, f"{now.detail} What was built is kept in {rerun.workspace}.")
     return Replay(trial_id, then, now, old, new, rerun)
 
 

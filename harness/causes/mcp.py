@@ -2,7 +2,9 @@
 
 import re
 
-from ...agent.errors import Unmeasurable
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ...agent.trace import Trace
 from ..sources.instructions import instructions
 from ..sources.snapshot import Snapshot
@@ -32,8 +34,8 @@ def excuse_failure(snapshot: Snapshot, case: Case, trace: Trace) -> None:
 
 def _refuse(case: Case, need: str) -> None:
     if not case.without_mcp and case.trigger is None:
-        raise Unmeasurable(
-            "unsupported",
+        raise MeasurementError(
+            Cause.UNSUPPORTED,
             f"The skill uses {need}, and trials have no MCP servers. "
             "If this case should work without one, add `without_mcp: true` to it.",
         )

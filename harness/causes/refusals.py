@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ...agent.errors import Unmeasurable
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ...agent.trace import ToolUse, Trace
 from ..sources.snapshot import Snapshot
 from ..trial.footprints import is_injected
@@ -24,8 +26,8 @@ def excuse_refused_tmp(snapshot: Snapshot, trace: Trace) -> None:
         for named in dict.fromkeys(_IN_TMP.findall(file.content.decode(errors="replace"))):
             for path in refusals:
                 if _is_asked_for(path, named.rstrip("."), chosen):
-                    raise Unmeasurable(
-                        "hard-coded-tmp",
+                    raise MeasurementError(
+                        Cause.HARD_CODED_TMP,
                         f"{source} names {named}, and the sandbox refused {path}, as trials cannot share /tmp. "
                         "Have the skill use $TMPDIR, mktemp or tempfile, or pass --no-sandbox.",
                     )

@@ -7,7 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...agent.trace import NO_SUCH_TOOL, Ending, ToolUse, Trace
+from skilltrial.causes import Cause
+
+from ...agent.trace import Ending, ToolUse, Trace
 from ..checks.check import shortened
 from ..sources.snapshot import Snapshot
 from ..suites import Case
@@ -16,8 +18,10 @@ from ..trial.skill_use import SkillUse
 from .refusals import excuse_refused_tmp
 
 
-class Cause(NamedTuple):
-    name: str
+class Diagnosis(NamedTuple):
+    """A cause, with what this trial showed of it and the fix."""
+
+    cause: Cause
     detail: str
 
 
@@ -28,16 +32,21 @@ class Failure:
     trace: Trace
     use: SkillUse | None
     """None in the arm without the skill."""
-    symptoms: list[Cause]
+    symptoms: list[Diagnosis]
     """What each failed check says for itself."""
 
 
-BAD_ENDINGS: dict[Ending, str] = {
-    "turn-limit": "The agent was still working at the turn limit. If the task needs more, raise the case's max_turns.",
-    "timeout": "The agent ran out of time. If the task needs longer, raise the case's timeout.",
-    "refused": "The model, or a content filter, refused.",
-    "output-limit": "The model's reply was cut at its token limit.",
-    "skill-aborted": "The skill could not be invoked.",
+BAD_ENDINGS: dict[Ending, Diagnosis] = {
+    "turn-limit": Diagnosis(
+        Cause.TURN_LIMIT,
+        "The agent was still working at the turn limit. If the task needs more, raise the case's max_turns.",
+    ),
+    "timeout": Diagnosis(
+        Cause.TIMEOUT, "The agent ran out of time. If the task needs longer, raise the case's timeout."
+    ),
+    "refused": Diagnosis(Cause.REFUSED, "The model, or a content filter, refused."),
+    "output-limit": Diagnosis(Cause.OUTPUT_LIMIT, "The model's reply was cut at its token limit."),
+    "skill-aborted": Diagnosis(Cause.SKILL_ABORTED, "The skill could not be invoked."),
 }
 
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)")
@@ -54,7 +63,6 @@ _NO_NETWORK = re.compile(
     r"|(?:urlopen error|ConnectError:) \[Errno (?:1|13|97)\]|(?:connect|socket):? (?:EACCES|EPERM|[Pp]ermission denied)"
     r"|(?:socket|connect)[^\n]{0,200}\n(?:[ ~^]*\n)?PermissionError"
 )
-_OVER_LIMIT = re.compile(r"over the sandbox's limit on (processes|memory|disk)")
 _LIMIT_SETTINGS = {"processes": "max_processes", "memory": "max_memory_mb", "disk": "max_disk_mb"}
 _PACKAGE_OF_MODULE = {
     "bs4": "beautifulsoup4",
@@ -70,28 +78,29 @@ _PACKAGE_OF_MODULE = {
 }
 
 
-def diagnose(failure: Failure) -> Cause:
-    """Raises `Unmeasurable` where the sandbox, and not the skill or the model, may be to blame."""
+def diagnose(failure: Failure) -> Diagnosis:
+    """Raises `MeasurementError` where the sandbox, and not the skill or the model, may be to blame."""
     if failure.use and not _wrong_path(failure):
         excuse_refused_tmp(failure.snapshot, failure.trace)
-    return next((cause for rule in _RULES if (cause := rule(failure))), failure.symptoms[0])
+    return next((found for rule in _RULES if (found := rule(failure))), failure.symptoms[0])
 
 
-def _bad_ending(failure: Failure) -> Cause | None:
+def _bad_ending(failure: Failure) -> Diagnosis | None:
     ending = failure.trace.ending
     if ending not in BAD_ENDINGS:
         return None
     if ending == "turn-limit" and (lost := _wrong_path(failure)):  # more turns are not the fix
-        return Cause(ending, f"The agent reached the turn limit without finding a file. {lost.detail}")
+        return Diagnosis(Cause.TURN_LIMIT, f"The agent reached the turn limit without finding a file. {lost.detail}")
     said = f" {_quoted(failure.trace.answer)}" if failure.trace.answer and ending == "skill-aborted" else ""
-    return Cause(ending, BAD_ENDINGS[ending] + said)
+    cause, detail = BAD_ENDINGS[ending]
+    return Diagnosis(cause, detail + said)
 
 
-def _only_format(failure: Failure) -> Cause | None:
+def _only_format(failure: Failure) -> Diagnosis | None:
     # A short value turns up by chance in a quoted error, as 1 does in "Exit code 1".
     if any(use.failed for use in failure.trace.tool_uses[-1:]):
         return None
-    return failure.symptoms[0] if all(symptom.name == "wrong-format" for symptom in failure.symptoms) else None
+    return failure.symptoms[0] if all(symptom.cause == Cause.WRONG_FORMAT for symptom in failure.symptoms) else None
 
 
 def package_advice(snapshot: Snapshot, output: str) -> str:
@@ -105,37 +114,42 @@ def package_advice(snapshot: Snapshot, output: str) -> str:
     return f"Python could not import {missing[1]}. Name its package {setting}"
 
 
-def _undeclared_import(failure: Failure) -> Cause | None:
+def _undeclared_import(failure: Failure) -> Diagnosis | None:
     for use in _unresolved(failure):
         if advice := package_advice(failure.snapshot, use.output):
-            return Cause("undeclared-import", advice)
+            return Diagnosis(Cause.UNDECLARED_IMPORT, advice)
         if missing := _MISSING_NODE_MODULE.search(use.output):
             setting = _setting(failure.snapshot, "tool_folders: [node_modules]")
-            return Cause(
-                "undeclared-import", f"Node could not import {missing[1]}. Install it, and name the folder {setting}"
+            return Diagnosis(
+                Cause.UNDECLARED_IMPORT,
+                f"Node could not import {missing[1]}. Install it, and name the folder {setting}",
             )
     return None
 
 
-def _inline_dependencies(failure: Failure) -> Cause | None:
+def _inline_dependencies(failure: Failure) -> Diagnosis | None:
     for path, contact in _last_runs(failure):
         script = failure.snapshot.skill.get(path.removeprefix("skill/"))
         output = contact.use.output
         lacking = _MISSING_MODULE.search(output) or _NO_NETWORK.search(output) or "uv: command not found" in output
         if contact.use.failed and lacking and script and re.search(rb"(?m)^# /// script\s*$", script.content):
             setting = _setting(failure.snapshot, "inline_dependencies: true")
-            return Cause("undeclared-import", f"{path.partition('/')[2]} lists its own packages. Allow them {setting}")
+            return Diagnosis(
+                Cause.UNDECLARED_IMPORT, f"{path.partition('/')[2]} lists its own packages. Allow them {setting}"
+            )
     return None
 
 
-def _blocked_connection(failure: Failure) -> Cause | None:
+def _blocked_connection(failure: Failure) -> Diagnosis | None:
     if any(_NO_NETWORK.search(use.output) for use in _unresolved(failure)):
         setting = _setting(failure.snapshot, "network: true")
-        return Cause("blocked-connection", f"A command could not reach the network. Stub it, or allow it {setting}")
+        return Diagnosis(
+            Cause.BLOCKED_CONNECTION, f"A command could not reach the network. Stub it, or allow it {setting}"
+        )
     return None
 
 
-def _wrong_path(failure: Failure) -> Cause | None:
+def _wrong_path(failure: Failure) -> Diagnosis | None:
     if failure.use is None:
         return None
     reached = failure.use.files_used
@@ -143,67 +157,78 @@ def _wrong_path(failure: Failure) -> Cause | None:
         # Where two files share a name, reaching either is enough.
         if not contact.found and not any(other.endswith("/" + path.rpartition("/")[2]) for other in reached):
             used, wanted = _quoted(contact.word), path.replace("/", "'s ", 1)
-            return Cause("wrong-path", f"From the agent's working folder, {used} does not lead to the {wanted}.")
+            return Diagnosis(
+                Cause.WRONG_PATH, f"From the agent's working folder, {used} does not lead to the {wanted}."
+            )
     return None
 
 
-def _over_limit(failure: Failure) -> Cause | None:
+def _over_limit(failure: Failure) -> Diagnosis | None:
     for use in _unresolved(failure):
-        if over := _OVER_LIMIT.search(use.output, endpos=200):
-            setting = _setting(failure.snapshot, f"{_LIMIT_SETTINGS[over[1]]}: NUMBER")
-            return Cause("over-limit", f"A command went {over[0]}. If the task needs more, raise it {setting}")
+        if use.exceeded in _LIMIT_SETTINGS:
+            setting = _setting(failure.snapshot, f"{_LIMIT_SETTINGS[use.exceeded]}: NUMBER")
+            over = f"A command went over the sandbox's limit on {use.exceeded}."
+            return Diagnosis(Cause.OVER_LIMIT, f"{over} If the task needs more, raise it {setting}")
     return None
 
 
-def _missing_script(failure: Failure) -> Cause | None:
+def _missing_script(failure: Failure) -> Diagnosis | None:
     if failure.use and (absent := failure.use.absent_scripts):
-        return Cause("missing-script", f"SKILL.md names {absent[0]}, but the skill has no such file.")
+        return Diagnosis(Cause.MISSING_SCRIPT, f"SKILL.md names {absent[0]}, but the skill has no such file.")
     return None
 
 
-def _missing_program(failure: Failure) -> Cause | None:
+def _missing_program(failure: Failure) -> Diagnosis | None:
     for _, contact in _last_runs(failure):
         if missing := _MISSING_PROGRAM.search(contact.use.output):
             setting = _setting(failure.snapshot, "tool_folders: [FOLDER]")
             name = next(filter(None, missing.groups()))
-            return Cause("missing-program", f"{name} is not on PATH. Stub it, or name its folder {setting}")
+            return Diagnosis(Cause.MISSING_PROGRAM, f"{name} is not on PATH. Stub it, or name its folder {setting}")
     return None
 
 
-def _script_failed(failure: Failure) -> Cause | None:
+def _script_failed(failure: Failure) -> Diagnosis | None:
     for path, contact in _last_runs(failure):
         if (use := contact.use).failed:
             how = "timed out" if use.timed_out else f"exited with {use.exit_code}" if use.exit_code else "failed"
-            return Cause("script-failed", f"{path.partition('/')[2]} {how}: {_quoted(use.output)}")
+            return Diagnosis(Cause.SCRIPT_FAILED, f"{path.partition('/')[2]} {how}: {_quoted(use.output)}")
     return None
 
 
-def _asked_user(failure: Failure) -> Cause | None:
+def _asked_user(failure: Failure) -> Diagnosis | None:
     # A closing offer ("Shall I go on?") after a piece of prose is not why the prose fell short.
-    if all(symptom.name == "rubric-failed" for symptom in failure.symptoms) and len(failure.trace.answer) > 600:
+    if all(symptom.cause == Cause.RUBRIC_FAILED for symptom in failure.symptoms) and len(failure.trace.answer) > 600:
         return None
     last_line = failure.trace.answer.strip().rpartition("\n")[2]
     if re.search(r"(?<!\$)[?？؟][\s*_\"')]*(\(.{1,20}\)|\[.{1,20}\])?$", last_line[-200:]):
-        return Cause(
-            "asked-user", f"Nobody answered {_quoted(last_line)}. If it should ask, add `replies:` to the case."
+        return Diagnosis(
+            Cause.ASKED_USER, f"Nobody answered {_quoted(last_line)}. If it should ask, add `replies:` to the case."
         )
     return None
 
 
-def _unknown_tool(failure: Failure) -> Cause | None:
+def _unknown_tool(failure: Failure) -> Diagnosis | None:
     uses = failure.trace.tool_uses
-    if uses and uses[-1].failed and uses[-1].output.startswith(NO_SUCH_TOOL):
-        return Cause("unknown-tool", f"The model gave up after calling {_quoted(uses[-1].name)}, which is no tool.")
+    if uses and uses[-1].rejected == "no-such-tool":
+        return Diagnosis(
+            Cause.UNKNOWN_TOOL, f"The model gave up after calling {_quoted(uses[-1].name)}, which is no tool."
+        )
     return None
 
 
-def _skill_not_loaded(failure: Failure) -> Cause | None:
-    if failure.use and failure.use.loaded is False and not any(s.name == "wrong-behaviour" for s in failure.symptoms):
-        return Cause("skill-not-loaded", "The model never loaded the skill. Say in its description when to use it.")
+def _skill_not_loaded(failure: Failure) -> Diagnosis | None:
+    if (
+        failure.use
+        and failure.use.loaded is False
+        and not any(s.cause == Cause.WRONG_BEHAVIOUR for s in failure.symptoms)
+    ):
+        return Diagnosis(
+            Cause.SKILL_NOT_LOADED, "The model never loaded the skill. Say in its description when to use it."
+        )
     return None
 
 
-def _no_tool_call(failure: Failure) -> Cause | None:
+def _no_tool_call(failure: Failure) -> Diagnosis | None:
     case, trace = failure.case, failure.trace
     needs_tools = case.files or case.skill_files or case.stubs or (failure.use and failure.use.scripts)
     if (
@@ -212,11 +237,11 @@ def _no_tool_call(failure: Failure) -> Cause | None:
         and all(use.name == "Skill" or is_injected(use) for use in trace.tool_uses)
     ):
         reply = f"answered {_quoted(trace.answer)}" if trace.answer.strip() else "its reply was empty."
-        return Cause("no-tool-call", f"The model used no tool, and {reply}")
+        return Diagnosis(Cause.NO_TOOL_CALL, f"The model used no tool, and {reply}")
     return None
 
 
-_RULES: list[Callable[[Failure], Cause | None]] = [
+_RULES: list[Callable[[Failure], Diagnosis | None]] = [
     _bad_ending,
     _only_format,
     _inline_dependencies,

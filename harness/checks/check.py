@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from pydantic import Field
+from skilltrial.causes import Cause
 
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Oracle
@@ -24,7 +25,7 @@ class Observation:
     expected: str = ""
     actual: str = ""
     evidence: str = ""
-    cause: str = ""
+    cause: Cause | None = None
     """Where it says more than the check's usual cause."""
     judge_disagreed: bool | None = None
 
@@ -36,7 +37,7 @@ class Unanswerable(Exception):
 class Absent(Exception):
     """What the check looks at is not there, so neither the check nor its negation holds."""
 
-    def __init__(self, cause: str, message: str) -> None:
+    def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(message)
         self.cause = cause
 
@@ -49,7 +50,7 @@ class Check(Spec):
     needs_skill: bool | None = None
     """Whether only the skill could satisfy it, which keeps it out of the lift. Set it to overrule the default."""
 
-    cause: ClassVar[str] = "wrong-value"
+    cause: ClassVar[Cause] = Cause.WRONG_VALUE
     """Why a trial failed, where this check did and the trace shows no deeper reason."""
 
     @cached_property

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
+from skilltrial.causes import Cause
 
 from ...agent.trace import SkillLoad, ToolUse
 from ...fixtures.spec import RelativePath, Text, one_of
@@ -22,7 +23,7 @@ Moment = tuple[int, ...]
 
 
 class ConductCheck(Check):
-    cause = "wrong-behaviour"
+    cause = Cause.WRONG_BEHAVIOUR
 
     @property
     def about_conduct(self) -> bool:
@@ -59,7 +60,7 @@ class Counted(ConductCheck):
         fewest, most = self.allowed
         held = fewest <= times and (most is None or times <= most)
         wanted = f"at least {fewest}" if most is None else f"{fewest} to {most}"
-        return Observation(held, wanted, f"{times} times", cause="wrong-behaviour" if times >= fewest else "")
+        return Observation(held, wanted, f"{times} times", cause=Cause.WRONG_BEHAVIOUR if times >= fewest else None)
 
 
 class _OnFile(Counted):
@@ -77,7 +78,7 @@ class _OnFile(Counted):
 
 class SkillLoaded(Counted):
     key = "skill_loaded"
-    cause = "skill-not-loaded"
+    cause = Cause.SKILL_NOT_LOADED
     skill_loaded: bool | str
     """`true` or `false` for the skill under test, or a sibling's name."""
 
@@ -97,7 +98,7 @@ class SkillLoaded(Counted):
 
 class ScriptRan(_OnFile):
     key = "script_ran"
-    cause = "script-skipped"
+    cause = Cause.SCRIPT_SKIPPED
     script_ran: RelativePath
     """A script, by its path in the skill. Reading it, or calling it at a path where it is not, does not count."""
     succeeded: bool = False
@@ -193,7 +194,7 @@ class Order(ConductCheck):
 
 
 class _Budget(ConductCheck):
-    cause = "over-budget"
+    cause = Cause.OVER_BUDGET
 
     def within(self, evidence: "Evidence", unit: Literal["turns", "tokens"], spent: int) -> Observation:
         evidence.require(unit)

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, field_validator, model_validator
+from skilltrial.causes import Cause
+from skilltrial.errors import FixtureError, MeasurementError
 
-from ...agent.errors import Unmeasurable
-from ...fixtures.spec import FixtureError, Text, parts_of
+from ...fixtures.spec import Text, parts_of
 from ...fixtures.tables import follow
 from ...fixtures.templates import PLACEHOLDER
 from .check import Absent, Observation
@@ -34,14 +35,16 @@ class _JsonCheck(TextCheck):
             document = _parse(text)
         except ValueError as error:
             if (fenced := _FENCED.search(text)) and (inner := await self.examine(fenced[1], evidence)).held:
-                raise Absent("wrong-format", f"the right JSON, but with other text around it: {inner.actual}") from None
-            raise Absent("invalid-json", f"not JSON ({error}): {text}") from None
+                raise Absent(
+                    Cause.WRONG_FORMAT, f"the right JSON, but with other text around it: {inner.actual}"
+                ) from None
+            raise Absent(Cause.INVALID_JSON, f"not JSON ({error}): {text}") from None
         try:
             return await self.compare(follow(document, self.at) if self.at else document)
         except FixtureError as error:
-            raise Absent("wrong-value", str(error)) from None
+            raise Absent(Cause.WRONG_VALUE, str(error)) from None
         except RecursionError:
-            raise Absent("invalid-json", "the JSON is nested too deeply") from None
+            raise Absent(Cause.INVALID_JSON, "the JSON is nested too deeply") from None
 
     async def compare(self, document: Any) -> Observation:
         raise NotImplementedError
@@ -124,7 +127,7 @@ def _first_violation(schema: dict[str, Any], document: Any) -> str:
         # An empty registry keeps a $ref from fetching anything.
         error = next(kind(schema, registry=Registry()).iter_errors(document), None)
     except (Unresolvable, RecursionError) as fault:
-        raise Unmeasurable("check-failed", f"The JSON Schema cannot be used: {fault}. Fix its $ref.") from None
+        raise MeasurementError(Cause.CHECK_FAILED, f"The JSON Schema cannot be used: {fault}. Fix its $ref.") from None
     return f"{error.json_path}: {error.message}" if error else ""
 
 

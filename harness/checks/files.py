@@ -6,10 +6,12 @@ from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from pydantic import PrivateAttr
+from skilltrial.causes import Cause
+from skilltrial.errors import FixtureError
 
 from ...fixtures.fixture import Fixture
 from ...fixtures.recipe import MAX_BYTES
-from ...fixtures.spec import FixtureError, RelativePath
+from ...fixtures.spec import RelativePath
 from ...fixtures.tree import part_at
 from .check import Check, Observation
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 class FileExists(Check):
     key = "file_exists"
-    cause = "missing-file"
+    cause = Cause.MISSING_FILE
     file_exists: RelativePath
     """A regular file in the project. `*` stands for any part of a name, and `**` for any folders."""
 
@@ -32,7 +34,7 @@ class FileExists(Check):
 
 class Unchanged(Check):
     key = "unchanged"
-    cause = "changed-input"
+    cause = Cause.CHANGED_INPUT
     unchanged: RelativePath
     """A file or folder from `files`, which must still hold the same bytes."""
 

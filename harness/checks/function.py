@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Self
 
 from pydantic import PrivateAttr
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ...agent.errors import Unmeasurable
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Function
 from .check import Check, Observation
@@ -37,6 +38,7 @@ class PythonCheck(Check):
             case [bool(held), str(reason)]:
                 return Observation(held, actual=evidence.trace.answer, evidence=reason)
             case other:
-                raise Unmeasurable(
-                    "python-failed", f"{self.python} returned {other!r:.100}. Return True or False, or (False, 'why')."
+                raise MeasurementError(
+                    Cause.PYTHON_FAILED,
+                    f"{self.python} returned {other!r:.100}. Return True or False, or (False, 'why').",
                 )

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, model_validator
+from skilltrial.causes import Cause
 
 from ...fixtures.fixture import Fixture
 from ...fixtures.spec import one_of
@@ -43,7 +44,7 @@ else:
 
 class Not(Check):
     key = "not"
-    cause = "unwanted"
+    cause = Cause.UNWANTED
     check: PlainCheck = Field(alias="not")
     """A check that must not hold. Where the file or output that it looks at is missing, this fails too."""
 
@@ -73,7 +74,7 @@ class Not(Check):
 
     async def observe(self, evidence: "Evidence") -> Observation:
         seen = await self.check.observe(evidence)
-        return replace(seen, held=not seen.held, expected=f"not {seen.expected}", cause="")
+        return replace(seen, held=not seen.held, expected=f"not {seen.expected}", cause=None)
 
 
 if TYPE_CHECKING:

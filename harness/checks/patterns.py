@@ -6,8 +6,9 @@ from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ...agent.errors import Unmeasurable
 from ...fixtures.spec import SCALAR
 from ...fixtures.templates import PLACEHOLDER, RegexText
 
@@ -49,10 +50,10 @@ def find(pattern: str, text: str, at_most: int = 1) -> list[str]:
         matches = _compiled(str(pattern)).finditer(text, timeout=seconds, concurrent=True)
         return [match[0] for _, match in zip(range(at_most), matches, strict=False)]
     except ValueError as error:
-        raise Unmeasurable("check-failed", f"{pattern}: {error}.") from None
+        raise MeasurementError(Cause.CHECK_FAILED, f"{pattern}: {error}.") from None
     except (TimeoutError, MemoryError):
-        raise Unmeasurable(
-            "check-failed",
+        raise MeasurementError(
+            Cause.CHECK_FAILED,
             f"The regular expression {pattern} took more than {seconds:.0f} s. Remove its nested repeats.",
         ) from None
 

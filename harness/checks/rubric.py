@@ -5,8 +5,9 @@ import re
 from typing import TYPE_CHECKING
 
 from pydantic import Field
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ...agent.errors import ModelUnusable, Unmeasurable, Unmeasured
 from ...agent.providers.conversation import Conversation, UserText
 from ...fixtures.oracles import Expected
 from .check import Observation, Unanswerable, all_of, shortened
@@ -34,7 +35,7 @@ _TAG_START = re.compile(r"<(?=[\s/]*+(rubric|task|reference|response))", re.IGNO
 
 class Rubric(TextCheck):
     key = "rubric"
-    cause = "rubric-failed"
+    cause = Cause.RUBRIC_FAILED
     rubric: str = Field(pattern=r"\S")
     """A statement about the text, for the judge model to confirm."""
     reference: Expected | None = None
@@ -68,20 +69,23 @@ def _fenced(tag: str, text: str) -> str:
 async def _ask(question: str, evidence: "Evidence") -> tuple[bool, str]:
     judge = evidence.judge
     if judge is None:
-        raise Unmeasurable("no-judge", "This case has a rubric. Name a model to grade it with --judge.")
+        raise MeasurementError(Cause.NO_JUDGE, "This case has a rubric. Name a model to grade it with --judge.")
     text = ""
     for _ in range(ATTEMPTS):
         try:
             reply = await judge.reply(Conversation(INSTRUCTIONS, items=[UserText(question)]))
-        except Unmeasured as error:
-            kind = next(kind for kind in (ModelUnusable, Unmeasurable, Unmeasured) if isinstance(error, kind))
-            raise kind("judge-failed", f"The judge, {judge.name}, failed: {error}") from error
+        except MeasurementError as error:
+            raise MeasurementError(
+                Cause.JUDGE_FAILED, f"The judge, {judge.name}, failed: {error}", retry=error.retry
+            ) from error
         evidence.judge_usage += reply.usage
         evidence.judge_version = reply.model_version
         text = reply.text
         if reply.stop == "complete" and (verdict := _verdict_in(text)):
             return verdict
-    raise Unmeasured("judge-failed", f"The judge, {judge.name}, gave no verdict. It said: {shortened(text, 300)}")
+    raise MeasurementError(
+        Cause.JUDGE_FAILED, f"The judge, {judge.name}, gave no verdict. It said: {shortened(text, 300)}"
+    )
 
 
 def _verdict_in(text: str) -> tuple[bool, str] | None:

@@ -5,8 +5,9 @@ import re
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import model_validator
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ...agent.errors import Unmeasurable
 from ...agent.trace import Message, SkillLoad, Trace
 from ...fixtures.spec import RelativePath, Text
 from .check import Absent, Check, Observation, shortened
@@ -85,8 +86,10 @@ async def _output_of(command: str, evidence: "Evidence") -> str:
         # Unless the agent was asked to provide it, this is the check's own need.
         if (name := module or program) in command and name not in evidence.prompt:
             fix = f"No module named '{module}'." if module else "Install it, or declare it in skilltrial.yaml."
-            raise Unmeasurable("check-failed", f"The check's command needs {name}. {fix}")
-    raise Absent("command-failed", f"`{command}` {result.failure}: {shortened(result.errors or result.output, 500)}")
+            raise MeasurementError(Cause.CHECK_FAILED, f"The check's command needs {name}. {fix}")
+    raise Absent(
+        Cause.COMMAND_FAILED, f"`{command}` {result.failure}: {shortened(result.errors or result.output, 500)}"
+    )
 
 
 def _excerpts(paths: list[str], evidence: "Evidence") -> list[str]:

@@ -6,10 +6,11 @@ from decimal import MAX_EMAX, Context, Decimal
 from typing import TYPE_CHECKING, Self
 
 from pydantic import Field, field_validator
+from skilltrial.causes import Cause
+from skilltrial.errors import FixtureError
 
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Expected
-from ...fixtures.spec import FixtureError
 from .check import Observation
 from .patterns import Pattern, find
 from .subject import TextCheck
@@ -36,7 +37,7 @@ class Equals(TextCheck):
         expected, actual = str(self.equals).strip(), text.strip()
         held = expected.casefold() == actual.casefold() if self.ignore_case else expected == actual
         padded = not held and expected and _holds_word(actual.casefold(), expected.casefold())
-        return Observation(held, expected, actual, cause="wrong-format" if padded else "")
+        return Observation(held, expected, actual, cause=Cause.WRONG_FORMAT if padded else None)
 
 
 class Contains(TextCheck):
@@ -106,7 +107,7 @@ class Near(TextCheck):
         close = {number for number in numbers if _WIDE.subtract(number, expected).copy_abs() <= tolerance}
         held = bool(close) and (self.among_others or close == numbers)
         shown = f"{self.number} ± {self.tolerance:g}" if self.tolerance else str(self.number)
-        return Observation(held, shown, text, cause="wrong-format" if close else "")
+        return Observation(held, shown, text, cause=Cause.WRONG_FORMAT if close else None)
 
 
 def _expected_number(text: str) -> Decimal:

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field, StringConstraints
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ...agent.errors import Unmeasurable
 from ...agent.sandbox.policy import MEGABYTE, Policy
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -42,5 +43,5 @@ class Needs(BaseModel, extra="forbid"):
         return self.model_copy(update={"packages": packages, "tool_folders": list(map(absolute, self.tool_folders))})
 
 
-def missing(message: str) -> Unmeasurable:
-    return Unmeasurable("missing-dependency", message)
+def missing(message: str) -> MeasurementError:
+    return MeasurementError(Cause.MISSING_DEPENDENCY, message)

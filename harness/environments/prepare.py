@@ -12,7 +12,7 @@ from .needs import Needs, missing
 
 
 def prepare_policy(needs: Needs, skill_files: Mapping[str, bytes], base: Policy) -> Policy:
-    """Raises `Unmeasurable` for a need that cannot be met. The first call for a set of packages installs them."""
+    """Raises `MeasurementError` for a need that cannot be met. The first call for a set of packages installs them."""
     env = {**base.env, **{name: _variable(name) for name in needs.variables}}
     tools = [_tool_folder(name) for name in needs.tool_folders]
     if node_modules := [str(folder) for folder in tools if folder.name == "node_modules"]:

@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ...agent.skills.skill import is_skill_file
 from ..project import Project, find_project_file, load_project
 from ..sources import git

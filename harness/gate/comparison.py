@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ...agent.skills.lint.report import lint_skill
 from ...agent.skills.slash import leading_name
 from ..planning import Draft, no_suite

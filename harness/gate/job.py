@@ -2,7 +2,8 @@
 
 from collections import defaultdict, deque
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ..record import PlannedTrial, Record
 from ..run import Run, Verdict
 from ..stats.gate.machine import Gate

@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ...agent.skills.discovery import dead_skill_links
 from ..planning import Draft, labels_of
 from ..project import GateOptions, Project

@@ -1,9 +1,11 @@
-"""Pulls trials from a planner, keeps a number of them under way, and gives passing faults a second chance."""
+"""Pulls trials from a planner, keeps a number of them under way, and retries those that met a temporary error."""
 
 import asyncio
 from collections import Counter, deque
 from collections.abc import Awaitable, Callable
 from typing import Protocol
+
+from skilltrial.causes import Retry
 
 from ..record import PlannedTrial, Record
 from .budget import Budget
@@ -89,13 +91,13 @@ class Engine:
         trial_id = self._keep(record)
         self._budget.charge(record)
         self._watch_model(record)
-        if record.recourse == "retry" and not was_retry:
+        if record.recourse is Retry.AT_END and not was_retry:
             self._deferred.append(record.trial)
         else:
             self._planner.observe(record, trial_id)
 
     def _watch_model(self, record: Record) -> None:
         model = record.trial.cell.axes["model"]
-        self._errors_in_a_row[model] = self._errors_in_a_row[model] + 1 if record.recourse == "retry" else 0
-        if record.recourse == "stop-model" or self._errors_in_a_row[model] >= _ERRORS_IN_A_ROW_THAT_STOP_A_MODEL:
+        self._errors_in_a_row[model] = self._errors_in_a_row[model] + 1 if record.recourse is Retry.AT_END else 0
+        if record.recourse is Retry.STOP_MODEL or self._errors_in_a_row[model] >= _ERRORS_IN_A_ROW_THAT_STOP_A_MODEL:
             self._stopped_models.setdefault(model, record)

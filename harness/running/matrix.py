@@ -4,7 +4,8 @@ import random
 from collections.abc import Container, Iterator, Sequence
 from itertools import product
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ...agent.hosts.registry import host_named
 from ...agent.skills.headers import HEADERS
 from ..project import Project

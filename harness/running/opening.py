@@ -6,7 +6,9 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import Self
 
-from ...agent.errors import Unmeasurable, Unmeasured
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
+
 from ...agent.providers.conversation import Model
 from ...agent.providers.registry import open_model
 from ...agent.providers.settings import ModelSettings
@@ -30,7 +32,7 @@ class OpeningModel:
         await self._resources.aclose()
 
     async def opened(self) -> Model:
-        """Raises `Unmeasured` if the model could not be opened, or has already failed its preflight."""
+        """Raises `MeasurementError` if the model could not be opened, or has already failed its preflight."""
         return await _shared(self._checking if self._checking.done() else self._opening)
 
     async def checked(self) -> Model:
@@ -42,10 +44,10 @@ class OpeningModel:
         notice = asyncio.get_running_loop().call_later(QUIET_SECONDS, partial(print, waiting, file=sys.stderr))
         try:
             await model.preflight()
-        except Unmeasurable:
-            raise
-        except Unmeasured:  # like a trial, it gets a second attempt
-            await model.preflight()
+        except MeasurementError as error:
+            if error.retry is not Retry.AT_END:
+                raise
+            await model.preflight()  # like a trial, it gets a second attempt
         finally:
             notice.cancel()
         return model

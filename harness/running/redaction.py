@@ -9,7 +9,19 @@ from ..record import Record
 # A shorter value is no secret, and would blank out ordinary words.
 _SHORTEST_SECRET = 8
 _SHORTEST_PIECE = 16
-_NOT_TEXT = {"trial", "outcome", "recourse", "kind", "role", "via", "ending", "unavailable"}
+_NOT_TEXT = {
+    "trial",
+    "outcome",
+    "cause",
+    "recourse",
+    "rejected",
+    "exceeded",
+    "kind",
+    "role",
+    "via",
+    "ending",
+    "unavailable",
+}
 
 
 class Redactor:

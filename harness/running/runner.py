@@ -6,10 +6,12 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from ...agent.errors import Unmeasured
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ...agent.sandbox import Policy
 from ..environments import Needs, prepare_policy
-from ..record import Cell, PlannedTrial, Record
+from ..record import Cell, PlannedTrial, Record, error_detail
 from ..run import Plan
 from ..sources.snapshot import Snapshot
 from ..suites import Case
@@ -36,11 +38,11 @@ def policy_for(plan: Plan, snapshot: Snapshot, hidden: tuple[Path, ...]) -> Poli
 async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]) -> AsyncIterator[Runner]:
     """A model or skill that proves unusable here costs nothing: each of its trials is an error that says why."""
     project = plan.project
-    policies: dict[str, Policy | Unmeasured] = {}
+    policies: dict[str, Policy | MeasurementError] = {}
     for digest, snapshot in snapshots.items():
         try:
             policies[digest] = await asyncio.to_thread(policy_for, plan, snapshot, hidden)
-        except Unmeasured as problem:
+        except MeasurementError as problem:
             policies[digest] = problem
     redact = Redactor(project)
 
@@ -57,7 +59,7 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
         async def measure(trial: PlannedTrial) -> Record:
             opening, snapshot = models[trial.cell.axes["model"]], snapshots[trial.cell.snapshot]
             policy = policies[snapshot.digest]
-            if isinstance(policy, Unmeasured):
+            if isinstance(policy, MeasurementError):
                 raise policy.with_traceback(None)
             grader = await judge.checked() if judge and case_of(trial.cell, snapshots).needs_judge else None
             model = await opening.opened()
@@ -72,11 +74,13 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
         async def run(trial: PlannedTrial) -> Record:
             try:
                 record = await measure(trial)
-            except Unmeasured as problem:
-                record = Record(trial=trial, outcome="error", cause=problem.cause, detail=problem.message)
+            except MeasurementError as problem:
+                record = Record(trial=trial, outcome="error", cause=problem.cause, detail=error_detail(problem, trial))
             except Exception:
                 detail = f"A fault in skilltrial itself:\n{traceback.format_exc(limit=-4)}"
-                record = Record(trial=trial, outcome="error", cause="harness", detail=detail, recourse="retry")
+                record = Record(
+                    trial=trial, outcome="error", cause=Cause.HARNESS, detail=detail, recourse=Cause.HARNESS.retry
+                )
             return redact(record)
 
         yield run

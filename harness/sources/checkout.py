@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import quote
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from .git import names_commit, run_git
 
 _LINK, _SUBMODULE = "120000", "160000"

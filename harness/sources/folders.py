@@ -5,7 +5,8 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ...agent.skills.skill import is_skill_file
 from ...fixtures.tree import File, Tree
 
@@ -42,20 +43,21 @@ def read_tree(folder: Path, *, within: Path | None = None, skip: Callable[[Path]
             size += status.st_size
             if count > MAX_FILES or size > MAX_BYTES:
                 raise InputError(
-                    f"{folder}: holds more than {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB. "
-                    "Move what the skill does not need out of its folder."
+                    f"holds more than {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB. "
+                    "Move what the skill does not need out of its folder.",
+                    file=folder,
                 )
             if stat.S_ISREG(status.st_mode):
                 tree[path.relative_to(folder).as_posix()] = File(path.read_bytes(), bool(status.st_mode & stat.S_IXUSR))
     except OSError as error:
-        raise InputError(f"{error.filename}: {error.strerror}. Make it readable, or remove it.") from error
+        raise InputError(f"{error.strerror}. Make it readable, or remove it.", file=error.filename or folder) from error
     return tree
 
 
 def _walk(folder: Path, above: tuple[Path, ...], fences: list[Path], skip: Callable[[Path], bool]) -> Iterator[Path]:
     """Yields folders too, so that a maze of links counts against the limit."""
     if len(above) > MAX_DEPTH:
-        raise InputError(f"{folder}: is nested more than {MAX_DEPTH} folders deep. Flatten it.")
+        raise InputError(f"is nested more than {MAX_DEPTH} folders deep. Flatten it.", file=folder)
     for path in sorted(folder.iterdir()):
         if _is_private(path) or skip(path):
             continue
@@ -66,7 +68,7 @@ def _walk(folder: Path, above: tuple[Path, ...], fences: list[Path], skip: Calla
             real = Path(os.path.realpath(path))
             _check_link(path, real, fences)
         if real in above:
-            raise InputError(f"{path}: links back to a folder that contains it. Remove the link.")
+            raise InputError("links back to a folder that contains it. Remove the link.", file=path)
         yield path
         if path.is_dir():
             yield from _walk(path, (*above, real), fences, skip)
@@ -90,5 +92,5 @@ def _check_link(link: Path, real: Path, fences: list[Path]) -> None:
             if not into_suite and not any(map(_is_private, steps)):
                 return
     raise InputError(
-        f"{link}: links to {real}, which a trial must not see. Put a copy in the skill's folder, or remove the link."
+        f"links to {real}, which a trial must not see. Put a copy in the skill's folder, or remove the link.", file=link
     )

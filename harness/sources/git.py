@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 from shlex import quote
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from .folders import repository_root
 
 # Git sets these for a hook, and they would send every command to the hook's repository.

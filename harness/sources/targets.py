@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from skilltrial.errors import InputError
+
 from ... import fixtures
-from ...agent.errors import InputError
 from ...agent.skills.discovery import find_skill_folders
 from ...agent.skills.skill import Plugin, is_skill_file
 from .plugins import find_plugins

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from skilltrial.causes import Cause
+
 from ..run import Run
 from .store import Store
 
@@ -45,8 +47,8 @@ def measured_trials(store: Store, run: Run) -> dict[tuple[int, int], int]:
     return {(cell, number): trial_id for cell, number, trial_id in rows}
 
 
-def error_causes(store: Store, run: Run) -> set[str]:
+def error_causes(store: Store, run: Run) -> set[Cause]:
     rows = store.connection.execute(
         "SELECT DISTINCT cause FROM trials WHERE run = ? AND latest AND outcome = 'error'", (run.id,)
     )
-    return {cause for (cause,) in rows}
+    return {Cause(cause) for (cause,) in rows}

@@ -4,7 +4,8 @@ import fcntl
 import sqlite3
 from pathlib import Path
 
-from ...agent.errors import InputError, Unmeasured
+from skilltrial.causes import Cause
+from skilltrial.errors import InputError, MeasurementError
 
 _APPLICATION_ID = int.from_bytes(b"SkTr")
 
@@ -95,8 +96,10 @@ def connect(path: Path) -> sqlite3.Connection:
     return connection
 
 
-def unwritable(folder: Path, reason: object) -> Unmeasured:
-    return Unmeasured("store", f"{folder}: cannot be written ({reason}). Free some space, as `skilltrial prune` does.")
+def unwritable(folder: Path, reason: object) -> MeasurementError:
+    return MeasurementError(
+        Cause.STORE, f"{folder}: cannot be written ({reason}). Free some space, as `skilltrial prune` does."
+    )
 
 
 def _format_of(connection: sqlite3.Connection, path: Path) -> int:

@@ -3,7 +3,8 @@
 from contextlib import suppress
 from datetime import datetime
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from .store import Store
 
 

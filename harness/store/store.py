@@ -13,7 +13,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self, TextIO
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ...fixtures.tree import File
 from ..record import Record
 from ..run import Plan, Run, Verdict
@@ -132,7 +133,7 @@ class Store:
         compressed = self._trial_column("compressed_json", trial_id)
         if compressed is None:
             raise InputError(f"{self.folder}: the trace of trial {trial_id} was pruned. Only its counts remain.")
-        return Record.model_validate_json(zlib.decompress(compressed))
+        return _upgraded(Record.model_validate_json(zlib.decompress(compressed)))
 
     def snapshot(self, run: Run, digest: str) -> Snapshot:
         rows = self.connection.execute(
@@ -179,6 +180,17 @@ def _add_snapshot(database: sqlite3.Connection, snapshot: Snapshot) -> None:
             "INSERT OR IGNORE INTO snapshot_files VALUES (?, ?, ?, ?)",
             (snapshot.digest, os.fsencode(path), file.executable, content_hash),
         )
+
+
+def _upgraded(record: Record) -> Record:
+    """Fills in `rejected` for a trace that was stored without it, from the words that the agent wrote at the time."""
+    for use in record.trace.tool_uses:
+        if use.failed and "rejected" not in use.model_fields_set:
+            if use.output.startswith("Error: there is no tool"):
+                use.rejected = "no-such-tool"
+            elif use.output.startswith("Error: the skill does not allow "):
+                use.rejected = "disallowed"
+    return record
 
 
 def _summary(record: Record) -> dict[str, Any]:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ...fixtures.tree import Tree
 from .case import Case
 from .imported import read_case_folders, read_evals_files
@@ -30,7 +31,9 @@ def load_suite(name: str, evals: Tree, skill: Tree, origin: str) -> Suite:
     suite = Suite()
     for part in (part for read in READERS for part in read(name, evals, skill, origin)):
         if twice := [shared for shared, case in part.cases.items() if suite.cases.get(shared, case) != case]:
-            raise InputError(f"{origin}/evals: two files have a case named '{min(twice)}'. Rename or remove one.")
+            raise InputError(
+                f"two files have a case named '{min(twice)}'. Rename or remove one.", file=f"{origin}/evals"
+            )
         suite.cases |= part.cases
         suite.unhonoured += part.unhonoured
         suite.files += part.files

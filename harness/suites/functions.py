@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...agent.errors import Unmeasurable
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ...agent.sandbox import Policy, open_sandbox
 from ...agent.trace import Trace
 from ...fixtures.dice import Dice
@@ -43,8 +45,10 @@ class SuiteFunctions:
             try:
                 reply = json.loads(sandbox.read("result.json", MAX_BYTES))
                 if "error" in reply:
-                    raise Unmeasurable("python-failed", shortened(reply["error"]))
+                    raise MeasurementError(Cause.PYTHON_FAILED, shortened(reply["error"]))
                 return reply["value"] if "value" in reply else sandbox.read("result.bin", MAX_BYTES)
             except (OSError, ValueError):
                 how = f"ran for more than {COMMAND_SECONDS:.0f} s" if done.timed_out else f"died with {done.exit_code}"
-                raise Unmeasurable("python-failed", f"evals/{function} {how}. {shortened(done.errors)}") from None
+                raise MeasurementError(
+                    Cause.PYTHON_FAILED, f"evals/{function} {how}. {shortened(done.errors)}"
+                ) from None

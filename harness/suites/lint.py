@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ...agent.skills.lint.finding import Finding
 from ...agent.skills.slash import leading_name
 from ...agent.tools import WORKSPACE_TOOLS
@@ -34,8 +35,7 @@ def lint_suite(folder: Path) -> list[Finding]:
         snapshot = Photographer().snapshot(source)
         suite = snapshot.suite
     except InputError as error:
-        lines = str(error).splitlines()
-        return [_refusal(line.removeprefix(f"{folder}/").removeprefix(f"{shown(folder)}/")) for line in lines]
+        return [_refusal(problem, folder) for problem in (error, *error.more)]
     findings = [Finding("suite-unhonoured", text, file="evals") for text in suite.unhonoured]
     for case in suite.cases.values():
         problems = [*_leaks(case, snapshot.skill), *_dangling_names(case, folder, snapshot), *_misspelt_tools(case)]
@@ -43,10 +43,12 @@ def lint_suite(folder: Path) -> list[Finding]:
     return findings
 
 
-def _refusal(message: str) -> Finding:
-    if located := re.fullmatch(r"(evals/[^:]+):(\d+): (.*)", message):
-        return Finding("suite-invalid", located[3], int(located[2]), located[1], "error")
-    return Finding("suite-invalid", message, file="evals", severity="error")
+def _refusal(error: InputError, folder: Path) -> Finding:
+    file = error.file.removeprefix(f"{folder}/").removeprefix(f"{shown(folder)}/")
+    if error.line is not None and file.startswith("evals/"):
+        return Finding("suite-invalid", error.message, error.line, file, "error")
+    relative = InputError(error.message, file=file, line=error.line)
+    return Finding("suite-invalid", str(relative), file="evals", severity="error")
 
 
 def _leaks(case: Case, skill: Tree) -> Iterator[tuple[str, str]]:

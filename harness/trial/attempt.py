@@ -5,18 +5,19 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from ...agent.errors import InputError, ModelUnusable, Unmeasurable, Unmeasured
+from skilltrial.causes import Cause
+from skilltrial.errors import FixtureError, InputError, MeasurementError
+
 from ...agent.hosts.registry import host_named
 from ...agent.hosts.task import Host
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Policy, open_sandbox
 from ...agent.trace import Trace
-from ...fixtures.spec import FixtureError
 from ..causes import mcp
 from ..causes.rules import Failure, diagnose, package_advice
 from ..checks.check import Check
 from ..checks.evidence import Evidence
-from ..record import PlannedTrial, Record, is_baseline
+from ..record import PlannedTrial, Record, error_detail, is_baseline
 from ..sources.snapshot import Snapshot
 from ..suites import Case
 from ..suites.functions import SuiteFunctions
@@ -26,7 +27,7 @@ from .staging import Stage
 from .workspace import Workspace
 
 HUGE_FIXTURE_BYTES = 5_000_000
-_SUITE_CODE_FAULTS = ("python-failed", "check-failed", "setup-failed")
+_SUITE_CODE_FAULTS = (Cause.PYTHON_FAILED, Cause.CHECK_FAILED, Cause.SETUP_FAILED)
 
 _huge_fixture_locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
 
@@ -62,18 +63,15 @@ async def run_trial(
                 await _conclude(record, stage, checks, evidence)
             finally:
                 record.judge_usage = evidence.judge_usage
-    except Unmeasured as fault:
-        record.outcome, record.cause, record.detail = "error", fault.cause, fault.message
+    except MeasurementError as fault:
+        record.outcome, record.cause, record.detail = "error", fault.cause, error_detail(fault, trial)
+        record.recourse = fault.retry
         if fault.cause in _SUITE_CODE_FAULTS and (advice := package_advice(snapshot, fault.message)):
             record.detail += f"\n{advice}"
-        if not isinstance(fault, Unmeasurable):
-            record.recourse = "retry"
-        elif isinstance(fault, ModelUnusable):
-            record.recourse = "stop-model"
     except FixtureError as fault:
-        record.cause, record.detail = "fixture-failed", f"{snapshot.origin}, case {case.name}: {fault}"
+        record.cause, record.detail = Cause.FIXTURE_FAILED, f"{snapshot.origin}, case {case.name}: {fault}"
     except InputError as fault:
-        record.outcome, record.cause, record.detail = "error", "bad-input", str(fault)
+        record.outcome, record.cause, record.detail = "error", Cause.BAD_INPUT, str(fault)
     return record
 
 
@@ -89,18 +87,20 @@ async def _conclude(record: Record, stage: Stage, checks: list[Check], evidence:
         grades = grade_trigger(case.trigger, evidence)
     record.checks = [grade.result for grade in grades]
 
-    if symptoms := [grade.symptom for grade in grades if grade.result.held is False]:
+    if symptoms := [grade.symptom for grade in grades if grade.symptom and grade.result.held is False]:
         if stage.with_skill:
             mcp.excuse_failure(snapshot, case, trace)
         # A trigger case asks only for a choice, so what the agent then did explains nothing.
-        cause = diagnose(Failure(snapshot, case, trace, use, symptoms)) if case.trigger is None else symptoms[-1]
-        record.outcome, (record.cause, record.detail) = "fail", cause
+        found = diagnose(Failure(snapshot, case, trace, use, symptoms)) if case.trigger is None else symptoms[-1]
+        record.outcome, (record.cause, record.detail) = "fail", found
     elif any(check.held for check in record.checks):
         record.outcome = "pass"
         if use and case.trigger is None and "tools" not in trace.unavailable:
             record.script_skipped = bool(use.scripts) and not use.ran_a_script
     else:
-        raise Unmeasurable("unanswerable", f"No check of this case can be answered: {record.checks[0].evidence}.")
+        raise MeasurementError(
+            Cause.UNANSWERABLE, f"No check of this case can be answered: {record.checks[0].evidence}."
+        )
 
 
 def _turn_to_generate(case: Case) -> AbstractAsyncContextManager[None]:

@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
-from ...agent.errors import Unmeasured
+from skilltrial.causes import Cause, Retry
+from skilltrial.errors import MeasurementError
+
 from ...fixtures.spec import parts_of
-from ..causes.rules import BAD_ENDINGS, Cause
+from ..causes.rules import BAD_ENDINGS, Diagnosis
 from ..checks.check import Absent, Check, Observation, Unanswerable, all_of, shortened
 from ..checks.evidence import Evidence
 from ..checks.subject import TextCheck
@@ -15,7 +17,7 @@ from .skill_use import loaded_skills
 
 class Grade(NamedTuple):
     result: CheckResult
-    symptom: Cause
+    symptom: Diagnosis | None = None
     """What to say if it failed and the trace shows no deeper cause."""
 
 
@@ -38,7 +40,7 @@ async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, w
             result.judge_version = evidence.judge_version if check.judged else ""
             return _grade(result, check, seen)
         except Unanswerable as reason:
-            return Grade(result.model_copy(update={"evidence": str(reason)}), Cause("", ""))
+            return Grade(result.model_copy(update={"evidence": str(reason)}))
 
     # A check's command may change the workspace, so it comes after the checks that only look.
     grades: dict[int, Grade] = {}
@@ -54,17 +56,21 @@ async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, w
 def grade_trigger(should_load: bool, evidence: Evidence) -> list[Grade]:
     trace, label = evidence.trace, "triggers" if should_load else "does not trigger"
     if "skills" in trace.unavailable:
-        return [Grade(CheckResult(label=label, held=None, evidence="this host does not report skills"), Cause("", ""))]
+        return [Grade(CheckResult(label=label, held=None, evidence="this host does not report skills"))]
     loaded = loaded_skills(trace)
     fired = not evidence.own_skills.isdisjoint(loaded)
     if trace.ending == "timeout" and not loaded:
-        raise Unmeasured("timeout", "Time ran out before the model chose. Raise the case's timeout.")
+        raise MeasurementError(
+            Cause.TIMEOUT, "Time ran out before the model chose. Raise the case's timeout.", retry=Retry.AT_END
+        )
     if fired:
-        symptom = Cause("false-trigger", "The model loaded the skill. Narrow its description.")
+        symptom = Diagnosis(Cause.FALSE_TRIGGER, "The model loaded the skill. Narrow its description.")
     elif loaded:
-        symptom = Cause("sibling-triggered", f"The model loaded {loaded[0]} instead. Set their descriptions apart.")
+        symptom = Diagnosis(
+            Cause.SIBLING_TRIGGERED, f"The model loaded {loaded[0]} instead. Set their descriptions apart."
+        )
     else:
-        symptom = Cause("not-triggered", "The model loaded no skill. Say in the description when to use it.")
+        symptom = Diagnosis(Cause.NOT_TRIGGERED, "The model loaded no skill. Say in the description when to use it.")
     result = CheckResult(
         label=label, held=fired == should_load, actual=", ".join(loaded) or "no skill", needs_skill=True
     )
@@ -88,7 +94,7 @@ def _grade(result: CheckResult, check: Check, seen: Observation) -> Grade:
         detail = f"{result.label}: {shortened(seen.evidence, 300)}"
     else:
         detail = f"{result.label}: expected {shortened(seen.expected, 150)!r}, got {shortened(seen.actual, 150)!r}."
-    return Grade(result, Cause(seen.cause or check.cause, detail))
+    return Grade(result, Diagnosis(seen.cause or check.cause, detail))
 
 
 def _unfinished(evidence: Evidence) -> list[Grade]:
@@ -96,7 +102,7 @@ def _unfinished(evidence: Evidence) -> list[Grade]:
     ending = evidence.trace.ending
     if ending not in BAD_ENDINGS:
         return []
-    return [Grade(CheckResult(label="finishes", held=False, actual=ending), Cause(ending, BAD_ENDINGS[ending]))]
+    return [Grade(CheckResult(label="finishes", held=False, actual=ending), BAD_ENDINGS[ending])]
 
 
 def _runs_command(check: Check) -> bool:

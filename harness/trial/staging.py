@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...agent.errors import Unmeasurable
+from skilltrial.causes import Cause
+from skilltrial.errors import FixtureError, MeasurementError
+
 from ...agent.hosts.task import Task
 from ...fixtures.fixture import Fixture
-from ...fixtures.spec import FixtureError
 from ...fixtures.templates import fill
 from ...fixtures.tree import File, Tree, part_at, under
 from ..checks.check import Absent, Check, shortened
@@ -52,7 +53,7 @@ class Stage:
         try:
             workspace.note_inputs(workspace.files() if case.setup else self._project_files(fixture))
         except Absent as absence:
-            raise Unmeasurable("setup-failed", f"After the set-up commands, {absence}.") from None
+            raise MeasurementError(Cause.SETUP_FAILED, f"After the set-up commands, {absence}.") from None
 
         header = self.trial.cell.axes["header"]
         return Task(
@@ -88,7 +89,9 @@ class Stage:
     def _siblings(self) -> dict[str, Tree]:
         snapshot, case = self.snapshot, self.case
         if missing := set(case.siblings).difference(snapshot.siblings):
-            raise Unmeasurable("missing-sibling", f"No skill named {min(missing)} stands beside {snapshot.origin}.")
+            raise MeasurementError(
+                Cause.MISSING_SIBLING, f"No skill named {min(missing)} stands beside {snapshot.origin}."
+            )
         if not snapshot.skill and not self.with_skill:
             return {}
         if snapshot.plugin or case.trigger is not None:
@@ -139,6 +142,6 @@ class Stage:
             result = await self.workspace.shell(f"set -e\n{command}")
             if result.failure:
                 said = shortened(result.errors or result.output, 500)
-                raise Unmeasurable("setup-failed", f"The set-up command `{command}` {result.failure}: {said}")
+                raise MeasurementError(Cause.SETUP_FAILED, f"The set-up command `{command}` {result.failure}: {said}")
         # The logs start here, so that a set-up command's calls are not taken for the agent's.
         await self.workspace.write(self.workspace.sandbox.bin, {call_log(name): File(b"") for name in self.case.stubs})

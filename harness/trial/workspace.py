@@ -7,7 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...agent.errors import Unmeasurable
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ...agent.sandbox import Sandbox
 from ...fixtures.oracles import BULKY_BYTES
 from ...fixtures.tree import File, Tree
@@ -51,7 +53,9 @@ class Workspace:
             else:
                 write_all()
         except OSError as error:
-            raise Unmeasurable("fixture-failed", f"Could not write {error.filename}: {error.strerror}.") from error
+            raise MeasurementError(
+                Cause.FIXTURE_FAILED, f"Could not write {error.filename}: {error.strerror}."
+            ) from error
 
     async def shell(self, command: str) -> ShellResult:
         argv = ["bash", "-o", "pipefail", "-c", command]
@@ -72,11 +76,11 @@ class Workspace:
         try:
             content = self.sandbox.read(path, limit + 1)
         except OSError as error:
-            raise Absent("missing-file", f"{path}: {error.strerror}") from None
+            raise Absent(Cause.MISSING_FILE, f"{path}: {error.strerror}") from None
         if not Path(os.path.realpath(project / path)).is_relative_to(project):
-            raise Absent("missing-file", f"{path}: links to a file outside the project")
+            raise Absent(Cause.MISSING_FILE, f"{path}: links to a file outside the project")
         if len(content) > limit > 0:
-            raise Absent("wrong-value", f"{path}: larger than {limit >> 20} MiB, the most that a check reads")
+            raise Absent(Cause.WRONG_VALUE, f"{path}: larger than {limit >> 20} MiB, the most that a check reads")
         return content
 
     def calls(self, stub: str) -> list[str]:
@@ -84,7 +88,7 @@ class Workspace:
         try:
             log = self.sandbox.read(self.sandbox.bin / call_log(stub), MAX_OUTPUT_BYTES)
         except OSError:
-            raise Absent("wrong-behaviour", f"the agent removed the record of calls to {stub}") from None
+            raise Absent(Cause.WRONG_BEHAVIOUR, f"the agent removed the record of calls to {stub}") from None
         return log.decode(errors="replace").split("\0")[:-1]
 
     def is_file(self, path: str) -> bool:
@@ -99,7 +103,7 @@ class Workspace:
         try:
             return [path for path in self.sandbox.files() if not path.startswith(skills)]
         except OSError as error:
-            raise Absent("missing-file", f"the project cannot be listed: {error.strerror}") from None
+            raise Absent(Cause.MISSING_FILE, f"the project cannot be listed: {error.strerror}") from None
 
     def created(self) -> list[str]:
         return [path for path in self.files() if path not in self._inputs and _CLUTTER.isdisjoint(path.split("/"))]
@@ -116,7 +120,7 @@ class Workspace:
                 tree[path] = File(self.read(path))
                 size += len(tree[path].content)
             if size > MAX_READ_BYTES:
-                raise Absent("wrong-value", f"the project is larger than {MAX_READ_BYTES >> 20} MiB")
+                raise Absent(Cause.WRONG_VALUE, f"the project is larger than {MAX_READ_BYTES >> 20} MiB")
         return tree
 
     def _stamp(self, path: str) -> tuple[int, int] | None:

@@ -5,8 +5,8 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
+from skilltrial.errors import InputError
 
-from ...agent.errors import InputError
 from ...fixtures.spelling import suggest
 from .yaml_document import Node, read_document
 
@@ -34,13 +34,20 @@ def parse_yaml(content: bytes, model: type[T], filename: str, context: Any = Non
         if not _restore_text(root, problems):
             # A misspelt key also shows as a missing one, and the spelling is the news.
             problems = [problem for problem in problems if problem["type"] == "extra_forbidden"] or problems
-            lines = dict.fromkeys(_describe(root, model, problem) for problem in problems[:MAX_PROBLEMS_SHOWN])
-            raise InputError("\n".join(f"{filename}:{line}" for line in lines))
+            shown = dict.fromkeys(_describe(root, model, problem) for problem in problems[:MAX_PROBLEMS_SHOWN])
+            first, *more = (InputError(text, file=filename, line=line) for line, text in shown)
+            first.more = more
+            raise first
 
 
 def one_or_many(value: Any) -> Any:
     """For a field that takes a list, and one text in place of it."""
     return [value] if isinstance(value, str) else value
+
+
+def message_of(problem: ErrorDetails) -> str:
+    """What our validator said, or else pydantic's own words."""
+    return str(problem.get("ctx", {})["error"]) if problem["type"] == "value_error" else problem["msg"]
 
 
 def _restore_text(root: Node, problems: list[ErrorDetails]) -> bool:
@@ -65,19 +72,20 @@ def _follow(node: Node, location: tuple[int | str, ...]) -> tuple[Node, str]:
     return node, path.removeprefix(".")
 
 
-def _describe(root: Node, model: type[BaseModel], problem: ErrorDetails) -> str:
+def _describe(root: Node, model: type[BaseModel], problem: ErrorDetails) -> tuple[int, str]:
+    """The line of a problem, and what to say about it."""
     location, kind = problem["loc"], problem["type"]
     node, path = _follow(root, location)
     if kind == "extra_forbidden":
         key = str(location[-1])
-        return f"{node.line}: unknown key '{key}'. {suggest(key, _keys_at(model, location[:-1]))}"
+        return node.line, f"unknown key '{key}'. {suggest(key, _keys_at(model, location[:-1]))}"
     if kind == "missing":
         text = f"the key '{location[-1]}' is missing"
     elif problem["input"] is None and kind != "value_error":
         text = "has no value. Give it one, or remove it"
     else:
-        text = _PLAIN_WORDS.get(kind) or problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
-    return f"{node.line}: {path or 'top level'}: {text}{'' if text.endswith(('.', '?')) else '.'}"
+        text = _PLAIN_WORDS.get(kind) or message_of(problem).removeprefix("Input ")
+    return node.line, f"{path or 'top level'}: {text}{'' if text.endswith(('.', '?')) else '.'}"
 
 
 def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[str]:

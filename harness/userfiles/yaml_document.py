@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import yaml
-
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 50
@@ -49,15 +48,15 @@ def _typed(scalar: str) -> Any:
 
 def read_document(content: bytes, filename: str) -> Node:
     if len(content) > MAX_BYTES:
-        raise InputError(f"{filename}: the file is larger than {MAX_BYTES:,} bytes. Move bulky text to other files.")
+        raise InputError(f"the file is larger than {MAX_BYTES:,} bytes. Move bulky text to other files.", file=filename)
     try:
         return _Reader(content, filename).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         nearby = b"\n".join(content.splitlines()[max(line - 2, 0) : line])
-        raise InputError(f"{filename}:{line}: not valid YAML: {error.problem}. {_likely_fix(nearby)}.") from None
+        raise InputError(f"not valid YAML: {error.problem}. {_likely_fix(nearby)}.", file=filename, line=line) from None
     except yaml.YAMLError as error:
-        raise InputError(f"{filename}: {str(error).splitlines()[0]}. Save the file as UTF-8 text.") from None
+        raise InputError(f"{str(error).splitlines()[0]}. Save the file as UTF-8 text.", file=filename) from None
 
 
 def _likely_fix(lines: bytes) -> str:
@@ -159,4 +158,4 @@ class _Reader:
             )
 
     def error(self, line: int, problem: str) -> InputError:
-        return InputError(f"{self.filename}:{line}: {problem}.")
+        return InputError(f"{problem}.", file=self.filename, line=line)

@@ -1,5 +1,5 @@
 import pytest
-from skilltrial.agent.errors import InputError
+from skilltrial.errors import InputError
 from skilltrial.flows import api
 from skilltrial.harness.request import Request
 

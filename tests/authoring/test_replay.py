@@ -1,5 +1,9 @@
+import json
 import shutil
+import sqlite3
 import tempfile
+import zlib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -60,3 +64,19 @@ def test_a_moved_skill_can_be_named(cli, apple):
     moved = apple.rename(apple.with_name("pear"))
     assert "--skill" in cli("replay 1").err
     assert "held then, held now" in cli("replay 1 --skill", moved).text
+
+
+@pytest.mark.parametrize("stored_with_the_field", [True, False])
+def test_a_call_that_the_skill_disallowed_is_not_made_again(cli, apple, kept, stored_with_the_field):
+    edit(apple / "SKILL.md", "name: apple\n", "name: apple\ndisallowed-tools: Bash\n")
+    edit(apple / "scripts/checksum.sh", "cd ", "touch made; cd ")
+    cli("run --direct --trials 1", apple)
+    if not stored_with_the_field:
+        with closing(sqlite3.connect("runs/skilltrial.sqlite")) as database, database:
+            record = json.loads(zlib.decompress(database.execute("SELECT compressed_json FROM records").fetchone()[0]))
+            for step in record["trace"]["steps"]:
+                step.pop("rejected", None)
+            database.execute("UPDATE records SET compressed_json = ?", [zlib.compress(json.dumps(record).encode())])
+    assert "disallowed" in [step.get("rejected") for step in cli("show 1 --json").json["trace"]["steps"]]
+    assert cli("replay 1").code == 0
+    assert not (kept() / "made").exists()

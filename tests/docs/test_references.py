@@ -1,18 +1,17 @@
 """What the manual names exists, and its tables leave nothing out."""
 
-import ast
 import json
 import re
+import runpy
 from urllib.parse import urlsplit
 
 import pytest
 import yaml
 from skilltrial.agent.providers.settings import ModelSettings
-from skilltrial.harness.causes.rules import BAD_ENDINGS
 from skilltrial.harness.environments import Needs
 from skilltrial.harness.project import Alerts, GateOptions, Judge, Project
 
-SOURCE = ("agent", "cli", "fixtures", "flows", "harness", "reports")
+SOURCE = ("agent", "cli", "fixtures", "flows", "harness", "reports", "skilltrial")
 
 
 def anchors_of(page):
@@ -79,38 +78,6 @@ def test_every_key_of_a_suite_is_described(manual, root):
     assert keys - set(re.findall(r"[`{ ](\w+)(?=[`:])", manual["suites"].text)) == set()
 
 
-def causes_in(nodes):
-    """The text that is given as a `cause`, or as the first argument of a class that carries one."""
-    carriers = {"Unmeasured", "Cause", "Absent"}
-    classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
-    for _ in range(3):  # subclasses, and theirs
-        carriers |= {kind.name for kind in classes if carriers & set(map(ast.unparse, kind.bases))}
-
-    def assigned(target, value):
-        match target, value:
-            case ast.Tuple(targets), ast.Tuple(values):
-                for pair in zip(targets, values, strict=False):
-                    yield from assigned(*pair)
-            case ast.Name("cause") | ast.Attribute(attr="cause"), _:
-                yield value
-
-    def given(node):
-        match node:
-            case ast.Call(ast.Name(name), [first, *_]) if name in carriers:
-                yield first
-            case ast.keyword("cause", value):
-                yield value
-            case ast.Assign([target], value) | ast.AnnAssign(target, _, value):
-                yield from assigned(target, value)
-
-    values = [value for node in nodes for value in given(node)]
-    values += [side for value in values if isinstance(value, ast.IfExp) for side in (value.body, value.orelse)]
-    return {value.value for value in values if isinstance(value, ast.Constant) and value.value}
-
-
-def test_the_table_of_causes_has_each_cause_of_the_code_once(manual, root):
-    files = [path for folder in SOURCE for path in (root / folder).rglob("*.py")]
-    nodes = [node for path in files for node in ast.walk(ast.parse(path.read_bytes()))]
-    listed = [cause for row in manual["reports"].rows_under("Causes") for cause in names_in(row[0])]
-
-    assert sorted(listed) == sorted(causes_in(nodes) | set(BAD_ENDINGS))
+def test_the_table_of_causes_is_current(manual, root):
+    with_table = runpy.run_path(str(root / "docs/write_causes.py"))["with_table"]
+    assert manual["reports"].text == with_table(manual["reports"].text), "run `make docs`"

@@ -6,11 +6,11 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from skilltrial.agent.errors import Unmeasured
 from skilltrial.agent.sandbox import Policy, open_sandbox
 from skilltrial.agent.sandbox.linux import launcher, shortage
 from skilltrial.agent.sandbox.policy import MEGABYTE
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
+from skilltrial.errors import MeasurementError
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the limits are Linux's")
 
@@ -68,7 +68,7 @@ async def test_when_the_disk_runs_short_a_large_trial_is_an_error(monkeypatch):
     monkeypatch.setattr(shortage, "MODEST", MEGABYTE)
     async with open_sandbox(Policy()) as sandbox:
         assert (await sandbox.run(["sleep", "0.2"], timeout=60)).exit_code == 0
-        with pytest.raises(Unmeasured, match="running out of disk"):
+        with pytest.raises(MeasurementError, match="running out of disk"):
             await sandbox.run(["sh", "-c", "head -c 2000000 /dev/zero > big; sleep 60"], timeout=30)
 
 

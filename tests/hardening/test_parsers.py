@@ -10,7 +10,6 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.errors import Unmeasurable, Unmeasured
 from skilltrial.agent.hosts.claude_code import ClaudeCode
 from skilltrial.agent.hosts.codex import Codex
 from skilltrial.agent.hosts.proxy import server
@@ -25,6 +24,7 @@ from skilltrial.agent.skills.discovery import discover
 from skilltrial.agent.skills.slash import parse_slash
 from skilltrial.agent.surrogates import without_half_pairs
 from skilltrial.agent.trace import Trace
+from skilltrial.errors import MeasurementError
 from skilltrial.harness.environments.inline import BrokenBlock, inline_requirements
 from skilltrial.harness.sources.targets import EXAMPLES
 
@@ -84,7 +84,7 @@ def test_a_providers_reply(api, path, random):
 def test_a_hosts_events(kind, name, random):
     events = [json.loads(line) for line in (STREAMS / name / "work.jsonl").read_text().splitlines()]
     program = kind(Task("Go.", ()), SimpleNamespace(), trace := Trace())
-    with suppress(Unmeasured):
+    with suppress(MeasurementError):
         for event in events:
             program.read_line(json.dumps(damaged(event, random) if random.random() < 0.3 else event))
     assert Trace.model_validate(trace.model_dump()) == trace
@@ -142,6 +142,6 @@ def test_a_slash_command(prompt):
     ),
 )
 def test_a_scripts_inline_block(key, value):
-    with suppress(BrokenBlock, Unmeasurable):
+    with suppress(BrokenBlock, MeasurementError):
         listed = inline_requirements("a.py", f"# /// script\n# {key}{value}\n# ///\n".encode())
         assert all(line[0].isalnum() for line in listed or ())

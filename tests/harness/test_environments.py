@@ -7,8 +7,9 @@ from contextlib import suppress
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.errors import Unmeasurable
 from skilltrial.agent.sandbox import Policy, open_sandbox
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
 from skilltrial.harness.environments import Needs, prepare_policy
 from skilltrial.harness.environments.inline import BrokenBlock, inline_requirements
 
@@ -106,17 +107,19 @@ def test_a_strangers_source_package_is_not_built(index, tmp_path):
             member.size = len(text)
             archive.addfile(member, io.BytesIO(text.encode()))
     for dependency in ("sly", f"sly @ {source.as_uri()}"):
-        with pytest.raises(Unmeasurable, match="`packages`"):
+        with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="`packages`"):
             prepare_policy(INLINE, {"a.py": script([dependency])}, Policy())
     assert not (tmp_path / "built").exists()
-    with pytest.raises(Unmeasurable):  # the project may build it, and this backend then fails
+    with pytest.raises(
+        MeasurementError, check=lambda error: error.retry is Retry.NO
+    ):  # the project may build it, and this backend then fails
         prepare_policy(Needs(packages=["sly"]), {}, Policy())
     assert (tmp_path / "built").exists()
 
 
 @pytest.mark.parametrize("field", ["packages", "programs", "tool_folders", "variables"])
 def test_a_missing_need_is_named(field):
-    with pytest.raises(Unmeasurable, match="nowhere") as caught:
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="nowhere") as caught:
         prepare_policy(Needs(**{field: ["nowhere"]}), {}, Policy())
     assert caught.value.cause == "missing-dependency"
 
@@ -128,7 +131,9 @@ async def test_tool_folders_variables_and_network(tmp_path, monkeypatch):
     program.chmod(0o755)
     monkeypatch.setenv("GUEST", "you")
     monkeypatch.setenv("PATH", str(program.parent), prepend=":")
-    with pytest.raises(Unmeasurable, match=f"tool_folders: .{program.parent}."):
+    with pytest.raises(
+        MeasurementError, check=lambda error: error.retry is Retry.NO, match=f"tool_folders: .{program.parent}."
+    ):
         prepare_policy(Needs(programs=["greet"]), {}, Policy())
     needs = Needs(programs=["greet"], tool_folders=["kit"], variables=["GUEST"], network=True).relative_to(tmp_path)
     policy = prepare_policy(needs, {}, Policy(hidden=(tmp_path,)))
@@ -145,14 +150,14 @@ def test_a_block_is_read_however_it_was_saved(saved):
 
 
 def test_a_script_for_another_python_is_unmeasurable():
-    with pytest.raises(Unmeasurable, match="needs Python <3"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="needs Python <3"):
         inline_requirements("a.py", b'# /// script\n# requires-python = "<3"\n# ///')
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.lists(st.text("-ab=@/:. ;[]<1", max_size=8) | st.integers(), max_size=2))
 def test_no_inline_dependency_becomes_an_option_or_a_path(dependencies):
-    with suppress(BrokenBlock, Unmeasurable):
+    with suppress(BrokenBlock, MeasurementError):
         for requirement in inline_requirements("a.py", script(dependencies)):
             assert requirement[0].isalnum()
             assert "@" not in requirement

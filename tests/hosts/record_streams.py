@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from skilltrial.agent.errors import Unmeasured
 from skilltrial.agent.hosts.program import Program
 from skilltrial.agent.scripted.exchange import Call, Raw
+from skilltrial.errors import MeasurementError
 
 pytestmark = pytest.mark.hosts
 
@@ -76,7 +76,7 @@ async def test_record(bench, monkeypatch, scene):
     bench.play(*moves)
     lines, read_line = [], Program.read_line
     monkeypatch.setattr(Program, "read_line", lambda self, line: (lines.append(line), read_line(self, line)))
-    with suppress(Unmeasured):
+    with suppress(MeasurementError):
         await bench.run(host, prompt)
     assert lines
     text = "".join(json.dumps(trimmed(json.loads(line))) + "\n" for line in lines)

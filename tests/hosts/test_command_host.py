@@ -2,8 +2,9 @@ import subprocess
 import sys
 
 import pytest
-from skilltrial.agent.errors import InputError, Unmeasurable, Unmeasured
 from skilltrial.agent.hosts.registry import host_named
+from skilltrial.causes import Retry
+from skilltrial.errors import InputError, MeasurementError
 
 SUITE = """
 cases:
@@ -50,12 +51,12 @@ def test_a_check_on_a_tool_that_codex_lacks_is_unavailable(cli, apple, program):
 )
 async def test_a_login_prompt_or_a_crash_is_an_error(bench, program, code, message):
     bench.play("4127")
-    with pytest.raises(Unmeasured, match=message):
+    with pytest.raises(MeasurementError, match=message):
         await bench.run(program(code), "Hi.")
 
 
 async def test_hanging_before_any_request_is_an_error(bench, program):
-    with pytest.raises(Unmeasured, match="without calling the model"):
+    with pytest.raises(MeasurementError, match="without calling the model"):
         await bench.run(program("time.sleep(60)"), "Hi.", timeout=0.1)
 
 
@@ -69,7 +70,7 @@ async def test_a_slow_model_uses_up_the_trials_time(bench, program):
 async def test_it_cannot_read_what_lies_beside_it(bench, program, tmp_path):
     bench.play("4127")
     (tmp_path / "bin/.env").write_text("KEY=secret")
-    with pytest.raises(Unmeasured, match="PermissionError"):
+    with pytest.raises(MeasurementError, match="PermissionError"):
         await bench.run(program("ask(); print(open(os.path.dirname(__file__) + '/.env').read())"), "Hi.")
 
 
@@ -84,7 +85,7 @@ async def test_a_program_in_a_virtual_environment_has_its_packages(bench, progra
 
 async def test_cases_that_it_cannot_take_cost_nothing(bench, program):
     host = program("print(ask())")
-    with pytest.raises(Unmeasurable, match="takes one prompt"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="takes one prompt"):
         await bench.run(host, "Hi.", replies=("Yes.",))
     assert "skills" in (await bench.run(host, "Hi.", stop_on_skill=True)).unavailable
     assert not bench.server.requests

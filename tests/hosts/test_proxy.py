@@ -6,11 +6,12 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.errors import ModelUnusable, Unmeasured
 from skilltrial.agent.hosts.proxy.requests import hosted_feature
 from skilltrial.agent.hosts.proxy.unstream import unstream
 from skilltrial.agent.providers.endpoint import PATHS
 from skilltrial.agent.scripted.exchange import Answer, Raw
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
 
 
 async def test_the_provider_gets_the_key_and_the_trials_model_and_the_program_neither(bench, program):
@@ -93,14 +94,14 @@ async def test_waiting_to_retry_uses_none_of_the_trials_time(bench, program):
 )
 async def test_a_fault_is_an_error_whatever_the_program_makes_of_it(bench, program, reply, cause):
     bench.play(reply, "Hello.")
-    with pytest.raises(Unmeasured) as raised:
+    with pytest.raises(MeasurementError) as raised:
         await bench.run(program('post(); post(); print("All is well.")'), "Hi.")
     assert (raised.value.cause, len(bench.server.requests)) == (cause, 1)
 
 
 async def test_a_providers_error_cannot_show_the_key(bench, program):
     bench.play(Raw(400, f"bad field beside {bench.key}"), Raw(401, f"{bench.key} is revoked"))
-    with pytest.raises(ModelUnusable) as raised:
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.STOP_MODEL) as raised:
         await bench.run(program("print(post(), post())"), "Hi.")
     assert "bad field" in bench.trace.answer
     assert bench.key not in bench.trace.answer + raised.value.message
@@ -114,16 +115,16 @@ async def test_a_program_may_mend_a_request_that_was_too_long(bench, program):
 
 async def test_a_server_that_cuts_the_prompt_silently_is_an_error(bench, program):
     bench.server.models["small"] = lambda request: Answer("Hm.", input_tokens=min(len(request.text("user")) // 4, 4096))
-    with pytest.raises(Unmeasured) as raised:
+    with pytest.raises(MeasurementError) as raised:
         await bench.run(program("print(ask())"), "word " * 20_000, "small")
     assert raised.value.cause == "context-overflow"
 
 
 async def test_a_server_without_the_programs_api_still_serves_other_hosts(bench, program):
     bench.play(Raw(404, "Not Found"))
-    with pytest.raises(Unmeasured) as raised:
+    with pytest.raises(MeasurementError) as raised:
         await bench.run(program('post(path="/v1/messages")'), "Hi.")
-    assert not isinstance(raised.value, ModelUnusable)
+    assert raised.value.retry is not Retry.STOP_MODEL
 
 
 @pytest.mark.parametrize(

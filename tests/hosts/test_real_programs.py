@@ -5,8 +5,9 @@ import os
 import socket
 
 import pytest
-from skilltrial.agent.errors import ModelUnusable, Unmeasured
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
 
 pytestmark = pytest.mark.hosts
 
@@ -133,18 +134,18 @@ async def test_a_cut_reply_is_the_models_doing(bench, host, stop):
 
 
 @pytest.mark.parametrize(
-    ("reply", "kind", "cause"),
+    ("reply", "retry", "cause"),
     [
-        (Raw(503, "down"), Unmeasured, "server-error"),
-        (Raw(401, "who?"), ModelUnusable, "bad-key"),
-        (Raw(400, {"error": {"message": "prompt is too long"}}), Unmeasured, "context-overflow"),
+        (Raw(503, "down"), Retry.AT_END, "server-error"),
+        (Raw(401, "who?"), Retry.STOP_MODEL, "bad-key"),
+        (Raw(400, {"error": {"message": "prompt is too long"}}), Retry.NO, "context-overflow"),
     ],
 )
-async def test_an_outage_midway_is_an_error(bench, host, shell, reply, kind, cause):
+async def test_an_outage_midway_is_an_error(bench, host, shell, reply, retry, cause):
     bench.play(shell("true"), reply)
-    with pytest.raises(kind) as raised:
+    with pytest.raises(MeasurementError) as raised:
         await bench.run(host, "Go.")
-    assert raised.value.cause == cause
+    assert (raised.value.retry, raised.value.cause) == (retry, cause)
     assert bench.trace.usage.input_tokens
 
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from skilltrial.agent.errors import Unmeasured
 from skilltrial.agent.trace import Message
+from skilltrial.errors import MeasurementError
 
 STREAMS = Path(__file__).with_name("streams")
 EXECUTABLES = {"claude-code": "claude", "codex": "codex"}
@@ -92,12 +92,12 @@ async def test_a_skill_that_claude_code_cannot_expand_is_not_an_error(replay):
 
 @pytest.mark.parametrize("host", EXECUTABLES)
 async def test_a_reported_error_is_an_error_despite_exit_code_0(replay, host):
-    with pytest.raises(Unmeasured, match="The trial is over") as raised:
+    with pytest.raises(MeasurementError, match="The trial is over") as raised:
         await replay(f"{host}/outage")
     assert raised.value.cause == "host-error"
 
 
 @pytest.mark.parametrize("host", EXECUTABLES)
 async def test_a_stream_that_stops_short_is_an_error(replay, host):
-    with pytest.raises(Unmeasured, match="before it had finished"):
+    with pytest.raises(MeasurementError, match="before it had finished"):
         await replay(f"{host}/work", lines=slice(-1))

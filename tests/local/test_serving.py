@@ -6,11 +6,12 @@ from urllib.parse import urlsplit
 
 import httpx
 import pytest
-from skilltrial.agent.errors import ModelUnusable
 from skilltrial.agent.providers.conversation import Conversation, UserText
 from skilltrial.agent.providers.local import serve_local
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
 
 HUB_NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL = f"local/{HUB_NAME}"
@@ -27,7 +28,7 @@ def is_listening(url):
 
 
 async def refusal(name, settings=SHORT):
-    with pytest.raises(ModelUnusable) as raised:
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.STOP_MODEL) as raised:
         async with serve_local(name, settings):
             pass
     return raised.value

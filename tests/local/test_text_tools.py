@@ -1,12 +1,13 @@
 from contextlib import asynccontextmanager
 
 import pytest
-from skilltrial.agent.errors import Unmeasurable
 from skilltrial.agent.providers.conversation import Conversation, Image, ToolResult, ToolSpec, UserText
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.agent.scripted.exchange import Answer
 from skilltrial.agent.scripted.server import ScriptedServer
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
 
 BASH = ToolSpec(
     "Bash",
@@ -91,5 +92,5 @@ async def test_an_image_is_not_silently_dropped():
     async with model_saying(CALL) as (model, _):
         reply = await model.reply(conversation)
         conversation.items += [reply, ToolResult(reply.calls[0].id, "", images=(Image("image/png", b"."),))]
-        with pytest.raises(Unmeasurable, match="image"):
+        with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="image"):
             await model.reply(conversation)

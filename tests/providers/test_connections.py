@@ -4,9 +4,9 @@ import asyncio
 import re
 
 import pytest
-from skilltrial.agent.errors import Unmeasured
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
+from skilltrial.errors import MeasurementError
 
 BODY = b'{"choices": [{"message": {"content": "42"}}]}'
 SIZED = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(BODY), BODY)
@@ -41,7 +41,7 @@ def ask_twice(request, monkeypatch, conversation):
                 for _ in range(2):
                     try:
                         outcomes.append((await model.reply(conversation)).text)
-                    except Unmeasured as error:
+                    except MeasurementError as error:
                         outcomes.append(error.cause)
                     await asyncio.sleep(0.01)
             await asyncio.wait_for(asyncio.gather(*handlers), 5)  # ends only if the client closed every connection

@@ -5,12 +5,13 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.errors import Unmeasurable
 from skilltrial.agent.providers.conversation import Conversation, Image, ToolResult, UserText
 from skilltrial.agent.providers.wires import wire_for
 from skilltrial.agent.providers.wires.parts import Abandoned, ContextFull
 from skilltrial.agent.scripted import apis
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
 
 
 def completion(finish_reason="stop", beside=None, **message):
@@ -156,7 +157,7 @@ async def test_an_image_for_a_model_that_may_not_see_it_is_not_measured(connect,
     model, server = await connect(Answer(calls=(Call("Bash", {}),)))
     reply = await model.reply(conversation)
     conversation.items += [reply, ToolResult(reply.calls[0].id, "", images=(Image("image/png", b"x"),))]
-    with pytest.raises(Unmeasurable, match="images: true"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="images: true"):
         await model.reply(conversation)
     assert len(server.requests) == 1
 

@@ -2,11 +2,12 @@
 
 import pytest
 from pydantic import ValidationError
-from skilltrial.agent.errors import InputError, ModelUnusable, Unmeasured
 from skilltrial.agent.providers.registry import check_model_name, open_endpoint, open_model
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.agent.scripted.exchange import Raw
 from skilltrial.agent.scripted.server import ScriptedServer
+from skilltrial.causes import Retry
+from skilltrial.errors import InputError, MeasurementError
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,7 @@ async def test_a_base_url_may_be_written_in_the_usual_ways(monkeypatch, name, gi
     ],
 )
 async def test_what_is_missing_is_named(name, settings, fix):
-    with pytest.raises(ModelUnusable, match=fix):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.STOP_MODEL, match=fix):
         async with open_endpoint(name, ModelSettings(**settings)):
             pass
 
@@ -94,7 +95,7 @@ async def test_an_echoed_key_is_hidden(connect, conversation, monkeypatch, statu
         return Raw(status, f"{'.' * padding}\x1b[2J{request.headers['authorization']} {request.headers['x-gate']}")
 
     model, server = await connect(echo, name="openai/m", headers={"X-Gate": "${GATE}"}, retry_deadline=0)
-    with pytest.raises(Unmeasured) as raised:
+    with pytest.raises(MeasurementError) as raised:
         await model.reply(conversation)
     assert server.requests[0].headers["x-gate"] == "gate-secret"
     assert not any(part in f"{raised.value} {model.endpoint}" for part in ("sk-", "gate-s", "\x1b"))
@@ -103,7 +104,7 @@ async def test_an_echoed_key_is_hidden(connect, conversation, monkeypatch, statu
 async def test_a_redirect_is_not_followed(connect, conversation):
     _, elsewhere = await connect("42")
     model, _ = await connect(Raw(307, "", {"location": f"{elsewhere.url}/responses"}), name="openai/m")
-    with pytest.raises(ModelUnusable, match="redirect"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.STOP_MODEL, match="redirect"):
         await model.reply(conversation)
     assert not elsewhere.requests
 

@@ -3,12 +3,13 @@ import time
 from email.utils import formatdate
 
 import pytest
-from skilltrial.agent.errors import ModelUnusable, Unmeasurable, Unmeasured
 from skilltrial.agent.providers import retries
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.agent.scripted.exchange import Broken, Raw
 from skilltrial.agent.scripted.server import ScriptedServer
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
 
 
 def error(status, message="Sorry.", headers=None, **fields):
@@ -43,43 +44,43 @@ async def test_a_passing_fault_is_retried(connect, conversation, fault):
 
 
 @pytest.mark.parametrize(
-    ("reply", "kind", "cause"),
+    ("reply", "retry", "cause"),
     [
-        (error(401), ModelUnusable, "bad-key"),
-        (error(403), ModelUnusable, "bad-key"),
-        (error(200, code="invalid_api_key"), ModelUnusable, "bad-key"),
-        (Raw(400, [{"error": {"message": "API key not valid."}}]), ModelUnusable, "bad-key"),
-        (error(402), ModelUnusable, "no-credit"),
-        (error(200, code=402), ModelUnusable, "no-credit"),
-        (error(429, type="insufficient_quota"), ModelUnusable, "no-credit"),
-        (error(429, code="project_spend_limit_exceeded"), ModelUnusable, "no-credit"),
-        (error(429, details={"error_code": "enforced_spend_limit_reached"}), ModelUnusable, "no-credit"),
-        (error(400, "You have reached your specified API usage limits."), ModelUnusable, "no-credit"),
-        (error(400, "Your credit balance is too low"), ModelUnusable, "no-credit"),
-        (error(404), ModelUnusable, "unknown-model"),
-        (error(400, "x is not a valid model ID"), ModelUnusable, "unknown-model"),
-        (error(400, "m does not support tools"), ModelUnusable, "tools-unsupported"),
-        (error(400, '"auto" tool choice requires --enable-auto-tool-choice'), ModelUnusable, "tools-unsupported"),
-        (error(400, code="context_length_exceeded"), Unmeasurable, "context-overflow"),
-        (error(400, type="exceed_context_size_error"), Unmeasurable, "context-overflow"),
-        (error(400, "prompt is too long: 9 tokens > 8 maximum"), Unmeasurable, "context-overflow"),
-        (Raw(400, {"message": "This model's maximum context length is 8"}), Unmeasurable, "context-overflow"),
-        (error(413), Unmeasurable, "context-overflow"),
-        (error(404, "No endpoints found that support image input"), Unmeasurable, "images-unsupported"),
-        (error(500, "image input is not supported"), Unmeasurable, "images-unsupported"),
-        (error(500, "error parsing tool call"), Unmeasurable, "unreadable-tool-call"),
-        (error(422), Unmeasurable, "bad-request"),
-        (Raw(403, "<html>Blocked</html>"), Unmeasurable, "bad-request"),
-        (error(500, headers={"x-should-retry": "false"}), Unmeasured, "server-error"),
-        (error(429, headers={"retry-after": "3600"}), Unmeasured, "rate-limit"),
-        (error(429, headers={"retry-after": formatdate(time.time() + 7200)}), Unmeasured, "rate-limit"),
+        (error(401), Retry.STOP_MODEL, "bad-key"),
+        (error(403), Retry.STOP_MODEL, "bad-key"),
+        (error(200, code="invalid_api_key"), Retry.STOP_MODEL, "bad-key"),
+        (Raw(400, [{"error": {"message": "API key not valid."}}]), Retry.STOP_MODEL, "bad-key"),
+        (error(402), Retry.STOP_MODEL, "no-credit"),
+        (error(200, code=402), Retry.STOP_MODEL, "no-credit"),
+        (error(429, type="insufficient_quota"), Retry.STOP_MODEL, "no-credit"),
+        (error(429, code="project_spend_limit_exceeded"), Retry.STOP_MODEL, "no-credit"),
+        (error(429, details={"error_code": "enforced_spend_limit_reached"}), Retry.STOP_MODEL, "no-credit"),
+        (error(400, "You have reached your specified API usage limits."), Retry.STOP_MODEL, "no-credit"),
+        (error(400, "Your credit balance is too low"), Retry.STOP_MODEL, "no-credit"),
+        (error(404), Retry.STOP_MODEL, "unknown-model"),
+        (error(400, "x is not a valid model ID"), Retry.STOP_MODEL, "unknown-model"),
+        (error(400, "m does not support tools"), Retry.STOP_MODEL, "tools-unsupported"),
+        (error(400, '"auto" tool choice requires --enable-auto-tool-choice'), Retry.STOP_MODEL, "tools-unsupported"),
+        (error(400, code="context_length_exceeded"), Retry.NO, "context-overflow"),
+        (error(400, type="exceed_context_size_error"), Retry.NO, "context-overflow"),
+        (error(400, "prompt is too long: 9 tokens > 8 maximum"), Retry.NO, "context-overflow"),
+        (Raw(400, {"message": "This model's maximum context length is 8"}), Retry.NO, "context-overflow"),
+        (error(413), Retry.NO, "context-overflow"),
+        (error(404, "No endpoints found that support image input"), Retry.NO, "images-unsupported"),
+        (error(500, "image input is not supported"), Retry.NO, "images-unsupported"),
+        (error(500, "error parsing tool call"), Retry.NO, "unreadable-tool-call"),
+        (error(422), Retry.NO, "bad-request"),
+        (Raw(403, "<html>Blocked</html>"), Retry.NO, "bad-request"),
+        (error(500, headers={"x-should-retry": "false"}), Retry.AT_END, "server-error"),
+        (error(429, headers={"retry-after": "3600"}), Retry.AT_END, "rate-limit"),
+        (error(429, headers={"retry-after": formatdate(time.time() + 7200)}), Retry.AT_END, "rate-limit"),
     ],
 )
-async def test_a_lasting_fault_is_named_and_not_retried(connect, conversation, reply, kind, cause):
+async def test_a_lasting_fault_is_named_and_not_retried(connect, conversation, reply, retry, cause):
     model, server = await connect(reply, "42")
-    with pytest.raises(Unmeasured) as raised:
+    with pytest.raises(MeasurementError) as raised:
         await model.reply(conversation)
-    assert (type(raised.value), raised.value.cause, len(server.requests)) == (kind, cause, 1)
+    assert (raised.value.retry, raised.value.cause, len(server.requests)) == (retry, cause, 1)
 
 
 @pytest.mark.parametrize("headers", [{"retry-after": "0.2"}, {"retry-after-ms": "200", "retry-after": "3600"}])
@@ -93,32 +94,34 @@ async def test_the_wait_is_the_servers_and_is_not_the_trials_time(connect, conve
 @pytest.mark.parametrize("how", ["stall", "drip"])
 async def test_a_reply_that_never_ends_is_given_up_and_the_next_is_unharmed(connect, conversation, how):
     model, _ = await connect(Broken(how), "42", request_timeout=0.3, retry_deadline=0)
-    with pytest.raises(Unmeasured, match="request_timeout") as raised:
+    with pytest.raises(MeasurementError, match="request_timeout") as raised:
         await model.reply(conversation)
-    assert type(raised.value) is Unmeasured
+    assert (type(raised.value), raised.value.retry) == (MeasurementError, Retry.AT_END)
     assert (await model.reply(conversation)).text == "42"
 
 
 async def test_retries_end(connect, conversation):
     model, server = await connect(error(500))
-    with pytest.raises(Unmeasured, match="Gave up"):
+    with pytest.raises(MeasurementError, match="Gave up"):
         await model.reply(conversation)
     assert len(server.requests) == retries.ATTEMPTS
 
 
 async def test_a_long_outage_stops_the_model(connect, conversation):
     model, _ = await connect(error(429), retry_deadline=0.02)
-    with pytest.raises(Unmeasured):
+    with pytest.raises(MeasurementError):
         await model.reply(conversation)
     await asyncio.sleep(0.06)
-    with pytest.raises(ModelUnusable, match="No request has succeeded"):
+    with pytest.raises(
+        MeasurementError, check=lambda error: error.retry is Retry.STOP_MODEL, match="No request has succeeded"
+    ):
         await model.reply(conversation)
 
 
 async def test_a_bad_key_stops_the_requests_that_are_waiting(connect, conversation):
     model, server = await connect(error(401), concurrency=1)
     outcomes = await asyncio.gather(*(model.reply(conversation) for _ in range(20)), return_exceptions=True)
-    assert {type(outcome) for outcome in outcomes} == {ModelUnusable}
+    assert {outcome.retry for outcome in outcomes} == {Retry.STOP_MODEL}
     assert len(server.requests) == 1
 
 
@@ -126,7 +129,9 @@ async def test_a_server_that_was_never_there_stops_the_model(short_pauses, conve
     async with ScriptedServer() as server:
         pass
     async with open_model("compat/m", ModelSettings(base_url=server.url)) as model:
-        with pytest.raises(ModelUnusable, match=f"cannot reach {server.url}"):
+        with pytest.raises(
+            MeasurementError, check=lambda error: error.retry is Retry.STOP_MODEL, match=f"cannot reach {server.url}"
+        ):
             await model.reply(conversation)
 
 
@@ -149,6 +154,6 @@ async def test_another_programs_request_is_relayed_with_the_key_and_retries(conn
 
 async def test_an_api_that_the_server_lacks_does_not_stop_the_model(connect, conversation):
     model, _ = await connect(error(404), "42")
-    with pytest.raises(Unmeasurable, match="not served"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="not served"):
         await model.relay("messages", b'{"model": "m", "messages": []}', {}, str)
     assert (await model.reply(conversation)).text == "42"

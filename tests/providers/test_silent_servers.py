@@ -1,9 +1,10 @@
 """Servers that drop tools or context and say nothing."""
 
 import pytest
-from skilltrial.agent.errors import ModelUnusable, Unmeasurable
 from skilltrial.agent.providers.conversation import ToolResult, UserText
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
 
 
 def tokens_in(turns):
@@ -30,7 +31,7 @@ async def read_words(model, conversation, count):
 
 async def test_a_server_whose_count_ignores_tools_is_reported(connect):
     model, _ = await connect(lambda request: Answer("ready", input_tokens=tokens_in(request.turns)))
-    with pytest.raises(ModelUnusable, match="drops tools"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.STOP_MODEL, match="drops tools"):
         await model.preflight()
 
 
@@ -51,28 +52,28 @@ async def test_no_server_is_accused_without_proof(connect, reply, requests):
 
 async def test_preflight_turns_a_rejected_parameter_into_an_unusable_model(connect):
     model, _ = await connect(Raw(400, {"error": {"message": "Unsupported value: temperature"}}))
-    with pytest.raises(ModelUnusable, match="temperature"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.STOP_MODEL, match="temperature"):
         await model.preflight()
 
 
 async def test_a_cut_first_prompt_is_not_measured(connect, conversation):
     model, _ = await connect(keeping(500))
     conversation.items.append(UserText("word " * 1000))
-    with pytest.raises(Unmeasurable, match="cut the conversation"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="cut the conversation"):
         await model.reply(conversation)
 
 
 async def test_dropped_instructions_are_not_measured(connect, conversation):
     model, _ = await connect(keeping(1000))
     conversation.items.append(UserText("word " * 600))
-    with pytest.raises(Unmeasurable, match="cut the conversation"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="cut the conversation"):
         await read_words(model, conversation, 600)
 
 
 async def test_a_known_window_catches_a_cut_too_small_to_show_in_the_count(connect, conversation):
     model, _ = await connect(keeping(1000), context_window=1000)
     conversation.items.append(UserText("word " * 50))
-    with pytest.raises(Unmeasurable, match="window of 1000"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="window of 1000"):
         await read_words(model, conversation, 950)
 
 
@@ -80,7 +81,9 @@ async def test_ollama_is_asked_for_its_window(connect, conversation, monkeypatch
     model, server = await connect(keeping(1000), name="ollama/m")
     usual, running = server._reply_to, Raw(200, {"models": [{"name": "m:latest", "context_length": 1000}]})
     monkeypatch.setattr(server, "_reply_to", lambda path, *rest: running if path == "/api/ps" else usual(path, *rest))
-    with pytest.raises(Unmeasurable, match=r"window of 1000.*OLLAMA_CONTEXT_LENGTH"):
+    with pytest.raises(
+        MeasurementError, check=lambda error: error.retry is Retry.NO, match=r"window of 1000.*OLLAMA_CONTEXT_LENGTH"
+    ):
         await read_words(model, conversation, 990)
 
 
@@ -92,7 +95,7 @@ async def test_a_whole_conversation_is_measured_even_if_the_count_is_a_constant(
 
 async def test_a_reply_cut_by_the_context_is_not_the_models_failure(connect, conversation):
     model, _ = await connect(Raw(200, {"content": [], "stop_reason": "model_context_window_exceeded"}), api="messages")
-    with pytest.raises(Unmeasurable, match="context"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="context"):
         await model.reply(conversation)
 
 
@@ -100,5 +103,5 @@ async def test_a_reply_cut_by_a_full_context_is_not_the_models_failure(connect, 
     cut = (Answer("Hel", stop="output-limit", input_tokens=tokens) for tokens in (4000, 4095))
     model, _ = await connect(*cut)
     assert (await model.reply(conversation)).stop == "output-limit"
-    with pytest.raises(Unmeasurable, match="context filled up"):
+    with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="context filled up"):
         await model.reply(conversation)

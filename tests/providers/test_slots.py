@@ -1,7 +1,7 @@
 import asyncio
 from contextlib import suppress
 
-from skilltrial.agent.providers.faults import PassingFault
+from skilltrial.agent.providers.faults import RetryableError
 from skilltrial.agent.providers.slots import Slots
 
 
@@ -11,7 +11,7 @@ async def widths(slots, count, fault_at=lambda number, width: None):
 
     async def request(number):
         nonlocal in_flight
-        with suppress(PassingFault):
+        with suppress(RetryableError):
             async with slots.hold():
                 seen.append(in_flight + 1)
                 cause = fault_at(number, in_flight + 1)
@@ -20,7 +20,7 @@ async def widths(slots, count, fault_at=lambda number, width: None):
                     await asyncio.sleep(0)
                 in_flight -= 1
                 if cause:
-                    raise PassingFault(cause, "")
+                    raise RetryableError(cause, "")
 
     await asyncio.gather(*map(request, range(count)))
     return seen

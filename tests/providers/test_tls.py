@@ -8,10 +8,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-from skilltrial.agent.errors import ModelUnusable
 from skilltrial.agent.providers import connections
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
+from skilltrial.causes import Retry
+from skilltrial.errors import MeasurementError
 
 BODY = b'{"choices": [{"message": {"content": "42"}}]}'
 
@@ -65,6 +66,8 @@ async def test_a_trusted_server_gets_the_key_and_answers(ask, heard):
 
 @pytest.mark.parametrize(("issued_to", "trusted"), [("127.0.0.1", False), ("127.0.0.2", True)])
 async def test_an_unknown_signer_or_another_name_stops_the_model_before_the_key_is_sent(ask, heard, issued_to, trusted):
-    with pytest.raises(ModelUnusable, match="SSL_CERT_FILE") as stopped:
+    with pytest.raises(
+        MeasurementError, check=lambda error: error.retry is Retry.STOP_MODEL, match="SSL_CERT_FILE"
+    ) as stopped:
         await ask(issued_to, trusted=trusted)
     assert (stopped.value.cause, heard) == ("bad-certificate", [])

@@ -1,5 +1,5 @@
 import pytest
-from skilltrial.agent.errors import InputError
+from skilltrial.errors import InputError
 from skilltrial.harness.record import CheckResult
 from skilltrial.harness.stats.comparisons import paired_difference
 

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from skilltrial.agent.errors import InputError
 from skilltrial.cli.report import report
 from skilltrial.cli.show import show
+from skilltrial.errors import InputError
 from skilltrial.harness.record import PlannedTrial, Record
 from skilltrial.harness.run import Finding, Verdict
 from skilltrial.harness.wording import percent, visible

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[2]
 
 def test_a_wheel_carries_the_examples_and_the_report(project_folder, tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
-    for folder in ("agent", "cli", "fixtures", "flows", "harness", "reports"):
+    for folder in ("agent", "cli", "fixtures", "flows", "harness", "reports", "skilltrial"):
         shutil.copytree(ROOT / folder, source / folder)
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)
@@ -31,4 +31,5 @@ def test_a_wheel_carries_the_examples_and_the_report(project_folder, tmp_path):
     )
     assert result.stderr.startswith(str(site))
     assert (result.returncode, json.loads(result.stdout)["cells"][0]["passed"]) == (0, 2)
+    assert (site / "skilltrial/py.typed").exists()
     assert list(Path("runs").glob("*.html"))

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from skilltrial.agent.errors import InputError
+from skilltrial.errors import InputError
 from skilltrial.harness.project import find_project_file, load_project
 from skilltrial.harness.sources.photographer import Photographer
 from skilltrial.harness.sources.snapshot import Snapshot

@@ -4,8 +4,8 @@ import sys
 from dataclasses import replace
 
 import pytest
-from skilltrial.agent.errors import InputError
 from skilltrial.agent.sandbox import Completed, Policy, confinement, open_sandbox, require_confinement
+from skilltrial.errors import InputError
 
 
 @pytest.fixture(params=[True, False], ids=["confined", "unconfined"])

@@ -114,7 +114,7 @@ async def test_a_given_project_and_a_kept_workspace_stay(tmp_path, bash):
 def harness(tmp_path, body):
     code = f"""
 import asyncio, os, resource, shutil
-from skilltrial.agent.errors import Unmeasured
+from skilltrial.errors import MeasurementError
 from skilltrial.agent.sandbox import Policy, open_sandbox
 async def main():
     async with open_sandbox(Policy()) as sandbox:
@@ -172,7 +172,7 @@ def test_a_workspace_that_something_else_removed_is_not_the_trials_fault(tmp_pat
         shutil.rmtree(sandbox.home.parents[1])
         try:
             await sandbox.run(["true"], timeout=60)
-        except Unmeasured as error:
+        except MeasurementError as error:
             print(error.cause)
     async with open_sandbox(Policy()) as sandbox:
         print((await sandbox.run(["python3", "-c", "print('recovered')"], timeout=60)).output)
@@ -196,7 +196,7 @@ def test_running_out_of_descriptors_is_never_a_failing_command(tmp_path):
             try:
                 sandbox.write("a/b", "")
                 print((await sandbox.run(["chmod", "+x", "a/b"], timeout=60)).exit_code)
-            except Unmeasured as error:
+            except MeasurementError as error:
                 print("ulimit" if "ulimit -n" in str(error) else error)
             for descriptor in held:
                 os.close(descriptor)

@@ -1,9 +1,10 @@
 import asyncio
 
 import pytest
-from skilltrial.agent.errors import Unmeasured
 from skilltrial.agent.providers.conversation import Reply, ToolCall
 from skilltrial.agent.trace import SkillLoad, Usage
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
 LIST = ("Bash", {"command": "ls"})
 
@@ -180,8 +181,8 @@ async def test_waiting_for_a_retry_is_not_counted(agent):
 
 async def test_what_was_spent_survives_an_outage(agent):
     first = Reply("", (ToolCall("1", *LIST),), usage=Usage(input_tokens=7))
-    with pytest.raises(Unmeasured):
-        await agent.run("Go", first, Unmeasured("server", "Down."))
+    with pytest.raises(MeasurementError):
+        await agent.run("Go", first, MeasurementError(Cause.SERVER_ERROR, "Down."))
     assert (agent.trace.usage.input_tokens, len(agent.trace.tool_uses)) == (7, 1)
 
 

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from skilltrial.agent.errors import InputError
 from skilltrial.agent.skills.lint.report import lint_skill
 from skilltrial.cli.lint import lint
+from skilltrial.errors import InputError
 
 SCRIPT = "#!/bin/sh\necho ok\n"
 

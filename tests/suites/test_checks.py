@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from skilltrial.agent.errors import InputError
 from skilltrial.agent.hosts.embedded import run as embedded
 from skilltrial.agent.scripted.exchange import Call, Raw
+from skilltrial.errors import InputError
 
 SCRIPTED = {"scripts/go.sh": "#!/bin/sh\necho done", "references/guide.md": "A guide."}
 GO = ".claude/skills/demo/scripts/go.sh"

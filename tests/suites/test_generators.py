@@ -9,9 +9,9 @@ from decimal import Decimal
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from skilltrial.errors import FixtureError
 from skilltrial.fixtures.dice import Dice
 from skilltrial.fixtures.files import Prose
-from skilltrial.fixtures.spec import FixtureError
 from skilltrial.fixtures.tree import digest_of
 
 EVERYTHING = """

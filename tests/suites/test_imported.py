@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.errors import InputError
 from skilltrial.agent.scripted.exchange import Call
+from skilltrial.errors import InputError
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.checks.patterns import find
 from skilltrial.harness.suites import load_suite

@@ -5,7 +5,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from skilltrial.agent.errors import InputError
+from skilltrial.errors import InputError
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.sources.targets import EXAMPLES
 from skilltrial.harness.suites import load_suite

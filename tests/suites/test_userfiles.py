@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import BaseModel
-from skilltrial.agent.errors import InputError
+from skilltrial.errors import InputError
 from skilltrial.harness.userfiles import parse_yaml
 
 

@@ -8,7 +8,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ...errors import Unmeasured
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ...providers.conversation import Conversation
 from ...providers.endpoint import PATHS
 from ...providers.faults import PromptFiltered
@@ -35,7 +37,7 @@ _PASSED_HEADERS = (
     "session-id",
 )
 """Prefixes of the headers that change what a provider does with a request."""
-_MENDABLE = ("bad-request", "context-overflow")
+_MENDABLE = (Cause.BAD_REQUEST, Cause.CONTEXT_OVERFLOW)
 """Programs answer these by dropping an option or compacting the conversation."""
 
 
@@ -44,7 +46,7 @@ class Meter:
         self, model: RemoteModel, trace: Trace, clock: Clock, budget: int, admit: Callable[[dict[str, Any]], bool]
     ) -> None:
         """`budget` is a number of replies. `admit` sees each request, and says whether the trial still needs it."""
-        self.fault: Unmeasured | None = None
+        self.fault: MeasurementError | None = None
         self.ending: Ending | None = None
         """Why the model's last reply, or the budget, leaves the work unfinished."""
         self._model, self._trace, self._clock, self._budget, self._admit = model, trace, clock, budget, admit
@@ -72,11 +74,11 @@ class Meter:
         except PromptFiltered:
             self.ending = "refused"
             return self._close()
-        except Unmeasured as fault:
+        except MeasurementError as fault:
             if self._closed:
                 return self._close()
             self.fault = fault
-            return refusal(400, fault.message) if fault.cause in _MENDABLE else self._close()
+            return refusal(400, str(fault)) if fault.cause in _MENDABLE else self._close()
 
     async def _forward(self, api: Api, document: dict[str, Any], headers: dict[str, str]) -> Response:
         body = json.dumps(document).encode()

@@ -12,8 +12,8 @@ from typing import Any
 import gguf
 import numpy as np
 from gguf.utility import SafetensorsLocal
-
-from ...errors import ModelUnusable
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
 SHARDS = "model*.safetensors"
 
@@ -84,7 +84,9 @@ class Checkpoint:
             tokens[added["id"]] = added["content"], kinds.CONTROL if added["special"] else kinds.USER_DEFINED
         special = gguf.SpecialVocab(self.folder, load_merges=True)
         if special.chat_template is None:
-            raise ModelUnusable("unsupported-model", "it has no chat template. Use its instruction-tuned version.")
+            raise MeasurementError(
+                Cause.UNSUPPORTED_MODEL, "it has no chat template. Use its instruction-tuned version."
+            )
         writer.add_tokenizer_model("gpt2")
         writer.add_tokenizer_pre(self._splitter)
         writer.add_token_list([text for text, _ in tokens.values()])
@@ -133,5 +135,5 @@ def _splitter_of(tokenizer: dict[str, Any]) -> str:
     raise _unsupported("its tokenizer is not converted here")
 
 
-def _unsupported(why: str) -> ModelUnusable:
-    return ModelUnusable("unsupported-model", f"{why}. Name a GGUF build, as in local/OWNER/NAME-GGUF:Q4_K_M.")
+def _unsupported(why: str) -> MeasurementError:
+    return MeasurementError(Cause.UNSUPPORTED_MODEL, f"{why}. Name a GGUF build, as in local/OWNER/NAME-GGUF:Q4_K_M.")

@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 
 import httpx
 import xllamacpp
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ...errors import ModelUnusable
 from .weights import find_weights
 
 _ERRORS_ONLY = 1
@@ -26,7 +27,7 @@ def main(source: str, slots: int, context: int) -> None:
     try:
         server = _start(find_weights(source), slots, context)
         print(json.dumps({"settings": _settings(server.listening_address)}), file=report, flush=True)
-    except ModelUnusable as error:
+    except MeasurementError as error:
         print(json.dumps({"cause": error.cause, "problem": error.message}), file=report, flush=True)
     threading.Event().wait()
 
@@ -53,8 +54,8 @@ def _start(weights: Path, slots: int, context: int) -> Any:
     try:
         return xllamacpp.Server(params)
     except RuntimeError:
-        raise ModelUnusable(
-            "unsupported-model", f"llama.cpp cannot load {weights}; its output says why. Try another GGUF file."
+        raise MeasurementError(
+            Cause.UNSUPPORTED_MODEL, f"llama.cpp cannot load {weights}; its output says why. Try another GGUF file."
         ) from None
 
 

@@ -8,7 +8,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
 
-from ...errors import ModelUnusable
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ..settings import ModelSettings
 
 _EXTRA = ("xllamacpp", "gguf", "huggingface_hub")
@@ -27,11 +29,13 @@ _DEFAULTS = {
 async def serve_local(name: str, settings: ModelSettings) -> AsyncIterator[ModelSettings]:
     """Yields the settings of a Chat Completions server on loopback. What the user set is kept."""
     if settings.base_url or settings.key_variable:
-        raise ModelUnusable(
-            "no-endpoint", f"{name} gets a server of its own: remove base_url and key_variable, or use compat/."
+        raise MeasurementError(
+            Cause.NO_ENDPOINT, f"{name} gets a server of its own: remove base_url and key_variable, or use compat/."
         )
     if not all(map(find_spec, _EXTRA)):
-        raise ModelUnusable("no-runtime", f'{name} needs llama.cpp. In a clone of skilltrial: pip install ".[local]"')
+        raise MeasurementError(
+            Cause.NO_RUNTIME, f'{name} needs llama.cpp. In a clone of skilltrial: pip install ".[local]"'
+        )
 
     # Settings that were stored with a run come back with every field set, so compare with the defaults.
     chosen = _DEFAULTS | settings.model_dump(exclude_defaults=True)
@@ -42,7 +46,7 @@ async def serve_local(name: str, settings: ModelSettings) -> AsyncIterator[Model
         report = json.loads(await process.stdout.readline() or "{}")
         if "settings" not in report:
             problem = report.get("problem") or f"llama.cpp stopped with status {await process.wait()}; see its output."
-            raise ModelUnusable(report.get("cause", "no-runtime"), f"{name}: {problem}")
+            raise MeasurementError(Cause(report.get("cause", Cause.NO_RUNTIME)), problem, model=name)
         yield ModelSettings.model_validate(chosen | report["settings"])
     finally:
         if process.returncode is None:

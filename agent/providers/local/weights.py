@@ -10,8 +10,9 @@ from typing import Any
 import huggingface_hub
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import WeakFileLock
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ...errors import ModelUnusable
 from .conversion import SHARDS, Checkpoint
 
 _DESCRIPTIONS = ("config.json", "tokenizer*.json", "*.jinja")
@@ -33,7 +34,7 @@ def find_weights(source: str) -> Path:
     if weights := _gguf_in(folder, wanted):
         return weights
     if choice:
-        raise ModelUnusable("unknown-model", f"it has no GGUF file with {choice} in its name.")
+        raise MeasurementError(Cause.UNKNOWN_MODEL, f"it has no GGUF file with {choice} in its name.")
     checkpoint = Checkpoint(folder)  # refuses before the large download
     if from_hub:
         _download(name, [SHARDS], revision=folder.name)
@@ -49,8 +50,10 @@ def _download(name: str, patterns: list[str], revision: str | None = None) -> Pa
         refused = isinstance(reason, HfHubHTTPError) and reason.response.status_code in (401, 403, 404)
         if refused or isinstance(reason, HFValidationError):
             advice = "Check the name; a gated model needs HF_TOKEN."
-            raise ModelUnusable("unknown-model", f"no such folder or hub model ({said}). {advice}") from None
-        raise ModelUnusable("network", f"the download failed ({said}). Check the connection and run again.") from None
+            raise MeasurementError(Cause.UNKNOWN_MODEL, f"no such folder or hub model ({said}). {advice}") from None
+        raise MeasurementError(
+            Cause.NETWORK, f"the download failed ({said}). Check the connection and run again."
+        ) from None
 
 
 def _in_any_case(text: str) -> str:
@@ -65,7 +68,7 @@ def _gguf_in(folder: Path, choice: str) -> Path | None:
     )
     if len(found) > 1:
         names = ", ".join(path.name for path in found)
-        raise ModelUnusable("unknown-model", f"it holds {names}. End the model's name with :FILE to choose one.")
+        raise MeasurementError(Cause.UNKNOWN_MODEL, f"it holds {names}. End the model's name with :FILE to choose one.")
     return found[0] if found else None
 
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...errors import InputError
-from ..skill import load_skill, skill_file
+from skilltrial.errors import InputError
+
+from ..skill import load_skill
 from .dollars import check_dollars
 from .fields import check_fields
 from .files import check_files
@@ -27,8 +28,9 @@ def lint_skill(folder: Path) -> SkillReport:
     try:
         skill = load_skill(folder)
     except InputError as error:
-        reason = str(error).removeprefix(f"{skill_file(folder.absolute()) or folder}: ")
-        return SkillReport(str(folder), folder.absolute().name, "", False, [Finding("load", reason, severity="error")])
+        return SkillReport(
+            str(folder), folder.absolute().name, "", False, [Finding("load", error.message, severity="error")]
+        )
     lines = body_lines(skill)
     findings = [*check_fields(skill)]
     for check in (check_text, check_dollars, check_files):

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError
+from skilltrial.errors import FixtureError, InputError
 
-from ....agent.errors import InputError
-from ....fixtures.spec import FixtureError
+from ...userfiles import message_of
 from ...userfiles.yaml_document import MAX_BYTES, MAX_DEPTH, read_document
 
 _FRONTMATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -18,11 +18,11 @@ _FRONTMATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULT
 
 def text_of(content: bytes, filename: str) -> str:
     if len(content) > MAX_BYTES:
-        raise InputError(f"{filename}: the file is larger than {MAX_BYTES:,} bytes. Move bulky text to other files.")
+        raise InputError(f"the file is larger than {MAX_BYTES:,} bytes. Move bulky text to other files.", file=filename)
     try:
         return content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
-        raise InputError(f"{filename}: not UTF-8 text. Save it as UTF-8.") from None
+        raise InputError("not UTF-8 text. Save it as UTF-8.", file=filename) from None
 
 
 def read_data(content: bytes, filename: str) -> Any:
@@ -40,7 +40,7 @@ def split_markdown(content: bytes, filename: str) -> tuple[bytes, str]:
     if found := _FRONTMATTER.match(text):
         return found[1].encode(), text[found.end() :].strip()
     if text.lstrip().startswith("---"):
-        raise InputError(f"{filename}:1: the frontmatter is never closed. End it with a line of three dashes.")
+        raise InputError("the frontmatter is never closed. End it with a line of three dashes.", file=filename, line=1)
     return b"", text.strip()
 
 
@@ -48,7 +48,7 @@ def _json(text: str, filename: str, lines_above: int = 0) -> Any:
     def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         for key, count in Counter(key.lower() for key, _ in pairs).items():
             if count > 1:
-                raise InputError(f"{filename}: one object has the key '{key}' twice. Remove one.")
+                raise InputError(f"one object has the key '{key}' twice. Remove one.", file=filename)
         return dict(pairs)
 
     try:
@@ -56,9 +56,9 @@ def _json(text: str, filename: str, lines_above: int = 0) -> Any:
     except json.JSONDecodeError as error:
         causes = "a comment, a code fence, a curly quote, or a comma that is missing or left over"
         problem = f"{error.msg}. Look for {causes}" if text.strip() else "the file is empty"
-        raise InputError(f"{filename}:{lines_above + error.lineno}: not valid JSON: {problem}.") from None
+        raise InputError(f"not valid JSON: {problem}.", file=filename, line=lines_above + error.lineno) from None
     except RecursionError:
-        raise InputError(f"{filename}: nested more than {MAX_DEPTH} levels deep. Flatten it.") from None
+        raise InputError(f"nested more than {MAX_DEPTH} levels deep. Flatten it.", file=filename) from None
 
 
 def plain_words(error: ValueError) -> str:
@@ -67,7 +67,7 @@ def plain_words(error: ValueError) -> str:
     problem = error.errors()[0]
     if problem["type"] == "missing":
         return f"the key '{problem['loc'][-1]}' is missing"
-    message = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    message = message_of(problem).removeprefix("Input ")
     return f"{problem['loc'][0]}: {message}" if problem["loc"] else message
 
 
@@ -76,7 +76,7 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except (ValidationError, FixtureError) as error:
-        raise InputError(f"{place}: {plain_words(error).rstrip('.')}.") from None
+        raise InputError(f"{plain_words(error).rstrip('.')}.", file=place) from None
 
 
 class Omissions:

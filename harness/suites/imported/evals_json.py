@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....agent.errors import InputError
+from skilltrial.errors import FixtureError, InputError
+
 from ....agent.skills.skill import BOOLEANS
-from ....fixtures.spec import FixtureError, SafePath
+from ....fixtures.spec import SafePath
 from ....fixtures.spelling import suggest
 from ....fixtures.tree import Tree, inside, part_at
 from ...sources.instructions import instructions
@@ -43,7 +44,7 @@ class EvalsReader:
 
     def _entries(self, document: Any, filename: str) -> Iterator[Any]:
         if not isinstance(document, list | dict):
-            raise InputError(f'{filename}: should be a list of cases, or an object with one under "evals".')
+            raise InputError('should be a list of cases, or an object with one under "evals".', file=filename)
         for key, value in tidied(document).items() if isinstance(document, dict) else [("evals", document)]:
             if key in ENTRY_LISTS and isinstance(value, list):
                 yield from value

@@ -4,8 +4,8 @@ from shlex import quote
 from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter
+from skilltrial.errors import InputError
 
-from ....agent.errors import InputError
 from ....fixtures.spec import RelativePath
 from ....fixtures.tree import Tree, inside
 from ...checks.kinds import AnyCheck
@@ -57,7 +57,7 @@ def read_folders(folders: list[str], evals: Tree, origin: str) -> Suite:
         with located(place := f"{origin}/evals/{folder}"):
             case = _case(folder, evals, place, omissions)
         if case and suite.cases.setdefault(case.name, case) is not case:
-            raise InputError(f"{place}: another case is also named '{case.name}'. Give each its own 'name'.")
+            raise InputError(f"another case is also named '{case.name}'. Give each its own 'name'.", file=place)
     suite.unhonoured = omissions.sentences("evals/")
     if inside("mocks", evals):
         suite.unhonoured.append("evals/mocks/: is not used, as no trial has MCP tools.")
@@ -117,7 +117,7 @@ def _settings(base: CaseFile, files: Tree, place: str) -> Settings:
         merged |= parse_yaml(frontmatter, Settings, f"{place}/prompt.md").model_dump(exclude_unset=True)
         merged |= {"prompt": body} if body else {}
     if not merged.get("prompt"):
-        raise InputError(f"{place}: the case has no prompt. Write it in prompt.md.")
+        raise InputError("the case has no prompt. Write it in prompt.md.", file=place)
     return Settings.model_validate(merged)
 
 
