@@ -5,7 +5,8 @@ from functools import cache
 from random import Random
 from statistics import fmean
 
-from ...agent.errors import InputError
+from skilltrial.errors import InputError
+
 from ..project import GateSettings
 from ..record import NO_HEADER, Cell, PlannedTrial, Record
 from ..run import Change, Plan, Run, Verdict

@@ -9,13 +9,6 @@ from typing import NamedTuple, Self
 
 from ..record import Record
 
-# Errors that the skill's own files can bring about. Any other is the fault of the provider or the machine.
-_FROM_SKILL = {
-    *("context-overflow", "images-unsupported", "unreadable-tool-call", "bad-request", "unsupported"),
-    *("hard-coded-tmp", "setup-failed", "fixture-failed", "python-failed", "check-failed", "missing-sibling"),
-    "bad-input",
-}
-
 
 class Kind(IntEnum):
     """The ways in which a trial can go wrong."""
@@ -59,7 +52,7 @@ class Result:
     @classmethod
     def of(cls, record: Record, trial_id: int, *, count_scripts: bool = True) -> Self:
         if record.outcome == "error":
-            blame = {NOT_PASSED, ERRORED} if record.cause in _FROM_SKILL else ()
+            blame = {NOT_PASSED, ERRORED} if record.cause and record.cause.from_skill else ()
             return cls(frozenset(blame), measured=False, trial_id=trial_id)
         failures = {
             Failure(Kind.STATEMENT if check.judged else Kind.CHECK, position, check.label)
