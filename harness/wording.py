@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable
+from math import floor, log10
 from pathlib import Path
 
 from . import DEFAULT_STORE
@@ -71,9 +72,13 @@ def rate_with_interval(count: int, total: int) -> str:
 def points(gap: Difference) -> str:
     if not gap.pairs:
         return "not measured"
-    # A limit that only just clears zero must not read as zero.
-    mean, low, high = (f"{100 * x:+.{int(0 < abs(x) < 0.01)}f}" for x in (gap.mean, gap.low, gap.high))
-    return f"{mean} ({low} to {high})"
+
+    def signed(share: float) -> str:
+        # A limit that only just clears zero must not read as zero.
+        digits = -floor(log10(abs(100 * share))) if 0 < abs(share) < 0.01 else 0
+        return f"{100 * share:+z.{digits}f}"
+
+    return f"{signed(gap.mean)} ({signed(gap.low)} to {signed(gap.high)})"
 
 
 def dollars(cost: float | None) -> str:

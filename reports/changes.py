@@ -1,7 +1,7 @@
 """What changed between two runs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
@@ -9,8 +9,9 @@ import pandas as pd
 from ..agent.errors import InputError
 from ..harness.record import Axes
 from ..harness.run import Run
-from ..harness.stats.comparisons import Difference, unpaired_difference
-from .comparisons import Scorer, difference
+from ..harness.stats.comparisons import Difference, correct_together
+from ..harness.stats.unpaired import Case, Unpaired
+from .comparisons import Scorer, pair, trials_a_cell
 from .tallies import Tally, identity, pool_cases, tally_cells, without
 
 Match = tuple[Tally, Tally]
@@ -56,17 +57,18 @@ def compare_runs(run: Run, results: pd.DataFrame, against: Run, earlier: pd.Data
     same_draw = (run.plan.seed, run.plan.product_version) == (against.plan.seed, against.plan.product_version)
     scores_now, scores_before = Scorer.of_passes(run.plan, results), Scorer.of_passes(against.plan, earlier)
 
-    groups = list(_groups(matches))
     rows = []
-    for group in groups:
+    for group in _groups(matches):
         new, old = (side[0] if len(side) == 1 else pool_cases(side)[0] for side in zip(*group, strict=True))
         paired = same_draw and new.axes["skill"] not in edited
         if paired:
-            gap = difference(scores_now(new), scores_before(old), len(groups))
+            sample = pair(scores_now(new), scores_before(old))
         else:
-            counts = [(one.passed, one.measured, other.passed, other.measured) for one, other in group]
-            gap = unpaired_difference(counts, len(groups))
-        rows.append(Shift(new, old, paired, gap))
+            sample = Unpaired(tuple(Case(one.passed, one.measured, two.passed, two.measured) for one, two in group))
+        rows.append(Shift(new, old, paired, Difference(sample, trials_a_cell(new, old))))
+    # "What changed?" is one question, however many rows answer it.
+    corrected = correct_together([row.difference for row in rows])
+    rows = [replace(row, difference=gap) for row, gap in zip(rows, corrected, strict=True)]
     unmatched = len(run.plan.cells) + len(against.plan.cells) - 2 * len(matches)
     return Changes(against, swapped, sorted(edited), unmatched, rows)
 

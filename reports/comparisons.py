@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from math import comb
+from itertools import combinations
+from math import ceil
 from typing import NamedTuple, Self
 
 import pandas as pd
 
 from ..harness.record import NO_HEADER, Axes, is_baseline
 from ..harness.run import Plan
-from ..harness.stats.comparisons import Difference, best_arm, compare_arms, contenders
+from ..harness.stats.comparisons import Difference, best_arm, contenders, gaps_by_arm, more_trials_to_win
+from ..harness.stats.paired import Paired
 from .tallies import Tally, identity, without
 
 Scores = dict[tuple[str, int], float]
@@ -33,7 +35,7 @@ class Comparison:
     """The other axes, held fixed."""
     differences: dict[tuple[str, str], Difference]
 
-    @property
+    @cached_property
     def best(self) -> str | None:
         return best_arm(self.differences)
 
@@ -43,17 +45,30 @@ class Comparison:
 
     @cached_property
     def lead(self) -> Lead | None:
-        """The two leading arms, between which a claim of "best" stands or falls. None if no two share a fixture."""
-        gaps = {match: gap for match, gap in self.differences.items() if gap.pairs}
-        gaps |= {match[::-1]: Difference(gap.pairs, -gap.mean, -gap.high, -gap.low) for match, gap in gaps.items()}
+        """The two arms between which a claim of "best" stands or falls. None if no two share a fixture."""
+        gaps = gaps_by_arm({match: gap for match, gap in self.differences.items() if gap.pairs})
         if not gaps:
             return None
-        leads: dict[str, float] = {}
-        for (arm, _), gap in gaps.items():
-            leads[arm] = leads.get(arm, 0) + gap.mean
-        first = self.best or max(leads, key=lambda arm: leads[arm])
-        second = min((rival for arm, rival in gaps if arm == first), key=lambda rival: gaps[first, rival].mean)
-        return Lead(first, second, gaps[first, second])
+        first = self.best or max(gaps, key=lambda arm: min(gap.mean for gap in gaps[arm].values()))
+        leads = gaps[first]
+        second = min(leads, key=lambda rival: (leads[rival].low > 0, leads[rival].mean, leads[rival].low))
+        return Lead(first, second, leads[second])
+
+    @cached_property
+    def unmeasured(self) -> list[str]:
+        """The arms that share no measured fixture with the leader, so that it cannot beat them."""
+        gaps = gaps_by_arm(self.differences)
+        return [rival for rival, gap in gaps[self.lead.first].items() if not gap.pairs] if self.lead else list(gaps)
+
+    @cached_property
+    def more_trials(self) -> int | None:
+        """About how many more trials a cell would settle it among the measured arms. None if more would not help."""
+        if self.lead is None or self.lead.gap.clear:
+            return None
+        if self.lead.gap.mean <= 0:
+            return self.lead.gap.more_trials
+        leads = gaps_by_arm(self.differences)[self.lead.first]
+        return more_trials_to_win([gap for gap in leads.values() if gap.pairs])
 
 
 @dataclass(frozen=True)
@@ -83,18 +98,22 @@ class Scorer:
 
 
 def compare_axes(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Comparison]:
-    """Pass rates along each axis that varies. All the intervals hold together 95% of the time."""
+    """Compares pass rates along each axis that varies. Each comparison is a question of its own."""
     tallies = [tally for tally in pooled if not is_baseline(tally.axes)]
     axes = dict.fromkeys(axis for tally in tallies for axis in without(tally.axes, "skill", "arm", "side"))
     matches = [(axis, within, arms) for axis in axes for within, arms in _arms_along(axis, tallies)]
     if not matches:
         return []
     scores = Scorer.of_passes(plan, trials)
-    family = sum(comb(len(arms), 2) for _, _, arms in matches)
-    return [
-        Comparison(axis, within, compare_arms({name: scores(arm) for name, arm in arms.items()}, family))
-        for axis, within, arms in matches
-    ]
+    comparisons = []
+    for axis, within, arms in matches:
+        scored = {name: scores(arm) for name, arm in arms.items()}
+        differences = {
+            (first, second): Difference(pair(scored[first], scored[second]), trials_a_cell(arms[first], arms[second]))
+            for first, second in combinations(arms, 2)
+        }
+        comparisons.append(Comparison(axis, within, differences))
+    return comparisons
 
 
 def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Lift]:
@@ -107,14 +126,22 @@ def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[
     if not skilled:
         return []
     scores = Scorer(plan, trials, trials["lift_score"])
-    return [
-        Lift(without(tally.axes, "arm"), difference(scores(tally), scores(baselines[task(tally)]), len(skilled)))
-        for tally in skilled
-    ]
+    lifts = []
+    for tally in skilled:
+        baseline = baselines[task(tally)]
+        gap = Difference(pair(scores(tally), scores(baseline)), trials_a_cell(tally, baseline))
+        lifts.append(Lift(without(tally.axes, "arm"), gap))
+    return lifts
 
 
-def difference(first: Scores, second: Scores, comparisons: int) -> Difference:
-    return compare_arms({1: first, 2: second}, comparisons)[1, 2]
+def pair(first: Scores, second: Scores) -> Paired:
+    """Pairs the scores on the fixtures that both have."""
+    return Paired.of(score - second[fixture] for fixture, score in first.items() if fixture in second)
+
+
+def trials_a_cell(*arms: Tally) -> int:
+    """The trials that each cell ran, in the arm that ran fewest. Errors count, as a larger run will have them too."""
+    return min(ceil((arm.measured + arm.errors) / len(arm.cells)) for arm in arms)
 
 
 def _arms_along(axis: str, tallies: list[Tally]) -> Iterator[tuple[Axes, Arms]]:

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-from dataclasses import asdict
 from typing import Any
 
 from ..harness.stats.comparisons import Difference
@@ -40,6 +39,7 @@ def document(summary: Summary) -> dict[str, Any]:
                 "axis": comparison.axis,
                 "within": comparison.within,
                 "best": comparison.best,
+                "more_trials": comparison.more_trials,
                 "differences": [
                     {"first": first, "second": second} | _difference(gap)
                     for (first, second), gap in comparison.differences.items()
@@ -108,4 +108,11 @@ def _flat(record: Any) -> dict[str, Any]:
 
 
 def _difference(gap: Difference) -> dict[str, Any]:
-    return asdict(gap) | {"mean": gap.mean if gap.pairs else None, "clear": gap.clear}
+    return {
+        "pairs": gap.pairs,
+        "mean": gap.mean if gap.pairs else None,
+        "low": gap.low,
+        "high": gap.high,
+        "clear": gap.clear,
+        "more_trials": gap.more_trials,
+    }

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from math import ceil
 
 from ..harness.record import Axes, is_baseline
-from ..harness.stats.comparisons import Difference
+from ..harness.stats.comparisons import SMALL_GAP, Difference
 from ..harness.wording import counted, dollars, label, percent, points, rate_with_interval
 from .blocks import Block, Entry, Heading, Paragraph, Table, row
 from .comparisons import Comparison
@@ -12,30 +13,39 @@ from .grid import grid
 from .summary import Summary
 from .tallies import K, Tally, identity
 
+_MOST_TRIALS = 1_000_000
+"""What `--trials` accepts."""
+
 
 def comparisons(summary: Summary) -> Iterator[Block]:
     if not summary.comparisons or not any(tally.measured for tally in summary.pooled):
         return
     yield Heading("Which is best?")
-    ties = [comparison for comparison in summary.comparisons if _is_tie(comparison)]
+    ties = [gap for comparison in summary.comparisons if (gap := _tie(comparison))]
     folded = ties if len(ties) > 1 else []
     answers: dict[tuple[str, Paragraph], list[str]] = {}
     for comparison in summary.comparisons:
-        if not (folded and _is_tie(comparison)):
+        if not (folded and _tie(comparison)):
             setting = label(comparison.within, summary.varying)
             answers.setdefault((comparison.axis, _conclusion(comparison)), []).append(setting)
     for (axis, answer), settings in answers.items():
         where = f", with {' | '.join(settings)}" if any(settings) else ""
         yield answer._replace(text=f"{axis.capitalize()}{where}: {answer.text}.")
     if folded:
-        yield Paragraph(f"Cannot tell{' elsewhere' * bool(answers)}: the leaders passed equally often.")
+        hardest = max(folded, key=lambda gap: (gap.more_trials, gap.largest))
+        yield Paragraph(
+            f"Cannot tell{' elsewhere' * bool(answers)}: the leaders passed equally often. "
+            f"A gap of up to {ceil(100 * max(gap.largest for gap in folded))} points is still possible; "
+            f"{_advice(hardest, hardest.more_trials)}."
+        )
     if answers and any(comparison.lead for comparison in summary.comparisons):
-        family = counted(sum(len(comparison.differences) for comparison in summary.comparisons), "comparison")
-        yield Paragraph(f"Points of pass rate on the same fixtures; 95% intervals, corrected for {family}.", "quiet")
+        yield Paragraph("Points of pass rate on the same fixtures, with 95% intervals.", "quiet")
 
 
-def _is_tie(comparison: Comparison) -> bool:
-    return comparison.lead is not None and comparison.lead.gap.mean == 0
+def _tie(comparison: Comparison) -> Difference | None:
+    """The gap between the leaders, if they are level and every arm was measured."""
+    lead = comparison.lead
+    return lead.gap if lead and not lead.gap.mean and not comparison.unmeasured else None
 
 
 def _conclusion(comparison: Comparison) -> Paragraph:
@@ -44,9 +54,28 @@ def _conclusion(comparison: Comparison) -> Paragraph:
     first, second, gap = comparison.lead
     if comparison.best:
         return Paragraph(f"{first}, {points(gap)} over {second}", "good")
+    missing = f"no fixture was measured on both {first} and {' or '.join(comparison.unmeasured)}"
+    if gap.clear:
+        reason = missing if comparison.unmeasured else "errors left the arms with different fixtures"
+        return Paragraph(f"cannot tell, as {reason}; {first} is {points(gap)} against {second}")
     *rivals, last = dict.fromkeys([first, second, *comparison.contenders])
     which = "; the first two differ by" if len(rivals) > 1 else ", which differ by"
-    return Paragraph(f"cannot tell between {', '.join(rivals)} and {last}{which} {points(gap)}")
+    answer = f"cannot tell between {', '.join(rivals)} and {last}{which} {points(gap)}"
+    advice = _advice(gap, comparison.more_trials)
+    return Paragraph(f"{answer}; {advice}" + f", but {missing}" * bool(comparison.unmeasured))
+
+
+def _advice(gap: Difference, more: int | None) -> str:
+    """What would turn a "cannot tell" into an answer."""
+    if more is None:
+        return "no fixture was measured on both"
+    small = f"a gap of {100 * SMALL_GAP:.0f} points"
+    if not more:
+        return f"{small} is ruled out"
+    outcome = "settle it if the gap is real" if gap.mean else f"rule out {small}"
+    if gap.trials + more > _MOST_TRIALS:
+        return f"it would take over {_MOST_TRIALS:,} trials a cell to {outcome}"
+    return f"about {counted(more, 'more trial')} a cell (--trials {gap.trials + more}) would {outcome}"
 
 
 def differences(summary: Summary) -> Iterator[Block]:
@@ -76,6 +105,10 @@ def changes(summary: Summary) -> Iterator[Block]:
             )
         )
     yield Table(["with", "then -> now", "change (95% interval)", "answer"], rows)
+    if len(rows) > 1:
+        yield Paragraph("The chance that luck alone marks any row better or worse is at most 5%.", "quiet")
+    if any(change.difference.more_trials for change in found.rows):
+        yield Paragraph("Where more trials are advised, both runs need them.", "quiet")
     for axis, (value, earlier) in found.swapped.items():
         yield Paragraph(f"The {axis} was {earlier} then, and is {value} now.")
     if found.edited_suites:
@@ -162,5 +195,5 @@ def _share(summary: Summary, count: int, total: int) -> str:
 
 def _direction(gap: Difference, up: str, down: str) -> Entry:
     if not gap.clear:
-        return Entry("cannot tell")
+        return Entry(f"cannot tell\n{_advice(gap, gap.more_trials)}")
     return Entry(up, "good") if gap.low > 0 else Entry(down, "bad")

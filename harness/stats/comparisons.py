@@ -1,122 +1,165 @@
-"""Differences between arms: models, headers, two runs, or with and without a skill."""
+"""Verdicts on arms: whether two differ, which is best, and how many more trials would tell."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from math import fsum, hypot, sqrt
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from math import ceil
 from typing import TypeVar
 
-from .intervals import wilson, z_score
+from .intervals import ALPHA
+from .paired import Paired
+from .unpaired import Unpaired
 
 Arm = TypeVar("Arm", bound=Hashable)
-Fixture = TypeVar("Fixture", bound=Hashable)
+Sample = Paired | Unpaired
+
+POWER = 0.8
+"""The chance that a run with the advised number of trials settles the question."""
+
+SMALL_GAP = 0.1
+"""Level arms can never be told apart, so for them the advice is for ruling out a gap of this size."""
 
 
 @dataclass(frozen=True)
 class Difference:
-    """The mean of first minus second, with its interval."""
+    """The mean of first minus second, with an interval that leaves out zero exactly when the exact test does."""
 
-    pairs: int
-    """The fixtures that both were measured on. If unpaired, the smaller side's trials."""
-    mean: float
-    low: float
-    high: float
+    sample: Sample
+    trials: int
+    """The trials a cell that gave the sample."""
+    alpha: float = ALPHA
+    """The chance of a false verdict that is allowed in each direction."""
+    later_alpha: float = ALPHA
+    """What `alpha` is likely to be in a larger run."""
+
+    @property
+    def pairs(self) -> int:
+        """The fixtures that both were measured on. If unpaired, the smaller side's trials."""
+        return self.sample.size
+
+    @property
+    def mean(self) -> float:
+        return self.sample.mean
+
+    @property
+    def low(self) -> float:
+        return _lower_limit(self.sample, self.alpha)
+
+    @property
+    def high(self) -> float:
+        return -_lower_limit(self.sample.swapped, self.alpha)
 
     @property
     def clear(self) -> bool:
         """Whether the data tell the two arms apart."""
         return self.low > 0 or self.high < 0
 
+    @property
+    def largest(self) -> float:
+        """The largest gap, in either direction, that is still possible."""
+        return max(-self.low, self.high)
 
-UNKNOWN = Difference(0, 0.0, -1.0, 1.0)
+    @property
+    def swapped(self) -> "Difference":
+        """Second minus first."""
+        return replace(self, sample=self.sample.swapped)
+
+    @cached_property
+    def more_trials(self) -> int | None:
+        """About how many more trials a cell would make the gap clear or, for level arms, rule out `SMALL_GAP`.
+
+        None if it is clear already, or if nothing was measured.
+        """
+        if self.clear or not self.pairs:
+            return None
+        if not self.mean and self.largest < SMALL_GAP:
+            return 0
+        return _more(self.trials, self.trials_needed(POWER))
+
+    def trials_needed(self, power: float) -> int:
+        """The trials a cell with which a fresh run settles it with chance `power`, if the arms are as they seem."""
+        return ceil(_size_needed(self.sample, self.later_alpha, power) * self.trials / self.pairs)
 
 
-def difference_from_sums(pairs: int, total: float, squares: float, comparisons: int = 1) -> Difference:
-    """From the sum of the differences and of their squares. For outcomes: wins - losses, and wins + losses.
+def correct_together(differences: Sequence[Difference]) -> list[Difference]:
+    """Tightens the differences of one question, so that chance makes any of them clear at most 5% of the time.
 
-    `comparisons` is how many intervals are shown together; they all hold at once 95% of the time.
+    The 5% is shared only among those with enough disagreement to become clear at all (Tarone's correction), so cells
+    that always pass cost the others nothing.
     """
-    if pairs == 0:
-        return UNKNOWN
-    mean, square, z = total / pairs, squares / pairs, z_score(comparisons)
-    return Difference(pairs, mean, _lower_limit(pairs, mean, square, z), -_lower_limit(pairs, -mean, square, z))
+    smallest = sorted(gap.sample.smallest_p_value for gap in differences)
+    family = _first(lambda size: bisect_left(smallest, ALPHA / size) <= size)
+    # With more trials, every difference that varies at all may take a share.
+    later = max(family, bisect_left(smallest, 0.75))
+    return [replace(gap, alpha=ALPHA / family, later_alpha=ALPHA / later) for gap in differences]
 
 
-def paired_difference(differences: Iterable[float], comparisons: int = 1) -> Difference:
-    """From one difference of scores in [0, 1] for each pair. Leave out the pairs that have an error."""
-    values = list(differences)
-    return difference_from_sums(len(values), fsum(values), fsum(value * value for value in values), comparisons)
-
-
-def unpaired_difference(cases: Iterable[tuple[int, int, int, int]], comparisons: int = 1) -> Difference:
-    """For arms whose fixtures differ. Each case gives passed and total (above 0) of the first, then of the second.
-
-    Both sides weigh a case alike (Mantel and Haenszel), so unequal counts cannot fake a difference. The limits combine
-    the sides' Wilson intervals (Newcombe), continuity-corrected.
-    """
-    counts = list(cases)
-    if not counts:
-        return UNKNOWN
-    first_passed, first_totals, second_passed, second_totals = zip(*counts, strict=True)
-    weights = [first * second / (first + second) for first, second in zip(first_totals, second_totals, strict=True)]
-    first, first_below, first_above = _weighted_rate(first_passed, first_totals, weights, comparisons)
-    second, second_below, second_above = _weighted_rate(second_passed, second_totals, weights, comparisons)
-    mean, size = first - second, min(sum(first_totals), sum(second_totals))
-    low = mean - hypot(first_below, second_above) - 0.5 / size
-    high = mean + hypot(first_above, second_below) + 0.5 / size
-    return Difference(size, mean, max(-1.0, low), min(1.0, high))
-
-
-def compare_arms(
-    scores: Mapping[Arm, Mapping[Fixture, float]], comparisons: int | None = None
-) -> dict[tuple[Arm, Arm], Difference]:
-    """Every two arms, from each arm's score by fixture. Corrected for their number, or for a larger family's."""
-    matches = list(combinations(scores, 2))
-    return {
-        (first, second): paired_difference(_differences(scores[first], scores[second]), comparisons or len(matches))
-        for first, second in matches
-    }
-
-
-def contenders(differences: Mapping[tuple[Arm, Arm], Difference]) -> list[Arm]:
-    """The arms that no other arm clearly beats."""
-    beaten = {second if gap.low > 0 else first for (first, second), gap in differences.items() if gap.clear}
-    return [arm for arm in dict.fromkeys(arm for match in differences for arm in match) if arm not in beaten]
+def gaps_by_arm(differences: Mapping[tuple[Arm, Arm], Difference]) -> dict[Arm, dict[Arm, Difference]]:
+    """For each arm, its lead over each rival."""
+    gaps: dict[Arm, dict[Arm, Difference]] = {}
+    for (first, second), gap in differences.items():
+        gaps.setdefault(first, {})[second] = gap
+        gaps.setdefault(second, {})[first] = gap.swapped
+    return gaps
 
 
 def best_arm(differences: Mapping[tuple[Arm, Arm], Difference]) -> Arm | None:
-    """The arm that clearly beats every other, or None where the data cannot tell."""
-    for arm in contenders(differences):
-        if all(gap.clear for match, gap in differences.items() if arm in match):
-            return arm
-    return None
+    """The arm that clearly beats every other, or None where the data cannot tell.
 
-
-def _differences(first: Mapping[Fixture, float], second: Mapping[Fixture, float]) -> list[float]:
-    return [score - second[fixture] for fixture, score in first.items() if fixture in second]
-
-
-def _weighted_rate(
-    passed: Sequence[int], totals: Sequence[int], weights: Sequence[float], comparisons: int
-) -> tuple[float, float, float]:
-    """The rate, and how far its interval reaches below and above it."""
-    rows, whole = list(zip(passed, totals, weights, strict=True)), fsum(weights)
-    rate = fsum(weight * (passes / total) for passes, total, weight in rows) / whole
-    size = whole**2 / fsum(weight**2 / total for _, total, weight in rows)
-    low, high = wilson(rate * size, size, comparisons)
-    return rate, rate - low, high - rate
-
-
-def _lower_limit(pairs: int, mean: float, square: float, z: float) -> float:
-    """Wilson's limit, continuity-corrected, carried over to values in [-1, 1].
-
-    A lower mean is judged with the variance that the sample would have if unseen total losses pulled it down that
-    far. So a short run of ties does not look like certainty.
+    This needs no correction for the number of arms: each one added is also one more that a winner has to beat.
     """
-    corrected = mean - 0.5 / pairs
-    if corrected <= -1:
-        return -1.0
-    growth, spread = (1 - square) / (1 + mean), z * z / pairs
-    # The lower root of (corrected - limit)² = spread * (square + growth * (mean - limit) - limit²).
-    a, b, c = 1 + spread, 2 * corrected - spread * growth, corrected**2 - spread * (square + growth * mean)
-    return (b - sqrt(b * b - 4 * a * c)) / (2 * a)
+    gaps = gaps_by_arm(differences)
+    return next((arm for arm in gaps if all(gap.sample.p_value < gap.alpha for gap in gaps[arm].values())), None)
+
+
+def contenders(differences: Mapping[tuple[Arm, Arm], Difference]) -> list[Arm]:
+    """The arms that could still be best. The truly best one is left out at most 5% of the time."""
+    # Any one rival can knock an arm out, so here the rivals do share the 5%.
+    return [
+        arm
+        for arm, gaps in gaps_by_arm(differences).items()
+        if all(gap.sample.swapped.p_value >= min(ALPHA, 2 * ALPHA / len(gaps)) for gap in gaps.values())
+    ]
+
+
+def more_trials_to_win(leads: Sequence[Difference]) -> int:
+    """About how many more trials a cell an arm needs to beat all its rivals at once, given its lead over each."""
+    needs = [gap.trials_needed(POWER) for gap in leads]
+    close = [gap for gap, need in zip(leads, needs, strict=True) if 2 * need > max(needs)]
+    needed = max(gap.trials_needed(POWER ** (1 / len(close))) for gap in close)
+    return _more(min(gap.trials for gap in leads), needed)
+
+
+def _more(trials: int, needed: int) -> int:
+    """How many to add, with the total rounded up to two digits because it is only an estimate."""
+    total = max(needed, trials + 1)
+    unit = 10 ** max(0, len(str(total)) - 2)
+    return ceil(total / unit) * unit - trials
+
+
+# The cells of a large run repeat the same few samples.
+@lru_cache(maxsize=4096)
+def _lower_limit(sample: Sample, alpha: float) -> float:
+    return sample.lower_limit(alpha)
+
+
+@lru_cache(maxsize=4096)
+def _size_needed(sample: Sample, alpha: float, power: float) -> int:
+    if sample.mean:
+        ahead = sample if sample.mean > 0 else sample.swapped
+        return _first(lambda size: ahead.would_reject(0, size, alpha, power))
+    # Either end of the interval can miss, so each gets half of the chance to.
+    sides = sample, sample.swapped
+    return _first(lambda size: all(side.would_reject(-SMALL_GAP, size, alpha, (1 + power) / 2) for side in sides))
+
+
+def _first(enough: Callable[[int], bool]) -> int:
+    """The smallest positive number that is enough, where all larger ones are too."""
+    low, high = 0, 1
+    while not enough(high):
+        low, high = high, 2 * high
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if enough(middle) else (middle, high)
+    return high

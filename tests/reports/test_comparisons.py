@@ -1,7 +1,8 @@
 import pytest
 from skilltrial.agent.errors import InputError
 from skilltrial.harness.record import CheckResult
-from skilltrial.harness.stats.comparisons import paired_difference
+from skilltrial.reports.formats import render
+from skilltrial.reports.summary import summarize
 
 
 def test_a_best_is_named_only_where_the_data_support_it(stored, reported, told, matrix):
@@ -9,15 +10,62 @@ def test_a_best_is_named_only_where_the_data_support_it(stored, reported, told, 
     found = {(row["axis"], row["within"].get("model")): row for row in reported(run)["comparisons"]}
     assert found["header", "scripted/literal"]["best"] == "resolved"
     assert found["header", "scripted/careful"]["best"] is None
-    assert "Header, with scripted/literal: resolved, +100" in told(run)
+    assert "Header, with scripted/literal: resolved, +100 (+66 to +100)" in told(run)
     assert "Cannot tell elsewhere: the leaders passed equally often." in told(run)
-    widest = next(gap for gap in found["header", "scripted/literal"]["differences"] if gap["second"] == "resolved")
-    assert widest["high"] == pytest.approx(paired_difference([-1] * 20, comparisons=3 * 15 + 6 * 3).high)
 
 
-def test_a_lead_that_proves_nothing_is_spelled_out(stored, told):
+def test_ten_in_ten_against_none_is_a_clear_win_among_many_cells(cli):
+    models = "--model scripted/careful --model scripted/literal --model scripted/chatty"
+    found = cli(f"run checksum {models} --header all --trials 10 --seed 1 --direct --json").json["comparisons"]
+    best = {(row["axis"], row["within"].get("model") or row["within"]["header"]): row["best"] for row in found}
+    assert (best["header", "scripted/literal"], best["model", "located"]) == ("resolved", "scripted/careful")
+    assert "Header, with scripted/literal: resolved, +100 (+38 to +100)" in cli("report").text
+
+
+def test_a_lead_that_proves_nothing_says_how_many_more_trials_would(stored, reported, told, store):
     run = stored(({"model": "a/x"}, "PPPP"), ({"model": "a/y"}, "PPPF"))
     assert "Model: cannot tell between a/x and a/y, which differ by +25 (" in told(run)
+    (comparison,) = reported(run)["comparisons"]
+    assert comparison["more_trials"] == comparison["differences"][0]["more_trials"] == 26
+    assert "about 26 more trials a cell (--trials 30) would settle it if the gap is real" in told(run)
+    for form in "markdown", "html":
+        assert "about 26 more trials a cell" in render(summarize(store, run), form)
+
+
+def test_advice_counts_trials_a_cell_and_allows_for_errors(stored, reported):
+    def total(cases, letters):
+        cells = [({"model": model, "case": case}, trials) for case in cases for model, trials in letters.items()]
+        return len(letters["a/x"]) + reported(stored(*cells))["comparisons"][0]["more_trials"]
+
+    assert total("a", {"a/x": "PPPP", "a/y": "PPPF"}) == 30
+    assert total("abc", {"a/x": "PPPP", "a/y": "PPPF"}) == 10
+    assert total("a", {"a/x": "PPPPEEEE", "a/y": "PPPFPPPP"}) == 60
+
+
+@pytest.mark.parametrize(
+    ("trials", "advice"),
+    [
+        (10, "+0 (-31 to +31); about 26 more trials a cell (--trials 36) would rule out a gap of 10 points."),
+        (40, "+0 (-9 to +9); a gap of 10 points is ruled out."),
+    ],
+)
+def test_level_arms_say_what_gap_is_still_possible(stored, told, trials, advice):
+    assert advice in told(stored(({"model": "a/x"}, "P" * trials), ({"model": "a/y"}, "P" * trials)))
+
+
+def test_a_dead_third_model_is_named_as_the_reason_for_no_winner(stored, reported, told):
+    run = stored(({"model": "a/x"}, "P" * 10), ({"model": "a/y"}, "F" * 10), ({"model": "a/z"}, "E" * 10))
+    assert "cannot tell, as no fixture was measured on both a/x and a/z; a/x is +100" in told(run)
+    assert reported(run)["comparisons"][0]["more_trials"] is None
+
+
+def test_the_rows_of_what_changed_are_one_question(stored, reported):
+    def changes(cases):
+        before, now = (stored(*(({"model": f"a/{case}"}, letter * 6) for case in cases)) for letter in "PF")
+        return [(row["clear"], row["more_trials"]) for row in reported(now, before)["against"]["changes"]]
+
+    assert changes("x") == [(True, None)]
+    assert changes("xy") == [(False, 1), (False, 1)]
 
 
 @pytest.mark.parametrize(("letters", "cost", "shown"), [("PPP", 0, False), ("PPP", 0.01, True), ("PPF", 0, True)])

@@ -1,18 +1,42 @@
 import itertools
 import math
 import random
+import time
 
 import pytest
-from scipy.stats import binom, binomtest
+from scipy.stats import beta, binom, binomtest, dirichlet, fisher_exact, hypergeom
 from skilltrial.harness.stats.comparisons import (
+    SMALL_GAP,
+    Difference,
     best_arm,
-    compare_arms,
     contenders,
-    difference_from_sums,
-    paired_difference,
-    unpaired_difference,
+    correct_together,
+    more_trials_to_win,
 )
 from skilltrial.harness.stats.intervals import pass_hat_k, wilson
+from skilltrial.harness.stats.paired import Paired
+from skilltrial.harness.stats.unpaired import Case, Unpaired
+
+RATES = [0, 0.05, 0.2, 0.5, 0.8, 0.95, 1]
+
+
+def paired(gaps):
+    return Difference(Paired.of(gaps), len(gaps))
+
+
+def unpaired(*cases):
+    return Difference(Unpaired(tuple(Case(*case) for case in cases)), min(cases[0][1], cases[0][3]))
+
+
+def outcomes(draw, rate, trials):
+    return [int(draw.random() < rate) for _ in range(trials)]
+
+
+def compare(scores):
+    return {
+        (first, second): paired([a - b for a, b in zip(scores[first], scores[second], strict=True)])
+        for first, second in itertools.combinations(scores, 2)
+    }
 
 
 @pytest.mark.parametrize(("passed", "total"), [(0, 1), (1, 1), (0, 20), (7, 20), (20, 20), (950, 1000)])
@@ -23,8 +47,8 @@ def test_wilson_agrees_with_scipy(passed, total):
 def test_no_trials_say_nothing():
     assert wilson(0, 0) == (0, 1)
     assert pass_hat_k(2, 2, 3) is None
-    nothing = paired_difference([])
-    assert (nothing.low, nothing.high, nothing.clear) == (-1, 1, False)
+    nothing = paired([])
+    assert (nothing.low, nothing.high, nothing.clear, nothing.more_trials) == (-1, 1, False, None)
 
 
 def test_pass_hat_k_is_unbiased():
@@ -32,59 +56,81 @@ def test_pass_hat_k_is_unbiased():
     assert expected == pytest.approx(0.8**3)
 
 
-def exact_coverage(pairs, win, loss, step=1, comparisons=1):
-    covered = 0.0
-    for wins in range(pairs + 1):
-        for losses in range(pairs + 1 - wins):
-            gap = difference_from_sums(pairs, step * wins - losses, step**2 * wins + losses, comparisons)
-            if gap.low <= step * win - loss <= gap.high:
-                ways = math.comb(pairs, wins) * math.comb(pairs - wins, losses)
-                covered += ways * win**wins * loss**losses * (1 - win - loss) ** (pairs - wins - losses)
-    return covered
+def test_paired_outcomes_are_decided_by_the_sign_test():
+    for wins, losses in [*itertools.product(range(1, 25), range(12)), (5099, 4901), (5098, 4902)]:
+        gap = paired([1] * wins + [-1] * losses + [0] * 5)
+        assert gap.sample.p_value == pytest.approx(binomtest(wins, wins + losses, alternative="greater").pvalue)
+        assert gap.clear == (binomtest(wins, wins + losses).pvalue < 0.05)
+        assert gap.low <= gap.mean <= gap.high
+
+
+@pytest.mark.parametrize("pairs", [5, 10, 20, 2000])
+def test_a_clean_sweep_has_the_exact_binomial_limit(pairs):
+    gap = paired([1] * pairs)
+    assert (gap.low, gap.high) == pytest.approx((2 * beta.ppf(0.025, pairs, 1) - 1, 1), abs=1e-4)
+
+
+@pytest.mark.parametrize("scale", [1, 30], ids=["exact", "saddlepoint"])
+def test_the_limit_for_shares_agrees_with_random_weights(scale):
+    counts = {1: 2 * scale, 1 / 3: 5 * scale, 0: 3 * scale, -1 / 2: scale}
+    means = dirichlet.rvs([*counts.values(), 1], 200_000, random_state=0) @ [*counts, -1]
+    gap = paired([value for value, count in counts.items() for _ in range(count)])
+    assert (means <= gap.low).mean() == pytest.approx(0.025, abs=0.0015)
+
+
+def test_unpaired_runs_are_decided_by_fishers_test():
+    for a, b in itertools.product(range(9), range(14)):
+        gap, table = unpaired((a, 8, b, 13)), [[a, 8 - a], [b, 13 - b]]
+        better, worse = (fisher_exact(table, alternative=side).pvalue for side in ("greater", "less"))
+        assert gap.sample.p_value == pytest.approx(better)
+        assert (gap.low > 0, gap.high < 0) == (better < 0.025, worse < 0.025)
+        assert -1 <= gap.low <= gap.mean <= gap.high <= 1
+
+
+def test_fishers_test_is_stratified_by_case():
+    gap = unpaired((10, 10, 6, 10), (4, 10, 0, 10))
+    exact = sum(hypergeom.pmf(easy, 20, 16, 10) * hypergeom.sf(13 - easy, 20, 4, 10) for easy in range(11))
+    assert gap.sample.p_value == pytest.approx(exact)
+    assert gap.low > 0
 
 
 @pytest.mark.parametrize("pairs", [3, 5, 10, 20, 40])
 @pytest.mark.parametrize("step", [1, 1 / 6], ids=["outcomes", "small gains against whole losses"])
-def test_intervals_cover_at_small_sizes(pairs, step):
-    for first, second in itertools.product([0, 0.05, 0.2, 0.5, 0.8, 0.95, 1], repeat=2):
-        assert exact_coverage(pairs, first * (1 - second), second * (1 - first), step) >= 0.95, (first, second)
-
-
-@pytest.mark.parametrize("pairs", [5, 10, 20, 40])
-@pytest.mark.parametrize("rate", [0.5, 0.8, 0.95])
-def test_each_of_15_comparisons_of_equal_arms_keeps_to_its_share(pairs, rate):
-    assert 1 - exact_coverage(pairs, rate * (1 - rate), rate * (1 - rate), comparisons=15) <= 0.05 / 15
-
-
-def test_three_wins_in_three_are_not_a_finding_but_ten_in_ten_are():
-    assert not paired_difference([1] * 3).clear
-    assert paired_difference([1] * 10).low > 0
-    assert paired_difference([-1] * 10).high < 0
-
-
-def test_only_shared_fixtures_are_compared():
-    gap = compare_arms({"a": {1: 1, 2: 0.5, 3: 0}, "b": {1: 0, 2: 0.5, 4: 1}})["a", "b"]
-    assert (gap.pairs, gap.mean) == (2, 0.5)
+def test_paired_intervals_cover(pairs, step):
+    gaps = {
+        (wins, losses): paired([step] * wins + [-1] * losses + [0] * (pairs - wins - losses))
+        for wins in range(pairs + 1)
+        for losses in range(pairs + 1 - wins)
+    }
+    limits = {counts: (gap.low, gap.high) for counts, gap in gaps.items()}
+    for first, second in itertools.product(RATES, repeat=2):
+        win, loss = first * (1 - second), second * (1 - first)
+        covered = sum(
+            math.comb(pairs, w) * math.comb(pairs - w, n) * win**w * loss**n * (1 - win - loss) ** (pairs - w - n)
+            for (w, n), (low, high) in limits.items()
+            if low <= step * win - loss <= high
+        )
+        assert covered >= 0.95, (first, second)
 
 
 @pytest.mark.parametrize(("first_total", "second_total"), [(3, 3), (5, 20), (20, 20)])
-def test_unpaired_intervals_cover_at_small_sizes(first_total, second_total):
+def test_unpaired_intervals_cover(first_total, second_total):
     counts = itertools.product(range(first_total + 1), range(second_total + 1))
-    gaps = {(a, b): unpaired_difference([(a, first_total, b, second_total)]) for a, b in counts}
-    for first, second in itertools.product([0, 0.05, 0.2, 0.5, 0.8, 0.95, 1], repeat=2):
+    gaps = {(a, b): unpaired((a, first_total, b, second_total)) for a, b in counts}
+    for first, second in itertools.product(RATES, repeat=2):
         of_a = binom.pmf(range(first_total + 1), first_total, first)
         of_b = binom.pmf(range(second_total + 1), second_total, second)
         assert sum(of_a[a] * of_b[b] for (a, b), gap in gaps.items() if gap.low <= first - second <= gap.high) >= 0.95
 
 
 def test_running_the_easy_case_more_often_is_no_unpaired_difference():
-    gap = unpaired_difference([(90, 100, 9, 10), (1, 10, 10, 100)])
-    assert (gap.mean, gap.clear) == (pytest.approx(0), False)
-    assert unpaired_difference([(90, 100, 5, 10), (5, 10, 10, 100)]).low > 0
+    gap = unpaired((90, 100, 9, 10), (1, 10, 10, 100))
+    assert (gap.mean, gap.clear) == (0, False)
+    assert unpaired((90, 100, 5, 10), (5, 10, 10, 100)).low > 0
 
 
 def arms(**passes):
-    return compare_arms({arm: {n: float(n < count) for n in range(30)} for arm, count in passes.items()})
+    return compare({arm: [int(n < count) for n in range(30)] for arm, count in passes.items()})
 
 
 def test_the_best_arm_must_beat_every_other():
@@ -94,7 +140,80 @@ def test_the_best_arm_must_beat_every_other():
     assert best_arm(arms(a=30)) is None
 
 
-def test_six_equal_arms_seldom_show_any_difference():
-    draw = random.Random(0).random
-    runs = [compare_arms({arm: {n: draw() < 0.5 for n in range(40)} for arm in range(6)}) for _ in range(300)]
-    assert sum(any(gap.clear for gap in run.values()) for run in runs) <= 15
+def test_more_rivals_do_not_raise_the_bar_for_a_winner():
+    assert best_arm(arms(a=6, b=0, c=0, d=0, e=0, f=0)) == "a"
+
+
+@pytest.mark.parametrize(("tied", "weak"), [(2, 0), (3, 0), (6, 0), (2, 4), (3, 3)])
+def test_a_wrong_winner_is_seldom_named_and_a_best_arm_seldom_dropped(tied, weak):
+    draw, rates = random.Random(0), [0.6] * tied + [0.1] * weak
+    runs = [compare({arm: outcomes(draw, rate, 40) for arm, rate in enumerate(rates)}) for _ in range(600)]
+    assert sum(best_arm(run) is not None for run in runs) <= 30
+    assert sum(0 not in contenders(run) for run in runs) <= 30
+
+
+@pytest.mark.parametrize("same_fixtures", [True, False])
+def test_many_unchanged_cells_seldom_show_a_change(same_fixtures):
+    draw = random.Random(0)
+
+    def cell(rate):
+        now, before = outcomes(draw, rate, 20), outcomes(draw, rate, 20)
+        return compare({0: now, 1: before})[0, 1] if same_fixtures else unpaired((sum(now), 20, sum(before), 20))
+
+    runs = [correct_together([cell(rate) for rate in [0.5, 0.5, 0.8, 0.95, 1] * 6]) for _ in range(300)]
+    assert sum(any(gap.clear for gap in run) for run in runs) <= 15
+
+
+def test_steady_cells_do_not_hide_one_that_broke():
+    steady = [paired([0] * 10), paired([1, -1] + [0] * 8), unpaired((10, 10, 9, 10))] * 100
+    gaps = correct_together([paired([-1] * 10), unpaired((0, 10, 10, 10)), *steady])
+    assert [gap.clear for gap in gaps] == [True, True] + [False] * 300
+
+
+@pytest.mark.parametrize(
+    "seen",
+    [[1] + [0] * 9, [1] * 4 + [-1], [-1] * 6 + [1] * 4, [1 / 3] * 4 + [0] * 4 + [-1 / 3] * 2, [1, -1] + [0] * 8],
+)
+def test_the_advised_trials_settle_it_about_four_times_in_five(seen):
+    draw, gap = random.Random(0), paired(seen)
+    reruns = [paired(draw.choices(seen, k=gap.trials + gap.more_trials)) for _ in range(300)]
+    assert 0.7 < sum(run.clear if gap.mean else run.largest < SMALL_GAP for run in reruns) / 300 < 0.9
+
+
+@pytest.mark.parametrize("seen", [[(7, 10, 4, 10)], [(5, 5, 15, 20)], [(9, 10, 9, 10), (1, 10, 1, 10)]])
+def test_the_advice_holds_for_unpaired_runs(seen):
+    draw, gap = random.Random(0), unpaired(*seen)
+    trials = gap.trials + gap.more_trials
+
+    def passes(rate):
+        return sum(outcomes(draw, rate, trials))
+
+    reruns = [unpaired(*((passes(a / n), trials, passes(b / m), trials) for a, n, b, m in seen)) for _ in range(300)]
+    assert 0.7 < sum(run.clear if gap.mean else run.largest < SMALL_GAP for run in reruns) / 300 < 0.95
+
+
+def test_the_advice_allows_for_having_to_beat_every_rival():
+    draw, rates = random.Random(0), [0.8, 0.5, 0.5, 0.5, 0.5]
+    trials = 10 + more_trials_to_win([paired([1] * 4 + [-1] + [0] * 5)] * 4)
+    runs = [compare({arm: outcomes(draw, rate, trials) for arm, rate in enumerate(rates)}) for _ in range(300)]
+    assert 0.7 < sum(best_arm(run) == 0 for run in runs) / 300 < 0.9
+
+
+@pytest.mark.parametrize(("gap", "seen", "enough"), [(1, 3, 6), (0, 10, 36)])
+def test_without_noise_the_advice_is_just_enough(gap, seen, enough):
+    assert paired([gap] * seen).more_trials == enough - seen
+    assert paired([gap] * (enough - 1)).more_trials == 1
+    assert not paired([gap] * enough).more_trials
+
+
+def test_shares_that_cancel_are_level():
+    assert paired([1 - 2 / 3, 1 / 3, -2 / 3]).mean == 0
+
+
+def test_100_000_pairs_are_quick():
+    draw = random.Random(0)
+    shares = [draw.randint(0, 7) / 7 - draw.randint(0, 9) / 9 for _ in range(100_000)]
+    gaps = [paired(shares), paired([1, -1] * 50_000), unpaired(*[(2500, 5000, 2505, 5000)] * 20)]
+    started = time.process_time()
+    assert all(gap.largest < 0.01 and gap.more_trials is not None for gap in gaps)
+    assert time.process_time() - started < 5
