@@ -17,11 +17,10 @@ class Evaluation:
         """Each group of cells is finished before the next begins."""
         self._store, self._run = store, run
         plan, done = run.plan, measured_trials(store, run)
-        self._planned = len(plan.cells) * plan.project.trials
         self._trials = chain.from_iterable(
             interleaved(cells, plan.project.trials, plan.seed, done) for cells in groups or [plan.cells]
         )
-        self.remaining: int | None = self._planned - len(done)
+        self.remaining: int | None = len(plan.cells) * plan.project.trials - len(done)
 
     def next_trial(self) -> PlannedTrial | None:
         return next(self._trials, None)
@@ -32,29 +31,15 @@ class Evaluation:
     def verdict(self, stopped: str | None) -> Verdict:
         plan, counts = self._run.plan, cell_counts(self._store, self._run)
         standing = standings(plan, counts)
-        passed, measured = sum(tally.passed for tally in counts), sum(tally.measured for tally in counts)
-        errors = sum(tally.errors for tally in counts)
         unmeasured = error_findings(self._store, self._run, counts)
-        unreadable = [note for note in plan.notes if note.status == "error"]
         failing = [cells for cells in cases_that_must_pass(plan) if standing[cells[0].index] == "never-passed"]
         below = [cell for cell in plan.cells if standing[cell.index] == "below"]
-        not_run = self._planned - measured - errors
-
-        headline = f"{passed:,} of {measured:,} measured trials passed." if measured else "Nothing was measured."
-        if errors:
-            headline += f" {errors:,} ended in an error, outside the rates."
-        if not_run:
-            headline += f" {not_run:,} did not run: {stopped}."
-        if failing:
-            headline += f" {counted(len(failing), 'case')} never passed."
-        if below:
-            headline += f" {len(below):,} of {len(counts):,} cells fell below the threshold."
 
         if failing or below:
             status = "regression"
-        elif unmeasured or unreadable or not measured:
+        elif could_not_measure(plan, counts, unmeasured):
             status = "error"
-        elif not_run and _left_open(plan, counts, standing):
+        elif _not_run(plan, counts) and _left_open(plan, counts, standing):
             status = "inconclusive"
         elif plan.project.threshold is None and any(
             counts[cell.index].failed for cell in plan.cells if not is_baseline(cell.axes)
@@ -66,7 +51,32 @@ class Evaluation:
             *(_never_passed(plan, cells, counts) for cells in failing),
             *(below_threshold(plan, cell, counts[cell.index]) for cell in below),
         ]
+        headline = describe_counts(plan, counts, stopped, failing=len(failing), below=len(below))
         return Verdict(status=status, headline=headline, findings=findings + unmeasured)
+
+
+def describe_counts(plan: Plan, counts: list[Counts], stopped: str | None, failing: int, below: int) -> str:
+    """Says how the trials ended, how many cases never passed, and how many cells are below the threshold."""
+    passed, measured = sum(tally.passed for tally in counts), sum(tally.measured for tally in counts)
+    text = f"{passed:,} of {measured:,} measured trials passed." if measured else "Nothing was measured."
+    if errors := sum(tally.errors for tally in counts):
+        text += f" {errors:,} ended in an error, outside the rates."
+    if not_run := _not_run(plan, counts):
+        text += f" {not_run:,} did not run: {stopped}."
+    if failing:
+        text += f" {counted(failing, 'case')} never passed."
+    if below:
+        text += f" {below:,} of {len(counts):,} cells fell below the threshold."
+    return text
+
+
+def could_not_measure(plan: Plan, counts: list[Counts], errors: list[Finding]) -> bool:
+    """Whether errors spoiled a cell, a suite could not be read, or no trial has a result."""
+    return any(found.status == "error" for found in errors + plan.notes) or not any(tally.measured for tally in counts)
+
+
+def _not_run(plan: Plan, counts: list[Counts]) -> int:
+    return len(plan.cells) * plan.project.trials - sum(tally.ended for tally in counts)
 
 
 def _left_open(plan: Plan, counts: list[Counts], standing: list[Standing]) -> bool:
