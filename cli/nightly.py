@@ -19,7 +19,7 @@ def nightly(
     request: RequestOptions | None = None,
     delivery: DeliveryOptions | None = None,
 ) -> int:
-    """Run with new fixtures, and compare each cell with its frozen reference.
+    """Run with new fixtures, and compare each cell with its own earlier nights.
 
     Parameters
     ----------
@@ -64,8 +64,8 @@ def _accept(targets: list[str], request: Request) -> int:
             named = draft_matrix(targets, request).cells
             cases = {(cell.axes["skill"], cell.axes["case"]) for cell in named}
             cells = [axes for axes in cells if (axes["skill"], axes["case"]) in cases]
-        accepted = sum(accept(store, axes) for axes in cells if axes["model"] in (request.model or [axes["model"]]))
-    print(f"Cells with a new reference: {accepted:,}. Each is learning until it has seven nights.")
+        accepted = accept(store, [axes for axes in cells if axes["model"] in (request.model or [axes["model"]])])
+    print(f"Cells with a new reference: {accepted:,}. Each is judged against it from the next night on.")
     return 0
 
 

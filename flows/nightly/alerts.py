@@ -1,5 +1,6 @@
-"""Tells people of a drop or of a night that could not measure, once."""
+"""Tells people what a night found wrong, once."""
 
+from ...harness.nightly.verdict import what_happened
 from ...harness.project import Alerts
 from ...harness.run import Finding
 from ...harness.store import Store, troubles
@@ -27,11 +28,10 @@ async def send_news(store: Store, alerts: Alerts, findings: list[Finding]) -> li
 
 async def deliver(name: str, channel: Channel, news: list[Finding]) -> Finding | None:
     """Returns why it failed, if it did."""
-    dropped = any(problem.status == "regression" for problem in news)
     lines = [f"{problem.subject}: {problem.text}"[:_LONGEST_LINE] for problem in news[:_MOST_LINES]]
     if len(news) > _MOST_LINES:
         lines.append(f"{len(news) - _MOST_LINES} more are in the report.")
-    subject = f"skilltrial: {'a pass rate dropped' if dropped else 'could not measure'}"
+    subject = f"skilltrial: {'; '.join(dict.fromkeys(map(what_happened, news)))}"
     try:
         # Chat services read <...> as a mention or a link.
         await channel(subject, "\n".join(lines).replace("<", "‹"))

@@ -1,1 +1,1 @@
-"""`nightly`: new fixtures each night, and each cell held against its frozen reference."""
+"""`nightly`: new fixtures each night, and each cell held against the nights before."""

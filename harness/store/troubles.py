@@ -1,4 +1,4 @@
-"""What keeps nights from measuring, since when, and who has been told."""
+"""What is wrong at night besides a drop, since when, and who has been told."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,10 +8,15 @@ from .store import Store
 
 class Trouble(NamedTuple):
     subject: str
-    """A model, a skill that cannot be read, or the night as a whole."""
+    """A model, a skill that cannot be read, the night as a whole, or a rule that a case or cell breaks."""
     case: str = ""
     """Empty for the subject as a whole."""
     cause: str = ""
+
+
+def stands(store: Store, trouble: Trouble) -> bool:
+    known = "SELECT 1 FROM troubles WHERE (subject, case_name, cause) = (?, ?, ?)"
+    return bool(store.connection.execute(known, trouble).fetchone())
 
 
 def standing_since(store: Store, signs: Iterable[Trouble], now: str) -> str:

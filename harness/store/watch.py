@@ -13,25 +13,37 @@ class CellNight(NamedTuple):
     run: str
     passed: int
     measured: int
-    cells: int
-    """How many were measured that night."""
+    watched: int
+    """How many pass rates were measured that night: the cells, and each skill's cases together."""
     covered: bool
     """Whether the skill had its turn in the rotation."""
     skill_digest: str
     suite_digest: str
     model_version: str
 
+    @property
+    def failed(self) -> int:
+        return self.measured - self.passed
+
+
+class Totals(NamedTuple):
+    """A cell's trials over all its nights."""
+
+    axes: Axes
+    passed: int
+    failed: int
+
 
 def save_night(store: Store, run: Run, nights: Iterable[tuple[Axes, CellNight]]) -> None:
     with store.writing() as database:
         for axes, night in nights:
-            database.execute("INSERT OR IGNORE INTO watched (axes) VALUES (?)", (_key(axes),))
+            database.execute("INSERT OR IGNORE INTO watched (axes) VALUES (?)", (cell_key(axes),))
             database.execute(
                 """
                 INSERT OR REPLACE INTO nights
                 SELECT watched.id, position, ?, ?, ?, ?, ?, ?, ? FROM watched, runs WHERE axes = ? AND runs.id = ?
                 """,
-                (*night[1:], _key(axes), run.id),
+                (*night[1:], cell_key(axes), run.id),
             )
 
 
@@ -39,26 +51,38 @@ def watched_cells(store: Store) -> list[Axes]:
     return [json.loads(axes) for (axes,) in store.connection.execute("SELECT axes FROM watched")]
 
 
-def history(store: Store, axes: Axes, until: Run | None = None) -> list[CellNight]:
-    """A cell's measured nights since its reference began, oldest first."""
+def history(store: Store, axes: Axes, until: Run | None = None) -> dict[int, CellNight]:
+    """A cell's nights since its reference began, measured or not, by their position in the store and oldest first."""
     rows = store.connection.execute(
         """
-        SELECT runs.id, passed, measured, cells, covered, skill_digest, suite_digest, model_version
+        SELECT night, runs.id, passed, measured, cells, covered, skill_digest, suite_digest, model_version
         FROM watched JOIN nights ON cell = watched.id JOIN runs ON position = night
-        WHERE axes = ?1 AND night >= reference_from AND measured
+        WHERE axes = ?1 AND night >= reference_from
             AND (?2 IS NULL OR night <= (SELECT position FROM runs WHERE id = ?2))
         ORDER BY night
         """,
-        (_key(axes), until and until.id),
+        (cell_key(axes), until and until.id),
     )
-    return list(map(CellNight._make, rows))
+    return {position: CellNight(*night) for position, *night in rows}
+
+
+def totals(store: Store, until: Run) -> list[Totals]:
+    """Adds up each cell's nights, including those before its reference was restarted."""
+    rows = store.connection.execute(
+        """
+        SELECT axes, sum(passed), sum(measured - passed) FROM watched JOIN nights ON cell = watched.id
+        WHERE night <= (SELECT position FROM runs WHERE id = ?) GROUP BY watched.id
+        """,
+        (until.id,),
+    )
+    return [Totals(json.loads(axes), passed, failed) for axes, passed, failed in rows]
 
 
 def restart_reference(store: Store, axes: Axes, run_id: str) -> None:
     with store.writing() as database:
         database.execute(
             "UPDATE watched SET reference_from = (SELECT position FROM runs WHERE id = ?) WHERE axes = ?",
-            (run_id, _key(axes)),
+            (run_id, cell_key(axes)),
         )
 
 
@@ -92,6 +116,6 @@ def model_versions(store: Store, run: Run) -> dict[int, str]:
     return {cell: ", ".join(names) for cell, names in versions.items()}
 
 
-def _key(axes: Axes) -> str:
-    """Turning lift on or off does not make a cell a new one."""
+def cell_key(axes: Axes) -> str:
+    """Identifies a cell across nights. Turning lift on or off does not make it a new one."""
     return json.dumps({axis: value for axis, value in axes.items() if axis != "arm"}, sort_keys=True)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
@@ -28,3 +29,15 @@ def webhook(project_folder, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def night(cli, apple, webhook):
+    return lambda more="", trials=1: cli(f"nightly --direct --json --trials {trials} {more}")
+
+
+@pytest.fixture
+def orchard(apple):
+    for name in ("fig", "pear"):
+        suite = Path(shutil.copytree(apple, apple.parent / name), "evals/trials.yaml")
+        suite.write_text(suite.read_text().replace("/apple", f"/{name}"))

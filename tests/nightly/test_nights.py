@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 import socket
 from functools import partial
@@ -13,18 +12,6 @@ from skilltrial.harness.request import Request
 from skilltrial.harness.store import Store
 
 SCRIPT = Path("skills/apple/scripts/checksum.sh")
-
-
-@pytest.fixture
-def night(cli, apple, webhook):
-    return lambda more="", trials=1: cli(f"nightly --direct --json --trials {trials} {more}")
-
-
-@pytest.fixture
-def orchard(apple):
-    for name in ("fig", "pear"):
-        suite = Path(shutil.copytree(apple, apple.parent / name), "evals/trials.yaml")
-        suite.write_text(suite.read_text().replace("/apple", f"/{name}"))
 
 
 def test_a_week_of_learning_then_one_alert_for_a_drop_until_it_is_accepted(cli, night, webhook):
@@ -75,11 +62,6 @@ def test_a_standing_error_is_told_once_across_other_nights_and_hides_no_new_one(
     Path("skills/fig/evals/trials.yaml").write_text("cases: [")
     assert [night().code for _ in range(2)] == [3, 3]
     assert len(webhook.alerts) == 2
-
-
-def test_a_threshold_sets_the_exit_code_and_raises_no_alarm(night, webhook):
-    SCRIPT.write_text("exit 1")
-    assert (night("--threshold 0.9").code, webhook.alerts) == (1, [])
 
 
 def test_a_killed_night_is_told_by_the_next(night, webhook):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from skilltrial.harness.nightly.drift import Alarm, assess
-from skilltrial.harness.nightly.history import Night
+from scipy.stats import binom
+from skilltrial.harness.nightly.statistics import Alarm, Night, assess, assess_cases, clearly_misses
 
 MISSED = None
 
@@ -28,7 +28,7 @@ def test_the_first_seven_measured_nights_are_learning():
     assert (assess([]).state, assess([]).reference) == ("learning", None)
     assert assess(nights([30, MISSED] * 7)).state == "learning"
     drift = assess(nights([27] * 7 + [30]))
-    assert (drift.state, drift.reference, drift.recent) == ("steady", 0.9, 1)
+    assert (drift.state, drift.reference, drift.recent) == ("steady", 0.9, 192 / 210)
 
 
 @pytest.mark.parametrize("passed", [0, 30])
@@ -88,10 +88,62 @@ def test_later_nights_never_move_an_earlier_alarm():
 
 def test_a_year_of_50_stable_cells_raises_at_most_one_alarm_a_month():
     random = np.random.default_rng(0)
-    years = [simulated([(0.5, 0.8, 0.95)[cell % 3]] * 365, random) for cell in range(50 * 3)]
+    years = [simulated([(0.05, 0.2, 0.5, 0.8, 0.95, 1)[cell % 6]] * 365, random) for cell in range(50 * 3)]
     assert sum(len(assess(year).alarms) for year in years) <= 12 * 3
 
 
 def test_a_drop_from_95_to_60_is_caught_within_two_nights():
     random = np.random.default_rng(0)
     assert sum(assess(simulated([0.95] * 20 + [0.6] * 2, random)).state == "dropped" for _ in range(500)) >= 450
+
+
+@pytest.mark.parametrize("good", range(1, 8))
+def test_a_break_while_learning_alerts_that_night_and_stays_out_of_the_reference(good):
+    history = nights([29] * good + [0] * 40)
+    assert (news(history), assess(history).reference) == ({good: "dropped"}, 29 / 30)
+
+
+def test_a_drop_that_takes_nights_to_become_clear_stays_out_of_the_reference():
+    drift = assess(nights([3] + [0] * 20, total=3))
+    [alarm] = drift.alarms
+    assert (drift.reference, alarm.last_good, alarm.raised > 3) == (1, 0, True)
+
+
+def test_a_cell_recovers_from_a_break_on_night_2_though_its_first_night_was_lucky():
+    assert news(nights([20, 0, 19, 19, 19], total=20)) == {1: "dropped", 4: "recovered"}
+
+
+def news_of_cases(*cases, total=3):
+    """The nights of the alarms that are news: of the cases together, and of any case alone."""
+    together, alone = assess_cases([nights(passes, total) for passes in cases])
+    own = [alarm.raised for drift in alone for alarm in drift.alarms if alarm.news]
+    return [alarm.raised for alarm in together.alarms], own
+
+
+def test_cases_together_show_a_break_first_and_their_own_alarms_are_no_news():
+    assert news_of_cases(*[[3] + [0] * 20] * 6) == ([1], [])
+
+
+def test_one_broken_case_is_not_a_drop_of_the_cases_together():
+    assert news_of_cases([20] + [0] * 20, *[[20] * 21] * 2, total=20) == ([], [1])
+
+
+def test_a_drop_of_the_cases_together_does_not_hide_a_later_break_of_one():
+    assert news_of_cases([10] + [7] * 9 + [0] * 5, *[[10] + [7] * 14] * 9, total=10) == ([1], [10])
+
+
+def test_errors_in_an_easy_case_are_not_a_drop_of_the_cases_together():
+    together, _ = assess_cases([nights([30] * 7) + nights([1] * 7, total=1), nights([0] * 14)])
+    assert together.state == "steady"
+
+
+@pytest.mark.parametrize("cells", [1, 720])
+def test_a_clear_miss_is_an_exact_binomial_test_that_allows_for_wobble(cells):
+    chance = 1 / (30 * max(cells, 50) * 6)
+    found = [clearly_misses(nights([passed], cells=cells), 0.9) for passed in range(31)]
+    assert found == [binom.cdf(passed, 30, 0.87) < chance for passed in range(31)]
+
+
+def test_misses_add_up_over_nights_until_the_threshold_is_met():
+    histories = ([0], [0, MISSED, 0], [0, 0, 3, 0])
+    assert [clearly_misses(nights(passes, total=3), 0.9) for passes in histories] == [False, True, False]

@@ -1,0 +1,323 @@
+"""Decides from nightly counts whether a pass rate has dropped, or has clearly missed a threshold."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate, pairwise
+from math import copysign, exp, lgamma, log, sqrt
+from statistics import NormalDist
+from typing import Literal, NamedTuple
+
+WEEK = 7
+LEARNING_NIGHTS = WEEK
+WINDOWS = (1, 2, 3, 7, 14, 28)
+"""The short ones catch a sudden drop, the long ones a slow slide."""
+SUDDEN_NIGHTS = 3
+SMALLEST_DROP = 0.05
+NIGHTS_PER_FALSE_ALARM = 30
+FEWEST_WATCHED = 50
+"""Fewer rates than this share the false alarms as if they were this many: one cell should not cry wolf every month."""
+
+WOBBLE = 0.03
+"""A true rate is taken to vary between nights with at least this standard deviation."""
+PRIOR_NIGHTS = 7
+LARGEST_JUMP = 0.1
+"""One freak night adds no more than this to the sum behind the wobble."""
+
+# These are in standard errors.
+ALREADY_LOW = 1.5
+"""A week this far under the reference, just before a drop, was part of it."""
+OTHERS_FELL_TOO = 2.0
+"""A drop is more than a few cases' own if the other cases fell this far."""
+CLEAR_STEP = 3.0
+"""Nights this far above a drop have left it, and nights this far below it are a new break."""
+BACK_AT_REFERENCE = 0.5
+
+
+class Night(NamedTuple):
+    passed: int
+    total: int
+    """Trials without an error. 0 if the cell was not run or could not be measured."""
+    watched: int
+    """How many pass rates were watched that night. They share one false alarm a month."""
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """A drop. Nights are positions in the history that was given."""
+
+    raised: int
+    last_good: int
+    pace: Literal["sudden", "slow"]
+    """Slow if the fall took more than three nights to show."""
+    recovered: int | None = None
+    news: bool = True
+    """False for a case's part in a drop that its cases together had already shown."""
+
+    def stands_on(self, night: int) -> bool:
+        return self.raised <= night and (self.recovered is None or night < self.recovered)
+
+
+@dataclass(frozen=True)
+class Drift:
+    learning: bool
+    """Whether the latest night became part of the reference."""
+    reference: float | None
+    """The rate over the first seven measured nights, or over those before a drop."""
+    recent: float | None
+    """The rate over the last seven measured nights, not reaching back past a drop or a recovery."""
+    alarms: tuple[Alarm, ...]
+    """All since the reference was accepted."""
+
+    @property
+    def drop(self) -> Alarm | None:
+        """The latest alarm, if it still stands."""
+        return self.alarms[-1] if self.alarms and self.alarms[-1].recovered is None else None
+
+    @property
+    def state(self) -> Literal["learning", "steady", "dropped"]:
+        return "dropped" if self.drop else "learning" if self.learning else "steady"
+
+
+class History:
+    """The measured nights, arranged to compare any two spans in constant time. A span is a range of them."""
+
+    def __init__(self, nights: Sequence[Night]) -> None:
+        self.positions = [position for position, night in enumerate(nights) if night.total]
+        measured = [nights[position] for position in self.positions]
+        self.watched = [night.watched for night in measured]
+        self.passed = [0, *accumulate(night.passed for night in measured)]
+        self.total = [0, *accumulate(night.total for night in measured)]
+        self._squared_totals = [0, *accumulate(night.total**2 for night in measured)]
+        # Differences between neighbouring nights measure the wobble without mistaking a slide for it.
+        self._jumps = [WOBBLE**2, *(_excess_variance(*neighbours) for neighbours in pairwise(measured))]
+        self._jump_sums = [0.0, *accumulate(self._jumps)]
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def span(self, start: int, stop: int) -> range:
+        """The measured nights between two positions in the history that was given."""
+        return range(bisect_left(self.positions, start), bisect_left(self.positions, stop))
+
+    def rate(self, span: range) -> float:
+        return (self.passed[span.stop] - self.passed[span.start]) / (self.total[span.stop] - self.total[span.start])
+
+    def fall(self, high: range, low: range) -> float:
+        """By how many standard errors `low` is under `high`: the signed root of a likelihood ratio, less for wobble.
+
+        The wobble is learned from the nights before `low`, so that a fall cannot excuse itself.
+        """
+        (high_passed, high_total), (low_passed, low_total) = self._counts(high), self._counts(low)
+        shared = (high_passed + low_passed) / (high_total + low_total)
+        if shared in (0, 1):
+            return 0.0
+        deviance = _deviance(high_passed, high_total, shared) + _deviance(low_passed, low_total, shared)
+        sampling = shared * (1 - shared) * (1 / high_total + 1 / low_total)
+        wobble = self._wobble(low.start) * (self._weight(high) + self._weight(low))
+        size = sqrt(max(0.0, deviance) * sampling / (sampling + wobble))
+        return copysign(size, high_passed / high_total - low_passed / low_total)
+
+    def forget_wobble(self, span: range) -> None:
+        """The steps into and out of a real drop are not noise, and must not hide the next one."""
+        self._jumps[span.start : span.stop] = [self._wobble(span.start)] * len(span)
+        self._jump_sums = [0.0, *accumulate(self._jumps)]
+
+    def _counts(self, span: range) -> tuple[int, int]:
+        return self.passed[span.stop] - self.passed[span.start], self.total[span.stop] - self.total[span.start]
+
+    def _weight(self, span: range) -> float:
+        """How much of one night's wobble is left in the span's rate: 1/n for n equal nights."""
+        squared = self._squared_totals[span.stop] - self._squared_totals[span.start]
+        return squared / (self.total[span.stop] - self.total[span.start]) ** 2
+
+    def _wobble(self, before: int) -> float:
+        return max(WOBBLE**2, (self._jump_sums[before] + PRIOR_NIGHTS * WOBBLE**2) / (before + PRIOR_NIGHTS))
+
+
+def _deviance(passed: int, total: int, rate: float) -> float:
+    failed = total - passed
+    of_passes = passed * log(passed / (total * rate)) if passed else 0.0
+    of_failures = failed * log(failed / (total * (1 - rate))) if failed else 0.0
+    return 2 * (of_passes + of_failures)
+
+
+def _excess_variance(first: Night, second: Night) -> float:
+    """Half the squared step between two nights, less what sampling alone would explain."""
+    total = first.total + second.total
+    shared = (first.passed + second.passed) / total
+    sampling = shared * (1 - shared) * total / (total - 1) * (1 / first.total + 1 / second.total)
+    return min(LARGEST_JUMP, ((first.passed / first.total - second.passed / second.total) ** 2 - sampling) / 2)
+
+
+def assess(nights: Sequence[Night]) -> Drift:
+    """Judges one pass rate from its nights since the reference was accepted, oldest first and tonight last.
+
+    Each night is judged from the nights up to it alone, so later nights never move an earlier alarm.
+    """
+    history = History(nights)
+    if not history:
+        return Drift(learning=True, reference=None, recent=None, alarms=())
+    alarms, learned, level_from = _find_alarms(history)
+    return Drift(
+        learning=len(history) <= learned,
+        reference=history.rate(range(min(learned, len(history)))),
+        recent=history.rate(range(max(level_from if alarms else 0, len(history) - WEEK), len(history))),
+        alarms=tuple(alarms),
+    )
+
+
+def _find_alarms(history: History) -> tuple[list[Alarm], int, int]:
+    """Finds every alarm, how many nights the reference may hold, and the night on which the present level began."""
+    alarms: list[Alarm] = []
+    learned, since, drop = LEARNING_NIGHTS, 1, None
+    for stop in range(2, len(history) + 1):
+        tonight = history.positions[stop - 1]
+        if drop and (recovery := _recovery(history, range(learned), drop, stop)):
+            alarms = [replace(alarm, recovered=alarm.recovered or tonight) for alarm in alarms]
+            history.forget_wobble(range(since, recovery.start + 1))
+            since, drop = recovery.start, None
+        elif fall := _further_drop(history, drop, stop) if drop else _drop(history, learned, since, stop):
+            learned = min(learned, fall.start)
+            start = fall.start if drop else _slide_start(history, range(learned), max(since, learned), fall.start)
+            pace = "sudden" if stop - start <= SUDDEN_NIGHTS else "slow"
+            alarms.append(Alarm(tonight, history.positions[start - 1], pace))
+            history.forget_wobble(fall)
+            since, drop = fall.start, fall
+    return alarms, learned, since
+
+
+def _drop(history: History, learned: int, since: int, stop: int) -> range | None:
+    """If the nights before `stop` raise an alarm, finds the span of them that is most clearly under the reference."""
+
+    def fall_from(start: int) -> float:
+        return history.fall(range(min(start, learned)), range(start, stop))
+
+    earliest = max(since, learned)
+    starts = [stop - length for length in WINDOWS if stop - length >= earliest]
+    if stop <= learned + WINDOWS[-1]:
+        # A drop may have begun on any night of learning, and take weeks to become clear.
+        starts += range(since, min(learned, stop))
+    passed, total = history.passed, history.total
+    for start in starts:
+        end = start if start < learned else learned
+        low = passed[stop] - passed[start] <= (passed[end] / total[end] - SMALLEST_DROP) * (total[stop] - total[start])
+        if low and fall_from(start) > _alarming_fall(history.watched[stop - 1]):
+            return range(max(range(since, stop), key=fall_from), stop)
+    return None
+
+
+def _slide_start(history: History, reference: range, since: int, start: int) -> int:
+    """Steps back over the weeks that were already low, though not low enough for an alarm."""
+    while (week := range(max(since, start - WEEK), start)) and history.fall(reference, week) > ALREADY_LOW:
+        start = week.start
+    return start
+
+
+def _further_drop(history: History, drop: range, stop: int) -> range | None:
+    """Finds a new break under a standing alarm. It is judged against the week before, so a slide alerts only once."""
+    return _break(history, drop, stop, _alarming_fall(history.watched[stop - 1]))
+
+
+def _break(history: History, drop: range, stop: int, least: float) -> range | None:
+    """Finds the last few nights before `stop`, if they fell by more than `least` from the level of a drop."""
+    for start in reversed(range(max(drop.stop, stop - SUDDEN_NIGHTS), stop)):
+        before, span = range(max(drop.start, start - WEEK), start), range(start, stop)
+        if history.fall(before, span) > least:
+            return span
+    return None
+
+
+def _recovery(history: History, reference: range, drop: range, stop: int) -> range | None:
+    """Finds the last nights, if they are back at the reference. It takes at least three, or a slide would flap."""
+    # A reference that a drop cut short may have been lucky, and must not be out of reach for ever.
+    near = BACK_AT_REFERENCE * sqrt(LEARNING_NIGHTS / len(reference))
+    for length in WINDOWS[2:]:
+        span = range(stop - length, stop)
+        if span.start < drop.stop:
+            break
+        if history.fall(reference, span) < near and history.fall(span, drop) > CLEAR_STEP:
+            return span
+    return None
+
+
+def assess_cases(cases: Sequence[Sequence[Night]]) -> tuple[Drift, list[Drift]]:
+    """Judges a skill's cases together, and each alone, so that one drop is news once. All list the same nights.
+
+    With few trials a night, the cases together show a break long before any one of them can.
+    """
+    alone = [assess(nights) for nights in cases]
+    together = assess(_pooled(cases) if len(cases) > 1 else [])
+    shared = tuple(alarm for alarm in together.alarms if _is_shared(alarm, cases, alone))
+    return replace(together, alarms=shared), [
+        replace(drift, alarms=tuple(replace(alarm, news=_is_news(alarm, nights, shared)) for alarm in drift.alarms))
+        for nights, drift in zip(cases, alone, strict=True)
+    ]
+
+
+def _pooled(cases: Sequence[Sequence[Night]]) -> list[Night]:
+    """Adds the cases up, each scaled to the night's fewest trials: errors in an easy case must not look like a drop."""
+    pooled = []
+    for nights in zip(*cases, strict=True):
+        fewest = min(night.total for night in nights)
+        passed = round(fewest * sum(night.passed / night.total for night in nights)) if fewest else 0
+        pooled.append(Night(passed, fewest * len(nights), nights[0].watched))
+    return pooled
+
+
+def _is_shared(alarm: Alarm, cases: Sequence[Sequence[Night]], alone: list[Drift]) -> bool:
+    """Whether a drop of the cases together goes beyond those that have an alarm of their own."""
+    others = [
+        nights
+        for nights, drift in zip(cases, alone, strict=True)
+        if not any(own.stands_on(alarm.raised) for own in drift.alarms)
+    ]
+    if len(others) in (0, len(cases)):
+        return bool(others)
+    history = History(_pooled(others))
+    fall = history.span(alarm.last_good + 1, alarm.raised + 1)
+    return history.fall(range(max(0, fall.start - WEEK), fall.start), fall) > OTHERS_FELL_TOO
+
+
+def _is_news(alarm: Alarm, nights: Sequence[Night], shared: Sequence[Alarm]) -> bool:
+    """Whether a case's own alarm says more than the earlier alarms of the cases together."""
+    told = [earlier for earlier in shared if earlier.raised < alarm.raised and earlier.stands_on(alarm.raised)]
+    if not told:
+        return True
+    history = History(nights[: alarm.raised + 1])
+    return bool(_break(history, history.span(told[-1].last_good + 1, told[-1].raised + 1), len(history), CLEAR_STEP))
+
+
+def clearly_misses(nights: Sequence[Night], threshold: float) -> bool:
+    """Whether the nights since the threshold was last met are too far below it for chance and wobble to explain."""
+    passed = total = 0
+    measured = (night for night in reversed(nights) if night.total)
+    for length, night in enumerate(measured, 1):
+        if length > WINDOWS[-1] or night.passed / night.total >= threshold:
+            break
+        passed, total = passed + night.passed, total + night.total
+        if length in WINDOWS and _at_most(passed, total, threshold - WOBBLE) < _false_alarm_chance(night.watched):
+            return True
+    return False
+
+
+@cache
+def _at_most(passed: int, total: int, rate: float) -> float:
+    """The exact binomial chance of this many passes or fewer."""
+    if rate <= 0:
+        return 1.0
+    return sum(
+        exp(lgamma(total + 1) - lgamma(n + 1) - lgamma(total - n + 1) + n * log(rate) + (total - n) * log(1 - rate))
+        for n in range(passed + 1)
+    )
+
+
+def _false_alarm_chance(watched: int) -> float:
+    """Shares one false alarm a month among all nights, watched rates and windows."""
+    return 1 / (NIGHTS_PER_FALSE_ALARM * max(watched, FEWEST_WATCHED) * len(WINDOWS))
+
+
+@cache
+def _alarming_fall(watched: int) -> float:
+    return -NormalDist().inv_cdf(_false_alarm_chance(watched))
