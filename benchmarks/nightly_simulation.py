@@ -1,37 +1,95 @@
 """Measure the nightly watch's false alarms and detection by driving its code with simulated nights. Prints Markdown."""
 
 import argparse
-import time
+from collections import Counter
 from statistics import median
 
 import numpy as np
-from skilltrial.harness.nightly.drift import LEARNING_NIGHTS, Alarm, assess
-from skilltrial.harness.nightly.history import Night
+from skilltrial.harness.nightly.statistics import LEARNING_NIGHTS, Alarm, Night, assess, assess_cases, clearly_misses
 
 TRIALS = 30
 YEAR = 365
-RATES = (0.5, 0.8, 0.95)
+RATES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
 WATCHES = (50, 720)
+CASES = 5
+"""In each stable skill."""
+HIGHEST_THRESHOLD = 0.95
+"""A rate that wobbles below 100% really does miss a threshold of 100%."""
 WOBBLE = 0.03
 SLIDE_NIGHTS = 60
 
 random = np.random.default_rng(0)
 
 
-def simulate(rates: list[float], cells: int, wobble: float = WOBBLE) -> list[Night]:
+def simulate(rates: list[float], watched: int, trials: int = TRIALS, wobble: float = WOBBLE) -> list[Night]:
     """Each night's true rate is normal around the given one, and cut off at 0 and 1."""
-    passes = random.binomial(TRIALS, random.normal(rates, wobble).clip(0, 1))
-    return [Night(passed, TRIALS, cells) for passed in passes.tolist()]
+    passes = random.binomial(trials, random.normal(rates, wobble).clip(0, 1))
+    return [Night(passed, trials, watched) for passed in passes.tolist()]
 
 
-def stable_year(cells: int, wobble: float, years: int) -> list[str]:
-    counts, seconds = [], []
-    for _ in range(years):
-        histories = [simulate([RATES[cell % len(RATES)]] * YEAR, cells, wobble) for cell in range(cells)]
-        started = time.process_time()
-        counts.append(sum(len(assess(nights).alarms) for nights in histories))
-        seconds.append(time.process_time() - started)
-    return [str(cells), f"{wobble * 100:.0f}", f"{np.mean(counts):.1f}", str(max(counts)), f"{median(seconds):.2f}"]
+def drop_alerts(cases: list[list[Night]]) -> list[int]:
+    """The night of each drop that is news, of the cases together or alone."""
+    together, alone = assess_cases(cases)
+    return sorted(alarm.raised for drift in (together, *alone) for alarm in drift.alarms if alarm.news)
+
+
+def threshold_alerts(nights: list[Night], threshold: float) -> int:
+    """Counts the runs of nights below the threshold in which the miss became clear."""
+    alerts, told = 0, False
+    for stop, night in enumerate(nights, 1):
+        if night.passed / night.total >= threshold:
+            told = False
+        elif not told and clearly_misses(nights[:stop], threshold):
+            alerts, told = alerts + 1, True
+    return alerts
+
+
+def stable_year(cells: int, trials: int, wobble: float) -> Counter[str]:
+    """Counts a year's alerts by kind. Each cell is a case of its own, with a threshold at its own true rate."""
+    alerts = Counter[str]()
+    for first in range(0, cells, CASES):
+        rates = [RATES[cell % len(RATES)] for cell in range(first, first + CASES)]
+        cases = [simulate([rate] * YEAR, cells + cells // CASES, trials, wobble) for rate in rates]
+        alerts["drop"] += len(drop_alerts(cases))
+        for rate, nights in zip(rates, cases, strict=True):
+            alerts["threshold"] += threshold_alerts(nights, min(rate, HIGHEST_THRESHOLD))
+            # Every night is measured in full, so a case is failing from night 1 or never.
+            alerts["never, 5%" if rate == RATES[0] else "never"] += not nights[0].passed
+    return alerts
+
+
+def stable(cells: int, trials: int, wobble: float, years: int) -> list[str]:
+    found = [stable_year(cells, trials, wobble) for _ in range(years)]
+    totals = [year.total() - year["never, 5%"] for year in found]
+    means = [f"{np.mean([year[kind] for year in found]):.1f}" for kind in ("drop", "threshold", "never", "never, 5%")]
+    return [
+        str(cells),
+        str(trials),
+        f"{wobble * 100:.0f}",
+        *means[:3],
+        f"{np.mean(totals):.1f}",
+        str(max(totals)),
+        means[3],
+    ]
+
+
+def early_break(cases: int, trials: int, before: float, after: float, runs: int) -> list[str]:
+    """A skill breaks on night 2, and stays broken for two weeks."""
+
+    def alert_nights(watched: int) -> set[int]:
+        return set(drop_alerts([simulate([before], watched, trials) + broken(watched) for _ in range(cases)]))
+
+    def broken(watched: int) -> list[Night]:
+        return simulate([after] * 14, watched, trials, WOBBLE if after else 0)
+
+    small, large = ([alert_nights(watched) for _ in range(runs)] for watched in WATCHES)
+    caught = [
+        f"{sum(min(nights, default=YEAR) < night for nights in found) / runs:.1%}"
+        for found in (small, large)
+        for night in (2, 7)
+    ]
+    twice = f"{sum(len(nights) > 1 for nights in small) / runs:.1%}"
+    return [str(cases), str(trials), f"{before:.0%} to {after:.0%}", *caught, twice]
 
 
 def alarms_after(before: float, after: list[float], cells: int) -> list[tuple[int, Alarm]]:
@@ -82,10 +140,28 @@ def main() -> None:
     parser.add_argument("--years", type=int, default=10, help="simulated years a row of stable cells")
     parser.add_argument("--runs", type=int, default=2000, help="simulated drops a row")
     options = parser.parse_args()
+    settings = ((20, WOBBLE), (30, WOBBLE), (3, WOBBLE), (30, 0.05), (30, 0.08))
+    kinds = [
+        "Drops",
+        "Thresholds",
+        "Never passed",
+        "False alarms a year",
+        "In the worst year",
+        "Never passed, 5% cells",
+    ]
     show(
         "Stable cells",
-        ["Cells", "Wobble, points", "False alarms a year", "In the worst year", "CPU seconds to judge a year"],
-        [stable_year(cells, wobble, options.years) for cells in WATCHES for wobble in (WOBBLE, 0.05, 0.08)],
+        ["Cells", "Trials", "Wobble, points", *kinds],
+        [stable(cells, *setting, options.years) for cells in WATCHES for setting in settings],
+    )
+    breaks = [(1, trials, before, 0.0) for trials in (20, 10) for before in (1.0, 0.8, 0.5)]
+    breaks += [(1, 30, 0.95, 0.5), (1, 5, 1.0, 0.0), (1, 3, 1.0, 0.0)]
+    breaks += [(3, 3, 1.0, 0.0), (6, 3, 1.0, 0.0), (6, 3, 0.8, 0.0), (6, 5, 0.8, 0.0), (6, 5, 0.95, 0.5)]
+    caught = ["On night 2", "By night 7", "On night 2, of 720", "By night 7, of 720"]
+    show(
+        "Breaks on night 2",
+        ["Cases", "Trials", "Break", *caught, "Alerted twice"],
+        [early_break(*row, options.runs) for row in breaks],
     )
     drops = ((0.95, 0.6), (0.95, 0.8), (0.8, 0.5))
     show(
