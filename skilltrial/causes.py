@@ -123,8 +123,8 @@ class Cause(StrEnum):
     )
     UNSUPPORTED = _error(
         "unsupported",
-        "The skill needs MCP (`allowed-tools` lists an MCP tool, or the body names one and the trial failed), or the "
-        "[host](hosts.md#outcomes) cannot run this case or model.",
+        "The skill needs MCP (`allowed-tools` lists an MCP tool, or the agent gave up for want of one that the body "
+        "names), or the [host](hosts.md#outcomes) cannot run this case or model.",
         resume_helps=False,
         from_skill=True,
     )

@@ -1,7 +1,8 @@
 """The watch on each case. One broken case in twenty moves the pass rate too little for the pooled test to see."""
 
 from functools import lru_cache
-from math import exp, log
+from math import exp, log, ulp
+from operator import mul
 from statistics import fmean
 from typing import Literal, NamedTuple
 
@@ -29,27 +30,21 @@ class Table(NamedTuple):
             return Table(both + new, old_only + (not new), new_only, neither)
         return Table(both, old_only, new_only + new, neither + (not new))
 
-    @property
-    def old(self) -> int:
-        return self.both + self.old_only
-
-    @property
-    def new(self) -> int:
-        return self.both + self.new_only
-
     def log_likelihood(self, old_rate: float, new_rate: float) -> float:
-        pairs = sum(self)
-        terms = (
-            *((self.old, old_rate), (pairs - self.old, 1 - old_rate)),
-            *((self.new, new_rate), (pairs - self.new, 1 - new_rate)),
-        )
-        return sum(count * log(chance) for count, chance in terms if count)
+        return sum(map(mul, self, _log_chances(old_rate, new_rate)))
+
+
+@lru_cache(maxsize=4096)
+def _log_chances(old: float, new: float) -> list[float]:
+    """Of each entry of a table, where the sides hold independently at these rates."""
+    chances = old * new, old * (1 - new), (1 - old) * new, (1 - old) * (1 - new)
+    return [log(chance or ulp(0)) for chance in chances]
 
 
 @lru_cache(maxsize=4096)
 def odds_of_no_break(table: Table) -> float:
     """How much better one unchanged rate explains the pairs than the likeliest break does, as a logarithm."""
-    rate = (table.old + table.new) / (2 * sum(table) or 1)
+    rate = (2 * table.both + table.old_only + table.new_only) / (2 * sum(table) or 1)
     return table.log_likelihood(rate, rate) - max(table.log_likelihood(*rates) for rates in BREAKS)
 
 
@@ -61,7 +56,7 @@ def evidence_of_break(table: Table) -> float:
     """
     odds = [table.log_likelihood(old, new) - table.log_likelihood(*[(old + new) / 2] * 2) for old, new in BREAKS]
     best = max(odds)
-    return best + log(fmean(exp(each - best) for each in odds))
+    return best + log(fmean([exp(each - best) for each in odds]))
 
 
 class CaseWatch:
@@ -89,7 +84,6 @@ class CaseWatch:
         """The table of anything that has not failed yet."""
         self._suspects: dict[Failure, Table] = {}
         """The pairs since each thing's first loss, in the order of those losses."""
-        self._cleared = False
 
     @property
     def state(self) -> Literal["open", "cleared", "broken", "unmeasured"]:
@@ -98,7 +92,10 @@ class CaseWatch:
             return "broken"
         if self.errors > counted:
             return "unmeasured" if self.errors >= MOST_ERRORS else "open"
-        return "cleared" if self._cleared and not (self.must_pass and counted < TRIES_TO_PASS) else "open"
+        if not counted or (self.must_pass and counted < TRIES_TO_PASS):
+            return "open"
+        tables = (self._unblemished, *self.tables.values()) if self.pairs[0].old else ()
+        return "cleared" if all(odds_of_no_break(table) >= self._odds_to_clear for table in tables) else "open"
 
     @property
     def pairs_wanted(self) -> int:
@@ -127,9 +124,7 @@ class CaseWatch:
         self.pairs.append(pair)
         if not pair.counts:
             self.errors += 1
-        elif pair.old is None:
-            self._cleared = True
-        else:
+        elif pair.old:
             self._compare(pair.old.failures, pair.new.failures, in_full=pair.measured)
         return pair
 
@@ -142,11 +137,11 @@ class CaseWatch:
             elif held == (True, False):
                 self._suspects[failure] = Table()
         self._unblemished = self._unblemished.add(True, True)
-        self._cleared = min(map(odds_of_no_break, (self._unblemished, *self.tables.values()))) >= self._odds_to_clear
         # The nth suspect gets 1 / (n² + n) of the false alarms, so the shares do not depend on the number of checks.
         for rank, (failure, table) in enumerate(self._suspects.items(), 1):
-            if not self.broken and evidence_of_break(table) >= log(rank * (rank + 1) / self._false_alarm):
-                self.broken = failure
+            is_losing = table.old_only > table.new_only
+            if is_losing and evidence_of_break(table) >= log(rank * (rank + 1) / self._false_alarm):
+                self.broken = self.broken or failure
 
 
 def _never_held(results: list[Result]) -> Result:

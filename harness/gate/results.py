@@ -81,7 +81,7 @@ class Result:
         return 1 - self.count(Kind.STATEMENT) / self.statements
 
     def count(self, *kinds: Kind) -> int:
-        return sum(failure.kind in kinds for failure in self.failures)
+        return len([failure for failure in self.failures if failure.kind in kinds])
 
 
 class Pair(NamedTuple):

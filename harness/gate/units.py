@@ -110,7 +110,7 @@ class UnitTest:
         self._random = Random(f"{seed}/{unit.skill}/{unit.setting}")
         self._draws: deque[CaseWatch] = deque()
         self._drawing = bool(self.margins)
-        self._errors = self._errors_in_a_row = self._excess_errors = self._losses = 0
+        self._errors = self._errors_in_a_row = self._hidden_losses = self._losses = 0
 
     def next_fixture(self) -> Fixture | None:
         if self.conclusion or self.started == self.unit.max_pairs(self._settings) or not (case := self._next_case()):
@@ -181,9 +181,9 @@ class UnitTest:
                     more_failures = new.count(*kinds) - old.count(*kinds)
                     margin.add(more_failures > 0, more_failures < 0)
             else:
-                # Errors that only the new side has in excess may hide failures, so they count against a pass.
+                # An error may hide a failure. The losses that errors would add if they did count against a pass.
                 score = new.score if question == "default floor" else new.passed
-                margin.add(old.passed, score, unseen=max(0, self._excess_errors))
+                margin.add(old.passed, score, unseen=max(0, self._hidden_losses))
             too_near = question == "default floor" and len(self.drawn) >= DEFAULT_FLOOR_DRAWS and not margin.held
             if margin.fell or too_near:
                 self.conclusion, self.fallen = "fell", question
@@ -192,7 +192,7 @@ class UnitTest:
     def _count_error(self, pair: Pair) -> None:
         self._errors += 1
         self._errors_in_a_row += 1
-        self._excess_errors += (pair.old is None or pair.old.measured) - pair.new.measured
+        self._hidden_losses += (pair.old is None or pair.old.passed) - pair.new.passed
         too_frequent = self._errors >= max(2 * MOST_ERRORS, MOST_ERROR_SHARE * len(self.drawn))
         if too_frequent or self._errors_in_a_row == MOST_ERRORS:
             self.conclusion = "errors"

@@ -120,9 +120,10 @@ class Report:
                 what = (
                     "of its judged statements" if any(pair.new.statements for pair in best.drawn) else "of its trials"
                 )
+                what += f" ({group})" if group else ""
                 text = (
                     f"A new skill must clearly reach {percent(DEFAULT_FLOOR)} on its best model. "
-                    f"On {best.unit.setting} it reached {percent(_mean_score(best))} {what}{f' ({group})' * bool(group)}."
+                    f"On {best.unit.setting} it reached {percent(_mean_score(best))} {what}."
                 )
                 yield objection_to(skill, "a new skill under the default floor", text, self.accepted)
 

@@ -282,8 +282,22 @@ async def test_a_skill_that_needs_mcp_is_unsupported(attempt, snapshot_of, serve
     record = await attempt(snapshot_of("expect: [equals: x]", skill=declared))
     assert (record.outcome, record.cause, server.requests) == ("error", "unsupported", [])
     assert (await attempt(snapshot_of("without_mcp: true\nexpect: [equals: x]", skill=declared), "y")).outcome == "fail"
+
+
+@pytest.mark.parametrize(
+    ("moves", "cause"),
+    [
+        (["x"], ""),
+        (["y"], "wrong-value"),
+        (["The MCP tool is not available, so I used the file: y"], "wrong-value"),
+        ([Call("mcp__jira__search", {}), Call("Bash", {"command": "echo y"}), "y"], "wrong-value"),
+        ([Call("mcp__jira__search", {}), "Sorry."], "unsupported"),
+        (["I don't have the Jira MCP server, so I can't search."], "unsupported"),
+    ],
+)
+async def test_a_mention_of_mcp_excuses_only_an_agent_that_gave_up_for_want_of_it(attempt, snapshot_of, moves, cause):
     mentioned = snapshot_of("expect: [equals: x]", skill={"SKILL.md": "Use mcp__jira__search if it is there."})
-    assert [(await attempt(mentioned, answer)).cause for answer in "xy"] == ["", "unsupported"]
+    assert (await attempt(mentioned, *moves)).cause == cause
 
 
 async def test_a_100_mb_fixture(attempt, example):
@@ -303,4 +317,5 @@ async def test_a_package_that_the_suite_lacks_comes_with_its_setting(attempt, sn
 
 async def test_a_failure_is_excused_where_tools_are_named_by_their_mcp_server(attempt, snapshot_of):
     skill = {"SKILL.md": "Connect the Notion MCP server, then call `Notion:notion-search`."}
-    assert (await attempt(snapshot_of("expect: [equals: x]", skill=skill), "No")).cause == "unsupported"
+    answer = "I cannot call Notion:notion-search."
+    assert (await attempt(snapshot_of("expect: [equals: x]", skill=skill), answer)).cause == "unsupported"
