@@ -44,7 +44,7 @@ bench-stats: $(READY)
 
 test-hosts: $(READY)
 	npm install --prefix .tools --no-audit --no-fund --no-update-notifier --save-exact @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
-	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m hosts --numprocesses auto tests/hosts
+	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m hosts --numprocesses auto tests/agent/hosts
 
 .tools/promptfoo:
 	npm install --silent --no-audit --no-fund --prefix $@ promptfoo@0.121.20

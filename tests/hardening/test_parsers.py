@@ -36,7 +36,7 @@ quick = settings(
     suppress_health_check=list(HealthCheck),
 )
 ODD_VALUES = [None, True, 0, -1, 1.5, 10**30, "", "text", "\ud800", "\0", [], [None], ["a"], [{}], {}, {"type": None}]
-STREAMS = Path(__file__).parents[1] / "hosts/streams"
+STREAMS = Path(__file__).parents[1] / "agent/hosts/streams"
 
 
 def joined(*pieces):

@@ -39,8 +39,8 @@ async def test_a_process_that_keeps_changing_its_pid_is_ended(tmp_path, bash):
     assert (tmp_path / "hops").stat().st_size == hops < 3000
 
 
-@pytest.mark.parametrize("turns", range(0, 12, 2))
-async def test_cancelling_at_any_point_leaves_nothing(bash, turns):
+@pytest.mark.parametrize("steps", range(0, 12, 2))
+async def test_cancelling_at_any_point_leaves_nothing(bash, steps):
     async def trial():
         async with open_sandbox(Policy()) as sandbox:
             folders.append(sandbox.home)
@@ -51,8 +51,8 @@ async def test_cancelling_at_any_point_leaves_nothing(bash, turns):
         await bash(first, "true")
     descriptors = set(os.listdir("/proc/self/fd"))
     task = asyncio.create_task(trial())
-    for _ in range(turns + 1):
-        await asyncio.sleep(turns / 10_000)
+    for _ in range(steps + 1):
+        await asyncio.sleep(steps / 10_000)
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task

@@ -1,4 +1,4 @@
-"""Records streams/ from the real programs: `pytest -m hosts tests/hosts/record_streams.py`, with both on PATH.
+"""Records streams/ from the real programs, both on PATH: `pytest -m hosts tests/agent/hosts/record_streams.py`.
 
 Only the fields named here are kept, which leaves out the programs' own prompts.
 """

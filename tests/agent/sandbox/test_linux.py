@@ -1,4 +1,4 @@
-"""Each attempt is made twice, on things that the test made: it must fail confined, and succeed unconfined."""
+"""The guards on Linux. Each attempt, on things that the test made, must fail confined and succeed unconfined."""
 
 import ctypes
 import os
@@ -242,3 +242,10 @@ async def test_an_allowed_network_does_not_include_local_sockets(servers):
     assert await attempt(Policy(network=True), "; ".join(INTERNET).format(**servers)) == "done"
     for code in LOCAL:
         assert await attempt(Policy(network=True), code.format(**servers)) == "refused"
+
+
+async def test_a_python_built_against_old_kernel_headers_runs_commands(monkeypatch):
+    monkeypatch.delattr(os, "pidfd_open", raising=False)
+    async with open_sandbox(Policy()) as sandbox:
+        done = await sandbox.run(["sh", "-c", "sleep 9 & kill $!; echo done"], timeout=60)
+    assert done.output == "done\n"
