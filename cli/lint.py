@@ -52,7 +52,7 @@ def _report(folder: Path) -> "SkillReport":
     is_plugin = (folder / ".claude-plugin").is_dir() and not skill_file(folder)
     report = SkillReport(str(folder), folder.absolute().name, "", True, []) if is_plugin else lint_skill(folder)
     if report.loaded and any(entry.name.lower() == "evals" for entry in folder.iterdir()):
-        from ..harness.suites.lint import lint_suite
+        from ..harness.skills.suite_lint import lint_suite
 
         report.findings.extend(lint_suite(Path(os.path.abspath(folder))))
     return report

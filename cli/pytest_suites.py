@@ -15,11 +15,10 @@ from ..harness.planning import Draft
 from ..harness.record import is_baseline
 from ..harness.request import Request
 from ..harness.settings import project_of, settings_for
-from ..harness.sources.git import head_commit
-from ..harness.sources.photographer import Photographer
-from ..harness.sources.snapshot import Snapshot
-from ..harness.sources.targets import find_sources
-from ..harness.suites import Case
+from ..harness.skills.git import head_commit
+from ..harness.skills.snapshot import Snapshot, SnapshotReader
+from ..harness.skills.targets import find_sources
+from ..harness.suites.case import Case
 from ..harness.wording import command, is_scripted, visible
 
 if TYPE_CHECKING:
@@ -37,7 +36,7 @@ class Suites:
         options: dict[str, Any] = {name: config.getoption(f"skilltrial_{name}") for name in names}
         settings_file = config.getoption("skilltrial_config")
         self.request = Request(**options, config=Path(settings_file) if settings_file else None)
-        self.photographer = Photographer()
+        self.reader = SnapshotReader()
         try:
             written = project_of(self.request)
             if not self.request.model and not written.models:
@@ -120,12 +119,12 @@ class SuiteFile(pytest.File):
 
     def collect(self) -> Iterator["CaseTest"]:
         is_skill = self.path.suffix.lower() == ".md"
-        folder, photographer = self.path.parents[0 if is_skill else 1], self.suites.photographer
+        folder, reader = self.path.parents[0 if is_skill else 1], self.suites.reader
         try:
             for source in find_sources(folder):
-                if (source.folder, source.is_skill) == (folder, is_skill) and photographer.evals(source):
-                    snapshot = photographer.snapshot(source)
-                    for text in snapshot.suite.unhonoured:
+                if (source.folder, source.is_skill) == (folder, is_skill) and reader.evals(source):
+                    snapshot = reader.snapshot(source)
+                    for text in snapshot.suite.warnings:
                         self.warn(SuiteWarning(visible(text)))
                     for name, case in snapshot.suite.cases.items():
                         yield CaseTest.from_parent(self, name=name, suites=self.suites, snapshot=snapshot, case=case)

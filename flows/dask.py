@@ -26,7 +26,7 @@ from ..harness.record import PlannedTrial, Record
 from ..harness.run import Plan
 from ..harness.running.engine import Runner
 from ..harness.running.runner import case_of, open_runner
-from ..harness.sources.snapshot import Snapshot
+from ..harness.skills.snapshot import Snapshot
 
 _WORKERS_WITHIN_SECONDS = 60
 _GATHER_SECONDS = 0.02

@@ -6,10 +6,10 @@ from pydantic import BaseModel
 
 from ..agent.providers.registry import estimate_cost
 from ..harness.gate.planner import estimate_trials
+from ..harness.instructions import instructions
 from ..harness.planning import Draft
 from ..harness.record import Cell
 from ..harness.run import Finding
-from ..harness.sources.instructions import instructions
 from ..harness.wording import counted, dollars
 
 _CHARACTERS_PER_TOKEN = 4

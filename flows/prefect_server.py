@@ -20,7 +20,7 @@ from pathlib import Path
 from skilltrial.causes import Cause
 from skilltrial.errors import InputError, MeasurementError
 
-from ..harness.sources.folders import cache_folder
+from ..harness.skills.folders import cache_folder
 
 _HEALTHY_WITHIN_SECONDS = 300
 

@@ -10,10 +10,10 @@ from skilltrial.errors import InputError
 
 from ..agent.skills.skill import Skill, is_skill_file, load_skill
 from ..fixtures.tree import File, Tree
-from ..harness.sources.folders import read_tree
-from ..harness.sources.instructions import named_scripts
-from ..harness.sources.photographer import Photographer
-from ..harness.sources.targets import EXAMPLES, Source, source_at
+from ..harness.instructions import named_scripts
+from ..harness.skills.folders import read_tree
+from ..harness.skills.snapshot import SnapshotReader
+from ..harness.skills.targets import EXAMPLES, Source, source_at
 
 _WISH = re.compile(r"\b(?:wants?|needs?|asks?|asked|(?<=use this skill)|(?<=\buse)) to ([^;:(\"]+)", re.IGNORECASE)
 _ACTIVITY = re.compile(r"\bwhen (\w+ing [^;:(\"]+)", re.IGNORECASE)
@@ -80,7 +80,7 @@ def _suite_for(folder: Path) -> Tree:
 
 
 def _plugin_cases(plugin: Source) -> Iterator[str]:
-    commands = list(Photographer().snapshot(plugin, evals={}).siblings)
+    commands = list(SnapshotReader().snapshot(plugin, evals={}).siblings)
     if not commands:
         raise InputError(f"{plugin.folder}: has no skill or command to write a case for. Add one first.")
     for name in commands[:5]:

@@ -16,20 +16,19 @@ from skilltrial.errors import InputError
 from ..agent.sandbox import Policy, require_confinement
 from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.slash import leading_name
+from .instructions import instructions
 from .project import Project
 from .record import Axes, Cell
 from .request import Request
 from .run import Change, Finding, Plan, Run, SkillVersion
 from .running.matrix import cells_of
 from .settings import project_of, settings_for
-from .sources.git import head_commit
-from .sources.instructions import instructions
-from .sources.photographer import Photographer
-from .sources.plugins import unread_declarations
-from .sources.snapshot import Snapshot
-from .sources.targets import Source, shown, sources_of, target_folder
+from .skills.git import head_commit
+from .skills.plugins import unread_declarations
+from .skills.snapshot import Snapshot, SnapshotReader
+from .skills.targets import Source, shown, sources_of, target_folder
 from .store import Store
-from .suites import Case
+from .suites.case import Case
 
 FIRST_RUN_MODEL = "scripted/careful"
 
@@ -52,7 +51,7 @@ class Draft:
     """How the user would name a judge, for advice."""
 
     def chosen_cases(self, label: str, snapshot: Snapshot) -> list[Case]:
-        self.notes += [Finding(status="note", subject=label, text=text) for text in snapshot.suite.unhonoured]
+        self.notes += [Finding(status="note", subject=label, text=text) for text in snapshot.suite.warnings]
         self.known_cases |= {f"{label}/{name}" for name in snapshot.suite.cases}
         patterns = self.request.case or ["*"]
         return [
@@ -140,7 +139,7 @@ def labels_of(sources: Iterable[Source]) -> dict[Source, str]:
 def draft_matrix(targets: list[str], request: Request, default_model: str | None = FIRST_RUN_MODEL) -> Draft:
     """Every case of every skill in every cell. A skill that cannot be read does not hold up the others."""
     draft = Draft(request, settings_for(request, project_of(request), default_model))
-    photographer = Photographer()
+    reader = SnapshotReader()
     problems: list[Finding] = []
     targets = targets or ["."]
     folders = [target_folder(target) for target in targets]
@@ -148,7 +147,7 @@ def draft_matrix(targets: list[str], request: Request, default_model: str | None
     dead = [Source(link, link, None) for folder in folders for link in dead_skill_links(folder)]
     for source, label in labels_of([*sources_of(targets), *dead]).items():
         try:
-            snapshot = photographer.snapshot(source)
+            snapshot = reader.snapshot(source)
             if snapshot.digest in draft.snapshots:
                 continue
             _refuse_misspelt_commands(snapshot)

@@ -8,8 +8,8 @@ from skilltrial.errors import InputError
 
 from ..agent.providers.settings import ModelSettings
 from ..agent.skills.skill import is_skill_file
-from .environments import Needs
-from .sources.folders import PROJECT_FILE, repository_root
+from .environments.policy import SkillSettings
+from .skills.folders import PROJECT_FILE, repository_root
 from .userfiles import one_or_many, parse_yaml
 
 
@@ -91,7 +91,7 @@ class Project(BaseModel, extra="forbid"):
     """What `gate` promises, and what blocks a merge."""
     alerts: Alerts = Alerts()
     """Where `nightly` reports a drop, or a night that could not measure."""
-    skills: dict[str, Needs] = {}
+    skills: dict[str, SkillSettings] = {}
     """What each skill, by name, needs and is allowed."""
 
     @property

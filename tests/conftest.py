@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.cli.main import main
-from skilltrial.harness.sources.targets import EXAMPLES
+from skilltrial.harness.skills.targets import EXAMPLES
 
 
 @pytest.fixture(autouse=True)

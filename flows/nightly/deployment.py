@@ -18,7 +18,7 @@ from prefect.types.entrypoint import EntrypointType
 from skilltrial.errors import InputError
 
 from ...harness.request import Request
-from ...harness.sources.folders import cache_folder
+from ...harness.skills.folders import cache_folder
 from ..orchestration import run_steps
 from .mishaps import mishaps_reported
 from .planning import draft_night, tonight

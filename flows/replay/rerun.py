@@ -20,11 +20,10 @@ from ...harness.run import Plan
 from ...harness.running.redaction import Redactor
 from ...harness.running.runner import policy_for
 from ...harness.settings import project_of
-from ...harness.sources.photographer import Photographer
-from ...harness.sources.snapshot import Snapshot
-from ...harness.sources.targets import EXAMPLES, source_at
+from ...harness.skills.snapshot import Snapshot, SnapshotReader
+from ...harness.skills.targets import EXAMPLES, source_at
 from ...harness.store import Store
-from ...harness.trial.attempt import run_trial
+from ...harness.trial.run import run_trial
 
 # The trial may have run on another machine, whose temporary folder is unknown here.
 _OLD_WORKSPACE = re.compile(
@@ -117,4 +116,4 @@ def _todays_skill(old: Snapshot, folder: Path) -> Snapshot:
     """With the stored suite and name, which decide the data."""
     if (source := source_at(folder)) is None:
         raise InputError(f"{folder.absolute()}: holds no SKILL.md. Name the skill's folder with --skill.")
-    return replace(Photographer().snapshot(source, old.evals), name=old.name)
+    return replace(SnapshotReader().snapshot(source, old.evals), name=old.name)

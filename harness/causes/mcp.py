@@ -6,9 +6,9 @@ from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ...agent.trace import Trace
-from ..sources.instructions import instructions
-from ..sources.snapshot import Snapshot
-from ..suites import Case
+from ..instructions import instructions
+from ..skills.snapshot import Snapshot
+from ..suites.case import Case
 
 _TOOL = re.compile(r"\bmcp__[\w-]+")
 _QUALIFIED_TOOL = re.compile(r"`(\w+):([\w-]+)`")

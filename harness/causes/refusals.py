@@ -7,7 +7,7 @@ from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ...agent.trace import ToolUse, Trace
-from ..sources.snapshot import Snapshot
+from ..skills.snapshot import Snapshot
 from ..trial.footprints import is_injected
 
 _IN_TMP = re.compile(r"(?<![\w./$})~])(?:/private|/var)?/tmp(?![\w.-])(?:/[\w./-]*+)?")

@@ -11,8 +11,8 @@ from skilltrial.causes import Cause
 
 from ...agent.trace import Ending, ToolUse, Trace
 from ..checks.check import shortened
-from ..sources.snapshot import Snapshot
-from ..suites import Case
+from ..skills.snapshot import Snapshot
+from ..suites.case import Case
 from ..trial.footprints import Contact, is_injected
 from ..trial.skill_use import SkillUse
 from .refusals import excuse_refused_tmp

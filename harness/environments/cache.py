@@ -8,8 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..sources.folders import cache_folder
-from .needs import missing
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
+from ..skills.folders import cache_folder
 
 
 def cached_folder(content: Any, build: Callable[[Path], None]) -> Path:
@@ -29,3 +31,8 @@ def cached_folder(content: Any, build: Callable[[Path], None]) -> Path:
     except OSError as error:
         raise missing(f"Could not build an environment in {cache}: {error}. Set XDG_CACHE_HOME.") from error
     return folder
+
+
+def missing(message: str) -> MeasurementError:
+    """The error for a dependency that cannot be provided."""
+    return MeasurementError(Cause.MISSING_DEPENDENCY, message)

@@ -12,12 +12,12 @@ from skilltrial.errors import InputError
 
 from ...agent.skills.skill import is_skill_file
 from ...fixtures.tree import Tree
-from ..environments.tools import read_tools
+from ..environments.policy import read_tools
 from ..project import Project, find_project_file, load_project
-from ..sources import git
-from ..sources.checkout import check_out
-from ..sources.folders import PROJECT_FILE, read_tree, repository_root
-from ..sources.targets import Source, find_sources, source_at
+from ..skills import git
+from ..skills.folders import PROJECT_FILE, read_tree, repository_root
+from ..skills.git import check_out
+from ..skills.targets import Source, find_sources, source_at
 
 _RENAME_LIKENESS = 0.5
 

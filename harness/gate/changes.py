@@ -12,11 +12,11 @@ from pathlib import PurePosixPath
 
 from ...agent.skills.skill import BOOLEANS
 from ...fixtures.tree import File, Tree, under
+from ..instructions import instructions, is_script
 from ..run import Change
-from ..sources.instructions import instructions, is_script
-from ..sources.plugins import commands_as_skills
-from ..sources.snapshot import Snapshot
-from ..suites import Case
+from ..skills.plugins import commands_as_skills
+from ..skills.snapshot import Snapshot
+from ..suites.case import Case
 
 # All that a model sees of a skill before it chooses one.
 _CATALOG_FIELDS = ("name", "description", "when_to_use", "disable-model-invocation")
@@ -100,7 +100,7 @@ class SkillDiff:
         return [
             name
             for name, case in old.items()
-            if name in new and (repr(case) != repr(new[name]) or any(map(case.leans_on, files)))
+            if name in new and (repr(case) != repr(new[name]) or any(map(case.uses_file, files)))
         ]
 
 

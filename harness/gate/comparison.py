@@ -10,14 +10,13 @@ from skilltrial.errors import InputError
 from ...agent.skills.lint.report import lint_skill
 from ...agent.skills.slash import leading_name
 from ...fixtures.tree import Tree
-from ..environments import Needs
+from ..environments.policy import SkillSettings
 from ..planning import Draft, no_suite
 from ..run import Change, Finding, Status
-from ..sources import git
-from ..sources.photographer import Photographer
-from ..sources.snapshot import Snapshot
-from ..sources.targets import Source, evals_folder, shown
-from ..suites import Case
+from ..skills import git
+from ..skills.snapshot import Snapshot, SnapshotReader
+from ..skills.targets import Source, evals_folder, shown
+from ..suites.case import Case
 from ..trial.skill_use import own_skills
 from .base import Base
 from .changes import SkillDiff, with_name
@@ -30,8 +29,8 @@ class Comparison:
 
     draft: Draft
     base: Base
-    new: Photographer
-    old: Photographer
+    new: SnapshotReader
+    old: SnapshotReader
     _tools: dict[str, tuple[Tree, Tree]] = field(default_factory=dict)
 
     def note(self, status: Status | Literal["note"], subject: str, text: str) -> None:
@@ -165,7 +164,7 @@ class Comparison:
 
     def _changed_tools(self, skill: str) -> tuple[Tree, Tree]:
         old, new = {}, {}
-        for folder in self.draft.project.skills.get(skill, Needs()).tool_folders:
+        for folder in self.draft.project.skills.get(skill, SkillSettings()).tool_folders:
             if folder not in self._tools:
                 self._tools[folder] = self.base.changed_tools(Path(folder), self.new.ignored)
             old, new = old | self._tools[folder][0], new | self._tools[folder][1]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..record import Record
 from ..run import Change, Finding, Plan, Status
-from ..sources.targets import shown
+from ..skills.targets import shown
 from ..trial.skill_use import loaded_skills
 from ..wording import is_scripted, listed
 

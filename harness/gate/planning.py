@@ -11,10 +11,10 @@ from ..project import GateSettings, Project
 from ..request import Request
 from ..run import Finding
 from ..settings import overridden, project_of, settings_for
-from ..sources import git
-from ..sources.folders import PROJECT_FILE
-from ..sources.photographer import Photographer
-from ..sources.targets import Source, evals_folder, find_sources, shown, sources_of, target_folder
+from ..skills import git
+from ..skills.folders import PROJECT_FILE
+from ..skills.snapshot import SnapshotReader
+from ..skills.targets import Source, evals_folder, find_sources, shown, sources_of, target_folder
 from .base import Base, open_base, pair_sources
 from .comparison import Comparison
 from .request import GateRequest
@@ -43,9 +43,9 @@ def _empty_draft(request: Request, asked: GateRequest, project: Project) -> Draf
 
 
 def _self_check(targets: list[str], request: Request, asked: GateRequest) -> Draft:
-    draft, photographer = _empty_draft(request, asked, project_of(request)), Photographer()
+    draft, reader = _empty_draft(request, asked, project_of(request)), SnapshotReader()
     for source, label in labels_of(sources_of(targets)).items():
-        snapshot = photographer.snapshot(source)
+        snapshot = reader.snapshot(source)
         for case in draft.chosen_cases(label, snapshot):
             for side in ("old", "new"):
                 draft.add_case(label, case, snapshot, git.head_commit(source.folder), {"side": side})
@@ -71,7 +71,7 @@ def _compare(targets: list[str], request: Request, asked: GateRequest, base_name
 
 
 def _draft_against(base: Base, folders: list[Path], draft: Draft) -> Draft:
-    comparison = Comparison(draft, base, Photographer(_ignored(base, folders)), Photographer())
+    comparison = Comparison(draft, base, SnapshotReader(_ignored(base, folders)), SnapshotReader())
     found = {source.folder.resolve(): source for folder in folders for source in find_sources(folder)}
     if found and all(base.holds(source.folder) for source in found.values()):
         raise InputError(f"--base {base.name}: holds the new version itself. Name an older copy, or use --self-check.")

@@ -10,7 +10,7 @@ from ...agent.hosts.registry import host_named
 from ...agent.skills.headers import HEADERS
 from ..project import Project
 from ..record import NO_HEADER, Axes, Cell, PlannedTrial
-from ..suites import Case
+from ..suites.case import Case
 
 
 def cells_of(skill: str, case: Case, project: Project) -> Iterator[Axes]:

@@ -10,13 +10,12 @@ from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ...agent.sandbox import Policy
-from ..environments import Needs, prepare_policy
-from ..environments.tools import with_own_tools
+from ..environments.policy import SkillSettings, prepare_policy, with_own_tools
 from ..record import Cell, PlannedTrial, Record, error_detail
 from ..run import Plan
-from ..sources.snapshot import Snapshot
-from ..suites import Case
-from ..trial.attempt import run_trial
+from ..skills.snapshot import Snapshot
+from ..suites.case import Case
+from ..trial.run import run_trial
 from .engine import Runner
 from .opening import OpeningModel
 from .redaction import Redactor
@@ -32,7 +31,7 @@ def case_of(cell: Cell, snapshots: Mapping[str, Snapshot]) -> Case:
 def policy_for(plan: Plan, snapshot: Snapshot, hidden: tuple[Path, ...]) -> Policy:
     base = Policy(confined=plan.confined, hidden=(*hidden, Path(snapshot.origin).resolve()))
     files = {path: file.content for path, file in snapshot.flattened().items()}
-    needs, base = with_own_tools(plan.project.skills.get(snapshot.name, Needs()), snapshot.tools, base)
+    needs, base = with_own_tools(plan.project.skills.get(snapshot.name, SkillSettings()), snapshot.tools, base)
     return prepare_policy(needs, files, base)
 
 

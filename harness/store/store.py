@@ -18,8 +18,8 @@ from skilltrial.errors import InputError
 from ...fixtures.tree import File
 from ..record import Record
 from ..run import Plan, Run, Verdict
-from ..sources.folders import STORE_FILE
-from ..sources.snapshot import Snapshot
+from ..skills.folders import STORE_FILE
+from ..skills.snapshot import Snapshot
 from .database import connect, unwritable
 
 

@@ -6,12 +6,9 @@ from collections.abc import Callable
 from skilltrial.errors import InputError
 
 from ...fixtures.tree import Tree
-from .case import Case
+from .case import Suite
 from .imported import read_case_folders, read_evals_files
 from .native import read_trials
-from .suite import Suite
-
-__all__ = ["Case", "Suite", "load_suite"]
 
 Reader = Callable[[str, Tree, Tree, str], list[Suite]]
 """Takes the arguments of `load_suite`, and gives a suite for each file in its format."""
@@ -35,16 +32,16 @@ def load_suite(name: str, evals: Tree, skill: Tree, origin: str) -> Suite:
                 f"two files have a case named '{min(twice)}'. Rename or remove one.", file=f"{origin}/evals"
             )
         suite.cases |= part.cases
-        suite.unhonoured += part.unhonoured
+        suite.warnings += part.warnings
         suite.files += part.files
-    if evals and not suite.cases and not suite.unhonoured:
-        suite.unhonoured.append(
+    if evals and not suite.cases and not suite.warnings:
+        suite.warnings.append(
             f"evals/ holds no suite that can be read ({', '.join(list(evals)[:5])}). Cases go in evals/trials.yaml."
         )
     else:
         for path in filter(_LIKE_A_SUITE.fullmatch, sorted(evals.keys() - suite.files)):
-            if not any(case.leans_on(path) for case in suite.cases.values()):
-                suite.unhonoured.append(f"evals/{path}: is not run. It has neither a known name nor a known format.")
+            if not any(case.uses_file(path) for case in suite.cases.values()):
+                suite.warnings.append(f"evals/{path}: is not run. It has neither a known name nor a known format.")
     for path in filter(_MISPLACED.fullmatch, skill):
-        suite.unhonoured.append(f"{path}: is not run, and the agent can read it. Move it into evals/.")
+        suite.warnings.append(f"{path}: is not run, and the agent can read it. Move it into evals/.")
     return suite

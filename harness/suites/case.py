@@ -1,5 +1,6 @@
 """A case: a prompt, the data to generate, and what to expect."""
 
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Self
 
@@ -80,7 +81,7 @@ class Case(Recipe):
             return check.needs_skill
         return check.points_at_skill([*self.files, *self.skill_files])
 
-    def leans_on(self, path: str) -> bool:
+    def uses_file(self, path: str) -> bool:
         """Whether it uses this file in `evals/` as data or code. Python can open or import anything there."""
         return any(
             isinstance(part, FunctionName)
@@ -91,3 +92,12 @@ class Case(Recipe):
     @cached_property
     def size(self) -> int:
         return self.rough_size()
+
+
+@dataclass
+class Suite:
+    cases: dict[str, Case] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    """Whatever the files ask for that is not done, each in a sentence."""
+    files: list[str] = field(default_factory=list)
+    """Those at the top of `evals/` that the cases were read from."""

@@ -8,8 +8,7 @@ from pydantic import Field, model_validator
 from ...fixtures.spec import Spec
 from ...fixtures.tree import Tree
 from ..userfiles import parse_yaml
-from .case import Case
-from .suite import Suite
+from .case import Case, Suite
 
 
 class TrialsFile(Spec):

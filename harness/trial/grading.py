@@ -11,7 +11,7 @@ from ..checks.check import Absent, Check, Observation, Unanswerable, all_of, sho
 from ..checks.evidence import Evidence
 from ..checks.subject import TextCheck
 from ..record import CheckResult
-from ..suites import Case
+from ..suites.case import Case
 from .skill_use import loaded_skills
 
 

@@ -8,8 +8,8 @@ from posixpath import basename
 
 from ...agent.trace import ToolUse, Trace
 from ...fixtures.tree import Tree
-from ..sources.instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
-from ..sources.snapshot import Snapshot
+from ..instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
+from ..skills.snapshot import Snapshot
 from .footprints import Contact
 
 

@@ -12,10 +12,10 @@ from ...fixtures.fixture import Fixture
 from ...fixtures.templates import fill
 from ...fixtures.tree import File, Tree, part_at, under
 from ..checks.check import Absent, Check, shortened
+from ..instructions import instructions
 from ..record import NO_HEADER, PlannedTrial, is_baseline
-from ..sources.instructions import instructions
-from ..sources.snapshot import Snapshot
-from ..suites import Case
+from ..skills.snapshot import Snapshot
+from ..suites.case import Case
 from ..suites.functions import SuiteFunctions
 from ..suites.stubs import call_log, stub_files
 from .skill_use import own_skills

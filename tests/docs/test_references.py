@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 from skilltrial.agent.providers.settings import ModelSettings
-from skilltrial.harness.environments import Needs
+from skilltrial.harness.environments.policy import SkillSettings
 from skilltrial.harness.project import Alerts, GateSettings, Judge, Project
 
 SOURCE = ("agent", "cli", "fixtures", "flows", "harness", "reports", "skilltrial")
@@ -59,7 +59,7 @@ def test_named_make_targets_exist(page, root):
         ("The judge", Judge),
         ("The gate", GateSettings),
         ("Alerts", Alerts),
-        ("A skill", Needs),
+        ("A skill", SkillSettings),
     ],
 )
 def test_every_setting_is_listed_with_its_default(manual, heading, model):

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from skilltrial.harness.sources.targets import find_sources
+from skilltrial.harness.skills.targets import find_sources
 
 SKILL, SUITE = "skills/apple/SKILL.md", "skills/apple/evals/trials.yaml"
 MANIFEST = {"tools/.claude-plugin/plugin.json": '{"name": "tools"}'}

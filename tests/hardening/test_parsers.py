@@ -25,8 +25,8 @@ from skilltrial.agent.skills.slash import parse_slash
 from skilltrial.agent.surrogates import without_half_pairs
 from skilltrial.agent.trace import Trace
 from skilltrial.errors import MeasurementError
-from skilltrial.harness.environments.inline import BrokenBlock, inline_requirements
-from skilltrial.harness.sources.targets import EXAMPLES
+from skilltrial.harness.environments.python import BrokenBlock, inline_requirements
+from skilltrial.harness.skills.targets import EXAMPLES
 
 quick = settings(
     max_examples=int(os.getenv("FUZZ_EXAMPLES", "40")),

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from skilltrial.agent.sandbox import Policy, open_sandbox
-from skilltrial.harness.sources.targets import EXAMPLES
+from skilltrial.harness.skills.targets import EXAMPLES
 
 
 async def test_the_bundled_suites_are_hidden_inside_a_readable_folder():

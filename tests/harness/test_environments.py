@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from skilltrial.agent.sandbox import Policy, open_sandbox
 from skilltrial.causes import Retry
 from skilltrial.errors import MeasurementError
-from skilltrial.harness.environments import Needs, prepare_policy
-from skilltrial.harness.environments.inline import BrokenBlock, inline_requirements
+from skilltrial.harness.environments.policy import SkillSettings, prepare_policy
+from skilltrial.harness.environments.python import BrokenBlock, inline_requirements
 
-INLINE = Needs(inline_dependencies=True)
+INLINE = SkillSettings(inline_dependencies=True)
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +55,7 @@ async def run(policy, command, files=None):
 
 async def test_packages_are_built_once_and_shared_read_only(index):
     wheel = make_wheel(index, "alpha")
-    needs = Needs(packages=["alpha"])
+    needs = SkillSettings(packages=["alpha"])
     with ThreadPoolExecutor() as pool:
         first, second = pool.map(lambda _: prepare_policy(needs, {}, Policy()), range(2))
     wheel.unlink()
@@ -66,7 +66,7 @@ async def test_packages_are_built_once_and_shared_read_only(index):
 
 
 async def test_a_changed_local_wheel_is_installed_again(tmp_path):
-    needs = Needs(packages=["./alpha-1.0-py3-none-any.whl"]).relative_to(tmp_path)
+    needs = SkillSettings(packages=["./alpha-1.0-py3-none-any.whl"]).relative_to(tmp_path)
     for text in ("old", "newer"):
         make_wheel(tmp_path, "alpha", {"alpha.py": f"print({text!r})"})
         assert await run(prepare_policy(needs, {}, Policy()), "python3 -m alpha") == f"{text}\n"
@@ -80,7 +80,9 @@ async def test_inline_dependencies_work_offline_once_allowed(index):
         "broken.py": script("alpha"),
         "guide.md": script(["only-an-example"]),
     }
-    assert "No module named 'alpha'" in await run(prepare_policy(Needs(), files, Policy()), "python3 good.py", files)
+    assert "No module named 'alpha'" in await run(
+        prepare_policy(SkillSettings(), files, Policy()), "python3 good.py", files
+    )
     policy = prepare_policy(INLINE, files, Policy())
     command = "python3 good.py; uv run good.py; uv -q run --python 3 --script good.py --flag"
     assert await run(policy, command, files) == "alpha here\n" * 3
@@ -113,14 +115,14 @@ def test_a_strangers_source_package_is_not_built(index, tmp_path):
     with pytest.raises(
         MeasurementError, check=lambda error: error.retry is Retry.NO
     ):  # the project may build it, and this backend then fails
-        prepare_policy(Needs(packages=["sly"]), {}, Policy())
+        prepare_policy(SkillSettings(packages=["sly"]), {}, Policy())
     assert (tmp_path / "built").exists()
 
 
 @pytest.mark.parametrize("field", ["packages", "programs", "tool_folders", "variables"])
 def test_a_missing_need_is_named(field):
     with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="nowhere") as caught:
-        prepare_policy(Needs(**{field: ["nowhere"]}), {}, Policy())
+        prepare_policy(SkillSettings(**{field: ["nowhere"]}), {}, Policy())
     assert caught.value.cause == "missing-dependency"
 
 
@@ -134,8 +136,10 @@ async def test_tool_folders_variables_and_network(tmp_path, monkeypatch):
     with pytest.raises(
         MeasurementError, check=lambda error: error.retry is Retry.NO, match=f"tool_folders: .{program.parent}."
     ):
-        prepare_policy(Needs(programs=["greet"]), {}, Policy())
-    needs = Needs(programs=["greet"], tool_folders=["kit"], variables=["GUEST"], network=True).relative_to(tmp_path)
+        prepare_policy(SkillSettings(programs=["greet"]), {}, Policy())
+    needs = SkillSettings(programs=["greet"], tool_folders=["kit"], variables=["GUEST"], network=True).relative_to(
+        tmp_path
+    )
     policy = prepare_policy(needs, {}, Policy(hidden=(tmp_path,)))
     assert policy.network
     assert await run(policy, "greet") == "hello you\n"

@@ -3,13 +3,12 @@ from pathlib import Path
 import pytest
 from skilltrial.errors import InputError
 from skilltrial.harness.project import find_project_file, load_project
-from skilltrial.harness.sources.photographer import Photographer
-from skilltrial.harness.sources.snapshot import Snapshot
-from skilltrial.harness.sources.targets import sources_of
+from skilltrial.harness.skills.snapshot import Snapshot, SnapshotReader
+from skilltrial.harness.skills.targets import sources_of
 
 
 def snapshot_of(target):
-    return Photographer().snapshot(sources_of([str(target)])[0])
+    return SnapshotReader().snapshot(sources_of([str(target)])[0])
 
 
 def test_suites_secrets_and_stores_are_never_installed(cli, apple):

@@ -9,11 +9,10 @@ from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.fixtures.fixture import Fixture
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.record import Cell, PlannedTrial
-from skilltrial.harness.sources.photographer import Photographer
-from skilltrial.harness.sources.snapshot import Snapshot
-from skilltrial.harness.sources.targets import sources_of
+from skilltrial.harness.skills.snapshot import Snapshot, SnapshotReader
+from skilltrial.harness.skills.targets import sources_of
 from skilltrial.harness.suites import load_suite
-from skilltrial.harness.trial.attempt import run_trial
+from skilltrial.harness.trial.run import run_trial
 
 SKILL = "---\nname: demo\ndescription: Does the demo task.\n---\n\nDo as you see fit.\n"
 
@@ -75,7 +74,7 @@ def snapshot_of():
 
 @pytest.fixture
 def example():
-    return lambda name: Photographer().snapshot(sources_of([name])[0])
+    return lambda name: SnapshotReader().snapshot(sources_of([name])[0])
 
 
 @pytest.fixture

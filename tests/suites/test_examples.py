@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 from skilltrial.agent.skills.locations import LOCATIONS
-from skilltrial.harness.sources.targets import EXAMPLES
+from skilltrial.harness.skills.targets import EXAMPLES
 
 
 def edited(snapshot, path, old, new):

@@ -48,7 +48,7 @@ def imported(snapshot_of):
 def test_every_dialect_gives_the_same_case(files):
     suite = suite_of(files)
     assert suite.cases == suite_of({"evals.json": {"skill_name": "demo", "evals": [ENTRY]}}).cases
-    assert not suite.unhonoured
+    assert not suite.warnings
     [check] = suite.cases["eval-1"].expect
     assert (check.rubric, check.reference) == ("Is polite", "A fix")
 
@@ -73,7 +73,7 @@ def test_adding_an_entry_leaves_the_others_as_they_were():
     before = suite_of({"evals.json": entries}).cases
     after = suite_of({"evals.json": [ENTRY | {"id": 0}, *entries]}).cases
     assert [repr(case) for case in before.values()] == [repr(after[name]) for name in before]
-    assert not any(case.leans_on("evals.json") for case in before.values())
+    assert not any(case.uses_file("evals.json") for case in before.values())
 
 
 def test_whatever_is_not_honoured_is_named():
@@ -84,7 +84,7 @@ def test_whatever_is_not_honoured_is_named():
     suite = suite_of({"evals.json": {"evals": entries, "setup": "make"}, "eval.yaml": "tasks: []"})
     assert list(suite.cases) == ["eval-1"]
     for name in ("'asertions'", "'acceptable_skills'", '"exit"', "(eval-2): not run", "'setup'", "eval.yaml"):
-        assert name in " ".join(suite.unhonoured)
+        assert name in " ".join(suite.warnings)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_any_entry_is_run_named_or_refused(changes):
     except InputError as error:
         assert "demo/evals/evals.json: entry 1" in str(error)
     else:
-        assert suite.cases or suite.unhonoured
+        assert suite.cases or suite.warnings
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_any_entry_is_run_named_or_refused(changes):
 def test_trigger_sets(files):
     suite = suite_of(files)
     assert [(case.prompt, case.trigger) for case in suite.cases.values()] == [("Do", True), ("Don't", False)]
-    assert not suite.unhonoured
+    assert not suite.warnings
 
 
 async def test_inputs_reach_the_agent_and_its_work_reaches_the_judge(attempt, imported):
@@ -183,7 +183,7 @@ async def test_a_plugin_eval_case_is_graded_as_its_graders_say(attempt, imported
     [case] = snapshot.suite.cases.values()
     assert (case.name, case.prompt, case.max_turns) == ("notes", "Write the notes.", 5)
     for name in ("'runs'", "'web'", "'mocked'", "history_file"):
-        assert name in " ".join(snapshot.suite.unhonoured)
+        assert name in " ".join(snapshot.suite.warnings)
     write = '$ echo "- $(cat seed.txt)$EVAL_SIZE" > NOTES.md; ls -A . "$TMPDIR"'
     good = await attempt(snapshot, Call("Skill", {"name": "demo"}), write, "Notes written")
     assert (good.outcome, len(good.checks)) == ("pass", 7), good.detail
@@ -217,5 +217,5 @@ def test_patterns_mean_what_they_do_in_javascript(pattern, flags, text, found):
 
 
 def test_a_trigger_set_outside_evals_is_named():
-    [note] = load_suite("demo", {}, tree({"eval_set.json": []}), "demo").unhonoured
+    [note] = load_suite("demo", {}, tree({"eval_set.json": []}), "demo").warnings
     assert "Move it into evals/" in note

@@ -7,9 +7,9 @@ import pytest
 import yaml
 from skilltrial.errors import InputError
 from skilltrial.fixtures.tree import File
-from skilltrial.harness.sources.targets import EXAMPLES
+from skilltrial.harness.skills.suite_lint import lint_suite
+from skilltrial.harness.skills.targets import EXAMPLES
 from skilltrial.harness.suites import load_suite
-from skilltrial.harness.suites.lint import lint_suite
 from skilltrial.harness.suites.schema import trials_schema
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -68,7 +68,7 @@ def test_case_names_must_differ():
 
 def test_no_suite_is_no_error_but_an_unread_one_is_named():
     assert load_suite("demo", {}, {}, "demo").cases == {}
-    [note] = load_suite("demo", {"trails.yaml": File(b"cases: []")}, {}, "demo").unhonoured
+    [note] = load_suite("demo", {"trails.yaml": File(b"cases: []")}, {}, "demo").warnings
     assert "trails.yaml" in note
 
 

@@ -3,7 +3,7 @@
 import re
 
 from ....fixtures.tree import Tree
-from ..suite import Suite
+from ..case import Suite
 
 CASE_FILES = ("prompt.md", "case.yaml")
 

@@ -11,9 +11,8 @@ from ....agent.skills.skill import BOOLEANS
 from ....fixtures.spec import SafePath
 from ....fixtures.spelling import suggest
 from ....fixtures.tree import Tree, inside, part_at
-from ...sources.instructions import instructions
-from ..case import Case
-from ..suite import Suite
+from ...instructions import instructions
+from ..case import Case, Suite
 from .dialects import ENTRY_LISTS, FOR_READERS, PROMPT_LISTS, STATEMENT_KEYS, Entry, tidied
 from .documents import Omissions, located, read_data
 
@@ -37,9 +36,9 @@ class EvalsReader:
                 case = self._case(Entry.model_validate(written))
                 if case and suite.cases.setdefault(case.name, case) != case:
                     raise FixtureError(f"an earlier entry is also '{case.name}'. Give each its own id")
-        suite.unhonoured = self.omissions.sentences(f"evals/{path}")
+        suite.warnings = self.omissions.sentences(f"evals/{path}")
         if not entries:
-            suite.unhonoured.append(f"evals/{path}: holds no cases. List them under 'evals'.")
+            suite.warnings.append(f"evals/{path}: holds no cases. List them under 'evals'.")
         return suite
 
     def _entries(self, document: Any, filename: str) -> Iterator[Any]:

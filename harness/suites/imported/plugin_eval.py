@@ -10,8 +10,7 @@ from ....fixtures.spec import RelativePath
 from ....fixtures.tree import Tree, inside
 from ...checks.kinds import AnyCheck
 from ...userfiles import parse_yaml
-from ..case import Case
-from ..suite import Suite
+from ..case import Case, Suite
 from . import CASE_FILES
 from .documents import Omissions, located, plain_words, split_markdown
 from .graders import Grader
@@ -58,9 +57,9 @@ def read_folders(folders: list[str], evals: Tree, origin: str) -> Suite:
             case = _case(folder, evals, place, omissions)
         if case and suite.cases.setdefault(case.name, case) is not case:
             raise InputError(f"another case is also named '{case.name}'. Give each its own 'name'.", file=place)
-    suite.unhonoured = omissions.sentences("evals/")
+    suite.warnings = omissions.sentences("evals/")
     if inside("mocks", evals):
-        suite.unhonoured.append("evals/mocks/: is not used, as no trial has MCP tools.")
+        suite.warnings.append("evals/mocks/: is not used, as no trial has MCP tools.")
     return suite
 
 

@@ -3,9 +3,9 @@
 import re
 from functools import lru_cache
 
-from ...agent.skills.frontmatter import Document, FrontmatterError, parse_document
-from ...agent.skills.skill import is_skill_file
-from ...fixtures.tree import File, Tree
+from ..agent.skills.frontmatter import Document, FrontmatterError, parse_document
+from ..agent.skills.skill import is_skill_file
+from ..fixtures.tree import File, Tree
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 

@@ -17,11 +17,10 @@ from ...fixtures.templates import placeholders
 from ...fixtures.tree import Tree, part_at
 from ..checks.conduct import ScriptRan, ToolUsed
 from ..checks.text import Contains, Equals, Near
-from ..sources.instructions import instructions
-from ..sources.photographer import Photographer
-from ..sources.snapshot import Snapshot
-from ..sources.targets import shown, source_at
-from . import Case
+from ..instructions import instructions
+from ..suites.case import Case
+from .snapshot import Snapshot, SnapshotReader
+from .targets import shown, source_at
 
 SHORTEST_TELLING_ANSWER = 3
 
@@ -32,11 +31,11 @@ def lint_suite(folder: Path) -> list[Finding]:
         source = source_at(folder)
         if source is None:
             return []
-        snapshot = Photographer().snapshot(source)
+        snapshot = SnapshotReader().snapshot(source)
         suite = snapshot.suite
     except InputError as error:
         return [_refusal(problem, folder) for problem in (error, *error.more)]
-    findings = [Finding("suite-unhonoured", text, file="evals") for text in suite.unhonoured]
+    findings = [Finding("suite-unhonoured", text, file="evals") for text in suite.warnings]
     for case in suite.cases.values():
         problems = [*_leaks(case, snapshot.skill), *_dangling_names(case, folder, snapshot), *_misspelt_tools(case)]
         findings += [Finding(rule, f"case '{case.name}': {text}", file="evals") for rule, text in problems]

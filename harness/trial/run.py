@@ -18,8 +18,8 @@ from ..causes.rules import Failure, diagnose, package_advice
 from ..checks.check import Check
 from ..checks.evidence import Evidence
 from ..record import PlannedTrial, Record, error_detail, is_baseline
-from ..sources.snapshot import Snapshot
-from ..suites import Case
+from ..skills.snapshot import Snapshot
+from ..suites.case import Case
 from ..suites.functions import SuiteFunctions
 from .grading import grade_checks, grade_trigger
 from .skill_use import own_skills, skill_use

@@ -1,0 +1,158 @@
+"""A skill's block in `skilltrial.yaml`."""
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field, StringConstraints
+
+from ...agent.sandbox import Policy, find_program
+from ...agent.sandbox.policy import MEGABYTE
+from ...fixtures.tree import File, Tree, digest_of, under
+from ..skills.folders import read_tree
+from .cache import cached_folder, missing
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class SkillSettings(BaseModel, extra="forbid"):
+    packages: list[Name] = []
+    """Python requirements, as pip takes them, or paths of wheels."""
+    tool_folders: list[Name] = []
+    """Readable folders. Each goes on PATH, as does its `bin`. One named `node_modules` is where Node looks too."""
+    programs: list[Name] = []
+    """Programs that must be on PATH in the sandbox. If one is not, the run stops before a model is called."""
+    inline_dependencies: bool = False
+    """Install what the skill's scripts declare in PEP 723 blocks, from wheels only."""
+    variables: list[Name] = []
+    """Environment variables to pass in. The model can read their values."""
+    network: bool = False
+    """Let commands reach the network, this machine's own ports included."""
+    max_processes: int = Field(default=Policy.max_processes, ge=1, le=100_000, strict=True)
+    """Alive at once in one trial."""
+    max_memory_mb: int = Field(default=Policy.max_memory // MEGABYTE, ge=1, le=10_000_000, strict=True)
+    """Resident memory of all of one trial's processes."""
+    max_disk_mb: int = Field(default=Policy.max_disk // MEGABYTE, ge=1, le=10_000_000, strict=True)
+    """What one trial's commands may write."""
+
+    def relative_to(self, folder: Path) -> "SkillSettings":
+        """With paths made absolute, for a file that lies in `folder`."""
+
+        def absolute(path: str) -> str:
+            return os.path.abspath(folder / os.path.expanduser(path))
+
+        packages = [absolute(name) if name.startswith((".", "~")) else name for name in self.packages]
+        return self.model_copy(update={"packages": packages, "tool_folders": list(map(absolute, self.tool_folders))})
+
+
+def prepare_policy(needs: SkillSettings, skill_files: Mapping[str, bytes], base: Policy) -> Policy:
+    """Raises `MeasurementError` for a need that cannot be met. The first call for a set of packages installs them."""
+    env = {**base.env, **{name: _variable(name) for name in needs.variables}}
+    tools = [_tool_folder(name) for name in needs.tool_folders]
+    if node_modules := [str(folder) for folder in tools if folder.name == "node_modules"]:
+        env["NODE_PATH"] = ":".join(node_modules)
+    path = [inner for folder in tools for inner in (folder / "bin", folder / ".bin", folder) if inner.is_dir()]
+    readable: list[Path] = []
+    if needs.packages or needs.inline_dependencies or "uv" in needs.programs:
+        from .python import prepare_python  # most skills need no packages, and it takes 20 ms to import
+
+        python_path, readable = prepare_python(needs, skill_files)
+        path = python_path + path
+        if not (base.network or needs.network):
+            env["UV_OFFLINE"] = "1"  # or it retries for seconds
+    policy = replace(
+        base,
+        env=env,
+        path=(*path, *base.path),
+        readable=(*base.readable, *readable),
+        network=base.network or needs.network,
+        max_processes=needs.max_processes,
+        max_memory=needs.max_memory_mb * MEGABYTE,
+        max_disk=needs.max_disk_mb * MEGABYTE,
+    )
+    for name in needs.programs:
+        _require_program(name, policy)
+    return policy
+
+
+def _variable(name: str) -> str:
+    if name not in os.environ:
+        raise missing(f"skilltrial.yaml passes the variable {name} to the skill, and it is not set. Export it.")
+    return os.environ[name]
+
+
+def _tool_folder(name: str) -> Path:
+    folder = Path(name).expanduser().resolve()
+    if not folder.is_dir():
+        raise missing(f"{name} is under `tool_folders` in skilltrial.yaml, and is not a folder. Correct the path.")
+    return folder
+
+
+def _require_program(name: str, policy: Policy) -> None:
+    if find_program(name, policy):
+        return
+    if outside := shutil.which(name, path=":".join([*map(str, policy.path), os.environ.get("PATH", "")])):
+        real = Path(outside).resolve()
+        folders = dict.fromkeys(str(Path(program).parent) for program in (outside, real))
+        raise missing(
+            f"The skill needs {name}, and the sandbox cannot reach {real}. "
+            f"Give the skill `tool_folders: [{', '.join(folders)}]` in skilltrial.yaml."
+        )
+    raise missing(f"The skill needs {name}, which is not installed. Install it, or add its folder to `tool_folders`.")
+
+
+SHARED_LIST = ".skilltrial-shared"
+"""Lists what both sides take from the work tree: what git ignores, and links that lead out of the folder."""
+
+
+def read_tools(folder: Path, version: Path, is_ignored: Callable[[Path], bool]) -> Tree:
+    """Reads `version`, which is the tool folder itself or its copy in the base, as `Snapshot.tools` holds it."""
+    shared: set[str] = set()
+
+    def is_shared(path: Path, top: Path) -> bool:
+        leads_out = path.is_symlink() and not path.resolve().is_relative_to(top.resolve())
+        if found := leads_out or is_ignored(path) or (path / "pyvenv.cfg").exists():
+            shared.add(path.relative_to(top).as_posix())
+        return found
+
+    trees = {
+        top: read_tree(top, skip=lambda path, top=top: is_shared(path, top))
+        for top in {folder, version}
+        if top.is_dir()
+    }
+    files = trees.get(version, {})
+    listing = File(json.dumps(sorted(shared - files.keys())).encode())
+    return under(folder.as_posix().removeprefix("/"), files | {SHARED_LIST: listing})
+
+
+def with_own_tools(needs: SkillSettings, tools: Tree, policy: Policy) -> tuple[SkillSettings, Policy]:
+    """Points `tool_folders` at a copy of a snapshot's tools, where it has them."""
+    own = [Path(name) for name in needs.tool_folders if f"{name}/{SHARED_LIST}".removeprefix("/") in tools]
+    if not own:
+        return needs, policy
+    listings = {folder: tools[f"{folder}/{SHARED_LIST}".removeprefix("/")].content for folder in own}
+    shared = [folder / name for folder, listing in listings.items() for name in json.loads(listing)]
+
+    def build(root: Path) -> None:
+        for name, file in tools.items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(file.content)
+            (root / name).chmod(0o755 if file.executable else 0o644)
+        for path in shared:
+            if not (link := _within(root, path)).exists():
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(path)
+
+    root = cached_folder(["tools", digest_of(tools)], build)
+    folders = [str(_within(root, Path(name))) if Path(name) in own else name for name in needs.tool_folders]
+    # A link must not open what the tool folder itself would not.
+    readable = [path for path in shared if path.exists() and not path.is_symlink()]
+    return needs.model_copy(update={"tool_folders": folders}), replace(policy, readable=(*policy.readable, *readable))
+
+
+def _within(root: Path, path: Path) -> Path:
+    return root / path.relative_to("/")
