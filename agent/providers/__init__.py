@@ -1,6 +1,1 @@
-"""Language models behind one Protocol."""
-
-import sys
-
-# Importing httpx also imports its command-line client, with click, pygments and rich, unless that import fails.
-sys.modules.setdefault("httpx._main", None)  # pyright: ignore[reportArgumentType]
+"""Talks to language models. To add a provider, see `registry`; to add a request format, see `apis`."""

@@ -13,7 +13,6 @@ from skilltrial.errors import MeasurementError
 
 from .endpoint import Endpoint, is_loopback
 from .faults import RetryableError
-from .loopback import LoopbackTransport
 
 LARGEST_REPLY = 8 * 2**20
 """Bytes: over ten times the longest output of any model."""
@@ -96,10 +95,10 @@ class Connections:
 def _new_transport(endpoint: Endpoint) -> httpx.AsyncBaseTransport:
     """Goes through the environment's proxy, unless the endpoint is on this machine."""
     url = endpoint.base_url
-    if is_loopback(url) and url.startswith("http:"):
-        return LoopbackTransport()
     try:
-        return httpx.AsyncHTTPTransport(verify=_tls_context(), proxy=None if is_loopback(url) else _proxy_for(url))
+        # Plain HTTP needs no certificates, so a wrong SSL_CERT_FILE must not stop it. A bare context trusts nobody.
+        tls = _tls_context() if httpx.URL(url).scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return httpx.AsyncHTTPTransport(verify=tls, proxy=None if is_loopback(url) else _proxy_for(url))
     except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
         raise MeasurementError(
             Cause.UNREACHABLE,

@@ -73,8 +73,6 @@ class Conversation:
 class Model(Protocol):
     name: str
     """As the user wrote it: `provider/name`."""
-    is_free: bool
-    """It runs on this machine and takes no key, so a request cannot cost money."""
 
     async def reply(self, conversation: Conversation) -> Reply:
         """Retries passing faults, and raises `MeasurementError` when they outlast the deadline."""

@@ -15,7 +15,7 @@ from . import probes
 from .connections import LARGEST_STREAM, Connections, HttpReply
 from .context import ContextGuard
 from .conversation import Conversation, Reply, ToolResult
-from .endpoint import PATHS, Endpoint, is_loopback
+from .endpoint import PATHS, Endpoint
 from .faults import PromptFiltered, RetryableError, classify
 from .pricing import priced
 from .retries import Retries
@@ -27,7 +27,6 @@ from .wires.parts import Abandoned, ContextFull
 class RemoteModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = endpoint.name
-        self.is_free = is_loopback(endpoint.base_url) and not endpoint.secrets and not endpoint.settings.headers
         self.endpoint = endpoint
         self._urls = {api: httpx.URL(endpoint.url(path)) for api, path in PATHS.items()}
         self._connections = Connections(endpoint)

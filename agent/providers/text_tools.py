@@ -24,7 +24,7 @@ _UNREADABLE = f"The call could not be read. Write it as {_FORMAT}"
 
 class TextTools:
     def __init__(self, model: Model) -> None:
-        self.name, self.is_free = model.name, model.is_free
+        self.name = model.name
         self._model = model
 
     async def preflight(self) -> None:

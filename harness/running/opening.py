@@ -19,27 +19,23 @@ QUIET_SECONDS = 15
 class OpeningModel:
     def __init__(self, name: str, settings: ModelSettings) -> None:
         self._resources = AsyncExitStack()
-        self._opening = asyncio.create_task(self._resources.enter_async_context(open_model(name, settings)))
-        self._checking = asyncio.create_task(self._check())
+        self._checking = asyncio.create_task(self._open_and_check(name, settings))
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._checking.cancel()
-        self._opening.cancel()
-        await asyncio.gather(self._checking, self._opening, return_exceptions=True)
+        await asyncio.gather(self._checking, return_exceptions=True)
         await self._resources.aclose()
 
-    async def opened(self) -> Model:
-        """Raises `MeasurementError` if the model could not be opened, or has already failed its preflight."""
-        return await _shared(self._checking if self._checking.done() else self._opening)
-
     async def checked(self) -> Model:
-        return await _shared(self._checking)
+        """Waits for the model. Raises `MeasurementError` if it could not be opened, or failed its preflight."""
+        # One trial's cancellation must not reach a task that the others wait for.
+        return await asyncio.shield(self._checking)
 
-    async def _check(self) -> Model:
-        model = await self._opening
+    async def _open_and_check(self, name: str, settings: ModelSettings) -> Model:
+        model = await self._resources.enter_async_context(open_model(name, settings))
         waiting = f"skilltrial: still waiting for {model.name} to answer its first request."
         notice = asyncio.get_running_loop().call_later(QUIET_SECONDS, partial(print, waiting, file=sys.stderr))
         try:
@@ -51,8 +47,3 @@ class OpeningModel:
         finally:
             notice.cancel()
         return model
-
-
-async def _shared(step: asyncio.Task[Model]) -> Model:
-    """One trial's cancellation must not reach a step that the others wait for."""
-    return await asyncio.shield(step)

@@ -63,14 +63,9 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             if isinstance(policy, MeasurementError):
                 raise policy.with_traceback(None)
             grader = await judge.checked() if judge and case_of(trial.cell, snapshots).needs_judge else None
-            model = await opening.opened()
-            # Where no money can be wasted, the trial runs beside the preflight. It counts only once that has passed.
-            if grader or not model.is_free:
-                await opening.checked()
+            model = await opening.checked()
             repeats = project.judge.repeats if project.judge else 1
-            record = await run_trial(trial, snapshot, model=model, judge=grader, judge_repeats=repeats, policy=policy)
-            await opening.checked()
-            return record
+            return await run_trial(trial, snapshot, model=model, judge=grader, judge_repeats=repeats, policy=policy)
 
         async def run(trial: PlannedTrial) -> Record:
             try:

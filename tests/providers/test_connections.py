@@ -1,9 +1,10 @@
-"""HTTP framing, on both transports: 127.1 is not recognised as this machine, so it gets httpx's own."""
+"""How connections are kept, replaced and given up."""
 
 import asyncio
 import re
 
 import pytest
+from skilltrial.agent.providers import connections
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.errors import MeasurementError
@@ -13,10 +14,9 @@ SIZED = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(BODY), BODY)
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n \r\n%x\r\n%s\r\n0\r\n\r\n" % (len(BODY), BODY)
 
 
-@pytest.fixture(params=["127.0.0.1", "127.1"])
-def ask_twice(request, monkeypatch, conversation):
+@pytest.fixture
+def ask_twice(conversation):
     """Returns each answer or cause, and how many connections they took."""
-    monkeypatch.setenv("no_proxy", "*")
 
     async def ask_twice(reply, *, hang_up, timeout=5):
         handlers, outcomes = [], []
@@ -35,7 +35,7 @@ def ask_twice(request, monkeypatch, conversation):
             writer.close()
 
         async with await asyncio.start_server(serve, "127.0.0.1") as server:
-            url = f"http://{request.param}:{server.sockets[0].getsockname()[1]}"
+            url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
             settings = ModelSettings(base_url=url, retry_deadline=0, request_timeout=timeout)
             async with open_model("compat/m", settings) as model:
                 for _ in range(2):
@@ -67,3 +67,9 @@ async def test_a_cut_or_foreign_reply_is_a_lost_connection(ask_twice, reply):
 
 async def test_a_connection_that_timed_out_is_not_used_again(ask_twice):
     assert await ask_twice(SIZED[:-1], hang_up=False, timeout=0.2) == (["stalled"] * 2, 2)
+
+
+async def test_plain_http_needs_no_certificates(ask_twice, monkeypatch, tmp_path):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    connections._tls_context.cache_clear()
+    assert await ask_twice(SIZED, hang_up=False) == (["42", "42"], 1)

@@ -141,10 +141,8 @@ def test_a_scripted_judge_is_labelled_under_any_name(cli, apple, scripted_server
     assert "the judge is scripted" in cli("show 1").text
 
 
-@pytest.mark.parametrize(("provider", "trials_started"), [("openrouter", False), ("compat", True)])
-def test_only_a_free_model_starts_before_its_preflight_and_neither_counts_if_that_fails(
-    cli, scripted_server, monkeypatch, provider, trials_started
-):
+@pytest.mark.parametrize("provider", ["openrouter", "compat"])
+def test_no_trial_starts_before_its_models_preflight_has_passed(cli, scripted_server, monkeypatch, provider):
     def model(request):
         return MODELS["careful"](request) if "checksum.sh" in request.text("user") else Raw(401)
 
@@ -153,4 +151,4 @@ def test_only_a_free_model_starts_before_its_preflight_and_neither_counts_if_tha
     Path("skilltrial.yaml").write_text(f"models: {{{provider}/m: {{base_url: '{server.url}'}}}}")
     result = cli(f"{RUN} checksum --trials 2 --json")
     assert (result.code, result.json["cells"][0]["errors"]) == (3, 2)
-    assert any("checksum.sh" in request.text("user") for request in server.requests) == trials_started
+    assert not any("checksum.sh" in request.text("user") for request in server.requests)

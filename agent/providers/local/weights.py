@@ -2,8 +2,8 @@
 """From a hub name, a folder or a file to the GGUF file that llama.cpp loads."""
 
 import hashlib
+import logging
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,8 @@ from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from .conversion import SHARDS, Checkpoint
+
+logger = logging.getLogger(__name__)
 
 _DESCRIPTIONS = ("config.json", "tokenizer*.json", "*.jinja")
 _LATER_SHARD = re.compile(r"-(?!00001)\d{5}-of-\d{5}$")
@@ -86,7 +88,7 @@ def _converted(checkpoint: Checkpoint, label: str) -> Path:
     )
     with WeakFileLock(target.with_suffix(".lock")):
         if not target.exists():
-            print(f"Converting {label} to 8 bits, once, into {target}", file=sys.stderr)
+            logger.warning("Converting %s to 8 bits, once, into %s", label, target)
             partial = target.with_suffix(".partial")
             checkpoint.write_gguf(partial)
             partial.replace(target)
