@@ -7,7 +7,7 @@ from pathlib import Path
 from skilltrial.errors import InputError
 
 from .hosts import embedded
-from .hosts.task import Task
+from .hosts.interface import Task
 from .providers.registry import open_model
 from .providers.settings import ModelSettings, check_url
 from .sandbox import Policy, open_sandbox

@@ -41,7 +41,7 @@ def agent(
 
     from skilltrial.errors import InputError
 
-    from ..agent.hosts.task import Task
+    from ..agent.hosts.interface import Task
     from ..agent.standalone import run_here, skills_dirs_here
     from ..harness.wording import visible
 

@@ -1,4 +1,4 @@
-"""Claude Code, as `claude -p` with its events in JSON."""
+"""Runs Claude Code as `claude -p`, and reads its JSON events."""
 
 import itertools
 import json
@@ -9,10 +9,9 @@ from ..sandbox import Sandbox
 from ..skills.locations import LOCATIONS
 from ..skills.slash import leading_name
 from ..trace import Message, SkillLoad, ToolUse, Trace
-from .drive import adapter_of
-from .program import Event, Program
-from .proxy.server import Access
-from .task import Task
+from .interface import Task
+from .program import Event, Program, adapter_of
+from .proxy.server import ProxyEndpoint
 
 _SWITCHES = """
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER
@@ -45,20 +44,20 @@ class ClaudeCode(Program):
         super().__init__(task, sandbox, trace)
         self._pending: dict[str, ToolUse] = {}
 
-    def configure(self, access: Access, model: str) -> dict[str, str]:
+    def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
         return {
             **dict.fromkeys(_SWITCHES.split(), "1"),
             **{f"ANTHROPIC_DEFAULT_{alias}_MODEL": model for alias in _MODEL_ALIASES},
             "ANTHROPIC_MODEL": model,
-            "ANTHROPIC_BASE_URL": access.url,
-            "ANTHROPIC_API_KEY": access.token,
+            "ANTHROPIC_BASE_URL": proxy.url,
+            "ANTHROPIC_API_KEY": proxy.token,
             "CLAUDE_CODE_TMPDIR": str(self.sandbox.tmp),
             # The proxy retries, and answers only once it has a whole reply.
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "API_TIMEOUT_MS": str(24 * 3600 * 1000),
         }
 
-    def spell(self, prompt: str) -> str:
+    def format_prompt(self, prompt: str) -> str:
         name = leading_name(prompt)
         skill = self.installed.find(name)
         return prompt.replace(name, skill.command, 1) if skill else prompt
@@ -74,7 +73,7 @@ class ClaudeCode(Program):
         ]
 
     def read_invocation(self, texts: list[str]) -> None:
-        """A plugin's `commands/NAME.md` has no base directory, so only the tag before its text names it."""
+        """Also records a plugin's `commands/NAME.md`, which has no base directory: only the tag before it names it."""
         super().read_invocation(texts)
         for tag, text in itertools.pairwise(texts):
             named = _COMMAND_TAG.search(tag)
@@ -95,12 +94,12 @@ class ClaudeCode(Program):
                 if event.get("local_command") and self.awaits_model:
                     self.trace.ending = "skill-aborted"
             case {"type": "result"}:
-                self.finished, self.complaint = False, str(event.get("result") or event.get("errors"))
+                self.finished, self.error_message = False, str(event.get("result") or event.get("errors"))
 
     def _read_block(self, role: str, block: Any, *, from_subagent: bool) -> None:
         match block:
             case {"type": "text", "text": str(text)} if role == "assistant" and not from_subagent:
-                self.say(text)
+                self.record_answer(text)
             case {"type": "tool_use", "id": str(call), "name": str(name), "input": dict(arguments)}:
                 self._pending[call] = ToolUse(name=name, arguments=arguments)
                 self.trace.steps.append(self._pending[call])

@@ -1,4 +1,4 @@
-"""Codex, as `codex exec` with its events in JSON."""
+"""Runs Codex as `codex exec`, and reads its JSON events."""
 
 import json
 import re
@@ -9,17 +9,16 @@ from ..skills.locations import LOCATIONS
 from ..skills.skill import PLUGIN_MANIFEST, Skill
 from ..skills.slash import parse_slash
 from ..trace import ToolUse, Trace
-from .drive import adapter_of
-from .program import Event, Program
-from .proxy.server import Access
-from .task import Task
+from .interface import Task
+from .program import Event, Program, adapter_of
+from .proxy.server import ProxyEndpoint
 
 _SETTINGS = """\
 model = {model}
 model_provider = "trial"
 developer_instructions = {instructions}
 # Its own sandbox cannot start inside the trial's, which confines it and its commands alike.
-sandbox_mode = "danger-full-access"
+sandbox_mode = "danger-full-proxy"
 approval_policy = "never"
 # A login shell would replace the trial's PATH.
 allow_login_shell = false
@@ -58,12 +57,12 @@ class Codex(Program):
         self._running: dict[str, ToolUse] = {}
         trace.only_tools = ["Bash"]
 
-    def configure(self, access: Access, model: str) -> dict[str, str]:
-        settings = _SETTINGS.format(model=_toml(model), instructions=_toml(self.task.system_suffix), url=access.url)
+    def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
+        settings = _SETTINGS.format(model=_toml(model), instructions=_toml(self.task.system_suffix), url=proxy.url)
         self.sandbox.write(self.sandbox.home / ".codex/config.toml", settings)
-        return {"TRIAL_API_KEY": access.token}
+        return {"TRIAL_API_KEY": proxy.token}
 
-    def spell(self, prompt: str) -> str:
+    def format_prompt(self, prompt: str) -> str:
         skills, arguments = parse_slash(prompt, self.installed)
         return " ".join([*map(_mention, skills), arguments]).strip() if skills else prompt
 
@@ -75,7 +74,7 @@ class Codex(Program):
             case {"type": "item.started" | "item.completed", "item": {"type": "command_execution"} as item}:
                 self._read_command(item)
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                self.say(text)
+                self.record_answer(text)
             case {"type": "item.completed", "item": {"type": "file_change", "changes": changes, "status": status}}:
                 for change in changes:
                     name, arguments = "Write" if change["kind"] == "add" else "Edit", {"file_path": change["path"]}
@@ -83,10 +82,10 @@ class Codex(Program):
             case {"type": "turn.completed"}:
                 self.finished = True
             case {"type": "turn.failed", "error": {"message": str(message)}}:
-                self.complaint = message
+                self.error_message = message
 
     def _read_command(self, item: Event) -> None:
-        """A command that is left running never completes, so it enters the trace when it starts."""
+        """Records a command when it starts, since one that is left running never completes."""
         if (use := self._running.pop(item["id"], None)) is None:
             use = ToolUse(name="Bash", arguments={"command": _unwrapped(str(item["command"]))})
             self.trace.steps.append(use)
@@ -100,13 +99,13 @@ class Codex(Program):
 
 
 def _mention(skill: Skill) -> str:
-    """Codex goes by the frontmatter's name, after the plugin's if that has a manifest."""
+    """Names a skill as Codex does: by the frontmatter's name, after the plugin's if that has a manifest."""
     name, plugin = skill.declared_name or skill.name, skill.plugin
     return f"${plugin.name}:{name}" if plugin and (plugin.root / PLUGIN_MANIFEST).exists() else f"${name}"
 
 
 def _unwrapped(command: str) -> str:
-    """What the model wrote, without the `/bin/bash -c` around it."""
+    """Returns the command that the model wrote, without the `/bin/bash -c` around it."""
     try:
         words = shlex.split(command)
     except ValueError:

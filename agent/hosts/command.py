@@ -1,17 +1,16 @@
-"""Any program that is called as `PROGRAM -p PROMPT` and prints its answer."""
+"""Runs any program that is called as `PROGRAM -p PROMPT` and prints its answer."""
 
 from skilltrial.causes import Cause
 from skilltrial.errors import InputError, MeasurementError
 
 from ..sandbox import Completed
 from ..skills.locations import LOCATIONS
-from .adapter import Adapter
-from .drive import adapter_of
-from .program import Program
-from .proxy.server import Access
+from .interface import Adapter
+from .program import Program, adapter_of
+from .proxy.server import ProxyEndpoint
 
 
-class Command(Program):
+class _CommandProgram(Program):
     install = "Give its path, as in --host command:./my-agent, and make it executable."
     advice = (
         "It must call the model at OPENAI_BASE_URL or ANTHROPIC_BASE_URL, "
@@ -20,23 +19,23 @@ class Command(Program):
     locations = {name: LOCATIONS[name] for name in ("project", "personal", "agents")}  # noqa: RUF012
     unavailable = ("tools", "skills")
 
-    def configure(self, access: Access, model: str) -> dict[str, str]:
+    def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
         if self.task.replies or self.task.system_suffix:
             raise MeasurementError(
                 Cause.UNSUPPORTED, f"{self.executable} takes one prompt, so no `replies` and no `system`."
             )
-        urls = {"ANTHROPIC": access.url, "OPENAI": f"{access.url}/v1", "OPENROUTER": f"{access.url}/v1"}
+        urls = {"ANTHROPIC": proxy.url, "OPENAI": f"{proxy.url}/v1", "OPENROUTER": f"{proxy.url}/v1"}
         return {
             "SKILLTRIAL_MODEL": model,
             **{f"{provider}_BASE_URL": url for provider, url in urls.items()},
-            **{f"{provider}_API_KEY": access.token for provider in urls},
+            **{f"{provider}_API_KEY": proxy.token for provider in urls},
         }
 
     def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
         return ["-p", prompt]
 
     def read_exit(self, ran: Completed) -> None:
-        self.say(ran.output.strip())
+        self.record_answer(ran.output.strip())
         self.finished = True
 
 
@@ -44,7 +43,7 @@ def adapter_for(program: str) -> Adapter:
     if not program.strip():
         raise InputError("Name the program after the colon, as in --host command:./my-agent.")
 
-    class Named(Command):
+    class Named(_CommandProgram):
         executable = program
 
     return adapter_of(Named)

@@ -1,4 +1,4 @@
-"""The project's own agent, which treats skills as Claude Code does and runs on any model."""
+"""Runs the project's own agent, which treats skills as Claude Code does and works on any model."""
 
 from ..loop import Ended, Loop
 from ..providers.conversation import Model
@@ -11,7 +11,7 @@ from ..skills.slash import leading_name, parse_slash
 from ..tools import WORKSPACE_TOOLS
 from ..tools.skill import SkillTool
 from ..trace import Trace
-from .task import Task
+from .interface import Task
 
 
 async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
@@ -42,7 +42,7 @@ async def _converse(task: Task, installed: Installed, loop: Loop) -> str:
 
 
 async def _user_messages(prompt: str, installed: Installed, invoker: Invoker) -> list[str]:
-    """One for each skill that the prompt invokes, or else the prompt itself."""
+    """Returns one message for each skill that the prompt invokes, or else the prompt itself."""
     skills, arguments = parse_slash(prompt, installed)
     if not skills:
         if reason := installed.broken.get(leading_name(prompt).rpartition(":")[2]):

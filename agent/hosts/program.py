@@ -1,17 +1,28 @@
-"""What is particular to one agent program. `drive` does everything else."""
+"""Runs an agent program as a host: in the sandbox, behind the proxy, and within the time limit."""
 
+import asyncio
 import json
+import math
 import re
+import shutil
+import sys
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, ClassVar, Literal
 
-from skilltrial.causes import Cause
-from skilltrial.errors import MeasurementError
+import skilltrial
+from skilltrial.causes import Cause, Retry
+from skilltrial.errors import InputError, MeasurementError
 
+from ..providers.conversation import Model
+from ..providers.registry import PROVIDERS, split_model_name
+from ..providers.remote import RemoteModel
 from ..providers.settings import Api
 from ..sandbox import Completed, Sandbox
 from ..skills.discovery import discover
@@ -19,22 +30,23 @@ from ..skills.locations import Location
 from ..skills.reads import skills_read
 from ..surrogates import without_half_pairs
 from ..trace import Message, SkillLoad, ToolUse, Trace
-from .proxy.server import Access
-from .task import Task
+from .interface import Adapter, Task
+from .proxy.meter import Clock, Meter
+from .proxy.server import ProxyEndpoint, serve
 
 Event = dict[str, Any]
 
 
 class Program(ABC):
-    """One is made for each trial."""
+    """Says how one agent program is called and how its output is read. Each trial gets a new instance."""
 
     executable: ClassVar[str]
     install: ClassVar[str]
-    """A sentence that says how to get it."""
+    """A sentence that says how to install it."""
     advice: ClassVar[str] = ""
     """What to check when it fails."""
     api: ClassVar[Api | None] = None
-    """The only one that it speaks, if that is known."""
+    """The only model API that it speaks, if that is known."""
     locations: ClassVar[Mapping[str, Location]]
     unavailable: ClassVar[tuple[Literal["tools", "skills"], ...]] = ()
     """What its output does not show."""
@@ -48,35 +60,36 @@ class Program(ABC):
         trace.unavailable += self.unavailable
         self.installed = discover(task.skills_dirs, task.plugin_root)
         self.prompts = deque((task.prompt, *task.replies))
-        """Those that it has not yet been given."""
+        """The prompts that it has not yet been given."""
         self.finished = False
         """It has said that it dealt with the latest prompt, and made no request since."""
-        self.complaint = ""
+        self.error_message = ""
         """What it said went wrong."""
         self.awaits_model = False
         """It has made no request since the latest prompt."""
 
     @abstractmethod
-    def configure(self, access: Access, model: str) -> dict[str, str]:
-        """Writes its settings in the fresh home, and returns its variables."""
+    def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
+        """Writes the program's settings in the fresh home, and returns its environment variables."""
 
     @abstractmethod
-    def arguments(self, prompt: str, *, continuing: bool) -> list[str]: ...
+    def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
+        """Returns the arguments that send a prompt. With `continuing`, they resume the conversation."""
 
-    def spell(self, prompt: str) -> str:
-        """The prompt as this program's users would type it."""
+    def format_prompt(self, prompt: str) -> str:
+        """Returns the prompt as this program's users would type it."""
         return prompt
 
     def read_event(self, event: Event) -> None:  # noqa: B027
         """Adds one line of its stdout to the trace."""
 
     def read_exit(self, ran: Completed) -> None:  # noqa: B027
-        """For a program whose stdout is not events."""
+        """Adds the result to the trace, for a program whose stdout is not events."""
 
     def next_arguments(self) -> list[str]:
-        """Takes the next prompt."""
+        """Takes the next prompt, and returns the arguments that send it."""
         continuing = len(self.prompts) <= len(self.task.replies)
-        prompt = self.spell(self.prompts.popleft())
+        prompt = self.format_prompt(self.prompts.popleft())
         self.trace.steps.append(Message(role="user", text=prompt))
         self.trace.answer, self.finished, self.awaits_model = "", False, True
         return self.arguments(prompt, continuing=continuing)
@@ -96,7 +109,7 @@ class Program(ABC):
             ) from None
 
     def read_request(self, request: dict[str, Any]) -> None:
-        """No program's events say that the user's command loaded a skill. The request that follows shows it."""
+        """Records a skill that the user's command loaded, which only the next request shows, and no event."""
         if self.awaits_model:
             self.read_invocation(_latest_user_texts(request))
         self.awaits_model = self.finished = False
@@ -107,13 +120,132 @@ class Program(ABC):
                 self.trace.steps.append(SkillLoad(name=PurePath(folder[1]).name, via="slash"))
                 self.trace.steps.append(Message(role="user", text=text))
 
-    def say(self, text: str) -> None:
+    def record_answer(self, text: str) -> None:
         self.trace.steps.append(Message(role="assistant", text=text))
         self.trace.answer = text
 
     def note_skills_read(self, use: ToolUse) -> None:
         read = [skill.name for skill in skills_read(use, self.installed.skills)]
         self.trace.steps += [SkillLoad(name=name, via="read") for name in read if name not in self.trace.loaded_skills]
+
+
+def adapter_of(kind: type[Program]) -> Adapter:
+    """Makes a host of a `Program`."""
+    return Adapter(partial(_run_trial, kind), kind.locations, partial(_check, kind))
+
+
+# Running a trial
+
+
+def _check(kind: type[Program], model_name: str) -> None:
+    _find_executable(kind.executable, kind.install)
+    provider, _ = split_model_name(model_name)
+    if kind.api and kind.api in provider.lacks:
+        example = next(other.name for other in PROVIDERS.values() if other.api == kind.api)
+        raise InputError(
+            f"{kind.executable} speaks only the {kind.api.title()} API, which {model_name} does not serve. "
+            f"Run this host separately, with a model from {example}/ or openrouter/."
+        )
+
+
+async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
+    if not isinstance(model, RemoteModel):
+        raise MeasurementError(
+            Cause.UNSUPPORTED, f"{model.name} has `tools: text`, which only the embedded host can use."
+        )
+    executable = _find_executable(kind.executable, kind.install)
+    program = kind(task, sandbox, trace)
+    if task.stop_on_skill and "skills" in kind.unavailable:
+        return  # nothing could be learned, so nothing is spent
+    if task.plugin_root and not kind.loads_plugins:
+        await _link_skills(program)
+    policy = sandbox.policy
+    ran: Completed | None = None
+    timeout = asyncio.timeout(None)
+    clock = Clock(timeout, task.timeout)
+    meter = Meter(model, trace, clock, task.max_turns, partial(_admit, program))
+    try:
+        async with serve(meter) as proxy:
+            readable, ports = (*policy.readable, *executable.files), (*policy.ports, proxy.port)
+            sandbox.policy = replace(policy, readable=readable, ports=ports, process_info=True)
+            with suppress(TimeoutError):
+                async with timeout:
+                    with clock.running():
+                        ran = await _converse(program, executable, proxy, model.endpoint.model, meter)
+    finally:
+        sandbox.policy, trace.seconds = policy, clock.seconds
+    _conclude(program, meter, ran)
+
+
+async def _link_skills(program: Program) -> None:
+    sandbox = program.sandbox
+    folder = program.locations["personal"](sandbox.project, sandbox.home)
+    skills = [skill.folder for skill in program.installed.skills]
+    await sandbox.run(["sh", "-c", 'mkdir -p "$0" && ln -s "$@" "$0"', folder, *skills], timeout=60)
+
+
+async def _converse(
+    program: Program, executable: "_Executable", proxy: ProxyEndpoint, model: str, meter: Meter
+) -> Completed:
+    """Starts the program for the prompt, and again for each of the user's replies."""
+    # A top-level bash whose stdin is a socket, as under Node, complains of /etc/bash.bashrc in each tool result.
+    env = {"SHLVL": "1"} | program.configure(proxy, model)
+
+    def read_line(line: str) -> bool:
+        program.read_line(line)
+        return _stopped_on_skill(program)
+
+    while True:
+        argv = [*executable.argv, *program.next_arguments()]
+        ran = await program.sandbox.run(argv, timeout=math.inf, env=env, on_line=read_line)
+        program.read_exit(ran)
+        stopped = ran.exit_code or meter.error or meter.ending or program.awaits_model or not program.finished
+        if stopped or not program.prompts:
+            return ran
+
+
+def _admit(program: Program, request: dict[str, Any]) -> bool:
+    program.read_request(request)
+    return not _stopped_on_skill(program)
+
+
+def _stopped_on_skill(program: Program) -> bool:
+    return program.task.stop_on_skill and bool(program.trace.loaded_skills)
+
+
+def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
+    """Sets the ending, or raises if the program, and not the model or the skill, is why the work stopped."""
+    trace, name = program.trace, program.executable
+    if _stopped_on_skill(program):
+        trace.ending = "skill-loaded"
+    elif meter.error:
+        raise meter.error
+    elif meter.ending:
+        trace.ending = meter.ending
+    elif trace.ending == "skill-aborted":
+        return
+    elif program.awaits_model or not trace.turns:
+        how = f"exited with code {ran.exit_code}" if ran else f"ran for {program.task.timeout:g} s"
+        raise MeasurementError(
+            Cause.HOST_ERROR, f"{name} {how} without calling the model. {_describe_output(program, ran)}"
+        )
+    elif ran is None:
+        # Claude Code stays for what it left in the background, such as a server, even when it has answered.
+        trace.ending = "answered" if program.finished and not program.prompts else "timeout"
+    elif ran.exceeded:
+        over = f"{name} and its commands passed the sandbox's limit on {ran.exceeded}."
+        raise MeasurementError(
+            Cause.HOST_ERROR, f"{over} docs/sandbox.md says which limits skilltrial.yaml can raise.", retry=Retry.NO
+        )
+    elif ran.exit_code or not program.finished:
+        how = f"exited with code {ran.exit_code} before it had finished"
+        raise MeasurementError(Cause.HOST_ERROR, f"{name} {how}. {_describe_output(program, ran)}")
+
+
+def _describe_output(program: Program, ran: Completed | None) -> str:
+    words = program.error_message or (ran and (ran.errors.strip() or ran.output.strip()))
+    said = f"It said: {words[-300:]!r}." if words else "It said nothing."
+    return f"{said} {program.advice}".strip()
 
 
 def _latest_user_texts(request: dict[str, Any]) -> list[str]:
@@ -130,3 +262,53 @@ def _latest_user_texts(request: dict[str, Any]) -> list[str]:
 
 def _is_input(item: Any) -> bool:
     return isinstance(item, dict) and item.get("role") in ("user", "system", "developer")
+
+
+# Finding the program, and the least of this machine that it needs in order to start
+
+
+@dataclass(frozen=True)
+class _Executable:
+    argv: tuple[Path, ...]
+    files: tuple[Path, ...]
+    """What must be readable in the sandbox. Never just the program's folder, which may hold the suite or a key."""
+
+
+def _find_executable(name: str, fix: str) -> _Executable:
+    found = shutil.which(Path(name).expanduser() if name.startswith("~") else name)
+    if found is None:
+        raise InputError(f"Cannot find a program named {name!r} that can be run. {fix}")
+    program = Path(found).resolve()
+    with program.open("rb") as file:
+        needs_node = file.readline(100).strip() == b"#!/usr/bin/env node"
+    # Version managers keep Node under the user's home, off the sandbox's PATH.
+    node = _find_executable("node", f"{name} needs Node.js: install it.").argv if needs_node else ()
+    return _Executable((*node, program), (*node, program, *_npm_packages(program), *_virtual_environment(program)))
+
+
+def _npm_packages(program: Path) -> list[Path]:
+    """Returns the package that holds the program, and those with its builds: codex and codex-linux-x64."""
+    for folder in program.parents:
+        scope = folder.parent
+        if (scope.parent if scope.name.startswith("@") else scope).name == "node_modules":
+            return [folder, *scope.glob(f"{folder.name}-*")]
+    return []
+
+
+def _virtual_environment(program: Path) -> list[Path]:
+    """Returns the environment that holds the program, as after `pipx install`, or lies beside it, with its Python."""
+    for environment in (program.parent.parent, program.parent / ".venv"):
+        if (environment / "pyvenv.cfg").is_file():
+            python = (environment / "bin/python").resolve()
+            # skilltrial is otherwise hidden, and an editable install of it lies outside the environment.
+            ours = _our_code() if environment.samefile(sys.prefix) else []
+            return [environment, python, python.parent.parent / "lib", *ours]
+    return []
+
+
+def _our_code() -> list[Path]:
+    """Returns skilltrial's source without `fixtures`, which holds the bundled suites."""
+    top, root = Path(__file__).parents[2], Path(skilltrial.__file__).parent
+    folders = [top / name for name in ("agent", "cli", "flows", "harness", "reports")]
+    # In a wheel, the root's folder also holds `fixtures`.
+    return [*folders, *(root.glob("*.py") if root.samefile(top) else [root])]

@@ -1,11 +1,11 @@
-"""Hosts by name. A program is one module with an `ADAPTER`, and one line here."""
+"""Finds hosts by name. A program is one module with an `ADAPTER`, and one line here."""
 
 from functools import cache
 from importlib import import_module
 
 from skilltrial.errors import InputError
 
-from .adapter import Adapter
+from .interface import Adapter
 
 _PROGRAM_MODULES = {"claude-code": ".claude_code", "codex": ".codex"}
 
@@ -14,6 +14,7 @@ HOST_NAMES = ("embedded", *_PROGRAM_MODULES, "command:PROGRAM")
 
 @cache
 def host_named(name: str) -> Adapter:
+    """Returns a host's adapter, importing only that host."""
     if name == "embedded":
         from ..skills.locations import LOCATIONS
         from .embedded import run

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from skilltrial.errors import InputError, MeasurementError
 
-from ...agent.hosts.task import Task
+from ...agent.hosts.interface import Task
 from ...agent.providers.conversation import Model
 from ...agent.providers.registry import open_model
 from ...agent.providers.settings import ModelSettings

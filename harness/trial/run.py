@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError, InputError, MeasurementError
 
+from ...agent.hosts.interface import Host
 from ...agent.hosts.registry import host_named
-from ...agent.hosts.task import Host
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Policy, open_sandbox
 from ...agent.trace import Trace

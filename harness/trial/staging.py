@@ -7,7 +7,7 @@ from pathlib import Path
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError, MeasurementError
 
-from ...agent.hosts.task import Task
+from ...agent.hosts.interface import Task
 from ...fixtures.fixture import Fixture
 from ...fixtures.templates import fill
 from ...fixtures.tree import File, Tree, part_at, under

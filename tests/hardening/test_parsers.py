@@ -12,9 +12,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from skilltrial.agent.hosts.claude_code import ClaudeCode
 from skilltrial.agent.hosts.codex import Codex
+from skilltrial.agent.hosts.interface import Task
 from skilltrial.agent.hosts.proxy import server
-from skilltrial.agent.hosts.proxy.requests import hosted_feature, prose_of
-from skilltrial.agent.hosts.task import Task
+from skilltrial.agent.hosts.proxy.meter import hosted_feature, prompt_text
 from skilltrial.agent.providers.conversation import Conversation
 from skilltrial.agent.providers.wires import wire_for
 from skilltrial.agent.providers.wires.parts import Abandoned, ContextFull
@@ -66,7 +66,7 @@ randoms = st.randoms(use_true_random=True)
 def test_a_providers_reply(api, path, random):
     reply = BY_PATH[path].write_reply(Answer("Hi.", (Call("Bash", {"command": "ls"}),)), "m", 1, (5, 5))
     document, conversation, wire = damaged(reply, random), Conversation(""), wire_for(api)
-    hosted_feature({"input": document}), prose_of({"input": document})
+    hosted_feature({"input": document}), prompt_text({"input": document})
     try:
         conversation.items.append(read := wire.read_reply(document, conversation))
         wire.read_tokens(document.get("usage"))
@@ -99,12 +99,12 @@ def test_a_hosts_events(kind, name, random):
 def test_the_proxys_http(first, headers, last):
     async def read():
         reader = asyncio.StreamReader()
-        reader.feed_data(f"{first}\r\n{headers}{last}\r\n\r\n{{}}".encode())
+        reader.feed_data(f"{first}\r\nhost: proxy\r\n{headers}{last}\r\n\r\n{{}}".encode())
         reader.feed_eof()
-        with suppress(EOFError, asyncio.LimitOverrunError):
+        with suppress(EOFError):
             return await server._read_request(reader, "token")
 
-    if isinstance(request := asyncio.run(read()), server.Request):
+    if isinstance(request := asyncio.run(read()), server.HttpRequest):
         assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", "token")
 
 
@@ -121,7 +121,7 @@ async def test_the_proxy_holds_only_so_many_connections(monkeypatch):
         (first, sender), (second, spare) = [await asyncio.open_connection("127.0.0.1", access.port) for _ in range(2)]
         with suppress(ConnectionError):
             assert await second.read() == b""
-        sender.write(b"GET / HTTP/1.1\r\n\r\n")
+        sender.write(b"GET / HTTP/1.1\r\nhost: proxy\r\n\r\n")
         assert (await first.read()).startswith(b"HTTP/1.1 401")
         sender.close(), spare.close()
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 from skilltrial.agent.hosts import embedded
-from skilltrial.agent.hosts.task import Task
+from skilltrial.agent.hosts.interface import Task
 from skilltrial.agent.providers.conversation import Reply, ToolCall
 from skilltrial.agent.sandbox import Policy, open_sandbox
 from skilltrial.agent.trace import Trace

@@ -1,1 +1,1 @@
-"""The only thing that another program can reach: it stands for one model in one trial, and keeps the real key."""
+"""Stands between an agent program and one trial's model, so that the program never holds the real key."""

@@ -1,10 +1,14 @@
-"""Passes a program's requests to the trial's model, within the trial's budget, and writes down what they cost.
+"""Passes a program's requests to the trial's model, within the trial's budget and time, and records what they cost.
 
 A program's own account of tokens and errors is not trusted: it may be killed first, or report an outage as success.
 """
 
+import asyncio
 import json
-from collections.abc import Callable
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -18,13 +22,10 @@ from ...providers.remote import RemoteModel
 from ...providers.settings import Api
 from ...surrogates import without_half_pairs
 from ...trace import Ending, Trace
-from ..clock import Clock
-from .requests import hosted_feature, prose_of
-from .server import Request, Response, refusal
-from .unstream import unstream
+from .server import HttpRequest, HttpResponse, error_response
 
-GRACE = 2.0
-"""Seconds for a program that was turned away to write out its last events."""
+_GRACE_SECONDS = 2.0
+"""Seconds for a program that was refused to write out its last events."""
 
 _APIS: dict[str, Api] = {f"/v1{path}": api for api, path in PATHS.items()}
 _PASSED_HEADERS = (
@@ -37,31 +38,101 @@ _PASSED_HEADERS = (
     "session-id",
 )
 """Prefixes of the headers that change what a provider does with a request."""
-_MENDABLE = (Cause.BAD_REQUEST, Cause.CONTEXT_OVERFLOW)
+_RECOVERABLE = (Cause.BAD_REQUEST, Cause.CONTEXT_OVERFLOW)
 """Programs answer these by dropping an option or compacting the conversation."""
+
+_HOSTED_OPTIONS = ("mcp_servers", "container", "web_search_options", "plugins", "models", "fallbacks", "background")
+_OWN_TOOL = re.compile(r"custom|function|namespace|local_shell|apply_patch|(bash|text_editor)_\d+|tool_search\w*")
+_TEXT_KEYS = ("system", "instructions", "content", "text", "output")
+_FREE_FORM = {"input_schema", "parameters", "schema", "metadata", "client_metadata", "arguments"}
+"""Keys under which anything may stand, and means nothing to the provider."""
+
+_Event = dict[str, Any]
+
+_CUT_SHORT = {"error": {"message": "the stream ended before the reply did"}}
+
+
+class Clock:
+    """Enforces a trial's time limit, which waiting for a retry or for a free slot does not use up."""
+
+    def __init__(self, timeout: asyncio.Timeout, limit: float) -> None:
+        self._timeout, self._limit = timeout, limit
+        self._counted = 0.0
+        self._since: float | None = None
+        """When the clock last started or resumed; None while it is stopped."""
+        self._running = self._ending = False
+        self._pauses = 0
+
+    @property
+    def seconds(self) -> float:
+        return self._counted + (0 if self._since is None else time.monotonic() - self._since)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Counts time while the block runs, which must be inside the timeout's own block."""
+        self._running = True
+        self._update()
+        try:
+            yield
+        finally:
+            self._running = False
+            self._update()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self._pauses += 1
+        self._update()
+        try:
+            yield
+        finally:
+            self._pauses -= 1
+            self._update()
+
+    def add(self, seconds: float) -> None:
+        """Counts time that was spent working during a pause: the request that succeeded."""
+        self._counted += seconds
+        self._update()
+
+    def end_in(self, seconds: float) -> None:
+        """Sets the deadline for the last time: later pauses do not move it."""
+        self._expire_in(seconds)
+        self._ending = True
+
+    def _update(self) -> None:
+        self._counted = self.seconds
+        self._since = time.monotonic() if self._running and not self._pauses else None
+        self._expire_in(None if self._pauses else self._limit - self._counted)
+
+    def _expire_in(self, seconds: float | None) -> None:
+        if self._running and not self._ending and not self._timeout.expired():
+            self._timeout.reschedule(None if seconds is None else asyncio.get_running_loop().time() + seconds)
 
 
 class Meter:
+    """Handles the proxy's requests for one trial.
+
+    `budget` is a number of replies. `admit` sees each request, and says whether the trial still needs it.
+    """
+
     def __init__(
         self, model: RemoteModel, trace: Trace, clock: Clock, budget: int, admit: Callable[[dict[str, Any]], bool]
     ) -> None:
-        """`budget` is a number of replies. `admit` sees each request, and says whether the trial still needs it."""
-        self.fault: MeasurementError | None = None
+        self.error: MeasurementError | None = None
         self.ending: Ending | None = None
         """Why the model's last reply, or the budget, leaves the work unfinished."""
         self._model, self._trace, self._clock, self._budget, self._admit = model, trace, clock, budget, admit
         self._closed = False
 
-    async def __call__(self, request: Request) -> Response:
+    async def __call__(self, request: HttpRequest) -> HttpResponse:
         api = _APIS.get(request.path)
         if api is None:
-            return refusal(404, f"Only {', '.join(_APIS)} are served.")
+            return error_response(404, f"Only {', '.join(_APIS)} are served.")
         try:
             document = {**json.loads(without_half_pairs(request.body.decode())), "model": self._model.endpoint.model}
         except (ValueError, TypeError, RecursionError):
-            return refusal(400, "The body must be a JSON object.")
+            return error_response(400, "The body must be a JSON object.")
         if feature := hosted_feature(document):
-            return refusal(400, f"A trial has no network, so it cannot ask the provider for {feature}.")
+            return error_response(400, f"A trial has no network, so it cannot ask the provider for {feature}.")
         if self._closed or not self._admit(document):
             return self._close()
         if not self._budget:
@@ -74,25 +145,118 @@ class Meter:
         except PromptFiltered:
             self.ending = "refused"
             return self._close()
-        except MeasurementError as fault:
+        except MeasurementError as error:
             if self._closed:
                 return self._close()
-            self.fault = fault
-            return refusal(400, str(fault)) if fault.cause in _MENDABLE else self._close()
+            self.error = error
+            return error_response(400, str(error)) if error.cause in _RECOVERABLE else self._close()
 
-    async def _forward(self, api: Api, document: dict[str, Any], headers: dict[str, str]) -> Response:
+    async def _forward(self, api: Api, document: dict[str, Any], headers: dict[str, str]) -> HttpResponse:
         body = json.dumps(document).encode()
         with self._clock.paused():
-            response, reply = await self._model.relay(api, body, headers, partial(unstream, api))
+            response, reply = await self._model.relay(api, body, headers, partial(accumulate_stream, api))
             self._clock.add(reply.seconds)
             reply.count_in(self._trace)
-            await self._model.context.check(Conversation(prose_of(document)), reply)
+            await self._model.context.check(Conversation(prompt_text(document)), reply)
         if not self._closed:
-            self.fault = None
+            self.error = None
             self.ending = None if reply.stop == "complete" else reply.stop
-        return Response(200, response.body, response.headers.get("content-type", "application/json"))
+        return HttpResponse(200, response.body, response.headers.get("content-type", "application/json"))
 
-    def _close(self) -> Response:
+    def _close(self) -> HttpResponse:
         self._closed = True
-        self._clock.end_in(GRACE)
-        return refusal(400, "The trial is over.")
+        self._clock.end_in(_GRACE_SECONDS)
+        return error_response(400, "The trial is over.")
+
+
+# Reading a request, in any of the three APIs
+
+
+def hosted_feature(request: dict[str, Any]) -> str | None:
+    """Names the first thing that would have the provider act for the trial, and so get around the sandbox."""
+    for option in _HOSTED_OPTIONS:
+        if request.get(option):
+            return option
+    for field in _fields(request):
+        match field:
+            case ("tools", {"type": str(kind)}) if not _OWN_TOOL.fullmatch(kind):
+                return kind
+            case ("url" | "image_url" | "file_url" | "file_data" as key, str(url)) if re.match(r"(?i)\s*https?:", url):
+                return key
+    return None
+
+
+def prompt_text(request: dict[str, Any]) -> str:
+    """Returns the text that the model must have been shown, in no order."""
+    return "\n".join(value for key, value in _fields(request) if key in _TEXT_KEYS and isinstance(value, str))
+
+
+def _fields(request: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yields each value with its key, at any depth. The items of a list have the list's key."""
+    pending: list[tuple[str, Any]] = [("", request)]
+    while pending:
+        key, value = pending.pop()
+        yield key, value
+        if isinstance(value, list):
+            pending += [(key, item) for item in value]
+        elif isinstance(value, dict):
+            skipped = _FREE_FORM | {"input"} if value.get("type") == "tool_use" else _FREE_FORM
+            pending += [(name, item) for name, item in value.items() if name not in skipped]
+
+
+# Reading a streamed reply
+
+
+def accumulate_stream(api: Api, body: str) -> str:
+    """Turns a streamed reply into a whole one, as far as metering needs: model, usage and ending.
+
+    Anything but an event stream of this API is returned as it is.
+    """
+    # Not splitlines(), which also splits at characters that JSON leaves unescaped.
+    lines = [line.removeprefix("data:").strip() for line in body.split("\n") if line.startswith("data:")]
+    if not lines:
+        return body
+    try:
+        events: list[_Event] = [json.loads(line) for line in lines if line not in ("", "[DONE]")]
+        for event in events:
+            if event.get("error") or event.get("type") == "error":
+                return json.dumps({"error": event.get("error") or event})
+        return json.dumps(_ACCUMULATORS[api](events) or _CUT_SHORT)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return body
+
+
+def _message(events: list[_Event]) -> _Event | None:
+    message: _Event = {}
+    for event in events:
+        match event.get("type"):
+            case "message_start":
+                message = event["message"]
+            case "message_delta":
+                totals = {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
+                message |= event["delta"] | {"usage": (message.get("usage") or {}) | totals}
+            case "message_stop":
+                return message
+    return None
+
+
+def _response(events: list[_Event]) -> _Event | None:
+    for event in events:
+        if event.get("type") in ("response.completed", "response.incomplete", "response.failed"):
+            return {"output": [], "status": event["type"].removeprefix("response.")} | event["response"]
+    return None
+
+
+def _completion(events: list[_Event]) -> _Event | None:
+    reasons = [choice.get("finish_reason") for event in events for choice in event.get("choices") or ()]
+    if not any(reasons):
+        return None
+    fields = {name: value for event in events for name, value in event.items() if value}
+    return fields | {"choices": [{"message": {"content": "(streamed)"}, "finish_reason": next(filter(None, reasons))}]}
+
+
+_ACCUMULATORS: dict[Api, Callable[[list[_Event]], _Event | None]] = {
+    "messages": _message,
+    "responses": _response,
+    "chat": _completion,
+}

@@ -1,24 +1,26 @@
-"""The proxy's HTTP: a loopback port that takes one request a connection, from holders of one token."""
+"""Serves the proxy's HTTP on a loopback port: one request a connection, from holders of one token."""
 
 import asyncio
 import hmac
 import json
-import re
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
+import h11
+
 LARGEST_REQUEST = 32 * 2**20
 """Bytes: what Anthropic's API itself accepts."""
 MAX_CONNECTIONS = 64
 """Open at once. Each takes one of the harness's descriptors, which all trials share."""
-_HEADER = re.compile(r"([A-Za-z0-9-]+):([ -~]*)")
+_CHUNK = 2**16
+"""Bytes read at once, and the most that are held of an unfinished head."""
 
 
 @dataclass(frozen=True)
-class Access:
-    """What a program is given in place of the provider's address and key."""
+class ProxyEndpoint:
+    """The port and token that a program is given in place of the provider's address and key."""
 
     port: int
     token: str
@@ -29,7 +31,7 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Request:
+class HttpRequest:
     path: str
     headers: dict[str, str]
     """Names in lower case."""
@@ -37,42 +39,42 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Response:
+class HttpResponse:
     status: int
     body: str
     content_type: str = "application/json"
 
 
-Handler = Callable[[Request], Awaitable[Response]]
+Handler = Callable[[HttpRequest], Awaitable[HttpResponse]]
 
 
-def refusal(status: int, message: str) -> Response:
-    """In a shape that the clients of all three APIs read."""
+def error_response(status: int, message: str) -> HttpResponse:
+    """Returns an error in a shape that the clients of all three APIs read."""
     error = {"type": "invalid_request_error", "message": message}
-    return Response(status, json.dumps({"type": "error", "error": error}))
+    return HttpResponse(status, json.dumps({"type": "error", "error": error}))
 
 
 @asynccontextmanager
-async def serve(handle: Handler) -> AsyncIterator[Access]:
-    """Leaving drops the requests in flight, and raises what a handler raised."""
+async def serve(handle: Handler) -> AsyncIterator[ProxyEndpoint]:
+    """Serves requests until the block ends, then drops those in flight and raises what a handler raised."""
     token = f"trial-{secrets.token_hex(16)}"
     clients: set[asyncio.Task[None]] = set()
-    faults: list[BaseException] = []
+    errors: list[BaseException] = []
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(ConnectionError, EOFError, asyncio.LimitOverrunError):
+        with suppress(ConnectionError, EOFError):
             request = await _read_request(reader, token)
-            writer.write(_encode(await handle(request) if isinstance(request, Request) else request))
+            writer.write(_encode(await handle(request) if isinstance(request, HttpRequest) else request))
             writer.write_eof()
-            while await reader.read(2**16):  # closing on unread bytes would reset the connection under the reply
+            while await reader.read(_CHUNK):  # closing on unread bytes would reset the connection under the reply
                 pass
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def forget(client: asyncio.Task[None]) -> None:
             writer.transport.abort()
             clients.remove(client)
-            if not client.cancelled() and (fault := client.exception()) and not isinstance(fault, OSError):
-                faults.append(fault)
+            if not client.cancelled() and (error := client.exception()) and not isinstance(error, OSError):
+                errors.append(error)
 
         if len(clients) >= MAX_CONNECTIONS:
             writer.transport.abort()
@@ -82,36 +84,65 @@ async def serve(handle: Handler) -> AsyncIterator[Access]:
 
     listener = await asyncio.start_server(accept, "127.0.0.1", 0)
     try:
-        yield Access(listener.sockets[0].getsockname()[1], token)
+        yield ProxyEndpoint(listener.sockets[0].getsockname()[1], token)
     finally:
         listener.close()
         for client in clients:
             client.cancel()
         if clients:
             await asyncio.wait(clients)
-    if faults:
-        raise faults[0]
+    if errors:
+        raise errors[0]
 
 
-async def _read_request(reader: asyncio.StreamReader, token: str) -> Request | Response:
-    first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").rstrip().split("\r\n")
-    headers = {header[1].lower(): header[2].strip() for line in lines if (header := _HEADER.fullmatch(line))}
+async def _read_request(reader: asyncio.StreamReader, token: str) -> HttpRequest | HttpResponse:
+    """Returns the request, or the response that refuses it. A refused request's body is never held."""
+    connection = h11.Connection(h11.SERVER, max_incomplete_event_size=_CHUNK)
+    try:
+        head = await _next_event(connection, reader)
+        assert isinstance(head, h11.Request)
+        # h11 lets other bytes through, which could not be sent on to the provider.
+        decoded = ((name.decode(), value.decode("latin-1")) for name, value in head.headers)
+        headers = {name: value for name, value in decoded if value.isascii() and value.isprintable()}
+        if refusal := _refusal(head.method, headers, token):
+            return refusal
+        body = bytearray()
+        while isinstance(event := await _next_event(connection, reader), h11.Data):
+            body += event.data
+    except h11.RemoteProtocolError as error:
+        return error_response(error.error_status_hint, "This is not a valid HTTP request.")
+    return HttpRequest(head.target.decode().partition("?")[0], headers, bytes(body))
+
+
+async def _next_event(connection: h11.Connection, reader: asyncio.StreamReader) -> object:
+    while (event := connection.next_event()) is h11.NEED_DATA:
+        if not (received := await reader.read(_CHUNK)):
+            raise EOFError
+        connection.receive_data(received)
+    return event
+
+
+def _refusal(method: bytes, headers: dict[str, str], token: str) -> HttpResponse | None:
     offered = (headers.get("x-api-key", ""), headers.get("authorization", "").removeprefix("Bearer "))
-    if not any(hmac.compare_digest(key.encode(), token.encode()) for key in offered):
-        return refusal(401, "This is not the trial's key.")
-    match first.split(" "):
-        case ["POST", target, _]:
-            length = headers.get("content-length", "")
-        case _:
-            return refusal(404, "Only requests for a model's reply are served.")
-    if not length.isdecimal():
-        return refusal(411, "Send a Content-Length.")
-    if len(length) > 10 or int(length) > LARGEST_REQUEST:
-        return refusal(413, f"A request may hold at most {LARGEST_REQUEST >> 20} MiB.")
-    return Request(target.partition("?")[0], headers, await reader.readexactly(int(length)))
+    if not any(hmac.compare_digest(key, token) for key in offered):
+        return error_response(401, "This is not the trial's key.")
+    if method != b"POST":
+        return error_response(404, "Only requests for a model's reply are served.")
+    if "content-length" not in headers or "transfer-encoding" in headers:  # chunks would override the length
+        return error_response(411, "Send a Content-Length.")
+    if int(headers["content-length"]) > LARGEST_REQUEST:
+        return error_response(413, f"A request may hold at most {LARGEST_REQUEST >> 20} MiB.")
+    return None
 
 
-def _encode(response: Response) -> bytes:
+def _encode(response: HttpResponse) -> bytes:
     body = response.body.encode()
-    head = f"HTTP/1.1 {response.status} -\r\ncontent-type: {response.content_type}\r\ncontent-length: {len(body)}"
-    return f"{head}\r\nconnection: close\r\nx-should-retry: false\r\n\r\n".encode() + body
+    headers = [
+        (b"content-type", response.content_type.encode()),
+        (b"content-length", b"%d" % len(body)),
+        (b"connection", b"close"),
+        (b"x-should-retry", b"false"),
+    ]
+    head = h11.Response(status_code=response.status, headers=headers)
+    connection = h11.Connection(h11.SERVER)  # a new one can answer whatever state the request was left in
+    return b"".join(connection.send(event) or b"" for event in (head, h11.Data(body), h11.EndOfMessage()))

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from skilltrial.agent.hosts.interface import Task
 from skilltrial.agent.hosts.registry import host_named
-from skilltrial.agent.hosts.task import Task
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.agent.sandbox import Policy, Sandbox, open_sandbox

@@ -6,8 +6,8 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.hosts.proxy.requests import hosted_feature
-from skilltrial.agent.hosts.proxy.unstream import unstream
+from skilltrial.agent.hosts.proxy.meter import accumulate_stream, hosted_feature
+from skilltrial.agent.hosts.proxy.server import HttpResponse, serve
 from skilltrial.agent.providers.endpoint import PATHS
 from skilltrial.agent.scripted.exchange import Answer, Raw
 from skilltrial.causes import Retry
@@ -39,6 +39,36 @@ print(*[status for status, _ in refused], ask())
 """
     trace = await bench.run(program(code), "Hi.")
     assert (trace.answer, trace.turns, len(bench.server.requests)) == ("401 404 400 400 413 Hello.", 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("method", "rest", "status"),
+    [
+        ("POST", "content-length: 2\r\nuser-agent: caf\xe9\r\n\r\n{}", 200),
+        ("HEAD", "\r\n", 404),
+        ("POST", "\r\n", 411),
+        ("POST", "content-length: 2\r\ntransfer-encoding: chunked\r\n\r\n3\r\n{ }\r\n0\r\n\r\n", 411),
+        ("POST", "content-length: 2\r\ncontent-length: 3\r\n\r\n{ }", 400),
+        ("POST", f"content-length: {'9' * 5000}\r\n\r\n", 400),
+        ("POST", "no colon\r\n\r\n", 400),
+        ("POST", "padding: " + "x" * 2**17, 431),
+    ],
+    ids=["odd-header", "head", "no-length", "chunked", "two-lengths", "long-length", "malformed", "endless-head"],
+)
+async def test_only_a_well_formed_post_of_known_length_is_handled(method, rest, status):
+    handled = []
+
+    async def handle(request):
+        handled.append((request.path, request.body, "user-agent" in request.headers))
+        return HttpResponse(200, "{}")
+
+    async with serve(handle) as proxy, asyncio.timeout(30):
+        reader, writer = await asyncio.open_connection("127.0.0.1", proxy.port)
+        writer.write(f"{method} /v1/messages?a HTTP/1.1\r\nhost: proxy\r\nx-api-key: {proxy.token}\r\n{rest}".encode())
+        reply = await reader.read()
+        writer.close()
+    assert int(reply.split()[1]) == status
+    assert handled == ([("/v1/messages", b"{}", False)] if status == 200 else [])
 
 
 async def test_a_hosted_tool_never_reaches_the_provider(bench, program):
@@ -152,5 +182,5 @@ VALUES = st.recursive(st.none() | KINDS, lambda inner: st.tuples(inner) | st.dic
 @given(st.sampled_from(list(PATHS)), st.lists(st.tuples(KINDS, st.dictionaries(WORDS, VALUES)), min_size=1, max_size=4))
 def test_any_stream_is_folded_or_left_as_it_is(api, events):
     body = "".join(f"data: {json.dumps({'type': kind} | fields)}\r\n\r\n" for kind, fields in events)
-    folded = unstream(api, body)
+    folded = accumulate_stream(api, body)
     assert folded == body or isinstance(json.loads(folded), dict)

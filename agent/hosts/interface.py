@@ -1,16 +1,20 @@
-"""What a host is asked to do."""
+"""Defines what the harness asks of a host, and what it knows of one."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from ..providers.conversation import Model
 from ..sandbox import Sandbox
+from ..skills.locations import Location
 from ..trace import Trace
 
 
 @dataclass(frozen=True)
 class Task:
+    """What a host is asked to do in one trial."""
+
     prompt: str
     """As a Claude Code user would type it: `/name arguments`, or plain words."""
     skills_dirs: tuple[Path, ...]
@@ -30,3 +34,16 @@ class Host(Protocol):
     async def __call__(self, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
         """Does the task. The caller owns `trace`, so what was spent survives a `MeasurementError`."""
         ...
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """A host, with what the harness needs to know in order to plan and stage its trials."""
+
+    run: Host
+    locations: Mapping[str, Location]
+    """Where this host looks for skills, by the names of the location axis. `project` is always among them."""
+    check: Callable[[str], None] = lambda model_name: None
+    """Raises `InputError` if no trial could run here on the model with this name."""
+    uses_header: bool = False
+    """Whether the header axis applies. Other programs present a skill in their own way."""
