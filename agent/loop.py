@@ -61,10 +61,10 @@ class Loop:
         """Runs `work` with the seconds that are left, and traces it as a call of the tool `name`."""
         use = ToolUse(name=name, arguments=arguments)
         self.trace.steps.append(use)
-        before, started = self.trace.seconds, time.monotonic() - self.sandbox.waited
+        before, started = self.trace.seconds, time.monotonic()
         output = await work(self.timeout - before)
         if self.trace.seconds == before:  # otherwise a skill's own steps have already counted their time
-            self.trace.seconds += time.monotonic() - self.sandbox.waited - started
+            self.trace.seconds += time.monotonic() - started
         output.record_in(use)
         for skill in skills_read(use, self.skills):
             self.note(SkillLoad(name=skill.name, via="read"))

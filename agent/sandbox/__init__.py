@@ -1,10 +1,8 @@
-"""Fresh workspaces, and commands that can reach nothing else. docs/sandbox.md has the threat model."""
+"""Runs commands in fresh workspaces, from which they can reach nothing else. docs/sandbox.md has the threat model."""
 
 from .command import Completed
-from .confinement import require_confinement
-from .policy import Policy
-from .programs import find_program
-from .sandbox import Sandbox, open_sandbox
+from .policy import Policy, find_program
+from .sandbox import Sandbox, open_sandbox, require_confinement
 from .workspaces import INTERPRETER
 
 __all__ = ["INTERPRETER", "Completed", "Policy", "Sandbox", "find_program", "open_sandbox", "require_confinement"]

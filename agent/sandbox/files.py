@@ -1,4 +1,4 @@
-"""The harness's own access to a sandbox's files, which a running command may be rearranging.
+"""Reads, writes and lists a sandbox's files for the harness, while a running command may be rearranging them.
 
 A path is checked and then opened one name at a time without following symlinks, so what is opened is what was checked.
 """
@@ -9,23 +9,23 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from .faults import is_machine_fault
-from .reach import Reach
+from .machine_errors import is_machine_error
+from .policy import PathRules
 
 MAX_ENTRIES = 200_000
 _PATH_MAX = 4096
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def read(reach: Reach, path: str, limit: int) -> bytes:
-    with _opened(reach.readable_root, path, os.O_RDONLY) as descriptor:
+def read(paths: PathRules, path: str, limit: int) -> bytes:
+    with _opened(paths.readable_root, path, os.O_RDONLY) as descriptor:
         size = _regular_size(descriptor, path)
         with open(descriptor, "rb", closefd=False) as file:
             return file.read(min(limit, size))
 
 
-def write(reach: Reach, path: str, content: bytes, executable: bool) -> None:
-    with _opened(reach.writable_root, path, os.O_WRONLY | os.O_CREAT) as descriptor:
+def write(paths: PathRules, path: str, content: bytes, executable: bool) -> None:
+    with _opened(paths.writable_root, path, os.O_WRONLY | os.O_CREAT) as descriptor:
         if _regular_size(descriptor, path):
             os.ftruncate(descriptor, 0)
         if executable:
@@ -35,7 +35,7 @@ def write(reach: Reach, path: str, content: bytes, executable: bool) -> None:
             rest = rest[os.write(descriptor, rest) :]
 
 
-def list_files(reach: Reach, folder: str) -> list[str]:
+def list_files(paths: PathRules, folder: str) -> list[str]:
     top = _resolve(folder)
     found: list[str] = []
     pending = [""]
@@ -43,7 +43,7 @@ def list_files(reach: Reach, folder: str) -> list[str]:
     while pending:
         prefix = pending.pop()
         try:
-            with _opened(reach.readable_root, f"{top}/{prefix}", _FOLDER) as descriptor, os.scandir(descriptor) as scan:
+            with _opened(paths.readable_root, f"{top}/{prefix}", _FOLDER) as descriptor, os.scandir(descriptor) as scan:
                 for entry in scan:
                     if (entries_left := entries_left - 1) < 0:
                         break
@@ -52,7 +52,7 @@ def list_files(reach: Reach, folder: str) -> list[str]:
                     else:
                         found.append(prefix + entry.name)
         except OSError as error:
-            if not prefix or is_machine_fault(error):
+            if not prefix or is_machine_error(error):
                 raise
         if entries_left < 0:
             raise OSError(errno.E2BIG, f"More than {MAX_ENTRIES:,} files and folders", folder)

@@ -1,4 +1,4 @@
-"""Confinement on macOS, as a sandbox-exec profile."""
+"""Confines commands on macOS, with a sandbox-exec profile."""
 
 import json
 
@@ -25,15 +25,16 @@ _NETWORK = """
 
 
 def sandbox_exec(command: Command) -> list[str]:
-    reach, policy = command.reach, command.policy
+    """Returns the arguments to put before a command in order to confine it."""
+    paths, policy = command.paths, command.policy
     # The last rule that matches decides, so longer paths come later, and `deny` after `allow`.
-    reading = sorted([(path, "allow") for path in reach.readable] + [(path, "deny") for path in reach.hidden])
+    reading = sorted([(path, "allow") for path in paths.readable] + [(path, "deny") for path in paths.hidden])
     rules = [
         _BASE,
         *(f"({verdict} file-read-data file-map-executable {_beneath(path)})" for path, verdict in reading),
         *(
             f"(allow file-read* file-read-data file-map-executable file-write* {_beneath(path)})"
-            for path in reach.writable
+            for path in paths.writable
         ),
         *(f'(allow network-outbound (remote tcp "localhost:{port}"))' for port in policy.ports),
         _NETWORK if policy.network else "",

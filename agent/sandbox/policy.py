@@ -1,14 +1,38 @@
-"""What a sandbox allows beyond its own workspace."""
+"""Says what a sandbox allows: the policy, and the paths and programs that follow from it."""
 
-from collections.abc import Mapping
+import glob
+import os
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from pathlib import Path
 
+from .workspaces import workspaces
+
 MEGABYTE = 1 << 20
+
+_PROGRAMS = "/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store"
+_MACOS = (
+    "/System/Library /System/Cryptexes /Library/Apple /Library/Developer /Library/Fonts /var/db/timezone /var/select"
+)
+# Never the whole of /etc: it holds credentials, all of which are open to a run as root.
+_SETTINGS = """
+    alternatives fonts group hosts ImageMagick-6 ImageMagick-7 ld.so.cache libreoffice locale.alias localtime magic
+    matplotlibrc mime.types nsswitch.conf os-release papersize passwd pki/ca-trust pki/tls/certs protocols resolv.conf
+    services ssl/cert.pem ssl/certs ssl/openssl.cnf
+"""
+_INSTALLED_PACKAGE = Path(__file__).parents[2]
+"""What holds agent/ and fixtures/: the package in a wheel, and the whole checkout in an editable install."""
+
+_SYSTEM_PATH = ("/usr/local/bin", "/opt/homebrew/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin")
 
 
 @dataclass(frozen=True)
 class Policy:
+    """What a sandbox allows beyond its own workspace."""
+
     confined: bool = True
     """False (`--no-sandbox`) keeps the workspace, the clean environment and time-outs, and drops every other guard."""
     readable: tuple[Path, ...] = ()
@@ -31,3 +55,77 @@ class Policy:
     """Resident bytes of all processes together."""
     max_disk: int = 1024 * MEGABYTE
     """Bytes that commands may write."""
+
+
+@dataclass(frozen=True)
+class PathRules:
+    """The paths that a sandbox can read and write, with their symlinks resolved.
+
+    The kernel's rules and the harness's own file access both follow them.
+    """
+
+    writable: tuple[str, ...]
+    readable: tuple[str, ...]
+    hidden: tuple[str, ...]
+
+    def writable_root(self, path: str) -> str | None:
+        return _nearest(self.writable, path)
+
+    def readable_root(self, path: str) -> str | None:
+        root = _nearest(self.readable, path)
+        if root and len(root) <= len(_nearest(self.hidden, path) or ""):
+            root = None
+        return self.writable_root(path) or root
+
+
+def path_rules(policy: Policy, writable: tuple[str, ...]) -> PathRules:
+    readable = _resolved((workspaces().python, workspaces().git_config, *policy.readable, *policy.path))
+    hidden = _resolved((workspaces().folder, *policy.hidden))
+    return PathRules(writable, system_paths() + readable, _always_hidden() + hidden)
+
+
+@cache
+def system_paths() -> tuple[str, ...]:
+    """Returns the system's programs, libraries and harmless settings, which every sandbox can read."""
+    named = [
+        *_PROGRAMS.split(),
+        *(_MACOS.split() if sys.platform == "darwin" else ()),
+        *(f"/etc/{name}" for name in _SETTINGS.split()),
+        *glob.glob("/etc/java-*"),
+        # Not the whole prefix, which can be ~/.local.
+        *(f"{sys.base_prefix}/{name}" for name in ("bin", "lib", "lib64", "ssl", "Python", "Resources")),
+    ]
+    found = {os.path.realpath(path) for path in named if os.path.exists(path)}
+    return tuple(sorted(path for path in found if not _nearest(found - {path}, path)))
+
+
+def search_path(policy: Policy) -> str:
+    """Returns a sandbox's PATH, without its own `bin`."""
+    return ":".join(map(str, (*policy.path, workspaces().python / "bin", *_SYSTEM_PATH)))
+
+
+def find_program(name: str, policy: Policy) -> str | None:
+    """Returns the program that a command would get by this name, if it could also run it."""
+    program = shutil.which(name, path=search_path(policy))
+    if program and policy.confined and not path_rules(policy, writable=()).readable_root(os.path.realpath(program)):
+        return None
+    return program
+
+
+def contains(folder: str, path: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+@cache
+def _always_hidden() -> tuple[str, ...]:
+    """Returns the user's home and the bundled suites, either of which can lie under /usr or /opt."""
+    return _resolved((Path(os.path.expanduser("~")), _INSTALLED_PACKAGE))
+
+
+@lru_cache(maxsize=256)
+def _resolved(paths: tuple[Path, ...]) -> tuple[str, ...]:
+    return tuple(os.path.realpath(path) for path in paths)
+
+
+def _nearest(folders: Iterable[str], path: str) -> str | None:
+    return max((folder for folder in folders if contains(folder, path)), key=len, default=None)

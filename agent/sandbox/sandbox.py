@@ -1,24 +1,28 @@
-"""A workspace, and the only ways into it."""
+"""Opens a sandbox: a workspace, with the commands and file access that are confined to it."""
 
 import asyncio
 import errno
 import os
 import re
+import resource
 import shutil
+import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
+from weakref import WeakValueDictionary
+
+from skilltrial.errors import InputError
 
 from . import files
-from .command import Command, Completed, Job
-from .confinement import launcher_for
-from .faults import machine_fault, machine_faults_unmeasured, require_usable
-from .output import LineWatcher, Output
-from .places import place_for_a_sandbox
-from .policy import MEGABYTE, Policy
-from .programs import search_path
-from .reach import Reach, reach_of
-from .turns import turn_to_start
+from .command import Command, Completed, Job, Launcher, LineWatcher, Output
+from .linux.launcher import LinuxLauncher, is_inside_a_sandbox, linux_unsupported_reason
+from .machine_errors import machine_error, require_usable, translate_machine_errors
+from .macos import SANDBOX_EXEC, sandbox_exec
+from .policy import MEGABYTE, PathRules, Policy, path_rules, search_path
+from .process_group import ProcessGroupLauncher
 from .workspaces import workspaces
 
 _NOT_FOR_EXEC = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
@@ -33,9 +37,18 @@ _UNRUNNABLE = {
     errno.EFBIG,
 }
 
+_HARNESS_DESCRIPTORS, _TRIAL_DESCRIPTORS = 100, 10
+"""A trial's are its command's pipes and handles, and its connections to a model."""
+
+_slots: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()
+_has_slot = ContextVar("has_slot", default=False)
+
 
 class Sandbox:
-    """Relative paths start at `project`. A fault of the machine raises `MeasurementError` from any method."""
+    """Runs commands in one workspace, and reads and writes its files.
+
+    Relative paths start at `project`. Any method raises `MeasurementError` if the machine itself fails.
+    """
 
     def __init__(self, policy: Policy, folder: Path, project: Path | None, on_close: AsyncExitStack) -> None:
         self.policy = policy
@@ -54,10 +67,8 @@ class Sandbox:
             "GIT_CONFIG_SYSTEM": str(workspaces().git_config),
             **policy.env,
         }
-        self.waited = 0.0
-        """Seconds that commands have queued behind other sandboxes' commands, which is no part of a trial's time."""
         self._writable = (str(folder), str(project)) if project else (str(folder),)
-        self._launcher = launcher_for(policy)
+        self._launcher = _launcher_for(policy)
         self._on_close = on_close
 
     async def run(
@@ -75,49 +86,45 @@ class Sandbox:
 
         `env` is added to the sandbox's. `on_line` gets each line of stdout, and ends the command by returning True.
         """
-        async with turn_to_start() as waited:
-            self.waited += waited
-            stop = asyncio.Event()
-            try:
-                with ExitStack() as until_started:
-                    output = self._output(until_started, Output(max_output, stop.set, on_line))
-                    errors = output if merge_errors else self._output(until_started, Output(max_output, stop.set))
-                    job = await self._start(
-                        argv, {**self.env, **(env or {})}, self._absolute(cwd or ""), output, errors
-                    )
-            except OSError as error:
-                if error.errno != errno.ENOENT and error.errno not in _UNRUNNABLE:
-                    raise machine_fault(error) from error
-                require_usable(self._writable[0])
-                message, code = f"{error.filename}: {error.strerror}\n", 127 if error.errno == errno.ENOENT else 126
-                return Completed(message, "", code) if merge_errors else Completed("", message, code)
-            with machine_faults_unmeasured():
-                code, timed_out = await _outcome(job, stop, timeout)
+        stop = asyncio.Event()
+        try:
+            with ExitStack() as until_started:
+                output = self._output(until_started, Output(max_output, stop.set, on_line))
+                errors = output if merge_errors else self._output(until_started, Output(max_output, stop.set))
+                job = await self._start(argv, {**self.env, **(env or {})}, self._absolute(cwd or ""), output, errors)
+        except OSError as error:
+            if error.errno != errno.ENOENT and error.errno not in _UNRUNNABLE:
+                raise machine_error(error) from error
+            require_usable(self._writable[0])
+            message, code = f"{error.filename}: {error.strerror}\n", 127 if error.errno == errno.ENOENT else 126
+            return Completed(message, "", code) if merge_errors else Completed("", message, code)
+        with translate_machine_errors():
+            code, timed_out = await _wait_for(job, stop, timeout)
         texts = output.finish(), "" if merge_errors else errors.finish()
         if output.failure:
             raise output.failure
-        exceeded = "output" if output.flooded or errors.flooded else job.exceeded
+        exceeded = "output" if output.overflowed or errors.overflowed else job.exceeded
         if code and not exceeded:
             require_usable(self._writable[0])
         truncated = output.truncated or errors.truncated
         return Completed(*texts, code if code >= 0 else 128 - code, timed_out, truncated, exceeded)
 
     def read(self, path: str | Path, limit: int) -> bytes:
-        """The first `limit` bytes of a regular file. Raises OSError."""
-        with machine_faults_unmeasured():
-            return files.read(self._file_reach(), self._absolute(path), limit)
+        """Returns the first `limit` bytes of a regular file. Raises OSError."""
+        with translate_machine_errors():
+            return files.read(self._paths_for_files(), self._absolute(path), limit)
 
     def write(self, path: str | Path, content: bytes | str, executable: bool = False) -> None:
-        """Makes any missing folders. Raises OSError."""
+        """Writes a file, making any missing folders. Raises OSError."""
         encoded = content.encode(errors="replace") if isinstance(content, str) else content
-        with machine_faults_unmeasured():
-            files.write(self._file_reach(), self._absolute(path), encoded, executable)
+        with translate_machine_errors():
+            files.write(self._paths_for_files(), self._absolute(path), encoded, executable)
         self._launcher.note_write()
 
     def files(self, folder: str | Path = "") -> list[str]:
-        """Everything but folders, at any depth, sorted and relative to `folder`. Symlinks are listed, not followed."""
-        with machine_faults_unmeasured():
-            return files.list_files(self._file_reach(), self._absolute(folder))
+        """Lists everything but folders, at any depth, sorted and relative to `folder`. Symlinks are not followed."""
+        with translate_machine_errors():
+            return files.list_files(self._paths_for_files(), self._absolute(folder))
 
     async def _start(self, argv: Sequence[str | Path], env: dict[str, str], cwd: str, out: Output, err: Output) -> Job:
         name, *arguments = map(str, argv)
@@ -128,7 +135,7 @@ class Sandbox:
         program = name if "/" in name else shutil.which(name, path=env["PATH"])
         if program is None:
             raise OSError(errno.ENOENT, "command not found", name)
-        command = Command([program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._reach())
+        command = Command([program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._paths())
         job = await self._launcher.start(command)
         self._on_close.push_async_callback(job.end)
         return job
@@ -141,15 +148,67 @@ class Sandbox:
     def _absolute(self, path: str | Path) -> str:
         return os.path.join(self.project, path)
 
-    def _reach(self) -> Reach:
-        return reach_of(self.policy, self._writable)
+    def _paths(self) -> PathRules:
+        return path_rules(self.policy, self._writable)
 
-    def _file_reach(self) -> Reach:
-        return self._reach() if self.policy.confined else Reach((*self._writable, "/"), readable=(), hidden=())
+    def _paths_for_files(self) -> PathRules:
+        return self._paths() if self.policy.confined else PathRules((*self._writable, "/"), readable=(), hidden=())
 
 
-async def _outcome(job: Job, stop: asyncio.Event, timeout: float) -> tuple[int, bool]:
-    """The exit code, and whether time ran out."""
+@asynccontextmanager
+async def open_sandbox(policy: Policy, project: Path | None = None, keep: Path | None = None) -> AsyncIterator[Sandbox]:
+    """Opens a fresh workspace, and on exit ends its processes and removes it.
+
+    An existing `project` is worked in and never removed. With `keep`, the workspace is built there and stays.
+    """
+    with translate_machine_errors():
+        workspaces()  # its first use raises the limit on open files
+    async with _sandbox_slot(), AsyncExitStack() as on_close:
+        with translate_machine_errors():
+            folder = keep.resolve() if keep else workspaces().new_folder()
+            sandbox = Sandbox(policy, folder, project and project.resolve(), on_close)
+            folder.mkdir(parents=True, exist_ok=True)
+            if not keep:
+                on_close.push_async_callback(workspaces().remove, folder)
+            for part in (sandbox.home, sandbox.tmp, sandbox.bin, *(() if project else (sandbox.project,))):
+                part.mkdir(exist_ok=True)
+        yield sandbox
+
+
+def require_confinement(policy: Policy) -> None:
+    """Raises `InputError` if the policy asks for confinement that this machine cannot give."""
+    if _must_confine(policy) and (reason := _unsupported_reason()):
+        raise InputError(
+            f"Commands cannot be confined on this machine: {reason}. "
+            "Pass --no-sandbox to let the model and the skill run with your own access to files and the network."
+        )
+
+
+def _launcher_for(policy: Policy) -> Launcher:
+    require_confinement(policy)
+    if not _must_confine(policy):
+        return ProcessGroupLauncher()
+    return LinuxLauncher() if sys.platform == "linux" else ProcessGroupLauncher(sandbox_exec)
+
+
+def _must_confine(policy: Policy) -> bool:
+    """Says whether commands need confinement of their own.
+
+    They do not when this process is itself a trial's host: they inherit that sandbox, and a second cannot nest.
+    """
+    return policy.confined and not is_inside_a_sandbox()
+
+
+@cache
+def _unsupported_reason() -> str | None:
+    if sys.platform == "linux":
+        with translate_machine_errors():
+            return linux_unsupported_reason()
+    return None if os.path.exists(SANDBOX_EXEC) else "it is neither Linux nor a macOS with sandbox-exec"
+
+
+async def _wait_for(job: Job, stop: asyncio.Event, timeout: float) -> tuple[int, bool]:
+    """Waits for a job, and returns its exit code and whether time ran out."""
     exited = asyncio.ensure_future(job.wait())
     exited.add_done_callback(lambda _: stop.set())
     try:
@@ -164,20 +223,23 @@ async def _outcome(job: Job, stop: asyncio.Event, timeout: float) -> tuple[int, 
 
 
 @asynccontextmanager
-async def open_sandbox(policy: Policy, project: Path | None = None, keep: Path | None = None) -> AsyncIterator[Sandbox]:
-    """A fresh workspace. On exit its processes are ended and it is removed.
+async def _sandbox_slot() -> AsyncIterator[None]:
+    """Waits until the limit on open files has room for another sandbox.
 
-    An existing `project` is worked in and never removed. With `keep`, the workspace is built there and stays.
+    A trial's second sandbox, for the suite's Python, shares the slot of its first, or trials could deadlock.
     """
-    with machine_faults_unmeasured():
-        workspaces()  # its first use raises the limit on open files
-    async with place_for_a_sandbox(), AsyncExitStack() as on_close:
-        with machine_faults_unmeasured():
-            folder = keep.resolve() if keep else workspaces().new_folder()
-            sandbox = Sandbox(policy, folder, project and project.resolve(), on_close)
-            folder.mkdir(parents=True, exist_ok=True)
-            if not keep:
-                on_close.push_async_callback(workspaces().remove, folder)
-            for part in (sandbox.home, sandbox.tmp, sandbox.bin, *(() if project else (sandbox.project,))):
-                part.mkdir(exist_ok=True)
-        yield sandbox
+    if _has_slot.get():
+        yield
+        return
+    loop = id(asyncio.get_running_loop())
+    async with _slots.get(loop) or _slots.setdefault(loop, asyncio.Semaphore(_max_open_sandboxes())):
+        _has_slot.set(True)
+        try:
+            yield
+        finally:
+            _has_slot.set(False)
+
+
+def _max_open_sandboxes() -> int:
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return 1 << 30 if limit == resource.RLIM_INFINITY else max(1, (limit - _HARNESS_DESCRIPTORS) // _TRIAL_DESCRIPTORS)

@@ -1,4 +1,4 @@
-"""The one temporary folder that holds all of this process's workspaces, and makes sure that none outlives it."""
+"""Keeps all of this process's workspaces in one temporary folder, and makes sure that none outlives it."""
 
 import asyncio
 import atexit
@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from . import janitor
+from . import cleanup
 
 INTERPRETER = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 _PREFIX = "skilltrial-work-"
@@ -24,8 +24,10 @@ _first_use = threading.Lock()
 
 
 class Workspaces:
+    """The temporary folder, with the watcher process that runs `cleanup` if this process dies."""
+
     def __init__(self) -> None:
-        self.in_memory = "TMPDIR" not in os.environ and _suits(_MEMORY)
+        self.in_memory = "TMPDIR" not in os.environ and _can_hold_workspaces(_MEMORY)
         temporary = Path(_MEMORY if self.in_memory else tempfile.gettempdir()).resolve()
         _sweep_abandoned(temporary)
         _raise_open_file_limit()
@@ -34,17 +36,17 @@ class Workspaces:
         self.git_config = self.folder / "gitconfig"
         self._create()
         self._numbers = itertools.count(1)
-        self._marks = itertools.count((janitor.owner_of(str(self.folder)) << janitor.COMMAND_BITS) + 1)
-        # A shell waits for the pipe to close, so Python starts only if this process dies without saying goodbye.
-        self._janitor = subprocess.Popen(
+        self._marks = itertools.count((cleanup.owner_of(str(self.folder)) << cleanup.COMMAND_BITS) + 1)
+        # A shell waits for the pipe to close, so Python starts only if this process dies before `_close`.
+        self._watcher = subprocess.Popen(
             [
                 "/bin/sh",
                 "-c",
-                'read goodbye || exec "$@"',
-                "janitor",
+                'read done || exec "$@"',
+                "watcher",
                 INTERPRETER,
                 "-IS",
-                janitor.__file__,
+                cleanup.__file__,
                 self.folder,
             ],
             stdin=subprocess.PIPE,
@@ -65,10 +67,10 @@ class Workspaces:
         return next(self._marks)
 
     async def remove(self, folder: Path) -> None:
-        """A disk can take milliseconds over each folder, which the event loop cannot spare."""
+        """Removes a workspace, in a thread if it is on disk, where each folder can take milliseconds."""
         if not (self.in_memory and _remove_small_tree(str(folder))):
             with suppress(OSError):  # out of files or processes: the folder goes when this process ends
-                await asyncio.to_thread(lambda: _remove_small_tree(str(folder)) or janitor.remove_tree(str(folder)))
+                await asyncio.to_thread(lambda: _remove_small_tree(str(folder)) or cleanup.remove_tree(str(folder)))
 
     def _create(self) -> None:
         self.folder.mkdir(mode=0o700)
@@ -79,11 +81,12 @@ class Workspaces:
 
     def _close(self, creator: int) -> None:
         if os.getpid() == creator:
-            janitor.clean_up(str(self.folder))
-            self._janitor.communicate(b"\n")
+            cleanup.clean_up(str(self.folder))
+            self._watcher.communicate(b"\n")
 
 
 def workspaces() -> Workspaces:
+    """Returns this process's `Workspaces`, which the first call creates."""
     with _first_use:
         return _workspaces_of(os.getpid())
 
@@ -93,8 +96,8 @@ def _workspaces_of(_process: int) -> Workspaces:
     return Workspaces()
 
 
-def _suits(folder: str) -> bool:
-    """In a container it is usually tiny, and cannot hold programs."""
+def _can_hold_workspaces(folder: str) -> bool:
+    """Says whether a folder has room and can hold programs. In a container /dev/shm usually fails both."""
     if not os.access(folder, os.W_OK):
         return False
     disk = os.statvfs(folder)
@@ -122,7 +125,7 @@ def _remove_small_tree(top: str) -> bool:
 
 
 def _make_bare_python(folder: Path) -> None:
-    """A virtual environment with no packages, so that ours cannot satisfy a skill's undeclared import."""
+    """Makes a virtual environment with no packages, so that ours cannot satisfy a skill's undeclared import."""
     (folder / "bin").mkdir(parents=True)
     (folder / "pyvenv.cfg").write_text(f"home = {Path(INTERPRETER).parent}\ninclude-system-site-packages = false\n")
     for name in ("python", "python3"):
@@ -130,7 +133,7 @@ def _make_bare_python(folder: Path) -> None:
 
 
 def _sweep_abandoned(temporary: Path) -> None:
-    """Covers a run that died together with its janitor, as in a power cut."""
+    """Cleans up after runs that died together with their watcher processes, as in a power cut."""
     for folder in temporary.glob(_PREFIX + "[0-9a-f]" * 8):
         with suppress(OSError):
             descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
@@ -138,13 +141,13 @@ def _sweep_abandoned(temporary: Path) -> None:
                 # A folder that is still empty may not have been locked yet.
                 if os.fstat(descriptor).st_uid == os.getuid() and os.listdir(descriptor):
                     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    janitor.clean_up(str(folder))
+                    cleanup.clean_up(str(folder))
             finally:
                 os.close(descriptor)
 
 
 def _raise_open_file_limit() -> None:
-    """A running command takes four descriptors, and the usual soft limits are 256 and 1,024."""
+    """Raises the soft limit on open files, usually 256 or 1,024, since a running command takes four."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 20_480)  # macOS refuses more than the first
     if 0 <= soft < wanted:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 from skilltrial.agent.sandbox import Policy, open_sandbox
-from skilltrial.agent.sandbox.linux import launcher, shortage
+from skilltrial.agent.sandbox.linux import launcher, limits
 from skilltrial.agent.sandbox.policy import MEGABYTE
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
 from skilltrial.errors import MeasurementError
@@ -54,7 +54,7 @@ async def test_quick_commands_cannot_creep_past_the_limit_on_disk(monkeypatch):
 def full_container(tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text("1000\n")
     (tmp_path / "memory.stat").write_text("anon 500\nfile 900\nshmem 450\n")
-    monkeypatch.setattr(shortage, "CONTAINER", tmp_path)
+    monkeypatch.setattr(limits, "CONTAINER", tmp_path)
 
 
 def test_when_memory_runs_short_a_large_trial_is_an_error(apple, configure, outcomes, shell_model, cli, full_container):
@@ -64,8 +64,8 @@ def test_when_memory_runs_short_a_large_trial_is_an_error(apple, configure, outc
 
 
 async def test_when_the_disk_runs_short_a_large_trial_is_an_error(monkeypatch):
-    monkeypatch.setattr(shortage, "DISK_RESERVE", 1 << 62)
-    monkeypatch.setattr(shortage, "MODEST", MEGABYTE)
+    monkeypatch.setattr(limits, "DISK_RESERVE", 1 << 62)
+    monkeypatch.setattr(limits, "MIN_EVICTION_SIZE", MEGABYTE)
     async with open_sandbox(Policy()) as sandbox:
         assert (await sandbox.run(["sleep", "0.2"], timeout=60)).exit_code == 0
         with pytest.raises(MeasurementError, match="running out of disk"):

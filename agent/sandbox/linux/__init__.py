@@ -1,1 +1,1 @@
-"""Confinement on Linux: Landlock for files, and a seccomp filter with a supervisor for what Landlock leaves open."""
+"""Confines commands on Linux: Landlock for files, and a seccomp filter with a supervisor for everything else."""

@@ -1,4 +1,4 @@
-"""Turns a sandbox's reach into a Landlock ruleset."""
+"""Turns a sandbox's path rules into a Landlock ruleset."""
 
 import os
 import stat
@@ -6,8 +6,8 @@ import struct
 from collections.abc import Iterator
 from functools import cache, lru_cache
 
-from ..faults import is_machine_fault
-from ..reach import Reach, contains, system_paths
+from ..machine_errors import is_machine_error
+from ..policy import PathRules, contains, system_paths
 from .syscalls import syscall
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -30,14 +30,14 @@ def version() -> int:
     return syscall("landlock_create_ruleset", None, 0, 1)
 
 
-def build_ruleset(reach: Reach, process_info: bool) -> int:
-    """Returns a descriptor, which the caller closes."""
+def build_ruleset(paths: PathRules, process_info: bool) -> int:
+    """Builds a ruleset and returns its descriptor, which the caller closes."""
     everything = (_TRUNCATE << 1 if version() >= 3 else _TRUNCATE) - 1
     ruleset = syscall("landlock_create_ruleset", struct.pack("Q", everything), 8, 0)
     try:
         for path, rights in (
-            *_read_grants(reach.readable, reach.hidden),
-            *((path, everything & ~_MAKE_DEVICES) for path in reach.writable),
+            *_read_grants(paths.readable, paths.hidden),
+            *((path, everything & ~_MAKE_DEVICES) for path in paths.writable),
             *([("/proc", _READ_FILE | _READ_DIR)] if process_info else []),
         ):
             _add_rule(ruleset, path, rights)
@@ -48,28 +48,28 @@ def build_ruleset(reach: Reach, process_info: bool) -> int:
 
 
 def _add_rule(ruleset: int, path: str, rights: int) -> None:
-    lasting = _lasting_descriptors().get(path)
+    cached = _cached_descriptors().get(path)
     try:
-        descriptor, possible = lasting or _open(path)
+        descriptor, possible = cached or _open(path)
     except OSError as error:
-        if is_machine_fault(error):
+        if is_machine_error(error):
             raise
         return  # what is not there needs no rule
     try:
         syscall("landlock_add_rule", ruleset, 1, struct.pack("=Qi", rights & possible, descriptor), 0)
     finally:
-        if not lasting:
+        if not cached:
             os.close(descriptor)
 
 
 @cache
-def _lasting_descriptors() -> dict[str, tuple[int, int]]:
-    """Opening these anew would be most of the cost of a ruleset."""
+def _cached_descriptors() -> dict[str, tuple[int, int]]:
+    """Opens, once, the paths that every ruleset grants. Opening them anew would be most of its cost."""
     return {path: _open(path) for path in (*system_paths(), *_SINKS, *_MACHINE_FACTS) if os.path.exists(path)}
 
 
 def _open(path: str) -> tuple[int, int]:
-    """A descriptor, and the rights that apply to its kind of file."""
+    """Returns a descriptor, and the rights that apply to its kind of file."""
     descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     return descriptor, -1 if stat.S_ISDIR(os.fstat(descriptor).st_mode) else _FOR_FILES
 
@@ -79,12 +79,12 @@ def _read_grants(readable: tuple[str, ...], hidden: tuple[str, ...]) -> tuple[Gr
     return (
         *((path, _READ_FILE | _WRITE_FILE) for path in _SINKS),
         *((path, _READ_FILE | _READ_DIR) for path in _MACHINE_FACTS),
-        *(grant for path in readable for grant in _around(hidden, path)),
+        *(grant for path in readable for grant in _grants_around(hidden, path)),
     )
 
 
-def _around(hidden: tuple[str, ...], path: str) -> Iterator[Grant]:
-    """Landlock can only allow, so a folder that holds something hidden is granted entry by entry."""
+def _grants_around(hidden: tuple[str, ...], path: str) -> Iterator[Grant]:
+    """Grants reading of a path, entry by entry where it holds something hidden, since Landlock can only allow."""
     if path in hidden:
         return
     if not any(contains(path, secret) for secret in hidden):
@@ -93,4 +93,4 @@ def _around(hidden: tuple[str, ...], path: str) -> Iterator[Grant]:
         yield path, _READ_DIR  # Python lists a folder to import from it
         for entry in list(os.scandir(path)):
             if not entry.is_symlink():
-                yield from _around(hidden, entry.path)
+                yield from _grants_around(hidden, entry.path)

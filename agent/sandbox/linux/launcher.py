@@ -1,54 +1,80 @@
-"""Starts confined commands, watches their limits and ends them."""
+"""Starts confined commands, watches their limits and ends them.
+
+Each command is spawned from a thread that has confined itself. Landlock, seccomp and capabilities all belong to a
+thread, so the harness itself is neither restricted nor forked.
+"""
 
 import _thread
 import asyncio
+import ctypes
 import errno
 import os
+import resource
 import signal
+import struct
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache, partial
+from itertools import pairwise
+from pathlib import Path
+from queue import SimpleQueue
 
+from ..cleanup import COMMAND_BITS, RLIMIT_LOCKS, kill_marked, mark_of
 from ..command import Command
-from ..janitor import kill_marked
-from ..policy import MEGABYTE
+from ..machine_errors import is_machine_error
+from ..policy import MEGABYTE, PathRules
 from ..workspaces import workspaces
 from . import landlock
-from .limits import INTERVAL, DiskUse, exceeded_disk, exceeded_limit
-from .rules import seccomp_program
-from .shortage import Shortage
-from .spawn import confine_thread, spawn
+from .limits import INTERVAL, DiskUse, EvictedError, exceeded_disk, exceeded_limit
+from .seccomp import seccomp_program
 from .supervisor import Supervisor
-from .syscalls import pidfd_open
+from .syscalls import AUDIT_ARCHITECTURES, MACHINE, libc, pidfd_open, syscall
 
 DISK_OVERSHOOT = 1024 * MEGABYTE
 """Past the limit, a command may still start, to clean up. Each can write a little more before it is stopped."""
-_PATIENCE = 10
+_KILL_TIMEOUT = 10
 """Seconds to wait for killed processes, which a stuck disk can hold for ever."""
 _spawning: set[int] = set()
 """The marks of commands, in any sandbox, whose first process may still share the harness's open files."""
 
+_PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
+_CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
+_SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 1 << 3, 1 << 5
+_SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
+_CLOSE_RANGE_UNSHARE, _NO_DESCRIPTOR = 1 << 1, 1 << 32
+_ALL_SIGNALS, _NO_SIGNALS = b"\xff" * 128, bytes(128)
+
+# CDLL lets go of the GIL, which the supervisor needs while the child waits for it. os.posix_spawn would keep it.
+_releasing_libc = ctypes.CDLL(None)
+
+_YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+
 
 class LinuxLauncher:
+    """Starts the commands of one sandbox, which share its limits."""
+
     def __init__(self) -> None:
         self._marks: set[int] = set()
-        self._jobs: list[ConfinedJob] = []
+        self._jobs: list[_ConfinedJob] = []
         self._disk: DiskUse | None = None
         self._spawning_during_writes: set[int] = set()
 
     def note_write(self) -> None:
         self._spawning_during_writes |= _spawning
 
-    async def start(self, command: Command) -> "ConfinedJob":
-        if fault := next(filter(None, (job.fault for job in self._jobs)), None):  # met in the background
-            raise fault
+    async def start(self, command: Command) -> "_ConfinedJob":
+        if error := next(filter(None, (job.error for job in self._jobs)), None):  # met in the background
+            raise error
         # Another trial's child may hold a copy of the descriptor, and running the file would give "Text file busy".
         while not self._spawning_during_writes.isdisjoint(_spawning):
             await asyncio.sleep(0.001)
-        self._disk = self._disk or DiskUse(command.reach.writable, command.policy.max_disk)
+        self._disk = self._disk or DiskUse(command.paths.writable, command.policy.max_disk)
         if self._disk.used > command.policy.max_disk + DISK_OVERSHOOT:
             raise OSError(errno.EFBIG, "Not started: far over the sandbox's limit on disk", command.argv[0])
-        job = ConfinedJob(command, self._marks, self._disk)
+        job = _ConfinedJob(command, self._marks, self._disk)
         try:
             await asyncio.shield(job.started)
         except asyncio.CancelledError:
@@ -57,11 +83,13 @@ class LinuxLauncher:
                 await job.started
                 await job.end()
             raise
-        self._jobs = [*filter(ConfinedJob.is_running, self._jobs), job]
+        self._jobs = [*filter(_ConfinedJob.is_running, self._jobs), job]
         return job
 
 
-class ConfinedJob:
+class _ConfinedJob:
+    """A confined command and its descendants, with their supervisor."""
+
     _supervisor: Supervisor
     _pid: int
 
@@ -73,7 +101,7 @@ class ConfinedJob:
         self._exited: asyncio.Future[int] = self._loop.create_future()
         self.started: asyncio.Future[None] = self._loop.create_future()
         self.exceeded: str | None = None
-        ruleset = landlock.build_ruleset(command.reach, command.policy.process_info)
+        ruleset = landlock.build_ruleset(command.paths, command.policy.process_info)
         try:
             _thread.start_new_thread(self._launch, (ruleset,))  # threading.Thread would wait for it to start
         except RuntimeError as error:
@@ -81,22 +109,22 @@ class ConfinedJob:
             raise OSError(errno.EAGAIN, str(error)) from error
 
     @property
-    def fault(self) -> OSError | None:
-        return self._supervisor.fault
+    def error(self) -> OSError | None:
+        return self._supervisor.error
 
     def is_running(self) -> bool:
         return self._supervisor.has_processes()
 
     async def wait(self) -> int:
         code = await asyncio.shield(self._exited)
-        self._measure(lambda: exceeded_disk(self._disk))  # it may have come and gone between two looks
-        if self.fault:
-            raise self.fault
+        self._measure(lambda: exceeded_disk(self._disk))  # it may have come and gone between two polls
+        if self.error:
+            raise self.error
         return code
 
     async def end(self) -> None:
-        self._next_look.cancel()
-        deadline = time.monotonic() + _PATIENCE
+        self._next_poll.cancel()
+        deadline = time.monotonic() + _KILL_TIMEOUT
         try:
             while self._supervisor.has_processes() and self._kill() and time.monotonic() < deadline:
                 await asyncio.sleep(0.002)
@@ -105,14 +133,14 @@ class ConfinedJob:
         await asyncio.shield(self._exited)
 
     def _launch(self, ruleset: int) -> None:
-        """Runs in a throwaway thread, since a thread that has been confined stays confined."""
+        """Confines this thread and spawns the command. The thread is thrown away, since it stays confined."""
         policy, tell_loop = self._command.policy, self._loop.call_soon_threadsafe
         try:
             program = seccomp_program(policy.network, bool(policy.ports), landlock.version())
-            tell_loop(self._supervise, confine_thread(ruleset, program))
+            tell_loop(self._supervise, _confine_thread(ruleset, program))
             _spawning.add(self._mark)
             try:
-                pid = spawn(self._command)
+                pid = _spawn(self._command)
             finally:
                 _spawning.remove(self._mark)
             tell_loop(self._watch, pid, ruleset)
@@ -134,7 +162,7 @@ class ConfinedJob:
             self.started.set_exception(error)
             return
         self._loop.add_reader(descriptor, self._reap, descriptor)
-        self._next_look = self._loop.call_later(INTERVAL, self._look)
+        self._next_poll = self._loop.call_later(INTERVAL, self._poll_limits)
         self.started.set_result(None)
 
     def _reap(self, descriptor: int) -> None:
@@ -145,26 +173,144 @@ class ConfinedJob:
             self.exceeded = "disk"
         self._exited.set_result(code)
 
-    def _look(self) -> None:
+    def _poll_limits(self) -> None:
         if self._supervisor.has_processes():
-            self._next_look = self._loop.call_later(INTERVAL, self._look)
+            self._next_poll = self._loop.call_later(INTERVAL, self._poll_limits)
             self._supervisor.signal_groups(0)
             self._measure(lambda: exceeded_limit(self._sandbox_marks, self._command.policy, self._disk))
-            if self.exceeded or self.fault:
+            if self.exceeded or self.error:
                 self._kill()
 
     def _measure(self, limit_passed: Callable[[], str | None]) -> None:
-        with suppress(OSError):  # out of descriptors: the next look may have one
+        with suppress(OSError):  # out of descriptors: the next poll may have one
             try:
                 found = limit_passed()
                 self.exceeded = self.exceeded or found
-            except Shortage as shortage:
-                self._supervisor.fault = shortage
+            except EvictedError as eviction:
+                self._supervisor.error = eviction
 
     def _kill(self) -> bool:
-        """Says whether anything may still be running."""
+        """Kills the processes, and says whether any may still be running."""
         self._supervisor.signal_groups(signal.SIGKILL)
         try:
             return kill_marked(lambda mark: mark == self._mark)
         except OSError:
             return True
+
+
+def linux_unsupported_reason() -> str | None:
+    """Says why this machine cannot confine commands, or returns None if it can."""
+    if MACHINE not in AUDIT_ARCHITECTURES or sys.maxsize < 1 << 32:
+        return f"only 64-bit Python on x86_64 or aarch64 is supported, and this is {MACHINE}"
+    if not hasattr(libc, "posix_spawn_file_actions_addclosefrom_np"):
+        return "glibc 2.34 or later is needed"
+    try:
+        if landlock.version() < 2:
+            return "Linux 5.19 or later is needed"
+        if _YAMA.exists() and int(_YAMA.read_text()) > (2 if os.geteuid() == 0 else 1):
+            return "kernel.yama.ptrace_scope keeps a process from supervising its own children (set it to 1)"
+        with ThreadPoolExecutor(1) as throwaway:
+            throwaway.submit(_try_confinement).result()
+    except OSError as error:
+        if is_machine_error(error):
+            raise
+        return f"the kernel or the container refuses Landlock or seccomp ({error.filename}: {error.strerror})"
+    return None
+
+
+@cache
+def is_inside_a_sandbox() -> bool:
+    """Says whether this process is itself confined.
+
+    Anyone can set the mark, but only the sandbox's filter then refuses to set it again.
+    """
+    if sys.platform != "linux" or mark_of(0) >> COMMAND_BITS <= 0:
+        return False
+    try:
+        resource.prlimit(0, RLIMIT_LOCKS, resource.prlimit(0, RLIMIT_LOCKS))
+    except PermissionError:
+        return True
+    return False
+
+
+def _try_confinement() -> None:
+    ruleset = landlock.build_ruleset(PathRules((), (), ()), process_info=False)
+    try:
+        os.close(_confine_thread(ruleset, seccomp_program(False, False, landlock.version())))
+    finally:
+        os.close(ruleset)
+
+
+def _confine_thread(ruleset: int, program: bytes) -> int:
+    """Confines the calling thread for good, and returns the descriptor on which the supervisor listens."""
+    # This thread shares a Landlock domain with its child, and memory with the harness and its keys.
+    syscall("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
+    syscall("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    _drop_capabilities()
+    syscall("landlock_restrict_self", ruleset, 0)
+    address = ctypes.cast(ctypes.c_char_p(program), ctypes.c_void_p).value
+    header = struct.pack("HP", len(program) // 8, address)
+    return syscall("seccomp", _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE_RECV, header)
+
+
+def _drop_capabilities() -> None:
+    """Drops all but root's way past file permissions, needed in another user's project. Landlock still bounds it."""
+    header, held = struct.pack("Ii", _CAPABILITY_VERSION, 0), ctypes.create_string_buffer(24)
+    syscall("capget", header, held)
+    kept = struct.unpack_from("I", held)[0] & _CAP_DAC_OVERRIDE
+    syscall("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
+
+
+def _spawn(command: Command) -> int:
+    """Starts the program and returns its pid. Its first call is setsid, at which the supervisor marks and limits it."""
+    actions, attributes, pid = ctypes.create_string_buffer(256), ctypes.create_string_buffer(512), ctypes.c_int()
+    libc.posix_spawn_file_actions_init(actions)
+    libc.posix_spawnattr_init(attributes)
+    try:
+        code = (
+            libc.posix_spawn_file_actions_adddup2(actions, command.stdout, 1)
+            or libc.posix_spawn_file_actions_adddup2(actions, command.stderr, 2)
+            or libc.posix_spawn_file_actions_addclosefrom_np(actions, 3)
+            or libc.posix_spawn_file_actions_addopen(actions, 0, b"/dev/null", os.O_RDONLY, 0)
+            or libc.posix_spawn_file_actions_addchdir_np(actions, os.fsencode(command.cwd))
+            or libc.posix_spawnattr_setsigdefault(attributes, _ALL_SIGNALS)
+            or libc.posix_spawnattr_setsigmask(attributes, _NO_SIGNALS)
+            or libc.posix_spawnattr_setflags(attributes, _SETSIGDEF | _SETSIGMASK | _SETSID)
+        )
+        argv, env = _strings(command.argv), _strings(map("=".join, command.env.items()))
+        start = partial(_releasing_libc.posix_spawn, ctypes.byref(pid), argv[0], actions, attributes, argv, env)
+        code = code or _without_other_files(start, kept={command.stdout, command.stderr})
+    finally:
+        libc.posix_spawn_file_actions_destroy(actions)
+    if code:
+        raise OSError(code, os.strerror(code), command.argv[0])
+    return pid.value
+
+
+def _without_other_files(start: Callable[[], int], kept: set[int]) -> int:
+    """Calls `start` in a thread that has closed its own copy of every other descriptor, and returns its error number.
+
+    The child waits in setsid before it closes anything. If it held the supervisor's descriptor while the harness was
+    killed, it would wait for ever, with the harness's locks, sockets and pipe to the watcher process.
+    """
+    codes: SimpleQueue[int] = SimpleQueue()
+
+    def alone() -> None:
+        try:
+            for below, above in reversed(list(pairwise([2, *sorted(kept), _NO_DESCRIPTOR]))):
+                if above - below > 1:
+                    syscall("close_range", below + 1, above - 1, _CLOSE_RANGE_UNSHARE)
+            codes.put(start())
+        except OSError as error:
+            codes.put(error.errno or errno.EIO)
+
+    try:
+        _thread.start_new_thread(alone, ())
+    except RuntimeError:
+        return errno.EAGAIN
+    return codes.get()
+
+
+def _strings(texts: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
+    encoded = [os.fsencode(text) for text in texts]
+    return (ctypes.c_char_p * (len(encoded) + 1))(*encoded)

@@ -1,37 +1,43 @@
-"""Limits on processes, memory and disk, without cgroups, which an ordinary user often cannot create."""
+"""Enforces the limits on processes, memory and disk, without cgroups, which an ordinary user often cannot create.
+
+Trials that each keep to their limits can still exhaust the machine together. The largest is then evicted, as an error,
+before the kernel kills another program or the harness itself.
+"""
 
 import errno
 import itertools
 import os
+import re
 import resource
 import time
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
-from ..janitor import RLIMIT_LOCKS, marked_processes
+from ..cleanup import RLIMIT_LOCKS, marked_processes
 from ..policy import MEGABYTE, Policy
 from ..workspaces import workspaces
-from . import shortage
 
 INTERVAL = 0.05
-"""Seconds between looks at a sandbox that has processes."""
+"""Seconds between polls of a sandbox that has processes."""
 _SPARE_TASKS = 8192
 _ENTRY_BYTES = 4096
 
+MEMORY_RESERVE = 1024 * MEGABYTE
+"""Or a tenth of the memory, on a small machine."""
+DISK_RESERVE = 256 * MEGABYTE
+MIN_EVICTION_SIZE = 64 * MEGABYTE
+"""A trial that holds less is never evicted."""
+CONTAINER = Path("/sys/fs/cgroup")
+_FRESH_SECONDS = 0.5
 
-def mark_and_limit(pid: int, mark: int, policy: Policy) -> None:
-    """Sets what the kernel can enforce alone. These are backstops: `exceeded_limit` usually acts first."""
-    resource.prlimit(pid, RLIMIT_LOCKS, (mark, mark))
-    for kind, wanted in (
-        (resource.RLIMIT_CORE, 0),
-        (resource.RLIMIT_FSIZE, policy.max_disk),
-        (resource.RLIMIT_NPROC, _tasks_at_start() + _SPARE_TASKS + policy.max_processes),
-    ):
-        current = resource.getrlimit(kind)[0]
-        value = wanted if current == resource.RLIM_INFINITY else min(current, wanted)
-        resource.prlimit(pid, kind, (value, value))
+_usage: WeakKeyDictionary[object, tuple[int, float]] = WeakKeyDictionary()
+
+
+class EvictedError(OSError):
+    """The machine is low on memory or disk, and this sandbox holds the most."""
 
 
 class DiskUse:
@@ -57,9 +63,9 @@ class DiskUse:
         self.used = sum(self._sizes())
         return self.used
 
-    def is_short(self) -> bool:
+    def is_low(self) -> bool:
         disks = map(os.statvfs, self._folders)
-        return any(disk.f_blocks and disk.f_bavail * disk.f_frsize < shortage.DISK_RESERVE for disk in disks)
+        return any(disk.f_blocks and disk.f_bavail * disk.f_frsize < DISK_RESERVE for disk in disks)
 
     def _free(self) -> int:
         disks = {disk.f_fsid: disk for disk in map(os.statvfs, self._folders)}
@@ -77,10 +83,23 @@ class DiskUse:
                         pending.append(entry.path)
 
 
+def mark_and_limit(pid: int, mark: int, policy: Policy) -> None:
+    """Marks a process and sets the limits that the kernel can enforce alone. `exceeded_limit` usually acts first."""
+    resource.prlimit(pid, RLIMIT_LOCKS, (mark, mark))
+    for kind, wanted in (
+        (resource.RLIMIT_CORE, 0),
+        (resource.RLIMIT_FSIZE, policy.max_disk),
+        (resource.RLIMIT_NPROC, _tasks_at_start() + _SPARE_TASKS + policy.max_processes),
+    ):
+        current = resource.getrlimit(kind)[0]
+        value = wanted if current == resource.RLIM_INFINITY else min(current, wanted)
+        resource.prlimit(pid, kind, (value, value))
+
+
 def exceeded_limit(marks: Container[int], policy: Policy, disk: DiskUse) -> str | None:
-    """Raises `Shortage` if the machine is running short and this sandbox has to give way."""
-    pids = [pid for pid, mark in _census(int(time.monotonic() / INTERVAL)).items() if mark in marks]
-    living = filter(None, map(_resident_bytes, pids))  # a container without an init never buries its zombies
+    """Names the limit that a sandbox has passed, if any. Raises `EvictedError` if the machine needs its room."""
+    pids = [pid for pid, mark in _cached_marks(_current_interval()).items() if mark in marks]
+    living = filter(None, map(_resident_bytes, pids))  # a container without an init never reaps its zombies
     sizes = list(itertools.islice(living, policy.max_processes + 1))
     if len(sizes) > policy.max_processes:
         return "processes"
@@ -90,18 +109,34 @@ def exceeded_limit(marks: Container[int], policy: Policy, disk: DiskUse) -> str 
 
 
 def exceeded_disk(disk: DiskUse, resident: int = 0) -> str | None:
+    """Does the part of `exceeded_limit` that still applies when the processes have ended."""
     if disk.is_over():
         return "disk"
-    if shortage.memory_is_short():
-        shortage.give_way(disk, resident + (disk.count() if workspaces().in_memory else 0), errno.ENOMEM)
-    elif disk.is_short():
-        shortage.give_way(disk, disk.count(), errno.ENOSPC)
+    if _memory_is_low(_current_interval()):
+        _evict_if_largest(disk, resident + (disk.count() if workspaces().in_memory else 0), errno.ENOMEM)
+    elif disk.is_low():
+        _evict_if_largest(disk, disk.count(), errno.ENOSPC)
     return None
 
 
+def _evict_if_largest(holder: object, size: int, code: int) -> None:
+    """Raises `EvictedError` if `holder` has the most bytes. Its first report is spared: a larger one may follow."""
+    now = time.monotonic()
+    fresh = {other: held for other, (held, when) in _usage.items() if now - when < _FRESH_SECONDS}
+    _usage[holder] = size, now
+    if holder in fresh and size >= max(MIN_EVICTION_SIZE, *(fresh | {holder: size}).values()):
+        del _usage[holder]
+        wanted = "memory" if code == errno.ENOMEM else "disk"
+        raise EvictedError(code, f"it is running out of {wanted}, of which this trial held {size // MEGABYTE} MB")
+
+
+def _current_interval() -> int:
+    return int(time.monotonic() / INTERVAL)
+
+
 @lru_cache(maxsize=1)
-def _census(_interval: int) -> dict[int, int]:
-    """One pass over /proc serves every sandbox in an interval."""
+def _cached_marks(_interval: int) -> dict[int, int]:
+    """Returns the mark of each process, from one pass over /proc for all sandboxes in an interval."""
     return marked_processes()
 
 
@@ -115,5 +150,22 @@ def _resident_bytes(pid: int) -> int:
 
 @cache
 def _tasks_at_start() -> int:
-    """RLIMIT_NPROC counts all of a user's threads, so it has to start above those that are there already."""
+    """Counts the threads that were there already, since RLIMIT_NPROC includes all of a user's."""
     return int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
+
+
+@lru_cache(maxsize=1)
+def _memory_is_low(_interval: int) -> bool:
+    return any(free < min(MEMORY_RESERVE, total // 10) for free, total in _free_and_total_memory())
+
+
+def _free_and_total_memory() -> Iterator[tuple[int, int]]:
+    kilobytes = _read_counters(Path("/proc/meminfo"))
+    yield (kilobytes["MemAvailable"] + kilobytes["SwapFree"]) << 10, kilobytes["MemTotal"] << 10
+    with suppress(FileNotFoundError, PermissionError, ValueError):  # not in a container, or in one without a limit
+        total, used = int((CONTAINER / "memory.max").read_text()), _read_counters(CONTAINER / "memory.stat")
+        yield total - used["anon"] - used["shmem"], total
+
+
+def _read_counters(file: Path) -> dict[str, int]:
+    return {name: int(figure) for name, figure in re.findall(r"(\w+):? +(\d+)", file.read_text())}

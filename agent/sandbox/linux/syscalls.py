@@ -1,10 +1,11 @@
-"""System calls by name, on x86_64 and aarch64."""
+"""Makes system calls by name, on x86_64 and aarch64."""
 
 import ctypes
 import os
 
 MACHINE = os.uname().machine
 AUDIT_ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
+AT_FDCWD = -100
 NEWEST_REVIEWED = 451
 """Later calls, among them new ways to change a file's mode and attributes, are reported as not implemented."""
 
@@ -118,5 +119,5 @@ def syscall(name: str, *arguments: int | bytes | ctypes.Array[ctypes.c_char] | N
 
 
 def pidfd_open(pid: int) -> int:
-    """conda's and uv's Pythons are built against old kernel headers, and have no `os.pidfd_open`."""
+    """Opens a descriptor for a process. conda's and uv's Pythons, built on old headers, lack `os.pidfd_open`."""
     return syscall("pidfd_open", pid, 0)

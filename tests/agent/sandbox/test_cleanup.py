@@ -153,7 +153,7 @@ def test_a_command_that_was_still_starting_does_not_outlive_a_killed_harness(tmp
     with harness(tmp_path, body) as process:
         try:
             process.stdout.readline()
-            eventually(lambda: len(children()) == 2)  # the janitor and the command
+            eventually(lambda: len(children()) == 2)  # the watcher and the command
             pids = children()
         finally:
             process.kill()

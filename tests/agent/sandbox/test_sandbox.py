@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 
 import pytest
-from skilltrial.agent.sandbox import Completed, Policy, confinement, open_sandbox, require_confinement
+from skilltrial.agent.sandbox import Completed, Policy, open_sandbox, require_confinement
 from skilltrial.errors import InputError
 
 
@@ -135,7 +135,7 @@ async def test_many_at_once_each_run_what_they_just_wrote():
 
 
 def test_without_confinement_the_refusal_names_the_way_out(monkeypatch):
-    monkeypatch.setattr(confinement, "_obstacle", lambda: "Linux 5.19 or later is needed")
+    monkeypatch.setattr("skilltrial.agent.sandbox.sandbox._unsupported_reason", lambda: "Linux 5.19 or later is needed")
     require_confinement(Policy(confined=False))
     with pytest.raises(InputError, match=r"5\.19.*--no-sandbox"):
         require_confinement(Policy())
@@ -148,4 +148,3 @@ async def test_long_commands_do_not_keep_others_from_starting():
         script = f"touch $0; until [ $(ls | wc -l) = {count} ]; do sleep 0.02; done"
         done = await asyncio.gather(*(sandbox.run(["sh", "-c", script, str(n)], timeout=60) for n in range(count)))
     assert [result.exit_code for result in done] == [0] * count
-    assert sandbox.waited > 0.02

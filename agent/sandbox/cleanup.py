@@ -1,5 +1,6 @@
-"""Finds and removes what sandboxes leave behind. Run as a script when the harness dies, so it imports only the
-standard library.
+"""Finds and removes what sandboxes leave behind.
+
+It also runs as a script when the harness dies, so it imports only the standard library.
 
 On Linux every confined process carries a mark that it inherits and cannot change: its RLIMIT_LOCKS, a limit that the
 kernel stores and no longer uses. The high bits name the harness process and the low bits the command.
@@ -23,7 +24,7 @@ def mark_of(pid: int) -> int:
 
 
 def marked_processes() -> dict[int, int]:
-    """The mark of each process that has one."""
+    """Returns the mark of each process that has one."""
     marks = {}
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         try:
@@ -35,7 +36,7 @@ def marked_processes() -> dict[int, int]:
 
 
 def kill_marked(is_wanted: Callable[[int], bool]) -> bool:
-    """Says whether any was still running."""
+    """Kills the processes whose marks are wanted, and says whether any was still running."""
     running = False
     for pid, mark in marked_processes().items():
         if is_wanted(mark):
@@ -47,17 +48,19 @@ def kill_marked(is_wanted: Callable[[int], bool]) -> bool:
 
 
 def remove_tree(folder: str) -> None:
-    """Copes with any depth and any permissions, as shutil.rmtree does not."""
+    """Removes a folder of any depth and with any permissions, which shutil.rmtree cannot."""
     script = 'rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
     environment = {"PATH": os.defpath}
     subprocess.run(["/bin/sh", "-c", script, folder], env=environment, stderr=subprocess.DEVNULL, check=False)
 
 
 def owner_of(workspaces: str) -> int:
+    """Returns the high bits of a harness process's marks, which end the name of its folder of workspaces."""
     return int(workspaces.rpartition("-")[2], 16)
 
 
 def clean_up(workspaces: str) -> None:
+    """Kills what is left of a harness process's commands, and removes its folder of workspaces."""
     owner = owner_of(workspaces)
     deadline = time.monotonic() + 10
     while sys.platform == "linux" and kill_marked(lambda mark: mark >> COMMAND_BITS == owner):

@@ -11,14 +11,16 @@ from concurrent.futures import Future
 from .command import Command
 
 
-class GroupLauncher:
+class ProcessGroupLauncher:
+    """Starts each command as a process group, after the arguments that `wrapper` gives."""
+
     def __init__(self, wrapper: Callable[[Command], list[str]] = lambda _: []) -> None:
         self._wrapper = wrapper
 
     def note_write(self) -> None:
-        """Nothing to do: a spawn here holds up the event loop, so it cannot overlap a write."""
+        """Does nothing: a spawn here holds up the event loop, so it cannot overlap a write."""
 
-    async def start(self, command: Command) -> "Group":
+    async def start(self, command: Command) -> "_ProcessGroup":
         process = subprocess.Popen(
             [*self._wrapper(command), *command.argv],
             stdin=subprocess.DEVNULL,
@@ -28,10 +30,10 @@ class GroupLauncher:
             env=command.env,
             start_new_session=True,
         )
-        return Group(process)
+        return _ProcessGroup(process)
 
 
-class Group:
+class _ProcessGroup:
     exceeded: str | None = None
 
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
@@ -52,7 +54,7 @@ class Group:
         self._empty = True
 
     def _signal(self, number: int) -> None:
-        """An empty group is never signalled again, because its number can pass to a stranger."""
+        """Signals the group unless it was found empty, after which its number can be reused."""
         if not self._empty:
             try:
                 os.killpg(self._process.pid, number)

@@ -1,4 +1,4 @@
-"""Tells a fault of the machine from something that a trial brought on itself."""
+"""Tells a failure of the machine, such as a full disk, from one that a trial brought on itself."""
 
 import errno
 import os
@@ -23,30 +23,31 @@ _FIXES = {
 }
 
 
-def machine_fault(error: OSError) -> MeasurementError:
+def machine_error(error: OSError) -> MeasurementError:
     fix = _FIXES.get(error.errno or 0, "")
     return MeasurementError(Cause.MACHINE, f"This machine could not run the sandbox: {error}. {fix}".strip())
 
 
-def is_machine_fault(error: OSError) -> bool:
+def is_machine_error(error: OSError) -> bool:
     return error.errno in _FIXES
 
 
 @contextmanager
-def machine_faults_unmeasured() -> Iterator[None]:
+def translate_machine_errors() -> Iterator[None]:
+    """Turns an OSError that the machine is to blame for into a `MeasurementError`."""
     try:
         yield
     except OSError as error:
-        if is_machine_fault(error):
-            raise machine_fault(error) from error
+        if is_machine_error(error):
+            raise machine_error(error) from error
         raise
 
 
 def require_usable(folder: str) -> None:
-    """A failure says nothing of a skill if the disk is full, or if something else removed the workspace."""
+    """Raises `MeasurementError` if the disk is full or the workspace is gone, since neither is the fault of a skill."""
     try:
         disk = os.statvfs(folder)
     except OSError as error:
-        raise machine_fault(error) from error
+        raise machine_error(error) from error
     if disk.f_blocks and disk.f_bavail * disk.f_frsize < MEGABYTE:
-        raise machine_fault(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder))
+        raise machine_error(OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), folder))

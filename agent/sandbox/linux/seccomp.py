@@ -1,0 +1,176 @@
+"""Builds the seccomp filter, which allows, refuses or passes to the supervisor the calls that Landlock leaves open."""
+
+import os
+import signal
+import socket
+import struct
+from collections.abc import Iterable, Iterator
+from errno import EACCES, ENETUNREACH, ENOSYS, EOPNOTSUPP, EPERM
+from functools import cache
+from typing import NamedTuple
+
+from ..cleanup import RLIMIT_LOCKS
+from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS
+
+METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
+_SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
+_SCHEDULING_CALLS = "sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
+
+_CLONE_NEWUSER = 0x10000000
+_MSG_FASTOPEN = 0x20000000
+_F_SETOWN, _F_SETOWN_EX, _F_SETLEASE = 8, 15, 1024
+_FIOSETOWN, _SIOCSPGRP = 0x8901, 0x8902
+_FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR, _FS_IOC_ENABLE_VERITY = 0x40086602, 0x401C5820, 0x40806685
+
+_ALLOW = 0x7FFF0000
+_ASK_SUPERVISOR = 0x7FC00000
+_LOAD, _AND, _JUMP_IF_EQUAL, _JUMP_IF_GREATER, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
+_NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
+_WHOLE_WORD = 0xFFFFFFFF
+
+
+class _Argument(NamedTuple):
+    """A condition that holds when half of an argument, masked, equals a value."""
+
+    position: int
+    value: int
+    mask: int = _WHOLE_WORD
+    high_half: bool = False
+
+
+class _Rule(NamedTuple):
+    """An action for some calls. The first rule whose conditions all hold decides; with none, a call is allowed."""
+
+    calls: str
+    """Names, with spaces between. Those that this architecture lacks are skipped."""
+    action: int
+    conditions: tuple[_Argument, ...] = ()
+
+
+@cache
+def seccomp_program(network: bool, has_ports: bool, landlock_version: int) -> bytes:
+    """Returns the filter as a BPF program."""
+    files = *_files(landlock_version), *_shared_memory()
+    return _assemble([*_kernel(), *files, *_processes(), *_sockets(network, has_ports)])
+
+
+def _kernel() -> Iterator[_Rule]:
+    # A filter cannot see the arguments of these. Programs fall back on older calls.
+    yield _Rule("clone3 io_uring_setup pidfd_send_signal", _fail(ENOSYS))
+    yield _Rule("add_key keyctl request_key", _fail(EPERM))
+    yield _Rule("msgctl msgget msgrcv msgsnd semctl semget semop semtimedop shmat shmctl shmget", _fail(EPERM))
+    yield _Rule("mq_open mq_unlink bpf fanotify_init perf_event_open setns syslog unshare userfaultfd", _fail(EPERM))
+    yield _Rule("clone", _fail(EPERM), (_Argument(0, _CLONE_NEWUSER, _CLONE_NEWUSER),))
+
+
+def _files(landlock_version: int) -> Iterator[_Rule]:
+    yield _Rule(METADATA_CALLS, _ASK_SUPERVISOR)
+    yield _Rule("utime utimes futimesat", _fail(ENOSYS))  # the C library uses utimensat for all three
+    yield _Rule("setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", _fail(EOPNOTSUPP))
+    yield _Rule("fallocate", _fail(EOPNOTSUPP))  # it could fill the disk between two polls
+    for request in (_FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR, _FS_IOC_ENABLE_VERITY):
+        yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),))
+    if landlock_version < 3:  # it does not know of truncation
+        yield _Rule("truncate", _fail(EACCES))
+        yield _Rule("openat2", _fail(ENOSYS))
+        for call, flags in (("open", 1), ("openat", 2)):
+            for not_writing in (os.O_RDONLY, 3):
+                yield _Rule(call, _fail(EACCES), (_Argument(flags, os.O_TRUNC | not_writing, os.O_TRUNC | 3),))
+
+
+def _shared_memory() -> Iterator[_Rule]:
+    """Passes on only the calls that sem_open and shm_open make, so that everyday work on files seldom waits."""
+    for flag in (os.O_EXCL, os.O_NOFOLLOW):
+        yield _Rule("openat", _ASK_SUPERVISOR, (_Argument(2, os.O_RDWR | flag, os.O_ACCMODE | flag),))
+    if "link" in NUMBERS:
+        yield _Rule("link unlink", _ASK_SUPERVISOR)
+    else:
+        yield _Rule("linkat unlinkat", _ASK_SUPERVISOR, (_Argument(0, AT_FDCWD & 0xFFFFFFFF),))
+
+
+def _processes() -> Iterator[_Rule]:
+    yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd ioprio_set", _fail(EPERM))
+    yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
+    yield _Rule("tgkill", _ALLOW, (_Argument(2, signal.SIGURG),))  # harmless, and Go sends itself many
+    yield _Rule(f"kill {_SCHEDULING_CALLS}", _ALLOW, (_Argument(0, 0),))
+    yield _Rule(f"{_SIGNAL_CALLS} {_SCHEDULING_CALLS}", _ASK_SUPERVISOR)
+    yield _Rule("setpriority", _ALLOW, (_Argument(0, os.PRIO_PROCESS), _Argument(1, 0)))
+    yield _Rule("setpriority", _fail(EPERM))
+    # These have the kernel signal, or hold up, another process.
+    for command in (_F_SETOWN, _F_SETOWN_EX, _F_SETLEASE):
+        yield _Rule("fcntl", _fail(EPERM), (_Argument(1, command),))
+    for request in (_FIOSETOWN, _SIOCSPGRP):
+        yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),))
+    # A process may read limits and lower its own, but not the one that marks it.
+    yield _Rule("prlimit64", _ALLOW, (_Argument(2, 0), _Argument(2, 0, high_half=True)))
+    yield _Rule("prlimit64", _fail(EPERM), (_Argument(1, RLIMIT_LOCKS),))
+    yield _Rule("prlimit64", _ALLOW, (_Argument(0, 0),))
+    yield _Rule("prlimit64", _fail(EPERM))
+    yield _Rule("setrlimit", _fail(EPERM), (_Argument(0, RLIMIT_LOCKS),))
+
+
+def _sockets(network: bool, has_ports: bool) -> Iterator[_Rule]:
+    local = _Argument(0, socket.AF_UNIX)
+    stream, packets = (_Argument(1, kind, mask=0xF) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET))
+    internet = [_Argument(0, family) for family in (socket.AF_INET, socket.AF_INET6)]
+    # A datagram socket, even one of a pair, can send to any address without connecting.
+    yield _Rule("socketpair", _ALLOW, (local, stream))
+    yield _Rule("socketpair", _ALLOW, (local, packets))
+    yield _Rule("socketpair", _fail(EACCES))
+    if network:  # connections go unchecked, so there must be no socket that could reach Docker's or an SSH agent's
+        yield from (_Rule("socket", _ALLOW, (family,)) for family in internet)
+        yield _Rule("socket", _fail(EACCES))
+        return
+    yield _Rule("socket", _ALLOW, (local, stream))
+    yield _Rule("bind connect", _ASK_SUPERVISOR)
+    if has_ports:
+        for protocol in (0, socket.IPPROTO_TCP):
+            yield from (_Rule("socket", _ALLOW, (family, stream, _Argument(2, protocol))) for family in internet)
+        yield _Rule("listen", _ASK_SUPERVISOR)
+        for call, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):  # Fast Open connects as it sends
+            yield _Rule(call, _fail(EOPNOTSUPP), (_Argument(flags, _MSG_FASTOPEN, _MSG_FASTOPEN),))
+    yield _Rule("socket", _fail(ENETUNREACH))
+
+
+def _fail(code: int) -> int:
+    return 0x00050000 | code
+
+
+def _assemble(rules: Iterable[_Rule]) -> bytes:
+    bodies: dict[str, bytes] = {}
+    decided = set()
+    for rule in rules:
+        for call in rule.calls.split():
+            bodies[call] = bodies.get(call, b"") + _test(rule)
+            if not rule.conditions:
+                decided.add(call)
+    # The kernel compiles the program for every command, so calls that are treated alike share their instructions.
+    alike: dict[bytes, list[int]] = {}
+    for call, body in bodies.items():
+        if call in NUMBERS:
+            alike.setdefault(body if call in decided else body + _op(_RETURN, _ALLOW), []).append(NUMBERS[call])
+    program = [
+        _op(_LOAD, _ARCHITECTURE),
+        _op(_JUMP_IF_EQUAL, AUDIT_ARCHITECTURES[MACHINE], skip_if_true=1),
+        _op(_RETURN, _fail(ENOSYS)),
+        _op(_LOAD, _NUMBER),
+        _op(_JUMP_IF_GREATER, NEWEST_REVIEWED, skip_if_false=1),
+        _op(_RETURN, _fail(ENOSYS)),
+    ]
+    for body, (*numbers, last) in alike.items():
+        program += [_op(_JUMP_IF_EQUAL, number, len(numbers) - index) for index, number in enumerate(numbers)]
+        program += [_op(_JUMP_IF_EQUAL, last, skip_if_false=len(body) // 8), body]
+    return b"".join([*program, _op(_RETURN, _ALLOW)])
+
+
+def _test(rule: _Rule) -> bytes:
+    code = _op(_RETURN, rule.action)
+    for argument in reversed(rule.conditions):
+        load = _op(_LOAD, _ARGUMENTS + 8 * argument.position + 4 * argument.high_half)
+        mask = b"" if argument.mask == _WHOLE_WORD else _op(_AND, argument.mask)
+        code = load + mask + _op(_JUMP_IF_EQUAL, argument.value, skip_if_false=len(code) // 8) + code
+    return code
+
+
+def _op(code: int, operand: int, skip_if_true: int = 0, skip_if_false: int = 0) -> bytes:
+    return struct.pack("HBBI", code, skip_if_true, skip_if_false, operand)
