@@ -3,13 +3,15 @@ description: Says whether a pull request broke an Agent Skill, with known error 
 
 inputs:
   base:
-    description: The revision to compare with. It must be in the clone, so check out with fetch-depth 0.
-    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+    description: >-
+      The revision to compare with. It must be in the clone, so check out with fetch-depth 0. In a pull request, the
+      default is the commit that the change was merged into.
+    default: ${{ !github.event.pull_request && (github.event.merge_group.base_sha || github.event.before) || '' }}
   arguments:
     description: More arguments for `skilltrial gate`, one on each line, such as a folder or --max-cost=5.
     default: ""
   accept-suite:
-    description: Whether to accept edited and removed cases.
+    description: Whether to accept what the gate objects to, such as edited cases.
     default: "false"
 
 runs:
@@ -33,11 +35,21 @@ runs:
       shell: bash
       env:
         BASE: ${{ inputs.base }}
+        PULL_REQUEST_HEAD: ${{ github.event.pull_request.head.sha }}
         ARGUMENTS: ${{ inputs.arguments }}
         ACCEPT_SUITE: ${{ inputs.accept-suite }}
       run: |
         skilltrial="$RUNNER_TEMP/skilltrial/bin/skilltrial"
         store="$RUNNER_TEMP/skilltrial-runs"
+        # The event's own base commit is stale once the base branch has moved.
+        if [ -z "$BASE" ] && [ -n "$PULL_REQUEST_HEAD" ]; then
+          if [ "$(git rev-parse --quiet --verify 'HEAD^2')" = "$PULL_REQUEST_HEAD" ]; then
+            BASE=$(git rev-parse 'HEAD^1')
+          elif ! BASE=$(git merge-base "origin/$GITHUB_BASE_REF" HEAD); then
+            echo "The base branch is not in this clone. Check out with fetch-depth: 0." >&2
+            exit 2
+          fi
+        fi
         arguments=("--base=$BASE" "--store=$store")
         while read -r argument; do
           if [ -n "$argument" ]; then arguments+=("$argument"); fi

@@ -44,7 +44,7 @@ class GateSettings(BaseModel, frozen=True, extra="forbid"):
     miss: float = Field(default=0.10, gt=0, le=0.5)
     """How often a drop of that size may pass."""
     max_pairs: PositiveInt | None = None
-    """The most pairs of trials for one skill on one model. By default 500, or 10 for each case if that is more."""
+    """The most pairs of trials for one skill on one model. By default 1,000, or 10 a case if that is more."""
     floor: float | None = Field(default=None, gt=0, le=1)
     """The pass rate that each skill must reach on each model, whatever it reached before."""
     cost_ratio: float = Field(default=2, ge=1, allow_inf_nan=False)

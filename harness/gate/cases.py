@@ -11,7 +11,7 @@ from .results import ERRORED, NOT_PASSED, Failure, Kind, Pair, Result
 
 BREAKS = ((0.98, 0.02), (0.98, 0.25), (0.6, 0.02))
 """The breaks to look for, as how often something held before and holds now: lost, mostly lost, and flaky and lost."""
-MOST_ERRORS = 5
+MOST_ERRORS = 6
 TRIES_TO_PASS = 20
 """A new case gets this many trials in which to pass once."""
 

@@ -18,7 +18,7 @@ class GateRequest:
     miss: float | None = None
     """How often a fall of that size may pass (0.10)."""
     max_pairs: int | None = None
-    """The most pairs of trials for one skill on one model (500, or 10 for each case)."""
+    """The most pairs of trials for one skill on one model (1,000, or 10 for each case)."""
     floor: float | None = None
     """The pass rate, from 0 to 1, that every skill that is run must reach."""
     cost_ratio: float | None = None

@@ -39,7 +39,7 @@ DEFAULT_FLOOR_ERROR_RATE = 0.05
 DEFAULT_FLOOR_DRAWS = 80
 """A new skill that is still this near the default floor has not shown that it reaches it."""
 
-MOST_ERROR_SHARE = 0.25
+MOST_ERROR_SHARE = 1 / 3
 SPARE_SHARE = 8
 """One pair may be under way for this many counted, so that a long test keeps its concurrency near a boundary."""
 BROKEN_LOSS = 0.25
@@ -69,7 +69,7 @@ class Unit:
         return 2 if self.paired else 1
 
     def max_pairs(self, settings: GateSettings) -> int:
-        return settings.max_pairs or max(500, 10 * len(self.cases))
+        return settings.max_pairs or max(1000, 10 * len(self.cases))
 
 
 class Fixture(NamedTuple):
@@ -177,9 +177,8 @@ class UnitTest:
         self._losses += old.passed - new.passed
         for question, margin in self.margins.items():
             if kinds := COUNTED_KINDS.get(question):
-                if pair.measured or question == "errors":
-                    more_failures = new.count(*kinds) - old.count(*kinds)
-                    margin.add(more_failures > 0, more_failures < 0)
+                more_failures = new.count(*kinds) - old.count(*kinds) if pair.measured or question == "errors" else 0
+                margin.add(more_failures > 0, more_failures < 0)
             else:
                 # An error may hide a failure. The losses that errors would add if they did count against a pass.
                 score = new.score if question == "default floor" else new.passed

@@ -1,7 +1,10 @@
+import json
 import subprocess
 from pathlib import Path
 
 import pytest
+from skilltrial.agent.scripted.exchange import Call, Raw
+from skilltrial.agent.scripted.models import MODELS
 
 
 @pytest.fixture
@@ -38,3 +41,24 @@ def edit():
         Path(path).write_text(text.replace(old, new))
 
     return replace
+
+
+@pytest.fixture
+def served(scripted_server):
+    """Serves a scripted model under a name that does not say so, as a language model's would not. Gives the options."""
+
+    def serve(model=MODELS["careful"], name="stand-in"):
+        def reply(request):
+            move = model(request)
+            if isinstance(move, Raw):
+                return move
+            message = {"role": "assistant", "content": move}
+            if isinstance(move, Call):
+                function = {"name": move.name, "arguments": json.dumps(move.arguments)}
+                message |= {"content": None, "tool_calls": [{"id": "1", "type": "function", "function": function}]}
+            usage = {"prompt_tokens": len(json.dumps(request.body)) // 4, "completion_tokens": 10}
+            return Raw(200, {"model": name, "choices": [{"message": message, "finish_reason": "stop"}], "usage": usage})
+
+        return f"--model compat/{name} --base-url {scripted_server({name: reply}).url}"
+
+    return serve

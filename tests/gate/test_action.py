@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 ROOT = Path(__file__).parents[2]
@@ -18,13 +19,43 @@ def test_no_expression_is_spliced_into_a_shell_line():
     assert not [script for script in scripts if "${{" in script]
 
 
-def test_the_gate_step_keeps_inputs_as_text_and_reports_a_regression(gate, edit, tmp_path):
+@pytest.fixture
+def gate_step(gate, tmp_path):
+    (tmp_path / "skilltrial").symlink_to(sys.prefix)
+
+    def run(**inputs):
+        usual = {
+            "ARGUMENTS": "--direct\n--model=scripted/careful",
+            "ACCEPT_SUITE": "false",
+            "RUNNER_TEMP": str(tmp_path),
+        }
+        command = ["bash", "-eo", "pipefail", "-c", STEPS[-1]["run"]]
+        return subprocess.run(command, env=os.environ | usual | inputs, capture_output=True).returncode
+
+    return run
+
+
+def test_the_gate_step_keeps_inputs_as_text_and_reports_a_regression(gate_step, edit, tmp_path):
     edit("skills/apple/scripts/checksum.sh", "sha256sum", "md5sum")
     Path("skills").rename("my $(touch spliced) skills")
-    (tmp_path / "skilltrial").symlink_to(sys.prefix)
-    inputs = {"BASE": "main", "ARGUMENTS": "my $(touch spliced) skills\n\n--direct\n--model=scripted/careful\n"}
-    environment = os.environ | inputs | {"ACCEPT_SUITE": "false", "RUNNER_TEMP": str(tmp_path)}
-    step = subprocess.run(["bash", "-eo", "pipefail", "-c", STEPS[-1]["run"]], env=environment, capture_output=True)
-    assert step.returncode == 1
+    assert gate_step(BASE="main", ARGUMENTS="my $(touch spliced) skills\n\n--direct\n--model=scripted/careful\n") == 1
     assert "<failure" in (tmp_path / "skilltrial-runs/junit.xml").read_text()
     assert not Path("spliced").exists()
+
+
+@pytest.mark.parametrize("checked_out", ["the merge", "the branch"])
+def test_a_pull_request_is_not_blamed_for_what_main_did_meanwhile(gate_step, git, commit, edit, checked_out):
+    stale = git("rev-parse", "HEAD").strip()
+    git("switch", "--create", "change")
+    Path("README.md").write_text("Harmless.")
+    commit()
+    head = git("rev-parse", "HEAD").strip()
+    git("switch", "main")
+    edit("skills/apple/evals/trials.yaml", "name: checksum", "name: digest")
+    commit()
+    git("update-ref", "refs/remotes/origin/main", "main")
+    git("switch", "--detach", "main" if checked_out == "the merge" else "change")
+    git("merge", "--no-edit", "change" if checked_out == "the merge" else "HEAD")
+    assert gate_step(BASE="", PULL_REQUEST_HEAD=head, GITHUB_BASE_REF="main") == 0
+    if checked_out == "the merge":
+        assert gate_step(BASE=stale) == 4

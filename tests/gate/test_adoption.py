@@ -99,13 +99,13 @@ def test_forty_skills_without_suites_get_one_note_for_a_shared_file(gate, commit
     assert gate("--require-suite").code == 4
 
 
-def test_trigger_cases_do_not_cover_a_changed_body(gate, commit, edit):
+def test_trigger_cases_do_not_cover_a_changed_body(gate, commit, edit, served):
     write({SUITE: f"cases: [{FIRES}]"})
     commit()
     edit(SKILL, "description: ", "description: Handy. ")
-    assert gate("--require-suite").code == 0
+    assert gate(f"--require-suite {served()}").code == 0
     edit(SKILL, "scripts/checksum.sh", "scripts/gone.sh")
-    assert gate("--require-suite").code == 4
+    assert gate(f"--require-suite {served()}").code == 4
 
 
 def test_trigger_cases_do_not_hide_that_no_task_loaded_the_skill(gate, commit, edit):

@@ -21,10 +21,10 @@ def reword(edit):
     return lambda: edit(SKILL, "Respond with", "Reply with")
 
 
-def test_a_reworded_skill_passes_at_default_settings(cli, gate, reword, git):
+def test_a_reworded_skill_passes_at_default_settings(cli, gate, reword, git, served):
     reword()
     before = git("status", "--porcelain")
-    result = cli("gate --base main --direct --json --model scripted/careful")
+    result = cli(f"gate --base main --direct --json {served()}")
     assert outcome(result) == (0, "pass")
     assert "A drop of 15 points is ruled out" in said(result)
     assert 0 < result.json["trials"] <= 90
@@ -165,7 +165,7 @@ def test_self_check_and_dry_run(cli):
     line = "gate checksum --self-check --direct --json --model scripted/careful"
     assert outcome(cli(f"{line} --drop 0.5")) == (0, "pass")
     estimate = cli(f"{line} --dry-run").json
-    assert 20 < estimate["trials"] < estimate["most_trials"] == 1000
+    assert 20 < estimate["trials"] < estimate["most_trials"] == 2000
 
 
 def test_an_unknown_ref_and_a_shallow_clone_get_the_command(cli, gate, git, project_folder, monkeypatch):
@@ -196,7 +196,7 @@ def test_a_skill_that_never_loads_is_no_green(gate, reword, commit, scripted_ser
 
 def test_changed_files_that_no_trial_used_are_named(gate, apple):
     (apple / "scripts/other.sh").write_text("true")
-    assert "changed files: scripts/other.sh." in said(gate())
+    assert "changed scripts: scripts/other.sh." in said(gate())
 
 
 def test_a_shared_file_of_a_plugin_runs_the_gate(gate, edit, commit):
