@@ -202,7 +202,7 @@ def summary(scenario: Scenario, rows: list[Row], measure_again: Callable[[list[S
     """The worst of many noisy figures is too bad by chance, so the worst few are measured afresh with more gates."""
 
     def worst(*verdicts: str) -> str:
-        suspects = sorted(rows, key=lambda row: row.share(*verdicts))[-4:]
+        suspects = sorted(rows, key=lambda row: row.share(*verdicts))[-3:]
         row = max(measure_again([row.suite for row in suspects]), key=lambda row: row.share(*verdicts))
         return f"{row.share(*verdicts):.1%} ({row.suite})"
 
@@ -227,7 +227,7 @@ def summary(scenario: Scenario, rows: list[Row], measure_again: Callable[[list[S
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenario", choices=SCENARIOS, action="append", help="repeats; default: all")
-    parser.add_argument("--gates", type=int, default=400, help="simulated gates for each kind of suite")
+    parser.add_argument("--gates", type=int, default=250, help="simulated gates for each kind of suite")
     parser.add_argument("--rows", action="store_true", help="also print each kind of suite")
     options = parser.parse_args()
     print("| Change | Suites | Wrong verdict | Mean | Worst suite | Pairs, 1 model | Pairs, 3 models |")
@@ -235,7 +235,7 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         for scenario in (SCENARIOS[name] for name in options.scenario or SCENARIOS):
             rows = list(pool.map(partial(measure, scenario, options.gates), scenario.suites))
-            again = partial(pool.map, partial(measure, scenario, 10 * options.gates))
+            again = partial(pool.map, partial(measure, scenario, 8 * options.gates))
             print(summary(scenario, rows, again), flush=True)
             for row in rows if options.rows else ():
                 shares = ", ".join(f"{verdict} {share:.1%}" for verdict, share in row.shares.most_common())
