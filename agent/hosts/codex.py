@@ -18,7 +18,7 @@ model = {model}
 model_provider = "trial"
 developer_instructions = {instructions}
 # Its own sandbox cannot start inside the trial's, which confines it and its commands alike.
-sandbox_mode = "danger-full-proxy"
+sandbox_mode = "danger-full-access"
 approval_policy = "never"
 # A login shell would replace the trial's PATH.
 allow_login_shell = false
