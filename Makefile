@@ -33,7 +33,7 @@ layers: $(READY)
 docs: $(READY)
 	$(BIN)/python docs/write_commands.py > docs/commands.md
 	$(BIN)/python docs/write_causes.py
-	$(BIN)/python -m skilltrial.harness.suites.schema > docs/trials.schema.json
+	$(BIN)/python docs/write_schema.py > docs/trials.schema.json
 
 pin:
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra dev --extra local --universal --python-version 3.11 --no-header --no-annotate --output-file constraints.txt

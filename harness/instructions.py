@@ -1,4 +1,4 @@
-"""What a snapshot's SKILL.md says, and which scripts it names."""
+"""Reads the SKILL.md among a skill's files, and finds the scripts that it names."""
 
 import re
 from functools import lru_cache
@@ -11,7 +11,7 @@ SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", "
 
 
 def instructions(skill: Tree) -> Document:
-    """SKILL.md, or an empty document where it is missing or broken: the host reports that."""
+    """Parses SKILL.md. A missing or broken one gives an empty document, as the host reports that."""
     content = next((file.content for path, file in skill.items() if is_skill_file(path)), b"")
     try:
         return parse_document(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
@@ -20,6 +20,7 @@ def instructions(skill: Tree) -> Document:
 
 
 def named_scripts(skill: Tree) -> list[str]:
+    """The skill's scripts whose names appear in SKILL.md."""
     return scripts_among(words_in(instructions(skill).body), skill)
 
 

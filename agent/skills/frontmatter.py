@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import yaml
+from skilltrial.errors import InputError
+from skilltrial.yaml_reader import NestedTooDeeply, read_leniently
 
 MAX_CHARACTERS = 100_000
 MAX_DEPTH = 32
@@ -71,14 +71,13 @@ def _read_fields(source: str) -> tuple[dict[str, Any], tuple[str, ...]]:
     mended = _ENTRY.sub(repair, source)
     try:
         fields = whole if whole and not repaired else _load(mended) or {}
-    except yaml.MarkedYAMLError as error:
-        mark = error.context_mark or error.problem_mark
+    except InputError as error:
+        if error.line is None:
+            raise FrontmatterError("the frontmatter holds a control character; remove it") from None
         raise FrontmatterError(
-            f"line {mark.line + 1 if mark else 1}: the frontmatter is not valid YAML ({error.problem}); "
+            f"line {error.line}: the frontmatter is not valid YAML ({error.message}); "
             "write each field as `key: value`, and indent a value's further lines with spaces"
         ) from None
-    except yaml.YAMLError:
-        raise FrontmatterError("the frontmatter holds a control character; remove it") from None
     if not isinstance(fields, dict):
         raise FrontmatterError("the frontmatter has no fields; write each as `key: value`")
     return fields, tuple(repaired)
@@ -103,34 +102,12 @@ def _altered(entry: re.Match[str], parsed: dict[str, Any]) -> bool:
 def _try_load(source: str) -> Any:
     try:
         return _load(source)
-    except yaml.YAMLError:
+    except InputError:
         return None
 
 
 def _load(source: str) -> Any:
-    """Builds from events: libyaml's own composer overflows the C stack on deep nesting."""
-    events = yaml.parse(source, Loader=yaml.CBaseLoader)
-    roots = [_build(event, events, {}, 0) for event in events if isinstance(event, yaml.NodeEvent)]
-    return roots[0] if roots else None
-
-
-def _build(event: Any, events: Iterator[Any], anchors: dict[str, Any], depth: int) -> Any:
-    if depth > MAX_DEPTH:
-        raise FrontmatterError(f"the frontmatter is nested over {MAX_DEPTH} levels deep; flatten it")
-    anchor, mark = event.anchor, event.start_mark
-    if isinstance(event, yaml.AliasEvent):
-        if anchor not in anchors:
-            raise yaml.MarkedYAMLError(problem="found an undefined alias", problem_mark=mark)
-        return anchors[anchor]  # shared and never copied, so an alias bomb stays small
-    if isinstance(event, yaml.ScalarEvent):
-        value: Any = event.value
-    else:
-        value = []
-        while not isinstance(child := next(events), yaml.CollectionEndEvent):
-            value.append(_build(child, events, anchors, depth + 1))
-        if isinstance(event, yaml.MappingStartEvent):
-            if not all(isinstance(key, str) for key in value[::2]):
-                raise yaml.MarkedYAMLError(problem="found a key that is not text", problem_mark=mark)
-            value = {key.lower(): item for key, item in zip(value[::2], value[1::2], strict=True)}
-    anchors[anchor] = value
-    return value
+    try:
+        return read_leniently(source, MAX_DEPTH)
+    except NestedTooDeeply:
+        raise FrontmatterError(f"the frontmatter is nested over {MAX_DEPTH} levels deep; flatten it") from None

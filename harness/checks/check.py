@@ -1,40 +1,45 @@
-"""What every check has in common."""
+"""The base class of checks, the evidence that one is given, and the observation that it returns."""
 
 import asyncio
-from collections.abc import Awaitable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import Field
 from skilltrial.causes import Cause
 
+from ...agent.providers.conversation import Model
+from ...agent.trace import Trace, Usage
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Oracle
 from ...fixtures.spec import Spec, Text
-
-if TYPE_CHECKING:
-    from .evidence import Evidence
+from ...fixtures.tree import Tree
+from .file_access import FileAccess, file_accesses
 
 T = TypeVar("T")
+
+MAX_READ_BYTES = 256 * 1024**2
 
 
 @dataclass(frozen=True)
 class Observation:
+    """What a check found in one trial."""
+
     held: bool
     expected: str = ""
     actual: str = ""
     evidence: str = ""
     cause: Cause | None = None
-    """Where it says more than the check's usual cause."""
+    """The cause of a failure, where it says more than the check's usual one."""
     judge_disagreed: bool | None = None
 
 
 class Unanswerable(Exception):
-    """The host does not report what the check looks at."""
+    """The check cannot be answered, as when the host does not report what it looks at."""
 
 
-class Absent(Exception):
+class MissingEvidence(Exception):
     """What the check looks at is not there, so neither the check nor its negation holds."""
 
     def __init__(self, cause: Cause, message: str) -> None:
@@ -42,7 +47,81 @@ class Absent(Exception):
         self.cause = cause
 
 
+class ShellResult(NamedTuple):
+    """What a shell command printed, and how it ended."""
+
+    output: str
+    errors: str
+    failure: str
+    """How it failed, as in `exited with 1`. Empty on success."""
+
+
+class Workspace(Protocol):
+    """The project folder as the agent left it. Paths are relative to it, and skills are left out."""
+
+    def files(self) -> list[str]:
+        """Every file."""
+        ...
+
+    def created(self) -> list[str]:
+        """The files that the agent added."""
+        ...
+
+    def edited(self) -> list[str]:
+        """The input files that the agent changed."""
+        ...
+
+    def is_file(self, path: str) -> bool:
+        """Whether `read` would find a file there."""
+        ...
+
+    def read(self, path: str, limit: int = MAX_READ_BYTES) -> bytes:
+        """Reads a regular file, or raises `MissingEvidence`. A link to anywhere else is not the agent's work."""
+        ...
+
+    def contents(self, paths: list[str]) -> Tree:
+        """Reads those of the paths that can be read."""
+        ...
+
+    def calls(self, stub: str) -> list[str]:
+        """The arguments of each call to a stub program."""
+        ...
+
+    async def shell(self, command: str) -> ShellResult:
+        """Runs a shell command in the trial's sandbox."""
+        ...
+
+
+@dataclass
+class Evidence:
+    """All that a check can look at."""
+
+    prompt: str
+    trace: Trace
+    workspace: Workspace
+    own_skills: set[str]
+    """The names of the skills under test."""
+    call_python: Callable[[str, Fixture, Trace, Tree], Awaitable[Any]]
+    """Calls the suite's `FILE.py:FUNCTION` on the finished trial and the project's files."""
+    judge: Model | None
+    judge_repeats: int
+    judge_usage: Usage = field(default_factory=Usage)
+    judge_version: str = ""
+
+    @cached_property
+    def accesses(self) -> list[FileAccess]:
+        """The files that the agent's tool calls named."""
+        return file_accesses(self.trace)
+
+    def require(self, part: Literal["tools", "skills", "turns", "tokens"]) -> None:
+        """Raises `Unanswerable` if the host does not report this part of a trace."""
+        if part in self.trace.unavailable:
+            raise Unanswerable(f"this host does not report {part}")
+
+
 class Check(Spec):
+    """The base of all checks. A subclass has a `key`, its options as fields, and an `observe` method."""
+
     label: Text | None = None
     """Its name in reports, in place of the check as written."""
     weight: float = Field(1.0, gt=0, le=1e6)
@@ -55,10 +134,12 @@ class Check(Spec):
 
     @cached_property
     def title(self) -> str:
+        """Its label, or else the check as written."""
         return self.label or _written(self)
 
     @property
     def judged(self) -> bool:
+        """Whether a judge model decides it."""
         return False
 
     @property
@@ -71,20 +152,22 @@ class Check(Spec):
         """Whether the model's own words can decide it, which a replay cannot produce again."""
         return False
 
-    def points_at_skill(self, inputs: list[str]) -> bool:
+    def needs_skill_by_default(self, inputs: list[str]) -> bool:
         """The default of `needs_skill`, given the paths that the case generates."""
         return False
 
-    async def bound(self, fixture: Fixture) -> Self:
-        """A copy with everything that it needs from the fixture, made before the agent starts."""
+    async def bind(self, fixture: Fixture) -> Self:
+        """Returns a copy that holds all that it needs from the fixture. It is called before the agent starts."""
         values = {name: await part.value(fixture) for name, part in vars(self).items() if isinstance(part, Oracle)}
         return self.model_copy(update=values) if values else self
 
-    async def observe(self, evidence: "Evidence") -> Observation:
+    async def observe(self, evidence: Evidence) -> Observation:
+        """Looks at a finished trial, and says whether the check holds."""
         raise NotImplementedError
 
 
 def _written(thing: Any, nested: bool = False) -> str:
+    """Writes a check on one line, as it stood in the suite."""
     if isinstance(thing, Spec):
         fields = type(thing).model_fields
         names = [name for name in fields if name in thing.model_fields_set and name not in Check.model_fields]
@@ -101,14 +184,17 @@ def _written(thing: Any, nested: bool = False) -> str:
 
 
 def shortened(text: str, limit: int = 2000) -> str:
-    """Also fit to store: JSON and file names can hold halves of characters, which UTF-8 cannot."""
+    """Cuts the middle out of a long text, and makes it fit to store.
+
+    JSON and file names can hold halves of characters, which UTF-8 cannot.
+    """
     if len(text) > limit:
         text = f"{text[: limit // 2]}\n[{len(text) - limit:,} characters left out]\n{text[-(limit // 2) :]}"
     return text.encode(errors="replace").decode()
 
 
-async def all_of(jobs: list[Awaitable[T]]) -> list[T]:
-    """Runs them at once. Each ends before a failure is raised, so that what they spent is still counted."""
+async def gather_all(jobs: list[Awaitable[T]]) -> list[T]:
+    """Runs the jobs at once. Each ends before a failure is raised, so that what they spent is still counted."""
     results: list[T] = []
     for result in await asyncio.gather(*jobs, return_exceptions=True):
         if isinstance(result, BaseException):

@@ -10,19 +10,17 @@ from skilltrial.causes import Cause
 
 from ...agent.trace import SkillLoad, ToolUse
 from ...fixtures.spec import RelativePath, Text, one_of
-from ..trial.footprints import Contact, is_injected
-from .check import Check, Observation, Unanswerable
+from .check import Check, Evidence, Observation, Unanswerable
+from .file_access import FileAccess, is_injected
 from .patterns import Pattern, matching
 
-if TYPE_CHECKING:
-    from .evidence import Evidence
-
-
-Moment = tuple[int, ...]
-"""A place in the trace, and then the turn within that call where it is known. Empty for never."""
+Position = tuple[int, ...]
+"""When something happened: its step in the trace and, if known, its sequence within that step. Empty for never."""
 
 
 class ConductCheck(Check):
+    """The base of the checks on what the agent did."""
+
     cause = Cause.WRONG_BEHAVIOUR
 
     @property
@@ -31,6 +29,8 @@ class ConductCheck(Check):
 
 
 class Counted(ConductCheck):
+    """The base of the checks on how often something happened. A subclass defines `occurrences`."""
+
     min: int | None = Field(None, ge=0)
     """The fewest times that it must happen: once, unless `max` is 0."""
     max: int | None = Field(None, ge=0)
@@ -48,14 +48,14 @@ class Counted(ConductCheck):
             raise ValueError("min is above max")
         return self
 
-    async def occurrences(self, evidence: "Evidence") -> list[int]:
-        """When it happened, as places in the trace."""
+    async def occurrences(self, evidence: Evidence) -> list[int]:
+        """The steps of the trace at which it happened."""
         raise NotImplementedError
 
-    async def first_moment(self, evidence: "Evidence") -> Moment:
+    async def first_position(self, evidence: Evidence) -> Position:
         return min(((at,) for at in await self.occurrences(evidence)), default=())
 
-    async def observe(self, evidence: "Evidence") -> Observation:
+    async def observe(self, evidence: Evidence) -> Observation:
         times = len(set(await self.occurrences(evidence)))
         fewest, most = self.allowed
         held = fewest <= times and (most is None or times <= most)
@@ -64,16 +64,16 @@ class Counted(ConductCheck):
 
 
 class _OnFile(Counted):
-    def contacts(self, evidence: "Evidence") -> list[Contact]:
+    def accesses(self, evidence: Evidence) -> list[FileAccess]:
         raise NotImplementedError
 
-    async def occurrences(self, evidence: "Evidence") -> list[int]:
+    async def occurrences(self, evidence: Evidence) -> list[int]:
         evidence.require("tools")
-        return [contact.step for contact in self.contacts(evidence)]
+        return [access.step for access in self.accesses(evidence)]
 
-    async def first_moment(self, evidence: "Evidence") -> Moment:
+    async def first_position(self, evidence: Evidence) -> Position:
         evidence.require("tools")
-        return min(((contact.step, contact.turn) for contact in self.contacts(evidence)), default=())
+        return min(((access.step, access.sequence) for access in self.accesses(evidence)), default=())
 
 
 class SkillLoaded(Counted):
@@ -86,10 +86,10 @@ class SkillLoaded(Counted):
     def allowed(self) -> tuple[int, int | None]:
         return (0, 0) if self.skill_loaded is False else super().allowed
 
-    def points_at_skill(self, inputs: list[str]) -> bool:
+    def needs_skill_by_default(self, inputs: list[str]) -> bool:
         return True
 
-    async def occurrences(self, evidence: "Evidence") -> list[int]:
+    async def occurrences(self, evidence: Evidence) -> list[int]:
         evidence.require("skills")
         names = {self.skill_loaded} if isinstance(self.skill_loaded, str) else evidence.own_skills
         steps = enumerate(evidence.trace.steps)
@@ -104,11 +104,11 @@ class ScriptRan(_OnFile):
     succeeded: bool = False
     """Count only the commands that exited with 0."""
 
-    def points_at_skill(self, inputs: list[str]) -> bool:
+    def needs_skill_by_default(self, inputs: list[str]) -> bool:
         return not _among(self.script_ran, inputs)
 
-    def contacts(self, evidence: "Evidence") -> list[Contact]:
-        runs = (contact for contact in evidence.contacts if contact.ran and contact.names(self.script_ran))
+    def accesses(self, evidence: Evidence) -> list[FileAccess]:
+        runs = (access for access in evidence.accesses if access.ran and access.names(self.script_ran))
         return [run for run in runs if not (self.succeeded and run.use.failed)]
 
 
@@ -117,11 +117,11 @@ class FileRead(_OnFile):
     file_read: RelativePath
     """A file in the skill or the project, opened by a tool or named as the input of a command."""
 
-    def points_at_skill(self, inputs: list[str]) -> bool:
+    def needs_skill_by_default(self, inputs: list[str]) -> bool:
         return not _among(self.file_read, inputs)
 
-    def contacts(self, evidence: "Evidence") -> list[Contact]:
-        return [c for c in evidence.contacts if c.found and not c.launched and c.names(self.file_read)]
+    def accesses(self, evidence: Evidence) -> list[FileAccess]:
+        return [a for a in evidence.accesses if a.found and not a.launched and a.names(self.file_read)]
 
 
 class ToolUsed(Counted):
@@ -131,10 +131,10 @@ class ToolUsed(Counted):
     input: Pattern | None = None
     """Only the calls with this regular expression in an argument, or in all arguments written as JSON."""
 
-    def points_at_skill(self, inputs: list[str]) -> bool:
+    def needs_skill_by_default(self, inputs: list[str]) -> bool:
         return self.tool_used.lower() == "skill"
 
-    async def occurrences(self, evidence: "Evidence") -> list[int]:
+    async def occurrences(self, evidence: Evidence) -> list[int]:
         evidence.require("tools")
         reported = evidence.trace.only_tools
         if reported is not None and self.tool_used.lower() not in map(str.lower, reported):
@@ -154,11 +154,11 @@ class Called(Counted):
     arguments: Pattern | None = Field(None, alias="with")
     """Only the calls with this regular expression in their arguments, which are joined by spaces."""
 
-    async def occurrences(self, evidence: "Evidence") -> list[int]:
+    async def occurrences(self, evidence: Evidence) -> list[int]:
         calls = evidence.workspace.calls(self.called)
         return await matching(self.arguments, {at: [call] for at, call in enumerate(calls)})
 
-    async def observe(self, evidence: "Evidence") -> Observation:
+    async def observe(self, evidence: Evidence) -> Observation:
         calls = "\n".join(f"{self.called} {call}" for call in evidence.workspace.calls(self.called))
         return replace(await super().observe(evidence), evidence=calls)
 
@@ -181,13 +181,13 @@ class Order(ConductCheck):
             raise ValueError("a step of 'order' just has to happen. Give 'min', 'max' or 'false' a check of its own")
         return self
 
-    def points_at_skill(self, inputs: list[str]) -> bool:
-        return any(step.points_at_skill(inputs) for step in self.order)
+    def needs_skill_by_default(self, inputs: list[str]) -> bool:
+        return any(step.needs_skill_by_default(inputs) for step in self.order)
 
-    async def observe(self, evidence: "Evidence") -> Observation:
-        firsts = [await step.first_moment(evidence) for step in self.order]
+    async def observe(self, evidence: Evidence) -> Observation:
+        firsts = [await step.first_position(evidence) for step in self.order]
         seen = sorted((at, step.title) for at, step in zip(firsts, self.order, strict=True) if at)
-        # Two can share a moment, as in `cat guide.md | run.sh`, and are compared only as finely as both are known.
+        # Two can share a position, as in `cat guide.md | run.sh`, and are compared only as finely as both are known.
         held = all(firsts) and all(before[: len(after)] <= after[: len(before)] for before, after in pairwise(firsts))
         expected = " → ".join(step.title for step in self.order)
         return Observation(held, expected, " → ".join(title for _, title in seen) or "none of them")
@@ -196,7 +196,7 @@ class Order(ConductCheck):
 class _Budget(ConductCheck):
     cause = Cause.OVER_BUDGET
 
-    def within(self, evidence: "Evidence", unit: Literal["turns", "tokens"], spent: int) -> Observation:
+    def within(self, evidence: Evidence, unit: Literal["turns", "tokens"], spent: int) -> Observation:
         evidence.require(unit)
         limit = getattr(self, self.key)
         return Observation(spent <= limit, f"at most {limit} {unit}", f"{spent} {unit}")
@@ -207,7 +207,7 @@ class MaxTurns(_Budget):
     max_turns: int = Field(ge=1)
     """The most replies that the model may take."""
 
-    async def observe(self, evidence: "Evidence") -> Observation:
+    async def observe(self, evidence: Evidence) -> Observation:
         return self.within(evidence, "turns", evidence.trace.turns)
 
 
@@ -216,13 +216,16 @@ class MaxTokens(_Budget):
     max_tokens: int = Field(ge=1)
     """The most tokens, input and output together, over all turns."""
 
-    async def observe(self, evidence: "Evidence") -> Observation:
+    async def observe(self, evidence: Evidence) -> Observation:
         usage = evidence.trace.usage
         return self.within(evidence, "tokens", usage.input_tokens + usage.output_tokens)
 
 
 def _as_json(use: ToolUse) -> str:
-    """As Claude Code writes it, so that one pattern serves every host: its Skill tool says `skill` for `name`."""
+    """Writes a call's arguments as Claude Code does, so that one pattern serves every host.
+
+    Its Skill tool says `skill` for `name`.
+    """
     arguments = {"skill" if (use.name, key) == ("Skill", "name") else key: v for key, v in use.arguments.items()}
     return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
 

@@ -3,20 +3,17 @@
 import hashlib
 from fnmatch import fnmatchcase
 from itertools import islice
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from pydantic import PrivateAttr
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError
 
 from ...fixtures.fixture import Fixture
-from ...fixtures.recipe import MAX_BYTES
+from ...fixtures.fixture_spec import MAX_BYTES
 from ...fixtures.spec import RelativePath
 from ...fixtures.tree import part_at
-from .check import Check, Observation
-
-if TYPE_CHECKING:
-    from .evidence import Evidence
+from .check import Check, Evidence, Observation
 
 
 class FileExists(Check):
@@ -25,7 +22,7 @@ class FileExists(Check):
     file_exists: RelativePath
     """A regular file in the project. `*` stands for any part of a name, and `**` for any folders."""
 
-    async def observe(self, evidence: "Evidence") -> Observation:
+    async def observe(self, evidence: Evidence) -> Observation:
         paths, pattern = evidence.workspace.files(), self.file_exists
         named = (path for path in paths if path == pattern or _fits(path.split("/"), pattern.split("/")))
         found = list(islice(filter(evidence.workspace.is_file, named), 20))
@@ -40,14 +37,14 @@ class Unchanged(Check):
 
     _digests: dict[str, bytes] = PrivateAttr({})
 
-    async def bound(self, fixture: Fixture) -> Self:
+    async def bind(self, fixture: Fixture) -> Self:
         if not (originals := part_at(self.unchanged, fixture.files)):
             raise FixtureError(f"'unchanged' names {self.unchanged}, which is not among the case's files")
         check = self.model_copy()
         check._digests = {path: hashlib.sha256(file.content).digest() for path, file in originals.items()}
         return check
 
-    async def observe(self, evidence: "Evidence") -> Observation:
+    async def observe(self, evidence: Evidence) -> Observation:
         workspace = evidence.workspace
         changed = [
             path

@@ -1,4 +1,4 @@
-"""Regular expressions from a stranger, which must not be able to hang a run."""
+"""Compiles and runs a suite's regular expressions, within limits, so that none can hang a run."""
 
 import asyncio
 import re
@@ -9,8 +9,7 @@ from pydantic import AfterValidator
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
-from ...fixtures.spec import SCALAR
-from ...fixtures.templates import PLACEHOLDER, RegexText
+from ...fixtures.spec import PLACEHOLDER, SCALAR, RegexText
 
 SECONDS = 1.0
 SECONDS_PER_MEGABYTE = 0.2
@@ -36,6 +35,7 @@ def _compiled(pattern: str) -> Any:
 
 
 def checked_pattern(pattern: str) -> RegexText:
+    """Returns the pattern if it compiles, and raises `ValueError` if not."""
     _compiled(PLACEHOLDER.sub("x", pattern))
     return RegexText(pattern)
 
@@ -44,7 +44,7 @@ Pattern = Annotated[str, SCALAR, AfterValidator(checked_pattern)]
 
 
 def find(pattern: str, text: str, at_most: int = 1) -> list[str]:
-    """Blocks for up to a second or so: call it in a thread."""
+    """Finds up to `at_most` matches. It blocks for up to a second or so, so call it in a thread."""
     seconds = SECONDS + SECONDS_PER_MEGABYTE * len(text) / 1e6
     try:
         matches = _compiled(str(pattern)).finditer(text, timeout=seconds, concurrent=True)

@@ -15,7 +15,10 @@ from ..skills.folders import cache_folder
 
 
 def cached_folder(content: Any, build: Callable[[Path], None]) -> Path:
-    """Built in place, as a virtual environment cannot be moved. A second run waits for the first."""
+    """Returns the cache's folder for this content, and calls `build` to fill it the first time.
+
+    It is built in place, as a virtual environment cannot be moved. A second run waits for the first.
+    """
     cache = cache_folder() / "environments"
     folder = cache / hashlib.sha256(json.dumps(content).encode()).hexdigest()[:24]
     ready = folder / ".ready"

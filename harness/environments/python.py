@@ -1,4 +1,4 @@
-"""Builds Python environments, and the `uv` that finds them offline."""
+"""Builds Python environments from a skill's packages and its scripts' PEP 723 blocks, for use offline."""
 
 import hashlib
 import itertools
@@ -18,21 +18,25 @@ from uv import find_uv_bin
 
 from ...agent.sandbox import INTERPRETER
 from .cache import cached_folder, missing
-from .policy import SkillSettings
 
 BUILD_SECONDS = 900
 
 
-def prepare_python(needs: SkillSettings, skill_files: Mapping[str, bytes]) -> tuple[list[Path], list[Path]]:
-    """The folders for PATH, and what else must be readable.
+class BrokenBlock(Exception):
+    """A PEP 723 block is invalid. uv would refuse to run the script, so the fault is the skill's."""
 
-    `python3` has everything. `uv run` gives a script only what it declares, so a forgotten dependency still fails.
+
+def prepare_python(packages: list[str], skill_files: Mapping[str, bytes]) -> tuple[list[Path], list[Path]]:
+    """Installs `packages` and what the scripts among `skill_files` declare.
+
+    Returns the folders for PATH, and what else must be readable. `python3` has everything. `uv run` gives a script only
+    what it declares, so a forgotten dependency still fails.
     """
     environments: list[Path] = []
     inline: set[str] = set()
     scripts: dict[str, dict[str, str]] = {}
     for name, content in skill_files.items():
-        if not needs.inline_dependencies or b"# /// script" not in content or not _is_script(name, content):
+        if b"# /// script" not in content or not _is_script(name, content):
             continue
         digest = hashlib.sha256(content).hexdigest()
         try:
@@ -42,14 +46,50 @@ def prepare_python(needs: SkillSettings, skill_files: Mapping[str, bytes]) -> tu
                 scripts[digest] = {"environment": str(environments[-1])}
         except BrokenBlock as problem:
             scripts[digest] = {"error": str(problem)}
-    shared = _environment([*needs.packages, *inline], wheels_only=bool(inline))
+    shared = _environment([*packages, *inline], wheels_only=bool(inline))
     uv = Path(find_uv_bin())
     launcher = _launcher({"uv": str(uv), "environment": str(shared), "scripts": scripts})
     return [launcher, shared / "bin"], [shared, *environments, uv]
 
 
+def inline_requirements(name: str, script: bytes) -> list[str] | None:
+    """The dependencies that a script declares, or None if it has no block. URLs and files are refused."""
+    block = _block(script.decode("utf-8-sig", errors="replace").splitlines())
+    if block is None:
+        return None
+    try:
+        metadata = tomllib.loads(block)
+        if not isinstance(listed := metadata.get("dependencies", []), list):
+            raise TypeError("dependencies must be a list")
+        requirements = [Requirement(line) for line in listed]
+        python = SpecifierSet(metadata.get("requires-python", ""))
+        suits_python = python.contains(platform.python_version(), prereleases=True)
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
+        raise BrokenBlock(f"{name}: invalid inline script metadata: {error}") from error
+    if not suits_python:
+        raise missing(
+            f"{name} needs Python {python}, and this is {platform.python_version()}. Run skilltrial with such a Python."
+        )
+    for requirement in requirements:
+        if requirement.url or requirement.name.endswith((".whl", ".zip", ".tgz")) or ".tar" in requirement.name:
+            raise missing(
+                f"{name} takes {requirement.name} from a URL or a file, which a skill may not choose. If you trust it, "
+                "list the script's dependencies under `packages` in skilltrial.yaml, without `inline_dependencies`."
+            )
+    return sorted(map(str, requirements))
+
+
+def _block(lines: list[str]) -> str | None:
+    if "# /// script" not in lines:
+        return None
+    rest = lines[lines.index("# /// script") + 1 :]
+    comments = list(itertools.takewhile(lambda line: line == "#" or line.startswith("# "), rest))
+    ends = [index for index, line in enumerate(comments) if line == "# ///"]
+    return "\n".join(line[2:] for line in comments[: ends[-1]]) if ends else None
+
+
 def _is_script(name: str, content: bytes) -> bool:
-    """Not a page of documentation that shows a block as an example."""
+    """Whether it is a script, and not a page of documentation that shows a block as an example."""
     return name.lower().endswith(".py") or content.startswith(b"#!")
 
 
@@ -90,6 +130,7 @@ def _uv(folder: Path, requirements: list[str], *arguments: str) -> None:
 
 
 def _launcher(settings: dict[str, object]) -> Path:
+    """Builds a folder that holds the offline stand-in for `uv`."""
     source = Path(__file__).with_name("offline_uv.py").read_text()
 
     def build(folder: Path) -> None:
@@ -100,43 +141,3 @@ def _launcher(settings: dict[str, object]) -> Path:
         (folder / "uv").chmod(0o755)
 
     return cached_folder([INTERPRETER, source, settings], build)
-
-
-class BrokenBlock(Exception):
-    """uv would refuse to run the script, so the fault is the skill's."""
-
-
-def inline_requirements(name: str, script: bytes) -> list[str] | None:
-    """None if the script has no block."""
-    block = _block(script.decode("utf-8-sig", errors="replace").splitlines())
-    if block is None:
-        return None
-    try:
-        metadata = tomllib.loads(block)
-        if not isinstance(listed := metadata.get("dependencies", []), list):
-            raise TypeError("dependencies must be a list")
-        requirements = [Requirement(line) for line in listed]
-        python = SpecifierSet(metadata.get("requires-python", ""))
-        suits_python = python.contains(platform.python_version(), prereleases=True)
-    except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise BrokenBlock(f"{name}: invalid inline script metadata: {error}") from error
-    if not suits_python:
-        raise missing(
-            f"{name} needs Python {python}, and this is {platform.python_version()}. Run skilltrial with such a Python."
-        )
-    for requirement in requirements:
-        if requirement.url or requirement.name.endswith((".whl", ".zip", ".tgz")) or ".tar" in requirement.name:
-            raise missing(
-                f"{name} takes {requirement.name} from a URL or a file, which a skill may not choose. If you trust it, "
-                "list the script's dependencies under `packages` in skilltrial.yaml, without `inline_dependencies`."
-            )
-    return sorted(map(str, requirements))
-
-
-def _block(lines: list[str]) -> str | None:
-    if "# /// script" not in lines:
-        return None
-    rest = lines[lines.index("# /// script") + 1 :]
-    comments = list(itertools.takewhile(lambda line: line == "#" or line.startswith("# "), rest))
-    ends = [index for index, line in enumerate(comments) if line == "# ///"]
-    return "\n".join(line[2:] for line in comments[: ends[-1]]) if ends else None

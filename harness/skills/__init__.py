@@ -1,1 +1,1 @@
-"""From the user's folders and git revisions to frozen snapshots of skills and suites."""
+"""Skills as files: finding them in folders, plugins and git revisions, and freezing them as snapshots."""

@@ -1,4 +1,4 @@
-"""Reading a stranger's folder without reading anything else of the user's."""
+"""Reads a skill's folder into memory, without reading anything else of the user's."""
 
 import os
 import stat
@@ -55,7 +55,7 @@ def read_tree(folder: Path, *, within: Path | None = None, skip: Callable[[Path]
 
 
 def _walk(folder: Path, above: tuple[Path, ...], fences: list[Path], skip: Callable[[Path], bool]) -> Iterator[Path]:
-    """Yields folders too, so that a maze of links counts against the limit."""
+    """Yields every file and folder, so that a maze of links counts against the limit."""
     if len(above) > MAX_DEPTH:
         raise InputError(f"is nested more than {MAX_DEPTH} folders deep. Flatten it.", file=folder)
     for path in sorted(folder.iterdir()):
@@ -75,7 +75,10 @@ def _walk(folder: Path, above: tuple[Path, ...], fences: list[Path], skip: Calla
 
 
 def _is_private(path: Path) -> bool:
-    """Secrets, caches, stores and environments, which sit beside a skill when its folder is also the project's."""
+    """Whether it is a secret, a cache, a store or an environment.
+
+    These sit beside a skill when its folder is also the project's.
+    """
     name = path.name
     if name in _LEFT_OUT or ((name == ".env" or name.startswith(".env.")) and not name.endswith(_TEMPLATE_SUFFIXES)):
         return True

@@ -1,4 +1,4 @@
-"""What git knows about a skill. Nothing here touches the user's work tree or index."""
+"""Asks git about a repository, and copies parts of a commit. Nothing here touches the user's work tree or index."""
 
 import os
 import subprocess
@@ -13,7 +13,11 @@ from skilltrial.errors import InputError
 from .folders import repository_root
 
 # Git sets these for a hook, and they would send every command to the hook's repository.
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+_FETCH_ALL = "git fetch origin '+refs/heads/*:refs/remotes/origin/*'"
+_LINK, _SUBMODULE = "120000", "160000"
 
 
 def head_commit(folder: Path) -> str | None:
@@ -24,13 +28,9 @@ def head_commit(folder: Path) -> str | None:
 @cache
 def _head_of(root: Path) -> str | None:
     try:
-        return run_git(root, "rev-parse", "--verify", "HEAD")
+        return _run_git(root, "rev-parse", "--verify", "HEAD")
     except InputError:  # no commit yet, or no git
         return None
-
-
-def _commit_named(root: Path, ref: str) -> str:
-    return run_git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
 
 def names_commit(root: Path, ref: str) -> bool:
@@ -41,10 +41,11 @@ def names_commit(root: Path, ref: str) -> bool:
 
 
 def resolve_commit(root: Path, ref: str) -> str:
+    """The commit that `--base` names. If there is none, the error says how to fetch it."""
     try:
         return _commit_named(root, ref)
     except InputError:
-        if run_git(root, "rev-parse", "--is-shallow-repository") == "true":
+        if _run_git(root, "rev-parse", "--is-shallow-repository") == "true":
             raise InputError(
                 f"--base {ref}: is not in this shallow clone. Fetch it: {_FETCH_ALL} --unshallow"
             ) from None
@@ -52,18 +53,19 @@ def resolve_commit(root: Path, ref: str) -> str:
         raise InputError(f"--base {ref}: is neither a folder nor a revision. Try: {_FETCH_ALL}{hint}") from None
 
 
-_FETCH_ALL = "git fetch origin '+refs/heads/*:refs/remotes/origin/*'"
+def _commit_named(root: Path, ref: str) -> str:
+    return _run_git(root, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
 
 
 def is_submodule(root: Path) -> bool:
-    return bool(run_git(root, "rev-parse", "--show-superproject-working-tree"))
+    return bool(_run_git(root, "rev-parse", "--show-superproject-working-tree"))
 
 
 def differs(root: Path, commit: str, folder: Path) -> bool:
     """Whether a folder that the commit tracks has changed in the work tree since."""
 
     def lists(*command: str) -> bool:
-        return bool(run_git(root, "--literal-pathspecs", *command, "--", str(folder)))
+        return bool(_run_git(root, "--literal-pathspecs", *command, "--", str(folder)))
 
     # Unlike `git diff`, this never refreshes the index. It may name a file that was only touched.
     changed = lists("diff-index", "--name-only", commit) or lists("ls-files", "--others", "--exclude-standard")
@@ -71,35 +73,17 @@ def differs(root: Path, commit: str, folder: Path) -> bool:
 
 
 def ignored_paths(root: Path) -> frozenset[Path]:
-    listing = run_git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    listing = _run_git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return frozenset(root / name for name in listing.split("\0") if name)
 
 
-def run_git(root: Path, *arguments: str, environment: dict[str, str] | None = None, text: str = "") -> str:
-    inherited = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK}
-    try:
-        result = subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", "-C", root, *arguments],
-            input=os.fsencode(text),
-            capture_output=True,
-            env=inherited | (environment or {}),
-        )
-    except FileNotFoundError:
-        raise InputError("git is not installed. Install it, or give --base a folder.") from None
-    if result.returncode:
-        raise InputError(f"{root}: git failed: {os.fsdecode(result.stderr).strip()}")
-    return os.fsdecode(result.stdout).strip()
+def check_out(root: Path, commit: str, into: Path, needed: Callable[[Path], Path | None]) -> None:
+    """Copies into a folder the needed parts of a commit, every link, and whatever a link leads to.
 
-
-_LINK, _SUBMODULE = "120000", "160000"
-
-Needed = Callable[[Path], Path | None]
-"""Given a file of the commit, the file or folder that is needed because of it."""
-
-
-def check_out(root: Path, commit: str, into: Path, needed: Needed) -> None:
-    """Writes what is needed, every link, and whatever a link leads to."""
-    copies = _Copy(root, into).read(commit)
+    `needed` is given each file of the commit, and returns the file or folder that is needed because of it. `git
+    archive` would not do, as it drops suites marked export-ignore.
+    """
+    copies = _Checkout(root, into).read(commit)
     for copy in copies:
         copy.write(copy.named(_LINK))
     links = [copy.folder / name for copy in copies for name in copy.named(_LINK)]
@@ -114,7 +98,7 @@ def check_out(root: Path, commit: str, into: Path, needed: Needed) -> None:
 
 
 def _keep_inside(link: Path, root: Path, copy: Path) -> None:
-    """An absolute link into the work tree would make the new version its own base."""
+    """Points an absolute link into the work tree at the copy, lest the new version be its own base."""
     if not link.is_symlink() or not (target := link.readlink()).is_absolute():
         return
     place = target if target.is_relative_to(root) else Path(os.path.realpath(target))
@@ -124,22 +108,22 @@ def _keep_inside(link: Path, root: Path, copy: Path) -> None:
 
 
 @dataclass(eq=False)
-class _Copy:
-    """Of one repository or submodule."""
+class _Checkout:
+    """The copy of one repository or submodule."""
 
     root: Path
     folder: Path
     modes: dict[str, str] = field(default_factory=dict)
 
-    def read(self, commit: str) -> list["_Copy"]:
+    def read(self, commit: str) -> list["_Checkout"]:
         """Lists the commit's files, and returns this copy with those of its submodules."""
         (self.folder / ".git").mkdir(parents=True)
         self._git("read-tree", "--no-sparse-checkout", commit)
-        copies: list[_Copy] = [self]
+        copies: list[_Checkout] = [self]
         for name, (mode, content, _) in _entries(self._git("ls-files", "-z", "--stage")).items():
             self.modes[name] = mode
             if mode == _SUBMODULE and _has_submodule(self.root, name, content):
-                copies += _Copy(self.root / name, self.folder / name).read(content)
+                copies += _Checkout(self.root / name, self.folder / name).read(content)
         return copies
 
     def named(self, mode: str) -> list[str]:
@@ -150,15 +134,15 @@ class _Copy:
             return
         write = ("checkout-index", "--force", "--ignore-skip-worktree-bits", "-z", "--stdin")
         self._git(*write, names=names)
-        if run_git(self.root, "config", "--type=bool-or-str", "--default=false", "core.autocrlf") == "true":
+        if _run_git(self.root, "config", "--type=bool-or-str", "--default=false", "core.autocrlf") == "true":
             # A file that was written here with LF keeps it, and would differ from a fresh checkout of itself.
-            endings = _entries(run_git(self.root, "ls-files", "-z", "--eol"))
+            endings = _entries(_run_git(self.root, "ls-files", "-z", "--eol"))
             self._git("-c", "core.autocrlf=false", *write, names=(n for n in names if "w/lf" in endings.get(n, ())))
 
     def _git(self, *arguments: str, names: Iterable[str] = ()) -> str:
         # With a work tree of its own, the change's .gitattributes has no say in what the base looks like.
         aside = {"GIT_INDEX_FILE": str(self.folder / ".git" / "index"), "GIT_WORK_TREE": str(self.folder)}
-        return run_git(self.root, *arguments, environment=aside, text="\0".join(names))
+        return _run_git(self.root, *arguments, environment=aside, text="\0".join(names))
 
 
 def _entries(listing: str) -> dict[str, list[str]]:
@@ -167,17 +151,36 @@ def _entries(listing: str) -> dict[str, list[str]]:
 
 
 def _has_submodule(root: Path, name: str, commit: str) -> bool:
-    """Whether its old commit can be read. It need not be if the submodule is gone, or neither here nor changed."""
+    """Whether a submodule's old commit can be read.
+
+    It need not be if the submodule is gone, or neither here nor changed.
+    """
     folder = root / name
     if (folder / ".git").exists():
         if names_commit(folder, commit):
             return True
         fix = f"git -C {quote(str(folder))} fetch origin {commit}"
         raise InputError(f"{folder}: this submodule lacks the commit that the base has. Fetch it: {fix}")
-    match _entries(run_git(root, "--literal-pathspecs", "ls-files", "-z", "--stage", "--", name)).get(name):
+    match _entries(_run_git(root, "--literal-pathspecs", "ls-files", "-z", "--stage", "--", name)).get(name):
         case [mode, now, _] if mode == _SUBMODULE and now != commit:
             raise InputError(
                 f"{folder}: this submodule changed and is not checked out, so any skill in it would go unseen. "
                 "Run: git submodule update --init --recursive"
             )
     return False
+
+
+def _run_git(root: Path, *arguments: str, environment: dict[str, str] | None = None, text: str = "") -> str:
+    inherited = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
+    try:
+        result = subprocess.run(
+            ["git", "-c", "core.fsmonitor=false", "-C", root, *arguments],
+            input=os.fsencode(text),
+            capture_output=True,
+            env=inherited | (environment or {}),
+        )
+    except FileNotFoundError:
+        raise InputError("git is not installed. Install it, or give --base a folder.") from None
+    if result.returncode:
+        raise InputError(f"{root}: git failed: {os.fsdecode(result.stderr).strip()}")
+    return os.fsdecode(result.stdout).strip()

@@ -38,11 +38,12 @@ def unread_declarations(folder: Path) -> Iterator[tuple[Path, str]]:
 
 
 def manifest_for(name: str) -> Tree:
+    """A minimal manifest, for a plugin that has none."""
     return {PLUGIN_MANIFEST: File(json.dumps({"name": name}).encode())}
 
 
 def commands_as_skills(plugin: Tree) -> dict[str, Tree]:
-    """A command is a skill in one file. Installed as a skill too, it loads on hosts that have no commands."""
+    """A plugin's commands, each as a skill of one file, so that it loads on hosts that have no commands."""
     files = inside("commands", plugin)
     return {path[:-3]: {"SKILL.md": file} for path, file in files.items() if path.endswith(".md") and _is_name(path)}
 
@@ -71,7 +72,7 @@ def _entries(marketplace: Path) -> list[Any] | None:
 
 
 def _listed(marketplace: Path) -> Iterator[tuple[Path, str]]:
-    """A marketplace's own plugins, which need no manifest. One that cannot be read offers none, as in a host."""
+    """The plugins that a marketplace lists, which need no manifest. An unreadable one lists none, as in a host."""
     for entry in _entries(marketplace) or []:
         match entry:
             case {"name": str(name), "source": str(source)}:

@@ -1,4 +1,4 @@
-"""A skill and its suite, frozen, so that a run measures one version however long it takes."""
+"""Snapshots of skills, so that a run measures one version however long it takes."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -7,15 +7,20 @@ from pathlib import Path
 from ...agent.skills.discovery import find_skill_folders
 from ...agent.skills.skill import PLUGIN_MANIFEST, load_skill, skill_file
 from ...fixtures.tree import File, Tree, digest_of, inside, under
-from ..suites import load_suite
 from ..suites.case import Suite
+from ..suites.loading import load_suite
 from .folders import read_tree
 from .plugins import commands_as_skills, manifest_for
 from .targets import Source, evals_folder, shown
 
+# None of these reaches an agent, so editing one is no change to the plugin.
+_PLUGIN_DOCUMENTS = ("readme", "changelog", "license", "contributing", ".github", ".gitlab", ".gitignore")
+
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A skill and its suite, frozen in memory with the siblings and plugin that it is installed with."""
+
     name: str
     """The skill's folder name, or the plugin's name where the suite is the plugin's own."""
     origin: str
@@ -47,6 +52,7 @@ class Snapshot:
         return digest_of(self.evals)
 
     def flattened(self) -> Tree:
+        """All its files as one tree, which is how it is hashed and stored."""
         tree = {"name": File(self.name.encode())}
         tree |= under("skill", self.skill) | under("evals", self.evals) | under("plugin", self.plugin)
         tree |= under("tools", self.tools)
@@ -68,12 +74,8 @@ class Snapshot:
         )
 
 
-# Nothing in a plugin's front matter reaches an agent, so editing it is no change to the plugin.
-_PLUGIN_FRONT_MATTER = ("readme", "changelog", "license", "contributing", ".github", ".gitlab", ".gitignore")
-
-
 class SnapshotReader:
-    """Takes snapshots, reading each folder once however many skills share it."""
+    """Reads snapshots from disk, each folder once however many skills share it."""
 
     def __init__(self, ignored: frozenset[Path] = frozenset()) -> None:
         self.ignored = ignored
@@ -81,7 +83,7 @@ class SnapshotReader:
         self._skills_in: dict[Path, list[Path]] = {}
 
     def snapshot(self, source: Source, evals: Tree | None = None) -> Snapshot:
-        """`evals` stands in for the source's own suite."""
+        """Reads a source with its suite, plugin and siblings. `evals` stands in for its own suite."""
         if source.is_skill:
             load_skill(source.folder)
         alone = Snapshot(
@@ -106,6 +108,7 @@ class SnapshotReader:
         return self._tree(source.folder, source), self.evals(source)
 
     def evals(self, source: Source) -> Tree:
+        """The files of a source's suite."""
         folder = evals_folder(source.folder)
         # Other tools write their results among the cases.
         return self._tree(folder, source, frozenset({folder / "results"})) if folder else {}
@@ -135,7 +138,7 @@ def _can_have_suite(folder: Path) -> bool:
 
 
 def _wanted_neighbours(skill: Path, suite: Suite) -> list[Path]:
-    """Those that a case names, or all where a trigger case makes the model choose."""
+    """The skills beside this one that a case names, or all where a trigger case makes the model choose."""
     named = {name for case in suite.cases.values() for name in case.siblings}
     every = any(case.trigger is not None for case in suite.cases.values())
     beside = sorted(skill.parent.iterdir()) if every or named else []
@@ -143,5 +146,5 @@ def _wanted_neighbours(skill: Path, suite: Suite) -> list[Path]:
 
 
 def _not_shared(plugin: Path, skills: list[Path]) -> frozenset[Path]:
-    front_matter = (path for path in plugin.iterdir() if path.name.lower().startswith(_PLUGIN_FRONT_MATTER))
-    return frozenset({*skills, *front_matter})
+    documents = (path for path in plugin.iterdir() if path.name.lower().startswith(_PLUGIN_DOCUMENTS))
+    return frozenset({*skills, *documents})

@@ -1,4 +1,4 @@
-"""What is wrong with a skill's suite, or would make its results mean less than they seem to."""
+"""Checks a suite against its skill, for mistakes and for what would make its results mean less than they seem to."""
 
 import re
 from collections.abc import Iterator
@@ -10,23 +10,21 @@ from skilltrial.errors import InputError
 from ...agent.skills.lint.finding import Finding
 from ...agent.skills.slash import leading_name
 from ...agent.tools import WORKSPACE_TOOLS
-from ...fixtures.files import Copy
-from ...fixtures.spec import parts_of
-from ...fixtures.spelling import suggest
-from ...fixtures.templates import placeholders
+from ...fixtures.generators import Copy
+from ...fixtures.spec import parts_of, placeholders, suggest
 from ...fixtures.tree import Tree, part_at
 from ..checks.conduct import ScriptRan, ToolUsed
-from ..checks.text import Contains, Equals, Near
+from ..checks.text import Contains, Equals, NumberEquals
 from ..instructions import instructions
 from ..suites.case import Case
 from .snapshot import Snapshot, SnapshotReader
 from .targets import shown, source_at
 
-SHORTEST_TELLING_ANSWER = 3
+SHORTEST_LEAKED_ANSWER = 3
 
 
 def lint_suite(folder: Path) -> list[Finding]:
-    """`folder` is the skill's or the plugin's. One without a suite has no findings."""
+    """Lints the suite in a skill's or a plugin's folder. One without a suite has no findings."""
     try:
         source = source_at(folder)
         if source is None:
@@ -54,9 +52,9 @@ def _leaks(case: Case, skill: Tree) -> Iterator[tuple[str, str]]:
     fix = "so an agent can pass without doing the task. Compute it from generated data"
     for check in case.expect:
         # Putting a given value into a file is a task in itself, so only the answer is looked at.
-        on_answer = isinstance(check, Equals | Contains | Near) and check.reads_answer and check.of == "answer"
+        on_answer = isinstance(check, Equals | Contains | NumberEquals) and check.reads_answer and check.of == "answer"
         answer = getattr(check, check.key) if on_answer else None
-        if not isinstance(answer, str) or len(answer := answer.strip()) < SHORTEST_TELLING_ANSWER:
+        if not isinstance(answer, str) or len(answer := answer.strip()) < SHORTEST_LEAKED_ANSWER:
             continue
         places = {"the prompt": case.prompt} | {
             path: file.content.decode(errors="replace") for path, file in skill.items()
@@ -91,7 +89,10 @@ def _dangling_names(case: Case, folder: Path, snapshot: Snapshot) -> Iterator[tu
 
 
 def _misspelt_tools(case: Case) -> Iterator[tuple[str, str]]:
-    """A ban on one could never fail. Other hosts have more tools, so only a near miss is flagged."""
+    """Finds tool names that are nearly right, since a ban on one could never fail.
+
+    Other hosts have more tools, so only a near miss is flagged.
+    """
     tools = {name.lower(): name for name in (*WORKSPACE_TOOLS, "Skill")}
     for check in parts_of(case.expect):
         if isinstance(check, ToolUsed) and (named := check.tool_used.lower()) not in tools:

@@ -1,4 +1,4 @@
-"""What the user can name: skills, folders of skills, plugins and bundled examples."""
+"""Resolves the targets that a user can name: skills, folders of skills, plugins and bundled examples."""
 
 import os
 from collections.abc import Iterable
@@ -31,6 +31,7 @@ class Source:
 
 
 def target_folder(target: str) -> Path:
+    """The folder that a path or an example's name stands for."""
     path = Path(target)
     examples = sorted(folder.name for folder in EXAMPLES.iterdir() if folder.is_dir())
     if target in examples and not (path.is_dir() and find_skill_folders(path)):
@@ -44,6 +45,7 @@ def target_folder(target: str) -> Path:
 
 
 def find_sources(folder: Path) -> list[Source]:
+    """Every skill and plugin in a folder that can have a suite."""
     plugins = {root: Plugin(name, root) for root, name in find_plugins(folder).items()}
     skills = [
         Source(skill, folder, next((plugins[root] for root in (skill, *skill.parents) if root in plugins), None))
@@ -67,6 +69,7 @@ def source_at(folder: Path) -> Source | None:
 
 
 def sources_of(targets: Iterable[str]) -> list[Source]:
+    """The sources in all the targets, each once."""
     found: dict[Path, Source] = {}
     for target in targets:
         sources = find_sources(target_folder(target))
@@ -82,6 +85,7 @@ def evals_folder(folder: Path) -> Path | None:
 
 
 def shown(folder: Path) -> str:
+    """A folder's path as messages give it."""
     if folder.is_relative_to(EXAMPLES):
         return folder.relative_to(EXAMPLES).as_posix()
     return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)

@@ -1,4 +1,4 @@
-"""A case: a prompt, the data to generate, and what to expect."""
+"""A case, and the suite that holds a skill's cases."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -6,28 +6,38 @@ from typing import Annotated, Self
 
 from pydantic import Field, ValidationInfo, model_validator
 
-from ...fixtures.files import Copy
-from ...fixtures.oracles import FunctionName
-from ...fixtures.recipe import Recipe
-from ...fixtures.spec import RelativePath, Text, parts_of
-from ...fixtures.spelling import suggest
+from ...fixtures.fixture_spec import FixtureSpec
+from ...fixtures.generators import Copy
+from ...fixtures.oracles import Expected, FunctionName
+from ...fixtures.spec import RelativePath, Spec, Text, parts_of, suggest
 from ..checks.check import Check
 from ..checks.conduct import Called
-from ..checks.kinds import AnyCheck
-from .stubs import StubReply
+from ..checks.registry import AnyCheck
 
 ProgramName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 
 
-class Case(Recipe):
+class StubReply(Spec):
+    """One reply of a stub, which stands in for an outside program."""
+
+    when: Text = ""
+    """Text that the arguments hold, once joined by spaces. The first reply that fits is used."""
+    output: Expected = ""
+    """What it prints: text, or an oracle such as `{content: FILE}`."""
+    exit: int = Field(0, ge=0, le=255)
+
+
+class Case(FixtureSpec):
+    """A prompt, the data to generate, and what to expect."""
+
     name: Text = Field(pattern=r"^[^\x00-\x1f]+$", max_length=200)
     """Its name in reports. Renaming a case changes its fixtures."""
     prompt: Text = Field(pattern=r"\S")
     """What the user types: `/skill arguments`, or plain words."""
     expect: list[AnyCheck] = Field([])
-    """All must hold for the trial to pass."""
+    """The checks that must all hold for the trial to pass."""
     trigger: bool | None = None
-    """In place of `expect`: whether the prompt should make the model load this skill, among all its siblings."""
+    """Whether the prompt should make the model load this skill, among all its siblings. Replaces `expect`."""
     task: Text | None = None
     """The prompt in plain words, for the arm without the skill. By default, its description replaces `/skill`."""
     from_skill: list[RelativePath] = Field([])
@@ -43,12 +53,12 @@ class Case(Recipe):
     env: dict[Annotated[str, Field(pattern=r"^EVAL_\w+$")], Text] = Field({})
     """Environment variables. Their names start with EVAL_, so that a suite cannot steer the host."""
     system: Text = ""
-    """Added to the end of the system message."""
+    """Text to add to the end of the system message."""
     max_turns: int = Field(20, ge=1, le=1000)
     timeout: float = Field(300.0, gt=0, le=86_400)
     """Seconds of work. Waiting for a provider's retry is not counted."""
     known_failure: bool = False
-    """A hard case: never passing is no fault in a run, a gate or a night."""
+    """Marks a hard case: never passing is no fault in a run, a gate or a night."""
     without_mcp: bool = False
     """Run this case although the skill names MCP tools, which no trial has."""
 
@@ -77,9 +87,10 @@ class Case(Recipe):
         return not all(map(self.needs_skill, self.expect))
 
     def needs_skill(self, check: Check) -> bool:
+        """Whether only the skill could satisfy this check."""
         if check.needs_skill is not None:
             return check.needs_skill
-        return check.points_at_skill([*self.files, *self.skill_files])
+        return check.needs_skill_by_default([*self.files, *self.skill_files])
 
     def uses_file(self, path: str) -> bool:
         """Whether it uses this file in `evals/` as data or code. Python can open or import anything there."""
@@ -91,13 +102,16 @@ class Case(Recipe):
 
     @cached_property
     def size(self) -> int:
-        return self.rough_size()
+        """About how many bytes its fixture takes at most."""
+        return self.estimated_size()
 
 
 @dataclass
 class Suite:
+    """A skill's cases, by name."""
+
     cases: dict[str, Case] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     """Whatever the files ask for that is not done, each in a sentence."""
     files: list[str] = field(default_factory=list)
-    """Those at the top of `evals/` that the cases were read from."""
+    """The files at the top of `evals/` that the cases were read from."""

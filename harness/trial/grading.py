@@ -1,4 +1,4 @@
-"""From a finished trace and workspace to the result of each assertion."""
+"""Grades a finished trial: runs each check, and says what each failure looks like."""
 
 from typing import NamedTuple
 
@@ -6,23 +6,24 @@ from skilltrial.causes import Cause, Retry
 from skilltrial.errors import MeasurementError
 
 from ...fixtures.spec import parts_of
-from ..causes.rules import BAD_ENDINGS, Diagnosis
-from ..checks.check import Absent, Check, Observation, Unanswerable, all_of, shortened
-from ..checks.evidence import Evidence
-from ..checks.subject import TextCheck
+from ..checks.check import Check, Evidence, MissingEvidence, Observation, Unanswerable, gather_all, shortened
+from ..checks.text import TextCheck
 from ..record import CheckResult
 from ..suites.case import Case
+from .diagnosis import BAD_ENDINGS, Diagnosis
 from .skill_use import loaded_skills
 
 
 class Grade(NamedTuple):
+    """One check's result."""
+
     result: CheckResult
     symptom: Diagnosis | None = None
     """What to say if it failed and the trace shows no deeper cause."""
 
 
 async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, with_skill: bool) -> list[Grade]:
-    """`checks` are the case's own, with their expected values."""
+    """Runs the case's checks. `checks` are those of `case.expect`, with their expected values."""
 
     async def graded(index: int) -> Grade:
         written, check = case.expect[index], checks[index]
@@ -47,13 +48,14 @@ async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, w
     commands = [index for index, check in enumerate(checks) if _runs_command(check)]
     judged = [index for index, check in enumerate(checks) if check.judged and index not in commands]
     if judged:
-        grades |= zip(judged, await all_of([graded(index) for index in judged]), strict=True)
+        grades |= zip(judged, await gather_all([graded(index) for index in judged]), strict=True)
     for index in sorted(set(range(len(checks))).difference(judged), key=lambda index: (index in commands, index)):
         grades[index] = await graded(index)
     return [grade for _, grade in sorted(grades.items())] + _unfinished(evidence)
 
 
 def grade_trigger(should_load: bool, evidence: Evidence) -> list[Grade]:
+    """Grades a trigger case by whether the skill loaded."""
     trace, label = evidence.trace, "triggers" if should_load else "does not trigger"
     if "skills" in trace.unavailable:
         return [Grade(CheckResult(label=label, held=None, evidence="this host does not report skills"))]
@@ -83,8 +85,8 @@ async def _observe(check: Check, evidence: Evidence) -> Observation:
         return Observation(False, evidence=f"the agent did not finish ({evidence.trace.ending})")
     try:
         return await check.observe(evidence)
-    except Absent as absence:
-        return Observation(False, evidence=str(absence), cause=absence.cause)
+    except MissingEvidence as missing:
+        return Observation(False, evidence=str(missing), cause=missing.cause)
 
 
 def _grade(result: CheckResult, check: Check, seen: Observation) -> Grade:
@@ -98,7 +100,7 @@ def _grade(result: CheckResult, check: Check, seen: Observation) -> Grade:
 
 
 def _unfinished(evidence: Evidence) -> list[Grade]:
-    """Keeps a trial that never finished from a full score, whatever its other checks say."""
+    """A failed grade for a trial that never finished, which keeps it from a full score."""
     ending = evidence.trace.ending
     if ending not in BAD_ENDINGS:
         return []

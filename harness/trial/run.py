@@ -13,18 +13,16 @@ from ...agent.hosts.registry import host_named
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Policy, open_sandbox
 from ...agent.trace import Trace
-from ..causes import mcp
-from ..causes.rules import Failure, diagnose, package_advice
-from ..checks.check import Check
-from ..checks.evidence import Evidence
+from ..checks.check import Check, Evidence
 from ..record import PlannedTrial, Record, error_detail, is_baseline
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
-from ..suites.functions import SuiteFunctions
+from .diagnosis import Failure, diagnose, package_advice, raise_if_mcp_declared, raise_if_mcp_was_lacking
 from .grading import grade_checks, grade_trigger
 from .skill_use import own_skills, skill_use
-from .staging import Stage
-from .workspace import Workspace
+from .staging import Staging
+from .suite_python import SuitePython
+from .workspace import TrialWorkspace
 
 HUGE_FIXTURE_BYTES = 5_000_000
 _SUITE_CODE_FAULTS = (Cause.PYTHON_FAILED, Cause.CHECK_FAILED, Cause.SETUP_FAILED)
@@ -43,24 +41,35 @@ async def run_trial(
     host: Host | None = None,
     keep: Path | None = None,
 ) -> Record:
-    """A fault comes back as an error record. `host` stands in for the cell's. With `keep`, the workspace stays."""
+    """Runs one trial and returns its record, which is an error record if nothing could be measured.
+
+    `host` stands in for the cell's. With `keep`, the workspace stays in that folder.
+    """
     axes = trial.cell.axes
     case, adapter = snapshot.suite.cases[axes["case"]], host_named(axes["host"])
     record = Record(trial=trial, outcome="error", trace=Trace(), trigger=case.trigger)
     try:
         if not is_baseline(axes):
-            mcp.refuse_declared_need(snapshot, case)
+            raise_if_mcp_declared(snapshot, case)
         async with open_sandbox(policy, keep=keep) as sandbox:
             skills_dir = adapter.locations[axes["location"]](sandbox.project, sandbox.home)
-            stage = Stage(trial, snapshot, case, Workspace(sandbox), skills_dir, SuiteFunctions(snapshot.evals, policy))
-            async with _turn_to_generate(case):
-                task, checks = await stage.prepare()
+            staging = Staging(
+                trial, snapshot, case, TrialWorkspace(sandbox), skills_dir, SuitePython(snapshot.evals, policy)
+            )
+            async with _generation_lock(case):
+                task, checks = await staging.prepare()
             await (host or adapter.run)(task, model, sandbox, record.trace)
             evidence = Evidence(
-                task.prompt, record.trace, stage.workspace, own_skills(snapshot), stage.functions, judge, judge_repeats
+                task.prompt,
+                record.trace,
+                staging.workspace,
+                own_skills(snapshot),
+                staging.python.judge,
+                judge,
+                judge_repeats,
             )
             try:
-                await _conclude(record, stage, checks, evidence)
+                await _conclude(record, staging, checks, evidence)
             finally:
                 record.judge_usage = evidence.judge_usage
     except MeasurementError as fault:
@@ -75,9 +84,10 @@ async def run_trial(
     return record
 
 
-async def _conclude(record: Record, stage: Stage, checks: list[Check], evidence: Evidence) -> None:
-    snapshot, case, trace = stage.snapshot, stage.case, record.trace
-    use = skill_use(snapshot, trace, evidence.contacts) if stage.with_skill else None
+async def _conclude(record: Record, staging: Staging, checks: list[Check], evidence: Evidence) -> None:
+    """Grades a finished trial, and writes its outcome and cause into the record."""
+    snapshot, case, trace = staging.snapshot, staging.case, record.trace
+    use = skill_use(snapshot, trace, evidence.accesses) if staging.with_skill else None
     record.skill_loaded = use.loaded if use else False
     if use:
         record.files_used, record.scripts_run, record.scripts_failed = (
@@ -87,14 +97,14 @@ async def _conclude(record: Record, stage: Stage, checks: list[Check], evidence:
         )
 
     if case.trigger is None:
-        grades = await grade_checks(case, checks, evidence, with_skill=stage.with_skill)
+        grades = await grade_checks(case, checks, evidence, with_skill=staging.with_skill)
     else:
         grades = grade_trigger(case.trigger, evidence)
     record.checks = [grade.result for grade in grades]
 
     if symptoms := [grade.symptom for grade in grades if grade.symptom and grade.result.held is False]:
-        if stage.with_skill:
-            mcp.excuse_failure(snapshot, case, trace)
+        if staging.with_skill:
+            raise_if_mcp_was_lacking(snapshot, case, trace)
         # A trigger case asks only for a choice, so what the agent then did explains nothing.
         found = diagnose(Failure(snapshot, case, trace, use, symptoms)) if case.trigger is None else symptoms[-1]
         record.outcome, (record.cause, record.detail) = "fail", found
@@ -108,8 +118,8 @@ async def _conclude(record: Record, stage: Stage, checks: list[Check], evidence:
         )
 
 
-def _turn_to_generate(case: Case) -> AbstractAsyncContextManager[None]:
-    """Huge fixtures are made one at a time, so that memory does not grow with concurrency."""
+def _generation_lock(case: Case) -> AbstractAsyncContextManager[None]:
+    """A lock under which huge fixtures are made one at a time, so memory does not grow with concurrency."""
     if case.size < HUGE_FIXTURE_BYTES:
         return nullcontext()
     return _huge_fixture_locks.setdefault(id(asyncio.get_running_loop()), asyncio.Lock())

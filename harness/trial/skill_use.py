@@ -1,4 +1,4 @@
-"""What a trial made of the skill's own files."""
+"""Works out whether a trial loaded the skill, and which of its files it read or ran."""
 
 import re
 from collections import defaultdict
@@ -8,36 +8,38 @@ from posixpath import basename
 
 from ...agent.trace import ToolUse, Trace
 from ...fixtures.tree import Tree
+from ..checks.file_access import FileAccess
 from ..instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
 from ..skills.snapshot import Snapshot
-from .footprints import Contact
 
 
 @dataclass(frozen=True)
 class SkillUse:
+    """What the agent did with the skill in one trial."""
+
     loaded: bool | None
-    """None where the host does not say."""
-    contacts: list[tuple[str, Contact]]
+    """Whether the skill loaded. None where the host does not say."""
+    accesses: list[tuple[str, FileAccess]]
     """Each mention of one of the skill's or plugin's files, with that file as in `Record.files_used`."""
     scripts: list[str]
     """The scripts that the instructions name, in the same form."""
-    absent_scripts: list[str]
+    missing_scripts: list[str]
     """What the agent tried to run because the instructions name it, although the skill has no such file."""
 
     @property
     def files_used(self) -> list[str]:
-        return sorted({path for path, contact in self.contacts if contact.found})
+        return sorted({path for path, access in self.accesses if access.found})
 
     @property
     def scripts_run(self) -> list[str]:
-        return sorted({path for path, contact in self.contacts if contact.ran})
+        return sorted({path for path, access in self.accesses if access.ran})
 
     @property
     def scripts_failed(self) -> list[str]:
-        """Those that failed at least once, or that the instructions name and the skill lacks."""
-        runs = [(path, contact.use) for path, contact in self.contacts if contact.launched and contact.found]
+        """The scripts that failed at least once, or that the instructions name and the skill lacks."""
+        runs = [(path, access.use) for path, access in self.accesses if access.launched and access.found]
         failed = {path for path, use in runs if use.failed or _shows_failure(path, use)}
-        return sorted(failed.union(self.absent_scripts))
+        return sorted(failed.union(self.missing_scripts))
 
 
 def _shows_failure(script: str, use: ToolUse) -> bool:
@@ -55,17 +57,18 @@ def loaded_skills(trace: Trace) -> list[str]:
     return [name.rpartition(":")[2] for name in trace.loaded_skills]
 
 
-def skill_use(snapshot: Snapshot, trace: Trace, contacts: list[Contact]) -> SkillUse:
-    by_name: dict[str, list[Contact]] = defaultdict(list)
-    for contact in contacts:
-        by_name[basename(contact.word)].append(contact)
+def skill_use(snapshot: Snapshot, trace: Trace, accesses: list[FileAccess]) -> SkillUse:
+    """Matches the trial's file accesses to the files of the skill, its plugin and its tools."""
+    by_name: dict[str, list[FileAccess]] = defaultdict(list)
+    for access in accesses:
+        by_name[basename(access.word)].append(access)
     ours = [
-        (f"{prefix}/{path}", contact)
+        (f"{prefix}/{path}", access)
         for prefix, folder, tree in _trees(snapshot)
         for path in tree
-        for contact in by_name.get(path.rpartition("/")[2], ())
+        for access in by_name.get(path.rpartition("/")[2], ())
         # A call that found nothing may have guessed any folder.
-        if contact.names(path, folder) or not contact.found
+        if access.names(path, folder) or not access.found
     ]
     words = words_in(instructions(snapshot.skill).body)
     scripts = [f"skill/{path}" for path in scripts_among(words, snapshot.skill)]
@@ -74,7 +77,7 @@ def skill_use(snapshot: Snapshot, trace: Trace, contacts: list[Contact]) -> Skil
     absent = [
         name
         for name in sorted(unknown)
-        if name.endswith(SCRIPT_SUFFIXES) and not any(contact.found for contact in by_name[name])
+        if name.endswith(SCRIPT_SUFFIXES) and not any(access.found for access in by_name[name])
     ]
     return SkillUse(loaded, ours, scripts, absent)
 

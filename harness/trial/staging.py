@@ -1,6 +1,7 @@
 """Gets a workspace ready: the skills, the generated data, the stubs and the set-up commands, in that order."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,52 +10,57 @@ from skilltrial.errors import FixtureError, MeasurementError
 
 from ...agent.hosts.interface import Task
 from ...fixtures.fixture import Fixture
-from ...fixtures.templates import fill
+from ...fixtures.oracles import Oracle
+from ...fixtures.spec import fill
 from ...fixtures.tree import File, Tree, part_at, under
-from ..checks.check import Absent, Check, shortened
+from ..checks.check import Check, MissingEvidence, shortened
 from ..instructions import instructions
 from ..record import NO_HEADER, PlannedTrial, is_baseline
 from ..skills.snapshot import Snapshot
-from ..suites.case import Case
-from ..suites.functions import SuiteFunctions
-from ..suites.stubs import call_log, stub_files
+from ..suites.case import Case, StubReply
 from .skill_use import own_skills
-from .workspace import Workspace
+from .suite_python import SuitePython
+from .workspace import TrialWorkspace, call_log
 
 _COMMAND = re.compile(r"/(\S+)\s*")
 
 
 @dataclass(frozen=True)
-class Stage:
+class Staging:
+    """Prepares one trial's workspace for the agent."""
+
     trial: PlannedTrial
     snapshot: Snapshot
     case: Case
-    workspace: Workspace
+    workspace: TrialWorkspace
     skills_dir: Path
-    functions: SuiteFunctions
+    python: SuitePython
 
     @property
     def with_skill(self) -> bool:
         return not is_baseline(self.trial.cell.axes)
 
     async def prepare(self) -> tuple[Task, list[Check]]:
-        """The checks come back with their expected values, computed before any command has run."""
+        """Fills the workspace, and returns the agent's task and the checks.
+
+        The checks hold their expected values, computed before any command has run.
+        """
         case, workspace = self.case, self.workspace
         name = self.trial.cell.renamed_to or self.snapshot.name
-        fixture = Fixture((self.trial.seed, name, case.name, self.trial.number), self.functions.compute)
+        fixture = Fixture((self.trial.seed, name, case.name, self.trial.number), self.python.compute)
         await case.generate(fixture, self.snapshot.evals)
-        checks: list[Check] = [await check.bound(fixture) for check in fill(case.expect, fixture.variables)]
+        checks: list[Check] = [await check.bind(fixture) for check in fill(case.expect, fixture.variables)]
 
         skills_dir, plugin_root = await self._install(fixture.skill_files)
         await workspace.write(workspace.sandbox.project, self._project_files(fixture))
         workspace.sandbox.env |= {**fill(case.env, fixture.variables), "CTX_SKILLS_DIR": str(skills_dir)}
         for name, replies in fill(case.stubs, fixture.variables).items():
-            await workspace.write(workspace.sandbox.bin, await stub_files(name, replies, fixture))
+            await workspace.write(workspace.sandbox.bin, await _stub_files(name, replies, fixture))
         await self._set_up(fill(case.setup, fixture.variables))
         try:
             workspace.note_inputs(workspace.files() if case.setup else self._project_files(fixture))
-        except Absent as absence:
-            raise MeasurementError(Cause.SETUP_FAILED, f"After the set-up commands, {absence}.") from None
+        except MissingEvidence as missing:
+            raise MeasurementError(Cause.SETUP_FAILED, f"After the set-up commands, {missing}.") from None
 
         header = self.trial.cell.axes["header"]
         return Task(
@@ -70,7 +76,10 @@ class Stage:
         ), checks
 
     async def _install(self, skill_files: Tree) -> tuple[Path, Path | None]:
-        """A plugin goes in whole, beside where the location keeps skills, so that it too moves with that axis."""
+        """Installs the skills, and returns their folder and the plugin's root, if any.
+
+        A plugin goes in whole, beside where the location keeps skills, so that it too moves with that axis.
+        """
         snapshot = self.snapshot
         if skill_files and not snapshot.skill:
             raise FixtureError("a plugin's own suite has no skill to write `skill_files` into")
@@ -100,7 +109,7 @@ class Stage:
         return {name: snapshot.siblings[name] for name in case.siblings}
 
     def _project_files(self, fixture: Fixture) -> Tree:
-        """Without the skill, the data that would lie inside it lies in the project."""
+        """The files to write into the project. Without the skill, they include its `skill_files`."""
         files = self._copies_from_skill() | fixture.files
         if self.with_skill:
             return files
@@ -116,7 +125,10 @@ class Stage:
         return copies
 
     def _prompt_without_skill(self) -> str:
-        """A bare `/name` would ask for nothing, and make any skill look helpful. Its description states the task."""
+        """The case's `task`, or its prompt with the skill's description in place of `/name`.
+
+        A bare `/name` would ask for nothing, and make any skill look helpful.
+        """
         if self.case.task is not None:
             return self.case.task
         snapshot, rest = self.snapshot, self.case.prompt.strip()
@@ -146,3 +158,16 @@ class Stage:
                 raise MeasurementError(Cause.SETUP_FAILED, f"The set-up command `{command}` {result.failure}: {said}")
         # The logs start here, so that a set-up command's calls are not taken for the agent's.
         await self.workspace.write(self.workspace.sandbox.bin, {call_log(name): File(b"") for name in self.case.stubs})
+
+
+async def _stub_files(name: str, replies: list[StubReply], fixture: Fixture) -> Tree:
+    """Writes a stub as a shell script, with a file beside it for each reply."""
+    tree: Tree = {}
+    lines = ["#!/bin/sh", f'printf \'%s\\0\' "$*" >> "${{0%/*}}/{call_log(name)}"', 'case "$*" in']
+    for number, reply in enumerate(replies):
+        text = await reply.output.value(fixture) if isinstance(reply.output, Oracle) else reply.output
+        tree[f".{name}.{number}"] = File((text if text.endswith("\n") or not text else f"{text}\n").encode())
+        printing = f'command -p cat "${{0%/*}}/.{name}.{number}"'
+        lines.append(f"  *{shlex.quote(reply.when)}*) {printing}; exit {reply.exit};;")
+    lines += ["esac", f"printf '%s\\n' \"{name}: cannot do this here: $*\" >&2", "exit 1", ""]
+    return tree | {name: File("\n".join(lines).encode(), executable=True)}

@@ -1,22 +1,19 @@
-"""A trial's sandbox as the harness sees it: skills and data go in, and what the agent left is read with suspicion."""
+"""Writes into a trial's sandbox, and reads what the agent left there without trusting it."""
 
 import asyncio
 import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ...agent.sandbox import Sandbox
-from ...fixtures.oracles import BULKY_BYTES
+from ...fixtures.oracles import THREAD_ABOVE_BYTES
 from ...fixtures.tree import File, Tree
-from ..checks.check import Absent
-from ..suites.stubs import call_log
+from ..checks.check import MAX_READ_BYTES, MissingEvidence, ShellResult, Workspace
 
-MAX_READ_BYTES = 256 * 1024**2
 MAX_OUTPUT_BYTES = 16 * 1024**2
 COMMAND_SECONDS = 120.0
 MANY_FILES = 50
@@ -24,14 +21,9 @@ MANY_FILES = 50
 _CLUTTER = {".git", "__pycache__", "node_modules", ".venv"}
 
 
-class ShellResult(NamedTuple):
-    output: str
-    errors: str
-    failure: str
-    """Empty on success."""
+class TrialWorkspace(Workspace):
+    """The `Workspace` that checks read, with the means to fill it."""
 
-
-class Workspace:
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
         self.installed: list[Path] = []
@@ -39,7 +31,7 @@ class Workspace:
         self._inputs: dict[str, tuple[int, int] | None] = {}
 
     def note_inputs(self, paths: Iterable[str]) -> None:
-        """The project's files as the agent starts, so that its own work can be told from them."""
+        """Records the project's files as the agent starts, so that its work can be told from them."""
         self._inputs = {path: self._stamp(path) for path in paths}
 
     async def write(self, folder: Path, tree: Tree) -> None:
@@ -48,7 +40,7 @@ class Workspace:
                 self.sandbox.write(f"{folder}/{path}", file.content, file.executable)
 
         try:
-            if len(tree) > MANY_FILES or sum(len(file.content) for file in tree.values()) > BULKY_BYTES:
+            if len(tree) > MANY_FILES or sum(len(file.content) for file in tree.values()) > THREAD_ABOVE_BYTES:
                 await asyncio.to_thread(write_all)
             else:
                 write_all()
@@ -71,28 +63,28 @@ class Workspace:
         return ShellResult(done.output, done.errors, failure)
 
     def read(self, path: str, limit: int = MAX_READ_BYTES) -> bytes:
-        """A regular file in the project. A link to anywhere else is not the agent's work."""
         project = self.sandbox.project
         try:
             content = self.sandbox.read(path, limit + 1)
         except OSError as error:
-            raise Absent(Cause.MISSING_FILE, f"{path}: {error.strerror}") from None
+            raise MissingEvidence(Cause.MISSING_FILE, f"{path}: {error.strerror}") from None
         if not Path(os.path.realpath(project / path)).is_relative_to(project):
-            raise Absent(Cause.MISSING_FILE, f"{path}: links to a file outside the project")
+            raise MissingEvidence(Cause.MISSING_FILE, f"{path}: links to a file outside the project")
         if len(content) > limit > 0:
-            raise Absent(Cause.WRONG_VALUE, f"{path}: larger than {limit >> 20} MiB, the most that a check reads")
+            raise MissingEvidence(
+                Cause.WRONG_VALUE, f"{path}: larger than {limit >> 20} MiB, the most that a check reads"
+            )
         return content
 
     def calls(self, stub: str) -> list[str]:
-        """The arguments of each call to a stub program."""
         try:
             log = self.sandbox.read(self.sandbox.bin / call_log(stub), MAX_OUTPUT_BYTES)
         except OSError:
-            raise Absent(Cause.WRONG_BEHAVIOUR, f"the agent removed the record of calls to {stub}") from None
+            raise MissingEvidence(Cause.WRONG_BEHAVIOUR, f"the agent removed the record of calls to {stub}") from None
         return log.decode(errors="replace").split("\0")[:-1]
 
     def is_file(self, path: str) -> bool:
-        with suppress(Absent):
+        with suppress(MissingEvidence):
             self.read(path, limit=0)
             return True
         return False
@@ -103,7 +95,7 @@ class Workspace:
         try:
             return [path for path in self.sandbox.files() if not path.startswith(skills)]
         except OSError as error:
-            raise Absent(Cause.MISSING_FILE, f"the project cannot be listed: {error.strerror}") from None
+            raise MissingEvidence(Cause.MISSING_FILE, f"the project cannot be listed: {error.strerror}") from None
 
     def created(self) -> list[str]:
         return [path for path in self.files() if path not in self._inputs and _CLUTTER.isdisjoint(path.split("/"))]
@@ -116,11 +108,11 @@ class Workspace:
         tree: Tree = {}
         size = 0
         for path in paths:
-            with suppress(Absent):
+            with suppress(MissingEvidence):
                 tree[path] = File(self.read(path))
                 size += len(tree[path].content)
             if size > MAX_READ_BYTES:
-                raise Absent(Cause.WRONG_VALUE, f"the project is larger than {MAX_READ_BYTES >> 20} MiB")
+                raise MissingEvidence(Cause.WRONG_VALUE, f"the project is larger than {MAX_READ_BYTES >> 20} MiB")
         return tree
 
     def _stamp(self, path: str) -> tuple[int, int] | None:
@@ -128,3 +120,8 @@ class Workspace:
             status = os.lstat(f"{self.sandbox.project}/{path}")
             return status.st_size, status.st_mtime_ns
         return None
+
+
+def call_log(name: str) -> str:
+    """The name of the file in which a stub records its calls."""
+    return f".{name}.calls"

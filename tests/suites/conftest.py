@@ -11,7 +11,7 @@ from skilltrial.fixtures.tree import File
 from skilltrial.harness.record import Cell, PlannedTrial
 from skilltrial.harness.skills.snapshot import Snapshot, SnapshotReader
 from skilltrial.harness.skills.targets import sources_of
-from skilltrial.harness.suites import load_suite
+from skilltrial.harness.suites.loading import load_suite
 from skilltrial.harness.trial.run import run_trial
 
 SKILL = "---\nname: demo\ndescription: Does the demo task.\n---\n\nDo as you see fit.\n"

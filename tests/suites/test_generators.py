@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from skilltrial.errors import FixtureError
-from skilltrial.fixtures.dice import Dice
-from skilltrial.fixtures.files import Prose
+from skilltrial.fixtures.generators import TextFile
+from skilltrial.fixtures.randomness import SeededRandom
 from skilltrial.fixtures.tree import digest_of
 
 EVERYTHING = """
@@ -84,7 +84,7 @@ async def test_each_generator_makes_what_was_asked(generate):
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(st.integers(0, 400), st.booleans(), st.integers())
 def test_sized_text_is_exact_and_whole(size, crlf, seed):
-    content = Prose(generate="text", size=str(size), unicode=True, crlf=crlf).content(Dice(seed))
+    content = TextFile(generate="text", size=str(size), unicode=True, crlf=crlf).content(SeededRandom(seed))
     assert len(content) == size
     assert content.decode().encode() == content
 

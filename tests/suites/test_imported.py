@@ -9,8 +9,8 @@ from skilltrial.agent.scripted.exchange import Call
 from skilltrial.errors import InputError
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.checks.patterns import find
-from skilltrial.harness.suites import load_suite
-from skilltrial.harness.suites.imported.javascript import python_pattern
+from skilltrial.harness.suites.loading import load_suite
+from skilltrial.harness.suites.plugin_eval import python_pattern
 
 ENTRY = {"id": 1, "prompt": "Fix main.py, as evals.json says", "expected_output": "A fix", "assertions": ["Is polite"]}
 

@@ -1,4 +1,5 @@
 import json
+import runpy
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,7 @@ from skilltrial.errors import InputError
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.skills.suite_lint import lint_suite
 from skilltrial.harness.skills.targets import EXAMPLES
-from skilltrial.harness.suites import load_suite
-from skilltrial.harness.suites.schema import trials_schema
+from skilltrial.harness.suites.loading import load_suite
 
 DOCS = Path(__file__).parents[2] / "docs"
 CHECK = "\nexpect: [equals: x]"
@@ -91,7 +91,7 @@ def test_a_snapshot_holds_the_siblings_that_its_cases_install(apple, example, ca
 
 def test_the_published_schema_is_current_and_fits_the_examples():
     published = json.loads((DOCS / "trials.schema.json").read_text())
-    assert published == trials_schema(), "python -m skilltrial.harness.suites.schema > docs/trials.schema.json"
+    assert published == runpy.run_path(str(DOCS / "write_schema.py"))["trials_schema"](), "run `make docs`"
     validator = jsonschema.Draft202012Validator(published)
     for path in EXAMPLES.glob("*/*/evals/trials.yaml"):
         validator.validate(yaml.safe_load(path.read_bytes()))

@@ -26,7 +26,7 @@ _SHELL_COULD_NOT_CD = re.compile(r"^(/\S*/)?(ba|z|da)?sh: (line )?(\d+: )?cd: ",
 
 
 @dataclass(frozen=True)
-class Contact:
+class FileAccess:
     """A word in a tool call that may name a file."""
 
     step: int
@@ -34,16 +34,19 @@ class Contact:
     word: str
     found: bool
     launched: bool = False
-    """It stood where a program does."""
-    turn: int = 0
-    """Rises from each command of a call to the one that runs after it."""
+    """Whether it stood where a program does."""
+    sequence: int = 0
+    """Its command's place in the order of one call's commands."""
 
     @property
     def ran(self) -> bool:
         return self.launched and self.found and f"{basename(self.word)}: Permission denied" not in self.use.output
 
     def names(self, path: str, folder: str | None = None) -> bool:
-        """The working directory is unknown, so either may be the tail of the other. `folder` holds `path`."""
+        """Whether the word names `path`, which lies in `folder`.
+
+        The working directory is unknown, so either may be the tail of the other.
+        """
         word = normpath(self.word).rpartition("../")[2]
         if f"/{path}".endswith(f"/{word}"):
             return True
@@ -52,56 +55,63 @@ class Contact:
 
 
 def is_injected(use: ToolUse) -> bool:
-    """A command that the skill's body ran by itself. It can run a script, but it is not the model's tool call."""
+    """Whether the skill's body ran this command itself. It can run a script, but is not the model's tool call."""
     return use.arguments.get("injected") is True
 
 
-def contacts_in(trace: Trace) -> list[Contact]:
-    contacts: list[Contact] = []
+def file_accesses(trace: Trace) -> list[FileAccess]:
+    """Finds every word of the trace's tool calls that may name a file."""
+    accesses: list[FileAccess] = []
     for step, use in enumerate(trace.steps):
         if not isinstance(use, ToolUse):
             continue
         if use.name == "Bash":
-            contacts += _in_command(step, use)
+            accesses += _in_command(step, use)
         elif use.name in ("Read", "Grep") and (path := use.arguments.get("file_path") or use.arguments.get("path")):
-            contacts.append(Contact(step, use, str(path), found=not use.failed))
-    return contacts
+            accesses.append(FileAccess(step, use, str(path), found=not use.failed))
+    return accesses
 
 
-def _in_command(step: int, use: ToolUse) -> Iterator[Contact]:
+def _in_command(step: int, use: ToolUse) -> Iterator[FileAccess]:
     missing = {basename(match[1] or match[2]) for match in _MISSING.finditer(use.output)}
-    stranded = use.failed and bool(_SHELL_COULD_NOT_CD.search(use.output))
-    for turn, words in _simple_commands(str(use.arguments.get("command", ""))):
+    cd_failed = use.failed and bool(_SHELL_COULD_NOT_CD.search(use.output))
+    for sequence, words in _simple_commands(str(use.arguments.get("command", ""))):
         program, *arguments = _from_program(words)
         # An unquoted path with a space in it is cut short, and its tail is then just an argument.
-        lost = stranded or basename(program) in missing
-        yield Contact(step, use, program, found=not lost, launched=True, turn=turn)
+        lost = cd_failed or basename(program) in missing
+        yield FileAccess(step, use, program, found=not lost, launched=True, sequence=sequence)
         if basename(program) not in _NEVER_READS:
             for word in arguments:
                 found = not lost and basename(word) not in missing
-                yield Contact(step, use, word.rpartition("=")[2], found, turn=turn)
+                yield FileAccess(step, use, word.rpartition("=")[2], found, sequence=sequence)
 
 
 def _simple_commands(command: str, depth: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """The words of each, with its turn. The parts of a pipeline or of a substitution share one."""
+    """Splits a command line into each command's sequence number and words.
+
+    The parts of a pipeline or of a substitution share a number.
+    """
     words: list[str] = []
-    turn = 0
+    sequence = 0
     for token in [*_tokens(command), ";"]:
         if token in "|&;()`\n":
             if words:
-                yield turn, words
+                yield sequence, words
             words = []
-            turn += token in "&;\n"
+            sequence += token in "&;\n"
             continue
         word = _QUOTING.sub(lambda match: match[1] or match[2] or match[3] or "", token)
         if depth < 3 and ("$(" in word or (words and words[-1] in ("-c", "-lc", "-ec"))):
-            yield from ((turn, inner) for _, inner in _simple_commands(word, depth + 1))
+            yield from ((sequence, inner) for _, inner in _simple_commands(word, depth + 1))
         if not token.startswith("\\\n"):
             words.append(word)
 
 
 def _tokens(command: str) -> Iterator[str]:
-    """Without comments, here-documents and the targets of redirected output, where a name is only mentioned."""
+    """Splits a command line into words and operators.
+
+    Comments, here-documents and the targets of redirected output are left out, as a name is only mentioned there.
+    """
     for match in _TOKEN.finditer(command):
         if match["rest"]:
             yield from _tokens(match["rest"])

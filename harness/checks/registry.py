@@ -1,4 +1,4 @@
-"""Every kind of check. A new one is a subclass of `Check` with a `key`, and its name in `CheckKinds`."""
+"""Lists every kind of check in `CheckKinds`, and defines `not`, which can wrap any of them."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Self
@@ -8,22 +8,18 @@ from skilltrial.causes import Cause
 
 from ...fixtures.fixture import Fixture
 from ...fixtures.spec import one_of
-from .check import Check, Observation
+from .check import Check, Evidence, Observation
 from .conduct import Called, MaxTokens, MaxTurns, Order, StepKinds
-from .documents import JsonSchema, JsonValue
 from .files import FileExists, Unchanged
-from .function import PythonCheck
-from .rubric import Rubric
-from .text import Contains, Equals, Near, Regex
-
-if TYPE_CHECKING:
-    from .evidence import Evidence
+from .graders import PythonCheck, Rubric
+from .json import JsonSchema, JsonValue
+from .text import Contains, Equals, NumberEquals, Regex
 
 CheckKinds = (
     Equals
     | Contains
     | Regex
-    | Near
+    | NumberEquals
     | JsonValue
     | JsonSchema
     | Rubric
@@ -66,13 +62,13 @@ class Not(Check):
     def reads_answer(self) -> bool:
         return self.check.reads_answer
 
-    def points_at_skill(self, inputs: list[str]) -> bool:
-        return self.check.points_at_skill(inputs)
+    def needs_skill_by_default(self, inputs: list[str]) -> bool:
+        return self.check.needs_skill_by_default(inputs)
 
-    async def bound(self, fixture: Fixture) -> Self:
-        return self.model_copy(update={"check": await self.check.bound(fixture)})
+    async def bind(self, fixture: Fixture) -> Self:
+        return self.model_copy(update={"check": await self.check.bind(fixture)})
 
-    async def observe(self, evidence: "Evidence") -> Observation:
+    async def observe(self, evidence: Evidence) -> Observation:
         seen = await self.check.observe(evidence)
         return replace(seen, held=not seen.held, expected=f"not {seen.expected}", cause=None)
 

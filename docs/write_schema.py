@@ -1,11 +1,10 @@
-"""The JSON Schema of trials.yaml, for editors. Run as a module, it prints docs/trials.schema.json."""
+"""Prints the JSON Schema of trials.yaml, for editors. `make docs` saves it as docs/trials.schema.json."""
 
 import json
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema
-
-from .native import TrialsFile
+from skilltrial.harness.suites.loading import TrialsFile
 
 
 class _Untitled(GenerateJsonSchema):

@@ -1,27 +1,93 @@
-"""`evals/evals.json` and trigger sets."""
+"""Reads `evals/evals.json` and trigger sets, in the dialects of the tools that write them."""
 
+import hashlib
 import json
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any
 
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, model_validator
 from skilltrial.errors import FixtureError, InputError
 
-from ....agent.skills.skill import BOOLEANS
-from ....fixtures.spec import SafePath
-from ....fixtures.spelling import suggest
-from ....fixtures.tree import Tree, inside, part_at
-from ...instructions import instructions
-from ..case import Case, Suite
-from .dialects import ENTRY_LISTS, FOR_READERS, PROMPT_LISTS, STATEMENT_KEYS, Entry, tidied
-from .documents import Omissions, located, read_data
+from ...agent.skills.skill import BOOLEANS
+from ...fixtures.spec import SafePath, suggest
+from ...fixtures.tree import Tree, inside, part_at
+from ..instructions import instructions
+from ..userfiles import one_or_many
+from .case import Case, Suite
+from .imported_files import Omissions, located, read_data
+
+_ENTRY_LISTS = ("evals", "cases", "tests", "test_cases", "queries")
+_PROMPT_LISTS = dict.fromkeys(("should_trigger", "should_trigger_prompts", "positive"), True) | dict.fromkeys(
+    ("should_not_trigger", "should_not_trigger_prompts", "negative"), False
+)
+_STATEMENT_KEYS = ("text", "assertion", "description", "criteria", "check")
+_COMMENT_KEYS = {"$schema", "skill_name", "skill", "kind", "version", "description", "notes", "note", "comment"} | {
+    *("tags", "category", "reason", "rationale", "confidence")
+}
+"""Keys that ask for nothing."""
+
 
 _MOUNTED_INPUTS = "/workspace/input"
 """Where NVIDIA's evaluator puts `evals/files/`."""
 
+_Items = Annotated[list[str | dict[str, Any]], BeforeValidator(one_or_many)]
+
+
+class Entry(BaseModel, extra="allow", coerce_numbers_to_str=True, str_strip_whitespace=True):
+    """One case as it is written, under each name that its keys go by."""
+
+    id: str = ""
+    name: str = Field("", validation_alias=AliasChoices("name", "eval_name"))
+    prompt: str = Field(min_length=1, validation_alias=AliasChoices("prompt", "question", "query"))
+    expected_output: str = Field("", validation_alias=AliasChoices("expected_output", "ground_truth"))
+    """A description of success, never a value to compare."""
+    assertions: _Items = []
+    expectations: _Items = []
+    expected_behavior: _Items = []
+    files: _Items = []
+    stage_files: bool = True
+    """Accepted and ignored. Files always go in the project, as the agent can read nothing outside it."""
+    should_trigger: bool | None = None
+    force_skill_invocation: bool | None = None
+    expected_skill: str | None = None
+    """The skill that should load. Null, where it is written, means that none should."""
+    expected_script: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, entry: Any) -> Any:
+        if not isinstance(entry, dict):
+            raise ValueError('should be an object, such as {"prompt": "...", "assertions": ["..."]}')
+        return {key: value for key, value in _lower_keys(entry).items() if value is not None or key == "expected_skill"}
+
+    @property
+    def case_name(self) -> str:
+        """Its id and name, or else its prompt's first words and digest.
+
+        It never depends on position, so adding an entry leaves the others' names as they were.
+        """
+        if self.name or self.id:
+            label = f"eval-{number}" if (number := self.id.removesuffix(".0")).isdigit() else self.id
+            return " ".join(f"{label} {self.name}".replace("/", " ").split())[:200]
+        prompt = unicodedata.normalize("NFKC", self.prompt)
+        words = re.sub(r"\W+", "-", prompt.lower())[:40].strip("-")
+        return f"{words}-{hashlib.sha256(prompt.encode()).hexdigest()[:6]}"
+
+    @property
+    def loads(self) -> bool | None:
+        """Whether a skill should load, if the entry says."""
+        if self.should_trigger is None and "expected_skill" in self.model_fields_set:
+            return bool(self.expected_skill)
+        return self.should_trigger
+
 
 @dataclass
 class EvalsReader:
+    """Converts one file's entries to cases."""
+
     name: str
     evals: Tree
     skill: Tree
@@ -44,18 +110,20 @@ class EvalsReader:
     def _entries(self, document: Any, filename: str) -> Iterator[Any]:
         if not isinstance(document, list | dict):
             raise InputError('should be a list of cases, or an object with one under "evals".', file=filename)
-        for key, value in tidied(document).items() if isinstance(document, dict) else [("evals", document)]:
-            if key in ENTRY_LISTS and isinstance(value, list):
+        for key, value in _lower_keys(document).items() if isinstance(document, dict) else [("evals", document)]:
+            if key in _ENTRY_LISTS and isinstance(value, list):
                 yield from value
-            elif key in PROMPT_LISTS and isinstance(value, list):
+            elif key in _PROMPT_LISTS and isinstance(value, list):
                 for item in value:
-                    yield (item if isinstance(item, dict) else {"prompt": item}) | {"should_trigger": PROMPT_LISTS[key]}
-            elif key not in FOR_READERS:
+                    yield (item if isinstance(item, dict) else {"prompt": item}) | {
+                        "should_trigger": _PROMPT_LISTS[key]
+                    }
+            elif key not in _COMMENT_KEYS:
                 self.omissions.add("top level", f"the key '{key}' is not read. Cases are a list under 'evals'.")
 
     def _case(self, entry: Entry) -> Case | None:
         name = entry.case_name
-        for key in sorted(set(entry.model_extra or ()) - FOR_READERS):
+        for key in sorted(set(entry.model_extra or ()) - _COMMENT_KEYS):
             self.omissions.add(name, f"the key '{key}' is not read. {suggest(key, Entry.model_fields)}")
         inputs, paths = self._inputs(entry)
         prompt = entry.prompt.replace(_MOUNTED_INPUTS, "input")
@@ -79,7 +147,10 @@ class EvalsReader:
         return Case.model_validate(fields, context={"evals": self.evals})
 
     def _with_skill(self, prompt: str) -> str:
-        """In words where a model may load it, since a slash command would split the prose into arguments."""
+        """Makes the prompt invoke the skill.
+
+        It asks in words where a model may load the skill, since a slash command would split the prose into arguments.
+        """
         flag = str(instructions(self.skill).fields.get("disable-model-invocation"))
         return f"/{self.name} {prompt}" if BOOLEANS.get(flag.lower()) else f"Use the {self.name} skill.\n\n{prompt}"
 
@@ -97,17 +168,20 @@ class EvalsReader:
     def _statement(self, entry: Entry, item: str | dict[str, Any]) -> str:
         if isinstance(item, str):
             return item
-        fields = tidied(item)
-        key = next((key for key in STATEMENT_KEYS if isinstance(fields.get(key), str)), None)
+        fields = _lower_keys(item)
+        key = next((key for key in _STATEMENT_KEYS if isinstance(fields.get(key), str)), None)
         if key is None:
             self.omissions.add(entry.case_name, f"{json.dumps(item):.200} is not checked. Give it a 'text' in words.")
             return ""
-        for other in sorted(fields.keys() - {key, "id", "name"} - FOR_READERS):
+        for other in sorted(fields.keys() - {key, "id", "name"} - _COMMENT_KEYS):
             self.omissions.add(entry.case_name, f"an assertion's '{other}' is not read: a judge grades its '{key}'.")
         return fields[key].strip()
 
     def _inputs(self, entry: Entry) -> tuple[dict[str, Any], list[str]]:
-        """Each file goes where the entry names it. Tools differ on whether that starts at the skill or at `evals/`."""
+        """The case's fields for the entry's input files, and the paths of those files.
+
+        Each file goes where the entry names it. Tools differ on whether that starts at the skill or at `evals/`.
+        """
         files: dict[str, Any] = {}
         from_skill = []
         for item in entry.files:
@@ -126,3 +200,7 @@ class EvalsReader:
         if mounted and inside("files", self.evals):
             files["input"] = {"copy": "files"}
         return {"files": files, "from_skill": from_skill}, [*files, *from_skill]
+
+
+def _lower_keys(entry: dict[str, Any]) -> dict[str, Any]:
+    return {key.strip().lower(): value for key, value in entry.items()}

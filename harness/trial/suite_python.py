@@ -10,36 +10,42 @@ from skilltrial.errors import MeasurementError
 
 from ...agent.sandbox import Policy, open_sandbox
 from ...agent.trace import Trace
-from ...fixtures.dice import Dice
 from ...fixtures.fixture import Fixture
-from ...fixtures.recipe import MAX_BYTES
+from ...fixtures.fixture_spec import MAX_BYTES
+from ...fixtures.randomness import SeededRandom
 from ...fixtures.tree import File, Tree, under
 from ..checks.check import shortened
-from ..trial.workspace import COMMAND_SECONDS, Workspace
+from .workspace import COMMAND_SECONDS, TrialWorkspace
 
 RUNNER = Path(__file__).with_name("python_runner.py")
 
 
 @dataclass(frozen=True)
-class SuiteFunctions:
+class SuitePython:
+    """Calls the functions in a suite's Python files, each in a sandbox of its own."""
+
     evals: Tree
     policy: Policy
 
-    async def compute(self, function: str, fixture: Fixture, dice: Dice) -> Any:
-        return await self._call(function, fixture, dice, {}, {})
+    async def compute(self, function: str, fixture: Fixture, rng: SeededRandom) -> Any:
+        """Calls a generator or an oracle."""
+        return await self._call(function, fixture, rng, {}, {})
 
     async def judge(self, function: str, fixture: Fixture, trace: Trace, outputs: Tree) -> Any:
+        """Calls a check, which is also given the trace and the project's files."""
         outcome = {"answer": trace.answer, "steps": [step.model_dump() for step in trace.steps]}
-        return await self._call(function, fixture, fixture.dice("judge", function), outcome, outputs)
+        return await self._call(function, fixture, fixture.rng("judge", function), outcome, outputs)
 
-    async def _call(self, function: str, fixture: Fixture, dice: Dice, outcome: dict[str, Any], outputs: Tree) -> Any:
+    async def _call(
+        self, function: str, fixture: Fixture, rng: SeededRandom, outcome: dict[str, Any], outputs: Tree
+    ) -> Any:
         trial = {"vars": fixture.variables, **outcome}
-        request = {"function": function, "seed": dice.seed, "judging": bool(outcome), "trial": trial}
+        request = {"function": function, "seed": rng.seed, "judging": bool(outcome), "trial": trial}
         tree = {"runner.py": File(RUNNER.read_bytes()), "request.json": File(json.dumps(request).encode())}
         for folder, files in {"evals": self.evals, "outputs": outputs, **fixture.sections}.items():
             tree |= under(folder, files)
         async with open_sandbox(self.policy) as sandbox:
-            await Workspace(sandbox).write(sandbox.project, tree)
+            await TrialWorkspace(sandbox).write(sandbox.project, tree)
             env = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "TZ": "UTC"}
             done = await sandbox.run(["python3", "-B", "runner.py"], timeout=COMMAND_SECONDS, env=env)
             try:

@@ -5,21 +5,17 @@ import json
 import re
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError, MeasurementError
 
-from ...fixtures.spec import Text, parts_of
-from ...fixtures.tables import follow
-from ...fixtures.templates import PLACEHOLDER
-from .check import Absent, Observation
+from ...fixtures.oracles import follow
+from ...fixtures.spec import PLACEHOLDER, Text, parts_of
+from .check import Evidence, MissingEvidence, Observation
 from .patterns import checked_pattern, find
-from .subject import TextCheck
-
-if TYPE_CHECKING:
-    from .evidence import Evidence
+from .text import TextCheck
 
 SCHEMA_SECONDS = 5.0
 
@@ -30,21 +26,21 @@ class _JsonCheck(TextCheck):
     at: Text | None = None
     """Look only at this part, such as `items.0.name`."""
 
-    async def examine(self, text: str, evidence: "Evidence") -> Observation:
+    async def examine(self, text: str, evidence: Evidence) -> Observation:
         try:
             document = _parse(text)
         except ValueError as error:
             if (fenced := _FENCED.search(text)) and (inner := await self.examine(fenced[1], evidence)).held:
-                raise Absent(
+                raise MissingEvidence(
                     Cause.WRONG_FORMAT, f"the right JSON, but with other text around it: {inner.actual}"
                 ) from None
-            raise Absent(Cause.INVALID_JSON, f"not JSON ({error}): {text}") from None
+            raise MissingEvidence(Cause.INVALID_JSON, f"not JSON ({error}): {text}") from None
         try:
             return await self.compare(follow(document, self.at) if self.at else document)
         except FixtureError as error:
-            raise Absent(Cause.WRONG_VALUE, str(error)) from None
+            raise MissingEvidence(Cause.WRONG_VALUE, str(error)) from None
         except RecursionError:
-            raise Absent(Cause.INVALID_JSON, "the JSON is nested too deeply") from None
+            raise MissingEvidence(Cause.INVALID_JSON, "the JSON is nested too deeply") from None
 
     async def compare(self, document: Any) -> Observation:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""The one way in for YAML that users write: a validated model, or an error with the file, the line and the fix."""
+"""Validates the YAML that users write against a model, with errors that give the file, the line and the fix."""
 
 from collections.abc import Iterator
 from typing import Any, TypeVar, get_args
@@ -6,9 +6,9 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 from skilltrial.errors import InputError
+from skilltrial.yaml_reader import Node, read_document
 
-from ...fixtures.spelling import suggest
-from .yaml_document import Node, read_document
+from ..fixtures.spec import suggest
 
 T = TypeVar("T", bound=BaseModel)
 
@@ -24,7 +24,10 @@ _PLAIN_WORDS = {
 
 
 def parse_yaml(content: bytes, model: type[T], filename: str, context: Any = None) -> T:
-    """Unknown keys are refused only by models that set `extra="forbid"`. Validators receive `context`."""
+    """Parses a file into `model`, or raises `InputError`.
+
+    Unknown keys are refused only by models that set `extra="forbid"`. Validators receive `context`.
+    """
     root = read_document(content, filename)
     while True:
         try:
@@ -41,7 +44,7 @@ def parse_yaml(content: bytes, model: type[T], filename: str, context: Any = Non
 
 
 def one_or_many(value: Any) -> Any:
-    """For a field that takes a list, and one text in place of it."""
+    """Wraps a lone text in a list, for a field that takes either."""
     return [value] if isinstance(value, str) else value
 
 
@@ -51,7 +54,7 @@ def message_of(problem: ErrorDetails) -> str:
 
 
 def _restore_text(root: Node, problems: list[ErrorDetails]) -> bool:
-    """Where the model wants text, a scalar that looks like a number or a boolean is taken as it was spelt."""
+    """Marks as text each number or boolean that stands where text is wanted, and says if there was one."""
     restored = False
     for problem in problems:
         if problem["type"] in ("string_type", "literal_error"):

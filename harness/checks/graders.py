@@ -1,20 +1,18 @@
-"""Prose, graded by a judge model."""
+"""Checks that leave the verdict to a grader: a judge model, or the suite's own Python."""
 
 import json
 import re
-from typing import TYPE_CHECKING
+from typing import Self
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ...agent.providers.conversation import Conversation, UserText
-from ...fixtures.oracles import Expected
-from .check import Observation, Unanswerable, all_of, shortened
-from .subject import TextCheck
-
-if TYPE_CHECKING:
-    from .evidence import Evidence
+from ...fixtures.fixture import Fixture
+from ...fixtures.oracles import Expected, Function
+from .check import Check, Evidence, Observation, Unanswerable, gather_all, shortened
+from .text import TextCheck
 
 MAX_CHARACTERS = 200_000
 ATTEMPTS = 2
@@ -49,12 +47,12 @@ class Rubric(TextCheck):
     def about_conduct(self) -> bool:
         return False  # An unfinished trial is not worth a judge's fee.
 
-    async def examine(self, text: str, evidence: "Evidence") -> Observation:
+    async def examine(self, text: str, evidence: Evidence) -> Observation:
         if not evidence.judge_repeats:
             raise Unanswerable("no judgement was asked for")
         parts = {"rubric": self.rubric, "task": evidence.prompt, "reference": self.reference, "response": text}
         question = "\n\n".join(_fenced(tag, str(part)) for tag, part in parts.items() if part is not None)
-        verdicts = await all_of([_ask(question, evidence) for _ in range(evidence.judge_repeats)])
+        verdicts = await gather_all([_ask(question, evidence) for _ in range(evidence.judge_repeats)])
         votes = sum(holds for holds, _ in verdicts)
         held = 2 * votes > len(verdicts)
         reason = next(reason for holds, reason in verdicts if holds == held)
@@ -62,11 +60,41 @@ class Rubric(TextCheck):
         return Observation(held, self.rubric, text, reason, judge_disagreed=disagreed)
 
 
+class PythonCheck(Check):
+    key = "python"
+    python: Function
+    """`FILE.py:FUNCTION` in `evals/`. It is given the trial, and returns True or False, or that and a reason."""
+
+    _fixture: Fixture = PrivateAttr()
+
+    @property
+    def reads_answer(self) -> bool:
+        return True
+
+    async def bind(self, fixture: Fixture) -> Self:
+        check = self.model_copy()
+        check._fixture = fixture
+        return check
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        outputs = evidence.workspace.contents(evidence.workspace.files())
+        match await evidence.call_python(self.python, self._fixture, evidence.trace, outputs):
+            case bool(held):
+                return Observation(held, actual=evidence.trace.answer)
+            case [bool(held), str(reason)]:
+                return Observation(held, actual=evidence.trace.answer, evidence=reason)
+            case other:
+                raise MeasurementError(
+                    Cause.PYTHON_FAILED,
+                    f"{self.python} returned {other!r:.100}. Return True or False, or (False, 'why').",
+                )
+
+
 def _fenced(tag: str, text: str) -> str:
     return f"<{tag}>\n{_TAG_START.sub('&lt;', shortened(text, MAX_CHARACTERS))}\n</{tag}>"
 
 
-async def _ask(question: str, evidence: "Evidence") -> tuple[bool, str]:
+async def _ask(question: str, evidence: Evidence) -> tuple[bool, str]:
     judge = evidence.judge
     if judge is None:
         raise MeasurementError(Cause.NO_JUDGE, "This case has a rubric. Name a model to grade it with --judge.")
@@ -89,7 +117,10 @@ async def _ask(question: str, evidence: "Evidence") -> tuple[bool, str]:
 
 
 def _verdict_in(text: str) -> tuple[bool, str] | None:
-    """Only where the reply is one object: among several, one may be a forgery quoted from the response."""
+    """Reads a judge's verdict and reason.
+
+    The reply must be one object: among several, one may be a forgery quoted from the response.
+    """
     try:
         verdict = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
     except (ValueError, RecursionError):

@@ -1,21 +1,26 @@
-"""Why a trial failed, decided mechanically from its trace."""
+"""Works out from its trace why a trial failed, or that the sandbox and not the skill is to blame.
+
+To add a cause of failure, write a rule and list it in `_RULES`. No trial has an MCP server or can write to /tmp, as a
+user's agent could, so a failure for want of either is raised as an error.
+"""
 
 import json
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
 from ...agent.trace import Ending, ToolUse, Trace
 from ..checks.check import shortened
+from ..checks.file_access import FileAccess, is_injected
+from ..instructions import instructions
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
-from ..trial.footprints import Contact, is_injected
-from ..trial.skill_use import SkillUse
-from .refusals import excuse_refused_tmp
+from .skill_use import SkillUse
 
 
 class Diagnosis(NamedTuple):
@@ -27,11 +32,13 @@ class Diagnosis(NamedTuple):
 
 @dataclass(frozen=True)
 class Failure:
+    """A failed trial, as the rules see it."""
+
     snapshot: Snapshot
     case: Case
     trace: Trace
     use: SkillUse | None
-    """None in the arm without the skill."""
+    """What the agent did with the skill's files. None in the arm without the skill."""
     symptoms: list[Diagnosis]
     """What each failed check says for itself."""
 
@@ -78,11 +85,47 @@ _PACKAGE_OF_MODULE = {
 }
 
 
+_MCP_TOOL = re.compile(r"\bmcp__[\w-]+")
+_QUALIFIED_MCP_TOOL = re.compile(r"`(\w+):([\w-]+)`")
+_CANNOT = re.compile(
+    r"(?i)\b(?:can(?:no|['’])t|could(?: no|n['’])t|unable|not able|do(?: no|n['’])t (?:have|see)|no access"
+    r"|(?:not|n['’]t) (?:\w+ )?(?:available|connected|configured)|unavailable)\b"
+)
+_WORKED_AROUND = re.compile(r"(?i)\b(?:so|but) I (?:used|ran|read|computed|worked|did)\b|\bfell back\b")
+
+
+_IN_TMP = re.compile(r"(?<![\w./$})~])(?:/private|/var)?/tmp(?![\w.-])(?:/[\w./-]*+)?")
+_REFUSAL = re.compile(r"(?i)permission denied|operation not permitted|EACCES|unable to open database")
+
+
 def diagnose(failure: Failure) -> Diagnosis:
-    """Raises `MeasurementError` where the sandbox, and not the skill or the model, may be to blame."""
+    """Finds the cause of a failure. Raises `MeasurementError` where the sandbox may be to blame."""
     if failure.use and not _wrong_path(failure):
-        excuse_refused_tmp(failure.snapshot, failure.trace)
+        _raise_if_tmp_refused(failure.snapshot, failure.trace)
     return next((found for rule in _RULES if (found := rule(failure))), failure.symptoms[0])
+
+
+def package_advice(snapshot: Snapshot, output: str) -> str:
+    """The fix, if the output shows that Python lacked a package."""
+    missing = _MISSING_MODULE.search(output)
+    if not missing or missing[1] in sys.stdlib_module_names:
+        return ""
+    if any(part.removesuffix(".py") == missing[1] for path in snapshot.skill for part in path.split("/")):
+        return ""
+    setting = _setting(snapshot, f"packages: [{_PACKAGE_OF_MODULE.get(missing[1], missing[1])}]")
+    return f"Python could not import {missing[1]}. Name its package {setting}"
+
+
+def raise_if_mcp_declared(snapshot: Snapshot, case: Case) -> None:
+    """Stops a trial before any money is spent, if `allowed-tools` names an MCP tool."""
+    if tool := _MCP_TOOL.search(str(instructions(snapshot.skill).fields.get("allowed-tools", ""))):
+        _raise_unsupported(case, tool[0])
+
+
+def raise_if_mcp_was_lacking(snapshot: Snapshot, case: Case, trace: Trace) -> None:
+    """Makes a failure an error if the agent gave up for want of an MCP tool. A mention of one excuses nothing."""
+    if (need := _named_mcp_tool(snapshot, trace)) and _gave_up(trace, need):
+        _raise_unsupported(case, need)
 
 
 def _bad_ending(failure: Failure) -> Diagnosis | None:
@@ -97,21 +140,23 @@ def _bad_ending(failure: Failure) -> Diagnosis | None:
 
 
 def _only_format(failure: Failure) -> Diagnosis | None:
-    # A short value turns up by chance in a quoted error, as 1 does in "Exit code 1".
+    # A short value can appear by chance in a quoted error, as 1 does in "Exit code 1".
     if any(use.failed for use in failure.trace.tool_uses[-1:]):
         return None
     return failure.symptoms[0] if all(symptom.cause == Cause.WRONG_FORMAT for symptom in failure.symptoms) else None
 
 
-def package_advice(snapshot: Snapshot, output: str) -> str:
-    """The fix, if the output shows that Python lacked a package."""
-    missing = _MISSING_MODULE.search(output)
-    if not missing or missing[1] in sys.stdlib_module_names:
-        return ""
-    if any(part.removesuffix(".py") == missing[1] for path in snapshot.skill for part in path.split("/")):
-        return ""
-    setting = _setting(snapshot, f"packages: [{_PACKAGE_OF_MODULE.get(missing[1], missing[1])}]")
-    return f"Python could not import {missing[1]}. Name its package {setting}"
+def _inline_dependencies(failure: Failure) -> Diagnosis | None:
+    for path, access in _last_runs(failure):
+        script = failure.snapshot.skill.get(path.removeprefix("skill/"))
+        output = access.use.output
+        lacking = _MISSING_MODULE.search(output) or _NO_NETWORK.search(output) or "uv: command not found" in output
+        if access.use.failed and lacking and script and re.search(rb"(?m)^# /// script\s*$", script.content):
+            setting = _setting(failure.snapshot, "inline_dependencies: true")
+            return Diagnosis(
+                Cause.UNDECLARED_IMPORT, f"{path.partition('/')[2]} lists its own packages. Allow them {setting}"
+            )
+    return None
 
 
 def _undeclared_import(failure: Failure) -> Diagnosis | None:
@@ -123,19 +168,6 @@ def _undeclared_import(failure: Failure) -> Diagnosis | None:
             return Diagnosis(
                 Cause.UNDECLARED_IMPORT,
                 f"Node could not import {missing[1]}. Install it, and name the folder {setting}",
-            )
-    return None
-
-
-def _inline_dependencies(failure: Failure) -> Diagnosis | None:
-    for path, contact in _last_runs(failure):
-        script = failure.snapshot.skill.get(path.removeprefix("skill/"))
-        output = contact.use.output
-        lacking = _MISSING_MODULE.search(output) or _NO_NETWORK.search(output) or "uv: command not found" in output
-        if contact.use.failed and lacking and script and re.search(rb"(?m)^# /// script\s*$", script.content):
-            setting = _setting(failure.snapshot, "inline_dependencies: true")
-            return Diagnosis(
-                Cause.UNDECLARED_IMPORT, f"{path.partition('/')[2]} lists its own packages. Allow them {setting}"
             )
     return None
 
@@ -153,10 +185,10 @@ def _wrong_path(failure: Failure) -> Diagnosis | None:
     if failure.use is None:
         return None
     reached = failure.use.files_used
-    for path, contact in failure.use.contacts:
+    for path, access in failure.use.accesses:
         # Where two files share a name, reaching either is enough.
-        if not contact.found and not any(other.endswith("/" + path.rpartition("/")[2]) for other in reached):
-            used, wanted = _quoted(contact.word), path.replace("/", "'s ", 1)
+        if not access.found and not any(other.endswith("/" + path.rpartition("/")[2]) for other in reached):
+            used, wanted = _quoted(access.word), path.replace("/", "'s ", 1)
             return Diagnosis(
                 Cause.WRONG_PATH, f"From the agent's working folder, {used} does not lead to the {wanted}."
             )
@@ -173,14 +205,14 @@ def _over_limit(failure: Failure) -> Diagnosis | None:
 
 
 def _missing_script(failure: Failure) -> Diagnosis | None:
-    if failure.use and (absent := failure.use.absent_scripts):
+    if failure.use and (absent := failure.use.missing_scripts):
         return Diagnosis(Cause.MISSING_SCRIPT, f"SKILL.md names {absent[0]}, but the skill has no such file.")
     return None
 
 
 def _missing_program(failure: Failure) -> Diagnosis | None:
-    for _, contact in _last_runs(failure):
-        if missing := _MISSING_PROGRAM.search(contact.use.output):
+    for _, access in _last_runs(failure):
+        if missing := _MISSING_PROGRAM.search(access.use.output):
             setting = _setting(failure.snapshot, "tool_folders: [FOLDER]")
             name = next(filter(None, missing.groups()))
             return Diagnosis(Cause.MISSING_PROGRAM, f"{name} is not on PATH. Stub it, or name its folder {setting}")
@@ -188,8 +220,8 @@ def _missing_program(failure: Failure) -> Diagnosis | None:
 
 
 def _script_failed(failure: Failure) -> Diagnosis | None:
-    for path, contact in _last_runs(failure):
-        if (use := contact.use).failed:
+    for path, access in _last_runs(failure):
+        if (use := access.use).failed:
             how = "timed out" if use.timed_out else f"exited with {use.exit_code}" if use.exit_code else "failed"
             return Diagnosis(Cause.SCRIPT_FAILED, f"{path.partition('/')[2]} {how}: {_quoted(use.output)}")
     return None
@@ -257,17 +289,17 @@ _RULES: list[Callable[[Failure], Diagnosis | None]] = [
     _skill_not_loaded,
     _no_tool_call,
 ]
-"""The first that fits wins, so a root comes before what follows from it."""
+"""The rules in order. The first that fits wins, so a root cause comes before what follows from it."""
 
 
-def _last_runs(failure: Failure) -> list[tuple[str, Contact]]:
-    contacts = failure.use.contacts if failure.use else []
-    return list({path: contact for path, contact in contacts if contact.launched and contact.found}.items())
+def _last_runs(failure: Failure) -> list[tuple[str, FileAccess]]:
+    accesses = failure.use.accesses if failure.use else []
+    return list({path: access for path, access in accesses if access.launched and access.found}.items())
 
 
 def _unresolved(failure: Failure) -> list[ToolUse]:
     """The failures that the agent did not get past: each script's last run, and the calls at the very end."""
-    uses = [contact.use for _, contact in _last_runs(failure) if contact.use.failed]
+    uses = [access.use for _, access in _last_runs(failure) if access.use.failed]
     for use in reversed(failure.trace.tool_uses):
         if not use.failed:
             break
@@ -283,3 +315,78 @@ def _setting(snapshot: Snapshot, line: str) -> str:
 
 def _quoted(text: str) -> str:
     return f"“{' '.join(shortened(text, 240).split())}”"
+
+
+def _named_mcp_tool(snapshot: Snapshot, trace: Trace) -> str | None:
+    body = instructions(snapshot.skill).body
+    if tool := _MCP_TOOL.search(body):
+        return tool[0]
+    for server, tool in _QUALIFIED_MCP_TOOL.findall(body) if "MCP" in body else ():
+        if f"{server} mcp".lower() in body.lower():
+            return f"{server}:{tool}"
+    if "MCP" in body and (".mcp.json" in snapshot.plugin or any(_MCP_TOOL.match(use.name) for use in trace.tool_uses)):
+        return "an MCP server"
+    return None
+
+
+def _gave_up(trace: Trace, need: str) -> bool:
+    """Whether its last call was to such a tool, or it says that it cannot go on without one."""
+    if trace.tool_uses and (_MCP_TOOL.match(last := trace.tool_uses[-1].name) or last == need):
+        return True
+    says_why = "mcp" in trace.answer.lower() or need in trace.answer
+    return says_why and bool(_CANNOT.search(trace.answer)) and not _WORKED_AROUND.search(trace.answer)
+
+
+def _raise_unsupported(case: Case, need: str) -> None:
+    if not case.without_mcp and case.trigger is None:
+        raise MeasurementError(
+            Cause.UNSUPPORTED,
+            f"The skill uses {need}, and trials have no MCP servers. "
+            "If this case should work without one, add `without_mcp: true` to it.",
+        )
+
+
+def _raise_if_tmp_refused(snapshot: Snapshot, trace: Trace) -> None:
+    """Makes a failure an error if the sandbox refused a path in /tmp that the skill's own files name.
+
+    A path that the model chose is the model's doing.
+    """
+    refusals = sorted({path for use in trace.tool_uses for path in _refused_paths(use.output)})
+    if not refusals:
+        return
+    chosen = {path for use in trace.tool_uses if not is_injected(use) for path in _paths_given_to(use)}
+    for source, file in (snapshot.plugin | snapshot.skill).items():
+        if b"/tmp" not in file.content:
+            continue
+        for named in dict.fromkeys(_IN_TMP.findall(file.content.decode(errors="replace"))):
+            for path in refusals:
+                if _is_asked_for(path, named.rstrip("."), chosen):
+                    raise MeasurementError(
+                        Cause.HARD_CODED_TMP,
+                        f"{source} names {named}, and the sandbox refused {path}, as trials cannot share /tmp. "
+                        "Have the skill use $TMPDIR, mktemp or tempfile, or pass --no-sandbox.",
+                    )
+
+
+def _refused_paths(output: str) -> Iterator[str]:
+    for line in output.splitlines() if "/tmp" in output else ():
+        if _REFUSAL.search(line):
+            yield from _IN_TMP.findall(line)
+
+
+def _paths_given_to(use: ToolUse) -> list[str]:
+    return _IN_TMP.findall(" ".join(map(str, use.arguments.values())))
+
+
+def _is_asked_for(refused: str, named: str, chosen: set[str]) -> bool:
+    if named.rstrip("/").endswith("/tmp"):  # the rest of the name is worked out, unless the model supplied it
+        return not any(_overlap(refused, path) for path in chosen)
+    return _overlap(refused, named.rstrip("X"))  # mktemp fills in the Xs
+
+
+def _overlap(one: str, other: str) -> bool:
+    """Whether either path starts the other.
+
+    A name may end in a variable, and `mkdir -p` is refused at the first folder.
+    """
+    return one.startswith(other) or (other.startswith(f"{one}/") and not one.endswith("/tmp"))

@@ -1,1 +1,0 @@
-"""Why a trial failed, and when the sandbox and not the skill is to blame."""

@@ -1,0 +1,97 @@
+"""What the readers of other tools' formats share: parsing their files, and saying what is wrong or left out."""
+
+import json
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import ValidationError
+from skilltrial.errors import FixtureError, InputError
+from skilltrial.yaml_reader import MAX_DEPTH, check_size, read_document
+
+from ..userfiles import message_of
+
+CASE_FILES = ("prompt.md", "case.yaml")
+"""The files that mark a folder as a case of `claude plugin eval`."""
+
+_FRONTMATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+class Omissions:
+    """Collects what a file asks for that is not done, and says each thing once however many cases ask for it."""
+
+    def __init__(self) -> None:
+        self._cases: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, case: str, sentence: str) -> None:
+        self._cases[sentence].append(case)
+
+    def sentences(self, place: str) -> list[str]:
+        return [f"{place} ({', '.join(dict.fromkeys(cases))}): {text}" for text, cases in self._cases.items()]
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Raises a validation error from its block as an `InputError` that names `place`."""
+    try:
+        yield
+    except (ValidationError, FixtureError) as error:
+        raise InputError(f"{plain_words(error).rstrip('.')}.", file=place) from None
+
+
+def plain_words(error: ValueError) -> str:
+    """Words an error for the user, without pydantic's framing."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    problem = error.errors()[0]
+    if problem["type"] == "missing":
+        return f"the key '{problem['loc'][-1]}' is missing"
+    message = message_of(problem).removeprefix("Input ")
+    return f"{problem['loc'][0]}: {message}" if problem["loc"] else message
+
+
+def read_data(content: bytes, filename: str) -> Any:
+    """Parses JSON, JSON Lines or YAML, as the file's name says."""
+    if filename.lower().endswith(".jsonl"):
+        lines = enumerate(_text_of(content, filename).split("\n"))
+        return [_json(line, filename, above) for above, line in lines if line.strip()]
+    if filename.lower().endswith(".json"):
+        return _json(_text_of(content, filename), filename)
+    return read_document(content, filename).value()
+
+
+def split_markdown(content: bytes, filename: str) -> tuple[bytes, str]:
+    """Splits a file into its frontmatter, on the lines where it stood, and its body."""
+    text = _text_of(content, filename)
+    if found := _FRONTMATTER.match(text):
+        return found[1].encode(), text[found.end() :].strip()
+    if text.lstrip().startswith("---"):
+        raise InputError("the frontmatter is never closed. End it with a line of three dashes.", file=filename, line=1)
+    return b"", text.strip()
+
+
+def _text_of(content: bytes, filename: str) -> str:
+    check_size(content, filename)
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise InputError("not UTF-8 text. Save it as UTF-8.", file=filename) from None
+
+
+def _json(text: str, filename: str, lines_above: int = 0) -> Any:
+    def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, count in Counter(key.lower() for key, _ in pairs).items():
+            if count > 1:
+                raise InputError(f"one object has the key '{key}' twice. Remove one.", file=filename)
+        return dict(pairs)
+
+    try:
+        return json.loads(text, object_pairs_hook=each_key_once, parse_int=str, parse_float=str)
+    except json.JSONDecodeError as error:
+        causes = "a comment, a code fence, a curly quote, or a comma that is missing or left over"
+        problem = f"{error.msg}. Look for {causes}" if text.strip() else "the file is empty"
+        raise InputError(f"not valid JSON: {problem}.", file=filename, line=lines_above + error.lineno) from None
+    except RecursionError:
+        raise InputError(f"nested more than {MAX_DEPTH} levels deep. Flatten it.", file=filename) from None
