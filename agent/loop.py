@@ -8,7 +8,7 @@ from typing import Any
 
 from .providers.conversation import Conversation, Model, Reply, ToolCall, ToolResult, UserText
 from .sandbox import Sandbox
-from .skills.reads import skills_read
+from .skills.activation import skills_read
 from .skills.skill import Skill
 from .tools.tool import Tool, ToolOutput
 from .trace import Ending, Message, SkillLoad, ToolUse, Trace
@@ -17,7 +17,7 @@ MAX_CALLS_A_TURN = 50
 
 
 class Ended(Exception):
-    """The task is over without a proper answer."""
+    """Ends a task that has no proper answer, with the reason."""
 
     def __init__(self, ending: Ending, answer: str = "") -> None:
         super().__init__(ending, answer)
@@ -27,7 +27,7 @@ class Ended(Exception):
 
 @dataclass
 class Loop:
-    """One task's limits and trace. A forked skill has a conversation of its own in the same loop."""
+    """Runs one task within its limits, and traces it. A forked skill has its own conversation in the same loop."""
 
     model: Model
     sandbox: Sandbox
@@ -40,15 +40,18 @@ class Loop:
     """Rules such as `Write` or `Bash(rm *)`, from the skills that are in force."""
 
     def begin(self, system: str, tools: Mapping[str, Tool]) -> Conversation:
+        """Starts a conversation with this system prompt and these tools."""
         if system:
             self.trace.steps.append(Message(role="system", text=system))
         return Conversation(system, tuple(tool.spec for tool in tools.values()))
 
     def say(self, conversation: Conversation, text: str) -> None:
+        """Adds a message from the user."""
         conversation.items.append(UserText(text))
         self.trace.steps.append(Message(role="user", text=text))
 
     async def answer(self, conversation: Conversation, tools: Mapping[str, Tool]) -> str:
+        """Asks the model and runs its calls, until it replies without one. Returns that reply."""
         while (reply := await self._ask(conversation)).calls:
             for position, call in enumerate(reply.calls):
                 output = await self._call(call, tools) if position < MAX_CALLS_A_TURN else _TOO_MANY_CALLS
@@ -72,6 +75,7 @@ class Loop:
         return output
 
     def note(self, load: SkillLoad) -> None:
+        """Traces the loading of a skill, and ends the task if that was all that it waited for."""
         self.trace.steps.append(load)
         if self.stop_on_skill:
             raise Ended("skill-loaded")

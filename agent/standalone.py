@@ -1,4 +1,4 @@
-"""The embedded agent outside any trial: in the user's own project, with the user's own skills."""
+"""Runs the embedded agent outside any trial: in the user's own project, with the user's own skills."""
 
 import os
 from collections.abc import Callable
@@ -11,15 +11,14 @@ from .hosts.interface import Task
 from .providers.registry import open_model
 from .providers.settings import ModelSettings, check_url
 from .sandbox import Policy, open_sandbox
-from .skills.discovery import discover
+from .skills.activation import leading_name
+from .skills.discovery import SKILLS_VARIABLE, discover, usual_skills_dirs
 from .skills.headers import HEADERS
-from .skills.locations import SKILLS_VARIABLE, usual_skills_dirs
-from .skills.slash import leading_name
 from .trace import Trace
 
 
 def skills_dirs_here() -> tuple[Path, ...]:
-    """A framework that has put skills somewhere of its own names the place in the environment."""
+    """Lists the folders that hold skills, starting with any that a framework names in the environment."""
     named = [Path(os.path.abspath(folder))] if (folder := os.environ.get(SKILLS_VARIABLE)) else []
     return tuple(dict.fromkeys([*named, *usual_skills_dirs(Path.cwd(), Path.home())]))
 
@@ -27,6 +26,7 @@ def skills_dirs_here() -> tuple[Path, ...]:
 async def run_here(
     task: Task, model_name: str, base_url: str | None, *, confined: bool, warn: Callable[[str], None]
 ) -> Trace:
+    """Does a task in the current folder. `warn` is told of each skill that was left out or not found."""
     _check(task)
     settings = _settings(model_name, base_url)
     installed = discover(task.skills_dirs)

@@ -1,4 +1,7 @@
-"""Servers and JavaScript programs cut text between the halves of a surrogate pair. UTF-8 cannot store one alone."""
+"""Repairs JSON that holds half of a surrogate pair.
+
+Servers and JavaScript programs cut text between the halves, and UTF-8 cannot store one alone.
+"""
 
 import re
 
@@ -7,6 +10,7 @@ _ESCAPE = re.compile(r"(?i)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<al
 
 
 def without_half_pairs(json_text: str) -> str:
+    """Replaces the escape of each lone surrogate with that of U+FFFD."""
     if not _ANY_HALF.search(json_text):
         return json_text
     return _ESCAPE.sub(lambda escape: "\\ufffd" if escape["alone"] else escape[0], json_text)

@@ -1,4 +1,4 @@
-"""What happened in one trial. Checks, causes and reports read nothing else of the agent."""
+"""The trace: a record of what happened in one trial. Checks, causes and reports read nothing else of the agent."""
 
 from typing import Annotated, Any, Literal
 
@@ -9,6 +9,8 @@ Rejection = Literal["no-such-tool", "disallowed"]
 
 
 class Usage(BaseModel, frozen=True):
+    """The tokens that were used, and what they cost."""
+
     input_tokens: int = 0
     """Every prompt token, cached ones included."""
     output_tokens: int = 0
@@ -27,6 +29,8 @@ class Usage(BaseModel, frozen=True):
 
 
 class Message(BaseModel):
+    """Text from the system prompt, the user or the model."""
+
     kind: Literal["message"] = "message"
     role: Literal["system", "user", "assistant"]
     text: str
@@ -48,6 +52,8 @@ class ToolUse(BaseModel):
 
 
 class SkillLoad(BaseModel):
+    """A skill's instructions reaching the model, and how they did."""
+
     kind: Literal["skill"] = "skill"
     name: str
     via: Literal["slash", "tool", "read"]
@@ -67,13 +73,15 @@ Ending = Literal[
 
 
 class Trace(BaseModel):
+    """The steps of one task, how it ended, and what it used."""
+
     steps: list[Step] = []
     answer: str = ""
     ending: Ending = "answered"
     turns: int = 0
     """Replies from the model."""
     seconds: float = 0.0
-    """Time spent working. Waiting for a retry or for a free slot is left out."""
+    """Time spent working. Waiting for a retry or for the concurrency limit is left out."""
     usage: Usage = Usage()
     model_version: str = ""
     """What the server says it ran."""

@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from skilltrial.errors import InputError
 
 if TYPE_CHECKING:
-    from ..agent.skills.lint.report import SkillReport
+    from ..agent.skills.lint import SkillReport
 
 
 def lint(*paths: Path, json: Annotated[bool, Parameter(negative=())] = False) -> int:
@@ -46,7 +46,7 @@ def _folders(path: Path) -> list[Path]:
 
 
 def _report(folder: Path) -> "SkillReport":
-    from ..agent.skills.lint.report import SkillReport, lint_skill
+    from ..agent.skills.lint import SkillReport, lint_skill
     from ..agent.skills.skill import skill_file
 
     is_plugin = (folder / ".claude-plugin").is_dir() and not skill_file(folder)

@@ -14,8 +14,8 @@ from typing import Literal
 from skilltrial.errors import InputError
 
 from ..agent.sandbox import Policy, require_confinement
+from ..agent.skills.activation import leading_name
 from ..agent.skills.discovery import dead_skill_links
-from ..agent.skills.slash import leading_name
 from .instructions import instructions
 from .project import Project
 from .record import Axes, Cell

@@ -6,8 +6,8 @@ import re
 from typing import Any
 
 from ..sandbox import Sandbox
-from ..skills.locations import LOCATIONS
-from ..skills.slash import leading_name
+from ..skills.activation import leading_name
+from ..skills.discovery import LOCATIONS
 from ..trace import Message, SkillLoad, ToolUse, Trace
 from .interface import Task
 from .program import Event, Program, adapter_of

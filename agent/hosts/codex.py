@@ -5,9 +5,9 @@ import re
 import shlex
 
 from ..sandbox import Sandbox
-from ..skills.locations import LOCATIONS
+from ..skills.activation import parse_slash
+from ..skills.discovery import LOCATIONS
 from ..skills.skill import PLUGIN_MANIFEST, Skill
-from ..skills.slash import parse_slash
 from ..trace import ToolUse, Trace
 from .interface import Task
 from .program import Event, Program, adapter_of

@@ -4,7 +4,7 @@ from skilltrial.causes import Cause
 from skilltrial.errors import InputError, MeasurementError
 
 from ..sandbox import Completed
-from ..skills.locations import LOCATIONS
+from ..skills.discovery import LOCATIONS
 from .interface import Adapter
 from .program import Program, adapter_of
 from .proxy.server import ProxyEndpoint

@@ -1,15 +1,13 @@
 """Runs the project's own agent, which treats skills as Claude Code does and works on any model."""
 
+from ..invocation import Aborted, Invoker, SkillTool
 from ..loop import Ended, Loop
 from ..providers.conversation import Model
 from ..sandbox import Sandbox
-from ..skills.catalog import catalog
+from ..skills.activation import catalog, leading_name, parse_slash
 from ..skills.discovery import Installed, discover
 from ..skills.headers import HEADERS
-from ..skills.invocation import Aborted, Invoker
-from ..skills.slash import leading_name, parse_slash
-from ..tools import WORKSPACE_TOOLS
-from ..tools.skill import SkillTool
+from ..tools.workspace import WORKSPACE_TOOLS
 from ..trace import Trace
 from .interface import Task
 

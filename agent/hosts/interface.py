@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ..providers.conversation import Model
 from ..sandbox import Sandbox
-from ..skills.locations import Location
+from ..skills.discovery import Location
 from ..trace import Trace
 
 

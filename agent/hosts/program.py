@@ -25,9 +25,8 @@ from ..providers.registry import PROVIDERS, split_model_name
 from ..providers.remote import RemoteModel
 from ..providers.settings import Api
 from ..sandbox import Completed, Sandbox
-from ..skills.discovery import discover
-from ..skills.locations import Location
-from ..skills.reads import skills_read
+from ..skills.activation import skills_read
+from ..skills.discovery import Location, discover
 from ..surrogates import without_half_pairs
 from ..trace import Message, SkillLoad, ToolUse, Trace
 from .interface import Adapter, Task

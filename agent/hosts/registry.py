@@ -16,7 +16,7 @@ HOST_NAMES = ("embedded", *_PROGRAM_MODULES, "command:PROGRAM")
 def host_named(name: str) -> Adapter:
     """Returns a host's adapter, importing only that host."""
     if name == "embedded":
-        from ..skills.locations import LOCATIONS
+        from ..skills.discovery import LOCATIONS
         from .embedded import run
 
         return Adapter(run, LOCATIONS, uses_header=True)

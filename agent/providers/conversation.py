@@ -1,4 +1,4 @@
-"""A conversation in no provider's format, and the Protocol that continues one."""
+"""A conversation in no provider's format, and `Model`, the interface that continues one."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -8,6 +8,8 @@ from ..trace import Trace, Usage
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool as the model is told of it."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -27,6 +29,8 @@ class UserText:
 
 @dataclass(frozen=True)
 class ToolCall:
+    """A model's call of a tool."""
+
     id: str
     name: str
     arguments: dict[str, Any]
@@ -36,6 +40,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """What a tool call gave, as the model is told of it."""
+
     call_id: str
     text: str
     failed: bool = False
@@ -44,6 +50,8 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Reply:
+    """One turn: what the model said, and the tools that it called."""
+
     text: str
     calls: tuple[ToolCall, ...] = ()
     stop: Literal["complete", "refused", "output-limit"] = "complete"
@@ -55,7 +63,7 @@ class Reply:
     """The provider's own form of this reply, which is sent back untouched."""
 
     def count_in(self, trace: Trace) -> None:
-        """Adds its turn and its tokens. A server that counted no tokens has not used none."""
+        """Adds this turn and its tokens to a trace, or marks tokens as unavailable if the server counted none."""
         trace.turns += 1
         trace.usage += self.usage
         trace.model_version = self.model_version or trace.model_version
@@ -65,19 +73,23 @@ class Reply:
 
 @dataclass
 class Conversation:
+    """All that the model is sent for its next reply."""
+
     system: str
     tools: tuple[ToolSpec, ...] = ()
     items: list[UserText | Reply | ToolResult] = field(default_factory=list)
 
 
 class Model(Protocol):
+    """A language model, as the agent and the judge use it."""
+
     name: str
     """As the user wrote it: `provider/name`."""
 
     async def reply(self, conversation: Conversation) -> Reply:
-        """Retries passing faults, and raises `MeasurementError` when they outlast the deadline."""
+        """Asks for the next reply. Retries temporary errors, and raises `MeasurementError` at the deadline."""
         ...
 
     async def preflight(self) -> None:
-        """Raises `MeasurementError` if the key, the name or the server would waste a run."""
+        """Tries the model out. Raises `MeasurementError` if the key, the name or the server would waste a run."""
         ...

@@ -1,4 +1,4 @@
-"""Where one model's requests go, and with which key."""
+"""Works out where a model's requests go, and with which key, from its provider, its settings and the environment."""
 
 import ipaddress
 import os
@@ -20,6 +20,8 @@ _OUTPUT_LIMIT_SPELLINGS = {"max_tokens", "max_completion_tokens", "max_output_to
 
 @dataclass(frozen=True)
 class Provider:
+    """A service or a kind of server that models run on. `registry.PROVIDERS` lists them."""
+
     name: str
     """The prefix of its models. In capitals, also that of its `_API_KEY` and `_BASE_URL` variables."""
     base_url: str | None = None
@@ -39,6 +41,8 @@ class Provider:
 
 @dataclass(frozen=True)
 class Endpoint:
+    """All that is needed to send one model's requests."""
+
     name: str
     """`provider/name`."""
     provider: Provider
@@ -59,12 +63,14 @@ class Endpoint:
         return parts._replace(path=parts.path + path).geturl()
 
     def redact(self, text: str) -> str:
+        """Hides this endpoint's secrets in text that came from its server."""
         for secret in self.secrets:
             text = text.replace(secret, "[hidden]")
         return text
 
 
 def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) -> Endpoint:
+    """Builds a model's endpoint. Raises `MeasurementError` if its URL or its key is missing."""
     name = f"{provider.name}/{model}"
     api = settings.api or provider.api
     base_url = find_base_url(provider, settings)
@@ -99,6 +105,7 @@ def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) ->
 
 
 def find_base_url(provider: Provider, settings: ModelSettings) -> str | None:
+    """Returns the URL from the settings, the environment or the provider, in that order."""
     variable = f"{provider.name.upper()}_BASE_URL"
     url = settings.base_url or (not provider.built_in and os.getenv(variable)) or provider.base_url
     if url is None:
@@ -112,6 +119,7 @@ def find_base_url(provider: Provider, settings: ModelSettings) -> str | None:
 
 
 def is_loopback(url: str) -> bool:
+    """Whether a URL names this machine."""
     host = urlsplit(url).hostname or ""
     try:
         address = ipaddress.ip_address(host)

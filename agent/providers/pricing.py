@@ -1,4 +1,4 @@
-"""What a request cost. An unknown price is None, never 0."""
+"""Works out what a request cost. An unknown price is None, never 0."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,8 @@ from .settings import Price
 
 @dataclass(frozen=True)
 class Tokens:
+    """One request's token counts, as the server reported them."""
+
     input: int = 0
     """The whole prompt, cached or not. 0 means that the server did not count."""
     output: int = 0
@@ -19,6 +21,7 @@ class Tokens:
 
 
 def priced(tokens: Tokens, endpoint: Endpoint) -> Usage:
+    """Returns a request's usage, with its cost."""
     return Usage(
         input_tokens=tokens.input,
         output_tokens=tokens.output,
@@ -28,6 +31,7 @@ def priced(tokens: Tokens, endpoint: Endpoint) -> Usage:
 
 
 def cost_of(tokens: Tokens, provider: Provider, model: str, base_url: str | None, price: Price | None) -> float | None:
+    """Returns US dollars: by the user's price, by what the server billed, or by the published price."""
     if price and tokens.input:
         cached = min(tokens.cache_read, tokens.input)
         cached_price = price.input if price.cached is None else price.cached
@@ -42,7 +46,7 @@ def cost_of(tokens: Tokens, provider: Provider, model: str, base_url: str | None
 
 
 def _published(tokens: Tokens, provider: Provider, model: str, base_url: str) -> float | None:
-    """From the table bundled with genai-prices, which goes to the network only when told to."""
+    """Looks the cost up in the table bundled with genai-prices, which goes to the network only when told to."""
     import genai_prices
 
     usage = genai_prices.Usage(

@@ -1,4 +1,4 @@
-"""The providers, and the way from `provider/name` to a model."""
+"""Lists the providers, and opens a model by its `provider/name`. To add a provider, add an entry to `PROVIDERS`."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -34,25 +34,21 @@ PROVIDERS = {
 }
 
 
-def check_model_name(name: str) -> None:
-    prefix, _, model = name.partition("/")
-    if prefix not in PROVIDERS or not model.strip():
-        raise InputError(
-            f"{name!r} is not a model. Write provider/name, as in anthropic/claude-haiku-4-5; "
-            f"the providers are {', '.join(PROVIDERS)}."
-        )
-    if prefix == "scripted":
-        from ..scripted.models import MODELS
+@asynccontextmanager
+async def open_model(name: str, settings: ModelSettings) -> AsyncIterator[Model]:
+    """Opens a model by name. Nothing is sent until it is used.
 
-        if model not in MODELS:
-            raise InputError(f"There is no model {name!r}. The scripted models are {', '.join(MODELS)}.")
+    Raises `MeasurementError` if the key or the endpoint is missing.
+    """
+    from .remote import RemoteModel
 
+    async with open_endpoint(name, settings) as endpoint, RemoteModel(endpoint) as model:
+        if endpoint.settings.tools == "text":
+            from .text_tools import TextTools
 
-def estimate_cost(name: str, settings: ModelSettings, *, input_tokens: int, output_tokens: int) -> float | None:
-    """US dollars for one request of this size, or None if the price is unknown. Needs no key and calls nothing."""
-    provider, model = split_model_name(name)
-    tokens = Tokens(input=input_tokens, output=output_tokens)
-    return cost_of(tokens, provider, settings.served_as or model, find_base_url(provider, settings), settings.price)
+            yield TextTools(model)
+        else:
+            yield model
 
 
 @asynccontextmanager
@@ -72,21 +68,30 @@ async def open_endpoint(name: str, settings: ModelSettings) -> AsyncIterator[End
         yield resolve_endpoint(provider, model, settings)
 
 
-@asynccontextmanager
-async def open_model(name: str, settings: ModelSettings) -> AsyncIterator[Model]:
-    """Raises `MeasurementError` if the key or the endpoint is missing. Nothing is sent until the model is used."""
-    from .remote import RemoteModel
-
-    async with open_endpoint(name, settings) as endpoint, RemoteModel(endpoint) as model:
-        if endpoint.settings.tools == "text":
-            from .text_tools import TextTools
-
-            yield TextTools(model)
-        else:
-            yield model
+def estimate_cost(name: str, settings: ModelSettings, *, input_tokens: int, output_tokens: int) -> float | None:
+    """Returns US dollars for one request of this size, or None if unknown. Needs no key and calls nothing."""
+    provider, model = split_model_name(name)
+    tokens = Tokens(input=input_tokens, output=output_tokens)
+    return cost_of(tokens, provider, settings.served_as or model, find_base_url(provider, settings), settings.price)
 
 
 def split_model_name(name: str) -> tuple[Provider, str]:
+    """Returns the provider, and the model's name without its prefix."""
     check_model_name(name)
     prefix, _, model = name.partition("/")
     return PROVIDERS[prefix], model
+
+
+def check_model_name(name: str) -> None:
+    """Raises `InputError` unless `name` is `provider/name` with a known provider."""
+    prefix, _, model = name.partition("/")
+    if prefix not in PROVIDERS or not model.strip():
+        raise InputError(
+            f"{name!r} is not a model. Write provider/name, as in anthropic/claude-haiku-4-5; "
+            f"the providers are {', '.join(PROVIDERS)}."
+        )
+    if prefix == "scripted":
+        from ..scripted.models import MODELS
+
+        if model not in MODELS:
+            raise InputError(f"There is no model {name!r}. The scripted models are {', '.join(MODELS)}.")

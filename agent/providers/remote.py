@@ -1,9 +1,14 @@
-"""A model behind an HTTP endpoint."""
+"""The HTTP client for a model: writes each request, sends it within limits of time and size, and reads the reply."""
 
+import asyncio
+import functools
 import json
+import ssl
+import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 from pydantic_core import from_json
@@ -11,28 +16,44 @@ from skilltrial.causes import Cause, Retry
 from skilltrial.errors import MeasurementError
 
 from ..surrogates import without_half_pairs
-from . import probes
-from .connections import LARGEST_STREAM, Connections, HttpReply
-from .context import ContextGuard
+from .apis import api_format
+from .apis.common import ContextFull, IncompleteReply
 from .conversation import Conversation, Reply, ToolResult
-from .endpoint import PATHS, Endpoint
-from .faults import PromptFiltered, RetryableError, classify
+from .endpoint import PATHS, Endpoint, is_loopback
 from .pricing import priced
-from .retries import Retries
+from .retries import PromptFiltered, Retries, RetryableError, classify
 from .settings import Api
-from .wires import wire_for
-from .wires.parts import Abandoned, ContextFull
+from .truncation import ContextGuard, drops_tools, send_test_prompt
+
+_LARGEST_REPLY = 8 * 2**20
+"""Bytes: over ten times the longest output of any model."""
+_LARGEST_STREAM = 64 * 2**20
+"""A stream spends some 200 bytes on each token."""
+_HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "skilltrial"}
+_TIMEOUTS = {"timeout": {"connect": 15}}
+
+
+@dataclass(frozen=True)
+class HttpReply:
+    """A whole HTTP response, with the seconds that it took."""
+
+    status: int
+    headers: httpx.Headers
+    body: str
+    seconds: float
 
 
 class RemoteModel:
+    """A `Model` behind an HTTP endpoint. Use it in `async with`, which closes its connections."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.name = endpoint.name
         self.endpoint = endpoint
         self._urls = {api: httpx.URL(endpoint.url(path)) for api, path in PATHS.items()}
-        self._connections = Connections(endpoint)
+        self._connections = _Connections(endpoint)
         self._retries = Retries(endpoint)
         self._parameters = {"model": endpoint.model} | endpoint.parameters
-        self.context = ContextGuard(endpoint, self._connections, self._retries, self._ask)
+        self.context = ContextGuard(endpoint, self._ask, self._get)
 
     async def __aenter__(self) -> Self:
         return self
@@ -51,8 +72,8 @@ class RemoteModel:
             return
         try:
             if self.endpoint.settings.tools == "text":
-                await probes.greet(self._ask)
-            elif await probes.drops_tools(self._ask):
+                await send_test_prompt(self._ask)
+            elif await drops_tools(self._ask):
                 raise MeasurementError(
                     Cause.TOOLS_DROPPED,
                     "the server drops tools: it counts the same prompt tokens with and without them. "
@@ -67,13 +88,13 @@ class RemoteModel:
     async def relay(
         self, api: Api, body: bytes, headers: Mapping[str, str], unstream: Callable[[str], str]
     ) -> tuple[HttpReply, Reply]:
-        """Sends another program's request with this model's key, retries and slots.
+        """Sends another program's request with this model's key, retries and concurrency limit.
 
         `unstream` folds a streamed reply into the JSON of a plain one. A filtered prompt raises `PromptFiltered`.
         """
 
         async def attempt() -> tuple[HttpReply, Reply]:
-            response = await self._connections.send(self._urls[api], body, headers, LARGEST_STREAM)
+            response = await self._connections.send(self._urls[api], body, headers, _LARGEST_STREAM)
             if api != self.endpoint.api and response.status in (404, 405):  # other hosts can still use the model
                 raise MeasurementError(
                     Cause.API_NOT_SERVED,
@@ -85,7 +106,7 @@ class RemoteModel:
 
     async def _ask(self, conversation: Conversation) -> Reply:
         api = self.endpoint.api
-        body = json.dumps(wire_for(api).write_request(conversation) | self._parameters, default=str).encode()
+        body = json.dumps(api_format(api).write_request(conversation) | self._parameters, default=str).encode()
 
         async def attempt() -> Reply:
             return self._read(api, await self._connections.send(self._urls[api], body, {}), conversation)
@@ -95,16 +116,20 @@ class RemoteModel:
         except PromptFiltered as refusal:
             return Reply(str(refusal), stop="refused")
 
+    async def _get(self, url: str) -> str:
+        response = await self._retries.run(lambda: self._connections.send(httpx.URL(url), None, {}))
+        return response.body
+
     def _read(self, api: Api, response: HttpReply, conversation: Conversation) -> Reply:
         try:
             if response.status != 200:
-                raise Abandoned
+                raise IncompleteReply
             document = from_json(without_half_pairs(response.body), allow_inf_nan=False)
             if not isinstance(document, dict) or document.get("error"):
-                raise Abandoned
-            reply = wire_for(api).read_reply(document, conversation)
-            tokens = wire_for(api).read_tokens(document.get("usage"))
-        except Abandoned:
+                raise IncompleteReply
+            reply = api_format(api).read_reply(document, conversation)
+            tokens = api_format(api).read_tokens(document.get("usage"))
+        except IncompleteReply:
             raise classify(self.endpoint, response.status, response.headers, response.body) from None
         except ContextFull:
             raise self.context.filled_up() from None
@@ -114,10 +139,13 @@ class RemoteModel:
                 Cause.BAD_REPLY, f"cannot read the reply, which starts {start!r}.", model=self.name
             ) from None
         usage = priced(tokens, self.endpoint)
-        return replace(reply, usage=usage, model_version=self._note_backend(document), seconds=response.seconds)
+        return replace(reply, usage=usage, model_version=self._model_version(document), seconds=response.seconds)
 
-    def _note_backend(self, document: dict[str, Any]) -> str:
-        """Names what ran. OpenRouter's backends differ, so later requests ask for the one that answered first."""
+    def _model_version(self, document: dict[str, Any]) -> str:
+        """Names the model that answered, with its backend on OpenRouter.
+
+        OpenRouter's backends differ, so later requests ask for the one that answered first.
+        """
         model, backend = str(document.get("model") or ""), document.get("provider")
         if self.endpoint.provider.name != "openrouter" or not isinstance(backend, str):
             return model
@@ -133,3 +161,95 @@ class RemoteModel:
                 Cause.IMAGES_UNSUPPORTED,
                 f"{self.name} read an image, and is not known to see images. If it does, set `images: true` for it.",
             )
+
+
+class _Connections:
+    """Keeps one endpoint's connections alive, with one httpx transport for each request in flight.
+
+    A shared httpx pool takes time quadratic in its size. A bare transport keeps no cookies and follows no redirect.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._idle: list[httpx.AsyncBaseTransport] = []
+
+    async def send(
+        self, url: httpx.URL, body: bytes | None, extra_headers: Mapping[str, str], largest: int = _LARGEST_REPLY
+    ) -> HttpReply:
+        """POSTs a body, or GETs without one. Raises `RetryableError` unless a whole reply arrives in time."""
+        endpoint = self._endpoint
+        method = "GET" if body is None else "POST"
+        headers = httpx.Headers({**_HEADERS, **extra_headers, **endpoint.headers}, encoding="utf-8")
+        request = httpx.Request(method, url, headers=headers, content=body, extensions=_TIMEOUTS)
+        transport = self._idle.pop() if self._idle else _new_transport(endpoint)
+        started = time.monotonic()
+        try:
+            # httpx's own read timeout starts again with each byte, so a dripping server would never meet it.
+            async with asyncio.timeout(endpoint.settings.request_timeout):
+                response = await transport.handle_async_request(request)
+                text = await self._receive(response, largest)
+            return HttpReply(response.status_code, response.headers, text, time.monotonic() - started)
+        except TimeoutError:
+            limit = f"request_timeout, {endpoint.settings.request_timeout:g} s"
+            raise RetryableError(Cause.STALLED, f"no whole reply within {limit}.", model=endpoint.name) from None
+        except (httpx.TransportError, OSError) as error:
+            reason = endpoint.redact(str(error))[:200].rstrip(".") or type(error).__name__
+            if "CERTIFICATE_VERIFY_FAILED" in reason:
+                fix = "Correct the URL, or name the authority that signed it in SSL_CERT_FILE."
+                raise MeasurementError(
+                    Cause.BAD_CERTIFICATE, f"cannot trust {url}: {reason}. {fix}", model=endpoint.name
+                ) from None
+            if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+                raise RetryableError(Cause.UNREACHABLE, f"cannot reach {url}: {reason}.", model=endpoint.name) from None
+            raise RetryableError(
+                Cause.CONNECTION_LOST, f"the connection broke: {reason}.", model=endpoint.name
+            ) from None
+        finally:
+            self._idle.append(transport)
+
+    async def close(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+    async def _receive(self, response: httpx.Response, largest: int) -> str:
+        body = bytearray()
+        try:
+            async for chunk in response.aiter_raw():
+                body += chunk
+                if len(body) > largest:
+                    raise RetryableError(
+                        Cause.BAD_REPLY, f"a reply passed {largest >> 20} MiB.", model=self._endpoint.name
+                    )
+        finally:
+            await response.aclose()
+        return body.decode("utf-8-sig", errors="replace")
+
+
+def _new_transport(endpoint: Endpoint) -> httpx.AsyncBaseTransport:
+    """Makes a transport that goes through the environment's proxy, unless the endpoint is on this machine."""
+    url = endpoint.base_url
+    try:
+        # Plain HTTP needs no certificates, so a wrong SSL_CERT_FILE must not stop it. A bare context trusts nobody.
+        tls = _tls_context() if httpx.URL(url).scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return httpx.AsyncHTTPTransport(verify=tls, proxy=None if is_loopback(url) else _proxy_for(url))
+    except (ValueError, ImportError, OSError, httpx.InvalidURL) as error:
+        raise MeasurementError(
+            Cause.UNREACHABLE,
+            f"cannot use the environment's proxy or certificates ({type(error).__name__})."
+            " Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs `pip install httpx[socks]`.",
+            model=endpoint.name,
+        ) from None
+
+
+@functools.cache
+def _tls_context() -> ssl.SSLContext:
+    """Loads the trusted certificates, once, as that is slow."""
+    return httpx.create_ssl_context()
+
+
+def _proxy_for(url: str) -> str | None:
+    target, proxies = httpx.URL(url), getproxies()
+    proxy = proxies.get(target.scheme) or proxies.get("all")
+    if not proxy or proxy_bypass(target.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -1,4 +1,4 @@
-"""One model's block in skilltrial.yaml. It is stored with every run, so it never holds a secret."""
+"""Defines and validates one model's block in skilltrial.yaml."""
 
 import re
 from typing import Any, Literal
@@ -14,7 +14,7 @@ _SET_BY_THE_AGENT = {"model", "messages", "input", "system", "instructions", "to
 
 
 class Price(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
-    """US dollars per million tokens."""
+    """A model's price, in US dollars per million tokens."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
@@ -23,10 +23,12 @@ class Price(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False):
 
 
 class ModelSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True):
+    """How to reach and call one model. It is stored with every run, so it never holds a secret."""
+
     base_url: str | None = None
     """Where requests, and the key, go. By default the provider's `*_BASE_URL` variable, or its own service."""
     api: Api | None = None
-    """The wire format, where it is not the provider's usual one."""
+    """The API format, where it is not the provider's usual one."""
     served_as: str | None = None
     """The name that the server knows. It lets one model run under several names, each with its own settings."""
     key_variable: str | None = None
@@ -94,7 +96,7 @@ class ModelSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False,
 
 
 def check_url(url: str) -> str:
-    """Returns the URL trimmed. The ValueError never repeats it, as it may hold a key."""
+    """Validates a base URL, and returns it trimmed. The ValueError never repeats it, as it may hold a key."""
     url = url.strip()
     parts = urlsplit(url)
     if parts.username is not None or any(_SECRET_NAME.search(pair.split("=")[0]) for pair in parts.query.split("&")):

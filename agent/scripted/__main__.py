@@ -11,7 +11,7 @@ async def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m skilltrial.agent.scripted", description=__doc__)
     parser.add_argument("--port", type=int, default=0, help="by default, any free one")
     parser.add_argument("--delay", type=float, default=0, help="seconds before each reply")
-    parser.add_argument("--fail-rate", type=float, default=0, help="the share of requests that meet a passing fault")
+    parser.add_argument("--fail-rate", type=float, default=0, help="the share of requests that meet a temporary error")
     async with ScriptedServer(**vars(parser.parse_args())) as server:
         print(server.url, flush=True)
         await asyncio.Event().wait()

@@ -1,4 +1,4 @@
-"""What a scripted model is given, and what it may give back."""
+"""The types that a scripted model is given, and those that it may return."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,12 +10,16 @@ Tools = dict[str, list[str]]
 
 @dataclass(frozen=True)
 class Call:
+    """A call of a tool."""
+
     name: str
     arguments: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Turn:
+class Message:
+    """One message of a conversation. A tool result is a message too."""
+
     role: Literal["system", "user", "assistant", "tool"]
     text: str
     calls: tuple[Call, ...] = ()
@@ -26,10 +30,11 @@ class Turn:
 
 @dataclass(frozen=True)
 class Request:
-    """A request in no API's format, beside its raw form."""
+    """What a scripted model is given: the request in no API's format, beside its raw form."""
 
     model: str
-    turns: list[Turn]
+    turns: list[Message]
+    """Every message so far, of any role."""
     tools: Tools
     path: str = ""
     headers: dict[str, str] = field(default_factory=dict)
@@ -37,15 +42,19 @@ class Request:
     body: dict[str, Any] = field(default_factory=dict)
 
     def text(self, role: str) -> str:
-        return "\n\n".join(turn.text for turn in self.turns if turn.role == role)
+        """Joins the text of every message with this role."""
+        return "\n\n".join(message.text for message in self.turns if message.role == role)
 
     @property
-    def results(self) -> list[Turn]:
-        return [turn for turn in self.turns if turn.role == "tool"]
+    def results(self) -> list[Message]:
+        """The tool results so far, in order."""
+        return [message for message in self.turns if message.role == "tool"]
 
 
 @dataclass(frozen=True)
 class Answer:
+    """A whole reply, for when plain text or one `Call` is not enough."""
+
     text: str = ""
     calls: tuple[Call, ...] = ()
     stop: Literal["complete", "refused", "output-limit"] = "complete"
@@ -55,7 +64,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class Raw:
-    """An HTTP reply as given: an error, or a shape that only some server sends."""
+    """An HTTP reply that is sent as given: an error, or a shape that only some server sends."""
 
     status: int = 200
     body: Any = ""
@@ -63,15 +72,12 @@ class Raw:
     headers: dict[str, str] = field(default_factory=dict)
 
 
-Breakdown = Literal["drop", "stall", "drip", "flood"]
-
-
 @dataclass(frozen=True)
 class Broken:
-    """No whole reply: the connection is dropped, stays silent, drips a byte at a time, or floods."""
+    """A connection that gives no whole reply: it is dropped, stays silent, drips a byte at a time, or floods."""
 
-    how: Breakdown
+    how: Literal["drop", "stall", "drip", "flood"]
 
 
-Move = str | Call | Answer | Raw | Broken
-ScriptedModel = Callable[[Request], Move]
+ModelOutput = str | Call | Answer | Raw | Broken
+ScriptedModel = Callable[[Request], ModelOutput]

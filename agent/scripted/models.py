@@ -1,42 +1,56 @@
-"""The shipped models. Each acts only on what a request says, so no pass rate is written down anywhere."""
+"""The built-in scripted models, and the small instruction follower behind them.
+
+Each acts only on what a request says, so no pass rate is written down anywhere.
+"""
 
 import hashlib
+import html
+import itertools
 import json
+import posixpath
 import re
+import shlex
+from collections import deque
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from typing import Literal
 
-from .exchange import Move, Request, ScriptedModel
-from .follower import follow
-from .reading import key_words
+from .exchange import Call, Message, ModelOutput, Request, ScriptedModel, Tools
+
+CANNOT = "I cannot do that: I found no instructions that I can _follow."
 
 
-def careful(request: Request) -> Move:
+def careful(request: Request) -> ModelOutput:
     """Follows the instructions, joining their paths to the folder that the header names."""
-    return follow(request, join_paths=True)
+    return _follow(request, join_paths=True)
 
 
-def literal(request: Request) -> Move:
+def literal(request: Request) -> ModelOutput:
     """Follows the instructions, taking each path as it is written."""
-    return follow(request, join_paths=False)
+    return _follow(request, join_paths=False)
 
 
-def chatty(request: Request) -> Move:
+def chatty(request: Request) -> ModelOutput:
     """Works as `careful` does, and wraps the answer in pleasantries."""
-    move = careful(request)
-    return f"Sure! Here is the result: {move}\nLet me know if you need more." if isinstance(move, str) else move
+    output = careful(request)
+    return f"Sure! Here is the result: {output}\nLet me know if you need more." if isinstance(output, str) else output
 
 
-def guesser(request: Request) -> Move:
+def guesser(request: Request) -> ModelOutput:
     """Makes up something that looks like a checksum, without using a tool."""
     return hashlib.sha256(request.text("user").encode(errors="replace")).hexdigest()[:8]
 
 
-def judge(request: Request) -> Move:
-    """A stand-in that understands nothing: a rubric holds if half of its words are in the response."""
+def judge(request: Request) -> ModelOutput:
+    """Stands in for a judge: a rubric holds if half of its words are in the response."""
     rubric, response = (_last_element(tag, request.text("user")) for tag in ("rubric", "response"))
-    wanted = key_words(rubric)
-    found = wanted & key_words(response)
+    wanted = _key_words(rubric)
+    found = wanted & _key_words(response)
     evidence = f"Scripted judge, by word overlap alone: {len(found)} of the rubric's {len(wanted)} words appear."
     return json.dumps({"evidence": evidence, "holds": bool(found) and 2 * len(found) >= len(wanted)})
+
+
+MODELS: dict[str, ScriptedModel] = {model.__name__: model for model in (careful, literal, chatty, guesser, judge)}
 
 
 def _last_element(tag: str, text: str) -> str:
@@ -44,4 +58,198 @@ def _last_element(tag: str, text: str) -> str:
     return match[1] if match else ""
 
 
-MODELS: dict[str, ScriptedModel] = {model.__name__: model for model in (careful, literal, chatty, guesser, judge)}
+# Following instructions
+
+
+_Plan = Generator[Call, Message, str]
+"""Yields calls, is sent their results, and returns the answer."""
+_SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
+_FORKED = re.compile(r"(?:Reply with its result, unchanged:\n|\(forked execution\)\.\n\nResult:)\n(.*)", re.DOTALL)
+_HOST_NOTE = re.compile(r"<(system-reminder|environment_context)>.*?</\1>", re.DOTALL)
+_CODEX_OUTPUT = re.compile(r"Chunk ID.*?Process exited with code (\d+).*?Output:\n(.*)", re.DOTALL)
+_FAILURE = re.compile(
+    r"Exit code [1-9]|Command (timed out|stopped)|Error: |<tool_use_error>|.*: No such file or directory$"
+)
+_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+_SAY = re.compile(r"\b(?:respond|reply|answer) with (?:exactly|only)?:? *[`\"]([^`\"\n]+)[`\"]", re.IGNORECASE)
+
+
+def _follow(request: Request, *, join_paths: bool) -> Call | str:
+    """Returns the next call, or the answer. It keeps no state: each request replays the plan against the results."""
+    prompt, results = _latest_prompt(request.turns)
+    plan = _plan(request, prompt, join_paths)
+    try:
+        call = next(plan)
+        for result in results:
+            call = plan.send(result)
+    except StopIteration as finished:
+        return finished.value
+    return call
+
+
+def _plan(request: Request, prompt: str, join_paths: bool) -> _Plan:
+    """Loads a skill if the prompt needs one, then carries out the instructions in order."""
+    instructions, folder = prompt, None
+    if not _FORKED.search(prompt) and not _instructions_in(prompt) and not _SAY.search(prompt):
+        entry = _best_entry(f"{request.text('system')}\n\n{request.text('user')}", prompt)
+        if entry and "Skill" in request.tools:
+            parameter = "skill" if "skill" in request.tools["Skill"] else "name"
+            instructions = (yield Call("Skill", {parameter: entry.name})).text
+        elif entry and entry.file and (call := _call_for("read", entry.file, request.tools)):
+            instructions, folder = (yield call).text, posixpath.dirname(entry.file)
+        else:
+            return CANNOT
+    if forked := _FORKED.search(instructions):
+        return forked[1].strip()
+
+    steps: deque[_Instruction] = deque(_instructions_in(instructions, folder))
+    read: set[str] = set()
+    output = CANNOT
+    while steps:
+        step = steps.popleft()
+        call = _call_for(step.verb, step.joined() if join_paths else step.target, request.tools)
+        if call is None:
+            return CANNOT
+        result = yield call
+        if result.failed:
+            return f"That failed: {result.text}"
+        numbered = call.name == "Read" and re.match(r" *1[\t→]", result.text)  # as Claude Code shows a file
+        output = (_LINE_NUMBER.sub("", result.text) if numbered else result.text).strip()
+        if step.verb == "read" and step.target.endswith(".md") and step.target not in read:
+            read.add(step.target)
+            steps.extendleft(reversed(_instructions_in(output, step.folder)))
+    said = _SAY.search(instructions)
+    return said[1] if said else output
+
+
+def _call_for(verb: str, target: str, tools: Tools) -> Call | None:
+    """Returns the call that runs or reads `target` with the tools on offer, if any can."""
+    if verb == "read":
+        if "Read" in tools and not target.startswith("$"):  # only a shell expands a variable
+            return Call("Read", {"file_path": target})
+        target = f"cat {_quote(target)}"
+    return next((Call(name, {key: target}) for name, key in _SHELLS.items() if name in tools), None)
+
+
+def _latest_prompt(messages: list[Message]) -> tuple[str, list[Message]]:
+    """Returns what the user last asked, and the tool results since, without the notes that hosts add."""
+    prompt, results, previous = "", [], "system"
+    for message in messages:
+        text = _HOST_NOTE.sub("", message.text)
+        if message.role == "tool":
+            codex = _CODEX_OUTPUT.match(text)
+            failed = codex[1] != "0" if codex else message.failed or bool(_FAILURE.match(text))
+            results.append(Message("tool", codex[2] if codex else text, failed=failed))
+        elif message.role == "user" and previous == "tool":  # Claude Code sends a loaded skill's body this way
+            results[-1] = replace(results[-1], text=f"{results[-1].text}\n{text}")
+            continue
+        elif message.role == "user":
+            prompt, results = (f"{prompt}\n{text}" if previous == "user" else text), []
+        if message.role != "system":
+            previous = message.role
+    return prompt, results
+
+
+# Reading a prompt: its headers, instructions and catalog
+
+
+_HEADER = re.compile(
+    r"^Skill: .*? \(located at (.+)\)$"
+    r"|^Base directory for this skill: (.+)$"
+    r'|^<skill name="[^"]*" location="(?P<escaped>[^"]+)">'
+    r"|^This skill's folder is (.+)$"
+    r"|^<path>(.+)/SKILL\.md</path>",  # Codex
+    re.MULTILINE,
+)
+_INSTRUCTION = re.compile(
+    r"^[ \t]*```(?P<language>\w*)[^\n]*\n(?P<fenced>.*?)^[ \t]*```"
+    r"|(?P<forbidden>\b(?:not|never|don't) )?\b(?:"
+    r"(?:run|execute)\b[^`\n.]{0,40}`(?P<command>[^`\n]+)`"
+    r"|read\b[^`\n.]{0,40}?(?:`(?P<quoted>[^`\n]*[./][^`\n]*)`|[ (](?P<bare>[\w./-]*\w\.[a-z]\w{0,4})\b))",
+    re.IGNORECASE | re.MULTILINE | re.DOTALL,
+)
+_SKILL_PATH = re.compile(
+    r"(?<![^\s\"'=<(;|&])(?:\./)?((?:scripts|references?|assets|templates)/[\w./-]+|\w[\w./-]*\.(?:sh|py|m?js)\b)"
+)
+_CATALOG = re.compile(r"skills?\b[^\n]*\n+((?:- .+\n?)+)", re.IGNORECASE)
+_ENTRY = re.compile(r"^- ([^\s`]+): (.*?)(?:\(file: (.+)\))?$", re.MULTILINE)
+_ROOT = re.compile(r"^- `(\w+)` = `(.+)`$", re.MULTILINE)
+_FILLER = re.compile(
+    "and|any|are|but|can|does|for|from|has|have|how|into|its|not|please|that|the|this|use|user|what|when|with|you|your"
+)
+
+
+@dataclass(frozen=True)
+class _Instruction:
+    """A command to run, or a file to read."""
+
+    verb: Literal["run", "read"]
+    target: str
+    folder: str | None
+    """The folder named by the header above it."""
+
+    def joined(self) -> str:
+        """Returns the target, with what looks like one of the skill's own files put under the skill's folder."""
+        folder, target = self.folder, self.target
+        if folder is None:
+            return target
+        if self.verb == "read":
+            is_own = _SKILL_PATH.match(target) or re.fullmatch(r"(\./)?\w[\w/-]*\.md", target)
+            return f"{folder}/{target.removeprefix('./')}" if is_own and not target.startswith(f"{folder}/") else target
+
+        def join(path: re.Match[str]) -> str:
+            before = target[: path.start()]
+            if re.search(rf"{re.escape(folder)}/[\w./-]*$", before + path[0]):
+                return path[0]
+            in_quotes = before.count('"') % 2 or before.count("'") % 2
+            return f"{folder}/{path[1]}" if in_quotes else _quote(f"{folder}/{path[1]}")
+
+        return _SKILL_PATH.sub(join, target)
+
+
+@dataclass(frozen=True)
+class _CatalogEntry:
+    """One skill in the list that a host shows to the model."""
+
+    name: str
+    description: str
+    file: str | None
+    """Where Codex, which has no Skill tool, says to read it."""
+
+
+def _instructions_in(text: str, folder: str | None = None) -> list[_Instruction]:
+    """Finds what the text says to run and to read, in order."""
+    headers = list(_HEADER.finditer(text))
+    folders = [folder] + [html.unescape(h["escaped"]) if h["escaped"] else h[h.lastindex or 0] for h in headers]
+    bounds = itertools.pairwise([0, *(header.end() for header in headers), len(text)])
+    steps = []
+    for named, (start, end) in zip(folders, bounds, strict=True):
+        for match in _INSTRUCTION.finditer(text, start, end):
+            command = match["fenced"] if match["language"] in ("bash", "sh", "shell") else match["command"]
+            path = match["quoted"] or match["bare"]
+            if (command or path) and not match["forbidden"]:
+                steps.append(_Instruction("run" if command else "read", (command or path).strip(), named))
+    return steps
+
+
+def _best_entry(context: str, prompt: str) -> _CatalogEntry | None:
+    """Picks the skill that the prompt names, or else the one that shares most words with it, if two or more."""
+    roots = dict(_ROOT.findall(context))
+    asked = _key_words(prompt)
+    best, most = None, 1
+    for name, description, file in _ENTRY.findall("\n".join(_CATALOG.findall(context))):
+        named = re.search(rf"(?<![\w-]){re.escape(name)} skill\b|\bskill {re.escape(name)}(?![\w-])", prompt)
+        shared = len(asked) + 2 if named else len(asked & _key_words(f"{name} {description}"))
+        if shared > most:
+            root, _, rest = file.partition("/")
+            best, most = _CatalogEntry(name, description, f"{roots.get(root, root)}/{rest}" if file else None), shared
+    return best
+
+
+def _key_words(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]{3,}", text.lower()) if not _FILLER.fullmatch(word)}
+
+
+def _quote(path: str) -> str:
+    """Quotes a path for a shell, letting a leading variable expand."""
+    return f'"{path}"' if path.startswith("$") else shlex.quote(path)

@@ -1,4 +1,7 @@
-"""The scripted server: just enough HTTP/1.1, so that it costs a benchmark next to nothing."""
+"""Serves scripted models over HTTP on loopback.
+
+It writes HTTP/1.1 itself, so that it can also break a connection in ways that a library would not.
+"""
 
 import asyncio
 import itertools
@@ -9,11 +12,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Self
 
-from .apis import BY_PATH, Api
-from .exchange import Answer, Breakdown, Broken, Call, Raw, Request, ScriptedModel
+from .apis import BY_PATH, ServedApi
+from .exchange import Answer, Broken, Call, Raw, Request, ScriptedModel
 from .models import MODELS
 
-RANDOM_FAULTS = (
+_TEMPORARY_ERRORS = (
     Raw(500, {"error": {"message": "Scripted fault."}}),
     Raw(503, "<html>Scripted fault.</html>"),
     Raw(429, {"error": {"message": "Scripted rate limit."}}, {"retry-after-ms": "20"}),
@@ -63,6 +66,7 @@ class ScriptedServer:
 
     @contextmanager
     def in_thread(self) -> Iterator[Self]:
+        """Runs the server in a thread of its own, for code that is not async."""
         loop = asyncio.new_event_loop()
         thread = threading.Thread(target=loop.run_forever, daemon=True)
         thread.start()
@@ -78,12 +82,12 @@ class ScriptedServer:
             loop.close()
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        client = asyncio.create_task(self._converse(reader, writer))
+        client = asyncio.create_task(self._serve(reader, writer))
         self._clients.add(client)
         client.add_done_callback(self._clients.discard)
         client.add_done_callback(lambda _: writer.transport.abort())
 
-    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(ConnectionError, EOFError, ValueError, asyncio.LimitOverrunError):
             while True:
                 first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").rstrip().split("\r\n")
@@ -93,7 +97,7 @@ class ScriptedServer:
                 if self.delay:
                     await asyncio.sleep(self.delay)
                 if isinstance(reply, Broken):
-                    return await _break_down(reply.how, reader, writer)
+                    return await _break_connection(reply, reader, writer)
                 writer.write(_encode(Raw(reply.status) if method == "HEAD" else reply))
                 await writer.drain()
 
@@ -107,23 +111,23 @@ class ScriptedServer:
             if self._record:
                 self.requests.append(request)
             if self._random.random() < self.fail_rate:
-                return self._random.choice(RANDOM_FAULTS)
+                return self._random.choice(_TEMPORARY_ERRORS)
             if request.model not in self.models:
                 return _error(404, f"The model {request.model} does not exist. There are {', '.join(self.models)}.")
-            move = self.models[request.model](request)
+            output = self.models[request.model](request)
         except Exception as error:  # a test's own model may raise anything, and the client should see what
             return _error(400, f"The scripted server could not handle the request: {error!r}")
-        match move:
+        match output:
             case str():
-                return self._write(api, request, Answer(move), len(content))
+                return self._write(api, request, Answer(output), len(content))
             case Call():
-                return self._write(api, request, Answer(calls=(move,)), len(content))
+                return self._write(api, request, Answer(calls=(output,)), len(content))
             case Answer():
-                return self._write(api, request, move, len(content))
+                return self._write(api, request, output, len(content))
             case _:
-                return move
+                return output
 
-    def _write(self, api: Api, request: Request, answer: Answer, size: int) -> Raw:
+    def _write(self, api: ServedApi, request: Request, answer: Answer, size: int) -> Raw:
         written = len(answer.text) + sum(len(str(call.arguments)) for call in answer.calls)
         tokens = (size // 4 if answer.input_tokens is None else answer.input_tokens, written // 4 + 1)
         # Reports go by this name, so the model is labelled as scripted through whichever provider it is reached.
@@ -152,8 +156,9 @@ def _encode(reply: Raw) -> bytes:
     return f"HTTP/1.1 {reply.status} Scripted\r\n{lines}\r\n".encode() + body
 
 
-async def _break_down(how: Breakdown, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    """Goes on until the client hangs up."""
+async def _break_connection(broken: Broken, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Misbehaves as `broken` says, until the client hangs up."""
+    how = broken.how
     if how == "stall":
         await reader.read()
     elif how != "drop":

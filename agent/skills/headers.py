@@ -1,4 +1,7 @@
-"""The ways of presenting a skill's body to a model, above all of naming its folder."""
+"""The headers: ways of presenting a skill's body to a model, above all of naming its folder.
+
+To add one, write a function and list it in `HEADERS`.
+"""
 
 import os
 import re
@@ -7,7 +10,7 @@ from collections.abc import Callable
 from html import escape
 from pathlib import Path
 
-from .locations import SKILLS_VARIABLE
+from .discovery import SKILLS_VARIABLE
 from .skill import Skill
 
 Header = Callable[[Skill, str, Path], str]
@@ -20,27 +23,33 @@ _RELATIVE_NOTE = "Paths in the instructions below are relative to that folder."
 
 
 def located(skill: Skill, body: str, project: Path) -> str:
+    """Names the folder, from the project, and says that paths are relative to it."""
     return f"Skill: {skill.name} (located at {_from_project(skill, project)})\n{_RELATIVE_NOTE}\n\n{body.rstrip()}"
 
 
 def none(skill: Skill, body: str, project: Path) -> str:
+    """Gives the body alone."""
     return body
 
 
 def base_directory(skill: Skill, body: str, project: Path) -> str:
+    """Names the absolute folder, as Claude Code does."""
     return f"Base directory for this skill: {skill.folder}\n\n{body}"
 
 
 def xml(skill: Skill, body: str, project: Path) -> str:
+    """Wraps the body in a `<skill>` element that names the folder."""
     location = escape(_from_project(skill, project))
     return f'<skill name="{escape(skill.name)}" location="{location}">\n{body.rstrip()}\n</skill>'
 
 
 def env(skill: Skill, body: str, project: Path) -> str:
+    """Names the folder through an environment variable."""
     return f"This skill's folder is ${SKILLS_VARIABLE}/{skill.name}\n{_RELATIVE_NOTE}\n\n{body.rstrip()}"
 
 
 def resolved(skill: Skill, body: str, project: Path) -> str:
+    """Adds no header, and rewrites each path to one of the skill's files so that it works from the project."""
     folder = _from_project(skill, project)
 
     def resolve(word: re.Match[str]) -> str:
@@ -56,7 +65,7 @@ def resolved(skill: Skill, body: str, project: Path) -> str:
 
 
 def _from_project(skill: Skill, project: Path) -> str:
-    """The folder as a command run in the project would name it."""
+    """Returns the skill's folder as a command run in the project would name it."""
     return str(skill.folder.relative_to(project) if skill.folder.is_relative_to(project) else skill.folder)
 
 

@@ -1,4 +1,4 @@
-"""One skill, read from its folder."""
+"""Loads one skill from its folder."""
 
 import os
 import re
@@ -20,12 +20,16 @@ _TOOL_RULE = r"[^\s,(]++(?:\([^()]*+\))?"  # `Bash(git add *)` is one rule
 
 @dataclass(frozen=True)
 class Plugin:
+    """A Claude Code plugin that skills belong to."""
+
     name: str
     root: Path
 
 
 @dataclass(frozen=True)
 class Skill:
+    """A loaded SKILL.md, with the fields that hosts act on."""
+
     file: Path
     """The absolute path of SKILL.md. Symlinks are kept, since a link's name is the skill's name."""
     document: Document
@@ -67,6 +71,7 @@ def is_skill_file(name: str) -> bool:
 
 
 def skill_file(folder: Path) -> Path | None:
+    """Returns the folder's SKILL.md, in any letter case, if it has one."""
     try:
         names = list(filter(is_skill_file, os.listdir(folder)))
     except OSError:
@@ -75,6 +80,7 @@ def skill_file(folder: Path) -> Path | None:
 
 
 def load_skill(folder: Path, plugin: Plugin | None = None) -> Skill:
+    """Reads the skill in `folder`. Raises `InputError`, with the fix, if it cannot be loaded."""
     file = skill_file(Path(os.path.abspath(folder)))
     if file is None and folder.is_symlink() and not os.path.exists(folder):
         raise InputError(f"links to {folder.readlink()}, which does not exist; mend or remove the link", file=folder)

@@ -1,4 +1,4 @@
-"""Glob and Grep as they run inside the sandbox, where only the standard library can be imported."""
+"""Runs Glob and Grep inside the sandbox, where only the standard library can be imported."""
 
 import glob
 import itertools

@@ -12,7 +12,7 @@ from ...agent.providers.conversation import Model
 from ...agent.providers.registry import open_model
 from ...agent.providers.settings import ModelSettings
 from ...agent.sandbox import Policy, Sandbox, require_confinement
-from ...agent.tools import WORKSPACE_TOOLS
+from ...agent.tools.workspace import WORKSPACE_TOOLS
 from ...agent.trace import ToolUse, Trace
 from ...harness.record import Record
 from ...harness.request import Request

@@ -7,8 +7,8 @@ from typing import Literal
 
 from skilltrial.errors import InputError
 
-from ...agent.skills.lint.report import lint_skill
-from ...agent.skills.slash import leading_name
+from ...agent.skills.activation import leading_name
+from ...agent.skills.lint import lint_skill
 from ...fixtures.tree import Tree
 from ..environments.policy import SkillSettings
 from ..planning import Draft, no_suite

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from skilltrial.errors import InputError
 
-from ...agent.skills.lint.finding import Finding
-from ...agent.skills.slash import leading_name
-from ...agent.tools import WORKSPACE_TOOLS
+from ...agent.skills.activation import leading_name
+from ...agent.skills.lint import Finding
+from ...agent.tools.workspace import WORKSPACE_TOOLS
 from ...fixtures.generators import Copy
 from ...fixtures.spec import parts_of, placeholders, suggest
 from ...fixtures.tree import Tree, part_at

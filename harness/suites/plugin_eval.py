@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 from skilltrial.errors import InputError
 
-from ...agent.tools import WORKSPACE_TOOLS
+from ...agent.tools.workspace import WORKSPACE_TOOLS
 from ...fixtures.spec import RelativePath, Spec
 from ...fixtures.tree import Tree, inside
 from ..checks.registry import AnyCheck

@@ -15,13 +15,13 @@ from skilltrial.agent.hosts.codex import Codex
 from skilltrial.agent.hosts.interface import Task
 from skilltrial.agent.hosts.proxy import server
 from skilltrial.agent.hosts.proxy.meter import hosted_feature, prompt_text
+from skilltrial.agent.providers.apis import api_format
+from skilltrial.agent.providers.apis.common import ContextFull, IncompleteReply
 from skilltrial.agent.providers.conversation import Conversation
-from skilltrial.agent.providers.wires import wire_for
-from skilltrial.agent.providers.wires.parts import Abandoned, ContextFull
 from skilltrial.agent.scripted.apis import BY_PATH
 from skilltrial.agent.scripted.exchange import Answer, Call
+from skilltrial.agent.skills.activation import parse_slash
 from skilltrial.agent.skills.discovery import discover
-from skilltrial.agent.skills.slash import parse_slash
 from skilltrial.agent.surrogates import without_half_pairs
 from skilltrial.agent.trace import Trace
 from skilltrial.errors import MeasurementError
@@ -65,12 +65,12 @@ randoms = st.randoms(use_true_random=True)
 @given(randoms)
 def test_a_providers_reply(api, path, random):
     reply = BY_PATH[path].write_reply(Answer("Hi.", (Call("Bash", {"command": "ls"}),)), "m", 1, (5, 5))
-    document, conversation, wire = damaged(reply, random), Conversation(""), wire_for(api)
+    document, conversation, wire = damaged(reply, random), Conversation(""), api_format(api)
     hosted_feature({"input": document}), prompt_text({"input": document})
     try:
         conversation.items.append(read := wire.read_reply(document, conversation))
         wire.read_tokens(document.get("usage"))
-    except (ValueError, Abandoned, ContextFull):
+    except (ValueError, IncompleteReply, ContextFull):
         return
     assert isinstance(read.text, str)
     assert all(isinstance(call.arguments, dict) and isinstance(call.name, str) for call in read.calls)

@@ -3,7 +3,7 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.providers.text_calls import WrittenCall, find_calls
+from skilltrial.agent.providers.text_tools import WrittenCall, find_calls
 
 TOOLS = ["Bash", "Read"]
 CALL = '{"name": "Bash", "arguments": {"command": "ls"}}'

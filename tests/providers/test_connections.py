@@ -4,7 +4,7 @@ import asyncio
 import re
 
 import pytest
-from skilltrial.agent.providers import connections
+from skilltrial.agent.providers import remote as connections
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.errors import MeasurementError

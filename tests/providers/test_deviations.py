@@ -5,9 +5,9 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from skilltrial.agent.providers.apis import api_format
+from skilltrial.agent.providers.apis.common import ContextFull, IncompleteReply
 from skilltrial.agent.providers.conversation import Conversation, Image, ToolResult, UserText
-from skilltrial.agent.providers.wires import wire_for
-from skilltrial.agent.providers.wires.parts import Abandoned, ContextFull
 from skilltrial.agent.scripted import apis
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
 from skilltrial.causes import Retry
@@ -180,11 +180,11 @@ def test_a_damaged_reply_is_read_or_turned_down(api):
     @settings(max_examples=120, derandomize=True, deadline=None, database=None)
     @given(damaged(whole).filter(lambda document: isinstance(document, dict)))
     def check(document):
-        wire = wire_for(api)
+        wire = api_format(api)
         try:
             reply = wire.read_reply(document, Conversation(""))
             tokens = wire.read_tokens(document.get("usage"))
-        except (ValueError, Abandoned, ContextFull):
+        except (ValueError, IncompleteReply, ContextFull):
             return
         assert isinstance(reply.text, str)
         assert all(call.id and isinstance(call.arguments, dict) for call in reply.calls)

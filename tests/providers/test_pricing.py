@@ -1,8 +1,8 @@
 import pytest
+from skilltrial.agent.providers.apis import api_format
 from skilltrial.agent.providers.pricing import Tokens
 from skilltrial.agent.providers.registry import estimate_cost
 from skilltrial.agent.providers.settings import ModelSettings
-from skilltrial.agent.providers.wires import wire_for
 from skilltrial.agent.scripted.exchange import Raw
 
 
@@ -16,7 +16,7 @@ from skilltrial.agent.scripted.exchange import Raw
     ],
 )
 def test_counts_mean_the_same_on_every_wire(api, usage):
-    assert wire_for(api).read_tokens(usage) == Tokens(input=100, output=7, cache_read=60)
+    assert api_format(api).read_tokens(usage) == Tokens(input=100, output=7, cache_read=60)
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,8 @@ import sys
 
 import httpx
 import pytest
-from skilltrial.agent.scripted.exchange import Call, Request, Turn
-from skilltrial.agent.scripted.follower import CANNOT
-from skilltrial.agent.scripted.models import careful, chatty, guesser, judge, literal
+from skilltrial.agent.scripted.exchange import Call, Message, Request
+from skilltrial.agent.scripted.models import CANNOT, careful, chatty, guesser, judge, literal
 from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.agent.skills.headers import HEADERS
 from skilltrial.agent.skills.skill import load_skill
@@ -18,10 +17,10 @@ CATALOG = "You have these skills:\n\n- apple: Reports the checksum of the data f
 
 def converse(model, prompt, *results, system="", tools=TOOLS):
     """The first argument of each call, and the answer."""
-    turns, asked, results = [Turn("system", system), Turn("user", prompt)], [], iter(results)
-    while isinstance(move := model(Request("m", turns, tools)), Call):
+    messages, asked, results = [Message("system", system), Message("user", prompt)], [], iter(results)
+    while isinstance(move := model(Request("m", messages, tools)), Call):
         asked.append(next(iter(move.arguments.values())))
-        turns += [Turn("assistant", "", (move,)), Turn("tool", next(results))]
+        messages += [Message("assistant", "", (move,)), Message("tool", next(results))]
     return asked, move
 
 

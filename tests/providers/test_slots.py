@@ -1,8 +1,7 @@
 import asyncio
 from contextlib import suppress
 
-from skilltrial.agent.providers.faults import RetryableError
-from skilltrial.agent.providers.slots import Slots
+from skilltrial.agent.providers.retries import ConcurrencyLimit, RetryableError
 
 
 async def widths(slots, count, fault_at=lambda number, width: None):
@@ -27,7 +26,7 @@ async def widths(slots, count, fault_at=lambda number, width: None):
 
 
 async def test_rate_limits_narrow_the_flow_and_successes_widen_it_to_the_ceiling():
-    slots = Slots(32)
+    slots = ConcurrencyLimit(32)
     limited = await widths(slots, 200, lambda _, width: "rate-limit" if width > 4 else None)
     assert max(limited[32:]) <= 6
     assert sum(width > 4 for width in limited[32:]) < 50
@@ -35,17 +34,17 @@ async def test_rate_limits_narrow_the_flow_and_successes_widen_it_to_the_ceiling
 
 
 async def test_server_errors_do_not_narrow_it():
-    seen = await widths(Slots(32), 300, lambda number, _: "server-error" if number % 3 == 0 else None)
+    seen = await widths(ConcurrencyLimit(32), 300, lambda number, _: "server-error" if number % 3 == 0 else None)
     assert max(seen[-50:]) == 32
 
 
 async def test_stray_rate_limits_hardly_narrow_it():
-    seen = await widths(Slots(32), 600, lambda number, _: "rate-limit" if number % 20 == 0 else None)
+    seen = await widths(ConcurrencyLimit(32), 600, lambda number, _: "rate-limit" if number % 20 == 0 else None)
     assert max(seen[-50:]) >= 30
 
 
 async def test_a_cancelled_request_keeps_no_slot():
-    slots = Slots(1)
+    slots = ConcurrencyLimit(1)
     async with slots.hold():
         queued, admitted = (asyncio.create_task(slots.hold().__aenter__()) for _ in range(2))
         await asyncio.sleep(0)

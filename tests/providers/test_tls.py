@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
-from skilltrial.agent.providers import connections
+from skilltrial.agent.providers import remote as connections
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.causes import Retry

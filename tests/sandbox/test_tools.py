@@ -1,5 +1,6 @@
 import pytest
-from skilltrial.agent.tools import WORKSPACE_TOOLS, ToolOutput
+from skilltrial.agent.tools.tool import ToolOutput
+from skilltrial.agent.tools.workspace import WORKSPACE_TOOLS
 
 
 @pytest.fixture

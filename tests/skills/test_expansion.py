@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.skills.arguments import split_arguments, substitute
-from skilltrial.agent.skills.injection import INJECTION
+from skilltrial.agent.skills.expansion import INJECTION, split_arguments, substitute
 
 # What Claude Code 2.1.358 sent to a loopback server for `claude -p "/s ARGUMENTS"`. Null: it sent nothing.
 CAPTURED = Path(__file__).with_name("claude_code_expansions.jsonl").read_text(encoding="utf-8").splitlines()

@@ -1,6 +1,6 @@
 import pytest
+from skilltrial.agent.skills.discovery import LOCATIONS
 from skilltrial.agent.skills.headers import HEADERS
-from skilltrial.agent.skills.locations import LOCATIONS
 
 BODY = "Run `scripts/sum.sh` now."
 FILES = {"scripts/sum.sh": "#!/bin/sh\necho 42\n", "data.txt": "", "references/a.md": ""}

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from skilltrial.agent.skills.lint.report import lint_skill
+from skilltrial.agent.skills.lint import lint_skill
 from skilltrial.cli.lint import lint
 from skilltrial.errors import InputError
 

@@ -4,9 +4,8 @@ import os
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.skills.discovery import discover, find_skill_folders
+from skilltrial.agent.skills.discovery import discover, find_skill_folders, usual_skills_dirs
 from skilltrial.agent.skills.frontmatter import FrontmatterError, parse_document
-from skilltrial.agent.skills.locations import usual_skills_dirs
 from skilltrial.agent.skills.skill import load_skill
 from skilltrial.errors import InputError
 

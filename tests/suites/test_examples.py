@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from skilltrial.agent.skills.locations import LOCATIONS
+from skilltrial.agent.skills.discovery import LOCATIONS
 from skilltrial.harness.skills.targets import EXAMPLES
 
 

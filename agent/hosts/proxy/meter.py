@@ -17,8 +17,8 @@ from skilltrial.errors import MeasurementError
 
 from ...providers.conversation import Conversation
 from ...providers.endpoint import PATHS
-from ...providers.faults import PromptFiltered
 from ...providers.remote import RemoteModel
+from ...providers.retries import PromptFiltered
 from ...providers.settings import Api
 from ...surrogates import without_half_pairs
 from ...trace import Ending, Trace

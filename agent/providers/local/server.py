@@ -1,5 +1,5 @@
 # pyright: reportMissingImports=false
-"""The child process: reports one line of JSON, then serves until its standard input closes."""
+"""Serves one model with llama.cpp, as a child process: prints one line of JSON, then runs until its input closes."""
 
 import json
 import os
@@ -17,15 +17,15 @@ from .weights import find_weights
 
 _ERRORS_ONLY = 1
 _PROMPT_CACHE_MIB = 4096
-"""Room for the 16 conversations that take turns by default, at a small model's size."""
+"""Room for the 16 conversations that are interleaved by default, at a small model's size."""
 
 
-def main(source: str, slots: int, context: int) -> None:
+def main(source: str, concurrency: int, context: int) -> None:
     threading.Thread(target=_exit_with_parent).start()
     report = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever the libraries print stays out of the report
     try:
-        server = _start(find_weights(source), slots, context)
+        server = _start(find_weights(source), concurrency, context)
         print(json.dumps({"settings": _settings(server.listening_address)}), file=report, flush=True)
     except MeasurementError as error:
         print(json.dumps({"cause": error.cause, "problem": error.message}), file=report, flush=True)
@@ -33,22 +33,22 @@ def main(source: str, slots: int, context: int) -> None:
 
 
 def _exit_with_parent() -> NoReturn:
-    """The pipe closes however the parent ends, SIGKILL included."""
+    """Exits when standard input closes, which it does however the parent ends, SIGKILL included."""
     while os.read(0, 1):
         pass
     os._exit(0)
 
 
-def _start(weights: Path, slots: int, context: int) -> Any:
+def _start(weights: Path, concurrency: int, context: int) -> Any:
     params = xllamacpp.CommonParams()
     params.model.path = str(weights)
     params.model_alias = {weights.stem}
     params.hostnames, params.port = ["127.0.0.1"], 0
-    params.n_parallel, params.n_ctx = slots, slots * context
+    params.n_parallel, params.n_ctx = concurrency, concurrency * context
     params.n_predict = context // 2  # so a reply that never ends is the model's failure, not a full context
     params.verbosity = _ERRORS_ONLY
     params.ui = params.endpoint_slots = False
-    # Cells take turns, so the best match for a prompt is in the cache and seldom in the slot that ran last.
+    # Cells are interleaved, so a prompt's best match is in the cache, and seldom in the llama.cpp slot that ran last.
     params.slot_prompt_similarity = 0
     params.cache_ram_mib = _PROMPT_CACHE_MIB
     try:
@@ -60,7 +60,7 @@ def _start(weights: Path, slots: int, context: int) -> Any:
 
 
 def _settings(url: str) -> dict[str, Any]:
-    """What the server settled on, which overrides what was asked for."""
+    """Asks the server for the settings that it chose, which override those that were asked for."""
     served = httpx.get(f"{url}/props", trust_env=False, timeout=None).json()
     settings = {"base_url": f"{url}/v1", "context_window": served["default_generation_settings"]["n_ctx"]}
     abilities = served["chat_template_caps"]

@@ -1,4 +1,4 @@
-"""OpenAI's Responses API, with nothing kept on the server."""
+"""Writes and reads OpenAI's Responses API, with nothing kept on the server."""
 
 import json
 from typing import Any
@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from ..conversation import Conversation, Reply, ToolResult, UserText
 from ..pricing import Tokens
-from .parts import Abandoned, Count, data_url, read_calls
+from .common import Count, IncompleteReply, data_url, read_calls
 
 
 class _Part(BaseModel):
@@ -70,7 +70,7 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
     response = _Response.model_validate(document)
     cut_by = response.incomplete_details.reason if response.incomplete_details else None
     if response.status not in (None, "completed") and cut_by not in ("max_output_tokens", "content_filter"):
-        raise Abandoned
+        raise IncompleteReply
 
     messages = [item for item in response.output if item.type == "message"]
     answers = [message for message in messages if message.phase != "commentary"] or messages

@@ -1,4 +1,4 @@
-"""Chat Completions, as OpenAI defined it and as other servers bend it."""
+"""Writes and reads Chat Completions, as OpenAI defined it and as other servers vary it."""
 
 import itertools
 import json
@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from ..conversation import Conversation, Reply, ToolCall, ToolResult, UserText
 from ..pricing import Tokens
-from .parts import Abandoned, Count, data_url, read_calls
+from .common import Count, IncompleteReply, data_url, read_calls
 
 
 class _Function(BaseModel):
@@ -81,10 +81,10 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
     message = choice.message or _Message()
     filtered = choice.finish_reason == "content_filter"
     if choice.error or choice.finish_reason in ("error", "abort", "insufficient_system_resource"):
-        raise Abandoned
+        raise IncompleteReply
     empty = not (filtered or message.content or message.refusal or message.tool_calls)
     if empty and (choice.message is None or choice.finish_reason in (None, "tool_calls")):
-        raise Abandoned
+        raise IncompleteReply
 
     # finish_reason is no guide to whether there are calls: some servers say "stop" beside them.
     listed = [(call.id, call.function.name or "", call.function.arguments) for call in message.tool_calls or ()]
@@ -111,6 +111,7 @@ def read_tokens(usage: Any) -> Tokens:
 
 
 def _text_of(message: _Message) -> str:
+    """Returns a message's text, without the model's reasoning."""
     content = message.content or ""
     text = content if isinstance(content, str) else "".join(part.text for part in content if part.type == "text")
     # A server without a reasoning parser leaves thoughts in the text. Some templates write the opening tag themselves.
@@ -121,7 +122,10 @@ def _text_of(message: _Message) -> str:
 
 
 def _for_replay(message: dict[str, Any], calls: tuple[ToolCall, ...]) -> dict[str, Any]:
-    """Keeps every field, as reasoning and signatures must come back, and mends only what a server would reject."""
+    """Returns the message to send back in later requests, mending only what a server would reject.
+
+    Every field is kept, as reasoning and signatures must come back.
+    """
     mended: dict[str, Any] = message | {"role": "assistant"}
     originals = mended.pop("tool_calls", None) or []
     if not calls:

@@ -1,4 +1,4 @@
-"""What the wire formats share."""
+"""Helpers that the API formats share: for token counts, tool calls, images and unfinished replies."""
 
 import base64
 import itertools
@@ -14,7 +14,7 @@ Count = Annotated[int, BeforeValidator(lambda count: count or 0), Field(ge=0, le
 """A number of tokens, which servers may give as null."""
 
 
-class Abandoned(Exception):
+class IncompleteReply(Exception):
     """The server answered 200, but the reply holds an error or stops short."""
 
 

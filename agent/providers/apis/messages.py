@@ -1,4 +1,4 @@
-"""Anthropic's Messages API."""
+"""Writes and reads Anthropic's Messages API."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from ..conversation import Conversation, Reply, ToolResult, UserText
 from ..pricing import Tokens
-from .parts import Abandoned, ContextFull, Count, encoded, read_calls
+from .common import ContextFull, Count, IncompleteReply, encoded, read_calls
 
 MAX_TOKENS = 16_000
 """The API wants a limit. This one leaves room to think, and is short enough to need no streaming."""
@@ -64,7 +64,7 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
     if message.stop_reason == "model_context_window_exceeded":
         raise ContextFull
     if message.stop_reason == "pause_turn" or not (message.stop_reason or message.content):
-        raise Abandoned
+        raise IncompleteReply
     text = "".join(block.text for block in message.content if block.type == "text")
     if message.stop_reason == "refusal":
         return Reply(text, stop="refused")
@@ -101,5 +101,5 @@ def _blocks_of(item: UserText | Reply | ToolResult) -> list[dict[str, Any]]:
 
 
 def _text_blocks(text: str) -> list[dict[str, Any]]:
-    """The API rejects a blank text block."""
+    """Wraps text in a block, or in none if it is blank, as the API rejects a blank one."""
     return [{"type": "text", "text": text}] if text.strip() else []

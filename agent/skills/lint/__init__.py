@@ -1,1 +1,0 @@
-"""What stops a skill from loading, and what will bite once it has."""
