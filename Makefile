@@ -75,4 +75,4 @@ bench-local: .venv/.local .tools/checksum
 	$(BIN)/skilltrial run .tools/checksum --config benchmarks/local_models.yaml --header all --trials 20 --seed 1 --direct
 
 test-local: .venv/.local
-	$(BIN)/pytest -m local_model tests/local
+	$(BIN)/pytest -m local_model tests/agent/providers/test_local.py

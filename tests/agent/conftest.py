@@ -1,7 +1,12 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from skilltrial.agent.hosts import embedded
+from skilltrial.agent.hosts.interface import Task
+from skilltrial.agent.providers.conversation import Reply, ToolCall
 from skilltrial.agent.sandbox import Policy, open_sandbox
+from skilltrial.agent.trace import Trace
 
 
 @pytest.fixture
@@ -37,3 +42,65 @@ def is_running():
             return False
 
     return check
+
+
+def _write_skill(skills_dir, name, body="Do the thing.", fields="", *, description="Does a thing.", files=None):
+    folder = skills_dir / name
+    text = f"---\nname: {name}\ndescription: {description}\n{fields}---\n{body}"
+    for path, content in {"SKILL.md": text, **(files or {})}.items():
+        file = folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode())
+        file.chmod(0o755 if content.startswith("#!") else 0o644)
+    return folder
+
+
+@pytest.fixture
+def write_skill():
+    return _write_skill
+
+
+class Playback:
+    """A model that makes the given moves in order, then repeats the last. A move is text, a call or a Reply."""
+
+    name = "playback"
+
+    def __init__(self, moves):
+        self.moves = moves
+        self.seen = []
+
+    async def reply(self, conversation):
+        move = self.moves[min(len(self.seen), len(self.moves) - 1)]
+        self.seen.append(replace(conversation, items=list(conversation.items)))
+        if isinstance(move, Exception):
+            raise move
+        if callable(move):
+            return await move(conversation)
+        if isinstance(move, tuple):
+            return Reply("", (ToolCall(f"call{len(self.seen)}", *move),))
+        return Reply(move) if isinstance(move, str) else move
+
+
+class Agent:
+    """The embedded host in a real sandbox."""
+
+    def __init__(self, sandbox):
+        self.sandbox = sandbox
+        self.skills_dir = sandbox.project / ".claude/skills"
+
+    def install(self, *args, **kwargs):
+        return _write_skill(self.skills_dir, *args, **kwargs)
+
+    async def run(self, prompt, *moves, **options):
+        self.model, self.trace = Playback(moves or ["Done."]), Trace()
+        await embedded.run(Task(prompt, (self.skills_dir,), **options), self.model, self.sandbox, self.trace)
+        return self.trace
+
+    def said(self, role):
+        return [step.text for step in self.trace.steps if step.kind == "message" and step.role == role]
+
+
+@pytest.fixture
+async def agent():
+    async with open_sandbox(Policy()) as sandbox:
+        yield Agent(sandbox)

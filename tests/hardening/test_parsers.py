@@ -65,16 +65,16 @@ randoms = st.randoms(use_true_random=True)
 @given(randoms)
 def test_a_providers_reply(api, path, random):
     reply = BY_PATH[path].write_reply(Answer("Hi.", (Call("Bash", {"command": "ls"}),)), "m", 1, (5, 5))
-    document, conversation, wire = damaged(reply, random), Conversation(""), api_format(api)
+    document, conversation, reader = damaged(reply, random), Conversation(""), api_format(api)
     hosted_feature({"input": document}), prompt_text({"input": document})
     try:
-        conversation.items.append(read := wire.read_reply(document, conversation))
-        wire.read_tokens(document.get("usage"))
+        conversation.items.append(read := reader.read_reply(document, conversation))
+        reader.read_tokens(document.get("usage"))
     except (ValueError, IncompleteReply, ContextFull):
         return
     assert isinstance(read.text, str)
     assert all(isinstance(call.arguments, dict) and isinstance(call.name, str) for call in read.calls)
-    assert json.dumps(wire.write_request(conversation))
+    assert json.dumps(reader.write_request(conversation))
 
 
 @pytest.mark.filterwarnings("error")

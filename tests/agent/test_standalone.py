@@ -155,7 +155,7 @@ def test_stacking(program, write_skill):
     for name, token in {"atlas": "mango", "beacon": "lychee", "cinder": "guava"}.items():
         write_skill(program.skills, name, f"Say: {token}-$ARGUMENTS")
     assert program.answer("/atlas /cinder 4127", say_what_is_asked) == "mango-4127\nguava-4127"
-    assert [turn.role for turn in program.server.requests[0].turns] == ["system", "user", "user"]
+    assert [message.role for message in program.server.requests[0].turns] == ["system", "user", "user"]
 
 
 @pytest.mark.parametrize("personal", [False, True])

@@ -1,10 +1,12 @@
 import asyncio
 import time
+from contextlib import suppress
 from email.utils import formatdate
 
 import pytest
 from skilltrial.agent.providers import retries
 from skilltrial.agent.providers.registry import open_model
+from skilltrial.agent.providers.retries import ConcurrencyLimit, RetryableError
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.agent.scripted.exchange import Broken, Raw
 from skilltrial.agent.scripted.server import ScriptedServer
@@ -16,7 +18,7 @@ def error(status, message="Sorry.", headers=None, **fields):
     return Raw(status, {"error": {"message": message, **fields}}, headers or {})
 
 
-PASSING = {
+TEMPORARY = {
     **{str(status): error(status) for status in (408, 409, 429, 500, 503, 529)},
     "page": Raw(502, "<html>Bad gateway</html>"),
     "array": Raw(429, [{"error": {"message": "You exceeded your current quota"}}]),
@@ -36,9 +38,9 @@ PASSING = {
 }
 
 
-@pytest.mark.parametrize("fault", PASSING)
-async def test_a_passing_fault_is_retried(connect, conversation, fault):
-    model, server = await connect(PASSING[fault], "42")
+@pytest.mark.parametrize("failure", TEMPORARY)
+async def test_a_temporary_error_is_retried(connect, conversation, failure):
+    model, server = await connect(TEMPORARY[failure], "42")
     assert (await model.reply(conversation)).text == "42"
     assert len(server.requests) == 2
 
@@ -76,7 +78,7 @@ async def test_a_passing_fault_is_retried(connect, conversation, fault):
         (error(429, headers={"retry-after": formatdate(time.time() + 7200)}), Retry.AT_END, "rate-limit"),
     ],
 )
-async def test_a_lasting_fault_is_named_and_not_retried(connect, conversation, reply, retry, cause):
+async def test_a_lasting_error_is_named_and_not_retried(connect, conversation, reply, retry, cause):
     model, server = await connect(reply, "42")
     with pytest.raises(MeasurementError) as raised:
         await model.reply(conversation)
@@ -107,7 +109,7 @@ async def test_retries_end(connect, conversation):
     assert len(server.requests) == retries.ATTEMPTS
 
 
-async def test_a_long_outage_stops_the_model(connect, conversation):
+async def test_a_long_failure_stops_the_model(connect, conversation):
     model, _ = await connect(error(429), retry_deadline=0.02)
     with pytest.raises(MeasurementError):
         await model.reply(conversation)
@@ -157,3 +159,52 @@ async def test_an_api_that_the_server_lacks_does_not_stop_the_model(connect, con
     with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="not served"):
         await model.relay("messages", b'{"model": "m", "messages": []}', {}, str)
     assert (await model.reply(conversation)).text == "42"
+
+
+async def widths(limit, count, error_at=lambda number, width: None):
+    """How many requests were in flight as each one began."""
+    seen, in_flight = [], 0
+
+    async def request(number):
+        nonlocal in_flight
+        with suppress(RetryableError):
+            async with limit.hold():
+                seen.append(in_flight + 1)
+                cause = error_at(number, in_flight + 1)
+                in_flight += 1
+                for _ in range(1 if cause else 20):
+                    await asyncio.sleep(0)
+                in_flight -= 1
+                if cause:
+                    raise RetryableError(cause, "")
+
+    await asyncio.gather(*map(request, range(count)))
+    return seen
+
+
+async def test_rate_limits_narrow_the_flow_and_successes_widen_it_to_the_ceiling():
+    limit = ConcurrencyLimit(32)
+    limited = await widths(limit, 200, lambda _, width: "rate-limit" if width > 4 else None)
+    assert max(limited[32:]) <= 6
+    assert sum(width > 4 for width in limited[32:]) < 50
+    assert max(await widths(limit, 400)) == 32
+
+
+async def test_server_errors_do_not_narrow_it():
+    seen = await widths(ConcurrencyLimit(32), 300, lambda number, _: "server-error" if number % 3 == 0 else None)
+    assert max(seen[-50:]) == 32
+
+
+async def test_stray_rate_limits_hardly_narrow_it():
+    seen = await widths(ConcurrencyLimit(32), 600, lambda number, _: "rate-limit" if number % 20 == 0 else None)
+    assert max(seen[-50:]) >= 30
+
+
+async def test_a_cancelled_request_holds_no_place():
+    limit = ConcurrencyLimit(1)
+    async with limit.hold():
+        queued, admitted = (asyncio.create_task(limit.hold().__aenter__()) for _ in range(2))
+        await asyncio.sleep(0)
+        queued.cancel()
+    admitted.cancel()
+    assert await asyncio.wait_for(widths(limit, 2), 5) == [1, 1]

@@ -1,17 +1,100 @@
-"""Replies as real servers are documented or reported to send them."""
+"""Each API against the official SDKs' types, and against what real servers are documented or reported to send."""
 
 import json
+from collections.abc import Iterator
 
+import anthropic
+import httpx
+import openai
 import pytest
+from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from openai.types.chat import ChatCompletion
+from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+from openai.types.responses import Response
+from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
+from pydantic import TypeAdapter
 from skilltrial.agent.providers.apis import api_format
 from skilltrial.agent.providers.apis.common import ContextFull, IncompleteReply
 from skilltrial.agent.providers.conversation import Conversation, Image, ToolResult, UserText
+from skilltrial.agent.providers.endpoint import PATHS
 from skilltrial.agent.scripted import apis
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
+from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.causes import Retry
 from skilltrial.errors import MeasurementError
+
+SDK_TYPES = {
+    "chat": (CompletionCreateParamsNonStreaming, ChatCompletion),
+    "messages": (MessageCreateParamsNonStreaming, anthropic.types.Message),
+    "responses": (ResponseCreateParamsNonStreaming, Response),
+}
+CALLS = (Call("Bash", {"command": "ls é"}), Call("Bash", {"command": "pwd"}))
+HELLO = [{"role": "user", "content": "Hello"}]
+
+
+def exhausted(value):
+    """The SDKs declare iterables, which pydantic checks only as they are read."""
+    if isinstance(value, dict):
+        return {key: exhausted(item) for key, item in value.items()}
+    return [exhausted(item) for item in value] if isinstance(value, list | Iterator) else value
+
+
+@pytest.mark.parametrize("api", SDK_TYPES)
+async def test_a_whole_conversation_fits_the_sdk_types(connect, conversation, api):
+    model, server = await connect(Answer("Looking.", CALLS), "Done.", api=api, images=True)
+    first = await model.reply(conversation)
+    conversation.items += [
+        first,
+        ToolResult(first.calls[0].id, "a.png", images=(Image("image/png", b"\x89PNG"),)),
+        ToolResult(first.calls[1].id, "denied", failed=True),
+    ]
+    conversation.items += [await model.reply(conversation), UserText("Thanks.")]
+    last = await model.reply(conversation)
+
+    assert (first.text, [Call(call.name, call.arguments) for call in first.calls]) == ("Looking.", list(CALLS))
+    assert (last.text, last.model_version) == ("Done.", "scripted/m")
+    request = server.requests[-1]
+    assert [result.text for result in request.results] == ["a.png", "denied"]
+    assert sum(message.images for message in request.turns) == 1
+    assert (request.text("system"), request.tools) == ("Be brief.", {"Bash": ["command"]})
+    assert "temperature" not in request.body
+
+    request_type, reply_type = SDK_TYPES[api]
+    adapter = TypeAdapter(request_type)
+    # Validation drops a key that the type lacks, so equality shows that there is none.
+    assert exhausted(adapter.validate_python(request.body)) == request.body
+    server.models["m"] = lambda _: Answer("Looking.", CALLS)
+    async with httpx.AsyncClient(trust_env=False) as client:
+        reply_type.model_validate((await client.post(server.url + PATHS[api], json=request.body)).json())
+
+
+@pytest.mark.parametrize("api", SDK_TYPES)
+@pytest.mark.parametrize("stop", ["complete", "refused", "output-limit"])
+async def test_the_reason_for_stopping_survives(connect, conversation, api, stop):
+    model, _ = await connect(Answer("Some", stop=stop), api=api)
+    assert (await model.reply(conversation)).stop == stop
+
+
+async def test_the_sdks_read_the_scripted_streams(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    async with ScriptedServer({"m": lambda _: Answer("Looking.", CALLS)}) as server:
+        async with (
+            anthropic.AsyncAnthropic(base_url=server.url.removesuffix("/v1"), api_key="none") as client,
+            client.messages.stream(model="m", max_tokens=9, messages=HELLO) as stream,
+        ):
+            text, *uses = (await stream.get_final_message()).content
+        async with openai.AsyncOpenAI(base_url=server.url, api_key="none") as client:
+            events = [event async for event in await client.responses.create(model="m", input="Hello", stream=True)]
+            chunks = [c async for c in await client.chat.completions.create(model="m", messages=HELLO, stream=True)]
+
+    expected = [call.arguments for call in CALLS]
+    assert (text.text, [use.input for use in uses]) == ("Looking.", expected)
+    done = [event.item for event in events if event.type == "response.output_item.done"]
+    assert [json.loads(item.arguments) for item in done[1:]] == expected
+    assert (events[-1].type, events[-1].response.output_text) == ("response.completed", "Looking.")
+    assert [json.loads(call.function.arguments) for call in chunks[0].choices[0].delta.tool_calls] == expected
 
 
 def completion(finish_reason="stop", beside=None, **message):
@@ -175,20 +258,21 @@ def damaged(value):
 
 @pytest.mark.parametrize("api", ["chat", "messages", "responses"])
 def test_a_damaged_reply_is_read_or_turned_down(api):
-    whole = getattr(apis, api).write_reply(Answer("Hi", (Call("Bash", {"command": "ls"}),)), "m", 1, (9, 9))
+    served = apis.BY_PATH[PATHS[api].rpartition("/")[2]]
+    whole = served.write_reply(Answer("Hi", (Call("Bash", {"command": "ls"}),)), "m", 1, (9, 9))
 
     @settings(max_examples=120, derandomize=True, deadline=None, database=None)
     @given(damaged(whole).filter(lambda document: isinstance(document, dict)))
     def check(document):
-        wire = api_format(api)
+        reader = api_format(api)
         try:
-            reply = wire.read_reply(document, Conversation(""))
-            tokens = wire.read_tokens(document.get("usage"))
+            reply = reader.read_reply(document, Conversation(""))
+            tokens = reader.read_tokens(document.get("usage"))
         except (ValueError, IncompleteReply, ContextFull):
             return
         assert isinstance(reply.text, str)
         assert all(call.id and isinstance(call.arguments, dict) for call in reply.calls)
         assert min(tokens.input, tokens.output) >= 0
-        json.dumps(wire.write_request(Conversation("", (), [UserText("Hi"), reply])))
+        json.dumps(reader.write_request(Conversation("", (), [UserText("Hi"), reply])))
 
     check()

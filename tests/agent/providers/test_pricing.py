@@ -15,7 +15,7 @@ from skilltrial.agent.scripted.exchange import Raw
         ("responses", {"input_tokens": 100, "output_tokens": 7, "input_tokens_details": {"cached_tokens": 60}}),
     ],
 )
-def test_counts_mean_the_same_on_every_wire(api, usage):
+def test_counts_mean_the_same_in_every_api(api, usage):
     assert api_format(api).read_tokens(usage) == Tokens(input=100, output=7, cache_read=60)
 
 

@@ -7,8 +7,8 @@ from skilltrial.causes import Retry
 from skilltrial.errors import MeasurementError
 
 
-def tokens_in(turns):
-    return 20 + sum(len(turn.text.split()) for turn in turns)
+def tokens_in(messages):
+    return 20 + sum(len(message.text.split()) for message in messages)
 
 
 def keeping(window):

@@ -1,12 +1,9 @@
 import json
 import subprocess
-import sys
 
-import httpx
 import pytest
 from skilltrial.agent.scripted.exchange import Call, Message, Request
 from skilltrial.agent.scripted.models import CANNOT, careful, chatty, guesser, judge, literal
-from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.agent.skills.headers import HEADERS
 from skilltrial.agent.skills.skill import load_skill
 
@@ -88,21 +85,3 @@ def test_the_judge_goes_by_word_overlap_and_says_so(response, holds):
     _, verdict = converse(judge, f"<rubric>States the total revenue</rubric><response>{response}</response>")
     assert json.loads(verdict)["holds"] is holds
     assert "Scripted" in json.loads(verdict)["evidence"]
-
-
-def ask(url):
-    body = {"model": "careful", "messages": [{"role": "user", "content": 'Reply with "pong"'}]}
-    return httpx.post(f"{url}/chat/completions", json=body, trust_env=False).json()["choices"][0]["message"]["content"]
-
-
-def test_the_server_runs_in_a_thread():
-    with ScriptedServer().in_thread() as server:
-        assert ask(server.url) == "pong"
-
-
-def test_the_server_runs_as_a_program():
-    with subprocess.Popen([sys.executable, "-m", "skilltrial.agent.scripted"], stdout=subprocess.PIPE) as program:
-        try:
-            assert ask(program.stdout.readline().decode().strip()) == "pong"
-        finally:
-            program.terminate()
