@@ -5,12 +5,9 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.scripted.exchange import Call
 from skilltrial.errors import InputError
 from skilltrial.fixtures.tree import File
-from skilltrial.harness.checks.patterns import find
 from skilltrial.harness.suites.loading import load_suite
-from skilltrial.harness.suites.plugin_eval import python_pattern
 
 ENTRY = {"id": 1, "prompt": "Fix main.py, as evals.json says", "expected_output": "A fix", "assertions": ["Is polite"]}
 
@@ -76,7 +73,7 @@ def test_adding_an_entry_leaves_the_others_as_they_were():
     assert not any(case.uses_file("evals.json") for case in before.values())
 
 
-def test_whatever_is_not_honoured_is_named():
+def test_whatever_is_left_out_is_named():
     entries = [
         ENTRY | {"asertions": ["x"], "acceptable_skills": ["other"], "expectations": [{"type": "exit", "value": 0}]},
         {"id": 2, "prompt": "Nothing to check"},
@@ -149,71 +146,6 @@ async def test_inputs_reach_the_agent_and_its_work_reaches_the_judge(attempt, im
     assert "alpha\nbeta\ngamma" in record.checks[0].actual
     missing = await attempt(imported(files), "Done")
     assert missing.outcome == "error" and "assets/c.txt" in missing.detail
-
-
-CASE_FOLDER = {
-    "group/notes/case.yaml": """
-schema_version: "1.1"
-name: notes
-runs: 3
-context: {scaffold_script: fixture.sh, add_dirs: [resources]}
-execution: {prompt: Overruled, env: {EVAL_SIZE: 3}}
-graders:
-  - {type: tool_used, name: fired, tool: Skill, input_match: '"skill"\\s*:\\s*"(?:[\\w-]+:)?demo"'}
-  - {type: tool_order, name: order, before: Skill, after: {tool: Bash, input_match: NOTES}}
-  - {type: file_exists, name: wrote, path: "**/NOTES.md", weight: 2}
-  - {type: file_exists, name: inputs-are-not-created, path: "*.txt", exists: false}
-  - {type: regex, name: one, target: {source: file, path: NOTES.md}, pattern: '^- seed3$', flags: m, match: "count:1"}
-  - {type: tool_used, name: web, tool: WebFetch}
-  - {type: llm, name: mocked, focus: mock_calls, criteria: Posts}
-""",
-    "group/notes/prompt.md": "---\r\nmax_turns: 5\r\n---\r\n\r\nWrite the notes.\r\n",
-    "group/notes/fixture.sh": 'cp "$(dirname "$0")/resources/seed" seed.txt',
-    "group/notes/resources/seed": "seed",
-    "group/notes/resources/prompt.md": "Data, and not a case.",
-    "group/notes/graders/README.md": "Not a grader.",
-    "group/notes/graders/sorry.md": "---\ntype: regex\nflags: i\nmatch: not_contains\n---\nSORRY\n",
-    "group/notes/graders/told.md": "---\ntype: llm\narm: with-only\n---\nNotes written\n",
-    "resumed/case.yaml": "name: resumed\ncontext: {history_file: h.jsonl}\nexecution: {prompt: More}",
-}
-
-
-async def test_a_plugin_eval_case_is_graded_as_its_graders_say(attempt, imported):
-    snapshot = imported(CASE_FOLDER)
-    [case] = snapshot.suite.cases.values()
-    assert (case.name, case.prompt, case.max_turns) == ("notes", "Write the notes.", 5)
-    for name in ("'runs'", "'web'", "'mocked'", "history_file"):
-        assert name in " ".join(snapshot.suite.warnings)
-    write = '$ echo "- $(cat seed.txt)$EVAL_SIZE" > NOTES.md; ls -A . "$TMPDIR"'
-    good = await attempt(snapshot, Call("Skill", {"name": "demo"}), write, "Notes written")
-    assert (good.outcome, len(good.checks)) == ("pass", 7), good.detail
-    assert "scaffold" not in good.trace.tool_uses[-1].output
-    assert [check.label for check in good.checks if check.needs_skill] == ["fired", "order", "told"]
-    bad = await attempt(snapshot, "$ touch new.txt", "Sorry")
-    assert [check.held for check in bad.checks] == [False] * 7
-
-
-def test_a_mistyped_grader_key_gives_its_line():
-    with pytest.raises(InputError, match=r"graders/a\.md:3: unknown key 'patern'\. Did you mean 'pattern'"):
-        suite_of({"one/prompt.md": "Go", "one/graders/a.md": "---\ntype: regex\npatern: x\n---\n"})
-
-
-@pytest.mark.parametrize(
-    ("pattern", "flags", "text", "found"),
-    [
-        ("a$", "", "a\n", False),
-        ("a$", "m", "a\nb", True),
-        (r"[$]\$", "", "$$", True),
-        (r"\d|[\w]", "", "٣", False),
-        (r"\bcaf\b", "", "café", True),
-        ("a[^]b", "", "a\nb", True),
-        (r"(?<x>a)\k<x>", "gi", "aA", True),
-        (r"\u{1F600}", "u", "😀", True),
-        ("b", "y", "ab", False),
-    ],
-)
-def test_patterns_mean_what_they_do_in_javascript(pattern, flags, text, found):
-    assert bool(find(python_pattern(pattern, flags), text)) == found
 
 
 def test_a_trigger_set_outside_evals_is_named():

@@ -1,6 +1,5 @@
 import json
 import runpy
-import shutil
 from pathlib import Path
 
 import jsonschema
@@ -8,11 +7,10 @@ import pytest
 import yaml
 from skilltrial.errors import InputError
 from skilltrial.fixtures.tree import File
-from skilltrial.harness.skills.suite_lint import lint_suite
 from skilltrial.harness.skills.targets import EXAMPLES
 from skilltrial.harness.suites.loading import load_suite
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[3] / "docs"
 CHECK = "\nexpect: [equals: x]"
 
 
@@ -78,17 +76,6 @@ def test_labels_are_the_checks_as_written(load_case):
     assert [check.title for check in case.expect] == titles
 
 
-@pytest.mark.parametrize(
-    ("case", "siblings"),
-    [("trigger: false", ["a", "b"]), ("siblings: [b], expect: [equals: x]", ["b"]), ("expect: [equals: x]", [])],
-)
-def test_a_snapshot_holds_the_siblings_that_its_cases_install(apple, example, case, siblings):
-    for name in "ab":
-        shutil.copytree(apple, apple.with_name(name))
-    (apple / "evals/trials.yaml").write_text(f"cases: [{{name: one, prompt: hi, {case}}}]")
-    assert list(example(str(apple)).siblings) == siblings
-
-
 def test_the_published_schema_is_current_and_fits_the_examples():
     published = json.loads((DOCS / "trials.schema.json").read_text())
     assert published == runpy.run_path(str(DOCS / "write_schema.py"))["trials_schema"](), "run `make docs`"
@@ -96,37 +83,3 @@ def test_the_published_schema_is_current_and_fits_the_examples():
     for path in EXAMPLES.glob("*/*/evals/trials.yaml"):
         validator.validate(yaml.safe_load(path.read_bytes()))
     assert not validator.is_valid({"cases": [{"name": "a", "prompt": "p", "expect": [{"equal": "x"}]}]})
-
-
-@pytest.mark.parametrize(
-    ("case", "rule", "words"),
-    [
-        ("prompt: /demo\n  expect: [equals: kumquat]", "answer-leak", "references/notes.md"),
-        ("prompt: Say 4127\n  expect: [number: 4127]", "answer-leak", "the prompt"),
-        ("prompt: /demo {{v}}\n  vars: {v: {generate: word}}\n  expect: [contains: '{{v}}']", "answer-leak", "prompt"),
-        ("prompt: /demo\n  expect: [script_ran: scripts/gone.sh]", "unknown-script", "gone.sh"),
-        ("prompt: /demo\n  expect: [not: {tool_used: Wrtie}]", "unknown-tool", "'Write'"),
-        ("prompt: /dmeo\n  expect: [equals: other]", "unknown-skill", "/demo"),
-        ("prompt: /demo\n  siblings: [pear]\n  expect: [equals: other]", "unknown-sibling", "pear"),
-        ("prompt: /demo\n  expect: [equals: '{{v}}']", "unknown-variable", "{{v}}"),
-        ("prompt: /demo\n  expct: []", "suite-invalid", "'expect'"),
-    ],
-)
-def test_lint(tmp_path, case, rule, words):
-    files = {
-        "SKILL.md": "Go.",
-        "references/notes.md": "A kumquat.",
-        "evals/trials.yaml": f"cases:\n- name: a\n  {case}",
-    }
-    for path, text in files.items():
-        (tmp_path / "demo" / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "demo" / path).write_text(text)
-    [finding] = lint_suite(tmp_path / "demo")
-    assert finding.rule == rule
-    assert words in finding.message
-    if rule == "suite-invalid":
-        assert (finding.severity, finding.file, finding.line) == ("error", "evals/trials.yaml", 4)
-
-
-def test_the_examples_lint_clean():
-    assert [finding for folder in EXAMPLES.glob("*/*") for finding in lint_suite(folder)] == []

@@ -6,7 +6,6 @@ from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.agent.sandbox import Policy
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.scripted.server import ScriptedServer
-from skilltrial.fixtures.fixture import Fixture
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.record import Cell, PlannedTrial
 from skilltrial.harness.skills.snapshot import Snapshot, SnapshotReader
@@ -44,17 +43,6 @@ def in_order(moves):
 @pytest.fixture
 def load_case():
     return lambda case, evals=None: load_suite("demo", suite_files(case, evals), {}, "demo").cases["case"]
-
-
-@pytest.fixture
-def generate(load_case):
-    async def generated(case, *, seed=1, number=1, evals=None):
-        fixture = Fixture((seed, "demo", "case", number), call_python=None)
-        case = textwrap.dedent(case)
-        await load_case(f"{case}\nexpect: [equals: x]", evals).generate(fixture, as_tree(evals or {}))
-        return fixture
-
-    return generated
 
 
 @pytest.fixture

@@ -1,0 +1,26 @@
+import pytest
+
+
+async def test_a_schema_fetches_nothing(attempt, server):
+    record = await attempt(f"expect: [schema: {{$ref: '{server.url}/schema'}}]", "{}")
+    assert (record.outcome, record.cause, len(server.requests)) == ("error", "check-failed", 1)
+
+
+@pytest.mark.parametrize(
+    ("check", "answer", "cause"),
+    [
+        ("json: {a: [1, x], b: true}", '{"b": true, "a": [1.0, "x"]}', ""),
+        ("json: {b: true}", '{"b": 1}', "wrong-value"),
+        ("json: {b: 1}", '{"b": "1"}', "wrong-value"),
+        ("json: {b: 1}", '```json\n{"b": 1}\n```', "wrong-format"),
+        ("{json: 2, at: a.1}", '{"a": [1, 2]}', ""),
+        ("json: {b: 1}", '"\\ud800"', "wrong-value"),
+        pytest.param("json: []", "[" * 50_000, "invalid-json", id="deep-json"),
+        ("not: {json: {b: 1}}", "no JSON at all", "invalid-json"),
+        ("schema: {required: [id], properties: {id: {pattern: '^x'}}}", '{"id": "x1"}', ""),
+        ("schema: {required: [id], properties: {id: {pattern: '^x'}}}", '{"id": "y1"}', "wrong-value"),
+    ],
+)
+async def test_checks_on_json(attempt, check, answer, cause):
+    record = await attempt(f"expect:\n  - {check}", answer)
+    assert (record.outcome, record.cause) == ("fail" if cause else "pass", cause)

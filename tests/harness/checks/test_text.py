@@ -1,0 +1,53 @@
+import pytest
+
+
+def held(record):
+    return [check.held for check in record.checks]
+
+
+@pytest.mark.parametrize(
+    ("check", "answer", "cause"),
+    [
+        ("equals: 00123456", " 00123456\n", ""),
+        ("equals: 00123456", "123456", "wrong-value"),
+        ("equals: 9f2b", "It is `9F2B`.", "wrong-format"),
+        ("equals: 5", "15 or 0.5", "wrong-value"),
+        ("{equals: Yes, ignore_case: true}", "YES", ""),
+        ("contains: 5", "There are 5.", ""),
+        ("contains: 5", "15, 0.5, 5.1, 5,000 or 51", "wrong-value"),
+        ("contains: 12.5", "$12.50", ""),
+        ("contains: 5", "It is -5, or −$5.", "wrong-value"),
+        ("contains: 5", "Days 3-5", ""),
+        ("contains: -5", "-50", "wrong-value"),
+        ("contains: -5", "It is -5.", ""),
+        ("contains: 234", "1,234", "wrong-value"),
+        ("contains: 23", "1,23,4", ""),
+        ("contains: 12345.67", "912345.67 or 12345.678", "wrong-value"),
+        ("not: {contains: sorry}", "Fine.", ""),
+        ("not: {contains: sorry, ignore_case: true}", "Sorry.", "unwanted"),
+        ("{regex: '(?m)^- ', times: 2}", "- a\n- b", ""),
+        ("{regex: '(?m)^- ', times: 2}", "- a\n- b\n- c", "wrong-value"),
+        ("number: 1234.5", "The total is $1,234.50.", ""),
+        ("{number: 0.3, tolerance: 0.1}", "0.4", ""),
+        ("{number: 0.3, tolerance: 0.1}", "0.41", "wrong-value"),
+        ("number: 7", "-7", "wrong-value"),
+        ("number: 7", "6, 7 or 8", "wrong-format"),
+        ("{number: 7, among_others: true}", "7 in 2024", ""),
+        ("max_turns: 1", "a", ""),
+        ("max_tokens: 5", "a", "over-budget"),
+    ],
+)
+async def test_checks_on_the_answer(attempt, check, answer, cause):
+    record = await attempt(f"expect:\n  - {check}", answer)
+    assert (record.outcome, record.cause) == ("fail" if cause else "pass", cause)
+
+
+async def test_a_check_whose_own_program_is_missing_is_an_error(attempt):
+    record = await attempt("expect: [{contains: x, command: no-such-converter out.pdf}]", "ok")
+    assert (record.outcome, record.cause) == ("error", "check-failed")
+
+
+async def test_a_check_on_outputs_sees_all_of_every_file(attempt):
+    case = "expect: [not: {contains: buried, of: outputs}, {contains: lastly, of: outputs}]"
+    command = "$ (seq 9000; echo buried; seq 9000) > a; touch b{1..20}; echo lastly > z"
+    assert held(await attempt(case, command, "ok")) == [False, True]

@@ -1,0 +1,122 @@
+from dataclasses import replace
+
+import pytest
+from skilltrial.agent.scripted.exchange import Answer, Call
+from skilltrial.fixtures.tree import File
+from skilltrial.harness.project import Project
+from skilltrial.harness.userfiles import parse_yaml
+
+CHECKSUM = ".claude/skills/apple/scripts/checksum.sh"
+
+
+def skill_running(command, script):
+    return {"SKILL.md": f"---\ndescription: Does the demo task.\n---\nRun `{command}`.", **script}
+
+
+def with_script(snapshot, text, executable=True):
+    return replace(snapshot, skill=snapshot.skill | {"scripts/checksum.sh": File(text.encode(), executable)})
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"), [("literal", "wrong-path"), ("chatty", "wrong-format"), ("guesser", "no-tool-call")]
+)
+async def test_causes_of_the_scripted_models(attempt, example, model, cause):
+    record = await attempt(example("checksum"), model=model)
+    assert (record.outcome, record.cause) == ("fail", cause)
+
+
+@pytest.mark.parametrize(
+    ("moves", "cause"),
+    [
+        (["$ scripts/checksum.sh", f"$ {CHECKSUM}", "deadbeef"], "wrong-value"),
+        (["$ python3 skills/apple/scripts/checksum.sh", "no"], "wrong-path"),
+        ([Call("Read", {"file_path": "scripts/checksum.sh"}), "no"], "wrong-path"),
+        ([Call("scripts/checksum.sh", {}), "no"], "unknown-tool"),
+        (["echo $?"], "no-tool-call"),
+        (["Shall I run the script? (y/n)"], "asked-user"),
+        (["$ true"], "turn-limit"),
+        ([Answer("No.", stop="refused")], "refused"),
+        ([Answer("9f", stop="output-limit")], "output-limit"),
+    ],
+)
+async def test_causes_in_the_agent(attempt, example, moves, cause):
+    checksum = example("checksum")
+    checksum.suite.cases["checksum"].max_turns = 3
+    assert (await attempt(checksum, *moves)).cause == cause
+
+
+async def test_a_wrong_path_repeated_to_the_turn_limit_is_named(attempt, example):
+    checksum = example("checksum")
+    checksum.suite.cases["checksum"].max_turns = 2
+    record = await attempt(checksum, "$ scripts/checksum.sh")
+    assert record.cause == "turn-limit"
+    assert "“scripts/checksum.sh” does not lead" in record.detail
+
+
+@pytest.mark.parametrize(
+    ("script", "executable", "cause"),
+    [
+        ("#!/bin/sh\nexit 3", True, "script-failed"),
+        ("#!/bin/bash\ncd nowhere && cat data.txt", True, "script-failed"),
+        ("#!/usr/bin/env bash\r\necho\r\n", True, "script-failed"),
+        ("#!/bin/sh\necho", False, "script-failed"),
+        ("#!/bin/sh\necho 12345678", True, "wrong-value"),
+        ("#!/bin/bash\nno-such-program", True, "missing-program"),
+    ],
+)
+async def test_causes_in_the_script(attempt, example, script, executable, cause):
+    assert (await attempt(with_script(example("checksum"), script, executable))).cause == cause
+
+
+async def test_a_deleted_script_is_the_skills_fault(attempt, example):
+    checksum = example("checksum")
+    record = await attempt(replace(checksum, skill={"SKILL.md": checksum.skill["SKILL.md"]}))
+    assert (record.outcome, record.cause) == ("fail", "missing-script")
+
+
+@pytest.mark.parametrize(
+    ("source", "cause", "setting", "value"),
+    [
+        ("import pptx", "undeclared-import", "packages", ["python-pptx"]),
+        ("# /// script\n# ///\nimport pptx", "undeclared-import", "inline_dependencies", True),
+        ("import os\nos.execlp('bash', 'bash', '-c', 'soffice-x')", "missing-program", "tool_folders", ["FOLDER"]),
+        ("import socket\nsocket.create_connection(('127.0.0.1', {port}))", "blocked-connection", "network", True),
+    ],
+)
+async def test_a_missing_need_comes_with_the_lines_that_meet_it(
+    attempt, snapshot_of, server, source, cause, setting, value
+):
+    skill = skill_running("python3 -S scripts/go.py", {"scripts/go.py": source.format(port=server.port)})
+    record = await attempt(snapshot_of("expect: [equals: x]", skill=skill))
+    assert (record.outcome, record.cause) == ("fail", cause)
+    needs = parse_yaml(record.detail.partition("skilltrial.yaml:")[2].encode(), Project, "").skills["demo"]
+    assert needs.model_dump(mode="json")[setting] == value
+
+
+async def test_a_skill_that_needs_mcp_is_unsupported(attempt, snapshot_of, server):
+    declared = {"SKILL.md": "---\ndescription: d\nallowed-tools: mcp__jira__search\n---\nSearch."}
+    record = await attempt(snapshot_of("expect: [equals: x]", skill=declared))
+    assert (record.outcome, record.cause, server.requests) == ("error", "unsupported", [])
+    assert (await attempt(snapshot_of("without_mcp: true\nexpect: [equals: x]", skill=declared), "y")).outcome == "fail"
+
+
+@pytest.mark.parametrize(
+    ("moves", "cause"),
+    [
+        (["x"], ""),
+        (["y"], "wrong-value"),
+        (["The MCP tool is not available, so I used the file: y"], "wrong-value"),
+        ([Call("mcp__jira__search", {}), Call("Bash", {"command": "echo y"}), "y"], "wrong-value"),
+        ([Call("mcp__jira__search", {}), "Sorry."], "unsupported"),
+        (["I don't have the Jira MCP server, so I can't search."], "unsupported"),
+    ],
+)
+async def test_a_mention_of_mcp_excuses_only_an_agent_that_gave_up_for_want_of_it(attempt, snapshot_of, moves, cause):
+    mentioned = snapshot_of("expect: [equals: x]", skill={"SKILL.md": "Use mcp__jira__search if it is there."})
+    assert (await attempt(mentioned, *moves)).cause == cause
+
+
+async def test_a_failure_is_excused_where_tools_are_named_by_their_mcp_server(attempt, snapshot_of):
+    skill = {"SKILL.md": "Connect the Notion MCP server, then call `Notion:notion-search`."}
+    answer = "I cannot call Notion:notion-search."
+    assert (await attempt(snapshot_of("expect: [equals: x]", skill=skill), answer)).cause == "unsupported"
