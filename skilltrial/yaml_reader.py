@@ -23,6 +23,10 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(?P<fraction>(\.[0-9]+)?([eE][-+]?[
 _GLUED_COMMENT = re.compile(r" #\w")
 
 
+class NestedTooDeeply(Exception):
+    """The YAML given to `read_leniently` is deeper than its limit."""
+
+
 @dataclass
 class Node:
     """A YAML value that remembers its line and its spelling."""
@@ -53,18 +57,8 @@ def read_document(content: bytes, filename: str) -> Node:
         raise InputError(f"{str(error).splitlines()[0]}. Save the file as UTF-8 text.", file=filename) from None
 
 
-def check_size(content: bytes, filename: str) -> None:
-    """Refuses a file that is too large to parse."""
-    if len(content) > MAX_BYTES:
-        raise InputError(f"the file is larger than {MAX_BYTES:,} bytes. Move bulky text to other files.", file=filename)
-
-
-class NestedTooDeeply(Exception):
-    """The YAML given to `read_leniently` is deeper than its limit."""
-
-
 def read_leniently(source: str, max_depth: int) -> Any:
-    """Reads frontmatter as hosts do: scalars are text, keys are in lower case, and the last of a repeated key counts.
+    """Reads frontmatter: scalars are text, keys are in lower case, and the last of a repeated key counts.
 
     Invalid YAML is an `InputError` that holds the parser's own words, and a line unless a character is to blame.
     """
@@ -75,6 +69,12 @@ def read_leniently(source: str, max_depth: int) -> Any:
         raise InputError(str(error.problem), line=mark.line + 1 if mark else 1) from None
     except yaml.YAMLError as error:
         raise InputError(str(error)) from None
+
+
+def check_size(content: bytes, filename: str) -> None:
+    """Refuses a file that is too large to parse."""
+    if len(content) > MAX_BYTES:
+        raise InputError(f"the file is larger than {MAX_BYTES:,} bytes. Move bulky text to other files.", file=filename)
 
 
 class _Reader(ABC, Generic[T]):

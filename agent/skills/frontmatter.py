@@ -26,20 +26,22 @@ class FrontmatterError(Exception):
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed SKILL.md."""
+
     fields: dict[str, Any]
-    """Keys are in lower case. Every scalar is the text that was typed."""
+    """The frontmatter, with keys in lower case and every scalar as the text that was typed."""
     body: str
     body_line: int
     """Where the body starts in the file, counted from one."""
     keys: tuple[str, ...] = ()
-    """As typed, with any repeats. The last of a repeated key counts, as in Claude Code."""
+    """The keys as typed, with any repeats. The last of a repeated key counts, as in Claude Code."""
     repaired: tuple[str, ...] = ()
     """Fields that a strict YAML parser would refuse or read differently."""
 
 
 @lru_cache(maxsize=512)
 def parse_document(text: str) -> Document:
-    """Cached, since every trial finds the same text in a new workspace."""
+    """Splits a SKILL.md into its fields and body. Cached, as every trial finds the same text again."""
     opening = _OPENING.match(text)
     if not opening:
         return Document({}, text, 1)

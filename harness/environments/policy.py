@@ -18,7 +18,6 @@ from .cache import cached_folder, missing
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
-
 _SHARED_LIST = ".skilltrial-shared"
 """The file that lists what both sides of a gate take from the work tree.
 

@@ -15,7 +15,6 @@ from .folders import repository_root
 # Git sets these for a hook, and they would send every command to the hook's repository.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
-
 _FETCH_ALL = "git fetch origin '+refs/heads/*:refs/remotes/origin/*'"
 _LINK, _SUBMODULE = "120000", "160000"
 

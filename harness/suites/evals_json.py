@@ -29,7 +29,6 @@ _COMMENT_KEYS = {"$schema", "skill_name", "skill", "kind", "version", "descripti
 }
 """Keys that ask for nothing."""
 
-
 _MOUNTED_INPUTS = "/workspace/input"
 """Where NVIDIA's evaluator puts `evals/files/`."""
 

@@ -24,11 +24,9 @@ _INSTEAD = {
     "disallowed_tools": "The agent has all its tools, in a sandbox.",
 }
 
-
 _GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": r"[^/\n]*", "?": r"[^/\n]"}
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _SUBJECTS = {"last_message": "answer", "trace": "trace", "files": "files"}
-
 
 _JS_TOKEN = re.compile(r"\[(?:\\.|[^\]\\])*+\]|\\u\{[0-9a-fA-F]+\}|\\k<|\\.|.", re.DOTALL)
 _JS_TOKEN_IN_CLASS = re.compile(r"\\u\{[0-9a-fA-F]+\}|\\.|\[", re.DOTALL)

@@ -84,7 +84,6 @@ _PACKAGE_OF_MODULE = {
     "yaml": "pyyaml",
 }
 
-
 _MCP_TOOL = re.compile(r"\bmcp__[\w-]+")
 _QUALIFIED_MCP_TOOL = re.compile(r"`(\w+):([\w-]+)`")
 _CANNOT = re.compile(
@@ -92,7 +91,6 @@ _CANNOT = re.compile(
     r"|(?:not|n['’]t) (?:\w+ )?(?:available|connected|configured)|unavailable)\b"
 )
 _WORKED_AROUND = re.compile(r"(?i)\b(?:so|but) I (?:used|ran|read|computed|worked|did)\b|\bfell back\b")
-
 
 _IN_TMP = re.compile(r"(?<![\w./$})~])(?:/private|/var)?/tmp(?![\w.-])(?:/[\w./-]*+)?")
 _REFUSAL = re.compile(r"(?i)permission denied|operation not permitted|EACCES|unable to open database")
