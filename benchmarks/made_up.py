@@ -15,7 +15,8 @@ from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
 from skilltrial.harness.request import Request
 from skilltrial.harness.run import Plan, Run, Verdict
 from skilltrial.harness.running.matrix import interleaved
-from skilltrial.harness.store import Store, watch
+from skilltrial.harness.store import Store
+from skilltrial.harness.store.nightly import CellNight, save_night
 
 TRIALS_PER_CASE = 2_500
 LEFT_TO_RESUME = 20
@@ -71,10 +72,8 @@ def nights(store: Store, count: int) -> None:
         for cell, passed in zip(draft.cells, fill(store, run), strict=True):
             version = draft.versions[cell.snapshot]
             counts = passed, draft.project.trials, len(draft.cells)
-            night.append(
-                (cell.axes, watch.CellNight(run.id, *counts, True, version.skill_digest, version.suite_digest, ""))
-            )
-        watch.save_night(store, run, night)
+            night.append((cell.axes, CellNight(run.id, *counts, True, version.skill_digest, version.suite_digest, "")))
+        save_night(store, run, night)
         run.verdict = Verdict(status="pass", headline="Made up.")
         store.save_run(run)
 

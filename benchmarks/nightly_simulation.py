@@ -30,7 +30,7 @@ def simulate(rates: list[float], watched: int, trials: int = TRIALS, wobble: flo
 def drop_alerts(cases: list[list[Night]]) -> list[int]:
     """The night of each drop that is news, of the cases together or alone."""
     together, alone = assess_cases(cases)
-    return sorted(alarm.raised for drift in (together, *alone) for alarm in drift.alarms if alarm.news)
+    return sorted(alarm.raised for drift in (together, *alone) for alarm in drift.alarms if alarm.is_new)
 
 
 def threshold_alerts(nights: list[Night], threshold: float) -> int:

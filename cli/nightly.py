@@ -56,10 +56,11 @@ def nightly(
 def _accept(targets: list[str], request: Request) -> int:
     from ..harness.nightly.verdict import accept
     from ..harness.planning import draft_matrix
-    from ..harness.store import Store, watch
+    from ..harness.store import Store
+    from ..harness.store.nightly import nightly_cells
 
     with Store(request.store) as store:
-        cells = watch.watched_cells(store)
+        cells = nightly_cells(store)
         if targets or request.case:
             named = draft_matrix(targets, request).cells
             cases = {(cell.axes["skill"], cell.axes["case"]) for cell in named}

@@ -23,8 +23,7 @@ def prune(
     from datetime import UTC, datetime, timedelta
 
     from ..harness.store import Store
-    from ..harness.store.pruning import prune_traces
 
     with Store(store) as opened:
-        print(f"Traces dropped: {prune_traces(opened, datetime.now(UTC) - timedelta(days=keep_days)):,}.")
+        print(f"Traces dropped: {opened.prune_traces(datetime.now(UTC) - timedelta(days=keep_days)):,}.")
     return 0

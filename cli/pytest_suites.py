@@ -97,7 +97,7 @@ def _result(summary: "Summary", tallies: list["Tally"]) -> Result:
         lines = [f"{plan.name_of(tally.axes)}: {counts} (seed {plan.seed})."]
         for cause in tally.causes:
             lines.append(
-                f"  {cause.count} {cause.name}: {cause.detail}\n  {command('show', cause.trial, summary.store)}"
+                f"  {cause.count} {cause.name}: {cause.detail}\n  {command('show', cause.trial, summary.store.folder)}"
             )
         text = visible("\n".join(lines))
         match summary.standings[tally.cells[0]]:

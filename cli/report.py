@@ -41,15 +41,15 @@ def report(
     from ..reports.summary import summarize
     from ..reports.terminal import print_summary
 
+    format = format or _BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
     with Store(store) as opened:
         summary = summarize(opened, opened.run(run), opened.run(against) if against else None)
-    format = format or _BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
-    if output:
-        _write(output, render(summary, format))
-    elif format == "table":
-        print_summary(summary, Console())
-    else:
-        sys.stdout.buffer.write(render(summary, format).encode())
+        if output:
+            _write(output, render(summary, format))
+        elif format == "table":
+            print_summary(summary, Console())
+        else:
+            sys.stdout.buffer.write(render(summary, format).encode())
     return 0
 
 

@@ -19,14 +19,14 @@ def show(trial: int, /, *, store: Path = Request.store, json: bool = False) -> i
     """
     from rich.console import Console
 
-    from ..harness.store import Store, queries
+    from ..harness.store import Store
     from ..reports.blocks import Paragraph
     from ..reports.terminal import print_blocks
     from ..reports.transcript import transcript
 
     with Store(store) as opened:
         record = opened.record(trial)
-        result = queries.latest_attempt(opened, trial)
+        result = opened.latest_attempt(trial)
     if json:
         print(record.model_dump_json(indent=2, ensure_ascii=True))
         return 0

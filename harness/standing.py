@@ -1,11 +1,12 @@
-"""Whether each cell of a run passed. `run`, nights, JUnit and pytest all go by this one rule."""
+"""Decides whether each cell of a run passed. `run`, nights, JUnit and pytest all go by this one rule."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Literal, Protocol
+from typing import Literal
 
 from .record import Cell
 from .run import Plan
+from .store.counts import Counts
 
 TOLERATED_ERROR_SHARE = 0.05
 """A cell that lacks more of its trials than this was not measured."""
@@ -19,28 +20,20 @@ Standing = Literal[
 ]
 
 
-class Counted(Protocol):
-    @property
-    def passed(self) -> int: ...
-
-    @property
-    def failed(self) -> int: ...
-
-
-def standings(plan: Plan, counts: Sequence[Counted], default_threshold: float = 0) -> list[Standing]:
+def standings(plan: Plan, counts: Sequence[Counts], default_threshold: float = 0) -> list[Standing]:
     """Judges each of the plan's cells from its counts, which come in the same order."""
     threshold = default_threshold if plan.project.threshold is None else plan.project.threshold
     found: list[Standing] = [_standing(plan, cell, counts[cell.index], threshold) for cell in plan.cells]
     for cells in cases_that_must_pass(plan):
         # A cell that lacks trials might be the one in which the case passes.
-        if all(is_measured(plan, counts[cell.index]) and not counts[cell.index].passed for cell in cells):
+        if all(is_measured(plan, counts[cell.index].measured) and not counts[cell.index].passed for cell in cells):
             for cell in cells:
                 found[cell.index] = "never-passed"
     return found
 
 
 def cases_that_must_pass(plan: Plan) -> list[list[Cell]]:
-    """The cells of each case, without those that are expected to fail."""
+    """Groups the cells by case, leaving out those that are expected to fail."""
     cases: dict[tuple[str, str], list[Cell]] = defaultdict(list)
     for cell in plan.cells:
         if cell.must_pass:
@@ -48,15 +41,15 @@ def cases_that_must_pass(plan: Plan) -> list[list[Cell]]:
     return list(cases.values())
 
 
-def is_measured(plan: Plan, count: Counted) -> bool:
-    """Whether nearly all of a cell's trials passed or failed."""
-    return count.passed + count.failed >= (1 - TOLERATED_ERROR_SHARE) * plan.project.trials
+def is_measured(plan: Plan, measured: int) -> bool:
+    """Says whether this many passes and failures are nearly all of a cell's planned trials."""
+    return measured >= (1 - TOLERATED_ERROR_SHARE) * plan.project.trials
 
 
-def _standing(plan: Plan, cell: Cell, count: Counted, threshold: float) -> Standing:
-    measured = is_measured(plan, count)
+def _standing(plan: Plan, cell: Cell, count: Counts, threshold: float) -> Standing:
+    measured = is_measured(plan, count.measured)
     # A cell that lacks trials is below the threshold only if it would be had they all passed.
-    trials = count.passed + count.failed if measured else plan.project.trials
+    trials = count.measured if measured else plan.project.trials
     if cell.must_pass and (trials - count.failed) / trials < threshold:
         return "below"
     if not measured:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import pandas as pd
 from skilltrial.errors import InputError
@@ -12,10 +13,18 @@ from ..harness.run import Run
 from ..harness.stats.comparisons import Difference, correct_together
 from ..harness.stats.unpaired import Case, Unpaired
 from .comparisons import Scorer, pair, trials_a_cell
-from .tallies import Tally, identity, pool_cases, tally_cells, without
+from .tallies import Tally, identity, pool_cases, without
 
 Match = tuple[Tally, Tally]
 """One cell in this run, and in the other."""
+
+
+class RunResults(NamedTuple):
+    """One of two runs to compare."""
+
+    run: Run
+    trials: pd.DataFrame
+    tallies: list[Tally]
 
 
 @dataclass(frozen=True)
@@ -44,10 +53,11 @@ class Changes:
         return {change.now.cells[0]: change for change in self.rows if len(change.now.cells) == 1}
 
 
-def compare_runs(run: Run, results: pd.DataFrame, against: Run, earlier: pd.DataFrame) -> Changes:
+def compare_runs(this: RunResults, other: RunResults) -> Changes:
+    run, against = this.run, other.run
     _check_comparable(run, against)
     swapped = _swapped_axes(run, against)
-    now, before = _measured(run, results, swapped), _measured(against, earlier, swapped)
+    now, before = _measured(this.tallies, swapped), _measured(other.tallies, swapped)
     matches = [(now[key], before[key]) for key in now if key in before]
     if not matches:
         raise InputError(
@@ -55,7 +65,7 @@ def compare_runs(run: Run, results: pd.DataFrame, against: Run, earlier: pd.Data
         )
     edited = {new.axes["skill"] for new, old in matches if _suite(run, new) != _suite(against, old)}
     same_draw = (run.plan.seed, run.plan.product_version) == (against.plan.seed, against.plan.product_version)
-    scores_now, scores_before = Scorer.of_passes(run.plan, results), Scorer.of_passes(against.plan, earlier)
+    scores_now, scores_before = Scorer.of_passes(run.plan, this.trials), Scorer.of_passes(against.plan, other.trials)
 
     rows = []
     for group in _groups(matches):
@@ -92,12 +102,12 @@ def _swapped_axes(run: Run, against: Run) -> dict[str, tuple[str, str]]:
     return {axis: (value, before[axis]) for axis, value in fixed.items() if before.get(axis, value) != value}
 
 
-def _measured(run: Run, results: pd.DataFrame, swapped: dict[str, tuple[str, str]]) -> dict[object, Tally]:
+def _measured(tallies: list[Tally], swapped: dict[str, tuple[str, str]]) -> dict[object, Tally]:
     def key(axes: Axes) -> object:
         # A run that measures no lift has no `arm`, and is all with the skill.
         return identity({"arm": "with"} | without(axes, *swapped))
 
-    return {key(tally.axes): tally for tally in tally_cells(run.plan, results) if tally.measured}
+    return {key(tally.axes): tally for tally in tallies if tally.measured}
 
 
 def _suite(run: Run, cell: Tally) -> str:

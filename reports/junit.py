@@ -40,7 +40,7 @@ def _verdict(summary: Summary) -> Iterator[Element]:
         # CI systems merge tests that share a name.
         seen[finding.subject] = count = seen.get(finding.subject, 0) + 1
         name = finding.subject + f" ({count})" * (count > 1)
-        commands = [command("show", trial, summary.store) for trial in finding.trials]
+        commands = [command("show", trial, summary.store.folder) for trial in finding.trials]
         left_out = finding.status == "note" and finding in summary.run.plan.notes
         result = "skipped" if left_out else results.get(finding.status)
         yield _case("skilltrial", name, result, finding.status, finding_text(finding), commands)
@@ -57,7 +57,7 @@ def _cell(summary: Summary, tally: Tally) -> Element:
         case "met":
             result, kind = None, ""
     details = [
-        f"{cause.name} ({cause.count}): {cause.detail}\n{command('show', cause.trial, summary.store)}"
+        f"{cause.name} ({cause.count}): {cause.detail}\n{command('show', cause.trial, summary.store.folder)}"
         for cause in tally.causes
     ]
     if summary.changes and (change := summary.changes.by_cell.get(tally.cells[0])):

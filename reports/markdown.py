@@ -28,7 +28,7 @@ def render_markdown(summary: Summary) -> str:
             break
         parts.append(part)
     if cut:
-        whole = Command(command("report", summary.run.id, summary.store))
+        whole = Command(command("report", summary.run.id, summary.store.folder))
         parts += ["The whole report is too long for a comment. To see it:", _block(whole)]
     return "\n\n".join(parts) + "\n"
 

@@ -52,9 +52,9 @@ def findings(summary: Summary) -> Iterator[Block]:
         yield Paragraph(finding_text(finding), _TONES[finding.status])
         for trial in finding.trials:
             if finding in traced and trial in summary.evidence:
-                yield from brief(trial, summary.evidence[trial], summary.store)
+                yield from brief(trial, summary.evidence[trial], summary.store.folder)
             else:
-                yield Command(command("show", trial, summary.store))
+                yield Command(command("show", trial, summary.store.folder))
 
 
 def finding_text(finding: Finding) -> str:
@@ -139,4 +139,4 @@ def causes(summary: Summary) -> Iterator[Block]:
         for cause in listed:
             example = cause.detail and f" For example: {clip(cause.detail, 600)}"
             yield Paragraph(f"{cause.name}, {counted(cause.count, 'trial')}.{example}")
-            yield Command(command("show", cause.trial, summary.store))
+            yield Command(command("show", cause.trial, summary.store.folder))

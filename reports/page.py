@@ -9,7 +9,6 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
-from ..harness.store import Store, queries
 from ..harness.wording import clip, command, label, visible
 from . import outline, sections
 from .blocks import Block, Entry, Quote, Table
@@ -26,17 +25,16 @@ _ASSETS = Path(__file__).with_name("assets")
 
 
 def render_html(summary: Summary) -> str:
-    with Store(summary.store) as store:
-        data = _data(summary, store)
-        # One setting has nothing to chart, and the edit loop is spared 5 MB a run.
-        library = _plotly() if len(data["setups"]) > 1 or data["trend"] else ""
-        scripts = "\n".join(_asset(name) for name in ("blocks.js", "charts.js", "trials.js", "page.js"))
-        parts = {"style": _asset("page.css"), "scripts": scripts, "library": library, "data": _embed(data)}
-        traces = _traces(summary, store, room=MAX_BYTES - sum(map(len, parts.values())))
+    data = _data(summary)
+    # One setting has nothing to chart, and the edit loop is spared 5 MB a run.
+    library = _plotly() if len(data["setups"]) > 1 or data["trend"] else ""
+    scripts = "\n".join(_asset(name) for name in ("blocks.js", "charts.js", "trials.js", "page.js"))
+    parts = {"style": _asset("page.css"), "scripts": scripts, "library": library, "data": _embed(data)}
+    traces = _traces(summary, room=MAX_BYTES - sum(map(len, parts.values())))
     return Template(_asset("page.html")).substitute(parts, traces=traces, nonce=secrets.token_hex(16))
 
 
-def _data(summary: Summary, store: Store) -> dict[str, Any]:
+def _data(summary: Summary) -> dict[str, Any]:
     names = [axis for axis in summary.varying if axis != "case"]
     charted = [tally for tally in summary.pooled if tally.measured]
     return {
@@ -55,10 +53,10 @@ def _data(summary: Summary, store: Store) -> dict[str, Any]:
             summary.figures(tally) | {"name": visible(label(tally.axes, names)), "cells": tally.cells}
             for tally in charted
         ],
-        "trend": trend(store, summary.run) if summary.run.plan.kind == "nightly" else [],
+        "trend": trend(summary.store, summary.run) if summary.run.plan.kind == "nightly" else [],
         "cells": [visible(label(tally.axes, summary.varying or ["case"])) for tally in summary.tallies],
         "trials": _trials(summary),
-        "show": visible(command("show", "TRIAL", summary.store)),
+        "show": visible(command("show", "TRIAL", summary.store.folder)),
     }
 
 
@@ -70,11 +68,11 @@ def _trials(summary: Summary) -> dict[str, Any]:
     return columns | {"ending": [endings.setdefault(pair, len(endings)) for pair in pairs], "endings": list(endings)}
 
 
-def _traces(summary: Summary, store: Store, room: int) -> str:
+def _traces(summary: Summary, room: int) -> str:
     entries = []
     for trial in list(dict.fromkeys(_by_interest(summary)))[:MAX_TRACES]:
-        if queries.has_trace(store, trial):
-            blocks = transcript(trial, store.record(trial), summary.store)
+        if summary.store.has_trace(trial):
+            blocks = transcript(trial, summary.store.record(trial), summary.store.folder)
             entry = f'"{trial}":{_embed(_blocks(blocks))}'
             if len(entry) < room:
                 entries.append(entry)

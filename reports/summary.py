@@ -3,7 +3,6 @@
 import sys
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,10 +10,11 @@ import pandas as pd
 from ..harness.record import Record
 from ..harness.run import Finding, Plan, Run
 from ..harness.standing import Standing, standings
-from ..harness.store import Store, queries
+from ..harness.store import Store
+from ..harness.store.counts import Spend, spend
 from ..harness.wording import is_scripted
 from .assertions import Assertion, tally_assertions
-from .changes import Changes, compare_runs
+from .changes import Changes, RunResults, compare_runs
 from .comparisons import Comparison, Lift, compare_axes, measure_lift
 from .tallies import K, Tally, pool_cases, tally_cells
 from .triggers import Triggers, tally_triggers
@@ -25,10 +25,11 @@ _ROWS_AT_ONCE = 2_000
 @dataclass(frozen=True)
 class Summary:
     run: Run
-    store: Path
+    store: Store
+    """Only the HTML page reads it, for traces and the trend. All else works after it is closed."""
     results: pd.DataFrame
     """The store's rows, one a trial."""
-    spend: queries.Spend
+    spend: Spend
     tallies: list[Tally]
     """One for each cell."""
     pooled: list[Tally]
@@ -99,7 +100,7 @@ class Summary:
 
 def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
     plan, results = run.plan, read_results(store, run)
-    tallies = tally_cells(plan, results)
+    tallies = tally_cells(store, run, results)
     pooled = pool_cases(tally for tally in tallies if not tally.trigger)
     # A gate stops when its evidence is strong, which intervals for a fixed number of trials do not allow for.
     comparable = [] if plan.kind == "gate" else pooled
@@ -108,16 +109,18 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
     scripted, changes = _scripted_models(plan, results), None
     if against:
         earlier = read_results(store, against)
-        changes = compare_runs(run, results, against, earlier)
+        changes = compare_runs(
+            RunResults(run, results, tallies), RunResults(against, earlier, tally_cells(store, against, earlier))
+        )
         scripted += _scripted_models(against.plan, earlier)
     judges = {found.judge_version for found in assertions if found.judged}
     if (judge := plan.project.judge) and judges and is_scripted(judge.model, *judges):
         scripted.append(judge.model)
     return Summary(
         run=run,
-        store=store.folder,
+        store=store,
         results=results,
-        spend=queries.spend(store, run),
+        spend=spend(store, run),
         tallies=tallies,
         pooled=pooled,
         assertions=assertions,
@@ -125,7 +128,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         comparisons=compare_axes(plan, comparable, results),
         lifts=measure_lift(plan, comparable, results),
         changes=changes,
-        evidence={trial: store.record(trial) for trial in named if queries.has_trace(store, trial)},
+        evidence={trial: store.record(trial) for trial in named if store.has_trace(trial)},
         scripted=list(dict.fromkeys(scripted)),
     )
 
@@ -137,7 +140,7 @@ def _scripted_models(plan: Plan, results: pd.DataFrame) -> list[str]:
 
 
 def read_results(store: Store, run: Run) -> pd.DataFrame:
-    rows = queries.results(store, run)
+    rows = store.results(run)
     columns = [column[0] for column in rows.description]
     # In parts, with equal texts shared: as Python tuples, the rows of a large run would double the process's memory.
     parts = [

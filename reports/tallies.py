@@ -7,46 +7,28 @@ from statistics import fmean
 import pandas as pd
 
 from ..harness.record import Axes, Outcome
-from ..harness.run import Plan
+from ..harness.run import Run
 from ..harness.stats.intervals import pass_hat_k, wilson
+from ..harness.store import Store
+from ..harness.store.counts import CauseCount, Counts, cause_counts, cell_counts
 
 K = 3
 """pass^k is reported for this many trials in a row."""
 
 
-@dataclass(frozen=True)
-class CauseCount:
-    name: str
-    outcome: Outcome
-    count: int
-    trial: int
-    """The first stored trial that shows it."""
-    detail: str
-
-
-@dataclass(frozen=True)
-class Tally:
+@dataclass(frozen=True, kw_only=True)
+class Tally(Counts):
     """The trials of one cell, or of several that differ only in their case. The sums leave errors out."""
 
     axes: Axes
     cells: list[int]
-    trigger: bool
-    """It asks whether the skill loads, not whether it works."""
-    passed: int
-    failed: int
-    errors: int
     not_run: int
-    script_skipped: int
     causes: list[CauseCount]
     """Of failures and errors, the most frequent first."""
     tokens: int
     seconds: float
     cost: float | None
     pass_hat_k: float | None
-
-    @property
-    def measured(self) -> int:
-        return self.passed + self.failed
 
     @property
     def rate(self) -> float | None:
@@ -67,56 +49,43 @@ class Tally:
         return [cause for cause in self.causes if cause.outcome == outcome]
 
 
-def tally_cells(plan: Plan, trials: pd.DataFrame) -> list[Tally]:
-    """One for each planned cell, whether or not it ran."""
-    groups = trials.groupby(["cell", "outcome", "cause"], sort=False).indices
-    ids, details = trials["id"].to_numpy(), trials["detail"].to_numpy()
-    found: dict[int, list[CauseCount]] = {}
-    for (cell, outcome, name), rows in groups.items():  # pyright: ignore[reportGeneralTypeIssues]
-        found.setdefault(cell, []).append(CauseCount(name, outcome, len(rows), int(ids[rows[0]]), details[rows[0]]))
+def tally_cells(store: Store, run: Run, trials: pd.DataFrame) -> list[Tally]:
+    """Makes a tally for each planned cell, whether or not it ran."""
+    plan, counts, usage = run.plan, cell_counts(store, run), _usage_by_cell(trials)
+    cases = [(cell.axes["skill"], cell.axes["case"]) for cell in plan.cells]
+    # A cell without trials is a trigger cell if another of its case is.
+    trigger_cases = {case for case, count in zip(cases, counts, strict=True) if count.trigger}
+    tallies = []
+    for cell, case, count, causes in zip(plan.cells, cases, counts, cause_counts(store, run), strict=True):
+        used = usage.get(cell.index, {})
+        tallies.append(
+            Tally(
+                **vars(replace(count, trigger=case in trigger_cases)),
+                axes=cell.axes,
+                cells=[cell.index],
+                # A gate stops when it knows, so it has no planned number to fall short of.
+                not_run=0 if plan.kind == "gate" else max(0, plan.project.trials - count.ended),
+                causes=merge_causes(causes),
+                tokens=int(used.get("tokens", 0)),
+                seconds=used.get("seconds", 0.0),
+                cost=None if used.get("unpriced") else used.get("cost", 0.0),
+                pass_hat_k=pass_hat_k(count.passed, count.measured, K),
+            )
+        )
+    return tallies
 
+
+def _usage_by_cell(trials: pd.DataFrame) -> dict[int, dict[str, float]]:
+    """Adds up the tokens, seconds and cost of each cell's measured trials."""
     measured = trials["outcome"].to_numpy() != "error"
     amounts = {
         "tokens": trials["input_tokens"].to_numpy() + trials["output_tokens"].to_numpy(),
         "seconds": trials["seconds"].to_numpy(),
         "cost": trials["cost"].to_numpy(),
         "unpriced": trials["cost"].isna().to_numpy(),
-        "script_skipped": trials["script_skipped"].to_numpy(),
     }
     sums = pd.DataFrame(amounts, dtype=float)[measured].groupby(trials["cell"].to_numpy()[measured]).sum()
-    totals = sums.to_dict("index")
-    triggers = trigger_cases(plan, trials)
-
-    tallies = []
-    for cell in plan.cells:
-        causes, total = found.get(cell.index, []), totals.get(cell.index) or dict.fromkeys(amounts, 0.0)
-        passed, failed, errors = (
-            sum(cause.count for cause in causes if cause.outcome == outcome) for outcome in ("pass", "fail", "error")
-        )
-        tallies.append(
-            Tally(
-                axes=cell.axes,
-                cells=[cell.index],
-                trigger=(cell.axes["skill"], cell.axes["case"]) in triggers,
-                passed=passed,
-                failed=failed,
-                errors=errors,
-                # A gate stops when it knows, so it has no planned number to fall short of.
-                not_run=0 if plan.kind == "gate" else max(0, plan.project.trials - passed - failed - errors),
-                script_skipped=int(total["script_skipped"]),
-                causes=merge_causes(cause for cause in causes if cause.outcome != "pass"),
-                tokens=int(total["tokens"]),
-                seconds=total["seconds"],
-                cost=None if total["unpriced"] else total["cost"],
-                pass_hat_k=pass_hat_k(passed, passed + failed, K),
-            )
-        )
-    return tallies
-
-
-def trigger_cases(plan: Plan, trials: pd.DataFrame) -> set[tuple[str, str]]:
-    cells = set(trials["cell"].to_numpy()[trials["should_trigger"].notna().to_numpy()])
-    return {(cell.axes["skill"], cell.axes["case"]) for cell in plan.cells if cell.index in cells}
+    return sums.to_dict("index")
 
 
 def without(axes: Axes, *names: str) -> Axes:
@@ -153,6 +122,8 @@ def _pool(cells: list[Tally]) -> Tally:
         passed=sum(cell.passed for cell in cells),
         failed=sum(cell.failed for cell in cells),
         errors=sum(cell.errors for cell in cells),
+        failing_trial=min((cell.failing_trial for cell in cells if cell.failing_trial), default=None),
+        errored_trial=min((cell.errored_trial for cell in cells if cell.errored_trial), default=None),
         not_run=sum(cell.not_run for cell in cells),
         script_skipped=sum(cell.script_skipped for cell in cells),
         causes=merge_causes(cause for cell in cells for cause in cell.causes),

@@ -3,7 +3,9 @@
 from typing import Any
 
 from ..harness.run import Run
-from ..harness.store import Store, queries
+from ..harness.store import Store
+from ..harness.store.counts import count_by_cell
+from ..harness.store.nightly import recent_nights
 from ..harness.wording import label
 from .tallies import identity, without
 
@@ -15,13 +17,15 @@ def trend(store: Store, run: Run) -> list[dict[str, Any]]:
     lines: dict[str, dict[object, dict[str, Any]]] = {}
     marks: dict[str, list[tuple[str, str]]] = {}
     versions: dict[str, tuple[str, str]] = {}
-    for night in queries.nights(store, run, NIGHTS):
-        for cell, passed, measured in queries.pass_counts(store, night.id):
+    for night in recent_nights(store, run, NIGHTS):
+        for cell, found in count_by_cell(store, night.id).items():
+            if found.trigger:
+                continue
             axes = without(night.axes[cell], "case")
             line = lines.setdefault(axes["skill"], {}).setdefault(identity(axes), {"axes": axes, "nights": {}})
             counts = line["nights"].setdefault(night.started, [0, 0])
-            counts[0] += passed
-            counts[1] += measured
+            counts[0] += found.passed
+            counts[1] += found.measured
         for skill, digests in night.digests.items():
             known = versions.get(skill, digests)
             changed = [part for part, old, new in zip(("skill", "suite"), known, digests, strict=True) if old != new]

@@ -3,7 +3,8 @@
 from ...harness.nightly.verdict import what_happened
 from ...harness.project import Alerts
 from ...harness.run import Finding
-from ...harness.store import Store, troubles
+from ...harness.store import Store
+from ...harness.store.nightly import add_sent_alerts, sent_alerts
 from .channels import Channel, channels
 
 _MOST_LINES = 20
@@ -15,14 +16,14 @@ async def send_news(store: Store, alerts: Alerts, findings: list[Finding]) -> li
 
     A problem is known by its subject and by the night on which it began.
     """
-    heard, failures = troubles.sent_alerts(store), []
+    heard, failures = sent_alerts(store), []
     for name, channel in channels(alerts).items():
         keyed = [(f"{name} {found.status} {found.subject} {found.since}", found) for found in findings if found.since]
         news = [found for key, found in keyed if key not in heard]
         if news and (failure := await deliver(name, channel, news)):
             failures.append(failure)
         else:
-            troubles.add_sent_alerts(store, dict(keyed))
+            add_sent_alerts(store, dict(keyed))
     return failures
 
 

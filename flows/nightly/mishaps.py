@@ -12,12 +12,12 @@ from ...harness.project import Alerts
 from ...harness.request import Request
 from ...harness.run import Finding
 from ...harness.settings import project_of
-from ...harness.store import Store, troubles, watch
-from ...harness.store.troubles import Trouble
+from ...harness.store import Store
+from ...harness.store.nightly import Problem, close_problems, last_night, open_problems
 from .alerts import deliver, send_news
 from .channels import channels
 
-_NIGHT = Trouble("nightly")
+_NIGHT = Problem("nightly")
 
 
 @contextmanager
@@ -39,14 +39,14 @@ def report_mishap(request: Request, text: str) -> None:
 
 
 def forget_mishaps(store: Store) -> None:
-    troubles.forget_passed(store, tried={_NIGHT[:2]}, found=set())
+    close_problems(store, tried={_NIGHT[:2]}, found=set())
 
 
 async def _send(request: Request, mishap: Finding) -> list[Finding]:
     alerts = _alerts(request)
     try:
         with Store(request.store, create=alerts != Alerts()) as store:
-            mishap.since = troubles.standing_since(store, [_NIGHT], datetime.now(UTC).isoformat())
+            mishap.since = open_problems(store, [_NIGHT], datetime.now(UTC).isoformat())
             return await send_news(store, alerts, [mishap])
     except (InputError, MeasurementError):
         # The store cannot remember what was said, and a repeat is better than silence.
@@ -59,6 +59,6 @@ def _alerts(request: Request) -> Alerts:
     with suppress(InputError):
         return project_of(request).alerts
     with suppress(InputError), Store(request.store) as store:
-        if last := watch.last_night(store):
+        if last := last_night(store):
             return last.plan.project.alerts
     return Alerts()

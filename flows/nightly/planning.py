@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from ...harness.planning import Draft, draft_matrix
 from ...harness.request import Request
 from ...harness.run import Run, Verdict
-from ...harness.store import Store, watch
+from ...harness.store import Store
+from ...harness.store.nightly import last_night
 from ...harness.wording import command
 from .channels import check_channels
 from .mishaps import forget_mishaps, report_mishap
@@ -25,7 +26,7 @@ def tonight(draft: Draft) -> Iterator[Run]:
     request = draft.request
     with Store(request.store, create=True) as store, store.claim("nightly", "Another night"):
         # A night that was killed could not speak for itself.
-        if (last := watch.last_night(store)) and not last.verdict:
+        if (last := last_night(store)) and not last.verdict:
             resume = command("run", f"--resume={last.id}", store.folder)
             report_mishap(request, f"The night {last.id} never finished. Do the rest with: {resume}")
         run = draft.start(store)

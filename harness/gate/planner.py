@@ -12,7 +12,6 @@ from ..record import NO_HEADER, Cell, PlannedTrial, Record
 from ..run import Change, Plan, Run, Verdict
 from ..store import Store
 from ..store.counts import measured_trials
-from ..store.queries import has_trace
 from .coverage import Coverage
 from .results import NOT_PASSED, Failure, Kind, Pair, Result
 from .units import Fixture, Gate, Unit
@@ -31,7 +30,7 @@ class GatePlanner:
         self._cells = units_of(run.plan)
         self._gate = Gate(list(self._cells), run.plan.project.gate, run.plan.seed)
         self._stored = measured_trials(store, run)
-        if not all(has_trace(store, trial_id) for trial_id in self._stored.values()):
+        if not all(store.has_trace(trial_id) for trial_id in self._stored.values()):
             raise InputError(f"Gate {run.id} was pruned, and a gate needs its traces to carry on. Start a new one.")
         self._waiting: deque[PlannedTrial] = deque()
         self._fixture_of: dict[tuple[int, int], Fixture] = {}

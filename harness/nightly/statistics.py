@@ -16,8 +16,8 @@ WINDOWS = (1, 2, 3, 7, 14, 28)
 SUDDEN_NIGHTS = 3
 SMALLEST_DROP = 0.05
 NIGHTS_PER_FALSE_ALARM = 30
-FEWEST_WATCHED = 50
-"""Fewer rates than this share the false alarms as if they were this many: one cell should not cry wolf every month."""
+MIN_RATE_COUNT = 50
+"""Fewer rates than this share the false alarms as if they were this many: one cell should not raise one every month."""
 
 WOBBLE = 0.03
 """A true rate is taken to vary between nights with at least this standard deviation."""
@@ -39,8 +39,8 @@ class Night(NamedTuple):
     passed: int
     total: int
     """Trials without an error. 0 if the cell was not run or could not be measured."""
-    watched: int
-    """How many pass rates were watched that night. They share one false alarm a month."""
+    rate_count: int
+    """How many pass rates were tested that night. They share one false alarm a month."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Alarm:
     pace: Literal["sudden", "slow"]
     """Slow if the fall took more than three nights to show."""
     recovered: int | None = None
-    news: bool = True
+    is_new: bool = True
     """False for a case's part in a drop that its cases together had already shown."""
 
-    def stands_on(self, night: int) -> bool:
+    def active_on(self, night: int) -> bool:
         return self.raised <= night and (self.recovered is None or night < self.recovered)
 
 
@@ -86,7 +86,7 @@ class History:
     def __init__(self, nights: Sequence[Night]) -> None:
         self.positions = [position for position, night in enumerate(nights) if night.total]
         measured = [nights[position] for position in self.positions]
-        self.watched = [night.watched for night in measured]
+        self.rate_counts = [night.rate_count for night in measured]
         self.passed = [0, *accumulate(night.passed for night in measured)]
         self.total = [0, *accumulate(night.total for night in measured)]
         self._squared_totals = [0, *accumulate(night.total**2 for night in measured)]
@@ -203,7 +203,7 @@ def _drop(history: History, learned: int, since: int, stop: int) -> range | None
     for start in starts:
         end = start if start < learned else learned
         low = passed[stop] - passed[start] <= (passed[end] / total[end] - SMALLEST_DROP) * (total[stop] - total[start])
-        if low and fall_from(start) > _alarming_fall(history.watched[stop - 1]):
+        if low and fall_from(start) > _alarming_fall(history.rate_counts[stop - 1]):
             return range(max(range(since, stop), key=fall_from), stop)
     return None
 
@@ -217,7 +217,7 @@ def _slide_start(history: History, reference: range, since: int, start: int) -> 
 
 def _further_drop(history: History, drop: range, stop: int) -> range | None:
     """Finds a new break under a standing alarm. It is judged against the week before, so a slide alerts only once."""
-    return _break(history, drop, stop, _alarming_fall(history.watched[stop - 1]))
+    return _break(history, drop, stop, _alarming_fall(history.rate_counts[stop - 1]))
 
 
 def _break(history: History, drop: range, stop: int, least: float) -> range | None:
@@ -243,7 +243,7 @@ def _recovery(history: History, reference: range, drop: range, stop: int) -> ran
 
 
 def assess_cases(cases: Sequence[Sequence[Night]]) -> tuple[Drift, list[Drift]]:
-    """Judges a skill's cases together, and each alone, so that one drop is news once. All list the same nights.
+    """Judges a skill's cases together, and each alone, so that one drop is alerted once. All list the same nights.
 
     With few trials a night, the cases together show a break long before any one of them can.
     """
@@ -251,7 +251,9 @@ def assess_cases(cases: Sequence[Sequence[Night]]) -> tuple[Drift, list[Drift]]:
     together = assess(_pooled(cases) if len(cases) > 1 else [])
     shared = tuple(alarm for alarm in together.alarms if _is_shared(alarm, cases, alone))
     return replace(together, alarms=shared), [
-        replace(drift, alarms=tuple(replace(alarm, news=_is_news(alarm, nights, shared)) for alarm in drift.alarms))
+        replace(
+            drift, alarms=tuple(replace(alarm, is_new=_adds_to_shared(alarm, nights, shared)) for alarm in drift.alarms)
+        )
         for nights, drift in zip(cases, alone, strict=True)
     ]
 
@@ -262,7 +264,7 @@ def _pooled(cases: Sequence[Sequence[Night]]) -> list[Night]:
     for nights in zip(*cases, strict=True):
         fewest = min(night.total for night in nights)
         passed = round(fewest * sum(night.passed / night.total for night in nights)) if fewest else 0
-        pooled.append(Night(passed, fewest * len(nights), nights[0].watched))
+        pooled.append(Night(passed, fewest * len(nights), nights[0].rate_count))
     return pooled
 
 
@@ -271,7 +273,7 @@ def _is_shared(alarm: Alarm, cases: Sequence[Sequence[Night]], alone: list[Drift
     others = [
         nights
         for nights, drift in zip(cases, alone, strict=True)
-        if not any(own.stands_on(alarm.raised) for own in drift.alarms)
+        if not any(own.active_on(alarm.raised) for own in drift.alarms)
     ]
     if len(others) in (0, len(cases)):
         return bool(others)
@@ -280,9 +282,9 @@ def _is_shared(alarm: Alarm, cases: Sequence[Sequence[Night]], alone: list[Drift
     return history.fall(range(max(0, fall.start - WEEK), fall.start), fall) > OTHERS_FELL_TOO
 
 
-def _is_news(alarm: Alarm, nights: Sequence[Night], shared: Sequence[Alarm]) -> bool:
+def _adds_to_shared(alarm: Alarm, nights: Sequence[Night], shared: Sequence[Alarm]) -> bool:
     """Whether a case's own alarm says more than the earlier alarms of the cases together."""
-    told = [earlier for earlier in shared if earlier.raised < alarm.raised and earlier.stands_on(alarm.raised)]
+    told = [earlier for earlier in shared if earlier.raised < alarm.raised and earlier.active_on(alarm.raised)]
     if not told:
         return True
     history = History(nights[: alarm.raised + 1])
@@ -297,7 +299,7 @@ def clearly_misses(nights: Sequence[Night], threshold: float) -> bool:
         if length > WINDOWS[-1] or night.passed / night.total >= threshold:
             break
         passed, total = passed + night.passed, total + night.total
-        if length in WINDOWS and _at_most(passed, total, threshold - WOBBLE) < _false_alarm_chance(night.watched):
+        if length in WINDOWS and _at_most(passed, total, threshold - WOBBLE) < _false_alarm_chance(night.rate_count):
             return True
     return False
 
@@ -313,11 +315,11 @@ def _at_most(passed: int, total: int, rate: float) -> float:
     )
 
 
-def _false_alarm_chance(watched: int) -> float:
-    """Shares one false alarm a month among all nights, watched rates and windows."""
-    return 1 / (NIGHTS_PER_FALSE_ALARM * max(watched, FEWEST_WATCHED) * len(WINDOWS))
+def _false_alarm_chance(rate_count: int) -> float:
+    """Shares one false alarm a month among all nights, pass rates and windows."""
+    return 1 / (NIGHTS_PER_FALSE_ALARM * max(rate_count, MIN_RATE_COUNT) * len(WINDOWS))
 
 
 @cache
-def _alarming_fall(watched: int) -> float:
-    return -NormalDist().inv_cdf(_false_alarm_chance(watched))
+def _alarming_fall(rate_count: int) -> float:
+    return -NormalDist().inv_cdf(_false_alarm_chance(rate_count))

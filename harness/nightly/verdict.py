@@ -9,10 +9,20 @@ from ..evaluation import could_not_measure, describe_counts, error_findings
 from ..record import Axes, Cell, is_baseline
 from ..run import Finding, Run, Verdict
 from ..standing import Standing, cases_that_must_pass, is_measured, standings
-from ..store import Store, troubles, watch
+from ..store import Store
 from ..store.counts import Counts
-from ..store.troubles import Trouble
-from ..store.watch import CellNight, cell_key
+from ..store.nightly import (
+    CellNight,
+    Problem,
+    cell_history,
+    cell_key,
+    cell_totals,
+    close_problems,
+    is_open,
+    nightly_cells,
+    open_problems,
+    restart_reference,
+)
 from ..wording import counted
 from .statistics import Drift, Night, assess_cases, clearly_misses
 
@@ -25,12 +35,14 @@ _NOT_RUN = CellNight("", 0, 0, 0, False, "", "", "")
 _Case = tuple[Axes, dict[int, CellNight]]
 
 
-class WatchedCell(NamedTuple):
+class AssessedCell(NamedTuple):
+    """A cell's nights, and what they say about its pass rate."""
+
     axes: Axes
     nights: list[CellNight]
     drift: Drift
     together: Drift
-    """Of the cases that it is watched with. The alarms of both drifts point into `nights`."""
+    """The drift of its skill's cases added up. The alarms of both drifts point into `nights`."""
 
 
 def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | None) -> Verdict:
@@ -40,26 +52,26 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
     never_passed = _never_passed(store, run, counts)
     standing = standings(plan, counts)
     states, drops, below = Counter[str](), list[Finding](), list[Finding]()
-    for watched in _watched_cells(store, [cell.axes for cell in cells.values()], run):
-        cell = cells[cell_key(watched.axes)]
+    for assessed in _assess_cells(store, [cell.axes for cell in cells.values()], run):
+        cell = cells[cell_key(assessed.axes)]
         if _case_of(cell.axes) in never_passed:
             states["failing"] += 1
         else:
-            states["dropped" if watched.together.drop else watched.drift.state] += 1
-            if miss := _below_threshold(store, run, cell, watched.nights, counts[cell.index], standing[cell.index]):
+            states["dropped" if assessed.together.drop else assessed.drift.state] += 1
+            if miss := _below_threshold(store, run, cell, assessed.nights, counts[cell.index], standing[cell.index]):
                 below.append(miss)
-        drops += _drops(run, cell, watched, counts[cell.index])
+        drops += _drops(run, cell, assessed, counts[cell.index])
     errors = error_findings(store, run, counts)
     _date_errors(store, run, counts, errors)
 
     # Each case of a shared drop reports it, and one of those is enough.
     faults = [*{(drop.subject, drop.since): drop for drop in drops}.values(), *never_passed.values(), *below]
-    tally = ", ".join(f"{states[state]:,} {state}" for state in _STATES if states[state])
+    by_state = ", ".join(f"{states[state]:,} {state}" for state in _STATES if states[state])
     trials = describe_counts(plan, counts, stopped, failing=len(never_passed), below=len(below))
     return Verdict(
         # Skills that the budget left for another night are the plan, not a shortfall.
         status="regression" if faults else "error" if could_not_measure(plan, counts, errors) else "pass",
-        headline=f"Cells: {tally}. {trials}",
+        headline=f"Cells: {by_state}. {trials}",
         findings=faults + errors,
     )
 
@@ -77,14 +89,14 @@ def accept(store: Store, cells: list[Axes]) -> int:
     """Restarts each cell's reference from its last drop or change, and returns how many had either."""
     accepted = set[str]()
     # The nights after a drop may hold a further one, as in a slide.
-    while restarts := [(cell.axes, run) for cell in _watched_cells(store, cells) if (run := _new_start(cell))]:
+    while restarts := [(cell.axes, run) for cell in _assess_cells(store, cells) if (run := _new_start(cell))]:
         for axes, run_id in restarts:
-            watch.restart_reference(store, axes, run_id)
+            restart_reference(store, axes, run_id)
             accepted.add(cell_key(axes))
     return len(accepted)
 
 
-def _new_start(cell: WatchedCell) -> str | None:
+def _new_start(cell: AssessedCell) -> str | None:
     measured = [(place, night) for place, night in enumerate(cell.nights) if night.measured]
     starts = [place for (_, then), (place, now) in pairwise(measured) if _changes(then, now)]
     if drop := cell.together.drop or cell.drift.drop:
@@ -97,20 +109,20 @@ def group_key(axes: Axes) -> str:
     return cell_key(axes | {"case": ""})
 
 
-def _watched_cells(store: Store, cells: list[Axes], until: Run | None = None) -> Iterator[WatchedCell]:
+def _assess_cells(store: Store, cells: list[Axes], until: Run | None = None) -> Iterator[AssessedCell]:
     """Assesses these cells, each with its skill's other cases even if those were not asked for."""
     wanted = {cell_key(axes) for axes in cells}
     groups: dict[str, list[Axes]] = {group_key(axes): [] for axes in cells}
-    for axes in watch.watched_cells(store):
+    for axes in nightly_cells(store):
         groups.get(group_key(axes), []).append(axes)
     for group in groups.values():
-        for cases in _comparable([(axes, watch.history(store, axes, until)) for axes in group]):
+        for cases in _comparable([(axes, cell_history(store, axes, until)) for axes in group]):
             positions = sorted({position for _, history in cases for position in history})
             aligned = [[history.get(position, _NOT_RUN) for position in positions] for _, history in cases]
             together, alone = assess_cases([_counts_of(nights) for nights in aligned])
             for (axes, _), nights, drift in zip(cases, aligned, alone, strict=True):
                 if cell_key(axes) in wanted:
-                    yield WatchedCell(axes, nights, drift, together)
+                    yield AssessedCell(axes, nights, drift, together)
 
 
 def _comparable(group: list[_Case]) -> Iterable[list[_Case]]:
@@ -123,13 +135,13 @@ def _comparable(group: list[_Case]) -> Iterable[list[_Case]]:
 
 
 def _counts_of(nights: list[CellNight]) -> list[Night]:
-    return [Night(night.passed, night.measured, night.watched) for night in nights]
+    return [Night(night.passed, night.measured, night.rate_count) for night in nights]
 
 
-def _drops(run: Run, cell: Cell, watched: WatchedCell, tally: Counts) -> Iterator[Finding]:
-    for axes, drift in ((cell.axes | {"case": _TOGETHER}, watched.together), (cell.axes, watched.drift)):
+def _drops(run: Run, cell: Cell, assessed: AssessedCell, count: Counts) -> Iterator[Finding]:
+    for axes, drift in ((cell.axes | {"case": _TOGETHER}, assessed.together), (cell.axes, assessed.drift)):
         if alarm := drift.drop:
-            good, raised = watched.nights[alarm.last_good], watched.nights[alarm.raised]
+            good, raised = assessed.nights[alarm.last_good], assessed.nights[alarm.raised]
             pace = "A sudden drop" if alarm.pace == "sudden" else "A slow slide"
             changed = ", ".join(_changes(good, raised)) or "nothing of ours, nor the model's reported version"
             yield Finding(
@@ -137,8 +149,8 @@ def _drops(run: Run, cell: Cell, watched: WatchedCell, tally: Counts) -> Iterato
                 subject=run.plan.name_of(axes),
                 text=f"{pace} from {drift.reference:.0%} to {drift.recent:.0%}. Changed since the last good night "
                 f"({good.run}): {changed}. If this is the new normal: skilltrial nightly --accept",
-                trials=_example(tally),
-                since=raised.run if alarm.news else None,
+                trials=_example(count),
+                since=raised.run if alarm.is_new else None,
             )
 
 
@@ -155,14 +167,14 @@ def _changes(then: CellNight, now: CellNight) -> list[str]:
 
 def _never_passed(store: Store, run: Run, counts: list[Counts]) -> dict[tuple[str, str], Finding]:
     """Finds the cases that have passed on no night, in no cell, though each of tonight's cells has been measured."""
-    totals = {cell_key(total.axes): total for total in watch.totals(store, run)}
+    totals = {cell_key(total.axes): total for total in cell_totals(store, run)}
     has_passed = {_case_of(total.axes) for total in totals.values() if total.passed}
     findings = {}
     for cells in cases_that_must_pass(run.plan):
         case, tried = _case_of(cells[0].axes), [totals[cell_key(cell.axes)] for cell in cells]
-        trouble = Trouble(_NEVER_PASSED, "/".join(case))
+        problem = Problem(_NEVER_PASSED, "/".join(case))
         if case not in has_passed and (
-            all(is_measured(run.plan, total) for total in tried) or troubles.stands(store, trouble)
+            all(is_measured(run.plan, total.measured) for total in tried) or is_open(store, problem)
         ):
             failed = sum(total.failed for total in totals.values() if _case_of(total.axes) == case)
             findings[case] = Finding(
@@ -171,60 +183,62 @@ def _never_passed(store: Store, run: Run, counts: list[Counts]) -> dict[tuple[st
                 text=f"{_NEVER_PASSED} on any night, in {counted(failed, 'trial')}. "
                 "If the case is meant to be this hard, give it `known_failure: true`.",
                 trials=_example(counts[cells[0].index]),
-                since=troubles.standing_since(store, [trouble], run.id),
+                since=open_problems(store, [problem], run.id),
             )
     return findings
 
 
 def _below_threshold(
-    store: Store, run: Run, cell: Cell, nights: list[CellNight], tally: Counts, standing: Standing
+    store: Store, run: Run, cell: Cell, nights: list[CellNight], count: Counts, standing: Standing
 ) -> Finding | None:
     """Reports a cell that missed the threshold when it was last measured. Only a clear miss becomes an alert."""
     threshold = run.plan.project.threshold
     if not threshold or not cell.must_pass:
         return None
-    trouble = Trouble(_BELOW, cell_key(cell.axes))
+    problem = Problem(_BELOW, cell_key(cell.axes))
     if standing == "met":
-        troubles.forget_passed(store, tried={trouble[:2]}, found=set())
+        close_problems(store, tried={problem[:2]}, found=set())
         return None
     earlier = standing == "unmeasured"
-    latest = next((night for night in reversed(nights) if is_measured(run.plan, night)), None) if earlier else tally
+    latest = (
+        next((night for night in reversed(nights) if is_measured(run.plan, night.measured)), None) if earlier else count
+    )
     if not latest or latest.passed / latest.measured >= threshold:
         return None
-    clear = troubles.stands(store, trouble) or clearly_misses(_counts_of(nights), threshold)
+    clear = is_open(store, problem) or clearly_misses(_counts_of(nights), threshold)
     return Finding(
         status="regression",
         subject=run.plan.name_of(cell.axes),
         text=f"{_BELOW} of {100 * threshold:g}%: {latest.passed} of {latest.measured} passed"
         f"{' when it was last measured' if earlier else ''}.",
-        trials=_example(tally),
-        since=troubles.standing_since(store, [trouble], run.id) if clear else None,
+        trials=_example(count),
+        since=open_problems(store, [problem], run.id) if clear else None,
     )
 
 
 def _date_errors(store: Store, run: Run, counts: list[Counts], findings: list[Finding]) -> None:
     """Sets `since` on each error among the findings and the plan's notes."""
-    tried, errored = set[tuple[str, str]](), set[Trouble]()
-    for cell, tally in zip(run.plan.cells, counts, strict=True):
+    tried, errored = set[tuple[str, str]](), set[Problem]()
+    for cell, count in zip(run.plan.cells, counts, strict=True):
         model, skill = cell.axes["model"], cell.axes["skill"]
         case = f"{skill}/{cell.axes['case']}"
-        tried |= {(skill, ""), (model, ""), (model, case)} if tally.ended else {(skill, "")}
-        if tally.errored_trial:
-            errored.add(Trouble(model, case, store.record(tally.errored_trial).cause))
+        tried |= {(skill, ""), (model, ""), (model, case)} if count.ended else {(skill, "")}
+        if count.errored_trial:
+            errored.add(Problem(model, case, store.record(count.errored_trial).cause))
 
-    found = set[Trouble]()
+    found = set[Problem]()
     for finding in findings + run.plan.notes:
         if finding.status == "error":
-            whole = Trouble(finding.subject, cause=store.record(finding.trials[0]).cause if finding.trials else "")
-            signs = {whole, *(trouble for trouble in errored if trouble._replace(case="") == whole)}
-            finding.since = troubles.standing_since(store, signs, run.id)
-            found |= signs
-    troubles.forget_passed(store, tried, found)
+            whole = Problem(finding.subject, cause=store.record(finding.trials[0]).cause if finding.trials else "")
+            related = {whole, *(problem for problem in errored if problem._replace(case="") == whole)}
+            finding.since = open_problems(store, related, run.id)
+            found |= related
+    close_problems(store, tried, found)
 
 
 def _case_of(axes: Axes) -> tuple[str, str]:
     return axes["skill"], axes["case"]
 
 
-def _example(tally: Counts) -> list[int]:
-    return [tally.failing_trial] if tally.failing_trial else []
+def _example(count: Counts) -> list[int]:
+    return [count.failing_trial] if count.failing_trial else []

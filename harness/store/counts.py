@@ -1,20 +1,30 @@
-"""The counts that verdicts are drawn from."""
+"""Counts a run's stored trials. Verdicts, standings, the trend and every report take their counts from here."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from skilltrial.causes import Cause
 
+from ..record import Outcome
 from ..run import Run
 from .store import Store
 
 
 @dataclass(frozen=True)
 class Counts:
+    """How the trials of a cell ended. Only a trial's latest attempt counts."""
+
     passed: int = 0
     failed: int = 0
     errors: int = 0
     failing_trial: int | None = None
+    """The id of the first failure that was stored."""
     errored_trial: int | None = None
+    """The id of the first error that was stored."""
+    script_skipped: int = 0
+    """Trials that passed without running the skill's script."""
+    trigger: bool = False
+    """Whether the trials ask if the skill loads, and not if it works."""
 
     @property
     def measured(self) -> int:
@@ -25,30 +35,87 @@ class Counts:
         return self.measured + self.errors
 
 
+@dataclass(frozen=True)
+class CauseCount:
+    """How many trials failed, or ended in an error, for one cause."""
+
+    name: str
+    outcome: Outcome
+    count: int
+    trial: int
+    """The id of the lowest-numbered of them, as an example."""
+    detail: str
+    """The example's explanation."""
+
+
+class Spend(NamedTuple):
+    """What a run used. It covers every attempt, since one that was retried was still paid for."""
+
+    attempts: int
+    tokens: int
+    cost: float | None
+    """None if any attempt has no price."""
+
+
 def cell_counts(store: Store, run: Run) -> list[Counts]:
-    """One for each of the run's cells, in their order."""
-    rows = store.connection.execute(
-        """
-        SELECT cell, sum(outcome = 'pass'), sum(outcome = 'fail'), sum(outcome = 'error'),
-            min(id) FILTER (WHERE outcome = 'fail'), min(id) FILTER (WHERE outcome = 'error')
-        FROM trials WHERE run = ? AND latest GROUP BY cell
-        """,
-        (run.id,),
-    )
-    found = {cell: Counts(*counts) for cell, *counts in rows}
+    """Lists the counts of each planned cell, in the plan's order, whether or not it ran."""
+    found = count_by_cell(store, run.id)
     return [found.get(cell.index, Counts()) for cell in run.plan.cells]
 
 
+def count_by_cell(store: Store, run_id: str) -> dict[int, Counts]:
+    """Counts the trials of each cell that has any, by the cell's index."""
+    rows = store.connection.execute(
+        """
+        SELECT cell, sum(outcome = 'pass'), sum(outcome = 'fail'), sum(outcome = 'error'),
+            min(id) FILTER (WHERE outcome = 'fail'), min(id) FILTER (WHERE outcome = 'error'),
+            sum(script_skipped AND outcome != 'error'), count(should_trigger)
+        FROM trials WHERE run = ? AND latest GROUP BY cell
+        """,
+        (run_id,),
+    )
+    return {cell: Counts(*counts, trigger=bool(triggers)) for cell, *counts, triggers in rows}
+
+
+def cause_counts(store: Store, run: Run) -> list[list[CauseCount]]:
+    """Splits each planned cell's failures and errors by cause, in the plan's order."""
+    # SQLite takes `id` and `detail` from the row that min() picks.
+    rows = store.connection.execute(
+        """
+        SELECT cell, cause, outcome, count(*), id, detail, min(number) AS first
+        FROM trials WHERE run = ? AND latest AND outcome != 'pass' GROUP BY cell, outcome, cause ORDER BY cell, first
+        """,
+        (run.id,),
+    )
+    found: dict[int, list[CauseCount]] = {}
+    for cell, *cause, _ in rows:
+        found.setdefault(cell, []).append(CauseCount(*cause))
+    return [found.get(cell.index, []) for cell in run.plan.cells]
+
+
+def error_causes(store: Store, run: Run) -> set[Cause]:
+    """Returns the causes of the trials that ended in an error."""
+    rows = store.connection.execute(
+        "SELECT DISTINCT cause FROM trials WHERE run = ? AND latest AND outcome = 'error'", (run.id,)
+    )
+    return {Cause(cause) for (cause,) in rows}
+
+
 def measured_trials(store: Store, run: Run) -> dict[tuple[int, int], int]:
-    """The id of each trial that passed or failed, by cell and number."""
+    """Returns the id of each trial that passed or failed, by cell and number."""
     rows = store.connection.execute(
         "SELECT cell, number, id FROM trials WHERE run = ? AND latest AND outcome != 'error'", (run.id,)
     )
     return {(cell, number): trial_id for cell, number, trial_id in rows}
 
 
-def error_causes(store: Store, run: Run) -> set[Cause]:
-    rows = store.connection.execute(
-        "SELECT DISTINCT cause FROM trials WHERE run = ? AND latest AND outcome = 'error'", (run.id,)
-    )
-    return {Cause(cause) for (cause,) in rows}
+def spend(store: Store, run: Run) -> Spend:
+    """Adds up a run's attempts, tokens and cost."""
+    attempts, priced, tokens, cost = store.connection.execute(
+        """
+        SELECT count(*), count(cost), total(input_tokens + output_tokens), round(total(cost), 9)
+        FROM trials WHERE run = ?
+        """,
+        (run.id,),
+    ).fetchone()
+    return Spend(attempts, int(tokens), cost if priced == attempts else None)

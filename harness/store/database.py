@@ -1,4 +1,4 @@
-"""The store's file format, and opening it."""
+"""Defines the store's file format, and opens or migrates the file."""
 
 import fcntl
 import sqlite3
@@ -82,8 +82,9 @@ FORMAT_VERSION = len(_MIGRATIONS)
 
 
 def connect(path: Path) -> sqlite3.Connection:
+    """Opens a store's database, creating or migrating its tables as needed."""
     try:
-        # A flow's tasks take turns with one connection, each on its own thread.
+        # A flow's tasks use one connection one after another, each on its own thread.
         connection = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE", check_same_thread=False)
         if _format_of(connection, path) < FORMAT_VERSION:
             _migrate(connection, path)
@@ -97,6 +98,7 @@ def connect(path: Path) -> sqlite3.Connection:
 
 
 def unwritable(folder: Path, reason: object) -> MeasurementError:
+    """Makes the error for a store that cannot be written."""
     return MeasurementError(
         Cause.STORE, f"{folder}: cannot be written ({reason}). Free some space, as `skilltrial prune` does."
     )
@@ -117,7 +119,7 @@ def _format_of(connection: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(connection: sqlite3.Connection, path: Path) -> None:
-    # SQLite does not wait for a busy database when it changes journal mode, so first openers take turns.
+    # SQLite does not wait for a busy database when it changes journal mode, so first openers queue on a lock.
     with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         # Pruning then shrinks the file as it goes. VACUUM would need room for a second copy.

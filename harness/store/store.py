@@ -1,4 +1,4 @@
-"""Writing and reading runs, snapshots and trials."""
+"""Writes and reads runs, snapshots and trials."""
 
 import fcntl
 import hashlib
@@ -8,7 +8,7 @@ import secrets
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self, TextIO
@@ -24,7 +24,7 @@ from .database import connect, unwritable
 
 
 class Store:
-    """Every attempt at a trial is kept. The one marked `latest` is the trial's result."""
+    """An open store. It keeps every attempt at a trial, and the one marked `latest` is the trial's result."""
 
     def __init__(self, folder: Path, *, create: bool = False) -> None:
         self.folder = folder
@@ -43,6 +43,7 @@ class Store:
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
+        """Opens a transaction. A full or read-only disk raises a `MeasurementError`."""
         try:
             with self.connection:
                 yield self.connection
@@ -50,6 +51,7 @@ class Store:
             raise unwritable(self.folder, error) from error
 
     def start_run(self, plan: Plan, snapshots: list[Snapshot]) -> Run:
+        """Stores a plan and its snapshots as a new run."""
         started = datetime.now(UTC)
         run = Run(id=f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}", started=started, plan=plan)
         with self.writing() as database:
@@ -62,6 +64,7 @@ class Store:
         return run
 
     def save_run(self, run: Run) -> None:
+        """Stores a run's current plan and verdict."""
         with self.writing() as database:
             database.execute(
                 "UPDATE runs SET plan = ?, verdict = ? WHERE id = ?",
@@ -70,7 +73,7 @@ class Store:
 
     @contextmanager
     def claim(self, name: str, described_as: str) -> Iterator[None]:
-        """Keeps two processes from doing the same work."""
+        """Holds a named lock, so that two processes do not do the same work. Raises `InputError` if it is taken."""
         path = self.folder / f"{name}.lock"
         with path.open("w") as lock:
             if not _acquire(lock):
@@ -84,6 +87,7 @@ class Store:
         return self.folder / f"{run_id}.html"
 
     def save_report(self, run_id: str, html: str) -> None:
+        """Writes a run's HTML report, whole or not at all."""
         path = self.report_path(run_id)
         try:
             path.write_text(html, encoding="utf-8")
@@ -95,7 +99,7 @@ class Store:
 
     def add(self, run: Run, record: Record) -> int:
         """Commits one attempt, and returns the id that `show` takes."""
-        row = _summary(record) | {"run": run.id, "latest": True}
+        row = _trial_row(record) | {"run": run.id, "latest": True}
         with self.writing() as database:
             database.execute(
                 "UPDATE trials SET latest = 0 WHERE run = :run AND cell = :cell AND number = :number AND latest", row
@@ -109,7 +113,7 @@ class Store:
         return trial_id
 
     def run(self, run_id: str | None = None) -> Run:
-        """The run with this id, or the latest."""
+        """Returns the run with this id, or the latest."""
         row = self.connection.execute(
             "SELECT id, started, plan, verdict FROM runs WHERE ?1 IS NULL OR id = ?1 ORDER BY rowid DESC LIMIT 1",
             (run_id,),
@@ -127,21 +131,71 @@ class Store:
         )
 
     def run_of(self, trial_id: int) -> Run:
+        """Returns the run that a trial belongs to."""
         return self.run(self._trial_column("run", trial_id))
 
     def record(self, trial_id: int) -> Record:
+        """Returns an attempt's whole record, with its trace."""
         compressed = self._trial_column("compressed_json", trial_id)
         if compressed is None:
             raise InputError(f"{self.folder}: the trace of trial {trial_id} was pruned. Only its counts remain.")
         return _upgraded(Record.model_validate_json(zlib.decompress(compressed)))
 
+    def has_trace(self, trial_id: int) -> bool:
+        """Says whether an attempt's record is still stored, and not pruned."""
+        return self.connection.execute("SELECT 1 FROM records WHERE trial = ?", (trial_id,)).fetchone() is not None
+
+    def latest_attempt(self, trial_id: int) -> int:
+        """Returns the id of the attempt that counts as this trial's result."""
+        return self.connection.execute(
+            """
+            SELECT result.id FROM trials AS attempt JOIN trials AS result USING (run, cell, number)
+            WHERE attempt.id = ? AND result.latest
+            """,
+            (trial_id,),
+        ).fetchone()[0]
+
+    def results(self, run: Run) -> sqlite3.Cursor:
+        """Selects one row for each trial: its latest attempt."""
+        return self.connection.execute(
+            """
+            SELECT id, cell, number, outcome, cause, detail, score, lift_score, checks, turns, seconds, input_tokens,
+                   output_tokens, cost, model_version, should_trigger, skill_loaded, loaded_skills, script_skipped
+            FROM trials WHERE run = ? AND latest ORDER BY cell, number
+            """,
+            (run.id,),
+        )
+
     def snapshot(self, run: Run, digest: str) -> Snapshot:
+        """Returns a skill and its suite as a run stored them."""
         rows = self.connection.execute(
             "SELECT path, content, executable FROM snapshot_files JOIN contents USING (hash) WHERE snapshot = ?",
             (digest,),
         )
         tree = {os.fsdecode(path): File(content, bool(executable)) for path, content, executable in rows}
         return Snapshot.from_flattened(tree, run.plan.versions[digest].origin)
+
+    def prune_traces(self, before: datetime) -> int:
+        """Drops the traces and HTML reports of runs that started earlier, and says how many traces that was.
+
+        Reports go first, and then traces a run at a time, so that it works on a full disk.
+        """
+        old = [
+            name for (name,) in self.connection.execute("SELECT id FROM runs WHERE started < ?", (before.isoformat(),))
+        ]
+        for run_id in old:
+            self.report_path(run_id).unlink(missing_ok=True)
+        traced = self.connection.execute("SELECT DISTINCT run FROM records CROSS JOIN trials ON id = trial").fetchall()
+        pruned = 0
+        for run_id in sorted({name for (name,) in traced}.intersection(old)):
+            # A run that is under way still needs its traces.
+            with suppress(InputError), self.claim(run_id, run_id):
+                with self.writing() as database:
+                    forget = "DELETE FROM records WHERE trial IN (SELECT id FROM trials WHERE run = ?)"
+                    pruned += database.execute(forget, (run_id,)).rowcount
+                with self.writing() as database:
+                    database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return pruned
 
     def _trial_column(self, column: str, trial_id: int) -> Any:
         row = self.connection.execute(
@@ -193,8 +247,8 @@ def _upgraded(record: Record) -> Record:
     return record
 
 
-def _summary(record: Record) -> dict[str, Any]:
-    """What tables are built from. It outlives the trace."""
+def _trial_row(record: Record) -> dict[str, Any]:
+    """Returns a record's row in `trials`. Reports are built from these rows, which outlive pruning."""
     usage = record.usage
     return {
         "cell": record.trial.cell.index,

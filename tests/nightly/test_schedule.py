@@ -9,7 +9,8 @@ from pathlib import Path
 import httpx
 from skilltrial.flows.nightly.planning import draft_night
 from skilltrial.harness.request import Request
-from skilltrial.harness.store import Store, troubles
+from skilltrial.harness.store import Store
+from skilltrial.harness.store.nightly import sent_alerts
 
 PASSWORD = Path("runs/prefect/password")
 
@@ -59,4 +60,4 @@ def test_a_schedule_survives_a_restart_and_its_night_fires_on_a_real_server(
     lost, outage = webhook.alerts
     assert (killed.id in lost["text"], "ANTHROPIC_API_KEY" in outage["text"]) == (True, True)
     with Store(Path("runs")) as store:
-        assert len(troubles.sent_alerts(store)) == 2
+        assert len(sent_alerts(store)) == 2

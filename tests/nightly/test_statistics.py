@@ -116,7 +116,7 @@ def test_a_cell_recovers_from_a_break_on_night_2_though_its_first_night_was_luck
 def news_of_cases(*cases, total=3):
     """The nights of the alarms that are news: of the cases together, and of any case alone."""
     together, alone = assess_cases([nights(passes, total) for passes in cases])
-    own = [alarm.raised for drift in alone for alarm in drift.alarms if alarm.news]
+    own = [alarm.raised for drift in alone for alarm in drift.alarms if alarm.is_new]
     return [alarm.raised for alarm in together.alarms], own
 
 

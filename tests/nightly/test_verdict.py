@@ -6,7 +6,8 @@ from skilltrial.agent.scripted.models import MODELS
 from skilltrial.flows.nightly.planning import draft_night
 from skilltrial.harness.request import Request
 from skilltrial.harness.run import Verdict
-from skilltrial.harness.store import Store, watch
+from skilltrial.harness.store import Store
+from skilltrial.harness.store.nightly import CellNight, save_night
 
 SCRIPT = Path("skills/apple/scripts/checksum.sh")
 SUITE = Path("skills/apple/evals/trials.yaml")
@@ -167,9 +168,7 @@ def test_a_case_that_an_older_version_called_steady_is_failing(night, webhook):
     with Store(Path("runs"), create=True) as store:
         for _ in range(8):
             run = draft_night([], Request(trials=20)).start(store)
-            watch.save_night(
-                store, run, [(run.plan.cells[0].axes, watch.CellNight(run.id, 0, 20, 1, True, "", "", ""))]
-            )
+            save_night(store, run, [(run.plan.cells[0].axes, CellNight(run.id, 0, 20, 1, True, "", "", ""))])
             run.verdict = Verdict(status="pass", headline="Cells: 1 steady.")
             store.save_run(run)
     assert night().code == 1
