@@ -1,4 +1,4 @@
-"""Measure the nightly watch's false alarms and detection by driving its code with simulated nights. Prints Markdown."""
+"""Measure nightly runs' false alarms and detection by driving their code with simulated nights. Prints Markdown."""
 
 import argparse
 from collections import Counter
@@ -10,21 +10,21 @@ from skilltrial.harness.nightly.statistics import LEARNING_NIGHTS, Alarm, Night,
 TRIALS = 30
 YEAR = 365
 RATES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1.0)
-WATCHES = (50, 720)
+CELL_COUNTS = (50, 720)
 CASES = 5
 """In each stable skill."""
 HIGHEST_THRESHOLD = 0.95
-"""A rate that wobbles below 100% really does miss a threshold of 100%."""
-WOBBLE = 0.03
+"""A rate that varies below 100% really does miss a threshold of 100%."""
+VARIATION = 0.03
 SLIDE_NIGHTS = 60
 
 random = np.random.default_rng(0)
 
 
-def simulate(rates: list[float], watched: int, trials: int = TRIALS, wobble: float = WOBBLE) -> list[Night]:
+def simulate(rates: list[float], rate_count: int, trials: int = TRIALS, variation: float = VARIATION) -> list[Night]:
     """Each night's true rate is normal around the given one, and cut off at 0 and 1."""
-    passes = random.binomial(trials, random.normal(rates, wobble).clip(0, 1))
-    return [Night(passed, trials, watched) for passed in passes.tolist()]
+    passes = random.binomial(trials, random.normal(rates, variation).clip(0, 1))
+    return [Night(passed, trials, rate_count) for passed in passes.tolist()]
 
 
 def drop_alerts(cases: list[list[Night]]) -> list[int]:
@@ -44,12 +44,12 @@ def threshold_alerts(nights: list[Night], threshold: float) -> int:
     return alerts
 
 
-def stable_year(cells: int, trials: int, wobble: float) -> Counter[str]:
+def stable_year(cells: int, trials: int, variation: float) -> Counter[str]:
     """Counts a year's alerts by kind. Each cell is a case of its own, with a threshold at its own true rate."""
     alerts = Counter[str]()
     for first in range(0, cells, CASES):
         rates = [RATES[cell % len(RATES)] for cell in range(first, first + CASES)]
-        cases = [simulate([rate] * YEAR, cells + cells // CASES, trials, wobble) for rate in rates]
+        cases = [simulate([rate] * YEAR, cells + cells // CASES, trials, variation) for rate in rates]
         alerts["drop"] += len(drop_alerts(cases))
         for rate, nights in zip(rates, cases, strict=True):
             alerts["threshold"] += threshold_alerts(nights, min(rate, HIGHEST_THRESHOLD))
@@ -58,14 +58,14 @@ def stable_year(cells: int, trials: int, wobble: float) -> Counter[str]:
     return alerts
 
 
-def stable(cells: int, trials: int, wobble: float, years: int) -> list[str]:
-    found = [stable_year(cells, trials, wobble) for _ in range(years)]
+def stable(cells: int, trials: int, variation: float, years: int) -> list[str]:
+    found = [stable_year(cells, trials, variation) for _ in range(years)]
     totals = [year.total() - year["never, 5%"] for year in found]
     means = [f"{np.mean([year[kind] for year in found]):.1f}" for kind in ("drop", "threshold", "never", "never, 5%")]
     return [
         str(cells),
         str(trials),
-        f"{wobble * 100:.0f}",
+        f"{variation * 100:.0f}",
         *means[:3],
         f"{np.mean(totals):.1f}",
         str(max(totals)),
@@ -76,13 +76,13 @@ def stable(cells: int, trials: int, wobble: float, years: int) -> list[str]:
 def early_break(cases: int, trials: int, before: float, after: float, runs: int) -> list[str]:
     """A skill breaks on night 2, and stays broken for two weeks."""
 
-    def alert_nights(watched: int) -> set[int]:
-        return set(drop_alerts([simulate([before], watched, trials) + broken(watched) for _ in range(cases)]))
+    def alert_nights(rate_count: int) -> set[int]:
+        return set(drop_alerts([simulate([before], rate_count, trials) + broken(rate_count) for _ in range(cases)]))
 
-    def broken(watched: int) -> list[Night]:
-        return simulate([after] * 14, watched, trials, WOBBLE if after else 0)
+    def broken(rate_count: int) -> list[Night]:
+        return simulate([after] * 14, rate_count, trials, VARIATION if after else 0)
 
-    small, large = ([alert_nights(watched) for _ in range(runs)] for watched in WATCHES)
+    small, large = ([alert_nights(rate_count) for _ in range(runs)] for rate_count in CELL_COUNTS)
     caught = [
         f"{sum(min(nights, default=YEAR) < night for nights in found) / runs:.1%}"
         for found in (small, large)
@@ -140,7 +140,7 @@ def main() -> None:
     parser.add_argument("--years", type=int, default=10, help="simulated years a row of stable cells")
     parser.add_argument("--runs", type=int, default=2000, help="simulated drops a row")
     options = parser.parse_args()
-    settings = ((20, WOBBLE), (30, WOBBLE), (3, WOBBLE), (30, 0.05), (30, 0.08))
+    settings = ((20, VARIATION), (30, VARIATION), (3, VARIATION), (30, 0.05), (30, 0.08))
     kinds = [
         "Drops",
         "Thresholds",
@@ -151,8 +151,8 @@ def main() -> None:
     ]
     show(
         "Stable cells",
-        ["Cells", "Trials", "Wobble, points", *kinds],
-        [stable(cells, *setting, options.years) for cells in WATCHES for setting in settings],
+        ["Cells", "Trials", "Variation, points", *kinds],
+        [stable(cells, *setting, options.years) for cells in CELL_COUNTS for setting in settings],
     )
     breaks = [(1, trials, before, 0.0) for trials in (20, 10) for before in (1.0, 0.8, 0.5)]
     breaks += [(1, 30, 0.95, 0.5), (1, 5, 1.0, 0.0), (1, 3, 1.0, 0.0)]
@@ -167,12 +167,12 @@ def main() -> None:
     show(
         "Sudden drops",
         ["Cells", "Drop", "Caught in 1 night", "In 2", "In 3", "In 7", "Called sudden", "Alerted twice"],
-        [sudden_drop(cells, *drop, options.runs) for cells in WATCHES for drop in drops],
+        [sudden_drop(cells, *drop, options.runs) for cells in CELL_COUNTS for drop in drops],
     )
     show(
         f"Slides over {SLIDE_NIGHTS} nights",
         ["Cells", "Slide", "Caught by its end", "30 nights later", "Median night", "Called slow", "Alerted twice"],
-        [slow_slide(cells, *drop, options.runs) for cells in WATCHES for drop in drops],
+        [slow_slide(cells, *drop, options.runs) for cells in CELL_COUNTS for drop in drops],
     )
 
 

@@ -63,8 +63,7 @@ def _as_flow(kind: str, store_folder: Path, run_id: str, dask: str | None) -> "S
 def _print(summary: "Summary", delivery: Delivery) -> None:
     from rich.console import Console
 
-    from ..reports.formats import render
-    from ..reports.terminal import print_summary
+    from ..reports.formats import print_summary, render
 
     if delivery.json:
         print(render(summary, "json"), end="")

@@ -35,7 +35,7 @@ def replay(
 
     from ..flows.replay.account import account
     from ..flows.replay.rerun import replay_trial
-    from ..reports.terminal import print_blocks
+    from ..reports.blocks import print_blocks
 
     done = asyncio.run(replay_trial(trial, Request(store=store, config=config, sandbox=sandbox), skill))
     print_blocks(account(done), Console())

@@ -1,4 +1,4 @@
-"""skilltrial report"""
+"""`skilltrial report`: writes a stored run's report in any format."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from skilltrial.errors import InputError
 
 from ..harness.request import Request
-from ..reports.formats import Format, render
+from ..reports import Format
 
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html"}
 
@@ -38,8 +38,8 @@ def report(
     from rich.console import Console
 
     from ..harness.store import Store
+    from ..reports.formats import print_summary, render
     from ..reports.summary import summarize
-    from ..reports.terminal import print_summary
 
     format = format or _BY_SUFFIX.get(output.suffix.lower() if output else "", "table")
     with Store(store) as opened:

@@ -1,4 +1,4 @@
-"""skilltrial show"""
+"""`skilltrial show`: prints one stored trial."""
 
 from pathlib import Path
 
@@ -20,8 +20,7 @@ def show(trial: int, /, *, store: Path = Request.store, json: bool = False) -> i
     from rich.console import Console
 
     from ..harness.store import Store
-    from ..reports.blocks import Paragraph
-    from ..reports.terminal import print_blocks
+    from ..reports.blocks import Paragraph, print_blocks
     from ..reports.transcript import transcript
 
     with Store(store) as opened:

@@ -1,4 +1,4 @@
-"""How numbers, names and commands are written, the same in every format."""
+"""Writes numbers, names and commands for people, the same way in every format."""
 
 import re
 import shlex
@@ -25,48 +25,53 @@ def visible(text: str) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """Keeps both ends: an error is usually at the bottom."""
+    """Shortens text by cutting out its middle, since an error is usually at the end."""
     if len(text) <= limit:
         return text
     return f"{text[: limit // 2]} [... {len(text) - limit:,} characters left out ...] {text[-(limit // 2) :]}"
 
 
 def is_scripted(*names: str) -> bool:
-    """By a model's name, or by what its server says it ran."""
+    """Says whether any of these model names or reported versions is that of a scripted model."""
     return any(name.startswith("scripted/") for name in names)
 
 
 def command(verb: str, subject: int | str, store: Path) -> str:
+    """Writes a `skilltrial` command to copy, with `--store` unless the store is the default one."""
     elsewhere = [] if store.resolve() == DEFAULT_STORE.resolve() else ["--store", str(store)]
     return shlex.join(["skilltrial", verb, str(subject), *elsewhere])
 
 
 def label(axes: Axes, names: Iterable[str]) -> str:
-    """The values of the named axes."""
+    """Joins the values of the named axes."""
     present = [name for name in names if axes.get(name, NO_HEADER) != NO_HEADER]
     return ", ".join(_ARMS[axes[name]] if name == "arm" else axes[name] for name in present)
 
 
-def spelled(axes: Axes) -> str:
+def describe_axes(axes: Axes) -> str:
+    """Writes each axis with its value, as in "host embedded, location project"."""
     return ", ".join(f"{axis} {value}" for axis, value in axes.items() if value != NO_HEADER)
 
 
 def counted(count: int, noun: str) -> str:
+    """Writes a count with its noun, as in "1 trial" or "2 trials"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(names: Iterable[str], most: int = 10, separator: str = ", ") -> str:
+    """Joins the first few names, and says how many more there are."""
     names = list(names)
     return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def percent(rate: float) -> str:
-    """0 and 100 are kept for never and always."""
+    """Writes a rate as a whole percentage, keeping 0% and 100% for never and always."""
     whole = round(rate * 100)
     return "<1%" if whole == 0 < rate else ">99%" if whole == 100 and rate < 1 else f"{whole}%"
 
 
 def rate_with_interval(count: int, total: int) -> str:
+    """Writes a rate, its 95% interval and its counts, as in "50% (29-71) 9/18"."""
     if not total:
         return "not measured"
     low, high = wilson(count, total)
@@ -75,6 +80,7 @@ def rate_with_interval(count: int, total: int) -> str:
 
 
 def points(gap: Difference) -> str:
+    """Writes a difference and its interval in percentage points, as in "+100 (+66 to +100)"."""
     if not gap.pairs:
         return "not measured"
 

@@ -1,28 +1,45 @@
-"""Which arms may be compared with which, and on what fixtures."""
+"""Compares pass rates: between the arms of a run, with and without the skill, and between two runs.
+
+An arm is one value of an axis, such as one model. This module decides what may be compared with what, and on which
+fixtures. The tests and intervals are in `harness.stats`.
+"""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from math import ceil
 from typing import NamedTuple, Self
 
 import pandas as pd
+from skilltrial.errors import InputError
 
 from ..harness.record import NO_HEADER, Axes, is_baseline
-from ..harness.run import Plan
-from ..harness.stats.comparisons import Difference, best_arm, contenders, gaps_by_arm, more_trials_to_win
-from ..harness.stats.paired import Paired
-from .tallies import Tally, identity, without
+from ..harness.run import Plan, Run
+from ..harness.stats.comparisons import (
+    Difference,
+    best_arm,
+    contenders,
+    correct_together,
+    gaps_by_arm,
+    more_trials_to_win,
+)
+from ..harness.stats.intervals import CaseCounts, Paired, Unpaired
+from .tallies import Tally, axes_key, pool_cases, without
 
-Scores = dict[tuple[str, int], float]
-"""By case and trial number, which within one run name a fixture."""
+_Scores = dict[tuple[str, int], float]
+"""Scores by case and trial number, which within one run name a fixture."""
 
-Arms = dict[str, Tally]
-"""By the value of the one axis in which they differ."""
+_Arms = dict[str, Tally]
+"""Tallies by the value of the one axis in which they differ."""
+
+_Match = tuple[Tally, Tally]
+"""One cell in this run, and in the other."""
 
 
 class Lead(NamedTuple):
+    """The leading arm, its closest rival, and the difference between them."""
+
     first: str
     second: str
     gap: Difference
@@ -30,6 +47,8 @@ class Lead(NamedTuple):
 
 @dataclass(frozen=True)
 class Comparison:
+    """The differences between every two arms along one axis."""
+
     axis: str
     within: Axes
     """The other axes, held fixed."""
@@ -71,20 +90,191 @@ class Comparison:
         return more_trials_to_win([gap for gap in leads.values() if gap.pairs])
 
 
+def compare_axes(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Comparison]:
+    """Compares pass rates along each axis that varies. Each comparison is a question of its own."""
+    tallies = [tally for tally in pooled if not is_baseline(tally.axes)]
+    axes = dict.fromkeys(axis for tally in tallies for axis in without(tally.axes, "skill", "arm", "side"))
+    matches = [(axis, within, arms) for axis in axes for within, arms in _arms_along(axis, tallies)]
+    if not matches:
+        return []
+    scores = _Scorer.of_passes(plan, trials)
+    comparisons = []
+    for axis, within, arms in matches:
+        scored = {name: scores(arm) for name, arm in arms.items()}
+        differences = {
+            (first, second): Difference(
+                _pair(scored[first], scored[second]), _trials_per_cell(arms[first], arms[second])
+            )
+            for first, second in combinations(arms, 2)
+        }
+        comparisons.append(Comparison(axis, within, differences))
+    return comparisons
+
+
+def _arms_along(axis: str, tallies: list[Tally]) -> Iterator[tuple[Axes, _Arms]]:
+    """Yields the groups that differ only in `axis`. An arm that uses no header meets the others under each header."""
+    groups: dict[frozenset[tuple[str, str]], tuple[Axes, _Arms]] = {}
+    for tally in tallies:
+        if tally.axes.get(axis, NO_HEADER) != NO_HEADER:
+            within = without(tally.axes, axis)
+            groups.setdefault(axes_key(within), (within, {}))[1][tally.axes[axis]] = tally
+    joined = set()
+    for key, (within, arms) in groups.items():
+        headerless = axes_key(within | {"header": NO_HEADER})
+        if headerless != key and headerless in groups:
+            arms |= groups[headerless][1]
+            joined.add(headerless)
+    return (group for key, group in groups.items() if key not in joined and len(group[1]) > 1)
+
+
 @dataclass(frozen=True)
 class Lift:
-    """With the skill minus without it, in the share of assertions that hold."""
+    """How much the skill helps: the share of assertions that hold with it, minus the share without it."""
 
     axes: Axes
     difference: Difference
 
 
-class Scorer:
+def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Lift]:
+    """Compares each arm that has the skill with the arm that does not."""
+
+    def task(tally: Tally) -> object:
+        # Without a skill there is no header or location, so one baseline serves them all.
+        return axes_key(without(tally.axes, "arm", "header", "location"))
+
+    baselines = {task(tally): tally for tally in pooled if is_baseline(tally.axes)}
+    skilled = [tally for tally in pooled if tally.axes.get("arm") == "with" and task(tally) in baselines]
+    if not skilled:
+        return []
+    scores = _Scorer(plan, trials, trials["lift_score"])
+    lifts = []
+    for tally in skilled:
+        baseline = baselines[task(tally)]
+        gap = Difference(_pair(scores(tally), scores(baseline)), _trials_per_cell(tally, baseline))
+        lifts.append(Lift(without(tally.axes, "arm"), gap))
+    return lifts
+
+
+class RunResults(NamedTuple):
+    """One of two runs to compare."""
+
+    run: Run
+    trials: pd.DataFrame
+    tallies: list[Tally]
+
+
+@dataclass(frozen=True)
+class RateChange:
+    """How one pass rate differs between two runs."""
+
+    now: Tally
+    before: Tally
+    paired: bool
+    """Whether both runs had the very same fixtures."""
+    difference: Difference
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What changed since another run."""
+
+    against: Run
+    swapped: dict[str, tuple[str, str]]
+    """The axes that each run held at a value of its own: this run's, then the other's."""
+    edited_suites: list[str]
+    """The skills whose cases or checks may differ between the runs."""
+    unmatched: int
+    """Cells that only one of the runs measured."""
+    rows: list[RateChange]
+    """One for the cases that both runs measured, pooled, and one for each of those cases."""
+
+    @cached_property
+    def by_cell(self) -> dict[int, RateChange]:
+        return {change.now.cells[0]: change for change in self.rows if len(change.now.cells) == 1}
+
+
+def compare_runs(this: RunResults, other: RunResults) -> Changes:
+    """Compares the cells that both runs measured. Raises `InputError` if the runs cannot be compared."""
+    run, against = this.run, other.run
+    _check_comparable(run, against)
+    swapped = _swapped_axes(run, against)
+    now, before = _measured_cells(this.tallies, swapped), _measured_cells(other.tallies, swapped)
+    matches = [(now[key], before[key]) for key in now if key in before]
+    if not matches:
+        raise InputError(
+            f"Runs {run.id} and {against.id} measured no cell in common. Give --against a run of the same cases."
+        )
+    edited = {new.axes["skill"] for new, old in matches if _suite_digest(run, new) != _suite_digest(against, old)}
+    same_draw = (run.plan.seed, run.plan.product_version) == (against.plan.seed, against.plan.product_version)
+    scores_now, scores_before = _Scorer.of_passes(run.plan, this.trials), _Scorer.of_passes(against.plan, other.trials)
+
+    rows = []
+    for group in _row_groups(matches):
+        new, old = (side[0] if len(side) == 1 else pool_cases(side)[0] for side in zip(*group, strict=True))
+        paired = same_draw and new.axes["skill"] not in edited
+        if paired:
+            sample = _pair(scores_now(new), scores_before(old))
+        else:
+            sample = Unpaired(
+                tuple(CaseCounts(one.passed, one.measured, two.passed, two.measured) for one, two in group)
+            )
+        rows.append(RateChange(new, old, paired, Difference(sample, _trials_per_cell(new, old))))
+    # "What changed?" is one question, however many rows answer it.
+    corrected = correct_together([row.difference for row in rows])
+    rows = [replace(row, difference=gap) for row, gap in zip(rows, corrected, strict=True)]
+    unmatched = len(run.plan.cells) + len(against.plan.cells) - 2 * len(matches)
+    return Changes(against, swapped, sorted(edited), unmatched, rows)
+
+
+def _check_comparable(run: Run, against: Run) -> None:
+    if run.id == against.id:
+        raise InputError(f"--against {against.id}: is the run being reported. Name another.")
+    for side in run, against:
+        if side.plan.kind == "gate":
+            raise InputError(
+                f"Run {side.id} is a gate, which stops on its results, so its rates cannot be set against another "
+                "run's. Use --against with two runs from `skilltrial run` or `skilltrial nightly`."
+            )
+
+
+def _swapped_axes(run: Run, against: Run) -> dict[str, tuple[str, str]]:
+    if not run.plan.cells or not against.plan.cells:
+        return {}
+    now, before = run.plan.cells[0].axes, against.plan.cells[0].axes
+    fixed = without(now, "case", "arm", *run.plan.varying_axes, *against.plan.varying_axes)
+    return {axis: (value, before[axis]) for axis, value in fixed.items() if before.get(axis, value) != value}
+
+
+def _measured_cells(tallies: list[Tally], swapped: dict[str, tuple[str, str]]) -> dict[object, Tally]:
+    def key(axes: Axes) -> object:
+        # A run that measures no lift has no `arm`, and is all with the skill.
+        return axes_key({"arm": "with"} | without(axes, *swapped))
+
+    return {key(tally.axes): tally for tally in tallies if tally.measured}
+
+
+def _suite_digest(run: Run, cell: Tally) -> str:
+    return run.plan.versions[run.plan.cells[cell.cells[0]].snapshot].suite_digest
+
+
+def _row_groups(matches: list[_Match]) -> Iterator[list[_Match]]:
+    groups: dict[object, list[_Match]] = {}
+    for match in matches:
+        groups.setdefault((match[0].trigger, axes_key(without(match[0].axes, "case"))), []).append(match)
+    for group in groups.values():
+        if len(group) > 1:
+            yield group
+        yield from ([match] for match in group)
+
+
+class _Scorer:
+    """Looks up the scores of a tally's trials by fixture."""
+
     def __init__(self, plan: Plan, trials: pd.DataFrame, values: pd.Series) -> None:
-        """`values` has a score for each trial. Errors, and trials without a score, are left out."""
+        """Takes a score for each trial in `values`. Errors, and trials without a score, are left out."""
         cases = {cell.index: cell.axes["case"] for cell in plan.cells}
         usable = (trials["outcome"] != "error") & values.notna()
-        self._cells: dict[int, Scores] = {index: {} for index in cases}
+        self._cells: dict[int, _Scores] = {index: {} for index in cases}
         columns = (column[usable].tolist() for column in (trials["cell"], trials["number"], values))
         for cell, number, value in zip(*columns, strict=True):
             self._cells[cell][cases[cell], number] = float(value)
@@ -93,68 +283,18 @@ class Scorer:
     def of_passes(cls, plan: Plan, trials: pd.DataFrame) -> Self:
         return cls(plan, trials, trials["outcome"] == "pass")
 
-    def __call__(self, tally: Tally) -> Scores:
+    def __call__(self, tally: Tally) -> _Scores:
         return {fixture: score for cell in tally.cells for fixture, score in self._cells[cell].items()}
 
 
-def compare_axes(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Comparison]:
-    """Compares pass rates along each axis that varies. Each comparison is a question of its own."""
-    tallies = [tally for tally in pooled if not is_baseline(tally.axes)]
-    axes = dict.fromkeys(axis for tally in tallies for axis in without(tally.axes, "skill", "arm", "side"))
-    matches = [(axis, within, arms) for axis in axes for within, arms in _arms_along(axis, tallies)]
-    if not matches:
-        return []
-    scores = Scorer.of_passes(plan, trials)
-    comparisons = []
-    for axis, within, arms in matches:
-        scored = {name: scores(arm) for name, arm in arms.items()}
-        differences = {
-            (first, second): Difference(pair(scored[first], scored[second]), trials_a_cell(arms[first], arms[second]))
-            for first, second in combinations(arms, 2)
-        }
-        comparisons.append(Comparison(axis, within, differences))
-    return comparisons
-
-
-def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Lift]:
-    def task(tally: Tally) -> object:
-        # Without a skill there is no header or location, so one baseline serves them all.
-        return identity(without(tally.axes, "arm", "header", "location"))
-
-    baselines = {task(tally): tally for tally in pooled if is_baseline(tally.axes)}
-    skilled = [tally for tally in pooled if tally.axes.get("arm") == "with" and task(tally) in baselines]
-    if not skilled:
-        return []
-    scores = Scorer(plan, trials, trials["lift_score"])
-    lifts = []
-    for tally in skilled:
-        baseline = baselines[task(tally)]
-        gap = Difference(pair(scores(tally), scores(baseline)), trials_a_cell(tally, baseline))
-        lifts.append(Lift(without(tally.axes, "arm"), gap))
-    return lifts
-
-
-def pair(first: Scores, second: Scores) -> Paired:
+def _pair(first: _Scores, second: _Scores) -> Paired:
     """Pairs the scores on the fixtures that both have."""
     return Paired.of(score - second[fixture] for fixture, score in first.items() if fixture in second)
 
 
-def trials_a_cell(*arms: Tally) -> int:
-    """The trials that each cell ran, in the arm that ran fewest. Errors count, as a larger run will have them too."""
+def _trials_per_cell(*arms: Tally) -> int:
+    """Returns the trials that each cell ran, in the arm that ran fewest.
+
+    Errors count, as a larger run will have them too.
+    """
     return min(ceil((arm.measured + arm.errors) / len(arm.cells)) for arm in arms)
-
-
-def _arms_along(axis: str, tallies: list[Tally]) -> Iterator[tuple[Axes, Arms]]:
-    """Groups that differ only in `axis`. An arm that uses no header meets the others under each of theirs."""
-    groups: dict[frozenset[tuple[str, str]], tuple[Axes, Arms]] = {}
-    for tally in tallies:
-        if tally.axes.get(axis, NO_HEADER) != NO_HEADER:
-            within = without(tally.axes, axis)
-            groups.setdefault(identity(within), (within, {}))[1][tally.axes[axis]] = tally
-    joined = set()
-    for key, (within, arms) in groups.items():
-        headerless = identity(within | {"header": NO_HEADER})
-        if headerless != key and headerless in groups:
-            arms |= groups[headerless][1]
-            joined.add(headerless)
-    return (group for key, group in groups.items() if key not in joined and len(group[1]) > 1)

@@ -1,4 +1,4 @@
-"""The HTML report: one file that holds its data, and the scripts that draw it."""
+"""Renders the HTML report: one file that holds its data, and the scripts that draw it."""
 
 import json
 import secrets
@@ -9,22 +9,28 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+from ..harness.run import Run
+from ..harness.store import Store
+from ..harness.store.counts import count_by_cell
+from ..harness.store.nightly import recent_nights
 from ..harness.wording import clip, command, label, visible
-from . import outline, sections
+from . import sections
 from .blocks import Block, Entry, Quote, Table
 from .summary import Summary
+from .tallies import axes_key, without
 from .transcript import transcript
-from .trend import trend
 
 MAX_BYTES = 9_500_000
 """Traces fill the page up to this size."""
-MAX_TRACES = 400
-MAX_QUOTE_CHARACTERS = 20_000
 
+_MAX_TRACES = 400
+_MAX_QUOTE_CHARACTERS = 20_000
+_TREND_NIGHTS = 90
 _ASSETS = Path(__file__).with_name("assets")
 
 
 def render_html(summary: Summary) -> str:
+    """Writes the page, reading traces and earlier nights from the summary's store, which must be open."""
     data = _data(summary)
     # One setting has nothing to chart, and the edit loop is spared 5 MB a run.
     library = _plotly() if len(data["setups"]) > 1 or data["trend"] else ""
@@ -40,20 +46,20 @@ def _data(summary: Summary) -> dict[str, Any]:
     return {
         "run": summary.run.id,
         "sequential": summary.run.plan.kind == "gate",
-        "headline": list(map(visible, outline.headline(summary))),
-        "top": _blocks(chain(outline.about(summary), outline.findings(summary))),
-        "rates": _blocks(outline.rates(summary)),
-        "causes": _blocks(outline.causes(summary)),
+        "headline": list(map(visible, sections.headline(summary))),
+        "top": _blocks(chain(sections.about(summary), sections.findings(summary))),
+        "rates": _blocks(sections.rates(summary)),
+        "causes": _blocks(sections.causes(summary)),
         "comparisons": _blocks(chain(sections.changes(summary), sections.comparisons(summary), sections.lift(summary))),
         "differences": _blocks(sections.differences(summary)),
         "triggers": _blocks(sections.triggers(summary)),
         "assertions": _blocks(sections.assertions(summary, every=True)),
         "costs": _blocks(sections.costs(summary)),
         "setups": [
-            summary.figures(tally) | {"name": visible(label(tally.axes, names)), "cells": tally.cells}
+            summary.flatten(tally) | {"name": visible(label(tally.axes, names)), "cells": tally.cells}
             for tally in charted
         ],
-        "trend": trend(summary.store, summary.run) if summary.run.plan.kind == "nightly" else [],
+        "trend": _trend(summary.store, summary.run) if summary.run.plan.kind == "nightly" else [],
         "cells": [visible(label(tally.axes, summary.varying or ["case"])) for tally in summary.tallies],
         "trials": _trials(summary),
         "show": visible(command("show", "TRIAL", summary.store.folder)),
@@ -61,16 +67,55 @@ def _data(summary: Summary) -> dict[str, Any]:
 
 
 def _trials(summary: Summary) -> dict[str, Any]:
-    """By column, with each outcome and cause spelled once: there may be 100,000."""
+    """Lists the trials by column, with each outcome and cause spelled once, as there may be 100,000."""
     columns = {name: summary.results[name].tolist() for name in ("id", "cell", "number", "outcome", "cause")}
     endings: dict[tuple[str, str], int] = {}
     pairs = zip(columns.pop("outcome"), columns.pop("cause"), strict=True)
     return columns | {"ending": [endings.setdefault(pair, len(endings)) for pair in pairs], "endings": list(endings)}
 
 
+def _trend(store: Store, run: Run) -> list[dict[str, Any]]:
+    """Charts each skill's pass rates up to this night, and marks the nights on which it or its suite had changed."""
+    lines: dict[str, dict[object, dict[str, Any]]] = {}
+    marks: dict[str, list[tuple[str, str]]] = {}
+    versions: dict[str, tuple[str, str]] = {}
+    for night in recent_nights(store, run, _TREND_NIGHTS):
+        for cell, found in count_by_cell(store, night.id).items():
+            if found.trigger:
+                continue
+            axes = without(night.axes[cell], "case")
+            line = lines.setdefault(axes["skill"], {}).setdefault(axes_key(axes), {"axes": axes, "nights": {}})
+            counts = line["nights"].setdefault(night.started, [0, 0])
+            counts[0] += found.passed
+            counts[1] += found.measured
+        for skill, digests in night.digests.items():
+            known = versions.get(skill, digests)
+            changed = [part for part, old, new in zip(("skill", "suite"), known, digests, strict=True) if old != new]
+            if changed:
+                marks.setdefault(skill, []).append((night.started, f"{' and '.join(changed)} changed"))
+            versions[skill] = digests
+    return [_trend_chart(skill, list(found.values()), marks.get(skill, [])) for skill, found in lines.items()]
+
+
+def _trend_chart(skill: str, lines: list[dict[str, Any]], marks: list[tuple[str, str]]) -> dict[str, Any]:
+    nights = sorted({night for line in lines for night in line["nights"]})
+    names = dict.fromkeys(axis for line in lines for axis in line["axes"])
+    shown = [axis for axis in names if axis == "model" or len({line["axes"].get(axis) for line in lines}) > 1]
+    return {
+        "skill": skill,
+        "nights": nights,
+        "marks": marks,
+        "lines": [
+            {"name": label(line["axes"], shown), "counts": [line["nights"].get(night, [0, 0]) for night in nights]}
+            for line in lines
+        ],
+    }
+
+
 def _traces(summary: Summary, room: int) -> str:
+    """Embeds as many transcripts as fit in `room` bytes."""
     entries = []
-    for trial in list(dict.fromkeys(_by_interest(summary)))[:MAX_TRACES]:
+    for trial in list(dict.fromkeys(_trials_by_priority(summary)))[:_MAX_TRACES]:
         if summary.store.has_trace(trial):
             blocks = transcript(trial, summary.store.record(trial), summary.store.folder)
             entry = f'"{trial}":{_embed(_blocks(blocks))}'
@@ -80,8 +125,8 @@ def _traces(summary: Summary, room: int) -> str:
     return f"{{{','.join(entries)}}}"
 
 
-def _by_interest(summary: Summary) -> Iterator[int]:
-    """The trials that the page names, then those of each cell and outcome in turn."""
+def _trials_by_priority(summary: Summary) -> Iterator[int]:
+    """Yields the trials that the page names, then the rest, alternating between cells and outcomes."""
     yield from summary.evidence
     yield from (cause.trial for tally in summary.tallies for cause in tally.causes)
     groups: dict[tuple[bool, int], list[int]] = {}
@@ -101,7 +146,7 @@ def _fields(block: Block) -> Iterable[Any]:
         case Table():
             return [list(map(visible, block.columns)), [list(map(_entry, row)) for row in block.rows]]
         case Quote():
-            return [visible(block.caption), visible(clip(block.text, MAX_QUOTE_CHARACTERS)), block.tone]
+            return [visible(block.caption), visible(clip(block.text, _MAX_QUOTE_CHARACTERS)), block.tone]
         case _:
             return map(visible, block)
 
@@ -114,7 +159,7 @@ def _entry(entry: Entry) -> list[Any]:
 
 
 def _embed(value: Any) -> str:
-    """JSON that cannot end the script element that holds it."""
+    """Writes JSON that cannot end the script element that holds it."""
     return json.dumps(value, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
 
 
@@ -123,7 +168,7 @@ def _asset(name: str) -> str:
 
 
 def _plotly() -> str:
-    """The bundle that the package ships, found without paying for its import."""
+    """Reads the bundle that plotly ships, without the cost of importing the package."""
     package = find_spec("plotly")
     assert package and package.origin
     return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")

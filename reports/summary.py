@@ -1,4 +1,4 @@
-"""Everything that the formats say about a run, worked out once."""
+"""Works out, once, every figure that the formats give for a run."""
 
 import sys
 from dataclasses import dataclass
@@ -11,35 +11,34 @@ from ..harness.record import Record
 from ..harness.run import Finding, Plan, Run
 from ..harness.standing import Standing, standings
 from ..harness.store import Store
-from ..harness.store.counts import Spend, spend
+from ..harness.store.counts import Spend, total_spend
 from ..harness.wording import is_scripted
-from .assertions import Assertion, tally_assertions
-from .changes import Changes, RunResults, compare_runs
-from .comparisons import Comparison, Lift, compare_axes, measure_lift
-from .tallies import K, Tally, pool_cases, tally_cells
-from .triggers import Triggers, tally_triggers
+from .comparisons import Changes, Comparison, Lift, RunResults, compare_axes, compare_runs, measure_lift
+from .tallies import Assertion, K, Tally, Triggers, pool_cases, tally_assertions, tally_cells, tally_triggers
 
 _ROWS_AT_ONCE = 2_000
 
 
 @dataclass(frozen=True)
 class Summary:
+    """A run's figures, from which every format is rendered."""
+
     run: Run
     store: Store
-    """Only the HTML page reads it, for traces and the trend. All else works after it is closed."""
+    """The store, which must still be open to render HTML. Everything else works after it is closed."""
     results: pd.DataFrame
     """The store's rows, one a trial."""
     spend: Spend
     tallies: list[Tally]
-    """One for each cell."""
+    """One tally for each cell."""
     pooled: list[Tally]
-    """Over each skill's cases, trigger cases aside."""
+    """The tallies added up over each skill's cases, trigger cases aside."""
     assertions: list[Assertion]
     triggers: list[Triggers]
     comparisons: list[Comparison]
     lifts: list[Lift]
     changes: Changes | None
-    """Since another run, if one was named."""
+    """What changed since another run, if one was named."""
     evidence: dict[int, Record]
     """The trials that findings name, where their traces are still stored."""
     scripted: list[str]
@@ -48,7 +47,7 @@ class Summary:
     @cached_property
     def cells(self) -> pd.DataFrame:
         """One row a cell: its axes, counts, rate and interval."""
-        return pd.DataFrame([self.figures(tally) for tally in self.tallies])
+        return pd.DataFrame([self.flatten(tally) for tally in self.tallies])
 
     @cached_property
     def trials(self) -> pd.DataFrame:
@@ -74,8 +73,8 @@ class Summary:
     def findings(self) -> list[Finding]:
         return [*(self.run.verdict.findings if self.run.verdict else []), *self.run.plan.notes]
 
-    def figures(self, tally: Tally) -> dict[str, Any]:
-        """A tally as one flat record, for JSON, CSV and DataFrames."""
+    def flatten(self, tally: Tally) -> dict[str, Any]:
+        """Returns a tally as one flat record, for JSON, CSV and DataFrames."""
         low, high = tally.interval if tally.measured else (None, None)
         return tally.axes | {
             "scripted": tally.axes["model"] in self.scripted,
@@ -99,6 +98,7 @@ class Summary:
 
 
 def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
+    """Reads a run from the store and works out its figures, with what changed since `against` if that is given."""
     plan, results = run.plan, read_results(store, run)
     tallies = tally_cells(store, run, results)
     pooled = pool_cases(tally for tally in tallies if not tally.trigger)
@@ -120,7 +120,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         run=run,
         store=store,
         results=results,
-        spend=spend(store, run),
+        spend=total_spend(store, run),
         tallies=tallies,
         pooled=pooled,
         assertions=assertions,
@@ -140,6 +140,7 @@ def _scripted_models(plan: Plan, results: pd.DataFrame) -> list[str]:
 
 
 def read_results(store: Store, run: Run) -> pd.DataFrame:
+    """Reads each trial's latest attempt into a DataFrame."""
     rows = store.results(run)
     columns = [column[0] for column in rows.description]
     # In parts, with equal texts shared: as Python tuples, the rows of a large run would double the process's memory.

@@ -1,13 +1,15 @@
-"""Counting trials: in each cell, and over the cases of a skill."""
+"""Builds a report's figures for each cell, assertion and trigger case, and pools them over a skill's cases."""
 
+import json
+from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 import pandas as pd
 
 from ..harness.record import Axes, Outcome
-from ..harness.run import Run
+from ..harness.run import Plan, Run
 from ..harness.stats.intervals import pass_hat_k, wilson
 from ..harness.store import Store
 from ..harness.store.counts import CauseCount, Counts, cause_counts, cell_counts
@@ -18,13 +20,17 @@ K = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Tally(Counts):
-    """The trials of one cell, or of several that differ only in their case. The sums leave errors out."""
+    """The counts, causes and usage of one cell, or of several that differ only in their case.
+
+    Tokens, seconds and cost leave errors out.
+    """
 
     axes: Axes
     cells: list[int]
+    """Their indexes in the plan."""
     not_run: int
     causes: list[CauseCount]
-    """Of failures and errors, the most frequent first."""
+    """The causes of failures and errors, the most frequent first."""
     tokens: int
     seconds: float
     cost: float | None
@@ -88,33 +94,17 @@ def _usage_by_cell(trials: pd.DataFrame) -> dict[int, dict[str, float]]:
     return sums.to_dict("index")
 
 
-def without(axes: Axes, *names: str) -> Axes:
-    return {axis: value for axis, value in axes.items() if axis not in names}
-
-
-def identity(axes: Axes) -> frozenset[tuple[str, str]]:
-    return frozenset(axes.items())
-
-
 def pool_cases(cells: Iterable[Tally]) -> list[Tally]:
     """Adds up the cells that differ only in their case. No other axis is ever pooled."""
     groups: dict[frozenset[tuple[str, str]], list[Tally]] = {}
     for cell in cells:
-        groups.setdefault(identity(without(cell.axes, "case")), []).append(cell)
+        groups.setdefault(axes_key(without(cell.axes, "case")), []).append(cell)
     return [_pool(group) for group in groups.values()]
-
-
-def merge_causes(causes: Iterable[CauseCount]) -> list[CauseCount]:
-    merged: dict[tuple[str, str], CauseCount] = {}
-    for cause in causes:
-        key = cause.outcome, cause.name
-        merged[key] = replace(merged[key], count=merged[key].count + cause.count) if key in merged else cause
-    return sorted(merged.values(), key=lambda cause: (-cause.count, cause.name))
 
 
 def _pool(cells: list[Tally]) -> Tally:
     costs = [cell.cost for cell in cells if cell.cost is not None]
-    streaks = [cell.pass_hat_k for cell in cells if cell.pass_hat_k is not None]
+    pass_hats = [cell.pass_hat_k for cell in cells if cell.pass_hat_k is not None]
     return Tally(
         axes=without(cells[0].axes, "case"),
         cells=[index for cell in cells for index in cell.cells],
@@ -130,5 +120,103 @@ def _pool(cells: list[Tally]) -> Tally:
         tokens=sum(cell.tokens for cell in cells),
         seconds=sum(cell.seconds for cell in cells),
         cost=sum(costs) if len(costs) == len(cells) else None,
-        pass_hat_k=fmean(streaks) if len(streaks) == len(cells) else None,
+        pass_hat_k=fmean(pass_hats) if len(pass_hats) == len(cells) else None,
     )
+
+
+def merge_causes(causes: Iterable[CauseCount]) -> list[CauseCount]:
+    """Adds up equal causes, keeping the first example of each, and puts the most frequent first."""
+    merged: dict[tuple[str, str], CauseCount] = {}
+    for cause in causes:
+        key = cause.outcome, cause.name
+        merged[key] = replace(merged[key], count=merged[key].count + cause.count) if key in merged else cause
+    return sorted(merged.values(), key=lambda cause: (-cause.count, cause.name))
+
+
+@dataclass
+class Assertion:
+    """How often one assertion held in one cell, over the trials that were measured."""
+
+    axes: Axes
+    label: str
+    judged: bool = False
+    """Whether a model decides it."""
+    judge_version: str = ""
+    """What the judge's server said it ran."""
+    held: int = 0
+    broken: int = 0
+    unavailable: int = 0
+    """Trials whose host or arm could not answer it."""
+    rejudged: int = 0
+    """Trials in which the judge was asked more than once."""
+    disagreed: int = 0
+    """Those in which its answers differed."""
+
+
+def tally_assertions(plan: Plan, trials: pd.DataFrame) -> list[Assertion]:
+    """Counts how often each assertion held in each cell."""
+    axes = {cell.index: cell.axes for cell in plan.cells}
+    patterns = Counter(zip(*(trials[column].tolist() for column in ("cell", "outcome", "checks")), strict=True))
+    assertions: dict[tuple[int, int, str], Assertion] = {}
+    for (cell, outcome, checks), count in patterns.items():
+        if outcome == "error":
+            continue
+        for place, (label, held, judged, judge_version, disagreed) in enumerate(json.loads(checks)):
+            assertion = assertions.setdefault((cell, place, label), Assertion(axes[cell], label))
+            assertion.judged |= judged
+            assertion.judge_version = judge_version or assertion.judge_version
+            assertion.held += count * (held is True)
+            assertion.broken += count * (held is False)
+            assertion.unavailable += count * (held is None)
+            assertion.rejudged += count * (disagreed is not None)
+            assertion.disagreed += count * (disagreed is True)
+    return [assertions[key] for key in sorted(assertions)]
+
+
+@dataclass
+class Triggers:
+    """How often a skill loaded in its trigger cases, under one combination of the other axes."""
+
+    axes: Axes
+    errors: int
+    not_run: int
+    hits: int = 0
+    wanted: int = 0
+    """Measured trials in which it should have loaded."""
+    false_fires: int = 0
+    unwanted: int = 0
+    """Measured trials in which it should not have."""
+    taken_by: dict[str, int] = field(default_factory=dict)
+    """The siblings that loaded when it should have and did not."""
+
+
+def tally_triggers(cells: list[Tally], trials: pd.DataFrame) -> list[Triggers]:
+    """Counts how often each skill loaded when it should have, and when it should not."""
+    groups = pool_cases(cell for cell in cells if cell.trigger)
+    if not groups:
+        return []
+    tallies = [Triggers(group.axes, group.errors, group.not_run) for group in groups]
+    of_cell = {cell: tally for group, tally in zip(groups, tallies, strict=True) for cell in group.cells}
+    columns = ["cell", "should_trigger", "skill_loaded", "loaded_skills"]
+    answered = trials.loc[trials["outcome"] != "error", columns].dropna()
+    for (cell, should, loaded, names), count in Counter(answered.itertuples(index=False, name=None)).items():
+        tally = of_cell[cell]
+        if should:
+            tally.wanted += count
+            tally.hits += count * bool(loaded)
+            for sibling in [] if loaded else json.loads(names)[:1]:
+                tally.taken_by[sibling] = tally.taken_by.get(sibling, 0) + count
+        else:
+            tally.unwanted += count
+            tally.false_fires += count * bool(loaded)
+    return tallies
+
+
+def without(axes: Axes, *names: str) -> Axes:
+    """Returns the axes other than those named."""
+    return {axis: value for axis, value in axes.items() if axis not in names}
+
+
+def axes_key(axes: Axes) -> frozenset[tuple[str, str]]:
+    """Returns a hashable key for the axes, whatever their order."""
+    return frozenset(axes.items())

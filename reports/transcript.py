@@ -1,4 +1,4 @@
-"""One trial, told so that it is plain why it ended as it did."""
+"""Describes one trial step by step, so that it is plain why it ended as it did."""
 
 import json
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..agent.trace import Message, SkillLoad, Step, ToolUse
 from ..harness.record import CheckResult, Outcome, Record
-from ..harness.wording import clip, command, counted, dollars, duration, is_scripted, spelled
+from ..harness.wording import clip, command, counted, describe_axes, dollars, duration, is_scripted
 from .blocks import Block, Command, Heading, Paragraph, Quote, Tone
 
 _OUTCOMES: dict[Outcome, tuple[str, Tone]] = {
@@ -16,11 +16,12 @@ _OUTCOMES: dict[Outcome, tuple[str, Tone]] = {
 }
 _SPEAKERS = {"system": "System message", "user": "Prompt", "assistant": "Model"}
 _ROUTES = {"slash": "by its slash command", "tool": "with the Skill tool", "read": "by reading its file"}
-_BRIEF_STEPS = 3
-_BRIEF_CHARACTERS = 300
+_EXCERPT_STEPS = 3
+_EXCERPT_CHARACTERS = 300
 
 
 def transcript(trial_id: int, record: Record, store: Path) -> Iterator[Block]:
+    """Yields a whole trial: its outcome, every step and every check."""
     yield from _outcome(f"Trial {trial_id}", record)
     yield from _circumstances(record)
     if record.trace.steps or record.trace.answer:
@@ -38,16 +39,16 @@ def transcript(trial_id: int, record: Record, store: Path) -> Iterator[Block]:
     yield Command(command("replay", trial_id, store))
 
 
-def brief(trial_id: int, record: Record, store: Path) -> Iterator[Block]:
-    """Its last few commands, and its first broken assertion or else its answer."""
+def excerpt(trial_id: int, record: Record, store: Path) -> Iterator[Block]:
+    """Yields a trial's last few commands, and its first broken assertion or else its answer."""
     side = record.trial.cell.axes.get("side")
     blocks = [*_outcome(f"{side.capitalize()} skill: trial {trial_id}" if side else f"Trial {trial_id}", record)]
-    for use in record.trace.tool_uses[-_BRIEF_STEPS:]:
+    for use in record.trace.tool_uses[-_EXCERPT_STEPS:]:
         blocks += _step(use)
     broken = next((check for check in record.checks if check.held is False), None)
     blocks += _check(broken) if broken else [Quote("Answer", record.trace.answer)]
     for block in blocks:
-        yield block._replace(text=clip(block.text, _BRIEF_CHARACTERS)) if isinstance(block, Quote) else block
+        yield block._replace(text=clip(block.text, _EXCERPT_CHARACTERS)) if isinstance(block, Quote) else block
     yield Command(command("show", trial_id, store))
 
 
@@ -62,7 +63,7 @@ def _outcome(name: str, record: Record) -> Iterator[Block]:
 
 def _circumstances(record: Record) -> Iterator[Block]:
     trial, trace, usage = record.trial, record.trace, record.usage
-    yield Paragraph(f"{spelled(trial.cell.axes)}, seed {trial.seed}, fixture {trial.number}", "quiet")
+    yield Paragraph(f"{describe_axes(trial.cell.axes)}, seed {trial.seed}, fixture {trial.number}", "quiet")
     spent = [
         "turns not reported" if "turns" in trace.unavailable else counted(trace.turns, "turn"),
         "tokens not reported"

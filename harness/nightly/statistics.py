@@ -17,13 +17,13 @@ SUDDEN_NIGHTS = 3
 SMALLEST_DROP = 0.05
 NIGHTS_PER_FALSE_ALARM = 30
 MIN_RATE_COUNT = 50
-"""Fewer rates than this share the false alarms as if they were this many: one cell should not raise one every month."""
+"""The fewest pass rates among which false alarms are shared, so that a lone cell does not raise one every month."""
 
-WOBBLE = 0.03
-"""A true rate is taken to vary between nights with at least this standard deviation."""
+VARIATION = 0.03
+"""The least standard deviation with which a true rate is taken to vary between nights."""
 PRIOR_NIGHTS = 7
 LARGEST_JUMP = 0.1
-"""One freak night adds no more than this to the sum behind the wobble."""
+"""The most that one outlying night adds to the sum from which the variation is estimated."""
 
 # These are in standard errors.
 ALREADY_LOW = 1.5
@@ -90,8 +90,8 @@ class History:
         self.passed = [0, *accumulate(night.passed for night in measured)]
         self.total = [0, *accumulate(night.total for night in measured)]
         self._squared_totals = [0, *accumulate(night.total**2 for night in measured)]
-        # Differences between neighbouring nights measure the wobble without mistaking a slide for it.
-        self._jumps = [WOBBLE**2, *(_excess_variance(*neighbours) for neighbours in pairwise(measured))]
+        # Differences between neighbouring nights measure the variation without mistaking a slide for it.
+        self._jumps = [VARIATION**2, *(_excess_variance(*neighbours) for neighbours in pairwise(measured))]
         self._jump_sums = [0.0, *accumulate(self._jumps)]
 
     def __len__(self) -> int:
@@ -105,9 +105,10 @@ class History:
         return (self.passed[span.stop] - self.passed[span.start]) / (self.total[span.stop] - self.total[span.start])
 
     def fall(self, high: range, low: range) -> float:
-        """By how many standard errors `low` is under `high`: the signed root of a likelihood ratio, less for wobble.
+        """Returns by how many standard errors `low` is under `high`.
 
-        The wobble is learned from the nights before `low`, so that a fall cannot excuse itself.
+        That is the signed root of a likelihood ratio, reduced for the variation between nights. The variation is
+        learned from the nights before `low`, so that a fall cannot excuse itself.
         """
         (high_passed, high_total), (low_passed, low_total) = self._counts(high), self._counts(low)
         shared = (high_passed + low_passed) / (high_total + low_total)
@@ -115,25 +116,25 @@ class History:
             return 0.0
         deviance = _deviance(high_passed, high_total, shared) + _deviance(low_passed, low_total, shared)
         sampling = shared * (1 - shared) * (1 / high_total + 1 / low_total)
-        wobble = self._wobble(low.start) * (self._weight(high) + self._weight(low))
-        size = sqrt(max(0.0, deviance) * sampling / (sampling + wobble))
+        variation = self._variation(low.start) * (self._weight(high) + self._weight(low))
+        size = sqrt(max(0.0, deviance) * sampling / (sampling + variation))
         return copysign(size, high_passed / high_total - low_passed / low_total)
 
-    def forget_wobble(self, span: range) -> None:
-        """The steps into and out of a real drop are not noise, and must not hide the next one."""
-        self._jumps[span.start : span.stop] = [self._wobble(span.start)] * len(span)
+    def forget_variation(self, span: range) -> None:
+        """Leaves the steps into and out of a real drop out of the variation, so that they do not hide the next one."""
+        self._jumps[span.start : span.stop] = [self._variation(span.start)] * len(span)
         self._jump_sums = [0.0, *accumulate(self._jumps)]
 
     def _counts(self, span: range) -> tuple[int, int]:
         return self.passed[span.stop] - self.passed[span.start], self.total[span.stop] - self.total[span.start]
 
     def _weight(self, span: range) -> float:
-        """How much of one night's wobble is left in the span's rate: 1/n for n equal nights."""
+        """How much of one night's variation is left in the span's rate: 1/n for n equal nights."""
         squared = self._squared_totals[span.stop] - self._squared_totals[span.start]
         return squared / (self.total[span.stop] - self.total[span.start]) ** 2
 
-    def _wobble(self, before: int) -> float:
-        return max(WOBBLE**2, (self._jump_sums[before] + PRIOR_NIGHTS * WOBBLE**2) / (before + PRIOR_NIGHTS))
+    def _variation(self, before: int) -> float:
+        return max(VARIATION**2, (self._jump_sums[before] + PRIOR_NIGHTS * VARIATION**2) / (before + PRIOR_NIGHTS))
 
 
 def _deviance(passed: int, total: int, rate: float) -> float:
@@ -176,14 +177,14 @@ def _find_alarms(history: History) -> tuple[list[Alarm], int, int]:
         tonight = history.positions[stop - 1]
         if drop and (recovery := _recovery(history, range(learned), drop, stop)):
             alarms = [replace(alarm, recovered=alarm.recovered or tonight) for alarm in alarms]
-            history.forget_wobble(range(since, recovery.start + 1))
+            history.forget_variation(range(since, recovery.start + 1))
             since, drop = recovery.start, None
         elif fall := _further_drop(history, drop, stop) if drop else _drop(history, learned, since, stop):
             learned = min(learned, fall.start)
             start = fall.start if drop else _slide_start(history, range(learned), max(since, learned), fall.start)
             pace = "sudden" if stop - start <= SUDDEN_NIGHTS else "slow"
             alarms.append(Alarm(tonight, history.positions[start - 1], pace))
-            history.forget_wobble(fall)
+            history.forget_variation(fall)
             since, drop = fall.start, fall
     return alarms, learned, since
 
@@ -292,14 +293,14 @@ def _adds_to_shared(alarm: Alarm, nights: Sequence[Night], shared: Sequence[Alar
 
 
 def clearly_misses(nights: Sequence[Night], threshold: float) -> bool:
-    """Whether the nights since the threshold was last met are too far below it for chance and wobble to explain."""
+    """Whether the nights since the threshold was last met are too far below it for chance and variation to explain."""
     passed = total = 0
     measured = (night for night in reversed(nights) if night.total)
     for length, night in enumerate(measured, 1):
         if length > WINDOWS[-1] or night.passed / night.total >= threshold:
             break
         passed, total = passed + night.passed, total + night.total
-        if length in WINDOWS and _at_most(passed, total, threshold - WOBBLE) < _false_alarm_chance(night.rate_count):
+        if length in WINDOWS and _at_most(passed, total, threshold - VARIATION) < _false_alarm_chance(night.rate_count):
             return True
     return False
 

@@ -1,4 +1,4 @@
-"""Verdicts on arms: whether two differ, which is best, and how many more trials would tell."""
+"""Decides whether two differ, which is best, and how many more trials would tell."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -7,9 +7,7 @@ from functools import cached_property, lru_cache
 from math import ceil
 from typing import TypeVar
 
-from .intervals import ALPHA
-from .paired import Paired
-from .unpaired import Unpaired
+from .intervals import ALPHA, Paired, Unpaired
 
 Arm = TypeVar("Arm", bound=Hashable)
 Sample = Paired | Unpaired
@@ -18,7 +16,7 @@ POWER = 0.8
 """The chance that a run with the advised number of trials settles the question."""
 
 SMALL_GAP = 0.1
-"""Level arms can never be told apart, so for them the advice is for ruling out a gap of this size."""
+"""The gap that the advice aims to rule out between level arms, which can never be told apart."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +76,7 @@ class Difference:
         return _more(self.trials, self.trials_needed(POWER))
 
     def trials_needed(self, power: float) -> int:
-        """The trials a cell with which a fresh run settles it with chance `power`, if the arms are as they seem."""
+        """Estimates the trials a cell that settle it with chance `power`, if the arms are as they seem."""
         return ceil(_size_needed(self.sample, self.later_alpha, power) * self.trials / self.pairs)
 
 
@@ -89,14 +87,14 @@ def correct_together(differences: Sequence[Difference]) -> list[Difference]:
     that always pass cost the others nothing.
     """
     smallest = sorted(gap.sample.smallest_p_value for gap in differences)
-    family = _first(lambda size: bisect_left(smallest, ALPHA / size) <= size)
+    family = _smallest(lambda size: bisect_left(smallest, ALPHA / size) <= size)
     # With more trials, every difference that varies at all may take a share.
     later = max(family, bisect_left(smallest, 0.75))
     return [replace(gap, alpha=ALPHA / family, later_alpha=ALPHA / later) for gap in differences]
 
 
 def gaps_by_arm(differences: Mapping[tuple[Arm, Arm], Difference]) -> dict[Arm, dict[Arm, Difference]]:
-    """For each arm, its lead over each rival."""
+    """Returns, for each arm, its lead over each rival."""
     gaps: dict[Arm, dict[Arm, Difference]] = {}
     for (first, second), gap in differences.items():
         gaps.setdefault(first, {})[second] = gap
@@ -105,7 +103,7 @@ def gaps_by_arm(differences: Mapping[tuple[Arm, Arm], Difference]) -> dict[Arm, 
 
 
 def best_arm(differences: Mapping[tuple[Arm, Arm], Difference]) -> Arm | None:
-    """The arm that clearly beats every other, or None where the data cannot tell.
+    """Returns the arm that clearly beats every other, or None where the data cannot tell.
 
     This needs no correction for the number of arms: each one added is also one more that a winner has to beat.
     """
@@ -114,7 +112,7 @@ def best_arm(differences: Mapping[tuple[Arm, Arm], Difference]) -> Arm | None:
 
 
 def contenders(differences: Mapping[tuple[Arm, Arm], Difference]) -> list[Arm]:
-    """The arms that could still be best. The truly best one is left out at most 5% of the time."""
+    """Lists the arms that could still be best. The truly best one is left out at most 5% of the time."""
     # Any one rival can knock an arm out, so here the rivals do share the 5%.
     return [
         arm
@@ -124,7 +122,7 @@ def contenders(differences: Mapping[tuple[Arm, Arm], Difference]) -> list[Arm]:
 
 
 def more_trials_to_win(leads: Sequence[Difference]) -> int:
-    """About how many more trials a cell an arm needs to beat all its rivals at once, given its lead over each."""
+    """Estimates how many more trials a cell an arm needs to beat all its rivals, given its lead over each."""
     needs = [gap.trials_needed(POWER) for gap in leads]
     close = [gap for gap, need in zip(leads, needs, strict=True) if 2 * need > max(needs)]
     needed = max(gap.trials_needed(POWER ** (1 / len(close))) for gap in close)
@@ -132,7 +130,7 @@ def more_trials_to_win(leads: Sequence[Difference]) -> int:
 
 
 def _more(trials: int, needed: int) -> int:
-    """How many to add, with the total rounded up to two digits because it is only an estimate."""
+    """Returns how many trials to add, with the total rounded up to two digits because it is only an estimate."""
     total = max(needed, trials + 1)
     unit = 10 ** max(0, len(str(total)) - 2)
     return ceil(total / unit) * unit - trials
@@ -148,14 +146,14 @@ def _lower_limit(sample: Sample, alpha: float) -> float:
 def _size_needed(sample: Sample, alpha: float, power: float) -> int:
     if sample.mean:
         ahead = sample if sample.mean > 0 else sample.swapped
-        return _first(lambda size: ahead.would_reject(0, size, alpha, power))
+        return _smallest(lambda size: ahead.would_reject(0, size, alpha, power))
     # Either end of the interval can miss, so each gets half of the chance to.
     sides = sample, sample.swapped
-    return _first(lambda size: all(side.would_reject(-SMALL_GAP, size, alpha, (1 + power) / 2) for side in sides))
+    return _smallest(lambda size: all(side.would_reject(-SMALL_GAP, size, alpha, (1 + power) / 2) for side in sides))
 
 
-def _first(enough: Callable[[int], bool]) -> int:
-    """The smallest positive number that is enough, where all larger ones are too."""
+def _smallest(enough: Callable[[int], bool]) -> int:
+    """Finds the smallest positive number that is enough, where all larger ones are too."""
     low, high = 0, 1
     while not enough(high):
         low, high = high, 2 * high

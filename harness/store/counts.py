@@ -109,7 +109,7 @@ def measured_trials(store: Store, run: Run) -> dict[tuple[int, int], int]:
     return {(cell, number): trial_id for cell, number, trial_id in rows}
 
 
-def spend(store: Store, run: Run) -> Spend:
+def total_spend(store: Store, run: Run) -> Spend:
     """Adds up a run's attempts, tokens and cost."""
     attempts, priced, tokens, cost = store.connection.execute(
         """

@@ -10,8 +10,8 @@ def nights(passes, total=30, cells=50):
     return [Night(0, 0, cells) if passed is MISSED else Night(passed, total, cells) for passed in passes]
 
 
-def simulated(rates, random, wobble=0.03, total=30):
-    return nights(random.binomial(total, random.normal(rates, wobble).clip(0, 1)).tolist(), total)
+def simulated(rates, random, variation=0.03, total=30):
+    return nights(random.binomial(total, random.normal(rates, variation).clip(0, 1)).tolist(), total)
 
 
 def news(history):
@@ -71,7 +71,7 @@ def test_more_cells_ask_for_more_evidence():
     assert assess(nights(passes, cells=5000)).state == "steady"
 
 
-def test_a_cell_that_wobbles_is_given_more_room():
+def test_a_cell_that_varies_is_given_more_room():
     assert assess(nights([800] * 20 + [600], total=1000)).state == "dropped"
     assert assess(nights([800] + [700, 900] * 10 + [600], total=1000)).state == "steady"
 
@@ -138,7 +138,7 @@ def test_errors_in_an_easy_case_are_not_a_drop_of_the_cases_together():
 
 
 @pytest.mark.parametrize("cells", [1, 720])
-def test_a_clear_miss_is_an_exact_binomial_test_that_allows_for_wobble(cells):
+def test_a_clear_miss_is_an_exact_binomial_test_that_allows_for_variation(cells):
     chance = 1 / (30 * max(cells, 50) * 6)
     found = [clearly_misses(nights([passed], cells=cells), 0.9) for passed in range(31)]
     assert found == [binom.cdf(passed, 30, 0.87) < chance for passed in range(31)]

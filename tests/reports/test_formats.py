@@ -14,8 +14,8 @@ from skilltrial.errors import InputError
 from skilltrial.harness.record import PlannedTrial, Record
 from skilltrial.harness.run import Finding, Verdict
 from skilltrial.harness.wording import percent, visible
-from skilltrial.reports.formats import Format, render
-from skilltrial.reports.markdown import escape
+from skilltrial.reports import Format
+from skilltrial.reports.formats import escape_markdown, render
 from skilltrial.reports.summary import summarize
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -147,7 +147,7 @@ def test_what_a_model_printed_stays_text(store, hostile_run, capsys):
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.text("\\`*_[]()<>|~&#@:;!-+=.1w/ \n\t\x1b", min_size=1))
 def test_escaped_markdown_reads_back_as_the_same_plain_text(text):
-    tokens = GITHUB.parse(f"{escape(text)}\n")
+    tokens = GITHUB.parse(f"{escape_markdown(text)}\n")
     assert {token.type for token in tokens} <= {"paragraph_open", "inline", "paragraph_close"}
     children = [child for token in tokens for child in token.children or []]
     assert {child.type for child in children} <= {"text"}
@@ -155,7 +155,7 @@ def test_escaped_markdown_reads_back_as_the_same_plain_text(text):
 
 
 def test_markdown_notifies_nobody():
-    assert not any(mention in GITHUB.render(escape("@someone fixes #12")) for mention in ("@someone", "#12"))
+    assert not any(mention in GITHUB.render(escape_markdown("@someone fixes #12")) for mention in ("@someone", "#12"))
 
 
 def test_show_makes_a_failure_plain(store, stored, capsys):

@@ -13,9 +13,7 @@ from skilltrial.harness.stats.comparisons import (
     correct_together,
     more_trials_to_win,
 )
-from skilltrial.harness.stats.intervals import pass_hat_k, wilson
-from skilltrial.harness.stats.paired import Paired
-from skilltrial.harness.stats.unpaired import Case, Unpaired
+from skilltrial.harness.stats.intervals import CaseCounts, Paired, Unpaired, pass_hat_k, wilson
 
 RATES = [0, 0.05, 0.2, 0.5, 0.8, 0.95, 1]
 
@@ -25,7 +23,7 @@ def paired(gaps):
 
 
 def unpaired(*cases):
-    return Difference(Unpaired(tuple(Case(*case) for case in cases)), min(cases[0][1], cases[0][3]))
+    return Difference(Unpaired(tuple(CaseCounts(*case) for case in cases)), min(cases[0][1], cases[0][3]))
 
 
 def outcomes(draw, rate, trials):
