@@ -17,10 +17,10 @@ from .exchange import Answer, Broken, Call, Raw, Request, ScriptedModel
 from .models import MODELS
 
 _TEMPORARY_ERRORS = (
-    Raw(500, {"error": {"message": "Scripted fault."}}),
-    Raw(503, "<html>Scripted fault.</html>"),
+    Raw(500, {"error": {"message": "Scripted error."}}),
+    Raw(503, "<html>Scripted error.</html>"),
     Raw(429, {"error": {"message": "Scripted rate limit."}}, {"retry-after-ms": "20"}),
-    Raw(200, {"error": {"code": 502, "message": "Scripted fault inside a 200."}}),
+    Raw(200, {"error": {"code": 502, "message": "Scripted error inside a 200."}}),
     Raw(200, '{"choices": [{"mess'),
     Broken("drop"),
 )
