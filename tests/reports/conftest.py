@@ -128,3 +128,14 @@ def hostile_run(stored):
     finding = Finding(status="regression", subject=text, text=text, trials=[1, 3])
     cells = [({"skill": text, "case": text, "model": text + name}, [trial, trial]) for name in "ab"]
     return stored(*cells, verdict=Verdict(status="regression", headline=text, findings=[finding]))
+
+
+@pytest.fixture
+def gate(stored):
+    findings = [
+        Finding(status="regression", subject="apple", text="It dropped.", trials=[1, 3]),
+        Finding(status="pass", subject="pear", text="No drop."),
+    ]
+    verdict = Verdict(status="regression", headline="The change broke apple.", findings=findings)
+    notes = [Finding(status="note", subject="plum", text="It has no suite.")]
+    return stored(({"side": "old"}, "PF"), ({"side": "new"}, "FF"), kind="gate", verdict=verdict, notes=notes)

@@ -11,29 +11,12 @@ from markdown_it import MarkdownIt
 from skilltrial.cli.report import report
 from skilltrial.cli.show import show
 from skilltrial.errors import InputError
-from skilltrial.harness.record import PlannedTrial, Record
-from skilltrial.harness.run import Finding, Verdict
-from skilltrial.harness.wording import percent, visible
+from skilltrial.harness.wording import visible
 from skilltrial.reports import Format
 from skilltrial.reports.formats import escape_markdown, render
 from skilltrial.reports.summary import summarize
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-
-
-@pytest.fixture
-def gate(stored):
-    findings = [
-        Finding(status="regression", subject="apple", text="It dropped.", trials=[1, 3]),
-        Finding(status="pass", subject="pear", text="No drop."),
-    ]
-    verdict = Verdict(status="regression", headline="The change broke apple.", findings=findings)
-    notes = [Finding(status="note", subject="plum", text="It has no suite.")]
-    return stored(({"side": "old"}, "PF"), ({"side": "new"}, "FF"), kind="gate", verdict=verdict, notes=notes)
-
-
-def results(xml):
-    return {case.get("name"): case[0].tag for case in ElementTree.fromstring(xml).iter("testcase")}
 
 
 @pytest.mark.parametrize("format", get_args(Format))
@@ -91,31 +74,6 @@ def test_models_that_do_not_fit_go_on_below(stored, told):
     assert text.count("100% (84-100) 20/20") == 8
 
 
-def test_a_rare_failure_is_not_rounded_away():
-    assert [percent(rate) for rate in (0, 0.001, 0.5, 0.999, 1)] == ["0%", "<1%", "50%", ">99%", "100%"]
-
-
-def test_junit_follows_a_gates_findings(store, gate):
-    xml = render(summarize(store, gate), "junit")
-    assert results(xml) == {"verdict": "failure", "apple": "failure", "pear": "system-out", "plum": "skipped"}
-    assert [ElementTree.fromstring(xml).get(count) for count in ("tests", "failures", "errors")] == ["4", "2", "0"]
-
-
-@pytest.mark.parametrize(("waived", "result"), [(False, "failure"), (True, "skipped")])
-def test_an_inconclusive_gate_fails_in_junit_only_if_it_blocks(store, stored, waived, result):
-    findings = [Finding(status="inconclusive", subject="apple", text="Too few trials.")]
-    run = stored(kind="gate", verdict=Verdict(status="inconclusive", headline="", findings=findings, waived=waived))
-    assert results(render(summarize(store, run), "junit")) == {"verdict": result, "apple": result}
-
-
-@pytest.mark.parametrize(("threshold", "flaky"), [(None, "failure"), (0.75, "system-out"), (0.8, "failure")])
-def test_junit_has_a_test_for_each_cell_of_a_run(store, stored, threshold, flaky):
-    cells = {"good": "PPPP", "flaky": "PPPF", "down": "PEEE", "unrun": ""}
-    run = stored(*(({"case": case}, trials) for case, trials in cells.items()), threshold=threshold)
-    found = {name.split(",")[0]: tag for name, tag in results(render(summarize(store, run), "junit")).items()}
-    assert found == {"verdict": "error", "good": "system-out", "flaky": flaky, "down": "error", "unrun": "skipped"}
-
-
 def test_markdown_fits_a_comment_and_says_when_it_was_cut(store, stored):
     run = stored(*(({"case": f"{'long ' * 30}{number}"}, "") for number in range(500)))
     text = render(summarize(store, run), "markdown")
@@ -137,7 +95,8 @@ def test_what_a_model_printed_stays_text(store, hostile_run, capsys):
     assert "&lt;img" in page
     assert not any(tag in page for tag in ("<img", "<a ", "<script", "<h1"))
 
-    assert any("<img" in name for name in results(render(summary, "junit")))
+    tests = ElementTree.fromstring(render(summary, "junit")).iter("testcase")
+    assert any("<img" in test.get("name") for test in tests)
 
     entries = [entry for row in csv.reader(io.StringIO(render(summary, "csv"))) for entry in row]
     assert any(entry.startswith("'=cmd") for entry in entries)
@@ -156,29 +115,6 @@ def test_escaped_markdown_reads_back_as_the_same_plain_text(text):
 
 def test_markdown_notifies_nobody():
     assert not any(mention in GITHUB.render(escape_markdown("@someone fixes #12")) for mention in ("@someone", "#12"))
-
-
-def test_show_makes_a_failure_plain(store, stored, capsys):
-    stored(({}, "F"))
-    assert show(1, store=store.folder) == 0
-    text = capsys.readouterr().out
-    order = [
-        "Trial 1 failed: wrong-path",
-        "scripted: a program",
-        "Prompt:\n  | Run scripts/checksum.sh.",
-        "Bash:\n  | bash scripts/checksum.sh",
-        "Output (exit 127):\n  | bash: scripts/checksum.sh: No such file",
-        "Expected:\n  | 00123456\nActual:\n  | I could not find it.",
-        "skilltrial replay 1 --store '",
-    ]
-    assert sorted(order, key=text.index) == order
-
-
-def test_show_points_from_a_retried_attempt_to_the_result(store, stored, attempt, capsys):
-    run = stored(({}, "E"))
-    store.add(run, Record(trial=PlannedTrial(cell=run.plan.cells[0], number=1, seed=1), **attempt("P")))
-    show(1, store=store.folder)
-    assert "Trial 2 is the one that counts" in capsys.readouterr().out
 
 
 def test_report_takes_the_latest_run_and_the_format_from_the_file_name(store, stored, tmp_path):

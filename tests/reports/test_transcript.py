@@ -1,0 +1,38 @@
+import subprocess
+import sys
+
+import pytest
+from skilltrial.cli.show import show
+from skilltrial.harness.record import PlannedTrial, Record
+
+
+def test_show_makes_a_failure_plain(store, stored, capsys):
+    stored(({}, "F"))
+    assert show(1, store=store.folder) == 0
+    text = capsys.readouterr().out
+    order = [
+        "Trial 1 failed: wrong-path",
+        "scripted: a program",
+        "Prompt:\n  | Run scripts/checksum.sh.",
+        "Bash:\n  | bash scripts/checksum.sh",
+        "Output (exit 127):\n  | bash: scripts/checksum.sh: No such file",
+        "Expected:\n  | 00123456\nActual:\n  | I could not find it.",
+        "skilltrial replay 1 --store '",
+    ]
+    assert sorted(order, key=text.index) == order
+
+
+def test_show_points_from_a_retried_attempt_to_the_result(store, stored, attempt, capsys):
+    run = stored(({}, "E"))
+    store.add(run, Record(trial=PlannedTrial(cell=run.plan.cells[0], number=1, seed=1), **attempt("P")))
+    show(1, store=store.folder)
+    assert "Trial 2 is the one that counts" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["show", "1"]])
+def test_help_and_show_do_not_import_pandas(store, stored, arguments):
+    stored(({}, "F"))
+    command = [sys.executable, "-P", "-X", "importtime", "-m", "skilltrial.cli", *arguments, "--store", store.folder]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "cyclopts" in imports
+    assert "pandas" not in imports
