@@ -156,7 +156,7 @@ def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[
 
 
 class RunResults(NamedTuple):
-    """One of two runs to compare."""
+    """A run's trials and their tallies, as read from the store."""
 
     run: Run
     trials: pd.DataFrame

@@ -99,8 +99,8 @@ class Summary:
 
 def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
     """Reads a run from the store and works out its figures, with what changed since `against` if that is given."""
-    plan, results = run.plan, read_results(store, run)
-    tallies = tally_cells(store, run, results)
+    plan, this = run.plan, _read_run(store, run)
+    results, tallies = this.trials, this.tallies
     pooled = pool_cases(tally for tally in tallies if not tally.trigger)
     # A gate stops when its evidence is strong, which intervals for a fixed number of trials do not allow for.
     comparable = [] if plan.kind == "gate" else pooled
@@ -108,11 +108,9 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
     assertions = tally_assertions(plan, results)
     scripted, changes = _scripted_models(plan, results), None
     if against:
-        earlier = read_results(store, against)
-        changes = compare_runs(
-            RunResults(run, results, tallies), RunResults(against, earlier, tally_cells(store, against, earlier))
-        )
-        scripted += _scripted_models(against.plan, earlier)
+        other = _read_run(store, against)
+        changes = compare_runs(this, other)
+        scripted += _scripted_models(against.plan, other.trials)
     judges = {found.judge_version for found in assertions if found.judged}
     if (judge := plan.project.judge) and judges and is_scripted(judge.model, *judges):
         scripted.append(judge.model)
@@ -131,6 +129,13 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         evidence={trial: store.record(trial) for trial in named if store.has_trace(trial)},
         scripted=list(dict.fromkeys(scripted)),
     )
+
+
+def _read_run(store: Store, run: Run) -> RunResults:
+    # The run may still be under way, and its rows and counts must agree.
+    with store.reading():
+        trials = read_results(store, run)
+        return RunResults(run, trials, tally_cells(store, run, trials))
 
 
 def _scripted_models(plan: Plan, results: pd.DataFrame) -> list[str]:

@@ -1,4 +1,4 @@
-"""The watch on each case. One broken case in twenty moves the pass rate too little for the pooled test to see."""
+"""Tests each case alone. One broken case in twenty moves the pass rate too little for the pooled test to see."""
 
 from functools import lru_cache
 from math import exp, log, ulp

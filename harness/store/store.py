@@ -42,6 +42,13 @@ class Store:
         self.connection.close()
 
     @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Shows several queries the same data, even while another process adds trials."""
+        with self.connection:
+            self.connection.execute("BEGIN DEFERRED")
+            yield
+
+    @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """Opens a transaction. A full or read-only disk raises a `MeasurementError`."""
         try:

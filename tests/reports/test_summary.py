@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import pandas as pd
+from skilltrial.harness.record import PlannedTrial, Record
 from skilltrial.harness.store import Store
 from skilltrial.reports import summary as summary_module
 from skilltrial.reports.formats import render
@@ -34,3 +35,17 @@ def test_data_frames_outlive_the_store(store, stored):
         summary = summarize(opened, stored(({}, "PF")))
     assert summary.cells["passed"].tolist() == [1]
     assert summary.trials["outcome"].tolist() == ["pass", "fail"]
+
+
+def test_a_trial_that_ends_during_a_report_is_in_neither_its_rows_nor_its_counts(store, stored, attempt, monkeypatch):
+    run, read_results = stored(({}, "P"), trials=2), summary_module.read_results
+
+    def read_and_be_overtaken(*arguments):
+        rows = read_results(*arguments)
+        with Store(store.folder) as writer:
+            writer.add(run, Record(trial=PlannedTrial(cell=run.plan.cells[0], number=2, seed=1), **attempt("P")))
+        return rows
+
+    monkeypatch.setattr(summary_module, "read_results", read_and_be_overtaken)
+    summary = summarize(store, run)
+    assert len(summary.trials) == summary.tallies[0].passed == 1
