@@ -15,8 +15,8 @@ from statistics import fmean
 from skilltrial.harness.gate.results import NOT_PASSED, Failure, Kind, Pair, Result
 from skilltrial.harness.gate.units import Fixture, Gate, Unit
 from skilltrial.harness.gate.verdict import Report
-from skilltrial.harness.project import GateSettings
 from skilltrial.harness.run import worst_status
+from skilltrial.harness.settings import GateSettings
 
 SETTINGS = GateSettings()
 JUDGE_NOISE = 0.03

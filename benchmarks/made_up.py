@@ -8,13 +8,12 @@ from math import ceil
 from skilltrial.agent.skills.headers import HEADERS
 from skilltrial.agent.trace import Message, ToolUse, Trace, Usage
 from skilltrial.causes import Cause
-from skilltrial.flows.nightly.planning import draft_night
+from skilltrial.harness import DEFAULT_STORE
+from skilltrial.harness.evaluation import interleaved
 from skilltrial.harness.planning import draft_matrix
-from skilltrial.harness.project import Project
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
-from skilltrial.harness.request import Request
 from skilltrial.harness.run import Plan, Run, Verdict
-from skilltrial.harness.running.matrix import interleaved
+from skilltrial.harness.settings import Settings
 from skilltrial.harness.store import Store
 from skilltrial.harness.store.nightly import CellNight, save_night
 
@@ -42,7 +41,7 @@ def made_up(trial: PlannedTrial) -> Record:
 
 def fill(store: Store, run: Run, left: int = 0) -> list[int]:
     """Stores all of a run's trials but the last few, and says how many passed in each cell."""
-    cells, trials = run.plan.cells, run.plan.project.trials
+    cells, trials = run.plan.cells, run.plan.settings.trials
     passed = [0] * len(cells)
     for trial in islice(interleaved(cells, trials, run.plan.seed, done=()), len(cells) * trials - left):
         record = made_up(trial)
@@ -57,21 +56,21 @@ def matrix(store: Store, trials: int) -> None:
         Cell(index=index, snapshot="", axes=fixed | {"case": f"case-{case}", "model": f"scripted/{model}", "header": h})
         for index, (case, model, h) in enumerate(product(range(ceil(trials / TRIALS_PER_CASE)), "abc", HEADERS))
     ]
-    project = Project(trials=ceil(trials / len(cells)))
-    fill(store, store.start_run(Plan(seed=0, cells=cells, versions={}, project=project, product_version=""), []))
+    settings = Settings(trials=ceil(trials / len(cells)))
+    fill(store, store.start_run(Plan(seed=0, cells=cells, versions={}, settings=settings, product_version=""), []))
 
 
 def unfinished(store: Store, trials: int) -> None:
-    fill(store, draft_matrix([], Request(trials=trials)).start(store), LEFT_TO_RESUME)
+    fill(store, draft_matrix([], {"trials": trials}).start(store), LEFT_TO_RESUME)
 
 
 def nights(store: Store, count: int) -> None:
-    draft = draft_night([], Request())
+    draft = draft_matrix([], {}, "nightly")
     for _ in range(count):
         run, night = draft.start(store), []
         for cell, passed in zip(draft.cells, fill(store, run), strict=True):
             version = draft.versions[cell.snapshot]
-            counts = passed, draft.project.trials, len(draft.cells)
+            counts = passed, draft.settings.trials, len(draft.cells)
             night.append((cell.axes, CellNight(run.id, *counts, True, version.skill_digest, version.suite_digest, "")))
         save_night(store, run, night)
         run.verdict = Verdict(status="pass", headline="Made up.")
@@ -80,6 +79,6 @@ def nights(store: Store, count: int) -> None:
 
 if __name__ == "__main__":
     history = {function.__name__: function for function in (matrix, unfinished, nights)}[sys.argv[1]]
-    with Store(Request.store, create=True) as store:
+    with Store(DEFAULT_STORE, create=True) as store:
         history(store, int(sys.argv[2]))
         print(store.run().id)

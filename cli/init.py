@@ -12,7 +12,7 @@ def init(skill: Path, /) -> int:
     skill
         The skill's folder. An empty or new folder gets a small example skill as well.
     """
-    from ..flows.starter import start
+    from ..harness.starter import start
 
     folder, written = start(skill)
     for path in written:

@@ -6,14 +6,11 @@ from cyclopts import App, CycloptsError, Parameter
 from skilltrial.errors import InputError, MeasurementError
 
 from .agent import agent
-from .gate import gate
 from .init import init
 from .lint import lint
-from .nightly import nightly
 from .prune import prune
 from .replay import replay
 from .report import report
-from .run import run
 from .show import show
 
 BAD_INPUT = 2
@@ -37,7 +34,15 @@ app = App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for position, command in enumerate((run, gate, nightly, report, show, replay, init, lint, prune, agent)):
+# These load when they are called, since their options come from the settings model, which is slow to import.
+_MEASURING = {
+    "run": "Run suites and tabulate pass rates.",
+    "gate": "Say whether a change broke a skill: pass (0), regression (1), could not measure (3) or inconclusive (4).",
+    "nightly": "Run with new fixtures, and compare each cell with its earlier nights.",
+}
+for position, (name, summary) in enumerate(_MEASURING.items()):
+    app.command(f"{__package__}.measuring:{name}", name=name, help=summary, sort_key=position)
+for position, command in enumerate((report, show, replay, init, lint, prune, agent), len(_MEASURING)):
     app.command(command, sort_key=position)
 
 

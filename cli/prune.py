@@ -5,11 +5,11 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from ..harness.request import Request
+from ..harness import DEFAULT_STORE
 
 
 def prune(
-    *, keep_days: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=36_500))], store: Path = Request.store
+    *, keep_days: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=36_500))], store: Path = DEFAULT_STORE
 ) -> int:
     """Drop old traces and HTML reports. Counts, causes and nightly references stay.
 

@@ -10,11 +10,10 @@ import pytest
 from skilltrial.errors import InputError, MeasurementError
 
 from ..agent.skills.skill import PLUGIN_MANIFEST, is_skill_file
-from ..flows.api import run_draft
-from ..harness.planning import Draft
+from ..flows.job import Job
+from ..harness.planning import Draft, check_models
 from ..harness.record import is_baseline
-from ..harness.request import Request
-from ..harness.settings import project_of, settings_for
+from ..harness.settings import given_options, load_settings
 from ..harness.skills.git import head_commit
 from ..harness.skills.snapshot import Snapshot, SnapshotReader
 from ..harness.skills.targets import find_sources
@@ -32,24 +31,21 @@ class SuiteWarning(pytest.PytestWarning):
 
 class Suites:
     def __init__(self, config: pytest.Config) -> None:
-        names = ("model", "judge", "trials", "threshold", "seed")
-        options: dict[str, Any] = {name: config.getoption(f"skilltrial_{name}") for name in names}
-        settings_file = config.getoption("skilltrial_config")
-        self.request = Request(**options, config=Path(settings_file) if settings_file else None)
+        names = ("model", "judge", "trials", "threshold", "seed", "config")
         self.reader = SnapshotReader()
         try:
-            written = project_of(self.request)
-            if not self.request.model and not written.models:
+            self.settings = load_settings(given_options("run", {n: config.getoption(f"skilltrial_{n}") for n in names}))
+            if not self.settings.models:
                 raise InputError("No model is named. Add --skilltrial-model, or list `models` in skilltrial.yaml.")
-            self.project = settings_for(self.request, written)
+            check_models(self.settings)
         except InputError as error:
             raise pytest.UsageError(str(error)) from None
-        if self.project.threshold is None:
-            self.project.threshold = 1.0
+        if self.settings.threshold is None:
+            self.settings.threshold = 1.0
 
     def pytest_report_header(self) -> str:
-        models = ", ".join(name + " (not a language model)" * is_scripted(name) for name in self.project.models)
-        return f"skilltrial: {self.project.trials} trials a cell on {models}"
+        models = ", ".join(name + " (not a language model)" * is_scripted(name) for name in self.settings.models)
+        return f"skilltrial: {self.settings.trials} trials a cell on {models}"
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         return False if collection_path.name == ".claude-plugin" else None
@@ -61,7 +57,7 @@ class Suites:
 
     def measure(self, tests: list["CaseTest"]) -> None:
         """As one run, so that the tests share its concurrency, its caps and its report."""
-        draft, cells = Draft(self.request, self.project, judge_option="--skilltrial-judge"), {}
+        draft, cells = Draft(self.settings, judge_option="--skilltrial-judge"), {}
         names = Counter(name for name, _ in {(test.snapshot.name, test.snapshot.origin) for test in tests})
         for test in tests:
             label = test.snapshot.name if names[test.snapshot.name] == 1 else test.snapshot.origin
@@ -73,7 +69,8 @@ class Suites:
             except InputError as error:
                 test.result.errors = [str(error)]
         try:
-            summary = run_draft(draft) if cells else None
+            with Job("run", draft=draft) as job:
+                summary = job.complete() if cells else None
         except (InputError, MeasurementError) as error:
             pytest.exit(f"skilltrial: {error}", pytest.ExitCode.INTERNAL_ERROR)
         for test, its_cells in cells.items():
@@ -92,7 +89,7 @@ class Result:
 def _result(summary: "Summary", tallies: list["Tally"]) -> Result:
     result, plan = Result(), summary.run.plan
     for tally in (tally for tally in tallies if not is_baseline(tally.axes)):
-        lacking = plan.project.trials - tally.measured
+        lacking = plan.settings.trials - tally.measured
         counts = f"{tally.passed} passed, {tally.failed} failed, {lacking} not measured"
         lines = [f"{plan.name_of(tally.axes)}: {counts} (seed {plan.seed})."]
         for cause in tally.causes:

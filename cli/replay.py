@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from ..harness.request import Request
+from ..harness import DEFAULT_STORE
 
 
 def replay(
     trial: int,
     /,
     *,
-    store: Path = Request.store,
+    store: Path = DEFAULT_STORE,
     skill: Path | None = None,
     config: Path | None = None,
     sandbox: bool = True,
@@ -33,10 +33,12 @@ def replay(
 
     from rich.console import Console
 
-    from ..flows.replay.account import account
-    from ..flows.replay.rerun import replay_trial
+    from ..harness.replay import replay_trial
+    from ..harness.settings import load_settings
     from ..reports.blocks import print_blocks
+    from ..reports.replay import account
 
-    done = asyncio.run(replay_trial(trial, Request(store=store, config=config, sandbox=sandbox), skill))
+    settings = load_settings({"store": store, "config": config, "sandbox": sandbox})
+    done = asyncio.run(replay_trial(trial, settings, skill))
     print_blocks(account(done), Console())
     return 0

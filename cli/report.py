@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skilltrial.errors import InputError
 
-from ..harness.request import Request
+from ..harness import DEFAULT_STORE
 from ..reports import Format
 
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html"}
@@ -15,7 +15,7 @@ def report(
     run: str | None = None,
     /,
     *,
-    store: Path = Request.store,
+    store: Path = DEFAULT_STORE,
     format: Format | None = None,
     output: Path | None = None,
     against: str | None = None,

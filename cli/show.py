@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from ..harness.request import Request
+from ..harness import DEFAULT_STORE
 
 
-def show(trial: int, /, *, store: Path = Request.store, json: bool = False) -> int:
+def show(trial: int, /, *, store: Path = DEFAULT_STORE, json: bool = False) -> int:
     """Show one trial: the exact prompt, each command and its output, and expected against actual.
 
     Parameters

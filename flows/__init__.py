@@ -1,1 +1,17 @@
-"""The jobs as plain steps, and the thin Prefect flows over them."""
+"""The Prefect flows `run`, `gate` and `nightly`, and the Python API, which takes the same steps without Prefect."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .orchestration import gate, nightly, run
+
+__all__ = ["gate", "nightly", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports Prefect, which takes seconds, only when a flow is asked for."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from . import orchestration
+
+    return getattr(orchestration, name)

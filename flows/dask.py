@@ -24,8 +24,7 @@ from skilltrial.errors import InputError, MeasurementError
 from ..agent.sandbox import Policy, require_confinement
 from ..harness.record import PlannedTrial, Record
 from ..harness.run import Plan
-from ..harness.running.engine import Runner
-from ..harness.running.runner import case_of, open_runner
+from ..harness.runner import Runner, case_of, open_runner
 from ..harness.skills.snapshot import Snapshot
 
 _WORKERS_WITHIN_SECONDS = 60
@@ -131,7 +130,7 @@ async def _first_worker(client: PrefectDaskClient) -> None:
 async def open_cluster(
     address: str, plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]
 ) -> AsyncIterator[Runner]:
-    project, station = plan.project, f"skilltrial-{secrets.token_hex(8)}"
+    settings, station = plan.settings, f"skilltrial-{secrets.token_hex(8)}"
     async with AsyncExitStack() as stack:
         try:
             client = await stack.enter_async_context(
@@ -146,15 +145,15 @@ async def open_cluster(
             ) from error
         await _reply(client.register_plugin(_Station(plan, snapshots, hidden), name=station))
         threads = sum((await _reply(client.nthreads())).values())
-        batcher = _Batcher(client, station, ceil(project.concurrency / threads))
+        batcher = _Batcher(client, station, ceil(settings.concurrency / threads))
         # A trial has one request open at a time, so limiting trials here limits requests over the whole cluster.
-        models = project.models_and_judge
-        limits = {name: asyncio.Semaphore(model.concurrency or project.concurrency) for name, model in models.items()}
+        models = settings.models_and_judge
+        limits = {name: asyncio.Semaphore(model.concurrency or settings.concurrency) for name, model in models.items()}
 
         async def run(trial: PlannedTrial) -> Record:
             names = {trial.cell.axes["model"]}
-            if project.judge and case_of(trial.cell, snapshots).needs_judge:
-                names.add(project.judge.model)
+            if settings.judge and case_of(trial.cell, snapshots).needs_judge:
+                names.add(settings.judge.model)
             async with AsyncExitStack() as slots:
                 for name in sorted(names):
                     await slots.enter_async_context(limits[name])

@@ -1,109 +1,208 @@
-"""The steps that every kind of run goes through, with or without Prefect."""
+"""The one path from settings to a summary: plan, measure, alert, report.
+
+The flows make a task of each step. The Python API and `--direct` just call them.
+"""
 
 import asyncio
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import contextvars
+import logging
+import os
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from functools import partial
 from importlib.metadata import version
-from pathlib import Path
-from typing import Protocol
+from importlib.util import find_spec
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Self
 
-from skilltrial.errors import InputError, MeasurementError
+from skilltrial.errors import InputError, SkilltrialError
 
-from ..harness.record import Record
-from ..harness.run import Finding, Run, Verdict
-from ..harness.running.budget import Budget
-from ..harness.running.engine import Engine, Planner
-from ..harness.running.runner import OpenRunner
+from ..harness.engine import Planner, Progress, measure
+from ..harness.evaluation import Evaluation
+from ..harness.gate.planner import GatePlanner
+from ..harness.gate.planning import draft_gate
+from ..harness.nightly.planner import NightPlanner
+from ..harness.planning import Draft, draft_matrix
+from ..harness.run import Run
+from ..harness.runner import OpenRunner, open_runner
+from ..harness.settings import Alerts, Kind, Options, Settings, load_settings, with_options
 from ..harness.store import Store
-from ..harness.store.counts import error_causes
-from ..harness.wording import command
-from .progress import progress_bar
+from ..harness.store.nightly import last_night
+from ..harness.wording import command, counted
+from .alerts import alert_failed_night, alert_findings, check_channels
+
+if TYPE_CHECKING:
+    from ..reports.summary import Summary
+
+logger = logging.getLogger(__name__)
+
+_PLANNERS: dict[Kind, Callable[[Store, Run], Planner]] = {
+    "run": Evaluation,
+    "gate": GatePlanner,
+    "nightly": NightPlanner,
+}
 
 
-class Job(Planner, Protocol):
-    """One kind of run: it chooses the trials and says what they showed. It starts from what the store already holds."""
+class Job:
+    """One run, gate or night. Use it in a `with` block, which holds its store open and reports a night that fails."""
 
-    remaining: int | None
-    """How many trials it will plan, if it knows."""
+    def __init__(
+        self,
+        kind: Kind,
+        targets: Sequence[str | PathLike[str]] = (),
+        options: Options | None = None,
+        *,
+        resume: str | None = None,
+        draft: Draft | None = None,
+    ) -> None:
+        """`resume` names a stored run to carry on, and `draft` stands in for the targets and options."""
+        self.kind: Kind = kind
+        self.targets = [os.fspath(target) for target in targets]
+        self.options = options or {}
+        self.progress = Progress()
+        self.is_measuring = False
+        self._resume, self._draft = resume, draft
+        self._store: Store | None = None
+        self._run: Run | None = None
+        self._stop = Future[str]()
+        self._resources = ExitStack()
 
-    def verdict(self, stopped: str | None) -> Verdict:
-        """`stopped` says why no further trial could start, if anything did."""
-        ...
+    def __enter__(self) -> Self:
+        return self
 
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        with self._resources:
+            if self.kind == "nightly" and isinstance(error, Exception):
+                self._alert_failure(error)
 
-JobType = Callable[[Store, Run], Job]
+    def draft(self) -> Draft:
+        """Works out what would be run. Bad input is refused here, before anything is stored or spent."""
+        if self._draft is None:
+            if self.kind == "gate":
+                self._draft = draft_gate(self.targets, self.options)
+            else:
+                self._draft = draft_matrix(self.targets, self.options, self.kind)
+            if self.kind == "nightly":
+                check_channels(self._draft.settings.alerts)
+        return self._draft
 
+    @property
+    def store(self) -> Store:
+        if self._store is None:
+            self._store = self._resources.enter_context(Store(self._given.store, create=not self._resume))
+        return self._store
 
-async def carry_out(store: Store, run: Run, job_type: JobType, open_runner: OpenRunner) -> None:
-    """Does the run's outstanding trials, and stores its verdict."""
-    project = run.plan.project
-    resume = "Every finished trial is stored. Do the rest with: " + command("run", f"--resume={run.id}", store.folder)
-    if run.plan.product_version != version("skilltrial"):
-        raise InputError(
-            f"Run {run.id} was begun by skilltrial {run.plan.product_version}, and this is {version('skilltrial')}, "
-            "whose fixtures and checks may differ. Resume it with that version, or start a new run."
-        )
-    with store.claim(run.id, f"Run {run.id}"):
-        job, budget = job_type(store, run), Budget(project.max_trials, project.max_cost)
+    def complete(self) -> "Summary":
+        """Takes every step, without Prefect."""
+        self.plan()
+        self.measure()
+        self.alert()
+        return self.report()
+
+    def plan(self) -> Run:
+        """Stores the plan, or finds the run to resume. Later steps read only the store, so both go the same way."""
+        if self._run is None:
+            if self._given.dask and not find_spec("prefect_dask"):
+                raise InputError('--dask needs the dask extra. In a clone of skilltrial: pip install ".[dask]"')
+            self._run = self._stored_run() if self._resume else self._new_run()
+            self._resources.enter_context(self.store.claim(self._run.id, f"Run {self._run.id}"))
+        return self._run
+
+    def measure(self) -> None:
+        """Does the trials and stores the verdict."""
+        run = self.plan()
+        logger.info("Run %s, seed %d: %s.", run.id, run.plan.seed, counted(len(run.plan.cells), "cell"))
+        planner, runner = _PLANNERS[run.plan.kind](self.store, run), self._runner()
+
+        async def work() -> None:
+            await measure(self.store, run, planner, runner, self.progress, asyncio.wrap_future(self._stop))
+
+        self.is_measuring = True
         try:
-            with _interruption() as interruption:
-                await _run_trials(store, run, job, budget, open_runner)
-            run.verdict = job.verdict(interruption.reason or budget.limit_reached)
-            run.verdict.interrupted = bool(interruption.reason)
-            if interruption.reason and run.verdict.status in ("pass", "measured"):
-                run.verdict.status = "inconclusive"
-            if interruption.reason or (run.verdict.status == "error" and _resume_helps(store, run)):
-                run.verdict.findings.append(Finding(status="note", subject="resume", text=resume))
-            store.save_run(run)
-        except MeasurementError as fault:
-            raise MeasurementError(fault.cause, f"{fault} {resume}") from fault
+            self._wait_for(work())
+        finally:
+            self.is_measuring = False
 
+    def alert(self) -> None:
+        """Sends a night's alerts."""
+        if (run := self.plan()).plan.kind == "nightly":
+            self._wait_for(alert_findings(self.store, run))
 
-def _resume_helps(store: Store, run: Run) -> bool:
-    return any(cause.resume_helps for cause in error_causes(store, run))
+    def report(self) -> "Summary":
+        """Summarises the run, and writes its HTML report."""
+        from ..reports.formats import render
+        from ..reports.summary import summarize
 
+        summary = summarize(self.store, self.plan())
+        self.store.save_report(summary.run.id, render(summary, "html"))
+        if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+            with open(step_summary, "a", encoding="utf-8") as page:
+                page.write(render(summary, "markdown"))
+        return summary
 
-async def _run_trials(store: Store, run: Run, job: Job, budget: Budget, open_runner: OpenRunner) -> None:
-    if job.remaining == 0:
-        return
-    snapshots = {digest: store.snapshot(run, digest) for digest in run.plan.versions}
-    async with open_runner(run.plan, snapshots, (store.folder.resolve(), Path.cwd())) as runner:
-        with progress_bar(job.remaining) as advance:
+    def stop(self, reason: str) -> None:
+        """Ends the trials early, from any thread. What has finished is still stored and judged."""
+        with suppress(InvalidStateError):
+            self._stop.set_result(reason)
 
-            def keep(record: Record) -> int:
-                advance(record)
-                return store.add(run, record)
+    @property
+    def _given(self) -> Settings:
+        return with_options(Settings(), self.options)
 
-            await Engine(job, runner, keep, run.plan.project.concurrency, budget).run()
+    def _new_run(self) -> Run:
+        draft = self.draft()
+        if self.kind == "nightly":
+            self._resources.enter_context(self.store.claim("nightly", "Another night"))
+            # A night that was killed could not speak for itself.
+            if (last := last_night(self.store)) and not last.verdict:
+                resume = command("run", f"--resume={last.id}", self.store.folder)
+                text = f"The night {last.id} never finished. Do the rest with: {resume}"
+                self._wait_for(alert_failed_night(self.store, draft.settings.alerts, text))
+        return draft.start(self.store)
 
+    def _stored_run(self) -> Run:
+        if self.targets or self.options.keys() - {"store", "direct", "dask"}:
+            raise InputError("--resume takes its skills and settings from the stored run. Give only --store besides.")
+        run = self.store.run(self._resume)
+        if run.plan.product_version != version("skilltrial"):
+            raise InputError(
+                f"Run {run.id} was begun by skilltrial {run.plan.product_version}, and this is {version('skilltrial')}"
+                ", whose fixtures and checks may differ. Resume it with that version, or start a new run."
+            )
+        return run
 
-@dataclass
-class _Interruption:
-    reason: str | None = None
+    def _runner(self) -> OpenRunner:
+        if not (address := self._given.dask):
+            return open_runner
+        from .dask import open_cluster
 
+        return partial(open_cluster, address)
 
-@contextmanager
-def _interruption() -> Iterator[_Interruption]:
-    """Turns Ctrl-C and SIGTERM into an orderly end of the block, so that what was learned is still reported."""
-    interruption, task, loop = _Interruption(), asyncio.current_task(), asyncio.get_running_loop()
-    assert task
+    def _wait_for(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs a coroutine in a thread of its own, since the caller's may already have an event loop."""
+        with ThreadPoolExecutor(1) as thread:
+            done = thread.submit(contextvars.copy_context().run, asyncio.run, work)
+            try:
+                done.exception()
+            except BaseException:
+                # After Ctrl-C, or Prefect's own signal to end, the trials must not go on spending.
+                self.stop("it was interrupted")
+                raise
+        done.result()
 
-    def interrupt(number: int, _: object) -> None:
-        if not interruption.reason:
-            interruption.reason = f"it was interrupted by {signal.Signals(number).name}"
-            loop.call_soon_threadsafe(task.cancel)
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, interrupt) for number in numbers}
-    try:
-        yield interruption
-    except asyncio.CancelledError:
-        if not interruption.reason:
-            raise
-        task.uncancel()
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+    def _alert_failure(self, error: Exception) -> None:
+        """Nobody watches a night, so whatever stops it must become an alert."""
+        store, alerts = None, None
+        with suppress(SkilltrialError):
+            alerts = load_settings(self.options).alerts
+        if alerts != Alerts():
+            with suppress(SkilltrialError):
+                store = self.store
+        # Today's settings may be the very thing that is broken. The last night's serve then.
+        if alerts is None and store and (last := last_night(store)):
+            alerts = last.plan.settings.alerts
+        # A stranger's error may quote a secret.
+        unexpected = f"It stopped on an unexpected {type(error).__name__}. Its log has the details."
+        text = str(error) if isinstance(error, SkilltrialError) else unexpected
+        self._wait_for(alert_failed_night(store, alerts or Alerts(), text))

@@ -1,4 +1,4 @@
-"""Prefect's own server as a child process that cannot outlive us, with every kind of telemetry off.
+"""Finds the user's Prefect server, or runs one as a child process that cannot outlive us, with telemetry off.
 
 Prefect can start a temporary server itself, but only after it has been imported, and leaves it running when its parent
 is killed. This one starts while the parent is still importing Prefect.
@@ -8,21 +8,25 @@ import fcntl
 import os
 import secrets
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from skilltrial.causes import Cause
-from skilltrial.errors import InputError, MeasurementError
+from skilltrial.errors import InputError, MeasurementError, SkilltrialError
 
 from ..harness.skills.folders import cache_folder
 
 _HEALTHY_WITHIN_SECONDS = 300
+_DATABASE = "prefect.db"
 
 
 def switch_off_telemetry() -> None:
@@ -34,9 +38,18 @@ def switch_off_telemetry() -> None:
     )
 
 
+def named_server() -> str | None:
+    """Returns the URL of the server that Prefect's own settings name: a variable, the active profile or a file."""
+    switch_off_telemetry()
+    with warnings.catch_warnings(action="ignore"):  # Prefect warns if it cannot create its home, which we do not need
+        from prefect.settings import get_current_settings
+
+    return get_current_settings().api.url
+
+
 @dataclass(frozen=True)
 class LastingServer:
-    """One with a scheduler and a UI, whose database and password outlast a restart."""
+    """A server with a scheduler and a UI, whose database and password outlast a restart."""
 
     home: Path
     port: int
@@ -47,81 +60,120 @@ class LastingServer:
 
 
 @contextmanager
-def prefect_api(lasting: LastingServer | None = None) -> Iterator[None]:
-    """Points Prefect, which must not be imported yet, at PREFECT_API_URL or else at a server of our own."""
+def prefect_api(lasting: LastingServer | None = None) -> Iterator[bool]:
+    """Points Prefect at the user's server, or else at one of our own. Yields whether it is our own."""
     switch_off_telemetry()
-    os.environ.setdefault("PREFECT_LOGGING_LEVEL", "INFO" if lasting else "CRITICAL")
-    with _named_server() if os.environ.get("PREFECT_API_URL") else _own_server(lasting):
-        yield
+    with ExitStack() as stack:
+        # Only importing Prefect tells whether a profile names a server, so a temporary one starts on the chance.
+        own = None if lasting or os.environ.get("PREFECT_API_URL") else stack.enter_context(_start(None))
+        if named_server():
+            stack.close()
+            own = None
+        else:
+            own = own or stack.enter_context(_start(lasting))
+            own.use()
+        try:
+            yield own is not None
+        except SkilltrialError:
+            raise
+        except Exception as error:
+            if problem := own.problem() if own else _problem_of_named_server():
+                raise MeasurementError(Cause.PREFECT, problem) from error
+            raise
 
 
-@contextmanager
-def _named_server() -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MeasurementError):
-        raise
-    except Exception as error:
-        if problem := _silence_of_server():
-            message = f"The Prefect server at PREFECT_API_URL {problem}. Start it, unset the variable, or add --direct."
-            raise MeasurementError(Cause.PREFECT, message) from error
-        raise
-
-
-def _silence_of_server() -> str | None:
+def _problem_of_named_server() -> str | None:
     from prefect import get_client
     from prefect.exceptions import PrefectHTTPStatusError
 
     try:
         with get_client(sync_client=True) as client:
             client.hello()
+        return None
     except PrefectHTTPStatusError as error:
-        return f"answers with status {error.response.status_code}"
+        problem = f"answers with status {error.response.status_code}"
     except Exception as error:
-        return f"cannot be reached ({type(error).__name__})"
-    return None
+        problem = f"cannot be reached ({type(error).__name__})"
+    return f"The Prefect server at PREFECT_API_URL {problem}. Start it, change that setting, or add --direct."
 
 
-@contextmanager
-def _own_server(lasting: LastingServer | None) -> Iterator[None]:
-    # Never the user's own home: starting a server migrates its database, which may belong to another Prefect.
-    home = lasting.home if lasting else cache_folder() / f"prefect-{version('prefect')}"
-    home.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with _start(home, lasting) as server:
-        try:
-            yield
-        except Exception as error:
-            if server.poll() is None:
-                raise
-            message = f"Prefect's server stopped; see {home / 'server.log'}. --direct runs without it."
-            raise MeasurementError(Cause.PREFECT, message) from error
+@dataclass(frozen=True)
+class _OwnServer:
+    process: subprocess.Popen[bytes]
+    home: Path
+    port: int
+    password: str
 
+    def use(self) -> None:
+        """Makes it the server of this process, and of those that it starts."""
+        from prefect.context import refresh_global_settings_context
 
-def _start(home: Path, lasting: LastingServer | None) -> subprocess.Popen[bytes]:
-    # Whoever can call the API can have code run, and any web page can call a port on this machine.
-    password = f"skilltrial:{secrets.token_hex(16)}"
-    if lasting:
-        if not lasting.password_file.exists():
-            lasting.password_file.write_text(password)
-        password = lasting.password_file.read_text().strip()
-    # We bind the port, so requests simply queue until the server is up.
-    with _listen(lasting.port if lasting else 0) as listener, (home / "server.log").open("w") as log:
         os.environ.update(
-            PREFECT_HOME=str(home),
-            PREFECT_API_URL=f"http://127.0.0.1:{listener.getsockname()[1]}/api",
-            PREFECT_API_AUTH_STRING=password,
-            PREFECT_SERVER_API_AUTH_STRING=password,
+            PREFECT_HOME=str(self.home),
+            PREFECT_API_URL=f"http://127.0.0.1:{self.port}/api",
+            PREFECT_API_AUTH_STRING=self.password,
             PREFECT_API_REQUEST_TIMEOUT=str(_HEALTHY_WITHIN_SECONDS),
             no_proxy=",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy"), os.environ.get("NO_PROXY")])),
         )
-        return subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, str(listener.fileno()), "lasting" if lasting else "temporary"],
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,
-        )
+        refresh_global_settings_context()
+
+    def problem(self) -> str | None:
+        stopped = f"Prefect's server stopped; see {self.home / 'server.log'}. --direct runs without it."
+        return None if self.process.poll() is None else stopped
+
+
+@contextmanager
+def _start(lasting: LastingServer | None) -> Iterator[_OwnServer]:
+    # Whoever can call the API can have code run, and any web page can call a port on this machine.
+    password = f"skilltrial:{secrets.token_hex(16)}"
+    with _home(lasting) as home:
+        if lasting:
+            if not lasting.password_file.exists():
+                lasting.password_file.write_text(password)
+            password = lasting.password_file.read_text().strip()
+        # We bind the port, so requests simply queue until the server is up.
+        with _listen(lasting.port if lasting else 0) as listener, (home / "server.log").open("w") as log:
+            port = listener.getsockname()[1]
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(listener.fileno()), "lasting" if lasting else "temporary"],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd=home,
+                env=_server_environment(home, port, password),
+                pass_fds=[listener.fileno()],
+                start_new_session=True,
+            )
+        with process:
+            yield _OwnServer(process, home, port, password)
+
+
+@contextmanager
+def _home(lasting: LastingServer | None) -> Iterator[Path]:
+    """Never the user's own home: starting a server migrates its database, which may belong to another Prefect."""
+    home = lasting.home if lasting else cache_folder() / f"prefect-{version('prefect')}"
+    with suppress(OSError):
+        home.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if lasting or os.access(home, os.W_OK):
+        yield home
+    else:
+        with TemporaryDirectory(prefix="skilltrial-prefect-") as scratch:
+            yield Path(scratch)
+
+
+def _server_environment(home: Path, port: int, password: str) -> dict[str, str]:
+    """Leaves out every setting that could lead to the user's files. In `home`, it finds no `.env` or profile either."""
+    of_files = ("DATABASE", "_PATH", "PROFILE")
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not (name.upper().startswith("PREFECT_") and any(word in name.upper() for word in of_files))
+    }
+    return inherited | {
+        "PREFECT_HOME": str(home),
+        "PREFECT_API_URL": f"http://127.0.0.1:{port}/api",
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+    }
 
 
 def _listen(port: int) -> socket.socket:
@@ -131,6 +183,14 @@ def _listen(port: int) -> socket.socket:
         raise InputError(
             f"Port {port}: {error.strerror}. Choose another --port, or name a running server in PREFECT_API_URL."
         ) from error
+
+
+def _discard_if_corrupt(database: Path) -> None:
+    with closing(sqlite3.connect(database, timeout=60)) as connection, suppress(sqlite3.DatabaseError):
+        if connection.execute("PRAGMA quick_check(1)").fetchone() == ("ok",):
+            return
+    for file in database.parent.glob(f"{database.name}*"):
+        file.unlink()
 
 
 def _serve(listener: int, temporary: bool) -> None:
@@ -148,8 +208,10 @@ def _serve(listener: int, temporary: bool) -> None:
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             # Two first runs must not both create the database.
-            with (Path(os.environ["PREFECT_HOME"]) / "startup.lock").open("w") as lock:
+            with open("startup.lock", "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
+                if temporary:
+                    _discard_if_corrupt(Path(_DATABASE))
                 await super().startup(sockets)
 
     config = uvicorn.Config(create_app(ephemeral=temporary, final=True), log_level="error", lifespan="on")

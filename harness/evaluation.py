@@ -1,11 +1,12 @@
 """`run`: the same number of trials in every cell."""
 
+import random
 from collections import defaultdict
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain
 
 from .record import Cell, PlannedTrial, Record, is_baseline
 from .run import Finding, Plan, Run, Verdict
-from .running.matrix import interleaved
 from .standing import TOLERATED_ERROR_SHARE, Standing, cases_that_must_pass, standings
 from .store import Store
 from .store.counts import Counts, cell_counts, measured_trials
@@ -13,14 +14,16 @@ from .wording import counted
 
 
 class Evaluation:
+    """The planner of `run`."""
+
     def __init__(self, store: Store, run: Run, groups: list[list[Cell]] | None = None) -> None:
         """Each group of cells is finished before the next begins."""
         self._store, self._run = store, run
         plan, done = run.plan, measured_trials(store, run)
         self._trials = chain.from_iterable(
-            interleaved(cells, plan.project.trials, plan.seed, done) for cells in groups or [plan.cells]
+            interleaved(cells, plan.settings.trials, plan.seed, done) for cells in groups or [plan.cells]
         )
-        self.remaining: int | None = len(plan.cells) * plan.project.trials - len(done)
+        self.remaining: int | None = len(plan.cells) * plan.settings.trials - len(done)
 
     def next_trial(self) -> PlannedTrial | None:
         return next(self._trials, None)
@@ -41,7 +44,7 @@ class Evaluation:
             status = "error"
         elif _not_run(plan, counts) and _left_open(plan, counts, standing):
             status = "inconclusive"
-        elif plan.project.threshold is None and any(
+        elif plan.settings.threshold is None and any(
             counts[cell.index].failed for cell in plan.cells if not is_baseline(cell.axes)
         ):
             status = "measured"
@@ -76,13 +79,13 @@ def could_not_measure(plan: Plan, counts: list[Counts], errors: list[Finding]) -
 
 
 def _not_run(plan: Plan, counts: list[Counts]) -> int:
-    return len(plan.cells) * plan.project.trials - sum(tally.ended for tally in counts)
+    return len(plan.cells) * plan.settings.trials - sum(tally.ended for tally in counts)
 
 
 def _left_open(plan: Plan, counts: list[Counts], standing: list[Standing]) -> bool:
     """Whether the trials that did not run could have changed the verdict."""
     return (
-        (plan.project.threshold is not None and "unmeasured" in standing)
+        (plan.settings.threshold is not None and "unmeasured" in standing)
         or not all(tally.measured for tally in counts)
         or not all(any(counts[cell.index].passed for cell in cells) for cells in cases_that_must_pass(plan))
     )
@@ -90,7 +93,7 @@ def _left_open(plan: Plan, counts: list[Counts], standing: list[Standing]) -> bo
 
 def _never_passed(plan: Plan, cells: list[Cell], counts: list[Counts]) -> Finding:
     trials = counted(sum(counts[cell.index].failed for cell in cells), "trial")
-    below = f", which is below the threshold of {100 * plan.project.threshold:g}%" if plan.project.threshold else ""
+    below = f", which is below the threshold of {100 * plan.settings.threshold:g}%" if plan.settings.threshold else ""
     return Finding(
         status="regression",
         subject=f"{cells[0].axes['skill']} · {cells[0].axes['case']}",
@@ -100,7 +103,7 @@ def _never_passed(plan: Plan, cells: list[Cell], counts: list[Counts]) -> Findin
 
 
 def below_threshold(plan: Plan, cell: Cell, tally: Counts) -> Finding:
-    threshold = 100 * (plan.project.threshold or 0)
+    threshold = 100 * (plan.settings.threshold or 0)
     return Finding(
         status="regression",
         subject=plan.name_of(cell.axes),
@@ -126,3 +129,15 @@ def error_findings(store: Store, run: Run, counts: list[Counts]) -> list[Finding
         text = f"{errors:,}{where} could not be measured ({cause}): {record.detail}"
         findings.append(Finding(status="error", subject=model, text=text, trials=[example.errored_trial or 0]))
     return findings
+
+
+def interleaved(
+    cells: Sequence[Cell], trials: int, seed: int, done: Container[tuple[int, int]]
+) -> Iterator[PlannedTrial]:
+    """Round by round, each in a new order, so that a provider's bad minute falls on every cell alike."""
+    order, shuffler = list(cells), random.Random(seed)
+    for number in range(1, trials + 1):
+        shuffler.shuffle(order)
+        for cell in order:
+            if (cell.index, number) not in done:
+                yield PlannedTrial(cell=cell, number=number, seed=seed)

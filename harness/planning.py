@@ -1,28 +1,28 @@
-"""From a request to a plan: which versions of which skills, in which cells."""
+"""Turns targets and settings into a plan: which versions of which skills, in which cells."""
 
 import secrets
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 from shlex import quote
-from typing import Literal
 
 from skilltrial.errors import InputError
 
+from ..agent.hosts.registry import host_named
+from ..agent.providers.registry import check_model_name, estimate_cost
 from ..agent.sandbox import Policy, require_confinement
 from ..agent.skills.activation import leading_name
 from ..agent.skills.discovery import dead_skill_links
+from ..agent.skills.headers import HEADERS
 from .instructions import instructions
-from .project import Project
-from .record import Axes, Cell
-from .request import Request
+from .record import NO_HEADER, Axes, Cell
 from .run import Change, Finding, Plan, Run, SkillVersion
-from .running.matrix import cells_of
-from .settings import project_of, settings_for
+from .settings import Kind, Options, Settings, load_settings
 from .skills.git import head_commit
 from .skills.plugins import unread_declarations
 from .skills.snapshot import Snapshot, SnapshotReader
@@ -37,23 +37,24 @@ FIRST_RUN_MODEL = "scripted/careful"
 class Draft:
     """A plan in the making. Nothing is stored or spent until `start`."""
 
-    request: Request
-    project: Project
-    kind: Literal["run", "gate", "nightly"] = "run"
+    settings: Settings
+    kind: Kind = "run"
     cells: list[Cell] = field(default_factory=list)
     snapshots: dict[str, Snapshot] = field(default_factory=dict)
     versions: dict[str, SkillVersion] = field(default_factory=dict)
     notes: list[Finding] = field(default_factory=list)
     changes: dict[str, Change] = field(default_factory=dict)
     known_cases: set[str] = field(default_factory=set)
-    accept_suite: bool = False
     judge_option: str = "--judge"
     """How the user would name a judge, for advice."""
+
+    def __post_init__(self) -> None:
+        check_models(self.settings)
 
     def chosen_cases(self, label: str, snapshot: Snapshot) -> list[Case]:
         self.notes += [Finding(status="note", subject=label, text=text) for text in snapshot.suite.warnings]
         self.known_cases |= {f"{label}/{name}" for name in snapshot.suite.cases}
-        patterns = self.request.case or ["*"]
+        patterns = self.settings.cases or ["*"]
         return [
             case
             for case in snapshot.suite.cases.values()
@@ -74,7 +75,7 @@ class Draft:
         extra: Axes | None = None,
         renamed_to: str = "",
     ) -> None:
-        if case.needs_judge and not self.project.judge:
+        if case.needs_judge and not self.settings.judge:
             raise InputError(
                 f"{snapshot.origin}: case {case.name} has a rubric, and no model is named to grade it. "
                 f"Add {self.judge_option} PROVIDER/NAME, or `judge` in skilltrial.yaml."
@@ -88,19 +89,20 @@ class Draft:
                 suite_digest=snapshot.suite_digest,
                 git_commit=commit,
             )
-        for axes in cells_of(label, case, self.project):
+        for axes in cells_of(label, case, self.settings):
             cell = Cell(
                 index=len(self.cells),
                 axes=axes | (extra or {}),
                 snapshot=snapshot.digest,
                 known_failure=case.known_failure,
                 trigger=case.trigger,
+                header_template=self.settings.header_templates.get(axes["header"]),
                 renamed_to=renamed_to,
             )
             self.cells.append(cell)
 
     def check_case_patterns(self) -> None:
-        for pattern in self.request.case:
+        for pattern in self.settings.cases:
             if not any(_matches(name, pattern) for name in self.known_cases):
                 raise InputError(
                     f"--case {pattern}: matches no case. There are: {', '.join(sorted(self.known_cases)[:30])}."
@@ -109,20 +111,40 @@ class Draft:
     def plan(self) -> Plan:
         return Plan(
             kind=self.kind,
-            seed=secrets.randbelow(10**9) if self.request.seed is None else self.request.seed,
+            seed=secrets.randbelow(10**9) if self.settings.seed is None else self.settings.seed,
             cells=self.cells,
             versions=self.versions,
-            project=self.project,
-            confined=self.request.sandbox,
+            settings=self.settings,
+            confined=self.settings.sandbox,
             product_version=version("skilltrial"),
             notes=list({note.model_dump_json(): note for note in self.notes}.values()),
             changes=self.changes,
-            accept_suite=self.accept_suite,
+            accept_suite=self.settings.gate.accept_suite,
         )
 
     def start(self, store: Store) -> Run:
-        require_confinement(Policy(confined=self.request.sandbox))
+        require_confinement(Policy(confined=self.settings.sandbox))
         return store.start_run(self.plan(), list(self.snapshots.values()))
+
+
+def check_models(settings: Settings) -> None:
+    """Refuses models that could not be run with these settings, before anything is spent."""
+    if not settings.models:
+        raise InputError("No model is named. Add --model PROVIDER/NAME, or list `models` in skilltrial.yaml.")
+    for name, model in settings.models_and_judge.items():
+        check_model_name(name)
+        if settings.max_cost and estimate_cost(name, model, input_tokens=1, output_tokens=1) is None:
+            raise InputError(
+                f"{name}: has no known price, so a cap on dollars cannot be kept. "
+                "Give it a `price` in skilltrial.yaml, or use --max-trials."
+            )
+    if settings.base_url and not any(name.startswith("compat/") for name in settings.models_and_judge):
+        raise InputError(
+            "--base-url is for compat/ models, and none is named. Add --model compat/NAME, "
+            "or set another provider's `base_url` in skilltrial.yaml."
+        )
+    for host, name in product(settings.hosts, settings.models):
+        host_named(host).check(name)
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -136,9 +158,12 @@ def labels_of(sources: Iterable[Source]) -> dict[Source, str]:
     return {source: source.name if names[source.name] == 1 else shown(source.folder) for source in sources}
 
 
-def draft_matrix(targets: list[str], request: Request, default_model: str | None = FIRST_RUN_MODEL) -> Draft:
+def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Draft:
     """Every case of every skill in every cell. A skill that cannot be read does not hold up the others."""
-    draft = Draft(request, settings_for(request, project_of(request), default_model))
+    settings = load_settings(options)
+    if kind == "run" and not settings.models:
+        settings = load_settings({**options, "models": FIRST_RUN_MODEL})
+    draft = Draft(settings, kind)
     reader = SnapshotReader()
     problems: list[Finding] = []
     targets = targets or ["."]
@@ -181,3 +206,26 @@ def _refuse_misspelt_commands(snapshot: Snapshot) -> None:
 def no_suite(label: str, snapshot: Snapshot) -> Finding:
     text = f"{snapshot.origin}: has no suite, so it is not covered. Write one: skilltrial init {quote(snapshot.origin)}"
     return Finding(status="note", subject=label, text=text)
+
+
+def cells_of(skill: str, case: Case, settings: Settings) -> Iterator[Axes]:
+    for model, host_name in product(settings.models, dict.fromkeys(settings.hosts)):
+        host = host_named(host_name)
+        headers = _chosen("header", settings.headers, [*HEADERS, *settings.header_templates])
+        locations = _chosen(f"{host_name} location", settings.locations, list(host.locations))
+        # A trigger case ends as the skill loads, before a header could matter.
+        if not host.uses_header or case.trigger is not None:
+            headers = [NO_HEADER]
+        axes = {"skill": skill, "case": case.name, "model": model, "host": host_name}
+        has_arms = settings.lift and case.measures_lift
+        for header, location in product(headers, locations):
+            yield axes | {"header": header, "location": location} | ({"arm": "with"} if has_arms else {})
+        if has_arms:
+            yield axes | {"header": NO_HEADER, "location": locations[0], "arm": "without"}
+
+
+def _chosen(axis: str, asked: list[str], known: list[str]) -> list[str]:
+    for name in asked:
+        if name not in (*known, "all"):
+            raise InputError(f"There is no {axis} named {name!r}. Use `all`, or any of: {', '.join(known)}.")
+    return known if "all" in asked else list(dict.fromkeys(asked))

@@ -31,6 +31,8 @@ class Cell(BaseModel, frozen=True):
     known_failure: bool = False
     trigger: bool | None = None
     """For a trigger case, whether the skill should load."""
+    header_template: str | None = None
+    """The text of its header, where that is one of the user's own."""
     renamed_to: str = ""
     """On the old side of a renamed skill, the new name. It decides the fixtures of both sides."""
 

@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from .project import Project
 from .record import Axes, Cell
+from .settings import Kind, Settings
 
 Status = Literal["pass", "measured", "regression", "error", "inconclusive"]
 """A run is `measured` when trials failed and no threshold says whether that is acceptable."""
@@ -48,7 +48,7 @@ class Verdict(BaseModel):
     findings: list[Finding] = []
     interrupted: bool = False
     waived: bool = False
-    """The project lets this status through."""
+    """The settings let this status through."""
 
     @property
     def exit_code(self) -> int:
@@ -88,12 +88,12 @@ class Change(BaseModel):
 class Plan(BaseModel):
     """All that a resume or a worker needs besides the snapshots. It names keys and holds none."""
 
-    kind: Literal["run", "gate", "nightly"] = "run"
+    kind: Kind = "run"
     seed: int
     cells: list[Cell]
     versions: dict[str, SkillVersion]
     """By snapshot digest."""
-    project: Project
+    settings: Settings
     """The settings in force, with the command line applied."""
     confined: bool = True
     product_version: str

@@ -1,80 +1,231 @@
-"""The settings in force: the project's file, with the command line laid over it."""
+"""The settings: one model for `skilltrial.yaml`, the command line, the flows and the Python API.
 
+The file holds everything that a stranger's skill must not decide. A field that is made with `_option` can also be
+given as an option, which overrides the file.
+"""
+
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, ValidationError
 from skilltrial.errors import InputError
 
-from ..agent.hosts.registry import host_named
-from ..agent.providers.registry import check_model_name, estimate_cost
 from ..agent.providers.settings import ModelSettings
-from .project import Project, find_project_file, load_project
-from .request import Request
-from .userfiles import message_of
+from ..agent.skills.headers import check_templates
+from ..agent.skills.skill import is_skill_file
+from ..fixtures.spec import suggest
+from . import DEFAULT_STORE
+from .environments.policy import SkillSettings
+from .skills.folders import SETTINGS_FILE, repository_root
+from .userfiles import one_or_many, parse_yaml
 
-Settings = TypeVar("Settings", bound=BaseModel)
+Kind = Literal["run", "gate", "nightly"]
 
+Model = TypeVar("Model", bound=BaseModel)
 
-def project_of(request: Request) -> Project:
-    return load_project(request.config or find_project_file(Path.cwd()))
-
-
-def settings_for(request: Request, project: Project, default_model: str | None = None) -> Project:
-    names = request.model or list(project.models) or ([default_model] if default_model else [])
-    if not names:
-        raise InputError("No model is named. Add --model PROVIDER/NAME, or list `models` in skilltrial.yaml.")
-    judge = request.judge or (project.judge and project.judge.model)
-    every_model = [*names, *([judge] if judge else [])]
-    for name in every_model:
-        check_model_name(name)
-    if request.base_url and not any(name.startswith("compat/") for name in every_model):
-        raise InputError(
-            "--base-url is for compat/ models, and none is named. Add --model compat/NAME, "
-            "or set another provider's `base_url` in skilltrial.yaml."
-        )
-
-    def settings_of(name: str, written: ModelSettings | None) -> dict[str, Any]:
-        settings = (written or ModelSettings()).model_dump(exclude_unset=True)
-        return settings | ({"base_url": request.base_url} if request.base_url and name.startswith("compat/") else {})
-
-    overrides: dict[str, Any] = {
-        "models": {name: settings_of(name, project.models.get(name)) for name in names},
-        "headers": request.header or None,
-        "hosts": request.host or None,
-        "locations": request.location or None,
-    }
-    if judge:
-        written = project.judge if project.judge and project.judge.model == judge else project.models.get(judge)
-        overrides["judge"] = settings_of(judge, written) | {"model": judge}
-    for name in ("lift", "trials", "concurrency", "threshold", "max_trials", "max_cost"):
-        overrides[name] = getattr(request, name)
-    settings = overridden(project, overrides)
-    if settings.max_cost:
-        _require_prices(settings)
-    for host in settings.hosts:
-        for name in names:
-            host_named(host).check(name)
-    return settings
+Options = Mapping[str, Any]
+"""The options that were given, by the names of their fields. The gate's stand beside the others."""
 
 
-def _require_prices(project: Project) -> None:
-    for name, model in project.models_and_judge.items():
-        if estimate_cost(name, model, input_tokens=1, output_tokens=1) is None:
-            raise InputError(
-                f"{name}: has no known price, so a cap on dollars cannot be kept. "
-                "Give it a `price` in skilltrial.yaml, or use --max-trials."
-            )
+def _option(default: Any, description: str, *, in_file: bool = True, **limits: Any) -> Any:
+    """Declares a field that is also an option. One that the file cannot hold is not stored with a run either."""
+    return Field(default, description=description, exclude=not in_file, **limits)
 
 
-def overridden(settings: Settings, options: dict[str, Any]) -> Settings:
-    """`settings` with the command-line options that were given."""
-    given = {name: value for name, value in options.items() if value is not None}
+def _names_or_settings(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: settings or {} for name, settings in value.items()}
+    names = one_or_many(value)
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return {name: {} for name in names}
+    return value
+
+
+def _name_or_judge(value: Any) -> Any:
+    return {"model": value} if isinstance(value, str) else value
+
+
+Names = Annotated[list[str], BeforeValidator(one_or_many)]
+
+
+class Judge(ModelSettings, frozen=True):
+    model: str
+    """The model that grades rubrics."""
+    repeats: PositiveInt = 1
+    """Judgements of each rubric. More than one shows how often the judge disagrees with itself."""
+
+
+class GateSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    base: str | None = _option(None, "The git revision or the folder that holds the old version.", in_file=False)
+    self_check: bool = _option(
+        False, "Compare each skill with itself, to see that it passes and what that costs.", in_file=False
+    )
+    accept_suite: bool = _option(
+        False, "Accept what the gate objects to, such as edited cases or a rise in cost.", in_file=False
+    )
+    drop: float = _option(0.15, "The fall in pass rate that a pass rules out (0.15, which is 15 points).", gt=0, lt=1)
+    false_alarm: float = _option(0.05, "How often a harmless change may be called a regression (0.05).", gt=0, le=0.5)
+    miss: float = _option(0.10, "How often a fall of that size may pass (0.10).", gt=0, le=0.5)
+    max_pairs: int | None = _option(
+        None, "The most pairs of trials for one skill on one model (1,000, or 10 for each case).", ge=1
+    )
+    floor: float | None = _option(None, "The pass rate, from 0 to 1, that every skill must reach.", gt=0, le=1)
+    cost_ratio: float = _option(2, "How many times the old skill's tokens or dollars the new one may use (2).", ge=1)
+    allow_inconclusive: bool = _option(False, "Exit 0 when the trials settle nothing.")
+    require_suite: bool = _option(False, "Block a change that no trial tested.")
+
+
+class Alerts(BaseModel, extra="forbid"):
+    webhook_variable: str | None = None
+    """The environment variable that holds a URL, which gets a POST of `{"subject", "text"}`."""
+    slack_variable: str | None = None
+    """The environment variable that holds a Slack incoming webhook's URL."""
+    blocks: list[str] = []
+    """Notification blocks saved on the Prefect server, as `type/name`."""
+
+
+class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
+    models: Annotated[dict[str, ModelSettings], BeforeValidator(_names_or_settings)] = _option(
+        {}, "A model as provider/name. Name several to compare them."
+    )
+    headers: Names = _option(
+        ["located"],
+        "located (the default), none, base-directory, xml, env, resolved, one of your own, or all.",
+        min_length=1,
+    )
+    hosts: Names = _option(["embedded"], "embedded (the default), claude-code, codex or command:PROGRAM.", min_length=1)
+    locations: Names = _option(
+        ["project"],
+        "Where the skill is installed: project (the default), personal, agents, awkward, assistant, or all.",
+        min_length=1,
+    )
+    cases: Names = _option([], "Only this case, as NAME or SKILL/NAME. Takes wildcards.", in_file=False)
+    lift: bool = _option(False, "Also run without the skill, and report the difference. Not in a gate.")
+    trials: int = _option(20, "Trials in each cell (20). In a gate, the most pairs.", ge=1, le=1_000_000)
+    seed: int | None = _option(None, "Decides every fixture. Drawn and printed if absent.", in_file=False)
+    concurrency: int = _option(16, "Trials under way at once (16).", ge=1, le=2_000)
+    base_url: str | None = _option(None, "The Chat Completions server of compat/ models.", in_file=False)
+    judge: Annotated[Judge | None, BeforeValidator(_name_or_judge)] = _option(None, "The model that grades rubrics.")
+    threshold: float | None = _option(None, "The lowest acceptable pass rate, from 0 to 1.", ge=0, le=1)
+    max_trials: int | None = _option(None, "Stop after this many trials in all.", ge=1)
+    max_cost: float | None = _option(None, "Stop after this many US dollars.", gt=0)
+    store: Path = _option(DEFAULT_STORE, "The folder that keeps runs and reports.", in_file=False)
+    config: Path | None = _option(None, "The settings file, if not the nearest skilltrial.yaml.", in_file=False)
+    sandbox: bool = _option(True, "Without the sandbox, a model's commands can do whatever you can.", in_file=False)
+    direct: bool = _option(False, "Run without Prefect, which saves its start-up time.")
+    dask: str | None = _option(None, "The address of a Dask scheduler whose workers run the trials.", in_file=False)
+    header_templates: Annotated[dict[str, str], AfterValidator(check_templates)] = {}
+    """Headers of the project's own, by name."""
+    gate: GateSettings = GateSettings()
+    alerts: Alerts = Alerts()
+    skills: dict[str, SkillSettings] = {}
+    """What each skill, by name, needs and is allowed."""
+
+    @property
+    def models_and_judge(self) -> dict[str, ModelSettings]:
+        return self.models | ({self.judge.model: self.judge} if self.judge else {})
+
+
+class Option(NamedTuple):
+    name: str
+    type: Any
+    description: str
+
+    @property
+    def singular(self) -> str:
+        """Its name on the command line, where an option that takes a list is repeated."""
+        return self.name.removesuffix("s") if self.type == list[str] else self.name
+
+
+def options_of(kind: Kind) -> list[Option]:
+    """Lists the options of a command. Models are only named in them, so that an option cannot redirect a key."""
+    fields = (GateSettings.model_fields if kind == "gate" else {}) | Settings.model_fields
+    types = {"models": list[str], "judge": str}
+    return [
+        Option(name, types.get(name, field.annotation), field.description)
+        for name, field in fields.items()
+        if field.description
+    ]
+
+
+def given_options(kind: Kind, written: Mapping[str, Any]) -> Options:
+    """Checks the names of options, which may be singular or plural, and drops those that were left empty."""
+    names = {name: option.name for option in options_of(kind) for name in (option.singular, option.name)}
+    given = {}
+    for name, value in written.items():
+        if name not in names:
+            raise InputError(f"`{kind}` has no option '{name}'. {suggest(name, names)}")
+        if value is not None and value != []:
+            if names[name] in given:
+                raise InputError(f"'{name}' is given twice, in the singular and in the plural. Leave out one.")
+            given[names[name]] = value
+    return given
+
+
+def load_settings(options: Options) -> Settings:
+    """Reads the settings file that the options name, or else the nearest, and lays the options over it."""
+    return with_options(read_settings(with_options(Settings(), options).config or find_settings_file()), options)
+
+
+def with_options(written: Settings, options: Options) -> Settings:
+    """Lays options over the settings. A model that an option names keeps what the file says of it."""
+    of_gate = {name: value for name, value in options.items() if name in GateSettings.model_fields}
+    others = {name: value for name, value in options.items() if name not in of_gate}
+    named = _validated(Settings(), others)
+
+    def model(name: str, found: ModelSettings | None) -> dict[str, Any]:
+        url = {"base_url": named.base_url} if named.base_url and name.startswith("compat/") else {}
+        return (found.model_dump(exclude_unset=True) if found else {}) | url
+
+    others["models"] = {name: model(name, written.models.get(name)) for name in named.models or written.models}
+    if judge := named.judge or written.judge:
+        found = written.judge if written.judge and written.judge.model == judge.model else None
+        others["judge"] = model(judge.model, found or written.models.get(judge.model)) | {"model": judge.model}
+    return _validated(written, others | {"gate": _validated(written.gate, of_gate)})
+
+
+def _validated(settings: Model, options: Options) -> Model:
     try:
-        return settings.model_validate(settings.model_dump(exclude_unset=True) | given)
+        return settings.model_validate(vars(settings) | dict(options))
     except ValidationError as error:
         problem = error.errors()[0]
-        name = str(problem["loc"][0])
+        name, reason = str(problem["loc"][0]), problem.get("ctx", {}).get("error") or problem["msg"]
         # A URL is not repeated: it may be refused for the key that it holds.
-        option = "base-url" if name in ("models", "judge") else f"{name.replace('_', '-')} {problem['input']}"
-        raise InputError(f"--{option}: {message_of(problem)}.") from None
+        option = "base-url" if "base_url" in problem["loc"] else f"{name.replace('_', '-')} {problem['input']}"
+        raise InputError(f"--{option}: {reason}.") from None
+
+
+def find_settings_file(start: Path | None = None) -> Path | None:
+    """Finds the nearest `skilltrial.yaml`, from `start` or the current folder up to the root of its repository."""
+    start = start or Path.cwd()
+    top = repository_root(start) or start
+    for folder in (start, *start.parents):
+        path = folder / SETTINGS_FILE
+        if path.is_file():
+            if any(is_skill_file(entry.name) for entry in folder.iterdir()):
+                raise InputError(
+                    f"{path}: sits in a skill's folder, and a skill may not choose endpoints or keys. "
+                    f"If you wrote it, name it: --config {SETTINGS_FILE}"
+                )
+            return path
+        if folder == top:
+            break
+    return None
+
+
+def read_settings(path: Path | None, folder: Path | None = None) -> Settings:
+    """Reads a settings file. Relative paths in it start from `folder`, by default its own."""
+    if path is None:
+        return Settings()
+    try:
+        settings = parse_yaml(path.read_bytes(), Settings, str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give --config a readable {SETTINGS_FILE}.") from error
+    for part in settings, settings.gate:
+        for name in part.model_fields_set:
+            if type(part).model_fields[name].exclude:
+                raise InputError(f"'{name}' is only an option, and cannot be set in this file. Remove it.", file=path)
+    start = (folder or path.parent).absolute()
+    settings.skills = {name: skill.relative_to(start) for name, skill in settings.skills.items()}
+    return settings

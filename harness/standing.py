@@ -22,7 +22,7 @@ Standing = Literal[
 
 def standings(plan: Plan, counts: Sequence[Counts], default_threshold: float = 0) -> list[Standing]:
     """Judges each of the plan's cells from its counts, which come in the same order."""
-    threshold = default_threshold if plan.project.threshold is None else plan.project.threshold
+    threshold = default_threshold if plan.settings.threshold is None else plan.settings.threshold
     found: list[Standing] = [_standing(plan, cell, counts[cell.index], threshold) for cell in plan.cells]
     for cells in cases_that_must_pass(plan):
         # A cell that lacks trials might be the one in which the case passes.
@@ -43,13 +43,13 @@ def cases_that_must_pass(plan: Plan) -> list[list[Cell]]:
 
 def is_measured(plan: Plan, measured: int) -> bool:
     """Says whether this many passes and failures are nearly all of a cell's planned trials."""
-    return measured >= (1 - TOLERATED_ERROR_SHARE) * plan.project.trials
+    return measured >= (1 - TOLERATED_ERROR_SHARE) * plan.settings.trials
 
 
 def _standing(plan: Plan, cell: Cell, count: Counts, threshold: float) -> Standing:
     measured = is_measured(plan, count.measured)
     # A cell that lacks trials is below the threshold only if it would be had they all passed.
-    trials = count.measured if measured else plan.project.trials
+    trials = count.measured if measured else plan.settings.trials
     if cell.must_pass and (trials - count.failed) / trials < threshold:
         return "below"
     if not measured:

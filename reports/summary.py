@@ -112,7 +112,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         changes = compare_runs(this, other)
         scripted += _scripted_models(against.plan, other.trials)
     judges = {found.judge_version for found in assertions if found.judged}
-    if (judge := plan.project.judge) and judges and is_scripted(judge.model, *judges):
+    if (judge := plan.settings.judge) and judges and is_scripted(judge.model, *judges):
         scripted.append(judge.model)
     return Summary(
         run=run,

@@ -1,12 +1,14 @@
 """Runs the project's own agent, which treats skills as Claude Code does and works on any model."""
 
+from functools import partial
+
 from ..invocation import Aborted, Invoker, SkillTool
 from ..loop import Ended, Loop
 from ..providers.conversation import Model
 from ..sandbox import Sandbox
 from ..skills.activation import catalog, leading_name, parse_slash
 from ..skills.discovery import Installed, discover
-from ..skills.headers import HEADERS
+from ..skills.headers import HEADERS, from_template
 from ..tools.workspace import WORKSPACE_TOOLS
 from ..trace import Trace
 from .interface import Task
@@ -24,7 +26,8 @@ async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
 
 
 async def _converse(task: Task, installed: Installed, loop: Loop) -> str:
-    invoker = Invoker(loop, HEADERS[task.header], WORKSPACE_TOOLS)
+    header = partial(from_template, task.header_template) if task.header_template else HEADERS[task.header]
+    invoker = Invoker(loop, header, WORKSPACE_TOOLS)
     skill_tool = SkillTool(installed, invoker)
     listing = catalog(installed.skills)
     tools = WORKSPACE_TOOLS | ({skill_tool.spec.name: skill_tool} if listing else {})

@@ -28,6 +28,8 @@ class Task:
     """End as soon as any skill loads."""
     plugin_root: Path | None = None
     system_suffix: str = ""
+    header_template: str | None = None
+    """The text of `header`, where that is one of the user's own."""
 
 
 class Host(Protocol):

@@ -1,6 +1,6 @@
 """The headers: ways of presenting a skill's body to a model, above all of naming its folder.
 
-To add one, write a function and list it in `HEADERS`.
+To add a built-in one, write a function and list it in `HEADERS`. Users write theirs as templates in skilltrial.yaml.
 """
 
 import os
@@ -20,6 +20,8 @@ _RELATIVE_PATH = re.compile(r"(?<![\w./~$}>\\-])(?:\./)?+(\w[\w./-]*+)")
 """A word that could be a relative path. It may end in a sentence's full stop."""
 
 _RELATIVE_NOTE = "Paths in the instructions below are relative to that folder."
+_PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
+_PLACEHOLDERS = ("body", "folder", "absolute_folder", "name")
 
 
 def located(skill: Skill, body: str, project: Path) -> str:
@@ -62,6 +64,26 @@ def resolved(skill: Skill, body: str, project: Path) -> str:
         return (full if in_quotes or re.fullmatch(r"[\w./-]+", full) else shlex.quote(full)) + word[1][len(path) :]
 
     return _RELATIVE_PATH.sub(resolve, body)
+
+
+def from_template(template: str, skill: Skill, body: str, project: Path) -> str:
+    """Fills in a user's own header. Braces in the body stay as they are."""
+    values = dict(zip(_PLACEHOLDERS, (body, _from_project(skill, project), str(skill.folder), skill.name), strict=True))
+    return _PLACEHOLDER.sub(lambda found: values[found[1]], template)
+
+
+def check_templates(templates: dict[str, str]) -> dict[str, str]:
+    """Raises `ValueError` for a template that would not give the model the skill, or whose name is taken."""
+    for name, template in templates.items():
+        used = _PLACEHOLDER.findall(template)
+        if name in (*HEADERS, "all") or not re.fullmatch(r"\w[\w.-]*", name):
+            raise ValueError(f"'{name}' is a built-in header, or not one plain word. Choose another name")
+        if unknown := [word for word in used if word not in _PLACEHOLDERS]:
+            choices = ", ".join(f"{{{{{word}}}}}" for word in _PLACEHOLDERS)
+            raise ValueError(f"'{name}' has {{{{{unknown[0]}}}}}, which means nothing. Use any of: {choices}")
+        if "body" not in used:
+            raise ValueError(f"'{name}' lacks {{{{body}}}}, so the model would not get the skill. Add it")
+    return templates
 
 
 def _from_project(skill: Skill, project: Path) -> str:

@@ -13,9 +13,9 @@ from skilltrial.errors import InputError
 from ...agent.skills.skill import is_skill_file
 from ...fixtures.tree import Tree
 from ..environments.policy import read_tools
-from ..project import Project, find_project_file, load_project
+from ..settings import Settings, find_settings_file, read_settings
 from ..skills import git
-from ..skills.folders import PROJECT_FILE, read_tree, repository_root
+from ..skills.folders import SETTINGS_FILE, read_tree, repository_root
 from ..skills.git import check_out
 from ..skills.targets import Source, find_sources, source_at
 
@@ -39,7 +39,7 @@ class Base:
         real = path.parent.resolve() / path.name if path.is_symlink() and path.resolve() != top else path.resolve()
         return self.folder / real.relative_to(top) if real.is_relative_to(top) else None
 
-    def project_file(self, named: Path | None) -> Path | None:
+    def settings_file(self, named: Path | None) -> Path | None:
         """The base's settings, so that a change cannot send a key elsewhere, even through a file that CI names."""
         if named:
             # From the top down, since the change may have made a link of any folder on the way.
@@ -47,13 +47,13 @@ class Base:
             places = ((self.counterpart(folder), path.relative_to(folder)) for folder in reversed(path.parents))
             return next((place / rest for place, rest in places if place and (place / rest).is_file()), named)
         start = self.counterpart(Path.cwd()) or self.folder
-        return find_project_file(next(folder for folder in (start, *start.parents) if folder.is_dir()))
+        return find_settings_file(next(folder for folder in (start, *start.parents) if folder.is_dir()))
 
-    def load_project(self, path: Path | None) -> Project:
+    def read_settings(self, path: Path | None) -> Settings:
         """Tool folders are not in git, so paths in the base's settings lead into the work tree."""
         if path and self.repository and path.is_relative_to(self.folder):
-            return load_project(path, self.repository / path.parent.relative_to(self.folder))
-        return load_project(path)
+            return read_settings(path, self.repository / path.parent.relative_to(self.folder))
+        return read_settings(path)
 
     def changed_tools(self, folder: Path, ignored: frozenset[Path]) -> tuple[Tree, Tree]:
         """The old and the new version of a tool folder, or nothing if it is unchanged or no part of the base."""
@@ -73,7 +73,7 @@ class Base:
         return (before, after) if before != after else ({}, {})
 
     def settings_differ(self, used: Path | None) -> bool:
-        current = Path(PROJECT_FILE)
+        current = Path(SETTINGS_FILE)
         return current.is_file() and (used is None or used.read_bytes() != current.read_bytes())
 
 
@@ -100,7 +100,7 @@ def _needed(config_name: str | None, file: Path) -> Path | None:
         return file.parent
     if file.parent.name == ".claude-plugin":
         return file.parent.parent
-    return file if file.name in (PROJECT_FILE, config_name, "pyvenv.cfg") else None
+    return file if file.name in (SETTINGS_FILE, config_name, "pyvenv.cfg") else None
 
 
 def _repository_of(target: Path) -> Path | None:

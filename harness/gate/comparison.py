@@ -72,7 +72,7 @@ class Comparison:
             self.note("regression", link.name, f"{text} Mend or remove the link.")
 
     def _object(self, subject: str, objection: str, text: str, status: Status = "inconclusive") -> None:
-        self.draft.notes.append(objection_to(subject, objection, text, self.draft.accept_suite, status))
+        self.draft.notes.append(objection_to(subject, objection, text, self.draft.settings.gate.accept_suite, status))
 
     def _add_changed(self, label: str, source: Source, old_source: Source, before: Snapshot) -> Change | None:
         """Adds the cases that could notice what changed. None if the change is plainly broken."""
@@ -91,13 +91,15 @@ class Comparison:
             old = replace(self.old.snapshot(old_source, evals), name=after.name, origin=before.origin, tools=old_tools)
             return SkillDiff(old, replace(self.new.snapshot(source, evals), tools=new_tools), renamed)
 
-        trusted = sides((after if self.draft.accept_suite else as_named).evals)
+        trusted = sides((after if self.draft.settings.gate.accept_suite else as_named).evals)
         if not self._parses(label, trusted):
             return None
         kept = [name for name in trusted.new.suite.cases if name in as_named.suite.cases]
         fresh = [name for name in after.suite.cases if name not in as_named.suite.cases]
         unpaired = set(kept).difference(self._add_pairs(label, source, trusted, kept, before.name))
-        edited = [name for name in written.edited_cases if name in unpaired] if self.draft.accept_suite else []
+        edited = (
+            [name for name in written.edited_cases if name in unpaired] if self.draft.settings.gate.accept_suite else []
+        )
         if fresh or edited:
             latest = sides(after.evals)
             paired = self._add_pairs(label, source, latest, fresh, before.name)
@@ -109,7 +111,7 @@ class Comparison:
         for path, problem in errors:
             text = f"{shown_file(path)} no longer parses, so this change was not tested: {problem}."
             self._object(label, f"{shown_file(path)} does not parse", text, "regression")
-        return self.draft.accept_suite or not errors
+        return self.draft.settings.gate.accept_suite or not errors
 
     def _add_pairs(self, label: str, source: Source, change: SkillDiff, names: list[str], old_name: str) -> list[str]:
         """Adds both sides of those of the cases that could notice the change, and names them."""
@@ -153,18 +155,20 @@ class Comparison:
             self._untested(plugin.name, "its skills that have no suite", text)
 
     def _untested(self, subject: str, objection: str, text: str) -> None:
-        blocks = self.draft.project.gate.require_suite
-        self.draft.notes.append(untested(subject, objection, text, self.draft.accept_suite, blocks=blocks))
+        blocks = self.draft.settings.gate.require_suite
+        self.draft.notes.append(
+            untested(subject, objection, text, self.draft.settings.gate.accept_suite, blocks=blocks)
+        )
 
     def _share_needs(self, old_name: str, new_name: str) -> None:
         """The settings come from the base, which knows the skill by its old name."""
-        skills = self.draft.project.skills
+        skills = self.draft.settings.skills
         if needs := skills.get(new_name) or skills.get(old_name):
-            self.draft.project.skills = skills | dict.fromkeys((old_name, new_name), needs)
+            self.draft.settings.skills = skills | dict.fromkeys((old_name, new_name), needs)
 
     def _changed_tools(self, skill: str) -> tuple[Tree, Tree]:
         old, new = {}, {}
-        for folder in self.draft.project.skills.get(skill, SkillSettings()).tool_folders:
+        for folder in self.draft.settings.skills.get(skill, SkillSettings()).tool_folders:
             if folder not in self._tools:
                 self._tools[folder] = self.base.changed_tools(Path(folder), self.new.ignored)
             old, new = old | self._tools[folder][0], new | self._tools[folder][1]

@@ -72,11 +72,11 @@ class Coverage:
                     gaps[reason].append("its description" if path == _DESCRIPTION else shown_file(path))
                     told.add(place)
             for reason, files in gaps.items() if label not in accounted_for else ():
-                accepted, blocks = self._plan.accept_suite, self._plan.project.gate.require_suite
+                accepted, blocks = self._plan.accept_suite, self._plan.settings.gate.require_suite
                 yield untested(label, listed(files, 3), reason.format(listed(files)), accepted, blocks=blocks)
 
     def _is_scripted(self, record: Record) -> bool:
-        judge = self._plan.project.judge
+        judge = self._plan.settings.judge
         judges = [name for c in record.checks if c.judged for name in (c.judge_version, judge.model if judge else "")]
         return is_scripted(record.trial.cell.axes["model"], record.trace.model_version, *judges)
 

@@ -7,9 +7,9 @@ from statistics import fmean
 
 from skilltrial.errors import InputError
 
-from ..project import GateSettings
 from ..record import NO_HEADER, Cell, PlannedTrial, Record
 from ..run import Change, Plan, Run, Verdict
+from ..settings import GateSettings
 from ..store import Store
 from ..store.counts import measured_trials
 from .coverage import Coverage
@@ -28,7 +28,7 @@ class GatePlanner:
     def __init__(self, store: Store, run: Run) -> None:
         self._store, self._plan = store, run.plan
         self._cells = units_of(run.plan)
-        self._gate = Gate(list(self._cells), run.plan.project.gate, run.plan.seed)
+        self._gate = Gate(list(self._cells), run.plan.settings.gate, run.plan.seed)
         self._stored = measured_trials(store, run)
         if not all(store.has_trace(trial_id) for trial_id in self._stored.values()):
             raise InputError(f"Gate {run.id} was pruned, and a gate needs its traces to carry on. Start a new one.")
@@ -118,7 +118,7 @@ def _group(cell: Cell, change: Change) -> str:
 
 def estimate_trials(plan: Plan) -> tuple[int, int]:
     """The trials that a harmless change takes where nine in ten pass, and the most that any change can take."""
-    units, settings = list(units_of(plan)), plan.project.gate
+    units, settings = list(units_of(plan)), plan.settings.gate
     alone = settings.model_copy(update={"false_alarm": settings.false_alarm / max(1, len(units))})
     shapes = [(len(unit.cases), unit.paired, unit.new_cases, unit.new_skill) for unit in units]
     typical = sum(unit.sides * _mean_pairs(*shape, alone) for unit, shape in zip(units, shapes, strict=True))

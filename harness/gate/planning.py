@@ -1,49 +1,45 @@
 """From a gate's options to its plan: the base, its settings, and the skills to compare."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from skilltrial.errors import InputError
 
 from ...agent.skills.discovery import dead_skill_links
 from ..planning import Draft, labels_of
-from ..project import GateSettings, Project
-from ..request import Request
 from ..run import Finding
-from ..settings import overridden, project_of, settings_for
+from ..settings import Options, Settings, load_settings, with_options
 from ..skills import git
-from ..skills.folders import PROJECT_FILE
+from ..skills.folders import SETTINGS_FILE
 from ..skills.snapshot import SnapshotReader
 from ..skills.targets import Source, evals_folder, find_sources, shown, sources_of, target_folder
 from .base import Base, open_base, pair_sources
 from .comparison import Comparison
-from .request import GateRequest
 
 
-def draft_gate(targets: list[str], request: Request, asked: GateRequest) -> Draft:
-    if asked.self_check == bool(asked.base):
+def draft_gate(targets: list[str], options: Options) -> Draft:
+    """Plans a gate. With a base, the settings file is the base's."""
+    given = with_options(Settings(), options)
+    if given.gate.self_check == bool(given.gate.base):
         raise InputError("Give either --base REVISION_OR_FOLDER, such as --base origin/main, or --self-check.")
-    if request.lift:
+    if given.lift:
         raise InputError("A gate compares two versions of a skill. To measure its lift: skilltrial run --lift")
-    targets = targets or ["."]
-    draft = _compare(targets, request, asked, asked.base) if asked.base else _self_check(targets, request, asked)
+    targets, base = targets or ["."], given.gate.base
+    draft = _compare(targets, options, base, given.config) if base else _self_check(targets, options)
     draft.check_case_patterns()
     return draft
 
 
-def _empty_draft(request: Request, asked: GateRequest, project: Project) -> Draft:
-    settings = settings_for(request, project)
-    options = {name: value for name, value in asdict(asked).items() if name in GateSettings.model_fields}
-    if asked.max_pairs is None:
-        options["max_pairs"] = request.trials
-    if asked.floor is None and settings.gate.floor is None:
-        options["floor"] = settings.threshold or None
-    settings = settings.model_copy(update={"gate": overridden(settings.gate, options), "lift": False})
-    return Draft(request, settings, "gate", accept_suite=asked.accept_suite)
+def _empty_draft(settings: Settings, options: Options) -> Draft:
+    """In a gate, --trials stands for --max-pairs, and the threshold for the floor."""
+    implied = {
+        "max_pairs": options.get("max_pairs") or options.get("trials") or settings.gate.max_pairs,
+        "floor": settings.gate.floor or settings.threshold or None,
+    }
+    return Draft(settings.model_copy(update={"gate": settings.gate.model_copy(update=implied), "lift": False}), "gate")
 
 
-def _self_check(targets: list[str], request: Request, asked: GateRequest) -> Draft:
-    draft, reader = _empty_draft(request, asked, project_of(request)), SnapshotReader()
+def _self_check(targets: list[str], options: Options) -> Draft:
+    draft, reader = _empty_draft(load_settings(options), options), SnapshotReader()
     for source, label in labels_of(sources_of(targets)).items():
         snapshot = reader.snapshot(source)
         for case in draft.chosen_cases(label, snapshot):
@@ -54,19 +50,19 @@ def _self_check(targets: list[str], request: Request, asked: GateRequest) -> Dra
     return draft
 
 
-def _compare(targets: list[str], request: Request, asked: GateRequest, base_name: str) -> Draft:
+def _compare(targets: list[str], options: Options, base_name: str, config: Path | None) -> Draft:
     folders = [target_folder(target) for target in targets]
-    with open_base(base_name, folders[0], request.config) as base:
-        project_file = base.project_file(request.config)
-        project = base.load_project(project_file)
-        if request.config or not base.settings_differ(project_file):
-            return _draft_against(base, folders, _empty_draft(request, asked, project))
+    with open_base(base_name, folders[0], config) as base:
+        settings_file = base.settings_file(config)
+        settings = with_options(base.read_settings(settings_file), options)
+        if config or not base.settings_differ(settings_file):
+            return _draft_against(base, folders, _empty_draft(settings, options))
         unused = f"Settings come from {base.name}, so changes to them were not used. Land them first."
         try:
-            draft = _draft_against(base, folders, _empty_draft(request, asked, project))
+            draft = _draft_against(base, folders, _empty_draft(settings, options))
         except InputError as error:
-            raise InputError(f"{error}\n{PROJECT_FILE}: {unused}") from None
-        draft.notes.insert(0, Finding(status="note", subject=PROJECT_FILE, text=unused))
+            raise InputError(f"{error}\n{SETTINGS_FILE}: {unused}") from None
+        draft.notes.insert(0, Finding(status="note", subject=SETTINGS_FILE, text=unused))
         return draft
 
 

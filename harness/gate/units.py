@@ -8,7 +8,7 @@ from math import ceil, isfinite
 from random import Random
 from typing import Literal, NamedTuple
 
-from ..project import GateSettings
+from ..settings import GateSettings
 from ..stats.sequential import Margin
 from .cases import MOST_ERRORS, CaseWatch
 from .cost import MEASURES, Spending

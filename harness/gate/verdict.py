@@ -7,8 +7,8 @@ from itertools import takewhile
 from statistics import fmean
 from typing import NamedTuple
 
-from ..project import GateSettings
 from ..run import WORST_FIRST, Finding, Plan, Verdict, worst_status
+from ..settings import GateSettings
 from ..stats.sequential import Margin
 from ..wording import counted, dollars, listed, percent, tokens
 from .cases import TRIES_TO_PASS, CaseWatch
@@ -32,7 +32,7 @@ class Trial(NamedTuple):
 def gate_verdict(
     plan: Plan, gate: Gate, trials: Mapping[int, Trial], coverage: Coverage, stopped: str | None
 ) -> Verdict:
-    settings, tests = plan.project.gate, list(gate.tests.values())
+    settings, tests = plan.settings.gate, list(gate.tests.values())
     report = Report(settings, trials, plan.accept_suite)
     of_skills = list(report.of_skills(tests))
     # Where a skill's trials were cut short or showed nothing, it is no news that they missed a file.
@@ -84,7 +84,7 @@ def _headline(plan: Plan, tests: list[UnitTest], findings: list[Finding], stoppe
     elif not_tested:
         opening = "No regression in what was tested."
     else:
-        opening = f"No regression: a drop of {_points(plan.project.gate.drop)} in pass rate is ruled out."
+        opening = f"No regression: a drop of {_points(plan.settings.gate.drop)} in pass rate is ruled out."
     sentences = [opening]
     if not_tested:
         sentences.append(f"Not tested{', and accepted' * plan.accept_suite}: {objections(not_tested)}.")

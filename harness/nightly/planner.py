@@ -4,17 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ..evaluation import Evaluation
+from ..planning import draft_matrix
 from ..record import Axes, Cell, is_baseline
 from ..run import Run, Verdict
+from ..settings import Options, Settings, with_options
 from ..store import Store
 from ..store.counts import Counts, cell_counts
-from ..store.nightly import CellNight, last_covered, model_versions, save_night
-from .verdict import group_key, judge_night
+from ..store.nightly import CellNight, last_covered, model_versions, nightly_cells, save_night
+from .verdict import accept, group_key, judge_night
 
 _DIGEST_CHARACTERS = 12
 
 
-class NightJob(Evaluation):
+class NightPlanner(Evaluation):
     def __init__(self, store: Store, run: Run) -> None:
         self._cells_of: dict[str, list[Cell]] = defaultdict(list)
         covered_on = last_covered(store, run)
@@ -34,7 +36,7 @@ class NightJob(Evaluation):
         covered = {next(iter(self._cells_of))} | {
             skill
             for skill, cells in self._cells_of.items()
-            if all(counts[cell.index].ended == plan.project.trials for cell in cells)
+            if all(counts[cell.index].ended == plan.settings.trials for cell in cells)
         }
         cells = [cell for cell in plan.cells if not is_baseline(cell.axes)]
         sizes = Counter(group_key(cell.axes) for cell in cells if counts[cell.index].measured)
@@ -52,3 +54,14 @@ class NightJob(Evaluation):
                 model_version=served.get(cell.index, ""),
             )
             yield cell.axes, night
+
+
+def accept_levels(targets: list[str], options: Options) -> int:
+    """Takes the present level of the named cells as their new reference, and says how many that changed."""
+    given = with_options(Settings(), options)
+    with Store(given.store) as store:
+        cells = [axes for axes in nightly_cells(store) if not given.models or axes["model"] in given.models]
+        if targets or given.cases:
+            named = {(cell.axes["skill"], cell.axes["case"]) for cell in draft_matrix(targets, options).cells}
+            cells = [axes for axes in cells if (axes["skill"], axes["case"]) in named]
+        return accept(store, cells)

@@ -192,7 +192,7 @@ def _below_threshold(
     store: Store, run: Run, cell: Cell, nights: list[CellNight], count: Counts, standing: Standing
 ) -> Finding | None:
     """Reports a cell that missed the threshold when it was last measured. Only a clear miss becomes an alert."""
-    threshold = run.plan.project.threshold
+    threshold = run.plan.settings.threshold
     if not threshold or not cell.must_pass:
         return None
     problem = Problem(_BELOW, cell_key(cell.axes))

@@ -15,8 +15,8 @@ MAX_BYTES = 900 * 1024**2
 MAX_DEPTH = 64
 
 STORE_FILE = "skilltrial.sqlite"
-PROJECT_FILE = "skilltrial.yaml"
-_LEFT_OUT = {".git", ".DS_Store", "__pycache__", ".pytest_cache", ".envrc", PROJECT_FILE}
+SETTINGS_FILE = "skilltrial.yaml"
+_LEFT_OUT = {".git", ".DS_Store", "__pycache__", ".pytest_cache", ".envrc", SETTINGS_FILE}
 _TEMPLATE_SUFFIXES = (".example", ".sample", ".template")
 
 

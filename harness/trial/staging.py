@@ -67,6 +67,7 @@ class Staging:
             prompt=fill(case.prompt if self.with_skill else self._prompt_without_skill(), fixture.variables).strip(),
             skills_dirs=(skills_dir,),
             header=Task.header if header == NO_HEADER else header,
+            header_template=self.trial.cell.header_template,
             max_turns=case.max_turns,
             timeout=case.timeout,
             replies=tuple(fill(case.replies, fixture.variables)),

@@ -1,7 +1,7 @@
 import pytest
 from skilltrial.errors import InputError
 from skilltrial.flows import api
-from skilltrial.harness.request import Request
+from skilltrial.harness.settings import Request
 
 
 async def test_it_gives_frames_inside_a_running_event_loop(apple):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from skilltrial.cli.main import app
 from skilltrial.flows import api
-from skilltrial.harness.project import load_project
+from skilltrial.harness.settings import read_settings
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_a_yaml_example_is_a_suite_that_runs_or_settings_that_load(yaml_block, e
         assert [app.parse_args(words[1:]) for words in commands]
     else:
         Path("skilltrial.yaml").write_text(yaml_block)
-        assert load_project(Path("skilltrial.yaml")).model_fields_set >= set(document)
+        assert read_settings(Path("skilltrial.yaml")).model_fields_set >= set(document)
 
 
 def test_a_python_example_runs(python_block, project_folder):
@@ -41,4 +41,4 @@ def test_a_python_example_runs(python_block, project_folder):
 
 
 def test_the_settings_of_the_local_demo_load(root):
-    assert load_project(root / "benchmarks/local_models.yaml").models
+    assert read_settings(root / "benchmarks/local_models.yaml").models

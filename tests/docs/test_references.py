@@ -9,7 +9,7 @@ import pytest
 import yaml
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.harness.environments.policy import SkillSettings
-from skilltrial.harness.project import Alerts, GateSettings, Judge, Project
+from skilltrial.harness.settings import Alerts, GateSettings, Judge, Settings
 
 SOURCE = ("agent", "cli", "fixtures", "flows", "harness", "reports", "skilltrial")
 
@@ -54,7 +54,7 @@ def test_named_make_targets_exist(page, root):
 @pytest.mark.parametrize(
     ("heading", "model"),
     [
-        ("Top level", Project),
+        ("Top level", Settings),
         ("A model", ModelSettings),
         ("The judge", Judge),
         ("The gate", GateSettings),

@@ -12,9 +12,9 @@ from skilltrial.harness.gate.cases import Table, evidence_of_break
 from skilltrial.harness.gate.results import ERRORED, NOT_LOADED, NOT_PASSED, Failure, Kind, Pair, Result
 from skilltrial.harness.gate.units import Gate, Unit
 from skilltrial.harness.gate.verdict import Report
-from skilltrial.harness.project import GateSettings
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
 from skilltrial.harness.run import worst_status
+from skilltrial.harness.settings import GateSettings
 
 PASS = Result()
 FAIL = Result(frozenset({NOT_PASSED, Failure(Kind.CHECK)}))

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 from skilltrial.agent.scripted.exchange import Raw
 from skilltrial.agent.scripted.models import MODELS
-from skilltrial.flows.nightly.planning import draft_night
-from skilltrial.harness.request import Request
+from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.store import Store
 
 SCRIPT = Path("skills/apple/scripts/checksum.sh")
@@ -66,7 +65,7 @@ def test_a_standing_error_is_told_once_across_other_nights_and_hides_no_new_one(
 
 def test_a_killed_night_is_told_by_the_next(night, webhook):
     with Store(Path("runs"), create=True) as store:
-        killed = draft_night([], Request()).start(store)
+        killed = draft_matrix([], {}, "nightly").start(store)
     assert [night().code for _ in range(2)] == [0, 0]
     (alert,) = webhook.alerts
     assert f"{killed.id} never finished" in alert["text"]

@@ -7,8 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import httpx
-from skilltrial.flows.nightly.planning import draft_night
-from skilltrial.harness.request import Request
+from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.store import Store
 from skilltrial.harness.store.nightly import sent_alerts
 
@@ -19,7 +18,7 @@ def test_a_schedule_survives_a_restart_and_its_night_fires_on_a_real_server(
     spawn, apple, webhook, eventually, monkeypatch
 ):
     with Store(Path("runs"), create=True) as store:
-        killed = draft_night([], Request()).start(store)
+        killed = draft_matrix([], {}, "nightly").start(store)
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     monkeypatch.setenv("PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS", "1")

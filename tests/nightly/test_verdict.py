@@ -3,8 +3,7 @@ from pathlib import Path
 import pytest
 from skilltrial.agent.scripted.exchange import Raw
 from skilltrial.agent.scripted.models import MODELS
-from skilltrial.flows.nightly.planning import draft_night
-from skilltrial.harness.request import Request
+from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.run import Verdict
 from skilltrial.harness.store import Store
 from skilltrial.harness.store.nightly import CellNight, save_night
@@ -167,7 +166,7 @@ def test_a_case_that_an_older_version_called_steady_is_failing(night, webhook):
     break_skill()
     with Store(Path("runs"), create=True) as store:
         for _ in range(8):
-            run = draft_night([], Request(trials=20)).start(store)
+            run = draft_matrix([], {"trials": 20}, "nightly").start(store)
             save_night(store, run, [(run.plan.cells[0].axes, CellNight(run.id, 0, 20, 1, True, "", "", ""))])
             run.verdict = Verdict(status="pass", headline="Cells: 1 steady.")
             store.save_run(run)

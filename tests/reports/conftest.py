@@ -3,9 +3,9 @@ import json
 
 import pytest
 from skilltrial.agent.trace import Message, ToolUse, Trace, Usage
-from skilltrial.harness.project import Project
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
 from skilltrial.harness.run import Finding, Plan, SkillVersion, Verdict
+from skilltrial.harness.settings import Settings
 from skilltrial.harness.store import Store
 from skilltrial.reports.formats import render
 from skilltrial.reports.summary import summarize
@@ -68,7 +68,7 @@ def stored(store):
             seed=seed,
             cells=planned,
             versions={"d": version},
-            project=Project(**settings),
+            settings=Settings(**settings),
             product_version="1",
             notes=list(notes),
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from skilltrial.agent.scripted.exchange import Answer, Broken, Raw
 from skilltrial.agent.scripted.models import MODELS
-from skilltrial.harness.running import opening
+from skilltrial.harness import runner as runner
 
 RUN = "run --direct --seed 1"
 KEY = "sk-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -102,7 +102,7 @@ def test_a_misspelt_command_is_not_blamed_on_the_skill(cli, apple, typo):
 
 
 def test_a_server_that_never_answers_is_named_while_the_run_waits(cli, scripted_server, monkeypatch):
-    monkeypatch.setattr(opening, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(runner, "QUIET_SECONDS", 0.01)
     url = scripted_server({"mute": lambda _: Broken("stall")}).url
     Path("skilltrial.yaml").write_text(
         f"models: {{compat/mute: {{base_url: '{url}', request_timeout: 0.1, retry_deadline: 0}}}}"

@@ -11,7 +11,6 @@ import pytest
 from skilltrial.agent.scripted.models import MODELS
 from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.record import PlannedTrial
-from skilltrial.harness.request import Request
 from skilltrial.harness.store import Store
 
 
@@ -84,7 +83,7 @@ async def test_a_cluster_that_loses_every_worker_does_not_hang(project_folder, m
     from skilltrial.flows import dask
 
     monkeypatch.setattr(dask, "_WORKERS_WITHIN_SECONDS", 0.2)
-    draft = draft_matrix(["checksum"], Request())
+    draft = draft_matrix(["checksum"], {})
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with temporary_settings({PREFECT_API_URL: "http://127.0.0.1/api"}):  # loopback, so batches are not Prefect tasks
         async with (

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from skilltrial.agent.scripted.exchange import Answer, Call
 from skilltrial.fixtures.tree import File
-from skilltrial.harness.project import Project
+from skilltrial.harness.settings import Settings
 from skilltrial.harness.userfiles import parse_yaml
 
 CHECKSUM = ".claude/skills/apple/scripts/checksum.sh"
@@ -89,7 +89,7 @@ async def test_a_missing_need_comes_with_the_lines_that_meet_it(
     skill = skill_running("python3 -S scripts/go.py", {"scripts/go.py": source.format(port=server.port)})
     record = await attempt(snapshot_of("expect: [equals: x]", skill=skill))
     assert (record.outcome, record.cause) == ("fail", cause)
-    needs = parse_yaml(record.detail.partition("skilltrial.yaml:")[2].encode(), Project, "").skills["demo"]
+    needs = parse_yaml(record.detail.partition("skilltrial.yaml:")[2].encode(), Settings, "").skills["demo"]
     assert needs.model_dump(mode="json")[setting] == value
 
 

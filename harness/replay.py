@@ -7,23 +7,22 @@ from pathlib import Path
 
 from skilltrial.errors import InputError, MeasurementError
 
-from ...agent.hosts.interface import Task
-from ...agent.providers.conversation import Model
-from ...agent.providers.registry import open_model
-from ...agent.providers.settings import ModelSettings
-from ...agent.sandbox import Policy, Sandbox, require_confinement
-from ...agent.tools.workspace import WORKSPACE_TOOLS
-from ...agent.trace import ToolUse, Trace
-from ...harness.record import Record
-from ...harness.request import Request
-from ...harness.run import Plan
-from ...harness.running.redaction import Redactor
-from ...harness.running.runner import policy_for
-from ...harness.settings import project_of
-from ...harness.skills.snapshot import Snapshot, SnapshotReader
-from ...harness.skills.targets import EXAMPLES, source_at
-from ...harness.store import Store
-from ...harness.trial.run import run_trial
+from ..agent.hosts.interface import Task
+from ..agent.providers.conversation import Model
+from ..agent.providers.registry import open_model
+from ..agent.providers.settings import ModelSettings
+from ..agent.sandbox import Policy, Sandbox, require_confinement
+from ..agent.tools.workspace import WORKSPACE_TOOLS
+from ..agent.trace import ToolUse, Trace
+from .record import Record
+from .redaction import Redactor
+from .run import Plan
+from .runner import policy_for
+from .settings import Settings
+from .skills.snapshot import Snapshot, SnapshotReader
+from .skills.targets import EXAMPLES, source_at
+from .store import Store
+from .trial.run import run_trial
 
 # The trial may have run on another machine, whose temporary folder is unknown here.
 _OLD_WORKSPACE = re.compile(
@@ -79,21 +78,21 @@ class Replay:
     rerun: Rerun
 
 
-async def replay_trial(trial_id: int, request: Request, folder: Path | None = None) -> Replay:
-    with Store(request.store) as store:
+async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = None) -> Replay:
+    with Store(settings.store) as store:
         run, then = store.run_of(trial_id), store.record(trial_id)
         old = store.snapshot(run, then.trial.cell.snapshot)
     new = _todays_skill(old, folder or _folder_of(old, run.plan))
-    require_confinement(Policy(confined=request.sandbox))
+    require_confinement(Policy(confined=settings.sandbox))
     # A store can come from anywhere, so what the commands may reach is decided here and now.
-    plan = run.plan.model_copy(update={"project": project_of(request), "confined": request.sandbox})
-    policy = policy_for(plan, new, (request.store.resolve(), Path.cwd()))
+    plan = run.plan.model_copy(update={"settings": settings, "confined": settings.sandbox})
+    policy = policy_for(plan, new, (settings.store.resolve(), Path.cwd()))
     rerun = Rerun(then.trace, Path(tempfile.mkdtemp(prefix="skilltrial-replay-")).resolve())
     async with open_model("scripted/careful", ModelSettings()) as unused:
         now = await run_trial(
             then.trial, new, model=unused, judge=None, judge_repeats=0, policy=policy, host=rerun, keep=rerun.workspace
         )
-    now = Redactor(plan.project)(now)
+    now = Redactor(plan.settings)(now)
     if not rerun.started:
         assert now.cause
         raise MeasurementError(now.cause, f"{now.detail} What was built is kept in {rerun.workspace}.")

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from ...agent.trace import ToolUse
-from ...harness.record import CheckResult
-from ...reports.blocks import Block, Command, Heading, Paragraph, Quote
-from .rerun import Replay
+from ..agent.trace import ToolUse
+from ..harness.record import CheckResult
+from ..harness.replay import Replay
+from .blocks import Block, Command, Heading, Paragraph, Quote
 
 _WORDS = {True: "held", False: "broken", None: "not answered"}
 

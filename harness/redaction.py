@@ -3,8 +3,8 @@
 import os
 from typing import Any
 
-from ..project import Project
-from ..record import Record
+from .record import Record
+from .settings import Settings
 
 # A shorter value is no secret, and would blank out ordinary words.
 _SHORTEST_SECRET = 8
@@ -25,10 +25,10 @@ _NOT_TEXT = {
 
 
 class Redactor:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, settings: Settings) -> None:
         names = {name for name in os.environ if name.endswith("_API_KEY")}
-        names |= {name for needs in project.skills.values() for name in needs.variables}
-        for model in filter(None, (*project.models.values(), project.judge)):
+        names |= {name for needs in settings.skills.values() for name in needs.variables}
+        for model in filter(None, (*settings.models.values(), settings.judge)):
             names.update(model.header_variables, filter(None, [model.key_variable]))
         # A key that was pasted with a line break is sent, and so repeated, without it.
         values = {os.environ.get(name, "").strip(): name for name in names}

@@ -10,10 +10,10 @@ from skilltrial.errors import InputError
 
 from ..agent.skills.skill import Skill, is_skill_file, load_skill
 from ..fixtures.tree import File, Tree
-from ..harness.instructions import named_scripts
-from ..harness.skills.folders import read_tree
-from ..harness.skills.snapshot import SnapshotReader
-from ..harness.skills.targets import EXAMPLES, Source, source_at
+from .instructions import named_scripts
+from .skills.folders import read_tree
+from .skills.snapshot import SnapshotReader
+from .skills.targets import EXAMPLES, Source, source_at
 
 _WISH = re.compile(r"\b(?:wants?|needs?|asks?|asked|(?<=use this skill)|(?<=\buse)) to ([^;:(\"]+)", re.IGNORECASE)
 _ACTIVITY = re.compile(r"\bwhen (\w+ing [^;:(\"]+)", re.IGNORECASE)

@@ -5,12 +5,12 @@ from statistics import fmean
 from pydantic import BaseModel
 
 from ..agent.providers.registry import estimate_cost
-from ..harness.gate.planner import estimate_trials
-from ..harness.instructions import instructions
-from ..harness.planning import Draft
-from ..harness.record import Cell
-from ..harness.run import Finding
-from ..harness.wording import counted, dollars
+from .gate.planner import estimate_trials
+from .instructions import instructions
+from .planning import Draft
+from .record import Cell
+from .run import Finding
+from .wording import counted, dollars
 
 _CHARACTERS_PER_TOKEN = 4
 _TURNS = 3
@@ -37,11 +37,11 @@ class Estimate(BaseModel):
 
 
 def estimate(draft: Draft) -> Estimate:
-    project = draft.project
-    trials = most = len(draft.cells) * project.trials
+    settings = draft.settings
+    trials = most = len(draft.cells) * settings.trials
     if draft.kind == "gate":
         trials, most = estimate_trials(draft.plan())
-    trials, most = (min(count, project.max_trials or count) for count in (trials, most))
+    trials, most = (min(count, settings.max_trials or count) for count in (trials, most))
     unpriced: set[str] = set()
     costs = [_trial_cost(draft, cell, unpriced) for cell in draft.cells]
     cost = None if unpriced else trials * fmean(costs or [0])
@@ -49,10 +49,10 @@ def estimate(draft: Draft) -> Estimate:
 
 
 def _trial_cost(draft: Draft, cell: Cell, unpriced: set[str]) -> float:
-    snapshot, judge = draft.snapshots[cell.snapshot], draft.project.judge
+    snapshot, judge = draft.snapshots[cell.snapshot], draft.settings.judge
     case, model = snapshot.suite.cases[cell.axes["case"]], cell.axes["model"]
     prompt = len(case.prompt + instructions(snapshot.skill).body) // _CHARACTERS_PER_TOKEN
-    calls = [(model, draft.project.models[model], _TURNS, prompt + _TOOLS_AND_RESULTS_TOKENS)]
+    calls = [(model, draft.settings.models[model], _TURNS, prompt + _TOOLS_AND_RESULTS_TOKENS)]
     if judge and case.needs_judge:
         rubrics = sum(check.judged for check in case.expect)
         calls.append((judge.model, judge, rubrics * judge.repeats, _TOOLS_AND_RESULTS_TOKENS))

@@ -1,1 +1,0 @@
-"""`nightly`: new fixtures each night, and each cell held against its frozen reference."""

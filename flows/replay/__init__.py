@@ -1,1 +1,0 @@
-"""`replay`: a stored trial done again without its model."""

@@ -1,1 +1,0 @@
-"""Many trials: which cells there are, what starts when, and what it may cost."""
