@@ -53,7 +53,9 @@ def _with_options(kind: Kind) -> Callable[[Command], Command]:
                 default=None,
                 annotation=Annotated[
                     option.type | None,
-                    cyclopts.Parameter(help=option.description + " Repeats." * (option.singular != option.name)),
+                    cyclopts.Parameter(
+                        help=option.description + " Can be repeated." * (option.singular != option.name)
+                    ),
                 ],
             )
             for option in options_of(kind)

@@ -87,7 +87,7 @@ class Alerts(BaseModel, extra="forbid"):
 
 class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
     models: Annotated[dict[str, ModelSettings], BeforeValidator(_names_or_settings)] = _option(
-        {}, "A model as provider/name. Name several to compare them."
+        {}, "A model to run, as provider/name."
     )
     headers: Names = _option(
         ["located"],
@@ -156,6 +156,8 @@ def given_options(kind: Kind, written: Mapping[str, Any]) -> Options:
     for name, value in written.items():
         if name not in names:
             raise InputError(f"`{kind}` has no option '{name}'. {suggest(name, names)}")
+        if isinstance(value, Mapping):
+            raise InputError(f"'{name}' is only named here. Its settings belong in {SETTINGS_FILE}.")
         if value is not None and value != []:
             if names[name] in given:
                 raise InputError(f"'{name}' is given twice, in the singular and in the plural. Leave out one.")

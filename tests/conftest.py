@@ -3,12 +3,16 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+from skilltrial.agent.scripted.exchange import Call, Raw
+from skilltrial.agent.scripted.models import MODELS
 from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.cli.main import main
 from skilltrial.harness.skills.targets import EXAMPLES
@@ -98,3 +102,96 @@ def eventually():
         return value
 
     return wait
+
+
+@pytest.fixture
+def git(project_folder):
+    def call(*arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+        return subprocess.run(["git", *identity, *arguments], check=True, capture_output=True, text=True).stdout
+
+    call("init", "--initial-branch=main")
+    return call
+
+
+@pytest.fixture
+def commit(git):
+    def commit_everything():
+        git("add", "--all")
+        git("commit", "--message=work")
+
+    return commit_everything
+
+
+@pytest.fixture
+def gate(cli, apple, commit):
+    """Gates the work tree against a first commit that holds the checksum skill. A wide --drop keeps it short."""
+    commit()
+    return lambda more="": cli(f"gate --base main --direct --json --seed 1 --drop 0.5 --model scripted/careful {more}")
+
+
+@pytest.fixture
+def edit():
+    def replace(path, old, new):
+        text = Path(path).read_text()
+        assert old in text
+        Path(path).write_text(text.replace(old, new))
+
+    return replace
+
+
+@pytest.fixture
+def served(scripted_server):
+    """Serves a scripted model under a name that does not say so, as a language model's would not. Gives the options."""
+
+    def serve(model=MODELS["careful"], name="stand-in"):
+        def reply(request):
+            move = model(request)
+            if isinstance(move, Raw):
+                return move
+            message = {"role": "assistant", "content": move}
+            if isinstance(move, Call):
+                function = {"name": move.name, "arguments": json.dumps(move.arguments)}
+                message |= {"content": None, "tool_calls": [{"id": "1", "type": "function", "function": function}]}
+            usage = {"prompt_tokens": len(json.dumps(request.body)) // 4, "completion_tokens": 10}
+            return Raw(200, {"model": name, "choices": [{"message": message, "finish_reason": "stop"}], "usage": usage})
+
+        return f"--model compat/{name} --base-url {scripted_server({name: reply}).url}"
+
+    return serve
+
+
+@pytest.fixture
+def webhook(project_folder, monkeypatch):
+    """A loopback server that the project sends its alerts to."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            if server.status == 200:
+                server.alerts.append(body)
+            self.send_response(server.status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.alerts, server.status = [], 200
+        monkeypatch.setenv("ALERT_URL", f"http://127.0.0.1:{server.server_port}/secret-path")
+        Path("skilltrial.yaml").write_text("models: scripted/careful\nalerts: {webhook_variable: ALERT_URL}\n")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def night(cli, apple, webhook):
+    return lambda more="", trials=1: cli(f"nightly --direct --json --trials {trials} {more}")
+
+
+@pytest.fixture
+def orchard(apple):
+    for name in ("fig", "pear"):
+        suite = Path(shutil.copytree(apple, apple.parent / name), "evals/trials.yaml")
+        suite.write_text(suite.read_text().replace("/apple", f"/{name}"))

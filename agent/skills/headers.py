@@ -21,7 +21,7 @@ _RELATIVE_PATH = re.compile(r"(?<![\w./~$}>\\-])(?:\./)?+(\w[\w./-]*+)")
 
 _RELATIVE_NOTE = "Paths in the instructions below are relative to that folder."
 _PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
-_PLACEHOLDERS = ("body", "folder", "absolute_folder", "name")
+_PLACEHOLDERS: tuple[str, ...] = ("body", "folder", "absolute_folder", "name")
 
 
 def located(skill: Skill, body: str, project: Path) -> str:

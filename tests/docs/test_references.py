@@ -65,7 +65,8 @@ def test_named_make_targets_exist(page, root):
 def test_every_setting_is_listed_with_its_default(manual, heading, model):
     rows = manual["settings"].rows_under(heading)
     listed = {key: names_in(default) for keys, default, _ in rows for key in names_in(keys)}
-    fields = model.model_fields.keys() - (ModelSettings.model_fields.keys() if model is Judge else set())
+    in_file = {name for name, field in model.model_fields.items() if not field.exclude}
+    fields = in_file - (ModelSettings.model_fields.keys() if model is Judge else set())
 
     assert listed.keys() == fields
     for key, defaults in listed.items():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[1]
 
 
 def test_a_wheel_carries_the_examples_and_the_report(project_folder, tmp_path):

@@ -108,7 +108,7 @@ def test_a_server_that_never_answers_is_named_while_the_run_waits(cli, scripted_
         f"models: {{compat/mute: {{base_url: '{url}', request_timeout: 0.1, retry_deadline: 0}}}}"
     )
     result = cli(f"{RUN} checksum --trials 1")
-    assert (result.code, "still waiting for compat/mute" in result.err) == (3, True)
+    assert (result.code, "Still waiting for compat/mute" in result.err) == (3, True)
 
 
 def test_small_amounts_are_not_rounded_away(cli):
