@@ -17,7 +17,7 @@ demo: $(READY)
 	$(BIN)/skilltrial run checksum --model scripted/careful --model scripted/literal --model scripted/chatty --header all
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
 check: $(READY) layers
 	$(BIN)/ruff check .

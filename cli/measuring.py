@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-PREFECT_GRACE_SECONDS = 15
-"""How long Prefect gets to record a run whose verdict has been printed."""
+PREFECT_GRACE_SECONDS = 10
+"""How long the user's Prefect server gets to record a run whose verdict has been printed."""
 
 Flag = Annotated[bool, cyclopts.Parameter(negative=())]
 Command = Callable[..., int]
@@ -168,7 +168,7 @@ def _as_flow(job: "Job", output: Output) -> int:
     """Runs the flow in a thread, so that a Prefect server that dies cannot hold back a finished verdict."""
     from ..flows.prefect_server import prefect_api
 
-    with prefect_api():
+    with prefect_api() as is_own:
         from ..flows.orchestration import run_as_flow
 
         summary, recorded = Future["Summary"](), threading.Event()
@@ -188,7 +188,7 @@ def _as_flow(job: "Job", output: Output) -> int:
         with _progress_bar(job):
             summary.result()
         exit_code = _print(job, summary.result(), output)
-        thread.join(PREFECT_GRACE_SECONDS)
+        thread.join(PREFECT_GRACE_SECONDS * (6 if is_own else 1))  # our own is more likely busy than dead
     if not recorded.is_set():
         logger.warning("Prefect's server did not record the end of this run. The verdict is stored all the same.")
         job.__exit__(None, None, None)

@@ -14,7 +14,6 @@ from ..flows.job import Job
 from ..harness.planning import Draft, check_models
 from ..harness.record import is_baseline
 from ..harness.settings import given_options, load_settings
-from ..harness.skills.git import head_commit
 from ..harness.skills.snapshot import Snapshot, SnapshotReader
 from ..harness.skills.targets import find_sources
 from ..harness.suites.case import Case
@@ -64,7 +63,7 @@ class Suites:
             # Should the run break off, pytest blames only the test that began it, and the rest must not pass.
             first, test.result = len(draft.cells), Result(errors=["The run broke off: see the first error."])
             try:
-                draft.add_case(label, test.case, test.snapshot, head_commit(test.path.parent))
+                draft.add_case(label, test.case, test.snapshot, draft.head_commit(test.path.parent))
                 cells[test] = slice(first, len(draft.cells))
             except InputError as error:
                 test.result.errors = [str(error)]

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from skilltrial.errors import InputError, SkilltrialError
 
+from ..agent.sandbox import process_restored
 from ..harness.engine import Planner, Progress, measure
 from ..harness.evaluation import Evaluation
 from ..harness.gate.planner import GatePlanner
@@ -69,6 +70,7 @@ class Job:
         self._resources = ExitStack()
 
     def __enter__(self) -> Self:
+        self._resources.enter_context(process_restored())
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:

@@ -38,6 +38,7 @@ from prefect.client.schemas.filters import FlowRunFilter
 from prefect.client.schemas.objects import State
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.exceptions import MissingContextError
+from prefect.logging.handlers import APILogHandler
 from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled, Completed, Failed
 from prefect.types.entrypoint import EntrypointType
@@ -93,7 +94,9 @@ nightly = _flow("nightly", lambda parameters: _from_parameters("nightly", parame
 def run_as_flow(job: Job, deliver: Callable[[Summary], None]) -> State:
     """Completes the command line's job as a flow. `deliver` gets the summary before Prefect is told the outcome."""
     the_flow = _flow(job.plan().plan.kind, lambda _: _take_steps(job, deliver))
-    return cast(State, the_flow(**_parameters_of(job), return_state=True))
+    state = cast(State, the_flow(**_parameters_of(job), return_state=True))
+    APILogHandler.flush()  # a temporary server is about to stop
+    return state
 
 
 def check_cron(cron: str) -> None:

@@ -23,6 +23,7 @@ from .instructions import instructions
 from .record import NO_HEADER, Axes, Cell
 from .run import Change, Finding, Plan, Run, SkillVersion
 from .settings import Kind, Options, Settings, load_settings
+from .skills.folders import repository_root
 from .skills.git import head_commit
 from .skills.plugins import unread_declarations
 from .skills.snapshot import Snapshot, SnapshotReader
@@ -47,6 +48,7 @@ class Draft:
     known_cases: set[str] = field(default_factory=set)
     judge_option: str = "--judge"
     """How the user would name a judge, for advice."""
+    _heads: dict[Path, str | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         check_models(self.settings)
@@ -60,6 +62,13 @@ class Draft:
             for case in snapshot.suite.cases.values()
             if any(_matches(f"{label}/{case.name}", pattern) for pattern in patterns)
         ]
+
+    def head_commit(self, folder: Path) -> str | None:
+        """Returns the commit of the repository that holds a skill, asking git once for each repository."""
+        root = repository_root(folder.resolve())
+        if root and root not in self._heads:
+            self._heads[root] = head_commit(root)
+        return root and self._heads[root]
 
     def note_unread_declarations(self, targets: list[Path]) -> None:
         for target in targets:
@@ -183,7 +192,7 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
         if not snapshot.suite.cases:
             draft.notes.append(no_suite(label, snapshot))
         for case in cases:
-            draft.add_case(label, case, snapshot, head_commit(source.folder))
+            draft.add_case(label, case, snapshot, draft.head_commit(source.folder))
     if not draft.known_cases:
         raise InputError("\n".join(finding.text for finding in (problems or draft.notes)[:20]))
     draft.check_case_patterns()

@@ -16,7 +16,7 @@ from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Any, ClassVar, Literal
 
-import skilltrial
+import skilltrial.errors
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
@@ -307,7 +307,7 @@ def _virtual_environment(program: Path) -> list[Path]:
 
 def _our_code() -> list[Path]:
     """Returns skilltrial's source without `fixtures`, which holds the bundled suites."""
-    top, root = Path(__file__).parents[2], Path(skilltrial.__file__).parent
+    top, root = Path(__file__).parents[2], Path(skilltrial.errors.__file__).parent
     folders = [top / name for name in ("agent", "cli", "flows", "harness", "reports")]
     # In a wheel, the root's folder also holds `fixtures`.
     return [*folders, *(root.glob("*.py") if root.samefile(top) else [root])]

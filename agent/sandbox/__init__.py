@@ -2,7 +2,16 @@
 
 from .command import Completed
 from .policy import Policy, find_program
-from .sandbox import Sandbox, open_sandbox, require_confinement
+from .sandbox import Sandbox, open_sandbox, process_restored, require_confinement
 from .workspaces import INTERPRETER
 
-__all__ = ["INTERPRETER", "Completed", "Policy", "Sandbox", "find_program", "open_sandbox", "require_confinement"]
+__all__ = [
+    "INTERPRETER",
+    "Completed",
+    "Policy",
+    "Sandbox",
+    "find_program",
+    "open_sandbox",
+    "process_restored",
+    "require_confinement",
+]

@@ -26,6 +26,8 @@ class Command:
     stderr: int
     policy: Policy
     paths: PathRules
+    on_failure: Callable[[list[str]], None]
+    """Gets the arguments of each program in it that exits with an error, where the launcher can see that."""
 
 
 @dataclass(frozen=True)

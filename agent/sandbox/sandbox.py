@@ -7,8 +7,9 @@ import re
 import resource
 import shutil
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+import threading
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
@@ -18,12 +19,13 @@ from skilltrial.errors import InputError
 
 from . import files
 from .command import Command, Completed, Job, Launcher, LineWatcher, Output
-from .linux.launcher import LinuxLauncher, is_inside_a_sandbox, linux_unsupported_reason
+from .linux.landlock import descriptors_closed
+from .linux.launcher import LinuxLauncher, dumpable_restored, is_inside_a_sandbox, linux_unsupported_reason
 from .machine_errors import machine_error, require_usable, translate_machine_errors
 from .macos import SANDBOX_EXEC, sandbox_exec
 from .policy import MEGABYTE, PathRules, Policy, path_rules, search_path
 from .process_group import ProcessGroupLauncher
-from .workspaces import workspaces
+from .workspaces import workspaces, workspaces_closed
 
 _NOT_FOR_EXEC = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _UNRUNNABLE = {
@@ -40,8 +42,12 @@ _UNRUNNABLE = {
 _HARNESS_DESCRIPTORS, _TRIAL_DESCRIPTORS = 100, 10
 """A trial's are its command's pipes and handles, and its connections to a model."""
 
+_MOST_FAILED_PROGRAMS, _WORDS_KEPT, _LONGEST_WORD = 1000, 8, 1024
+
 _slots: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()
 _has_slot = ContextVar("has_slot", default=False)
+_restoring, _undo = threading.Lock(), ExitStack()
+_blocks: list[None] = []
 
 
 class Sandbox:
@@ -67,6 +73,8 @@ class Sandbox:
             "GIT_CONFIG_SYSTEM": str(workspaces().git_config),
             **policy.env,
         }
+        self.failed_programs: set[tuple[str, ...]] = set()
+        """The first arguments of the programs that exited with an error. Only the sandbox on Linux sees them."""
         self._writable = (str(folder), str(project)) if project else (str(folder),)
         self._launcher = _launcher_for(policy)
         self._on_close = on_close
@@ -135,10 +143,16 @@ class Sandbox:
         program = name if "/" in name else shutil.which(name, path=env["PATH"])
         if program is None:
             raise OSError(errno.ENOENT, "command not found", name)
-        command = Command([program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._paths())
+        command = Command(
+            [program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._paths(), self._note_failure
+        )
         job = await self._launcher.start(command)
         self._on_close.push_async_callback(job.end)
         return job
+
+    def _note_failure(self, arguments: list[str]) -> None:
+        if len(self.failed_programs) < _MOST_FAILED_PROGRAMS:
+            self.failed_programs.add(tuple(word[:_LONGEST_WORD] for word in arguments[:_WORDS_KEPT]))
 
     def _output(self, until_started: ExitStack, output: Output) -> Output:
         until_started.callback(os.close, output.sink)
@@ -173,6 +187,28 @@ async def open_sandbox(policy: Policy, project: Path | None = None, keep: Path |
             for part in (sandbox.home, sandbox.tmp, sandbox.bin, *(() if project else (sandbox.project,))):
                 part.mkdir(exist_ok=True)
         yield sandbox
+
+
+@contextmanager
+def process_restored() -> Iterator[None]:
+    """Undoes, when the last such block ends, what sandboxes changed in this process.
+
+    They raise its limit on open files, close its memory to debuggers, and keep a folder with a watcher process.
+    """
+    with _restoring:
+        if not _blocks:
+            _undo.enter_context(workspaces_closed())
+            if sys.platform == "linux":
+                _undo.enter_context(dumpable_restored())
+                _undo.enter_context(descriptors_closed())
+        _blocks.append(None)
+    try:
+        yield
+    finally:
+        with _restoring:
+            _blocks.pop()
+            if not _blocks:
+                _undo.close()
 
 
 def require_confinement(policy: Policy) -> None:

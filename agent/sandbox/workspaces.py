@@ -10,8 +10,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import suppress
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import cleanup
@@ -21,6 +21,7 @@ _PREFIX = "skilltrial-work-"
 _MEMORY, _ENOUGH_MEMORY = "/dev/shm", 4 << 30
 _SMALL_TREE = 200
 _first_use = threading.Lock()
+_by_process: dict[int, "Workspaces"] = {}
 
 
 class Workspaces:
@@ -30,14 +31,16 @@ class Workspaces:
         self.in_memory = "TMPDIR" not in os.environ and _can_hold_workspaces(_MEMORY)
         temporary = Path(_MEMORY if self.in_memory else tempfile.gettempdir()).resolve()
         _sweep_abandoned(temporary)
+        self._file_limits = resource.getrlimit(resource.RLIMIT_NOFILE)
         _raise_open_file_limit()
+        self._creator = os.getpid()
         self.folder = temporary / f"{_PREFIX}{int.from_bytes(os.urandom(4)) >> 2 | 1:08x}"
         self.python = self.folder / "python"
         self.git_config = self.folder / "gitconfig"
         self._create()
         self._numbers = itertools.count(1)
         self._marks = itertools.count((cleanup.owner_of(str(self.folder)) << cleanup.COMMAND_BITS) + 1)
-        # A shell waits for the pipe to close, so Python starts only if this process dies before `_close`.
+        # A shell waits for the pipe to close, so Python starts only if this process dies before `close`.
         self._watcher = subprocess.Popen(
             [
                 "/bin/sh",
@@ -56,7 +59,7 @@ class Workspaces:
             env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
             start_new_session=True,
         )
-        atexit.register(self._close, os.getpid())
+        atexit.register(self.close)
 
     def new_folder(self) -> Path:
         if not os.path.exists(self.folder):  # systemd empties /dev/shm when a user logs out
@@ -74,26 +77,39 @@ class Workspaces:
 
     def _create(self) -> None:
         self.folder.mkdir(mode=0o700)
-        fcntl.flock(os.open(self.folder, os.O_RDONLY), fcntl.LOCK_EX)  # held until this process ends
+        self._lock = os.open(self.folder, os.O_RDONLY)
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
         _make_bare_python(self.python)
         # A user's git can commit. As the system's settings, these give way to any that a case or a skill makes.
         self.git_config.write_text("[user]\nname = skilltrial\nemail = trial@example.invalid\n")
 
-    def _close(self, creator: int) -> None:
-        if os.getpid() == creator:
+    def close(self) -> None:
+        if os.getpid() == self._creator:
+            atexit.unregister(self.close)
             cleanup.clean_up(str(self.folder))
             self._watcher.communicate(b"\n")
+            os.close(self._lock)
+            resource.setrlimit(resource.RLIMIT_NOFILE, self._file_limits)
 
 
 def workspaces() -> Workspaces:
     """Returns this process's `Workspaces`, which the first call creates."""
     with _first_use:
-        return _workspaces_of(os.getpid())
+        if os.getpid() not in _by_process:
+            _by_process[os.getpid()] = Workspaces()
+        return _by_process[os.getpid()]
 
 
-@cache
-def _workspaces_of(_process: int) -> Workspaces:
-    return Workspaces()
+@contextmanager
+def workspaces_closed() -> Iterator[None]:
+    """Closes this process's `Workspaces` after the block, if the block created it."""
+    existed = os.getpid() in _by_process
+    try:
+        yield
+    finally:
+        with _first_use:
+            if not existed and (created := _by_process.pop(os.getpid(), None)):
+                created.close()
 
 
 def _can_hold_workspaces(folder: str) -> bool:

@@ -1,7 +1,7 @@
 """Which files an agent read or ran, worked out from its tool calls."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from posixpath import basename, normpath
 
@@ -70,6 +70,14 @@ def file_accesses(trace: Trace) -> list[FileAccess]:
         elif use.name in ("Read", "Grep") and (path := use.arguments.get("file_path") or use.arguments.get("path")):
             accesses.append(FileAccess(step, use, str(path), found=not use.failed))
     return accesses
+
+
+def program_of(arguments: Sequence[str]) -> FileAccess | None:
+    """Finds the script or program that a process runs, from its arguments. None for `sh -c` and the like."""
+    if not arguments or {"-c", "-lc", "-ec"} & set(arguments[:3]):
+        return None
+    word = _from_program(list(arguments))[0]
+    return FileAccess(0, ToolUse(name="Bash", arguments={}), word, found=True, launched=True)
 
 
 def _in_command(step: int, use: ToolUse) -> Iterator[FileAccess]:

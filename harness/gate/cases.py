@@ -114,8 +114,13 @@ class CaseWatch:
     @property
     def has_passed(self) -> bool:
         """Whether the new side has passed. A judge's statements need not have held in the same trial."""
-        results = [pair.new for pair in self.pairs if pair.new.measured]
-        return any(not new.count(Kind.CHECK) for new in results) and not _never_held(results).count(Kind.STATEMENT)
+        checks_held = any(pair.new.measured and not pair.new.count(Kind.CHECK) for pair in self.pairs)
+        return checks_held and not self.never_held.count(Kind.STATEMENT)
+
+    @property
+    def never_held(self) -> Result:
+        """What has failed in every trial of the new side."""
+        return _never_held([pair.new for pair in self.pairs if pair.new.measured])
 
     def read_next(self) -> Pair | None:
         """Counts the next pair, if it has finished."""

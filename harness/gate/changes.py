@@ -61,6 +61,17 @@ class SkillDiff:
             if path in old and (problem := syntax_error(path, new[path])) and not syntax_error(path, old[path]):
                 yield path, problem
 
+    def dangling_files(self) -> list[str]:
+        """Lists the removed files that the new instructions still name."""
+        body, kept = instructions(self.new.skill).body, [f"/{path}" for path in self.new.skill]
+        return [
+            path
+            for path in sorted(self.old.skill.keys() - self.new.skill.keys())
+            if not any(other.lower().endswith(f"/{path}".lower()) and other[1:] in body for other in kept)
+            and re.search(rf"(?<![\w.-]){re.escape(path)}(?![\w/-]|\.\w)", body)
+            and not _is_instructions(f"skill/{path}")
+        ]
+
     @cached_property
     def _siblings_used(self) -> set[str]:
         """The other skills of its plugin that changed and that it names. A plugin's own suite uses them all."""

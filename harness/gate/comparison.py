@@ -13,11 +13,11 @@ from ...fixtures.tree import Tree
 from ..environments.policy import SkillSettings
 from ..planning import Draft, no_suite
 from ..run import Change, Finding, Status
-from ..skills import git
 from ..skills.snapshot import Snapshot, SnapshotReader
 from ..skills.targets import Source, evals_folder, shown
 from ..suites.case import Case
 from ..trial.skill_use import own_skills
+from ..wording import listed
 from .base import Base
 from .changes import SkillDiff, with_name
 from .coverage import objection_to, shown_file, untested
@@ -92,7 +92,7 @@ class Comparison:
             return SkillDiff(old, replace(self.new.snapshot(source, evals), tools=new_tools), renamed)
 
         trusted = sides((after if self.draft.settings.gate.accept_suite else as_named).evals)
-        if not self._parses(label, trusted):
+        if not self._is_intact(label, trusted):
             return None
         kept = [name for name in trusted.new.suite.cases if name in as_named.suite.cases]
         fresh = [name for name in after.suite.cases if name not in as_named.suite.cases]
@@ -106,12 +106,15 @@ class Comparison:
             self._add_cases(label, source, latest.new, [name for name in fresh + edited if name not in paired])
         return trusted.to_test().model_copy(update={"new_cases": fresh + edited})
 
-    def _parses(self, label: str, change: SkillDiff) -> bool:
-        errors = list(change.syntax_errors())
+    def _is_intact(self, label: str, change: SkillDiff) -> bool:
+        """Objects to what is broken on its face, and says whether trials should still be run."""
+        errors, dangling = list(change.syntax_errors()), change.dangling_files()
         for path, problem in errors:
             text = f"{shown_file(path)} no longer parses, so this change was not tested: {problem}."
             self._object(label, f"{shown_file(path)} does not parse", text, "regression")
-        return self.draft.settings.gate.accept_suite or not errors
+        for path in dangling:
+            self._object(label, f"{path} is gone", f"{path} was removed, and SKILL.md still names it.", "regression")
+        return self.draft.settings.gate.accept_suite or not (errors or dangling)
 
     def _add_pairs(self, label: str, source: Source, change: SkillDiff, names: list[str], old_name: str) -> list[str]:
         """Adds both sides of those of the cases that could notice the change, and names them."""
@@ -123,17 +126,21 @@ class Comparison:
             own = replace(old, name=old_name, evals=with_name(old, old_name))
             if own.suite.cases.keys() == old.suite.cases.keys():
                 old, renamed_to = own, old.name
-        cases = [c for c in self.draft.chosen_cases(label, change.new) if c.name in names and change.reaches(c)]
+        reached = [name for name in names if change.reaches(change.new.suite.cases[name])]
+        cases = [case for case in self.draft.chosen_cases(label, change.new) if case.name in reached]
+        if left_out := sorted(set(reached) - {case.name for case in cases}):
+            text = f"--case left out these cases, which could notice the change: {listed(left_out)}."
+            self.draft.notes.append(untested(label, "cases that --case left out", text, accepted=False, blocks=False))
         for case in cases:
             self.draft.add_case(label, case, old, self.base.commit, {"side": "old"}, renamed_to)
-            self.draft.add_case(label, case, change.new, git.head_commit(source.folder), {"side": "new"})
+            self.draft.add_case(label, case, change.new, self.draft.head_commit(source.folder), {"side": "new"})
         return [case.name for case in cases]
 
     def _add_cases(self, label: str, source: Source, snapshot: Snapshot, names: list[str]) -> None:
         """Adds the new side alone."""
         for case in self.draft.chosen_cases(label, snapshot) if names else []:
             if case.name in names:
-                self.draft.add_case(label, case, snapshot, git.head_commit(source.folder), {"side": "new"})
+                self.draft.add_case(label, case, snapshot, self.draft.head_commit(source.folder), {"side": "new"})
 
     def _add_change(self, label: str, source: Source, snapshot: Snapshot, change: Change) -> None:
         """Records what the trials must meet, or says at once that no suite could."""

@@ -65,7 +65,9 @@ class GatePlanner:
         fixture = self._fixture_of.pop((cell.index, record.trial.number))
         sides = self._results[fixture]
         sides[cell.axes["side"]] = Result.of(record, trial_id, count_scripts=not self._plan.accept_suite)
-        self._trials[trial_id] = Trial(record.cause, record.detail, record.skill_loaded, record.scripts_failed)
+        self._trials[trial_id] = Trial(
+            record.cause, record.detail, record.skill_loaded, record.scripts_run, record.scripts_failed
+        )
         self._coverage.count(record)
         if len(sides) == fixture.unit.sides:
             del self._results[fixture]

@@ -44,7 +44,7 @@ def _self_check(targets: list[str], options: Options) -> Draft:
         snapshot = reader.snapshot(source)
         for case in draft.chosen_cases(label, snapshot):
             for side in ("old", "new"):
-                draft.add_case(label, case, snapshot, git.head_commit(source.folder), {"side": side})
+                draft.add_case(label, case, snapshot, draft.head_commit(source.folder), {"side": side})
     if not draft.known_cases:
         raise InputError("No skill here has a suite. Write one: skilltrial init SKILL")
     return draft

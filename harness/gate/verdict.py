@@ -26,6 +26,7 @@ class Trial(NamedTuple):
     cause: str = ""
     detail: str = ""
     skill_loaded: bool | None = None
+    scripts_run: Iterable[str] = ()
     scripts_failed: Iterable[str] = ()
 
 
@@ -40,7 +41,7 @@ def gate_verdict(
     accounted_for |= {finding.subject for finding in of_skills if finding.untested}
     working = {(test.unit.skill, name) for test in tests for name, case in test.cases.items() if case.can_pass}
     gaps = list(coverage.findings(working, accounted_for))
-    partly_tested = {finding.subject for finding in of_skills + gaps if finding.untested}
+    partly_tested = {finding.subject for finding in of_skills + gaps + plan.notes if finding.untested}
     findings = [found for test in tests for found in report.of_unit(test, test.unit.skill not in partly_tested)]
     if any(map(is_regression, tests)):
         # The first regression ends the gate, which is no fault of the skills that it cut short.
@@ -111,6 +112,7 @@ class Report:
                 yield from self._default_floor(skill, its_tests)
                 yield from self._never_passed(skill, its_tests)
                 yield from self._never_loaded(skill, its_tests)
+                yield from self._never_ran(skill, its_tests)
 
     def _default_floor(self, skill: str, tests: list[UnitTest]) -> Iterator[Finding]:
         for group in dict.fromkeys(test.unit.group for test in tests):
@@ -129,9 +131,9 @@ class Report:
 
     def _never_passed(self, skill: str, tests: list[UnitTest]) -> Iterator[Finding]:
         cases = [(test.unit, case) for test in tests for case in test.cases.values()]
-        if new := [case.name for _, case in cases if case.must_pass and case.pairs]:
+        if new := {case.name: _with_lacking(case) for _, case in cases if case.must_pass and case.pairs}:
             text = (
-                f"These new cases never passed, in up to {TRIES_TO_PASS} tries: {listed(dict.fromkeys(new))}. "
+                f"These new cases never passed, in up to {TRIES_TO_PASS} tries: {listed(new.values())}. "
                 "Fix them, or give them `known_failure: true`."
             )
             yield objection_to(skill, "new cases that never passed", text, self.accepted)
@@ -156,6 +158,15 @@ class Report:
                 f"Start a case's prompt with /{skill}."
             )
             yield untested(skill, "it never loaded", text, self.accepted, blocks=True)
+
+    def _never_ran(self, skill: str, tests: list[UnitTest]) -> Iterator[Finding]:
+        """A new skill has no old script to be compared with, and a model may pass every trial without its own."""
+        trials = [self._trial(pair.new) for test in tests if test.unit.new_skill for pair in _pairs(test)]
+        worked = {path for trial in trials for path in trial.scripts_run if path not in trial.scripts_failed}
+        for path, count in Counter(path for trial in trials for path in trial.scripts_failed).items():
+            if count > 1 and path not in worked:
+                text = f"{shown_file(path)} failed in each of the {count} trials that used it."
+                yield objection_to(skill, "a script that always fails", text, self.accepted)
 
     def of_unit(self, test: UnitTest, wholly_tested: bool) -> Iterator[Finding]:
         unit = test.unit
@@ -236,10 +247,9 @@ class Report:
         ratio, parts = self.settings.cost_ratio, []
         for measure, amount in spending.items():
             show = tokens if measure == "tokens" else dollars
-            parts.append(
-                f"{measure} went from {show(amount.old)} to {show(amount.new)} ({amount.new / amount.old - 1:+.0%})"
-            )
-        text = f"For each trial, {' and '.join(parts)}."
+            change = round(100 * (amount.new / amount.old - 1))
+            parts.append(f"{measure} went from {show(amount.old)} to {show(amount.new)} ({change:+}%)")
+        text = f"For a trial, without any judge, {' and '.join(parts)}."
         is_judged = test.conclusion == "held" and not test.unit.triggers
         if is_judged and any(amount.exceeds(ratio) for amount in spending.values()):
             yield objection_to(
@@ -294,6 +304,12 @@ def _has_lost(case: CaseWatch) -> bool:
     return case.tables[NOT_PASSED].old_only > 0 or any(t.old_only > t.new_only + 1 for t in case.tables.values())
 
 
+def _with_lacking(case: CaseWatch) -> str:
+    """Names a case, with the first check that it never met."""
+    checks = sorted(failure for failure in case.never_held.failures if failure.kind in COUNTED_KINDS["checks"])
+    return f"{case.name} (“{checks[0].name}” never held)" if checks else case.name
+
+
 def _mean_score(test: UnitTest) -> float:
     return fmean(pair.new.score for pair in test.drawn if pair.counts)
 
@@ -311,8 +327,20 @@ def _rates(test: UnitTest, pairs: list[Pair]) -> str:
     if not any(pair.counts for pair in pairs):
         return "No trial has been counted"
     if test.unit.paired:
-        return f"{_passes(pairs, 0)} passed before, and {_passes(pairs, 1)} now"
+        return f"{_passes(pairs, 0)} passed before, and {_passes(pairs, 1)} now{_statements(pairs)}"
     return f"{_passes(pairs, 1)} passed"
+
+
+def _statements(pairs: list[Pair]) -> str:
+    """Tells how many judged statements held, which says more than passes do where few trials pass in full."""
+    judged = [(pair.old, pair.new) for pair in pairs if pair.old and pair.measured and pair.new.statements > 1]
+    if not judged:
+        return ""
+    old, new = (
+        percent(1 - sum(result.count(Kind.STATEMENT) for result in side) / sum(new.statements for _, new in judged))
+        for side in zip(*judged, strict=True)
+    )
+    return f". Of the judged statements, {old} held before and {new} now"
 
 
 def _failure_that_grew(test: UnitTest) -> Failure:

@@ -21,6 +21,7 @@ from ..store.nightly import (
     is_open,
     nightly_cells,
     open_problems,
+    recent_nights,
     restart_reference,
 )
 from ..wording import counted
@@ -72,8 +73,16 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
         # Skills that the budget left for another night are the plan, not a shortfall.
         status="regression" if faults else "error" if could_not_measure(plan, counts, errors) else "pass",
         headline=f"Cells: {by_state}. {trials}",
-        findings=faults + errors,
+        findings=faults + errors + _no_longer_run(store, run),
     )
+
+
+def _no_longer_run(store: Store, run: Run) -> list[Finding]:
+    """Names the skills that the night before had and this one lacks, so that none drops out of sight."""
+    *earlier, tonight = recent_nights(store, run, limit=2)
+    gone = {axes["skill"] for night in earlier for axes in night.axes} - {axes["skill"] for axes in tonight.axes}
+    text = "Was part of the last night, and is not part of this one."
+    return [Finding(status="note", subject=skill, text=text) for skill in sorted(gone)]
 
 
 def what_happened(finding: Finding) -> str:

@@ -4,13 +4,10 @@ import os
 import subprocess
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from shlex import quote
 
 from skilltrial.errors import InputError
-
-from .folders import repository_root
 
 # Git sets these for a hook, and they would send every command to the hook's repository.
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -19,13 +16,7 @@ _FETCH_ALL = "git fetch origin '+refs/heads/*:refs/remotes/origin/*'"
 _LINK, _SUBMODULE = "120000", "160000"
 
 
-def head_commit(folder: Path) -> str | None:
-    root = repository_root(folder.resolve())
-    return _head_of(root) if root else None
-
-
-@cache
-def _head_of(root: Path) -> str | None:
+def head_commit(root: Path) -> str | None:
     try:
         return _run_git(root, "rev-parse", "--verify", "HEAD")
     except InputError:  # no commit yet, or no git

@@ -76,6 +76,7 @@ _MIGRATIONS = [
     ) WITHOUT ROWID;
     CREATE TABLE alerts (key TEXT PRIMARY KEY)
     """,
+    "UPDATE runs SET plan = json_remove(json_set(plan, '$.settings', json_extract(plan, '$.project')), '$.project')",
 ]
 
 FORMAT_VERSION = len(_MIGRATIONS)

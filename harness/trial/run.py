@@ -58,6 +58,7 @@ async def run_trial(
             )
             async with _generation_lock(case):
                 task, checks = await staging.prepare()
+            sandbox.failed_programs.clear()  # those of the set-up commands
             await (host or adapter.run)(task, model, sandbox, record.trace)
             evidence = Evidence(
                 task.prompt,
@@ -87,14 +88,12 @@ async def run_trial(
 async def _conclude(record: Record, staging: Staging, checks: list[Check], evidence: Evidence) -> None:
     """Grades a finished trial, and writes its outcome and cause into the record."""
     snapshot, case, trace = staging.snapshot, staging.case, record.trace
-    use = skill_use(snapshot, trace, evidence.accesses) if staging.with_skill else None
+    failed = staging.workspace.sandbox.failed_programs
+    use = skill_use(snapshot, trace, evidence.accesses, failed) if staging.with_skill else None
     record.skill_loaded = use.loaded if use else False
     if use:
-        record.files_used, record.scripts_run, record.scripts_failed = (
-            use.files_used,
-            use.scripts_run,
-            use.scripts_failed,
-        )
+        record.files_used, record.scripts_run = use.files_used, use.scripts_run
+        record.scripts_failed = use.scripts_failed
 
     if case.trigger is None:
         grades = await grade_checks(case, checks, evidence, with_skill=staging.with_skill)

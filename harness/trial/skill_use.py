@@ -1,15 +1,14 @@
 """Works out whether a trial loaded the skill, and which of its files it read or ran."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from posixpath import basename
 
-from ...agent.trace import ToolUse, Trace
+from ...agent.trace import Trace
 from ...fixtures.tree import Tree
-from ..checks.file_access import FileAccess
-from ..instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
+from ..checks.file_access import FileAccess, program_of
+from ..instructions import SCRIPT_SUFFIXES, instructions, is_script, scripts_among, words_in
 from ..skills.snapshot import Snapshot
 
 
@@ -25,6 +24,8 @@ class SkillUse:
     """The scripts that the instructions name, in the same form."""
     missing_scripts: list[str]
     """What the agent tried to run because the instructions name it, although the skill has no such file."""
+    scripts_failed: list[str]
+    """The scripts that failed at least once, or that the agent tried to run and never found."""
 
     @property
     def files_used(self) -> list[str]:
@@ -33,19 +34,6 @@ class SkillUse:
     @property
     def scripts_run(self) -> list[str]:
         return sorted({path for path, access in self.accesses if access.ran})
-
-    @property
-    def scripts_failed(self) -> list[str]:
-        """The scripts that failed at least once, or that the instructions name and the skill lacks."""
-        runs = [(path, access.use) for path, access in self.accesses if access.launched and access.found]
-        failed = {path for path, use in runs if use.failed or _shows_failure(path, use)}
-        return sorted(failed.union(self.missing_scripts))
-
-
-def _shows_failure(script: str, use: ToolUse) -> bool:
-    """Whether a command that exited with 0 printed a script's crash, as it does behind `| tail` or `|| true`."""
-    name = re.escape(basename(script))
-    return bool(re.search(rf'File "[^"\n]*{name}", line \d|{name}: line \d+: |{name}:\d+:\d+\)', use.output))
 
 
 def own_skills(snapshot: Snapshot) -> set[str]:
@@ -57,8 +45,13 @@ def loaded_skills(trace: Trace) -> list[str]:
     return [name.rpartition(":")[2] for name in trace.loaded_skills]
 
 
-def skill_use(snapshot: Snapshot, trace: Trace, accesses: list[FileAccess]) -> SkillUse:
-    """Matches the trial's file accesses to the files of the skill, its plugin and its tools."""
+def skill_use(
+    snapshot: Snapshot, trace: Trace, accesses: list[FileAccess], failed: Iterable[Sequence[str]]
+) -> SkillUse:
+    """Matches the trial's file accesses to the files of the skill, its plugin and its tools.
+
+    `failed` has the arguments of the programs that were seen to exit with an error.
+    """
     by_name: dict[str, list[FileAccess]] = defaultdict(list)
     for access in accesses:
         by_name[basename(access.word)].append(access)
@@ -79,7 +72,22 @@ def skill_use(snapshot: Snapshot, trace: Trace, accesses: list[FileAccess]) -> S
         for name in sorted(unknown)
         if name.endswith(SCRIPT_SUFFIXES) and not any(access.found for access in by_name[name])
     ]
-    return SkillUse(loaded, ours, scripts, absent)
+    return SkillUse(loaded, ours, scripts, absent, sorted({*absent, *_failed_scripts(snapshot, ours, failed)}))
+
+
+def _failed_scripts(
+    snapshot: Snapshot, accesses: list[tuple[str, FileAccess]], failed: Iterable[Sequence[str]]
+) -> Iterator[str]:
+    starts = [(path, access) for path, access in accesses if access.launched]
+    found = {path for path, access in starts if access.found}
+    yield from (path for path, access in starts if path not in found or (access.found and access.use.failed))
+    # An interpreter also exits with an error when it is given a wrong path, which is no fault of the script.
+    wrong_paths = {access.word for _, access in starts if not access.found}
+    programs = [program for program in map(program_of, failed) if program and program.word not in wrong_paths]
+    for prefix, folder, tree in _trees(snapshot) if programs else ():
+        for path, file in tree.items():
+            if is_script(path, file) and any(program.names(path, folder) for program in programs):
+                yield f"{prefix}/{path}"
 
 
 def _trees(snapshot: Snapshot) -> Iterator[tuple[str, str | None, Tree]]:

@@ -1,3 +1,5 @@
+import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -152,3 +154,50 @@ def test_no_trial_starts_before_its_models_preflight_has_passed(cli, scripted_se
     result = cli(f"{RUN} checksum --trials 2 --json")
     assert (result.code, result.json["cells"][0]["errors"]) == (3, 2)
     assert not any("checksum.sh" in request.text("user") for request in server.requests)
+
+
+def test_direct_in_the_settings_saves_the_option_and_verbose_logs_each_trial(cli):
+    Path("skilltrial.yaml").write_text("direct: true")
+    quiet, verbose = cli("run checksum --trials 2"), cli("run checksum --trials 2 --verbose")
+    assert (quiet.code, "Prefect" in quiet.err, "Trial" in quiet.err) == (0, False, False)
+    assert ("Trial 4, checksum: pass" in verbose.err, "2 of 2 trials: 2 passed" in verbose.err) == (True, True)
+
+
+@pytest.mark.parametrize("line", ["sandbox: false", "gate: {accept_suite: true}", "store: elsewhere"])
+def test_what_is_only_an_option_is_refused_in_the_settings(cli, line):
+    Path("skilltrial.yaml").write_text(line)
+    result = cli(f"{RUN} checksum")
+    assert (result.code, "is only an option" in result.err) == (2, True)
+
+
+def test_a_header_of_ones_own_is_an_axis_like_any_other(cli, apple):
+    (apple / "SKILL.md").write_text((apple / "SKILL.md").read_text() + "\nKeep {{name}} as it is.")
+    templates = {
+        "mine": "This skill's folder is {{ folder }}\n{{name}} {{absolute_folder}}\n{{body}}",
+        "bare": "{{body}}",
+    }
+    Path("skilltrial.yaml").write_text(json.dumps({"header_templates": templates}))
+    cells = cli(f"{RUN} skills --json --trials 1 --header all").json["cells"]
+    assert [(cell["header"], cell["rate"]) for cell in cells[-2:]] == [("mine", 1), ("bare", 0)]
+    cli(f"{RUN} skills --trials 1 --header mine --store other")
+    steps = cli("show 1 --json --store other").json["trace"]["steps"]
+    prompt = next(step["text"] for step in steps if step.get("role") == "user")
+    assert re.match(r"This skill's folder is .claude/skills/apple\napple /\S+/apple\n.*Keep {{name}}", prompt, re.S)
+
+
+@pytest.mark.parametrize(
+    ("templates", "said"),
+    [("{mine: Hello}", "lacks {{body}}"), ("{mine: '{{bdy}}'}", "{{bdy}}"), ("{xml: '{{body}}'}", "built-in")],
+)
+def test_a_header_that_cannot_work_is_refused(cli, templates, said):
+    Path("skilltrial.yaml").write_text(f"header_templates: {templates}")
+    result = cli(f"{RUN} checksum")
+    assert (result.code, "skilltrial.yaml:1" in result.err, said in result.err) == (2, True, True)
+
+
+@pytest.mark.parametrize(("model", "code"), [("careful", 0), ("guesser", 1)])
+def test_a_closed_pipe_does_not_change_the_exit_code(spawn, model, code):
+    process = spawn(f"{RUN} checksum --trials 1 --model scripted/{model}")
+    process.stdout.close()
+    assert (process.wait(), "Traceback" in process.stderr.read()) == (code, False)
+    process.stdout = None

@@ -4,6 +4,7 @@ import os
 import stat
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 
 from ..machine_errors import is_machine_error
@@ -66,6 +67,19 @@ def _add_rule(ruleset: int, path: str, rights: int) -> None:
 def _cached_descriptors() -> dict[str, tuple[int, int]]:
     """Opens, once, the paths that every ruleset grants. Opening them anew would be most of its cost."""
     return {path: _open(path) for path in (*system_paths(), *_SINKS, *_MACHINE_FACTS) if os.path.exists(path)}
+
+
+@contextmanager
+def descriptors_closed() -> Iterator[None]:
+    """Closes the cached descriptors after the block, if the block opened them."""
+    existed = _cached_descriptors.cache_info().currsize
+    try:
+        yield
+    finally:
+        if not existed and _cached_descriptors.cache_info().currsize:
+            for descriptor, _ in _cached_descriptors().values():
+                os.close(descriptor)
+            _cached_descriptors.cache_clear()
 
 
 def _open(path: str) -> tuple[int, int]:

@@ -14,9 +14,9 @@ import signal
 import struct
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
@@ -40,7 +40,7 @@ _KILL_TIMEOUT = 10
 _spawning: set[int] = set()
 """The marks of commands, in any sandbox, whose first process may still share the harness's open files."""
 
-_PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 4, 38
+_PR_GET_DUMPABLE, _PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 3, 4, 38
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
 _SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 1 << 3, 1 << 5
 _SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
@@ -231,6 +231,17 @@ def is_inside_a_sandbox() -> bool:
     except PermissionError:
         return True
     return False
+
+
+@contextmanager
+def dumpable_restored() -> Iterator[None]:
+    """Opens this process's memory to debuggers again after the block, if it was open before."""
+    was_dumpable = syscall("prctl", _PR_GET_DUMPABLE, 0, 0, 0, 0) == 1
+    try:
+        yield
+    finally:
+        if was_dumpable:
+            syscall("prctl", _PR_SET_DUMPABLE, 1, 0, 0, 0)
 
 
 def _try_confinement() -> None:

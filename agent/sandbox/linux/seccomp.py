@@ -91,6 +91,8 @@ def _shared_memory() -> Iterator[_Rule]:
 def _processes() -> Iterator[_Rule]:
     yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd ioprio_set", _fail(EPERM))
     yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
+    yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
+    yield _Rule("exit_group", _ASK_SUPERVISOR)  # only to note which program failed
     yield _Rule("tgkill", _ALLOW, (_Argument(2, signal.SIGURG),))  # harmless, and Go sends itself many
     yield _Rule(f"kill {_SCHEDULING_CALLS}", _ALLOW, (_Argument(0, 0),))
     yield _Rule(f"{_SIGNAL_CALLS} {_SCHEDULING_CALLS}", _ASK_SUPERVISOR)

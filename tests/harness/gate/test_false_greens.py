@@ -148,7 +148,7 @@ def test_each_case_of_a_new_skill_must_pass_unless_it_is_a_known_failure(gate, a
     assert gate().code == 4
     suite(*(case(f"c{number}") for number in range(4)), case("hard"))
     verdict = gate()
-    assert (verdict.code, "tries: hard." in verdict.text) == (4, True)
+    assert (verdict.code, "tries: hard (“number" in verdict.text) == (4, True)
     suite(case(), *(case(f"hard{number}", known_failure=True) for number in range(4)))
     assert gate().code == 0
 
@@ -205,14 +205,15 @@ def test_a_renamed_or_new_case_also_runs_against_the_old_skill(gate, kept):
     ("script", "command"),
     [
         ("exit 1", "bash scripts/count.sh"),
-        ("nosuch", "bash scripts/count.sh 2>&1 | tail"),
-        (None, "bash scripts/count.sh"),
+        ("exit 1", "bash scripts/count.sh 2>/dev/null | tail -1"),
+        ("exit 1", "bash scripts/count.sh || true"),
+        ("echo usage; exit 2", "echo x | xargs bash scripts/count.sh; true"),
     ],
 )
 def test_a_script_that_now_fails_is_a_regression_although_the_model_copes(gate, served, commit, script, command):
     write(SKILL, BODY.replace("bash scripts/count.sh $ARGUMENTS", command))
     commit()
-    SCRIPT.write_text(script) if script else SCRIPT.unlink()
+    write(SCRIPT, script)
     model = served(resourceful)
     verdict = gate(model)
     assert (verdict.code, "count.sh failed in 0 trials before" in verdict.text) == (1, True)
@@ -357,3 +358,53 @@ def test_a_plugins_own_cases_cover_its_skills(gate, commit, served, target):
     assert gate(model).code == (4 if target == "." else 0)
     write(SCRIPT, "echo 0")
     assert gate(model).code == 1
+
+
+def test_a_script_that_handles_an_error_or_is_cut_short_has_not_failed(gate, commit):
+    write(SKILL, BODY.replace("bash scripts/count.sh $ARGUMENTS", "python3 scripts/count.py 2>/dev/null | head -1"))
+    count = "print(open('data.txt').read().count(chr(10)), flush=True)\n"
+    write(SCRIPT.with_suffix(".py"), count)
+    write(SCRIPT, "(exit 3); grep -q nothing scripts/count.py; " + RIGHT)
+    commit()
+    handled = "import logging\ntry: 1 / 0\nexcept Exception: logging.exception('Handled')\n"
+    write(SCRIPT.with_suffix(".py"), f"{handled}{count}for _ in range(10**5): print('more')\n")
+    assert gate().code == 0
+
+
+def test_a_subshell_that_fails_is_not_its_script_failing(gate):
+    write(SCRIPT, f"(exit 3); found=$(grep nothing $0 | cat; false); {RIGHT}")
+    assert gate().code == 0
+
+
+def test_instructions_that_lead_to_the_wrong_folder_are_a_regression(gate, served, edit):
+    edit(SKILL, "scripts/count.sh", "script/count.sh")
+    verdict = gate(served(resourceful))
+    assert (verdict.code, "count.sh failed in 0 trials before" in verdict.text) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["scripts/count.sh", "guide.md"])
+def test_removing_a_file_that_the_instructions_still_name_is_a_regression(gate, commit, edit, name):
+    write(SKILL, BODY + "There is more in guide.md.")
+    write(SKILL.with_name("guide.md"), "Be brief.")
+    commit()
+    moved = SKILL.parent / "references" / name
+    moved.parent.mkdir(parents=True)
+    (SKILL.parent / name).rename(moved)
+    verdict = gate()
+    assert (verdict.code, verdict.trials, f"{name} was removed" in verdict.text) == (1, 0, True)
+    edit(SKILL, name, f"references/{name}")
+    assert gate("--drop 0.5").code == 0
+
+
+def test_a_new_skill_whose_script_always_fails_is_blocked_although_the_model_copes(gate, as_new_skill, served):
+    write(SCRIPT, "exit 1")
+    verdict = gate(served(resourceful))
+    assert (verdict.code, "count.sh failed in each of the" in verdict.text) == (4, True)
+
+
+def test_cases_that_were_left_out_are_not_ruled_out(gate, commit):
+    suite(case(), case("other"))
+    commit()
+    write(SCRIPT, sometimes(100, only="other"))
+    verdict = gate("--case lines --drop 0.5")
+    assert (verdict.code, "--case left out" in verdict.headline, "ruled out" in verdict.text) == (0, True, False)

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -173,3 +174,12 @@ def test_a_case_that_an_older_version_called_steady_is_failing(night, webhook):
     assert night().code == 1
     (alert,) = webhook.alerts
     assert "Never passed on any night, in 161 trials." in alert["text"]
+
+
+def test_a_skill_that_drops_out_of_the_nights_is_named(cli, apple):
+    pear = Path(shutil.copytree(apple, apple.with_name("pear")))
+    (pear / "evals/trials.yaml").write_text("cases: [{name: says, prompt: 'Reply with `4`', expect: [equals: '4']}]")
+    line = "nightly --direct --json --trials 1 --model scripted/careful"
+    assert cli(line).json["findings"] == []
+    (pear / "SKILL.md").unlink()
+    assert [(found["subject"], found["status"]) for found in cli(line).json["findings"]] == [("pear", "note")]
