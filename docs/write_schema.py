@@ -3,7 +3,9 @@
 import json
 from typing import Any
 
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+from skilltrial import entry_points
+from skilltrial.fixtures.kinds import load_kind
 from skilltrial.harness.suites.loading import TrialsFile
 
 
@@ -15,7 +17,16 @@ class _Untitled(GenerateJsonSchema):
 
 
 def trials_schema() -> dict[str, Any]:
-    return {"$schema": _Untitled.schema_dialect, **TrialsFile.model_json_schema(schema_generator=_Untitled)}
+    """Describes the built-in kinds alone, whatever is installed."""
+    groups = ("checks", "generators", "oracles")
+    kinds = [load_kind(group, name) for group in groups for name in entry_points.names(group, built_in=True)]
+    _, schema = models_json_schema(
+        [(model, "validation") for model in (TrialsFile, *kinds)], schema_generator=_Untitled
+    )
+    # Editors follow only plain references.
+    schema = json.loads(json.dumps(schema).replace('"$dynamicRef"', '"$ref"'))
+    top = schema["$defs"].pop("TrialsFile")
+    return {"$schema": _Untitled.schema_dialect, **schema, **top}
 
 
 if __name__ == "__main__":

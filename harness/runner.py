@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from skilltrial.causes import Cause, Retry
-from skilltrial.errors import MeasurementError
+from skilltrial.errors import InputError, MeasurementError
 
 from ..agent.providers.conversation import Model
 from ..agent.providers.registry import open_model
@@ -82,6 +82,10 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
                 record = await measure(trial)
             except MeasurementError as problem:
                 record = Record(trial=trial, outcome="error", cause=problem.cause, detail=error_detail(problem, trial))
+            except InputError as problem:
+                # Planning accepted these names, so this process, such as a Dask worker, has other extensions.
+                detail = f"{problem}\nInstall the extensions that the run was planned with wherever its trials run."
+                record = Record(trial=trial, outcome="error", cause=Cause.EXTENSION_FAILED, detail=detail)
             except Exception:
                 detail = f"A fault in skilltrial itself:\n{traceback.format_exc(limit=-4)}"
                 record = Record(

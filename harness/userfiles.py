@@ -8,6 +8,7 @@ from pydantic_core import ErrorDetails
 from skilltrial.errors import InputError
 from skilltrial.yaml_reader import Node, read_document
 
+from ..fixtures.kinds import OneOf
 from ..fixtures.spec import suggest
 
 T = TypeVar("T", bound=BaseModel)
@@ -96,12 +97,14 @@ def _keys_at(model: type[BaseModel], location: tuple[int | str, ...]) -> list[st
     for part in location:
         fields = [f for m in models for name, f in m.model_fields.items() if part == (f.alias or name)]
         members = [m for m in models if m.__name__ == part]
-        models = [inner for field in fields for inner in _models_in(field.annotation)] or members or models
+        models = [inner for field in fields for inner in _models_in(field.rebuild_annotation())] or members or models
     return [field.alias or name for m in models for name, field in m.model_fields.items()]
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
+    elif isinstance(annotation, OneOf):
+        yield from annotation.kinds()
     for argument in get_args(annotation):
         yield from _models_in(argument)

@@ -200,6 +200,11 @@ class Cause(StrEnum):
     WORKER = _error(
         "worker", "The Dask cluster did not finish the trial; a minute with no worker stops the model.", Retry.AT_END
     )
+    EXTENSION_FAILED = _error(
+        "extension-failed",
+        "An [extension](extensions.md) raised an exception, or is missing where the trial ran.",
+        from_skill=True,
+    )
     HARNESS = _error("harness", "skilltrial itself has a bug.", Retry.AT_END)
     STORE = _error("store", "The store cannot be written, which ends the whole command with exit 3.")
     PREFECT = _error("prefect", "The Prefect server failed, which ends the whole command with exit 3.")

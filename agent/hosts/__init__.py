@@ -1,4 +1,4 @@
 """Runs skills in hosts: the embedded agent, Claude Code, Codex or any command.
 
-To add a host, subclass `program.Program` in a module of its own, as `codex` does, and name it in `registry`.
+To add a host, subclass `program.Program`, as `codex` does, and declare it in pyproject.toml.
 """

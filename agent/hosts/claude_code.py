@@ -10,7 +10,7 @@ from ..skills.activation import leading_name
 from ..skills.discovery import LOCATIONS
 from ..trace import Message, SkillLoad, ToolUse, Trace
 from .interface import Task
-from .program import Event, Program, adapter_of
+from .program import Event, Program
 from .proxy.server import ProxyEndpoint
 
 _SWITCHES = """
@@ -121,6 +121,3 @@ class ClaudeCode(Program):
             skill = self.installed.find(name)
             self.trace.steps.append(SkillLoad(name=skill.name if skill else name, via="tool"))
         self.note_skills_read(use)
-
-
-ADAPTER = adapter_of(ClaudeCode)

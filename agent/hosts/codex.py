@@ -10,7 +10,7 @@ from ..skills.discovery import LOCATIONS
 from ..skills.skill import PLUGIN_MANIFEST, Skill
 from ..trace import ToolUse, Trace
 from .interface import Task
-from .program import Event, Program, adapter_of
+from .program import Event, Program
 from .proxy.server import ProxyEndpoint
 
 _SETTINGS = """\
@@ -115,6 +115,3 @@ def _unwrapped(command: str) -> str:
 
 def _toml(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
-
-
-ADAPTER = adapter_of(Codex)

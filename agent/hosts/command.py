@@ -5,8 +5,7 @@ from skilltrial.errors import InputError, MeasurementError
 
 from ..sandbox import Completed
 from ..skills.discovery import LOCATIONS
-from .interface import Adapter
-from .program import Program, adapter_of
+from .program import Program
 from .proxy.server import ProxyEndpoint
 
 
@@ -39,11 +38,12 @@ class _CommandProgram(Program):
         self.finished = True
 
 
-def adapter_for(program: str) -> Adapter:
+def program_named(program: str) -> type[Program]:
+    """Makes the host `command:PROGRAM`."""
     if not program.strip():
         raise InputError("Name the program after the colon, as in --host command:./my-agent.")
 
     class Named(_CommandProgram):
         executable = program
 
-    return adapter_of(Named)
+    return Named

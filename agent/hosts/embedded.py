@@ -7,11 +7,11 @@ from ..loop import Ended, Loop
 from ..providers.conversation import Model
 from ..sandbox import Sandbox
 from ..skills.activation import catalog, leading_name, parse_slash
-from ..skills.discovery import Installed, discover
+from ..skills.discovery import LOCATIONS, Installed, discover
 from ..skills.headers import HEADERS, from_template
 from ..tools.workspace import WORKSPACE_TOOLS
 from ..trace import Trace
-from .interface import Task
+from .interface import Adapter, Task
 
 
 async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
@@ -23,6 +23,9 @@ async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
         trace.ending, trace.answer = ended.ending, ended.answer
     except Aborted as aborted:
         trace.ending, trace.answer = "skill-aborted", str(aborted)
+
+
+EMBEDDED = Adapter(run, LOCATIONS, uses_header=True)
 
 
 async def _converse(task: Task, installed: Installed, loop: Loop) -> str:

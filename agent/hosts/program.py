@@ -21,7 +21,7 @@ from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
 from ..providers.conversation import Model
-from ..providers.registry import PROVIDERS, split_model_name
+from ..providers.registry import split_model_name
 from ..providers.remote import RemoteModel
 from ..providers.settings import Api
 from ..sandbox import Completed, Sandbox
@@ -140,7 +140,7 @@ def _check(kind: type[Program], model_name: str) -> None:
     _find_executable(kind.executable, kind.install)
     provider, _ = split_model_name(model_name)
     if kind.api and kind.api in provider.lacks:
-        example = next(other.name for other in PROVIDERS.values() if other.api == kind.api)
+        example = "anthropic" if kind.api == "messages" else "openai"
         raise InputError(
             f"{kind.executable} speaks only the {kind.api.title()} API, which {model_name} does not serve. "
             f"Run this host separately, with a model from {example}/ or openrouter/."

@@ -1,1 +1,1 @@
-"""Talks to language models. To add a provider, see `registry`; to add a request format, see `apis`."""
+"""Talks to language models. To add a provider, see `built_in`; to add a request format, see `apis`."""

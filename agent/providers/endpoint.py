@@ -20,7 +20,7 @@ _OUTPUT_LIMIT_SPELLINGS = {"max_tokens", "max_completion_tokens", "max_output_to
 
 @dataclass(frozen=True)
 class Provider:
-    """A service or a kind of server that models run on. `registry.PROVIDERS` lists them."""
+    """A service or a kind of server that models run on."""
 
     name: str
     """The prefix of its models. In capitals, also that of its `_API_KEY` and `_BASE_URL` variables."""

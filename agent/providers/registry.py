@@ -1,37 +1,18 @@
-"""Lists the providers, and opens a model by its `provider/name`. To add a provider, add an entry to `PROVIDERS`."""
+"""Opens a model by its `provider/name`. The providers are the entry points in `skilltrial.providers`."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cache
+from typing import Any
 
+from skilltrial import entry_points
+from skilltrial.entry_points import Unfit
 from skilltrial.errors import InputError
 
 from .conversation import Model
 from .endpoint import Endpoint, Provider, find_base_url, resolve_endpoint
 from .pricing import Tokens, cost_of
 from .settings import ModelSettings
-
-PROVIDERS = {
-    provider.name: provider
-    for provider in (
-        Provider(
-            "openai", "https://api.openai.com/v1", api="responses", lacks=("messages",), needs_key=True, images=True
-        ),
-        Provider(
-            "anthropic",
-            "https://api.anthropic.com",
-            path="/v1",
-            api="messages",
-            lacks=("responses",),
-            needs_key=True,
-            images=True,
-        ),
-        Provider("openrouter", "https://openrouter.ai/api/v1", needs_key=True, images=True),
-        Provider("ollama", "http://localhost:11434", path="/v1", output_limit="max_tokens"),
-        Provider("compat"),
-        Provider("local", lacks=("messages", "responses"), built_in=True),
-        Provider("scripted", built_in=True, images=True),
-    )
-}
 
 
 @asynccontextmanager
@@ -79,19 +60,36 @@ def split_model_name(name: str) -> tuple[Provider, str]:
     """Returns the provider, and the model's name without its prefix."""
     check_model_name(name)
     prefix, _, model = name.partition("/")
-    return PROVIDERS[prefix], model
+    return provider_named(prefix), model
 
 
 def check_model_name(name: str) -> None:
     """Raises `InputError` unless `name` is `provider/name` with a known provider."""
     prefix, _, model = name.partition("/")
-    if prefix not in PROVIDERS or not model.strip():
+    known = entry_points.names("providers")
+    if prefix not in known or not model.strip():
         raise InputError(
             f"{name!r} is not a model. Write provider/name, as in anthropic/claude-haiku-4-5; "
-            f"the providers are {', '.join(PROVIDERS)}."
+            f"the providers are {', '.join(known)}."
         )
-    if prefix == "scripted":
+    if provider_named(prefix).name == "scripted":
         from ..scripted.models import MODELS
 
         if model not in MODELS:
             raise InputError(f"There is no model {name!r}. The scripted models are {', '.join(MODELS)}.")
+
+
+@cache
+def provider_named(name: str) -> Provider:
+    """Imports a provider. Raises `InputError` if its package declares it wrongly."""
+
+    def accept(provider: Any) -> Provider:
+        if not isinstance(provider, Provider):
+            raise Unfit("is not a Provider")
+        if provider.name != name:
+            raise Unfit(f"is named '{provider.name}', and must have its entry point's name")
+        if not name.isidentifier():
+            raise Unfit(f"needs a name of letters, digits and '_', since {name.upper()}_API_KEY cannot be exported")
+        return provider
+
+    return entry_points.load("providers", name, accept)

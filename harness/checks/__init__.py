@@ -1,4 +1,4 @@
 """The checks that a case can make.
 
-To add one, subclass `Check` in the module for what it looks at, give it a `key`, and list it in `registry.py`.
+To add one, subclass `Check` in the module for what it looks at, give it a `key`, and declare it in pyproject.toml.
 """

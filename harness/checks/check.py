@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import Field
 from skilltrial.causes import Cause
@@ -12,7 +12,8 @@ from skilltrial.causes import Cause
 from ...agent.providers.conversation import Model
 from ...agent.trace import Trace, Usage
 from ...fixtures.fixture import Fixture
-from ...fixtures.oracles import Oracle
+from ...fixtures.kinds import Kind, OneOf
+from ...fixtures.oracles import Oracle, value_of
 from ...fixtures.spec import Spec, Text
 from ...fixtures.tree import Tree
 from .file_access import FileAccess, file_accesses
@@ -33,6 +34,10 @@ class Observation:
     cause: Cause | None = None
     """The cause of a failure, where it says more than the check's usual one."""
     judge_disagreed: bool | None = None
+
+    def __post_init__(self) -> None:
+        # A None, as from `re.search`, would be stored as "not answered", and the trial could then pass.
+        object.__setattr__(self, "held", bool(self.held))
 
 
 class Unanswerable(Exception):
@@ -119,8 +124,10 @@ class Evidence:
             raise Unanswerable(f"this host does not report {part}")
 
 
-class Check(Spec):
+class Check(Kind):
     """The base of all checks. A subclass has a `key`, its options as fields, and an `observe` method."""
+
+    group = "checks"
 
     label: Text | None = None
     """Its name in reports, in place of the check as written."""
@@ -158,12 +165,15 @@ class Check(Spec):
 
     async def bind(self, fixture: Fixture) -> Self:
         """Returns a copy that holds all that it needs from the fixture. It is called before the agent starts."""
-        values = {name: await part.value(fixture) for name, part in vars(self).items() if isinstance(part, Oracle)}
+        values = {name: await value_of(part, fixture) for name, part in vars(self).items() if isinstance(part, Oracle)}
         return self.model_copy(update=values) if values else self
 
     async def observe(self, evidence: Evidence) -> Observation:
         """Looks at a finished trial, and says whether the check holds."""
         raise NotImplementedError
+
+
+AnyCheck = Annotated[Check, OneOf("check", Check, example="equals")]
 
 
 def _written(thing: Any, nested: bool = False) -> str:

@@ -3,13 +3,14 @@
 import json
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 from skilltrial.causes import Cause
 
 from ...agent.trace import SkillLoad, ToolUse
-from ...fixtures.spec import RelativePath, Text, one_of
+from ...fixtures.kinds import OneOf
+from ...fixtures.spec import RelativePath, Text
 from .check import Check, Evidence, Observation, Unanswerable
 from .file_access import FileAccess, is_injected
 from .patterns import Pattern, matching
@@ -163,11 +164,7 @@ class Called(Counted):
         return replace(await super().observe(evidence), evidence=calls)
 
 
-StepKinds = SkillLoaded | ScriptRan | FileRead | ToolUsed
-if TYPE_CHECKING:
-    Step = StepKinds
-else:
-    Step = one_of(StepKinds, "step")
+Step = Annotated[Counted, OneOf("step", SkillLoaded, ScriptRan, FileRead, ToolUsed, example="skill_loaded")]
 
 
 class Order(ConductCheck):

@@ -10,9 +10,8 @@ from ...fixtures.fixture_spec import FixtureSpec
 from ...fixtures.generators import Copy
 from ...fixtures.oracles import Expected, FunctionName
 from ...fixtures.spec import RelativePath, Spec, Text, parts_of, suggest
-from ..checks.check import Check
+from ..checks.check import AnyCheck, Check
 from ..checks.conduct import Called
-from ..checks.registry import AnyCheck
 
 ProgramName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
 

@@ -10,7 +10,7 @@ from skilltrial.errors import InputError
 from ...agent.tools.workspace import WORKSPACE_TOOLS
 from ...fixtures.spec import RelativePath, Spec
 from ...fixtures.tree import Tree, inside
-from ..checks.registry import AnyCheck
+from ..checks.check import AnyCheck
 from ..userfiles import parse_yaml
 from .case import Case, Suite
 from .imported_files import CASE_FILES, Omissions, located, plain_words, split_markdown

@@ -1,11 +1,13 @@
 """One trial, from an empty workspace to its record."""
 
 import asyncio
+import traceback
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from skilltrial.causes import Cause
+from skilltrial.entry_points import extension_behind
 from skilltrial.errors import FixtureError, InputError, MeasurementError
 
 from ...agent.hosts.interface import Host
@@ -82,6 +84,11 @@ async def run_trial(
         record.cause, record.detail = Cause.FIXTURE_FAILED, f"{snapshot.origin}, case {case.name}: {fault}"
     except InputError as fault:
         record.outcome, record.cause, record.detail = "error", Cause.BAD_INPUT, str(fault)
+    except (Exception, SystemExit) as fault:
+        if not (package := extension_behind(fault)):
+            raise
+        record.outcome, record.cause = "error", Cause.EXTENSION_FAILED
+        record.detail = f"A fault in the extension {package}:\n{traceback.format_exc(limit=-4)}"
     return record
 
 

@@ -10,7 +10,7 @@ from skilltrial.errors import FixtureError, MeasurementError
 
 from ...agent.hosts.interface import Task
 from ...fixtures.fixture import Fixture
-from ...fixtures.oracles import Oracle
+from ...fixtures.oracles import Oracle, value_of
 from ...fixtures.spec import fill
 from ...fixtures.tree import File, Tree, part_at, under
 from ..checks.check import Check, MissingEvidence, shortened
@@ -166,7 +166,7 @@ async def _stub_files(name: str, replies: list[StubReply], fixture: Fixture) -> 
     tree: Tree = {}
     lines = ["#!/bin/sh", f'printf \'%s\\0\' "$*" >> "${{0%/*}}/{call_log(name)}"', 'case "$*" in']
     for number, reply in enumerate(replies):
-        text = await reply.output.value(fixture) if isinstance(reply.output, Oracle) else reply.output
+        text = await value_of(reply.output, fixture) if isinstance(reply.output, Oracle) else reply.output
         tree[f".{name}.{number}"] = File((text if text.endswith("\n") or not text else f"{text}\n").encode())
         printing = f'command -p cat "${{0%/*}}/.{name}.{number}"'
         lines.append(f"  *{shlex.quote(reply.when)}*) {printing}; exit {reply.exit};;")

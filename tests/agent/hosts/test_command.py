@@ -98,7 +98,8 @@ async def test_cases_that_it_cannot_take_cost_nothing(bench, program):
         ("codex", "npm install -g @openai/codex"),
         ("command:./absent", "make it executable"),
         ("command:", "Name the program"),
-        ("claude", "Use one of: embedded, claude-code"),
+        ("claude", "Use one of: claude-code, codex, command:PROGRAM, embedded"),
+        ("codex:x", "Write --host codex."),
     ],
 )
 def test_a_missing_program_gets_the_fix(cli, monkeypatch, tmp_path, host, message):

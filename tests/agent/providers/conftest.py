@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 from skilltrial.agent.providers import retries
 from skilltrial.agent.providers.conversation import Conversation, ToolSpec, UserText
-from skilltrial.agent.providers.registry import PROVIDERS, open_model
+from skilltrial.agent.providers.registry import open_model, provider_named
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.agent.scripted.server import ScriptedServer
 
@@ -21,7 +21,7 @@ async def connect(monkeypatch, short_pauses):
 
         async def connect(*moves, name="compat/m", server=None, **settings):
             provider, _, served = name.partition("/")
-            if PROVIDERS[provider].needs_key:
+            if provider_named(provider).needs_key:
                 monkeypatch.setenv(f"{provider.upper()}_API_KEY", f"sk-{provider}-secret")
 
             def play(request):

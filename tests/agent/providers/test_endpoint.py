@@ -63,7 +63,7 @@ async def test_what_is_missing_is_named(name, settings, fix):
 
 @pytest.mark.parametrize("name", ["gpt-5", "opnai/gpt-5", "openai/", "scripted/clever"])
 def test_a_wrong_name_lists_the_choices(name):
-    with pytest.raises(InputError, match=r"providers are openai|models are careful"):
+    with pytest.raises(InputError, match=r"providers are anthropic|models are careful"):
         check_model_name(name)
 
 

@@ -1,47 +1,20 @@
-"""Lists every kind of check in `CheckKinds`, and defines `not`, which can wrap any of them."""
+"""The check `not`, which can wrap any other."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 from skilltrial.causes import Cause
 
 from ...fixtures.fixture import Fixture
-from ...fixtures.spec import one_of
+from ...fixtures.kinds import OneOf
 from .check import Check, Evidence, Observation
-from .conduct import Called, MaxTokens, MaxTurns, Order, StepKinds
-from .files import FileExists, Unchanged
-from .graders import PythonCheck, Rubric
-from .json import JsonSchema, JsonValue
-from .text import Contains, Equals, NumberEquals, Regex
-
-CheckKinds = (
-    Equals
-    | Contains
-    | Regex
-    | NumberEquals
-    | JsonValue
-    | JsonSchema
-    | Rubric
-    | FileExists
-    | Unchanged
-    | StepKinds
-    | Order
-    | Called
-    | MaxTurns
-    | MaxTokens
-    | PythonCheck
-)
-if TYPE_CHECKING:
-    PlainCheck = CheckKinds
-else:
-    PlainCheck = one_of(CheckKinds, "check")
 
 
 class Not(Check):
     key = "not"
     cause = Cause.UNWANTED
-    check: PlainCheck = Field(alias="not")
+    check: Annotated[Check, OneOf("check", Check, example="equals", but="not")] = Field(alias="not")
     """A check that must not hold. Where the file or output that it looks at is missing, this fails too."""
 
     @model_validator(mode="after")
@@ -71,9 +44,3 @@ class Not(Check):
     async def observe(self, evidence: Evidence) -> Observation:
         seen = await self.check.observe(evidence)
         return replace(seen, held=not seen.held, expected=f"not {seen.expected}", cause=None)
-
-
-if TYPE_CHECKING:
-    AnyCheck = CheckKinds | Not
-else:
-    AnyCheck = one_of(CheckKinds | Not, "check")
