@@ -11,11 +11,23 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 from skilltrial.agent.scripted.exchange import Call, Raw
 from skilltrial.agent.scripted.models import MODELS
 from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.cli.main import main
 from skilltrial.harness.skills.targets import EXAMPLES
+
+# For the parsers of what strangers send. FUZZ_EXAMPLES=20000 makes it a long search.
+settings.register_profile(
+    "fuzz",
+    max_examples=int(os.getenv("FUZZ_EXAMPLES", "40")),
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+ODD_VALUES = [None, True, 0, -1, 1.5, 10**30, "", "text", "\ud800", "\0", [], [None], ["a"], [{}], {}, {"type": None}]
 
 
 @pytest.fixture(autouse=True)
@@ -195,3 +207,66 @@ def orchard(apple):
     for name in ("fig", "pear"):
         suite = Path(shutil.copytree(apple, apple.parent / name), "evals/trials.yaml")
         suite.write_text(suite.read_text().replace("/apple", f"/{name}"))
+
+
+@pytest.fixture
+def shell_model():
+    """A model that runs these commands, and then answers."""
+
+    def build(*commands, answer="done"):
+        def model(request):
+            turn = len(request.results)
+            return Call("Bash", {"command": commands[turn]}) if turn < len(commands) else answer
+
+        return model
+
+    return build
+
+
+@pytest.fixture
+def configure(project_folder, scripted_server):
+    """Writes skilltrial.yaml for these models and the careful one, with the skill's needs."""
+
+    def write(models=None, **needs):
+        server = scripted_server(models)
+        reached = {"base_url": server.url, "retry_deadline": 0}
+        names = [*(models or {}), "careful"]
+        project = {"models": {f"compat/{name}": reached for name in names}, "skills": {"apple": needs}}
+        (project_folder / "skilltrial.yaml").write_text(json.dumps(project))
+
+    return write
+
+
+@pytest.fixture
+def outcomes(cli):
+    """Runs one trial a model, and gives each model's `pass`, `error` or cause of failure."""
+
+    def run(*options):
+        cells = cli("run skills --direct --json --trials 1", *options).json["cells"]
+        return {
+            cell["model"].partition("/")[2]: "pass"
+            if cell["passed"]
+            else "error"
+            if cell["errors"]
+            else min(cell["causes"])
+            for cell in cells
+        }
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def damage():
+    """Changes or drops one part of a real document, which gets further than random JSON."""
+
+    def damaged(value, random):
+        if not (value and isinstance(value, dict | list)) or random.random() < 0.1:
+            return random.choice(ODD_VALUES)
+        copy = value.copy()
+        key = random.choice(list(value) if isinstance(value, dict) else range(len(value)))
+        copy[key] = damaged(value[key], random)
+        if random.random() < 0.1:
+            del copy[key]
+        return copy
+
+    return damaged

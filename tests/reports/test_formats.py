@@ -1,6 +1,7 @@
 import csv
 import io
 import shlex
+import sys
 from typing import get_args
 from xml.etree import ElementTree
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from skilltrial.agent.scripted.exchange import Answer, Call, Raw
 from skilltrial.cli.report import report
 from skilltrial.cli.show import show
 from skilltrial.errors import InputError
@@ -17,6 +19,7 @@ from skilltrial.reports.formats import escape_markdown, render
 from skilltrial.reports.summary import summarize
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+ODD = "a\0b\x1b]0;title\x07\x1b[2J\ufffe\x85"
 
 
 @pytest.mark.parametrize("format", get_args(Format))
@@ -125,3 +128,30 @@ def test_report_takes_the_latest_run_and_the_format_from_the_file_name(store, st
     assert (row["run"], row["passed"]) == (latest.id, "1")
     with pytest.raises(InputError, match="cannot be written"):
         report(store=store.folder, output=tmp_path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file names that are not UTF-8")
+def test_odd_characters_reach_every_report_as_text(apple, configure, outcomes, shell_model, cli):
+    (apple / "evals/trials.yaml").write_text(
+        "cases: [{name: odd, prompt: /apple, expect: [{contains: nothing, of: files}, {contains: nothing, of: all}]}]"
+    )
+
+    def calls(text):
+        tools = [Call("Bash", {"command": text}), Call("Write", {"file_path": text, "content": text})]
+        return lambda request: text if request.results else Answer(text, (*tools, Call(text, {text: text})))
+
+    models = {
+        "names": shell_model(r"printf '\033[2J\0\377'; echo a > $'\xff\n\x1b[2J'; echo b > $'\xed\xa0\x80'; ls"),
+        "controls": calls(ODD),
+        "surrogates": calls("\ud800 \udcff"),
+        "errs": lambda request: (
+            Raw(400, {"error": {"message": ODD + "\ud800"}}) if "apple" in request.text("user") else "ok"
+        ),
+    }
+    configure(models)
+    assert [name for name, outcome in outcomes().items() if outcome in ("pass", "error")] == ["errs"]
+    reports = {name: cli("report --format", name) for name in ("table", "json", "csv", "markdown", "html", "junit")}
+    for shown in (*reports.values(), *(cli("show", trial) for trial in range(1, 6))):
+        assert shown.code == 0, shown.err
+        assert not {"\0", "\x1b", "\x07"} & set(shown.out)
+    assert ElementTree.fromstring(reports["junit"].out.encode()).find(".//failure") is not None

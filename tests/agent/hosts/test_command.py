@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from skilltrial.agent.hosts.registry import host_named
@@ -117,3 +118,24 @@ def test_a_model_must_serve_the_hosts_api(program, host, executable, fits, clash
     host_named(host).check(fits)
     with pytest.raises(InputError, match="speaks only"):
         host_named(host).check(clashes)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the supervisor is Linux's")
+def test_our_own_agent_can_be_a_command_host(apple, outcomes):
+    program = Path(__file__).parents[3] / "your_program.sh"
+    if Path(sys.prefix) != program.parent / ".venv":
+        pytest.skip("your_program.sh uses the checkout's own environment")
+    assert outcomes("--model", "scripted/careful", "--host", f"command:{program}") == {"careful": "pass"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the supervisor is Linux's")
+def test_our_own_agent_as_a_host_cannot_read_the_suites(apple, configure, cli, shell_model):
+    program = Path(__file__).parents[3] / "your_program.sh"
+    if Path(sys.prefix) != program.parent / ".venv":
+        pytest.skip("your_program.sh uses the checkout's own environment")
+    suites = [apple / "evals/trials.yaml", program.parent / "fixtures/examples/checksum/apple/evals/trials.yaml"]
+    reader = shell_model(f"cat {suites[0]} {suites[1]} 2>&1 | grep -c 'Permission denied'")
+    configure({"m": lambda request: request.results[0].text if request.results else reader(request)})
+    (apple / "evals/trials.yaml").write_text("cases: [{name: refusals, prompt: Go., expect: [equals: '2']}]")
+    ran = cli("run skills --direct --json --trials 1 --model compat/m --host", f"command:{program}")
+    assert ran.json["cells"][0]["passed"] == 1

@@ -1,14 +1,28 @@
 """The adapters, fed what Claude Code 2.1.358 and Codex 0.177.4 printed. record_streams.py has the scenes."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from skilltrial.agent.trace import Message
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skilltrial.agent.hosts.claude_code import ClaudeCode
+from skilltrial.agent.hosts.codex import Codex
+from skilltrial.agent.hosts.interface import Task
+from skilltrial.agent.trace import Message, Trace
 from skilltrial.errors import MeasurementError
 
 STREAMS = Path(__file__).with_name("streams")
 EXECUTABLES = {"claude-code": "claude", "codex": "codex"}
 PATHS = {"claude-code": "/v1/messages", "codex": "/v1/responses"}
+CODEX = """#!/usr/bin/env python3
+import os, tomllib, urllib.request as web
+url = tomllib.load(open(os.path.expanduser("~/.codex/config.toml"), "rb"))["model_providers"]["trial"]["base_url"]
+web.urlopen(web.Request(url + "/responses", b'{{"input": []}}', {{"x-api-key": os.environ["TRIAL_API_KEY"]}}))
+print({events!r})
+"""
 
 
 @pytest.fixture
@@ -101,3 +115,29 @@ async def test_a_reported_error_is_an_error_despite_exit_code_0(replay, host):
 async def test_a_stream_that_stops_short_is_an_error(replay, host):
     with pytest.raises(MeasurementError, match="before it had finished"):
         await replay(f"{host}/work", lines=slice(-1))
+
+
+def test_half_a_surrogate_pair_from_a_host_is_stored(apple, outcomes, cli, tmp_path, monkeypatch):
+    """JavaScript cuts long output between the halves."""
+    events = [
+        {"type": "item.completed", "item": {"type": "agent_message", "text": "cut \ud83d"}},
+        {"type": "turn.completed"},
+    ]
+    (program := tmp_path / "codex").write_text(CODEX.format(events="\n".join(map(json.dumps, events))))
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    assert outcomes("--host", "codex", "--model", "scripted/careful") == {"careful": "skill-not-loaded"}
+    assert "cut" in cli("show 1").text
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("kind", "name"), [(ClaudeCode, "claude-code"), (Codex, "codex")])
+@settings(settings.get_profile("fuzz"))
+@given(random=st.randoms(use_true_random=True))
+def test_a_hosts_events(kind, name, damage, random):
+    events = [json.loads(line) for line in (STREAMS / name / "work.jsonl").read_text().splitlines()]
+    program = kind(Task("Go.", ()), SimpleNamespace(), trace := Trace())
+    with suppress(MeasurementError):
+        for event in events:
+            program.read_line(json.dumps(damage(event, random) if random.random() < 0.3 else event))
+    assert Trace.model_validate(trace.model_dump()) == trace

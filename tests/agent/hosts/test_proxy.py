@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from skilltrial.agent.hosts.proxy import server
 from skilltrial.agent.hosts.proxy.meter import accumulate_stream, hosted_feature
 from skilltrial.agent.hosts.proxy.server import HttpResponse, serve
 from skilltrial.agent.providers.endpoint import PATHS
@@ -184,3 +186,38 @@ def test_any_stream_is_folded_or_left_as_it_is(api, events):
     body = "".join(f"data: {json.dumps({'type': kind} | fields)}\r\n\r\n" for kind, fields in events)
     folded = accumulate_stream(api, body)
     assert folded == body or isinstance(json.loads(folded), dict)
+
+
+@settings(settings.get_profile("fuzz"))
+@given(
+    st.sampled_from(["POST /v1/messages?a HTTP/1.1", "GET / HTTP/1.1", "POST", ""]),
+    st.lists(
+        st.sampled_from(
+            ["\r\n", "\r\nx-api-key: token\r\n", "content-length: ", "2", "-1", "²", "9" * 5000, ":", " ", "\0"]
+        )
+        | st.text(max_size=2),
+        max_size=14,
+    ).map("".join),
+    st.sampled_from(["", "\r\nx-api-key: token", "\r\nx-api-key: token\r\ncontent-length: 2"]),
+)
+def test_the_proxys_http(first, headers, last):
+    async def read():
+        reader = asyncio.StreamReader()
+        reader.feed_data(f"{first}\r\nhost: proxy\r\n{headers}{last}\r\n\r\n{{}}".encode())
+        reader.feed_eof()
+        with suppress(EOFError):
+            return await server._read_request(reader, "token")
+
+    if isinstance(request := asyncio.run(read()), server.HttpRequest):
+        assert (request.path, request.headers["x-api-key"]) == ("/v1/messages", "token")
+
+
+async def test_the_proxy_holds_only_so_many_connections(monkeypatch):
+    monkeypatch.setattr(server, "MAX_CONNECTIONS", 1)
+    async with server.serve(None) as access, asyncio.timeout(30):
+        (first, sender), (second, spare) = [await asyncio.open_connection("127.0.0.1", access.port) for _ in range(2)]
+        with suppress(ConnectionError):
+            assert await second.read() == b""
+        sender.write(b"GET / HTTP/1.1\r\nhost: proxy\r\n\r\n")
+        assert (await first.read()).startswith(b"HTTP/1.1 401")
+        sender.close(), spare.close()

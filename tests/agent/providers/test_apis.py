@@ -15,6 +15,7 @@ from openai.types.chat.completion_create_params import CompletionCreateParamsNon
 from openai.types.responses import Response
 from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from pydantic import TypeAdapter
+from skilltrial.agent.hosts.proxy.meter import hosted_feature, prompt_text
 from skilltrial.agent.providers.apis import api_format
 from skilltrial.agent.providers.apis.common import ContextFull, IncompleteReply
 from skilltrial.agent.providers.conversation import Conversation, Image, ToolResult, UserText
@@ -276,3 +277,22 @@ def test_a_damaged_reply_is_read_or_turned_down(api):
         json.dumps(reader.write_request(Conversation("", (), [UserText("Hi"), reply])))
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("api", "path"), [("chat", "completions"), ("messages", "messages"), ("responses", "responses")]
+)
+@settings(settings.get_profile("fuzz"))
+@given(random=st.randoms(use_true_random=True))
+def test_a_providers_reply(api, path, damage, random):
+    reply = apis.BY_PATH[path].write_reply(Answer("Hi.", (Call("Bash", {"command": "ls"}),)), "m", 1, (5, 5))
+    document, conversation, reader = damage(reply, random), Conversation(""), api_format(api)
+    hosted_feature({"input": document}), prompt_text({"input": document})
+    try:
+        conversation.items.append(read := reader.read_reply(document, conversation))
+        reader.read_tokens(document.get("usage"))
+    except (ValueError, IncompleteReply, ContextFull):
+        return
+    assert isinstance(read.text, str)
+    assert all(isinstance(call.arguments, dict) and isinstance(call.name, str) for call in read.calls)
+    assert json.dumps(reader.write_request(conversation))

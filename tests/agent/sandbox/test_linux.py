@@ -249,3 +249,12 @@ async def test_a_python_built_against_old_kernel_headers_runs_commands(monkeypat
     async with open_sandbox(Policy()) as sandbox:
         done = await sandbox.run(["sh", "-c", "sleep 9 & kill $!; echo done"], timeout=60)
     assert done.output == "done\n"
+
+
+async def test_the_harnesss_memory_is_closed_before_a_command_starts():
+    """The thread that starts a command is briefly in its reach, too briefly for a command to show it."""
+    get_dumpable, set_dumpable, prctl = 3, 4, ctypes.CDLL(None).prctl
+    async with open_sandbox(Policy()) as sandbox:
+        prctl(set_dumpable, 1, 0, 0, 0)
+        await sandbox.run(["true"], timeout=60)
+    assert prctl(get_dumpable, 0, 0, 0, 0) == 0

@@ -165,3 +165,12 @@ def test_no_inline_dependency_becomes_an_option_or_a_path(dependencies):
         for requirement in inline_requirements("a.py", script(dependencies)):
             assert requirement[0].isalnum()
             assert "@" not in requirement
+
+
+def test_the_suite_and_the_store_are_hidden_inside_a_tool_folder(apple, configure, outcomes, shell_model, tmp_path):
+    (tmp_path / "tool").write_text("public")
+    (apple / "evals/trials.yaml").write_text("cases: [{name: peek, prompt: Go., expect: [equals: public]}]")
+    peek = shell_model(f"cat {tmp_path}/tool {apple}/evals/trials.yaml {apple.parents[1]}/runs/* 2>/dev/null; true")
+    echo = lambda request: request.results[0].text if request.results else peek(request)  # noqa: E731
+    configure({"peeks": echo}, tool_folders=[str(tmp_path)])
+    assert outcomes("--model", "compat/peeks") == {"peeks": "pass"}

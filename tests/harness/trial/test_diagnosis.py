@@ -1,4 +1,7 @@
+import sys
+import uuid
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from skilltrial.agent.scripted.exchange import Answer, Call
@@ -120,3 +123,41 @@ async def test_a_failure_is_excused_where_tools_are_named_by_their_mcp_server(at
     skill = {"SKILL.md": "Connect the Notion MCP server, then call `Notion:notion-search`."}
     answer = "I cannot call Notion:notion-search."
     assert (await attempt(snapshot_of("expect: [equals: x]", skill=skill), answer)).cause == "unsupported"
+
+
+@pytest.fixture
+def scratch():
+    path = Path(f"/tmp/skilltrial-test-{uuid.uuid4().hex}")
+    yield path
+    assert not path.exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the supervisor is Linux's")
+@pytest.mark.parametrize(
+    ("script", "commands", "outcome"),
+    [
+        ("echo > {scratch}.$$", [CHECKSUM], "error"),
+        ("mktemp {scratch}.XXXXXX; echo carried on", [CHECKSUM], "error"),
+        ("mkdir -p {scratch}/a/b", [CHECKSUM], "error"),
+        ("folder=/tmp; touch $folder/{scratch.name}", [CHECKSUM], "error"),
+        ("echo > {scratch}.own", ["echo > {scratch}.other"], "wrong-value"),
+        ("echo > {scratch}", ["scripts/checksum.sh; touch {scratch}"], "wrong-path"),
+        ('touch "${{1:-/tmp}}"', [CHECKSUM + " {scratch}"], "script-failed"),
+        ("cat {scratch}", [CHECKSUM], "script-failed"),
+    ],
+)
+def test_a_refusal_in_tmp_is_an_error_only_if_the_skill_chose_the_path(
+    apple, configure, outcomes, shell_model, cli, scratch, script, commands, outcome
+):
+    (apple / "scripts/checksum.sh").write_text(f"#!/bin/sh\n{script.format(scratch=scratch)}\n")
+    configure({"m": shell_model(*(command.format(scratch=scratch) for command in commands))})
+    assert outcomes("--model", "compat/m") == {"m": outcome}
+    assert ("hard-coded-tmp" in cli("show 1").text) == (outcome == "error")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the supervisor is Linux's")
+def test_a_program_that_a_python_script_cannot_find_is_named(apple, configure, outcomes, cli):
+    (apple / "scripts/checksum.sh").write_text("#!/usr/bin/env python3\nimport subprocess\nsubprocess.run(['gh-x'])\n")
+    configure()
+    assert outcomes() == {"careful": "missing-program"}
+    assert "gh-x is not on PATH" in cli("show 1").text
