@@ -1,5 +1,6 @@
 """The Prefect flows `run`, `gate` and `nightly`, and the Python API, which takes the same steps without Prefect."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -12,6 +13,5 @@ def __getattr__(name: str) -> Any:
     """Imports Prefect, which takes seconds, only when a flow is asked for."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import orchestration
-
-    return getattr(orchestration, name)
+    # By its full name, since a deployment may load this file as a script.
+    return getattr(import_module("skilltrial.flows.orchestration"), name)

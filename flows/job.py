@@ -177,7 +177,7 @@ class Job:
     def _runner(self) -> OpenRunner:
         if not (address := self._given.dask):
             return open_runner
-        from .dask import open_cluster
+        from .cluster import open_cluster
 
         return partial(open_cluster, address)
 

@@ -75,6 +75,7 @@ def _flow(kind: Kind, body: Callable[[dict[str, Any]], State]) -> Flow[..., Resu
     vars(call)["__signature__"] = signature = Signature(parameters)
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     call.__name__ = call.__qualname__ = kind
+    call.__module__ = "skilltrial.flows"  # where a deployment looks for it
     return flow(name=f"skilltrial-{kind}", description=_DESCRIPTIONS[kind], persist_result=False)(call)
 
 
@@ -95,7 +96,7 @@ def run_as_flow(job: Job, deliver: Callable[[Summary], None]) -> State:
     """Completes the command line's job as a flow. `deliver` gets the summary before Prefect is told the outcome."""
     the_flow = _flow(job.plan().plan.kind, lambda _: _take_steps(job, deliver))
     state = cast(State, the_flow(**_parameters_of(job), return_state=True))
-    APILogHandler.flush()  # a temporary server is about to stop
+    APILogHandler().flush()  # a temporary server is about to stop
     return state
 
 

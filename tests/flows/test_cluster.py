@@ -80,16 +80,16 @@ def test_the_flow_on_a_cluster_that_loses_a_worker_matches_a_direct_run(
 async def test_a_cluster_that_loses_every_worker_does_not_hang(project_folder, monkeypatch):
     from distributed import Scheduler, Worker
     from prefect.settings import PREFECT_API_URL, temporary_settings
-    from skilltrial.flows import dask
+    from skilltrial.flows import cluster as flows_cluster
 
-    monkeypatch.setattr(dask, "_WORKERS_WITHIN_SECONDS", 0.2)
+    monkeypatch.setattr(flows_cluster, "_WORKERS_WITHIN_SECONDS", 0.2)
     draft = draft_matrix(["checksum"], {})
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with temporary_settings({PREFECT_API_URL: "http://127.0.0.1/api"}):  # loopback, so batches are not Prefect tasks
         async with (
             Scheduler(port=0, **local) as scheduler,
             Worker(scheduler.address, **local) as worker,
-            dask.open_cluster(scheduler.address, draft.plan(), draft.snapshots, ()) as run,
+            flows_cluster.open_cluster(scheduler.address, draft.plan(), draft.snapshots, ()) as run,
         ):
             await worker.close()
             record = await run(PlannedTrial(cell=draft.cells[0], number=1, seed=1))
