@@ -1,4 +1,4 @@
-"""The process around the command line. What it tunes would be rude to change in a program that only imports us."""
+"""Starts the command line, with tuning that would be rude to apply to a program that only imports us."""
 
 import gc
 import os

@@ -1,4 +1,4 @@
-"""skilltrial agent"""
+"""The command that runs the embedded agent alone."""
 
 from typing import Annotated
 

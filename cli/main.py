@@ -6,12 +6,8 @@ from cyclopts import App, CycloptsError, Parameter
 from skilltrial.errors import InputError, MeasurementError
 
 from .agent import agent
-from .init import init
-from .lint import lint
-from .prune import prune
-from .replay import replay
-from .report import report
-from .show import show
+from .authoring import init, lint
+from .stored import prune, replay, report, show
 
 BAD_INPUT = 2
 NOT_MEASURED = 3

@@ -76,7 +76,7 @@ async def _send_news(store: Store, alerts: Alerts, findings: list[Finding]) -> l
 
 
 async def _deliver(name: str, channel: Channel, news: list[Finding]) -> Finding | None:
-    """Returns why it failed, if it did."""
+    """Sends one alert, and returns why that failed, if it did."""
     lines = [f"{problem.subject}: {problem.text}"[:_LONGEST_LINE] for problem in news[:_MOST_LINES]]
     if len(news) > _MOST_LINES:
         lines.append(f"{len(news) - _MOST_LINES} more are in the report.")

@@ -34,8 +34,8 @@ _GATHER_SECONDS = 0.02
 _TRIALS, _RECORDS = TypeAdapter(list[PlannedTrial]), TypeAdapter(list[Record])
 
 
-class _Station(WorkerPlugin):
-    """A run's plan and snapshots on each worker, late joiners too. Models open once, with the worker's keys."""
+class _WorkerRunner(WorkerPlugin):
+    """Runs a plan's trials on a worker, even a late one. It opens the models once, with the worker's keys."""
 
     def __init__(self, plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]) -> None:
         self._plan, self._hidden = plan, hidden
@@ -64,17 +64,17 @@ class _Station(WorkerPlugin):
         await asyncio.to_thread(self._resources.__exit__, InterruptedError, InterruptedError(), None)
 
 
-def batch(station: str, trials: bytes) -> bytes:
-    plugin = get_worker().plugins[station]
-    assert isinstance(plugin, _Station)
+def batch(plugin_name: str, trials: bytes) -> bytes:
+    plugin = get_worker().plugins[plugin_name]
+    assert isinstance(plugin, _WorkerRunner)
     return _RECORDS.dump_json(plugin.run(_TRIALS.validate_json(trials)))
 
 
 class _Batcher:
     """Gathers the engine's trials into one batch for each of the cluster's threads."""
 
-    def __init__(self, client: PrefectDaskClient, station: str, size: int) -> None:
-        self._client, self._station, self._size = client, station, size
+    def __init__(self, client: PrefectDaskClient, plugin_name: str, size: int) -> None:
+        self._client, self._plugin_name, self._size = client, plugin_name, size
         self._open: tuple[list[PlannedTrial], asyncio.Task[list[Record]]] | None = None
         # A Prefect task reports to the server, and a worker elsewhere cannot reach one on our loopback.
         is_shared = urlsplit(get_current_settings().api.url).hostname not in ("127.0.0.1", "localhost", "::1")
@@ -95,17 +95,17 @@ class _Batcher:
             self._open = None
         try:
             # Dask gives the batch of a worker that dies to another.
-            future = self._client.submit(self._batch, self._station, _TRIALS.dump_json(trials), pure=False)
-            return _RECORDS.validate_json(await self._while_staffed(future))
-        except _Deserted:
+            future = self._client.submit(self._batch, self._plugin_name, _TRIALS.dump_json(trials), pure=False)
+            return _RECORDS.validate_json(await self._while_workers_remain(future))
+        except _NoWorker:
             detail = f"The cluster has had no worker for {_WORKERS_WITHIN_SECONDS} s. Start one."
             recourse = Retry.STOP_MODEL
         except Exception as error:
             detail, recourse = f"The cluster did not finish the trial: {error}", Cause.WORKER.retry
         return [Record(trial=t, outcome="error", cause=Cause.WORKER, detail=detail, recourse=recourse) for t in trials]
 
-    async def _while_staffed(self, future: Awaitable[bytes]) -> bytes:
-        """Dask itself would wait for ever once the last worker has gone."""
+    async def _while_workers_remain(self, future: Awaitable[bytes]) -> bytes:
+        """Waits for a batch, but not for ever once the last worker has gone, as Dask itself would."""
         result = asyncio.ensure_future(future)
         try:
             while not (await asyncio.wait([result], timeout=_WORKERS_WITHIN_SECONDS / 10))[0]:
@@ -115,7 +115,7 @@ class _Batcher:
             result.cancel()
 
 
-class _Deserted(Exception):
+class _NoWorker(Exception):
     """No worker joined in time."""
 
 
@@ -123,14 +123,14 @@ async def _first_worker(client: PrefectDaskClient) -> None:
     try:
         await _reply(client.wait_for_workers(1, timeout=_WORKERS_WITHIN_SECONDS))
     except TimeoutError:
-        raise _Deserted(f"no worker joined in {_WORKERS_WITHIN_SECONDS} s") from None
+        raise _NoWorker(f"no worker joined in {_WORKERS_WITHIN_SECONDS} s") from None
 
 
 @asynccontextmanager
 async def open_cluster(
     address: str, plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]
 ) -> AsyncIterator[Runner]:
-    settings, station = plan.settings, f"skilltrial-{secrets.token_hex(8)}"
+    settings, plugin_name = plan.settings, f"skilltrial-{secrets.token_hex(8)}"
     async with AsyncExitStack() as stack:
         try:
             client = await stack.enter_async_context(
@@ -139,13 +139,13 @@ async def open_cluster(
             await _first_worker(client)
         except ValueError as error:
             raise InputError(f"--dask {address}: {error}. Give an address such as tcp://127.0.0.1:8786.") from error
-        except (OSError, _Deserted) as error:
+        except (OSError, _NoWorker) as error:
             raise MeasurementError(
                 Cause.WORKER, f"--dask {address}: {error}. Start a scheduler there, and a worker."
             ) from error
-        await _reply(client.register_plugin(_Station(plan, snapshots, hidden), name=station))
+        await _reply(client.register_plugin(_WorkerRunner(plan, snapshots, hidden), name=plugin_name))
         threads = sum((await _reply(client.nthreads())).values())
-        batcher = _Batcher(client, station, ceil(settings.concurrency / threads))
+        batcher = _Batcher(client, plugin_name, ceil(settings.concurrency / threads))
         # A trial has one request open at a time, so limiting trials here limits requests over the whole cluster.
         models = settings.models_and_judge
         limits = {name: asyncio.Semaphore(model.concurrency or settings.concurrency) for name, model in models.items()}
@@ -163,9 +163,9 @@ async def open_cluster(
             yield run
         finally:
             if client.status == "running":
-                await _reply(client.unregister_worker_plugin(station))
+                await _reply(client.unregister_worker_plugin(plugin_name))
 
 
 def _reply(call: object) -> Awaitable[Any]:
-    """An asynchronous client's methods are typed as the blocking one's."""
+    """Casts the result of an asynchronous client's method, which is typed as the blocking one's."""
     return cast(Awaitable[Any], call)

@@ -75,7 +75,7 @@ class Job:
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         with self._resources:
-            if self.kind == "nightly" and isinstance(error, Exception):
+            if self.kind == "nightly" and error:
                 self._alert_failure(error)
 
     def draft(self) -> Draft:
@@ -193,8 +193,8 @@ class Job:
                 raise
         done.result()
 
-    def _alert_failure(self, error: Exception) -> None:
-        """Nobody watches a night, so whatever stops it must become an alert."""
+    def _alert_failure(self, error: BaseException) -> None:
+        """Sends an alert for whatever stopped a night, since nobody watches it."""
         store, alerts = None, None
         with suppress(SkilltrialError):
             alerts = load_settings(self.options).alerts
@@ -204,7 +204,10 @@ class Job:
         # Today's settings may be the very thing that is broken. The last night's serve then.
         if alerts is None and store and (last := last_night(store)):
             alerts = last.plan.settings.alerts
-        # A stranger's error may quote a secret.
-        unexpected = f"It stopped on an unexpected {type(error).__name__}. Its log has the details."
-        text = str(error) if isinstance(error, SkilltrialError) else unexpected
+        if isinstance(error, SkilltrialError):
+            text = str(error)
+        elif isinstance(error, Exception):  # its text may quote a secret
+            text = f"It stopped on an unexpected {type(error).__name__}. Its log has the details."
+        else:
+            text = "It was interrupted."
         self._wait_for(alert_failed_night(store, alerts or Alerts(), text))

@@ -166,7 +166,8 @@ class _ToFlowRun(logging.Handler):
 def _logs_forwarded() -> Iterator[None]:
     """Copies skilltrial's log to the flow run's."""
     logger, handler = logging.getLogger("skilltrial"), _ToFlowRun(logging.INFO)
-    handler.name, level = flow_run.id, logger.level
+    handler.name, level, propagate = flow_run.id, logger.level, logger.propagate
+    logger.propagate = False  # Prefect prints the flow run's log
     logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
     logger.addHandler(handler)
     try:
@@ -174,6 +175,7 @@ def _logs_forwarded() -> Iterator[None]:
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)
+        logger.propagate = propagate
 
 
 @contextmanager
@@ -198,7 +200,7 @@ def _stopped_on_cancel(job: Job) -> Iterator[threading.Event]:
 
 
 def _a_later_night_is_due() -> bool:
-    """After a week's downtime, one night should run and not seven."""
+    """Says whether this night was overtaken. After a week's downtime, one night should run and not seven."""
     if not deployment.id:
         return False
     waiting = {

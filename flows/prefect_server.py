@@ -150,7 +150,7 @@ def _start(lasting: LastingServer | None) -> Iterator[_OwnServer]:
 
 @contextmanager
 def _home(lasting: LastingServer | None) -> Iterator[Path]:
-    """Never the user's own home: starting a server migrates its database, which may belong to another Prefect."""
+    """Yields a home for the server. It is never the user's own, whose database a server would migrate."""
     home = lasting.home if lasting else cache_folder() / f"prefect-{version('prefect')}"
     with suppress(OSError):
         home.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -1,4 +1,4 @@
-"""`--dry-run`: how many trials and dollars a plan will take."""
+"""Estimates how many trials and dollars a plan will take, for `--dry-run`."""
 
 from statistics import fmean
 

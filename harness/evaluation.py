@@ -1,4 +1,4 @@
-"""`run`: the same number of trials in every cell."""
+"""Plans and judges `run`, which gives every cell the same number of trials."""
 
 import random
 from collections import defaultdict
@@ -113,7 +113,7 @@ def below_threshold(plan: Plan, cell: Cell, tally: Counts) -> Finding:
 
 
 def error_findings(store: Store, run: Run, counts: list[Counts]) -> list[Finding]:
-    """One for each model and cause that left a cell with too many errors, naming the skills if not all were hit."""
+    """Makes a finding for each model and cause that left a cell with too many errors."""
     spoiled: dict[tuple[str, str], list[tuple[Counts, Record]]] = defaultdict(list)
     for cell, tally in zip(run.plan.cells, counts, strict=True):
         if tally.errored_trial and tally.errors > TOLERATED_ERROR_SHARE * tally.ended:
@@ -134,7 +134,7 @@ def error_findings(store: Store, run: Run, counts: list[Counts]) -> list[Finding
 def interleaved(
     cells: Sequence[Cell], trials: int, seed: int, done: Container[tuple[int, int]]
 ) -> Iterator[PlannedTrial]:
-    """Round by round, each in a new order, so that a provider's bad minute falls on every cell alike."""
+    """Yields the trials round by round, each in a new order, so that a provider's bad minute hits all cells alike."""
     order, shuffler = list(cells), random.Random(seed)
     for number in range(1, trials + 1):
         shuffler.shuffle(order)

@@ -161,14 +161,14 @@ def _matches(name: str, pattern: str) -> bool:
 
 
 def labels_of(sources: Iterable[Source]) -> dict[Source, str]:
-    """Each skill's name, or its path where two share a name."""
+    """Labels each skill by its name, or its path where two share a name."""
     sources = list(sources)
     names = Counter(source.name for source in sources)
     return {source: source.name if names[source.name] == 1 else shown(source.folder) for source in sources}
 
 
 def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Draft:
-    """Every case of every skill in every cell. A skill that cannot be read does not hold up the others."""
+    """Plans every case of every skill in every cell. A skill that cannot be read does not hold up the others."""
     settings = load_settings(options)
     if kind == "run" and not settings.models:
         settings = load_settings({**options, "models": FIRST_RUN_MODEL})
@@ -201,7 +201,7 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
 
 
 def _refuse_misspelt_commands(snapshot: Snapshot) -> None:
-    """Every trial of such a case would fail, and the skill would get the blame."""
+    """Refuses a case that misspells its /command, since the skill would get the blame for every trial."""
     names = [snapshot.name, str(instructions(snapshot.skill).fields.get("name", "")), *snapshot.siblings]
     for case in snapshot.suite.cases.values():
         called = leading_name(case.prompt).rpartition(":")[2]

@@ -1,4 +1,4 @@
-"""A trial as it is planned, and as it turned out."""
+"""Describes a trial as it is planned, and as it turned out."""
 
 from typing import Literal
 
@@ -18,7 +18,7 @@ Outcome = Literal["pass", "fail", "error"]
 
 
 def is_baseline(axes: Axes) -> bool:
-    """The arm without the skill. It is meant to fail, so no threshold or alert applies to it."""
+    """Says whether a cell is the arm without the skill, to which no threshold or alert applies."""
     return axes.get("arm") == "without"
 
 

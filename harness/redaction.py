@@ -55,7 +55,7 @@ class Redactor:
 
 
 def _without(secret: str, text: str, mark: str) -> str:
-    """Also takes out either end of the secret, as long texts are shortened wherever the cut happens to fall."""
+    """Takes out the secret, and either end of it, since long texts are shortened wherever the cut falls."""
     if secret[:_SHORTEST_PIECE] not in text and secret[-_SHORTEST_PIECE:] not in text:
         return text
     for size in range(len(secret), min(len(secret), _SHORTEST_PIECE) - 1, -1):

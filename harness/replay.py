@@ -1,4 +1,4 @@
-"""A stored trial done again without its model: the same data and tool calls, and today's skill."""
+"""Does a stored trial again without its model: the same data and tool calls, and today's skill."""
 
 import re
 import tempfile
@@ -100,7 +100,7 @@ async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = 
 
 
 def _folder_of(old: Snapshot, plan: Plan) -> Path:
-    """A gate's old side was read from the base, and its new side says where the skill lives."""
+    """Finds the skill's folder. In a gate the new side knows it, since the old was read from the base."""
     name = plan.versions[old.digest].name
     sides = {cell.snapshot for cell in plan.cells if cell.axes.get("side") != "old"}
     origins = [version.origin for digest, version in plan.versions.items() if digest in sides and version.name == name]
@@ -112,7 +112,7 @@ def _folder_of(old: Snapshot, plan: Plan) -> Path:
 
 
 def _todays_skill(old: Snapshot, folder: Path) -> Snapshot:
-    """With the stored suite and name, which decide the data."""
+    """Reads the skill as it is today, with the stored suite and name, which decide the data."""
     if (source := source_at(folder)) is None:
         raise InputError(f"{folder.absolute()}: holds no SKILL.md. Name the skill's folder with --skill.")
     return replace(SnapshotReader().snapshot(source, old.evals), name=old.name)

@@ -1,4 +1,4 @@
-"""What a run set out to measure, and what it concluded."""
+"""Describes what a run set out to measure, and what it concluded."""
 
 from collections import Counter
 from collections.abc import Container, Iterable
@@ -110,7 +110,7 @@ class Plan(BaseModel):
         return {axis for axis, count in values.items() if count > 1}
 
     def name_of(self, axes: Axes, without: Container[str] = ()) -> str:
-        """A cell by its skill, case and model, and each other axis that varies."""
+        """Names a cell by its skill, case and model, and each other axis that varies."""
         named = {"skill", "case", "model", *self.varying_axes}
         return " · ".join(value for axis, value in axes.items() if axis in named and axis not in without)
 

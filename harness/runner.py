@@ -47,7 +47,7 @@ def policy_for(plan: Plan, snapshot: Snapshot, hidden: tuple[Path, ...]) -> Poli
 
 @asynccontextmanager
 async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]) -> AsyncIterator[Runner]:
-    """A model or skill that proves unusable here costs nothing: each of its trials is an error that says why."""
+    """Opens the models and prepares the sandboxes. Each trial of one that proves unusable is an error that says why."""
     settings = plan.settings
     policies: dict[str, Policy | MeasurementError] = {}
     for digest, snapshot in snapshots.items():

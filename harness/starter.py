@@ -1,4 +1,4 @@
-"""`init`: a first suite, drawn from what a skill holds."""
+"""Writes a first suite from what a skill holds, for `init`."""
 
 import os
 import re
@@ -40,7 +40,7 @@ _WORKED_CASE = """\
 
 
 def start(folder: Path) -> tuple[Path, list[str]]:
-    """The skill's folder, and the files written in it."""
+    """Writes the suite, and returns the skill's folder with the files written in it."""
     folder = folder.parent if is_skill_file(folder.name) else folder
     try:
         if folder.exists() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
@@ -57,7 +57,7 @@ def start(folder: Path) -> tuple[Path, list[str]]:
 
 
 def _example(folder: Path) -> tuple[Path, Tree]:
-    """It takes the folder's name. A folder that cannot be a skill's, such as the project itself, gets it inside."""
+    """Copies the example under the folder's name, or inside a folder that cannot be a skill's."""
     if not re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", folder.name) or folder.resolve() == Path.cwd():
         folder /= "apple"
     files = read_tree(EXAMPLES / "checksum" / "apple").items()

@@ -1,4 +1,4 @@
-"""What a replay showed, and no more than can be known without the model."""
+"""Tells what a replay showed, and no more than can be known without the model."""
 
 import json
 from collections.abc import Iterator

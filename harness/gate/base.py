@@ -1,4 +1,4 @@
-"""The revision that a gate compares with. Its suites and settings are trusted, and the change's are not."""
+"""Opens the revision that a gate compares with. Its suites and settings are trusted, and the change's are not."""
 
 import os
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ class Base:
         return self.folder / real.relative_to(top) if real.is_relative_to(top) else None
 
     def settings_file(self, named: Path | None) -> Path | None:
-        """The base's settings, so that a change cannot send a key elsewhere, even through a file that CI names."""
+        """Finds the base's settings, so that a change cannot send a key elsewhere, even through --config."""
         if named:
             # From the top down, since the change may have made a link of any folder on the way.
             path = named.absolute()
@@ -50,13 +50,13 @@ class Base:
         return find_settings_file(next(folder for folder in (start, *start.parents) if folder.is_dir()))
 
     def read_settings(self, path: Path | None) -> Settings:
-        """Tool folders are not in git, so paths in the base's settings lead into the work tree."""
+        """Reads the base's settings. Their paths lead into the work tree, since tool folders may not be in git."""
         if path and self.repository and path.is_relative_to(self.folder):
             return read_settings(path, self.repository / path.parent.relative_to(self.folder))
         return read_settings(path)
 
     def changed_tools(self, folder: Path, ignored: frozenset[Path]) -> tuple[Tree, Tree]:
-        """The old and the new version of a tool folder, or nothing if it is unchanged or no part of the base."""
+        """Reads the old and the new version of a tool folder, or nothing if it is unchanged or no part of the base."""
         if not (old := self.counterpart(folder)) or not ignored.isdisjoint((folder, *folder.parents)):
             return {}, {}
         with TemporaryDirectory(prefix="skilltrial-base-") as scratch:
@@ -95,7 +95,7 @@ def open_base(name: str, first_target: Path, config: Path | None) -> Iterator[Ba
 
 
 def _needed(config_name: str | None, file: Path) -> Path | None:
-    """Skills, plugins and settings. In a large repository, writing the rest would take longer than the trials."""
+    """Picks the skills, plugins and settings. Writing all of a large repository would outlast the trials."""
     if is_skill_file(file.name) or file.name == ".claude-plugin":
         return file.parent
     if file.parent.name == ".claude-plugin":
@@ -104,7 +104,7 @@ def _needed(config_name: str | None, file: Path) -> Path | None:
 
 
 def _repository_of(target: Path) -> Path | None:
-    """A revision is the user's own repository's, even where the target lies in one of its submodules."""
+    """Finds the user's own repository, even where the target lies in one of its submodules."""
     own, here = repository_root(target.parent.resolve() / target.name), repository_root(Path.cwd())
     if own and here and here in own.parents and git.is_submodule(own):
         return here

@@ -36,21 +36,21 @@ class Table(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _log_chances(old: float, new: float) -> list[float]:
-    """Of each entry of a table, where the sides hold independently at these rates."""
+    """Returns the log of the chance of each entry of a table, where the sides hold independently at these rates."""
     chances = old * new, old * (1 - new), (1 - old) * new, (1 - old) * (1 - new)
     return [log(chance or ulp(0)) for chance in chances]
 
 
 @lru_cache(maxsize=4096)
 def odds_of_no_break(table: Table) -> float:
-    """How much better one unchanged rate explains the pairs than the likeliest break does, as a logarithm."""
+    """Returns how much better one unchanged rate explains the pairs than the likeliest break does, as a logarithm."""
     rate = (2 * table.both + table.old_only + table.new_only) / (2 * sum(table) or 1)
     return table.log_likelihood(rate, rate) - max(table.log_likelihood(*rates) for rates in BREAKS)
 
 
 @lru_cache(maxsize=4096)
 def evidence_of_break(table: Table) -> float:
-    """The logarithm of an e-value: if nothing changed, it ever reaches log(1 / x) with a chance of at most x.
+    """Returns the log of an e-value. If nothing changed, it ever reaches log(1 / x) with a chance of at most x.
 
     Each break is set against the rate midway between its two, which is valid whatever the true rate on each fixture.
     """
@@ -59,7 +59,7 @@ def evidence_of_break(table: Table) -> float:
     return best + log(fmean([exp(each - best) for each in odds]))
 
 
-class CaseWatch:
+class CaseTest:
     """Reads one case's pairs in order, and follows each thing that has failed in them by itself.
 
     The case is cleared when none of those looks broken, which takes two pairs if nothing fails. A later pair can open
@@ -80,7 +80,7 @@ class CaseWatch:
         self.errors = 0
         self._false_alarm = false_alarm
         self._odds_to_clear = -log(miss * MISS_SPENT)
-        self._unblemished = Table()
+        self._never_failed = Table()
         """The table of anything that has not failed yet."""
         self._suspects: dict[Failure, Table] = {}
         """The pairs since each thing's first loss, in the order of those losses."""
@@ -94,7 +94,7 @@ class CaseWatch:
             return "unmeasured" if self.errors >= MOST_ERRORS else "open"
         if not counted or (self.must_pass and counted < TRIES_TO_PASS):
             return "open"
-        tables = (self._unblemished, *self.tables.values()) if self.pairs[0].old else ()
+        tables = (self._never_failed, *self.tables.values()) if self.pairs[0].old else ()
         return "cleared" if all(odds_of_no_break(table) >= self._odds_to_clear for table in tables) else "open"
 
     @property
@@ -136,12 +136,12 @@ class CaseWatch:
     def _compare(self, old: frozenset[Failure], new: frozenset[Failure], *, in_full: bool) -> None:
         for failure in sorted(self.tables.keys() | old | new) if in_full else (NOT_PASSED, ERRORED):
             held = failure not in old, failure not in new
-            self.tables[failure] = self.tables.get(failure, self._unblemished).add(*held)
+            self.tables[failure] = self.tables.get(failure, self._never_failed).add(*held)
             if failure in self._suspects:
                 self._suspects[failure] = self._suspects[failure].add(*held)
             elif held == (True, False):
                 self._suspects[failure] = Table()
-        self._unblemished = self._unblemished.add(True, True)
+        self._never_failed = self._never_failed.add(True, True)
         # The nth suspect gets 1 / (n² + n) of the false alarms, so the shares do not depend on the number of checks.
         for rank, (failure, table) in enumerate(self._suspects.items(), 1):
             is_losing = table.old_only > table.new_only
@@ -150,7 +150,7 @@ class CaseWatch:
 
 
 def _never_held(results: list[Result]) -> Result:
-    """A result whose failures are those that all of `results` share."""
+    """Returns a result whose failures are those that all of `results` share."""
     if not results:
         return Result()
     return Result(frozenset.intersection(*(result.failures for result in results)), statements=results[0].statements)

@@ -1,4 +1,4 @@
-"""What differs between two versions of a skill, and which cases could notice."""
+"""Finds what differs between two versions of a skill, and which cases could notice."""
 
 import os
 import re
@@ -42,7 +42,7 @@ class SkillDiff:
         return _changed(*self.trees)
 
     def to_test(self) -> Change:
-        """The changes that are this skill's to answer for. Another skill of its plugin answers for its own."""
+        """Lists the changes that are this skill's to answer for. Another skill of its plugin answers for its own."""
         old, new = self.trees
         files = [path for path in self.files if not path.startswith("plugin/skills/") and not _is_instructions(path)]
         if _instructions_beyond_catalog(self.old.skill) != _instructions_beyond_catalog(self.new.skill):
@@ -55,7 +55,7 @@ class SkillDiff:
         )
 
     def syntax_errors(self) -> Iterator[tuple[str, str]]:
-        """Each changed script that parsed and no longer does, with the reason."""
+        """Yields each changed script that parsed and no longer does, with the reason."""
         old, new = self.trees
         for path in self.to_test().scripts:
             if path in old and (problem := syntax_error(path, new[path])) and not syntax_error(path, old[path]):
@@ -146,7 +146,7 @@ def _instructions_beyond_catalog(skill: Tree) -> tuple[str, dict[str, object]]:
 
 
 def syntax_error(path: str, script: File) -> str | None:
-    """Why a Python, shell or JavaScript file does not parse. Nothing in it is run."""
+    """Says why a Python, shell or JavaScript file does not parse. Nothing in it is run."""
     suffix, first_line = PurePosixPath(path).suffix, script.content.partition(b"\n")[0]
     interpreter = re.match(rb"#!.*\b(python|bash|sh|node|zsh|ksh|fish)[\d.]*\b", first_line)
     match interpreter[1].decode() if interpreter else suffix:
@@ -173,7 +173,7 @@ def _parser_says(command: list[str], script: File) -> str | None:
 
 
 def with_name(snapshot: Snapshot, name: str) -> Tree:
-    """A snapshot's `evals/`, with its cases calling the skill by another name."""
+    """Returns a snapshot's `evals/`, with its cases calling the skill by another name."""
     old = re.escape(os.fsencode(snapshot.name))
     before = rb"""(?:(?<![\w/.-])/(?:[\w-]+:)?|skills/|skill(?:_name|_loaded)?["']?: *["']?)"""
     mention = re.compile(rb"(%b)%b(?![\w-]|\.\w)|(?<![\w-])%b(?=`? skill\b)" % (before, old, old))

@@ -1,4 +1,4 @@
-"""Which cases each skill must face, given its old version, and what they cannot notice."""
+"""Compares each skill with its old version, and chooses the cases that it must face."""
 
 import os
 from dataclasses import dataclass, field, replace
@@ -63,7 +63,7 @@ class Comparison:
             self.note("note", source.name, "Was removed.")
 
     def add_dead_link(self, link: Path) -> None:
-        """It blocks only the change that broke it, or added it broken."""
+        """Reports a link to a skill that is not there. It blocks only the change that broke it, or added it broken."""
         text = f"Does not load: {shown(link)} links to {link.readlink()}, which does not exist."
         old = self.base.counterpart(link)
         if old and old.is_symlink() and not os.path.exists(old) and old.readlink() == link.readlink():
@@ -79,7 +79,7 @@ class Comparison:
         after, renamed = self.new.snapshot(source), before.name != source.name
         if renamed:
             self.note("note", label, f"Was renamed, and is compared with {before.name}.")
-            self._share_needs(before.name, after.name)
+            self._share_settings(before.name, after.name)
         as_named = replace(before, name=after.name, evals=with_name(before, after.name)) if renamed else before
         written = SkillDiff(as_named, after)
         if altered := ", ".join(written.edited_cases + written.removed_cases):
@@ -167,8 +167,8 @@ class Comparison:
             untested(subject, objection, text, self.draft.settings.gate.accept_suite, blocks=blocks)
         )
 
-    def _share_needs(self, old_name: str, new_name: str) -> None:
-        """The settings come from the base, which knows the skill by its old name."""
+    def _share_settings(self, old_name: str, new_name: str) -> None:
+        """Gives both names the skill's settings, which come from a base that knows only the old one."""
         skills = self.draft.settings.skills
         if needs := skills.get(new_name) or skills.get(old_name):
             self.draft.settings.skills = skills | dict.fromkeys((old_name, new_name), needs)
@@ -185,14 +185,14 @@ class Comparison:
         try:
             old = self.old.snapshot(source)
         except InputError as error:
-            problem = str(error).replace(str(self.base.folder), self.base.name)
+            problem = error.message if error.file else error
             self.note("note", label, f"Is treated as new, since the old version cannot be read: {problem}")
             return None
         origin = f"{self.base.name}:{new.origin}" if self.base.repository else shown(source.folder)
         return replace(old, origin=origin)
 
     def _is_untouched_and_unreadable(self, source: Source, old_source: Source) -> bool:
-        """An old fault in one skill must not block every change to the others."""
+        """Spots a skill that was broken before the change, which must not block every change to the others."""
         try:
             self.new.snapshot(source)
         except InputError:

@@ -1,4 +1,4 @@
-"""Whether the new skill uses more tokens or dollars than the old one."""
+"""Measures whether the new skill uses more tokens or dollars than the old one."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class Spending:
 
     @classmethod
     def of(cls, measure: Measure, cases: Iterable[Sequence[Pair]]) -> "Spending | None":
-        """None where the host reports no tokens, or the model is free or has no known price."""
+        """Collects the amounts. None where the host reports no tokens, or the model is free or has no price."""
         amounts = [
             [(getattr(pair.old, measure), getattr(pair.new, measure)) for pair in pairs if pair.old and pair.measured]
             for pairs in cases

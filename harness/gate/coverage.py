@@ -1,4 +1,4 @@
-"""Which changes the trials really tested, and the objections that an author can accept."""
+"""Works out which changes the trials really tested, and words the objections that an author can accept."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
@@ -16,20 +16,20 @@ _ANY_DESCRIPTION = "plugin/#description"
 
 
 def objection_to(subject: str, objection: str, text: str, accepted: bool, status: Status = "inconclusive") -> Finding:
-    """A finding that blocks the change until the author accepts it."""
+    """Makes a finding that blocks the change until the author accepts it."""
     advice = "This was accepted with --accept-suite." if accepted else "If that is meant, add --accept-suite."
     return Finding(status="note" if accepted else status, subject=subject, text=f"{text} {advice}", objection=objection)
 
 
 def untested(subject: str, objection: str, text: str, accepted: bool, *, blocks: bool) -> Finding:
-    """A finding that something was not tested. The headline says so, whether or not it blocks."""
+    """Makes a finding that something was not tested. The headline says so, whether or not it blocks."""
     if blocks:
         return objection_to(subject, objection, text, accepted).model_copy(update={"untested": True})
     return Finding(status="note", subject=subject, text=text, objection=objection, untested=True)
 
 
 def shown_file(path: str) -> str:
-    """A path from `Record.files_used`, as its author knows it."""
+    """Shows a path from `Record.files_used`, as its author knows it."""
     part, _, rest = path.partition("/")
     return shown(Path("/", rest)) if part == "tools" else rest or part
 
@@ -96,7 +96,7 @@ def _why_untested(change: Change, path: str, ways: set[str]) -> str | None:
 
 
 def _place(label: str, change: Change, path: str) -> str:
-    """A name for the file that is the same from every suite that can reach it."""
+    """Names a file in a way that is the same from every suite that can reach it."""
     part, _, rest = path.partition("/")
     if part == "skill":
         path = f"{change.plugin}/plugin/skills/{change.name}/{rest}" if change.plugin else f"{label}/{path}"

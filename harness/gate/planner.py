@@ -25,6 +25,8 @@ Sides = dict[str, Cell]
 
 
 class GatePlanner:
+    """The planner of `gate`."""
+
     def __init__(self, store: Store, run: Run) -> None:
         self._store, self._plan = store, run.plan
         self._cells = units_of(run.plan)
@@ -55,7 +57,7 @@ class GatePlanner:
 
     def _queue(self, fixture: Fixture) -> None:
         cells = list(self._cells[fixture.unit][fixture.case].values())
-        # The sides take turns to go first, so that neither always meets the warm cache or the rate limit.
+        # The sides alternate in going first, so that neither always meets the warm cache or the rate limit.
         for cell in cells[:: -1 if fixture.number % 2 else 1]:
             self._waiting.append(PlannedTrial(cell=cell, number=fixture.number + 1, seed=self._plan.seed))
             self._fixture_of[cell.index, fixture.number + 1] = fixture
@@ -119,7 +121,7 @@ def _group(cell: Cell, change: Change) -> str:
 
 
 def estimate_trials(plan: Plan) -> tuple[int, int]:
-    """The trials that a harmless change takes where nine in ten pass, and the most that any change can take."""
+    """Estimates the trials that a harmless change takes where nine in ten pass, and the most that any can take."""
     units, settings = list(units_of(plan)), plan.settings.gate
     alone = settings.model_copy(update={"false_alarm": settings.false_alarm / max(1, len(units))})
     shapes = [(len(unit.cases), unit.paired, unit.new_cases, unit.new_skill) for unit in units]

@@ -1,4 +1,4 @@
-"""From a gate's options to its plan: the base, its settings, and the skills to compare."""
+"""Turns a gate's options into its plan: the base, its settings, and the skills to compare."""
 
 from pathlib import Path
 
@@ -30,7 +30,7 @@ def draft_gate(targets: list[str], options: Options) -> Draft:
 
 
 def _empty_draft(settings: Settings, options: Options) -> Draft:
-    """In a gate, --trials stands for --max-pairs, and the threshold for the floor."""
+    """Starts a gate's draft, in which --trials stands for --max-pairs, and the threshold for the floor."""
     implied = {
         "max_pairs": options.get("max_pairs") or options.get("trials") or settings.gate.max_pairs,
         "floor": settings.gate.floor or settings.threshold or None,
@@ -91,7 +91,7 @@ def _draft_against(base: Base, folders: list[Path], draft: Draft) -> Draft:
 
 
 def _enclosing_plugins(sources: list[Source]) -> list[Source]:
-    """A plugin's own cases cover its skills, also where only a skill is named."""
+    """Finds the plugins whose own cases cover these skills, also where only a skill is named."""
     plugins = dict.fromkeys(source.plugin for source in sources if source.plugin and evals_folder(source.plugin.root))
     folders = {source.folder for source in sources}
     return [
@@ -100,7 +100,7 @@ def _enclosing_plugins(sources: list[Source]) -> list[Source]:
 
 
 def _ignored(base: Base, targets: list[Path]) -> frozenset[Path]:
-    """What git ignores is in no revision, so it is no change."""
+    """Lists what git ignores, which is in no revision and so is no change."""
     if not base.repository:
         return frozenset()
     for target in targets:

@@ -1,4 +1,4 @@
-"""What the gate's tests see of a trial: only what went wrong in it.
+"""Reduces a trial to what the gate's tests look at: only what went wrong in it.
 
 A check that always holds is never among the failures, so adding one cannot move any test.
 """

@@ -1,4 +1,4 @@
-"""The gate's decisions, as a state machine that hands out fixtures and takes their results. It does no I/O."""
+"""Makes the gate's decisions, as a state machine that hands out fixtures and takes their results. It does no I/O."""
 
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from ..settings import GateSettings
 from ..stats.sequential import Margin
-from .cases import MOST_ERRORS, CaseWatch
+from .cases import MOST_ERRORS, CaseTest
 from .cost import MEASURES, Spending
 from .results import Kind, Pair
 
@@ -92,14 +92,14 @@ class UnitTest:
         self.unit = unit
         self.conclusion: Conclusion | None = None
         self.fallen: Question | None = None
-        self.culprit: CaseWatch | None = None
+        self.culprit: CaseTest | None = None
         """The case that broke, or that could not be measured."""
         self.drawn: list[Pair] = []
         """The pairs behind the pooled questions."""
         self.started = 0
         case_alarm = false_alarm * FALSE_ALARM_SHARES["cases"] / len(unit.cases)
         self.cases = {
-            name: CaseWatch(
+            name: CaseTest(
                 name, case_alarm, settings.miss, must_pass=unit.new_cases and name not in unit.known_failures
             )
             for name in unit.cases
@@ -108,7 +108,7 @@ class UnitTest:
         self.margins = _margins(unit, settings, false_alarm, rivals) if self._pool else {}
         self._settings = settings
         self._random = Random(f"{seed}/{unit.skill}/{unit.setting}")
-        self._draws: deque[CaseWatch] = deque()
+        self._draws: deque[CaseTest] = deque()
         self._drawing = bool(self.margins)
         self._errors = self._errors_in_a_row = self._hidden_losses = self._losses = 0
 
@@ -129,15 +129,15 @@ class UnitTest:
         return {measure: found for measure in MEASURES if (found := Spending.of(measure, cases))}
 
     def pairs_expected(self) -> int:
-        """About how many more pairs would settle it."""
+        """Estimates how many more pairs would settle it."""
         pooled = max((margin.pairs_expected() for margin in self._open_margins()), default=1)
         single = sum(2 * case.pairs_wanted for case in self.cases.values())
         return max(ceil(pooled) if isfinite(pooled) else self.unit.max_pairs(self._settings), single)
 
-    def _next_case(self) -> CaseWatch | None:
+    def _next_case(self) -> CaseTest | None:
         if self._drawing:
             horizon = min((margin.horizon() for margin in self._open_margins()), default=1)
-            ahead = Counter[CaseWatch]()
+            ahead = Counter[CaseTest]()
             for case in self._upcoming(max(horizon, len(self.drawn) // SPARE_SHARE)):
                 ahead[case] += 1
                 if case.started < len(case.pairs) + ahead[case]:
@@ -148,7 +148,7 @@ class UnitTest:
         return next((case for case in self.cases.values() if case.started < len(case.pairs) + case.pairs_wanted), None)
 
     def _upcoming(self, count: int) -> islice:
-        """The next draws. They are made with replacement, which makes the pairs independent and alike."""
+        """Returns the next draws. They are made with replacement, which makes the pairs independent and alike."""
         while len(self._draws) < count:
             self._draws.append(self._random.choice(self._pool))
         return islice(self._draws, count)
@@ -197,7 +197,7 @@ class UnitTest:
             self.conclusion = "errors"
 
     def _read_cases(self) -> bool:
-        by_state: dict[str, CaseWatch] = {}
+        by_state: dict[str, CaseTest] = {}
         for case in self.cases.values():
             while (state := case.state) == "open" and case.read_next():
                 pass
@@ -238,8 +238,9 @@ def _margins(unit: Unit, settings: GateSettings, false_alarm: float, rivals: int
 
 
 class Gate:
-    """Start fixtures while `next_fixture` gives them, and ask again after each `record`.
+    """Runs the tests of all units side by side.
 
+    Start fixtures while `next_fixture` gives them, and ask again after each `record`.
     It is over when `next_fixture` gives None and nothing is under way, or as soon as `decided`. To stop earlier, at a
     cap on trials or dollars, just stop asking: what `tests` have concluded is valid at any moment.
     """
@@ -258,7 +259,7 @@ class Gate:
         return not self._open
 
     def next_fixture(self) -> Fixture | None:
-        """The next to start, from each unit in turn. None while those under way could be enough."""
+        """Returns the next to start, rotating through the units. None while those under way could be enough."""
         for _ in range(len(self._open)):
             self._open.rotate(-1)
             if fixture := self._open[-1].next_fixture():
@@ -275,7 +276,7 @@ class Gate:
             self._excuse(fixture.unit.skill, passed.name)
 
     def _excuse(self, skill: str, case: str) -> None:
-        """A new case that has passed on one model need not be tried again and again on the others."""
+        """Stops trying a new case on the other models, once it has passed on one."""
         for unit, test in self.tests.items():
             if unit.skill == skill and case in test.cases:
                 test.cases[case].must_pass = False

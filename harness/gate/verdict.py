@@ -1,4 +1,4 @@
-"""What a gate's tests concluded, in plain words."""
+"""Words what a gate's tests concluded."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +11,7 @@ from ..run import WORST_FIRST, Finding, Plan, Verdict, worst_status
 from ..settings import GateSettings
 from ..stats.sequential import Margin
 from ..wording import counted, dollars, listed, percent, tokens
-from .cases import TRIES_TO_PASS, CaseWatch
+from .cases import TRIES_TO_PASS, CaseTest
 from .coverage import Coverage, objection_to, shown_file, untested
 from .results import ERRORED, NOT_PASSED, Failure, Kind, Pair, Result
 from .units import COUNTED_KINDS, DEFAULT_FLOOR, Gate, UnitTest, is_regression
@@ -103,7 +103,7 @@ class Report:
     accepted: bool = False
 
     def of_skills(self, tests: list[UnitTest]) -> Iterator[Finding]:
-        """What is asked of a skill on its best model, so that a weak model beside a good one blocks nothing."""
+        """Judges each skill on its best model, so that a weak model beside a good one blocks nothing."""
         by_skill: dict[str, list[UnitTest]] = defaultdict(list)
         for test in tests:
             by_skill[test.unit.skill].append(test)
@@ -160,7 +160,7 @@ class Report:
             yield untested(skill, "it never loaded", text, self.accepted, blocks=True)
 
     def _never_ran(self, skill: str, tests: list[UnitTest]) -> Iterator[Finding]:
-        """A new skill has no old script to be compared with, and a model may pass every trial without its own."""
+        """Objects to a new skill's script that always fails, since a model may pass every trial without it."""
         trials = [self._trial(pair.new) for test in tests if test.unit.new_skill for pair in _pairs(test)]
         worked = {path for trial in trials for path in trial.scripts_run if path not in trial.scripts_failed}
         for path, count in Counter(path for trial in trials for path in trial.scripts_failed).items():
@@ -300,11 +300,11 @@ def _pairs(test: UnitTest) -> list[Pair]:
     return [pair for case in test.cases.values() for pair in case.pairs]
 
 
-def _has_lost(case: CaseWatch) -> bool:
+def _has_lost(case: CaseTest) -> bool:
     return case.tables[NOT_PASSED].old_only > 0 or any(t.old_only > t.new_only + 1 for t in case.tables.values())
 
 
-def _with_lacking(case: CaseWatch) -> str:
+def _with_lacking(case: CaseTest) -> str:
     """Names a case, with the first check that it never met."""
     checks = sorted(failure for failure in case.never_held.failures if failure.kind in COUNTED_KINDS["checks"])
     return f"{case.name} (“{checks[0].name}” never held)" if checks else case.name
@@ -366,7 +366,7 @@ def _growth(failure: Failure, pairs: list[Pair]) -> str:
 
 
 def _ruled_out(test: UnitTest, settings: GateSettings) -> float | None:
-    """The smallest drop that an undecided test has ruled out, if any."""
+    """Returns the smallest drop that an undecided test has ruled out, if any."""
 
     def rules_out(drop: float) -> bool:
         margin = Margin(settings.false_alarm, settings.miss, drop)

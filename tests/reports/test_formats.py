@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
-from skilltrial.cli.report import report
-from skilltrial.cli.show import show
+from skilltrial.cli.stored import report, show
 from skilltrial.errors import InputError
 from skilltrial.harness.wording import visible
 from skilltrial.reports import Format

@@ -2,7 +2,7 @@ import subprocess
 import sys
 
 import pytest
-from skilltrial.cli.show import show
+from skilltrial.cli.stored import show
 from skilltrial.harness.record import PlannedTrial, Record
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 from skilltrial.agent.skills.lint import lint_skill
-from skilltrial.cli.lint import lint
+from skilltrial.cli.authoring import lint
 from skilltrial.errors import InputError
 
 SCRIPT = "#!/bin/sh\necho ok\n"

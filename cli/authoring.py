@@ -1,11 +1,32 @@
-"""skilltrial lint"""
+"""The commands that help to write a skill's suite: `init` and `lint`."""
 
 import os
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 from skilltrial.errors import InputError
+
+
+def init(skill: Path, /) -> int:
+    """Write a first suite for a skill. Nothing is ever overwritten.
+
+    Parameters
+    ----------
+    skill
+        The skill's folder. An empty or new folder gets a small example skill as well.
+    """
+    from ..harness.starter import start
+
+    folder, written = start(skill)
+    for path in written:
+        print(f"Wrote {folder / path}")
+    print(
+        f"Edit the suite as its comments say, then: skilltrial run {quote(str(folder))} --direct --model PROVIDER/NAME"
+    )
+    return 0
+
 
 if TYPE_CHECKING:
     from ..agent.skills.lint import SkillReport
