@@ -209,7 +209,7 @@ def _serve(targets: tuple[str, ...], written: dict[str, Any], cron: str, port: i
         check_cron(cron)
         where = f" UI: http://127.0.0.1:{port} (password in {server.password_file})." * is_own
         print(f"Serving nights at {cron} (UTC) until interrupted.{where}", file=sys.stderr)
-        with job:
+        with job, suppress(SystemExit):  # how Prefect answers SIGTERM, which is no failed night
             serve_nights(job, cron)
     return 0
 

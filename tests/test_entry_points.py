@@ -188,16 +188,16 @@ def test_a_program_becomes_a_host_with_public_names_alone(install, cli, apple, t
 
 
 def test_a_dask_worker_uses_its_own_extensions(install, apple, tmp_path):
-    """The station is what a worker is sent, and here it is opened in a process of its own."""
-    from skilltrial.flows.dask import _Station
+    """This is what a worker is sent, and here it is opened in a process of its own."""
+    from skilltrial.flows.cluster import _WorkerRunner
 
     install("checks", "mine", CHECK + "return Observation(True)")
     (apple / "evals/trials.yaml").write_text("cases: [{name: a, prompt: /apple, expect: [mine: x]}]")
     draft = draft_matrix(["skills"], {})
-    sent = _Station(draft.plan(), draft.snapshots, ()), PlannedTrial(cell=draft.cells[0], number=1, seed=1)
+    sent = _WorkerRunner(draft.plan(), draft.snapshots, ()), PlannedTrial(cell=draft.cells[0], number=1, seed=1)
     worker = (
-        "import asyncio, pickle, sys; station, trial = pickle.load(sys.stdin.buffer); station.setup(None); "
-        "print(station.run([trial])[0].model_dump_json()); asyncio.run(station.teardown(None))"
+        "import asyncio, pickle, sys; runner, trial = pickle.load(sys.stdin.buffer); runner.setup(None); "
+        "print(runner.run([trial])[0].model_dump_json()); asyncio.run(runner.teardown(None))"
     )
 
     def work(**variables):
