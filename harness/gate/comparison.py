@@ -62,6 +62,11 @@ class Comparison:
         else:
             self.note("note", source.name, "Was removed.")
 
+    def remove_submodule(self, folder: Path) -> None:
+        """Reports a submodule that is gone, whose old files cannot be read."""
+        text = "This submodule was removed. Any skills and cases in it went with it."
+        self._untested(shown(folder), "a removed submodule", text)
+
     def add_dead_link(self, link: Path) -> None:
         """Reports a link to a skill that is not there. It blocks only the change that broke it, or added it broken."""
         text = f"Does not load: {shown(link)} links to {link.readlink()}, which does not exist."

@@ -76,7 +76,11 @@ def _draft_against(base: Base, folders: list[Path], draft: Draft) -> Draft:
     sources = [source for source in found.values() if outside.isdisjoint((source.folder, *source.folder.parents))]
     sources += _enclosing_plugins(sources)
     pairing = pair_sources(base, folders, sources)
-    if not sources and not pairing.removed:
+    gone = git.removed_submodules(base.repository, base.commit) if base.repository and base.commit else []
+    submodules = [folder for folder in gone if any(folder.is_relative_to(target.resolve()) for target in folders)]
+    for folder in submodules:
+        comparison.remove_submodule(folder)
+    if not sources and not pairing.removed and not submodules:
         named = ", ".join(map(shown, folders))
         raise InputError(f"{named}: holds no SKILL.md. Name a skill's folder, or a folder of skills.")
     for source, label in labels_of(sources).items():

@@ -62,6 +62,12 @@ def differs(root: Path, commit: str, folder: Path) -> bool:
     return changed and lists("ls-tree", commit)
 
 
+def removed_submodules(root: Path, commit: str) -> list[Path]:
+    """Lists the submodules that a commit has and the work tree lacks."""
+    fields = _run_git(root, "diff-index", "-z", "--raw", "--diff-filter=D", commit).split("\0")
+    return [root / name for entry, name in zip(fields[::2], fields[1::2], strict=False) if entry.startswith(":160000")]
+
+
 def ignored_paths(root: Path) -> frozenset[Path]:
     listing = _run_git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return frozenset(root / name for name in listing.split("\0") if name)

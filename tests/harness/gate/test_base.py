@@ -99,3 +99,9 @@ def test_a_plugins_declaration_that_is_not_followed_is_named(gate):
     Path(".claude-plugin").mkdir()
     Path(".claude-plugin/marketplace.json").write_text("{")
     assert "marketplace.json: is not JSON" in gate().out
+
+
+def test_a_submodule_that_is_deleted_is_named(gate, submodule, git):
+    git("rm", "--force", "vendor")
+    assert "Not tested: vendor (a removed submodule)" in gate().json["headline"]
+    assert gate("--require-suite").code == 4
