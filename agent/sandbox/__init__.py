@@ -2,7 +2,7 @@
 
 from .command import Completed
 from .policy import Policy, find_program
-from .sandbox import Sandbox, open_sandbox, process_restored, require_confinement
+from .sandbox import Sandbox, open_sandbox, process_restored, require_confinement, sandbox_kind
 from .workspaces import INTERPRETER
 
 __all__ = [
@@ -14,4 +14,5 @@ __all__ = [
     "open_sandbox",
     "process_restored",
     "require_confinement",
+    "sandbox_kind",
 ]

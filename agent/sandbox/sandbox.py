@@ -13,6 +13,7 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextma
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
+from typing import Literal
 from weakref import WeakValueDictionary
 
 from skilltrial.errors import InputError
@@ -75,6 +76,8 @@ class Sandbox:
         }
         self.failed_programs: set[tuple[str, ...]] = set()
         """The first arguments of the programs that exited with an error. Only the sandbox on Linux sees them."""
+        self.waited = 0.0
+        """Seconds that commands have spent waiting for a port that another trial held."""
         self._writable = (str(folder), str(project)) if project else (str(folder),)
         self._launcher = _launcher_for(policy)
         self._on_close = on_close
@@ -218,6 +221,13 @@ def require_confinement(policy: Policy) -> None:
             f"Commands cannot be confined on this machine: {reason}. "
             "Pass --no-sandbox to let the model and the skill run with your own access to files and the network."
         )
+
+
+def sandbox_kind(policy: Policy) -> Literal["namespaces", "landlock", "macos", "none"]:
+    """Names what confines this policy's commands on this machine."""
+    if not _must_confine(policy):
+        return "none"
+    return "landlock" if sys.platform == "linux" else "macos"
 
 
 def _launcher_for(policy: Policy) -> Launcher:
