@@ -1,19 +1,14 @@
 """Does a stored trial again without its model: the same data and tool calls, and today's skill."""
 
-import re
 import tempfile
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skilltrial.errors import InputError, MeasurementError
 
-from ..agent.hosts.interface import Task
-from ..agent.providers.conversation import Model
 from ..agent.providers.registry import open_model
 from ..agent.providers.settings import ModelSettings
-from ..agent.sandbox import Policy, Sandbox, require_confinement
-from ..agent.tools.workspace import WORKSPACE_TOOLS
-from ..agent.trace import ToolUse, Trace
+from ..agent.sandbox import Policy, require_confinement
 from .record import Record
 from .redaction import Redactor
 from .run import Plan
@@ -22,50 +17,8 @@ from .settings import Settings
 from .skills.snapshot import Snapshot, SnapshotReader
 from .skills.targets import EXAMPLES, source_at
 from .store import Store
+from .trial.rerun import Rerun
 from .trial.run import run_trial
-
-# The trial may have run on another machine, whose temporary folder is unknown here.
-_OLD_WORKSPACE = re.compile(
-    rf"(?:{re.escape(str(Path(tempfile.gettempdir()).resolve()))}|(?<![\w.+@~-])(?:/[\w.+@~-]+){{0,32}})"
-    r"/skilltrial-work-[0-9a-f]{8}/\d+"
-)
-
-
-@dataclass
-class Rerun:
-    """Stands in for the host. The model's words stay as they were, and each tool gives a new result."""
-
-    recorded: Trace
-    workspace: Path
-    started: bool = False
-    ran: set[int] = field(default_factory=set)
-    """The places in the trace of the calls that were made again."""
-
-    @property
-    def relayed(self) -> bool:
-        """Whether the recorded answer was just the last tool's output."""
-        uses, answer = self.recorded.tool_uses, self.recorded.answer.strip()
-        return bool(uses and answer) and _can_rerun(uses[-1]) and uses[-1].output.strip() == answer
-
-    def moved(self, text: str) -> str:
-        return _OLD_WORKSPACE.sub(lambda _: str(self.workspace), text) if "/skilltrial-work-" in text else text
-
-    async def __call__(self, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
-        self.started = True
-        for name, value in self.recorded.model_copy(deep=True):
-            setattr(trace, name, value)
-        for place, use in enumerate(trace.steps):
-            if isinstance(use, ToolUse) and _can_rerun(use):
-                use.arguments = {key: self.moved(v) if isinstance(v, str) else v for key, v in use.arguments.items()}
-                output = await WORKSPACE_TOOLS[use.name](use.arguments, sandbox, task.timeout)
-                output.record_in(use)
-                self.ran.add(place)
-        if self.relayed:
-            trace.answer = trace.tool_uses[-1].output.strip()
-
-
-def _can_rerun(use: ToolUse) -> bool:
-    return use.name in WORKSPACE_TOOLS and use.rejected != "disallowed"
 
 
 @dataclass(frozen=True)
