@@ -65,7 +65,7 @@ bench: $(READY) .tools/promptfoo .tools/inspect
 # The example needs two turns. Small models repeat a failed command, which would fill the default twenty.
 .tools/checksum: $(shell find fixtures/examples/checksum -type f)
 	rm -rf $@ && mkdir -p .tools && cp -R fixtures/examples/checksum $@
-	printf '    max_turns: 4\n    timeout: 3600\n' >> $@/apple/evals/trials.yaml
+	printf '    max_turns: 4\n' >> $@/apple/evals/trials.yaml
 
 demo-local: .venv/.local .tools/checksum
 	$(BIN)/skilltrial run .tools/checksum --config benchmarks/local_models.yaml \

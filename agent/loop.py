@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from .clock import Stopwatch
 from .providers.conversation import Conversation, Model, Reply, ToolCall, ToolResult, UserText
 from .sandbox import Sandbox
 from .skills.activation import skills_read
@@ -35,9 +36,13 @@ class Loop:
     skills: list[Skill]
     max_turns: int
     timeout: float
+    """Seconds for all tool calls together. Waiting for the model is not counted."""
     stop_on_skill: bool
     disallowed_tools: tuple[str, ...] = ()
     """Rules such as `Write` or `Bash(rm *)`, from the skills that are in force."""
+
+    def __post_init__(self) -> None:
+        self._stopwatch = Stopwatch(self.sandbox.clock)
 
     def begin(self, system: str, tools: Mapping[str, Tool]) -> Conversation:
         """Starts a conversation with this system prompt and these tools."""
@@ -65,13 +70,15 @@ class Loop:
         use = ToolUse(name=name, arguments=arguments)
         self.trace.steps.append(use)
         before, started = self.trace.seconds, time.monotonic()
-        output = await work(self.timeout - before)
+        with self._stopwatch.running():
+            output = await work(self.timeout - self._stopwatch.seconds)
         if self.trace.seconds == before:  # otherwise a skill's own steps have already counted their time
             self.trace.seconds += time.monotonic() - started
         output.record_in(use)
         for skill in skills_read(use, self.skills):
             self.note(SkillLoad(name=skill.name, via="read"))
-        self._check_time()
+        if self._stopwatch.seconds >= self.timeout:
+            raise Ended("timeout")
         return output
 
     def note(self, load: SkillLoad) -> None:
@@ -84,7 +91,8 @@ class Loop:
         trace = self.trace
         if trace.turns >= self.max_turns:
             raise Ended("turn-limit")
-        reply = await self.model.reply(conversation)
+        with self._stopwatch.paused():  # a forked skill asks from inside a tool call
+            reply = await self.model.reply(conversation)
         conversation.items.append(reply)
         reply.count_in(trace)
         trace.seconds += reply.seconds
@@ -92,7 +100,6 @@ class Loop:
             trace.steps.append(Message(role="assistant", text=reply.text))
         if reply.stop != "complete":
             raise Ended(reply.stop, reply.text)
-        self._check_time()
         return reply
 
     async def _call(self, call: ToolCall, tools: Mapping[str, Tool]) -> ToolOutput:
@@ -107,10 +114,6 @@ class Loop:
             return await tools[call.name](call.arguments, self.sandbox, seconds_left)
 
         return await self.use(call.name, call.arguments, work)
-
-    def _check_time(self) -> None:
-        if self.trace.seconds >= self.timeout:
-            raise Ended("timeout")
 
 
 _TOO_MANY_CALLS = ToolOutput(f"Error: not run, as a turn may make at most {MAX_CALLS_A_TURN} calls.", failed=True)

@@ -32,7 +32,7 @@ def agent(
     max_turns
         The most replies that the model may make.
     timeout
-        The most seconds that the model and its commands may take.
+        The most seconds that the agent's commands may take together.
     sandbox
         With --no-sandbox, the model's commands can do whatever you can.
     """

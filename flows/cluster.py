@@ -21,6 +21,7 @@ from pydantic import TypeAdapter
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
+from ..agent.providers.registry import split_model_name
 from ..agent.sandbox import Policy, require_confinement
 from ..harness.record import PlannedTrial, Record
 from ..harness.run import Plan
@@ -147,8 +148,10 @@ async def open_cluster(
         threads = sum((await _reply(client.nthreads())).values())
         batcher = _Batcher(client, plugin_name, ceil(settings.concurrency / threads))
         # A trial has one request open at a time, so limiting trials here limits requests over the whole cluster.
-        models = settings.models_and_judge
-        limits = {name: asyncio.Semaphore(model.concurrency or settings.concurrency) for name, model in models.items()}
+        limits = {
+            name: asyncio.Semaphore(model.concurrency or split_model_name(name)[0].concurrency or settings.concurrency)
+            for name, model in settings.models_and_judge.items()
+        }
 
         async def run(trial: PlannedTrial) -> Record:
             names = {trial.cell.axes["model"]}

@@ -1,6 +1,5 @@
 """Runs an agent program as a host: in the sandbox, behind the proxy, and within the time limit."""
 
-import asyncio
 import json
 import math
 import re
@@ -20,6 +19,7 @@ import skilltrial.errors
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
+from ..clock import Stopwatch, time_limit
 from ..providers.conversation import Model
 from ..providers.registry import split_model_name
 from ..providers.remote import RemoteModel
@@ -30,7 +30,7 @@ from ..skills.discovery import Location, discover
 from ..surrogates import without_half_pairs
 from ..trace import Message, SkillLoad, ToolUse, Trace
 from .interface import Adapter, Task
-from .proxy.meter import Clock, Meter
+from .proxy.meter import Meter
 from .proxy.server import ProxyEndpoint, serve
 
 Event = dict[str, Any]
@@ -160,19 +160,19 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
         await _link_skills(program)
     policy = sandbox.policy
     ran: Completed | None = None
-    timeout = asyncio.timeout(None)
-    clock = Clock(timeout, task.timeout)
-    meter = Meter(model, trace, clock, task.max_turns, partial(_admit, program))
+    stopwatch = Stopwatch(sandbox.clock)
+    meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program))
     try:
         async with serve(meter) as proxy:
             readable, ports = (*policy.readable, *executable.files), (*policy.ports, proxy.port)
             sandbox.policy = replace(policy, readable=readable, ports=ports, process_info=True)
             with suppress(TimeoutError):
-                async with timeout:
-                    with clock.running():
+                async with time_limit(partial(meter.seconds_left, task.timeout)):
+                    with stopwatch.running():
                         ran = await _converse(program, executable, proxy, model.endpoint.model, meter)
     finally:
-        sandbox.policy, trace.seconds = policy, clock.seconds
+        sandbox.policy = policy
+        trace.seconds += stopwatch.seconds
     _conclude(program, meter, ran)
 
 

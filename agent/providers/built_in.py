@@ -15,7 +15,7 @@ ANTHROPIC = Provider(
     images=True,
 )
 OPENROUTER = Provider("openrouter", "https://openrouter.ai/api/v1", needs_key=True, images=True)
-OLLAMA = Provider("ollama", "http://localhost:11434", path="/v1", output_limit="max_tokens")
+OLLAMA = Provider("ollama", "http://localhost:11434", path="/v1", output_limit="max_tokens", concurrency=1)
 COMPAT = Provider("compat")
 LOCAL = Provider("local", lacks=("messages", "responses"), built_in=True)
 SCRIPTED = Provider("scripted", built_in=True, images=True)

@@ -37,6 +37,8 @@ class Provider:
     """The only spelling of the output limit that it obeys, where the API has several."""
     built_in: bool = False
     """skilltrial runs the server, so it is free and has no variables."""
+    concurrency: int | None = None
+    """The most requests at once, unless a model's settings give a number."""
 
 
 @dataclass(frozen=True)

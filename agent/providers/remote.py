@@ -1,6 +1,5 @@
 """The HTTP client for a model: writes each request, sends it within limits of time and size, and reads the reply."""
 
-import asyncio
 import functools
 import json
 import ssl
@@ -15,6 +14,7 @@ from pydantic_core import from_json
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import MeasurementError
 
+from ..clock import awake_seconds, time_limit
 from ..surrogates import without_half_pairs
 from .apis import api_format
 from .apis.common import ContextFull, IncompleteReply
@@ -182,10 +182,10 @@ class _Connections:
         headers = httpx.Headers({**_HEADERS, **extra_headers, **endpoint.headers}, encoding="utf-8")
         request = httpx.Request(method, url, headers=headers, content=body, extensions=_TIMEOUTS)
         transport = self._idle.pop() if self._idle else _new_transport(endpoint)
-        started = time.monotonic()
+        started, deadline = time.monotonic(), awake_seconds() + endpoint.settings.request_timeout
         try:
             # httpx's own read timeout starts again with each byte, so a dripping server would never meet it.
-            async with asyncio.timeout(endpoint.settings.request_timeout):
+            async with time_limit(lambda: deadline - awake_seconds()):
                 response = await transport.handle_async_request(request)
                 text = await self._receive(response, largest)
             return HttpReply(response.status_code, response.headers, text, time.monotonic() - started)

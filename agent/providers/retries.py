@@ -46,7 +46,7 @@ class Retries:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._deadline = endpoint.settings.retry_deadline
-        self._concurrency = ConcurrencyLimit(endpoint.settings.concurrency)
+        self._concurrency = ConcurrencyLimit(endpoint.settings.concurrency or endpoint.provider.concurrency)
         self._reached = False
         self._failing_since: float | None = None
         self._stopped: MeasurementError | None = None

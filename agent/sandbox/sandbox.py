@@ -8,7 +8,7 @@ import resource
 import shutil
 import sys
 import threading
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -18,6 +18,7 @@ from weakref import WeakValueDictionary
 
 from skilltrial.errors import InputError
 
+from ..clock import awake_seconds, time_limit
 from . import files
 from .command import Command, Completed, Job, Launcher, LineWatcher, Output
 from .linux.landlock import descriptors_closed
@@ -110,7 +111,7 @@ class Sandbox:
             message, code = f"{error.filename}: {error.strerror}\n", 127 if error.errno == errno.ENOENT else 126
             return Completed(message, "", code) if merge_errors else Completed("", message, code)
         with translate_machine_errors():
-            code, timed_out = await _wait_for(job, stop, timeout)
+            code, timed_out = await _wait_for(job, stop, timeout, self.clock)
         texts = output.finish(), "" if merge_errors else errors.finish()
         if output.failure:
             raise output.failure
@@ -119,6 +120,10 @@ class Sandbox:
             require_usable(self._writable[0])
         truncated = output.truncated or errors.truncated
         return Completed(*texts, code if code >= 0 else 128 - code, timed_out, truncated, exceeded)
+
+    def clock(self) -> float:
+        """Reads the clock that time limits use. It leaves out a suspended harness, and waiting for a port."""
+        return awake_seconds() - self.waited
 
     def read(self, path: str | Path, limit: int) -> bytes:
         """Returns the first `limit` bytes of a regular file. Raises OSError."""
@@ -253,13 +258,14 @@ def _unsupported_reason() -> str | None:
     return None if os.path.exists(SANDBOX_EXEC) else "it is neither Linux nor a macOS with sandbox-exec"
 
 
-async def _wait_for(job: Job, stop: asyncio.Event, timeout: float) -> tuple[int, bool]:
+async def _wait_for(job: Job, stop: asyncio.Event, timeout: float, clock: Callable[[], float]) -> tuple[int, bool]:
     """Waits for a job, and returns its exit code and whether time ran out."""
+    deadline = clock() + timeout
     exited = asyncio.ensure_future(job.wait())
     exited.add_done_callback(lambda _: stop.set())
     try:
         with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
+            async with time_limit(lambda: deadline - clock()):
                 await stop.wait()
         timed_out = not stop.is_set()
     finally:

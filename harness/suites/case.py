@@ -55,7 +55,7 @@ class Case(FixtureSpec):
     """Text to add to the end of the system message."""
     max_turns: int = Field(20, ge=1, le=1000)
     timeout: float = Field(300.0, gt=0, le=86_400)
-    """Seconds of work. Waiting for a provider's retry is not counted."""
+    """Seconds for the agent's own commands. Waiting for the model is not counted."""
     known_failure: bool = False
     """Marks a hard case: never passing is no fault in a run, a gate or a night."""
     without_mcp: bool = False

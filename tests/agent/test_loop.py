@@ -2,6 +2,7 @@ import asyncio
 
 import pytest
 from skilltrial.agent.providers.conversation import Reply, ToolCall
+from skilltrial.agent.sandbox import Sandbox
 from skilltrial.agent.trace import SkillLoad, Usage
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
@@ -153,7 +154,6 @@ async def test_a_models_mistakes_go_back_to_it(agent):
     ("move", "ending", "turns"),
     [
         (("Skill", {"name": "f"}), "turn-limit", 4),
-        (Reply("Too late.", seconds=1), "timeout", 1),
         (("Bash", {"command": "sleep 30"}), "timeout", 1),
         (Reply("No.", stop="refused"), "refused", 1),
         (Reply("Cut", (ToolCall("1", *LIST),), stop="output-limit"), "output-limit", 1),
@@ -177,6 +177,19 @@ async def test_waiting_for_a_retry_is_not_counted(agent):
 
     trace = await agent.run("Go", slow_reply, timeout=0.05)
     assert (trace.ending, trace.seconds) == ("answered", 0.01)
+
+
+async def test_waiting_for_the_model_is_not_counted_even_in_a_forked_skill(agent, monkeypatch):
+    now = [0]
+    monkeypatch.setattr(Sandbox, "clock", lambda _: now[0])
+
+    async def slow_reply(conversation):
+        now[0] += 100
+        return Reply("Done.", seconds=100)
+
+    agent.install("f", fields="context: fork\n")
+    trace = await agent.run("Go", ("Skill", {"name": "f"}), slow_reply, slow_reply, timeout=60)
+    assert (trace.ending, trace.seconds) == ("answered", 200)
 
 
 async def test_what_was_spent_survives_an_outage(agent):

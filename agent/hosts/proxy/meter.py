@@ -3,18 +3,17 @@
 A program's own account of tokens and errors is not trusted: it may be killed first, or report an outage as success.
 """
 
-import asyncio
 import json
+import math
 import re
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
+from ...clock import Stopwatch, awake_seconds
 from ...providers.conversation import Conversation
 from ...providers.endpoint import PATHS
 from ...providers.remote import RemoteModel
@@ -52,76 +51,34 @@ _Event = dict[str, Any]
 _CUT_SHORT = {"error": {"message": "the stream ended before the reply did"}}
 
 
-class Clock:
-    """Enforces a trial's time limit, which waiting for a retry or for a free slot does not use up."""
-
-    def __init__(self, timeout: asyncio.Timeout, limit: float) -> None:
-        self._timeout, self._limit = timeout, limit
-        self._counted = 0.0
-        self._since: float | None = None
-        """When the clock last started or resumed; None while it is stopped."""
-        self._running = self._ending = False
-        self._pauses = 0
-
-    @property
-    def seconds(self) -> float:
-        return self._counted + (0 if self._since is None else time.monotonic() - self._since)
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """Counts time while the block runs, which must be inside the timeout's own block."""
-        self._running = True
-        self._update()
-        try:
-            yield
-        finally:
-            self._running = False
-            self._update()
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        self._pauses += 1
-        self._update()
-        try:
-            yield
-        finally:
-            self._pauses -= 1
-            self._update()
-
-    def add(self, seconds: float) -> None:
-        """Counts time that was spent working during a pause: the request that succeeded."""
-        self._counted += seconds
-        self._update()
-
-    def end_in(self, seconds: float) -> None:
-        """Sets the deadline for the last time: later pauses do not move it."""
-        self._expire_in(seconds)
-        self._ending = True
-
-    def _update(self) -> None:
-        self._counted = self.seconds
-        self._since = time.monotonic() if self._running and not self._pauses else None
-        self._expire_in(None if self._pauses else self._limit - self._counted)
-
-    def _expire_in(self, seconds: float | None) -> None:
-        if self._running and not self._ending and not self._timeout.expired():
-            self._timeout.reschedule(None if seconds is None else asyncio.get_running_loop().time() + seconds)
-
-
 class Meter:
     """Handles the proxy's requests for one trial.
 
     `budget` is a number of replies. `admit` sees each request, and says whether the trial still needs it.
+    `stopwatch` is paused while the program waits for the model.
     """
 
     def __init__(
-        self, model: RemoteModel, trace: Trace, clock: Clock, budget: int, admit: Callable[[dict[str, Any]], bool]
+        self,
+        model: RemoteModel,
+        trace: Trace,
+        stopwatch: Stopwatch,
+        budget: int,
+        admit: Callable[[dict[str, Any]], bool],
     ) -> None:
         self.error: MeasurementError | None = None
         self.ending: Ending | None = None
         """Why the model's last reply, or the budget, leaves the work unfinished."""
-        self._model, self._trace, self._clock, self._budget, self._admit = model, trace, clock, budget, admit
+        self._model, self._trace, self._budget, self._admit = model, trace, budget, admit
+        self._stopwatch = stopwatch
         self._closed = False
+        self._closed_at = math.inf
+
+    def seconds_left(self, limit: float) -> float:
+        """Says how long the program may go on: within the limit, or only briefly once it has been refused."""
+        if self._closed:
+            return self._closed_at + _GRACE_SECONDS - awake_seconds()
+        return limit - self._stopwatch.seconds
 
     async def __call__(self, request: HttpRequest) -> HttpResponse:
         api = _APIS.get(request.path)
@@ -153,9 +110,9 @@ class Meter:
 
     async def _forward(self, api: Api, document: dict[str, Any], headers: dict[str, str]) -> HttpResponse:
         body = json.dumps(document).encode()
-        with self._clock.paused():
+        with self._stopwatch.paused():
             response, reply = await self._model.relay(api, body, headers, partial(accumulate_stream, api))
-            self._clock.add(reply.seconds)
+            self._trace.seconds += reply.seconds
             reply.count_in(self._trace)
             await self._model.context.check(Conversation(prompt_text(document)), reply)
         if not self._closed:
@@ -164,8 +121,7 @@ class Meter:
         return HttpResponse(200, response.body, response.headers.get("content-type", "application/json"))
 
     def _close(self) -> HttpResponse:
-        self._closed = True
-        self._clock.end_in(_GRACE_SECONDS)
+        self._closed, self._closed_at = True, min(self._closed_at, awake_seconds())
         return error_response(400, "The trial is over.")
 
 

@@ -61,11 +61,16 @@ async def test_hanging_before_any_request_is_an_error(bench, program):
         await bench.run(program("time.sleep(60)"), "Hi.", timeout=0.1)
 
 
-async def test_a_slow_model_uses_up_the_trials_time(bench, program):
-    bench.play("4127")
-    bench.server.delay = 0.3
-    trace = await bench.run(program("while True: ask()"), "Hi.", timeout=1.5)
-    assert trace.ending == "timeout"
+async def test_a_slow_model_uses_none_of_the_trials_time(bench, program):
+    def slow(request):
+        now[0] += 100
+        return "4127"
+
+    now = [0]
+    bench.sandbox.clock = lambda: now[0]
+    bench.server.models["played"], bench.server.delay = slow, 1.1
+    trace = await bench.run(program("print(ask())"), "Hi.", timeout=60)
+    assert (trace.ending, trace.answer) == ("answered", "4127")
 
 
 async def test_it_cannot_read_what_lies_beside_it(bench, program, tmp_path):
