@@ -136,7 +136,7 @@ def replay(
 def prune(
     *, keep_days: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=36_500))], store: Path = DEFAULT_STORE
 ) -> int:
-    """Drop old traces and HTML reports. Counts, causes and nightly references stay.
+    """Drop old runs' traces, details, copies of skills and HTML reports. Counts, causes and nightly references stay.
 
     Parameters
     ----------
@@ -147,8 +147,14 @@ def prune(
     """
     from datetime import UTC, datetime, timedelta
 
-    from ..harness.store import Store
+    from ..harness.store import Store, pruning
+    from ..harness.wording import listed
 
     with Store(store) as opened:
-        print(f"Traces dropped: {opened.prune_traces(datetime.now(UTC) - timedelta(days=keep_days)):,}.")
+        pruned = pruning.prune(opened, datetime.now(UTC) - timedelta(days=keep_days))
+    print(f"Traces dropped: {pruned.traces:,}.")
+    if pruned.resumable:
+        print(
+            f"These runs can still be resumed, so their skills were kept: {listed(pruned.resumable)}.", file=sys.stderr
+        )
     return 0

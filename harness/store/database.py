@@ -91,6 +91,8 @@ def connect(path: Path) -> sqlite3.Connection:
             _migrate(connection, path)
         # A commit then survives the death of the process without waiting for the disk.
         connection.execute("PRAGMA synchronous = NORMAL")
+        # What is pruned must not stay readable in the file.
+        connection.execute("PRAGMA secure_delete = ON")
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             raise unwritable(path.parent, error) from error

@@ -62,12 +62,13 @@ class Store:
         started = datetime.now(UTC)
         run = Run(id=f"{started:%Y%m%d-%H%M%S}-{secrets.token_hex(3)}", started=started, plan=plan)
         with self.writing() as database:
-            for snapshot in snapshots:
-                _add_snapshot(database, snapshot)
             database.execute(
                 "INSERT INTO runs (id, kind, started, plan) VALUES (?, ?, ?, ?)",
                 (run.id, plan.kind, started.isoformat(), plan.model_dump_json()),
             )
+            # Only now is the store locked, so that `prune` cannot remove a snapshot that was found to be there.
+            for snapshot in snapshots:
+                _add_snapshot(database, snapshot)
         return run
 
     def save_run(self, run: Run) -> None:
@@ -89,6 +90,14 @@ class Store:
                 yield
             finally:
                 path.unlink(missing_ok=True)
+
+    def is_in_use(self) -> bool:
+        """Says whether any process holds a claim."""
+        for path in self.folder.glob("*.lock"):
+            with suppress(FileNotFoundError), path.open() as lock:
+                if not _acquire(lock):
+                    return True
+        return False
 
     def report_path(self, run_id: str) -> Path:
         return self.folder / f"{run_id}.html"
@@ -180,29 +189,9 @@ class Store:
             (digest,),
         )
         tree = {os.fsdecode(path): File(content, bool(executable)) for path, content, executable in rows}
+        if not tree:
+            raise InputError(f"{self.folder}: the skills of run {run.id} were pruned. Start a new run.")
         return Snapshot.from_flattened(tree, run.plan.versions[digest].origin)
-
-    def prune_traces(self, before: datetime) -> int:
-        """Drops the traces and HTML reports of runs that started earlier, and says how many traces that was.
-
-        Reports go first, and then traces a run at a time, so that it works on a full disk.
-        """
-        old = [
-            name for (name,) in self.connection.execute("SELECT id FROM runs WHERE started < ?", (before.isoformat(),))
-        ]
-        for run_id in old:
-            self.report_path(run_id).unlink(missing_ok=True)
-        traced = self.connection.execute("SELECT DISTINCT run FROM records CROSS JOIN trials ON id = trial").fetchall()
-        pruned = 0
-        for run_id in sorted({name for (name,) in traced}.intersection(old)):
-            # A run that is under way still needs its traces.
-            with suppress(InputError), self.claim(run_id, run_id):
-                with self.writing() as database:
-                    forget = "DELETE FROM records WHERE trial IN (SELECT id FROM trials WHERE run = ?)"
-                    pruned += database.execute(forget, (run_id,)).rowcount
-                with self.writing() as database:
-                    database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return pruned
 
     def _trial_column(self, column: str, trial_id: int) -> Any:
         row = self.connection.execute(
@@ -255,7 +244,7 @@ def _upgraded(record: Record) -> Record:
 
 
 def _trial_row(record: Record) -> dict[str, Any]:
-    """Returns a record's row in `trials`. Reports are built from these rows, which outlive pruning."""
+    """Returns a record's row in `trials`. Reports are built from these rows, which outlive pruning but for `detail`."""
     usage = record.usage
     return {
         "cell": record.trial.cell.index,

@@ -107,3 +107,10 @@ def test_a_capped_gate_resumes_from_its_stored_trials(cli, database):
         connection.execute("UPDATE runs SET plan = json_set(plan, '$.product_version', ?)", [version("skilltrial")])
     resumed = cli(f"gate --resume {CAPPED} --direct --json")
     assert (resumed.code, counts(resumed.json["cells"]), resumed.json["attempts"]) == (4, [(4, 0, 0), (4, 0, 0)], 8)
+
+
+def test_pruning_it_keeps_the_counts_and_the_trend(cli):
+    assert cli("prune --keep-days 0").code == 0
+    for run, (_, cells) in REPORTED.items():
+        assert counts(cli(f"report {run} --format json").json["cells"]) == cells
+    assert len(page_data(cli(f"report {SECOND_NIGHT} --format html").out)["trend"]) == 1

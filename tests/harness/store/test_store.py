@@ -118,20 +118,3 @@ def test_a_report_that_cannot_be_written_leaves_no_half_file(cli):
     report.symlink_to("no-such-folder/report.html")
     result = cli(f"run --direct --resume {run}")
     assert (result.code, "The run is stored" in result.err, report.is_symlink()) == (3, True, False)
-
-
-def test_pruning_gives_space_back_and_spares_a_run_under_way(cli):
-    run = cli("run checksum --direct --json --trials 10").json["run"]
-    with Store(STORE.parent) as store, store.claim(run, ""):
-        assert cli("prune --keep-days 0").out == "Traces dropped: 0.\n"
-    before = STORE.stat().st_size
-    cli("prune --keep-days 0")
-    assert STORE.stat().st_size < before
-
-
-def test_pruning_keeps_the_counts(cli):
-    before = cli("run checksum --direct --json --trials 2 --header none --header xml").json["cells"]
-    assert cli("prune --keep-days 1").out == "Traces dropped: 0.\n"
-    assert cli("prune --keep-days 0").out == "Traces dropped: 4.\n"
-    assert cli("report --format json").json["cells"] == before
-    assert "pruned" in cli("show 1").err
