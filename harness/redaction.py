@@ -1,14 +1,19 @@
 """Keeps secrets out of records, even those that a trial was allowed to see."""
 
 import os
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from .record import Record
+from .secret_forms import SHORTEST_SECRET, printed_forms
 from .settings import Settings
 
-# A shorter value is no secret, and would blank out ordinary words.
-_SHORTEST_SECRET = 8
 _SHORTEST_PIECE = 16
+_SHORTEST_CUT_PIECE = 4
+# These begin in a way that is public, so a piece of one proves nothing. Their secret parts are forms of their own.
+_PUBLIC_START = re.compile(r"[{\[]|%[57]B|-----|[\w+.-]+(?::\\?/|%3A)")
+_CUT = re.compile(r"\s*\[[. ]*[\d,]+ \w+ (?:left out|truncated)[. ]*\]\s*")
 _NOT_TEXT = {
     "trial",
     "outcome",
@@ -25,23 +30,56 @@ _NOT_TEXT = {
 
 
 class Redactor:
+    """Replaces each secret in a record with the name of its variable."""
+
     def __init__(self, settings: Settings) -> None:
         names = {name for name in os.environ if name.endswith("_API_KEY")}
         names |= {name for needs in settings.skills.values() for name in needs.variables}
         for model in filter(None, (*settings.models.values(), settings.judge)):
             names.update(model.header_variables, filter(None, [model.key_variable]))
-        # A key that was pasted with a line break is sent, and so repeated, without it.
-        values = {os.environ.get(name, "").strip(): name for name in names}
-        self._names = {value: name for value, name in values.items() if len(value) >= _SHORTEST_SECRET}
+        self._names = {form: name for name in sorted(names) for form in printed_forms(os.environ.get(name, ""))}
+        self._with_ends = {form for form in self._names if not _PUBLIC_START.match(form)}
 
     def __call__(self, record: Record) -> Record:
         return Record.model_validate(self._clean(record.model_dump())) if self._names else record
 
+    def blank(self, text: str) -> str:
+        """Takes the secrets out of a text. Neighbouring parts of one get a single mark."""
+        cuts = [cut.span() for cut in _CUT.finditer(text)] if "[" in text else []
+        spans = sorted((*span, name) for form, name in self._names.items() for span in self._spans(form, text, cuts))
+        pieces, done, last = [], 0, None
+        for start, end, name in spans:
+            between = text[done:start]
+            if end > done and (name != last or between.strip()):
+                pieces += [between, f"[{name}]"]
+                last = name
+            done = max(done, end)
+        return "".join(pieces) + text[done:]
+
+    def _spans(self, form: str, text: str, cuts: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+        """Finds a form, and either end of it, since long texts are shortened wherever the cut falls."""
+        if len(form) < SHORTEST_SECRET:
+            if form in text:
+                yield from (found.span() for found in re.finditer(rf"(?<![^\W_]){re.escape(form)}(?![^\W_])", text))
+            return
+        if len(form) <= _SHORTEST_PIECE or form not in self._with_ends:
+            yield from ((start, start + len(form)) for start in _starts(form, text))
+        else:
+            for start in _starts(form[:_SHORTEST_PIECE], text):
+                yield start, start + _shared_start(form, text[start : start + len(form)])
+            for start in _starts(form[-_SHORTEST_PIECE:], text):
+                end = start + _SHORTEST_PIECE
+                yield end - _shared_start(form[::-1], text[max(end - len(form), 0) : end][::-1]), end
+        for start, end in cuts if form in self._with_ends else ():
+            for size in range(_SHORTEST_CUT_PIECE, _SHORTEST_PIECE):
+                if text.endswith(form[:size], 0, start):
+                    yield start - len(form[:size]), start
+                if text.startswith(form[-size:], end):
+                    yield end, end + len(form[-size:])
+
     def _clean(self, value: Any, *, free_form: bool = False) -> Any:
         if isinstance(value, str):
-            for secret in sorted(self._names, key=len, reverse=True):
-                value = _without(secret, value, f"[{self._names[secret]}]")
-            return value
+            return self.blank(value)
         if isinstance(value, list):
             return [self._clean(item, free_form=free_form) for item in value]
         if isinstance(value, dict):
@@ -54,10 +92,14 @@ class Redactor:
         return value
 
 
-def _without(secret: str, text: str, mark: str) -> str:
-    """Takes out the secret, and either end of it, since long texts are shortened wherever the cut falls."""
-    if secret[:_SHORTEST_PIECE] not in text and secret[-_SHORTEST_PIECE:] not in text:
-        return text
-    for size in range(len(secret), min(len(secret), _SHORTEST_PIECE) - 1, -1):
-        text = text.replace(secret[:size], mark).replace(secret[-size:], mark)
-    return text
+def _starts(piece: str, text: str) -> Iterator[int]:
+    start = text.find(piece)
+    while start >= 0:
+        yield start
+        start = text.find(piece, start + len(piece))
+
+
+def _shared_start(form: str, text: str) -> int:
+    if text.startswith(form):
+        return len(form)
+    return next((place for place, character in enumerate(text) if character != form[place]), len(text))
