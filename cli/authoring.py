@@ -1,6 +1,7 @@
 """The commands that help to write a skill's suite: `init` and `lint`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING, Annotated
@@ -73,9 +74,13 @@ def _report(folder: Path) -> "SkillReport":
     is_plugin = (folder / ".claude-plugin").is_dir() and not skill_file(folder)
     report = SkillReport(str(folder), folder.absolute().name, "", True, []) if is_plugin else lint_skill(folder)
     if report.loaded and any(entry.name.lower() == "evals" for entry in folder.iterdir()):
+        from ..harness.settings import load_settings
         from ..harness.skills.suite_lint import lint_suite
 
-        report.findings.extend(lint_suite(Path(os.path.abspath(folder))))
+        needs = {}
+        with suppress(InputError):  # the settings are not what is being linted
+            needs = load_settings({}).skills
+        report.findings.extend(lint_suite(Path(os.path.abspath(folder)), needs))
     return report
 
 

@@ -14,7 +14,8 @@ from ..flows.job import Job
 from ..harness.planning import Draft, check_models
 from ..harness.record import is_baseline
 from ..harness.settings import given_options, load_settings
-from ..harness.skills.snapshot import Snapshot, SnapshotReader
+from ..harness.skills.reader import SnapshotReader
+from ..harness.skills.snapshot import Snapshot
 from ..harness.skills.targets import find_sources
 from ..harness.suites.case import Case
 from ..harness.wording import command, is_scripted, visible
@@ -31,7 +32,6 @@ class SuiteWarning(pytest.PytestWarning):
 class Suites:
     def __init__(self, config: pytest.Config) -> None:
         names = ("model", "judge", "trials", "threshold", "seed", "config")
-        self.reader = SnapshotReader()
         try:
             self.settings = load_settings(given_options("run", {n: config.getoption(f"skilltrial_{n}") for n in names}))
             if not self.settings.models:
@@ -39,6 +39,7 @@ class Suites:
             check_models(self.settings)
         except InputError as error:
             raise pytest.UsageError(str(error)) from None
+        self.reader = SnapshotReader(self.settings.skills)
         if self.settings.threshold is None:
             self.settings.threshold = 1.0
 

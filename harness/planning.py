@@ -26,7 +26,8 @@ from .settings import Kind, Options, Settings, load_settings
 from .skills.folders import repository_root
 from .skills.git import head_commit
 from .skills.plugins import unread_declarations
-from .skills.snapshot import Snapshot, SnapshotReader
+from .skills.reader import SnapshotReader
+from .skills.snapshot import Snapshot
 from .skills.targets import Source, shown, sources_of, target_folder
 from .store import Store
 from .suites.case import Case
@@ -173,7 +174,7 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
     if kind == "run" and not settings.models:
         settings = load_settings({**options, "models": FIRST_RUN_MODEL})
     draft = Draft(settings, kind)
-    reader = SnapshotReader()
+    reader = SnapshotReader(settings.skills)
     problems: list[Finding] = []
     targets = targets or ["."]
     folders = [target_folder(target) for target in targets]

@@ -14,7 +14,8 @@ from .redaction import Redactor
 from .run import Plan
 from .runner import policy_for
 from .settings import Settings
-from .skills.snapshot import Snapshot, SnapshotReader
+from .skills.reader import SnapshotReader
+from .skills.snapshot import Snapshot
 from .skills.targets import EXAMPLES, source_at
 from .store import Store
 from .trial.rerun import Rerun
@@ -35,7 +36,7 @@ async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = 
     with Store(settings.store) as store:
         run, then = store.run_of(trial_id), store.record(trial_id)
         old = store.snapshot(run, then.trial.cell.snapshot)
-    new = _todays_skill(old, folder or _folder_of(old, run.plan))
+    new = _todays_skill(old, folder or _folder_of(old, run.plan), settings)
     require_confinement(Policy(confined=settings.sandbox))
     # A store can come from anywhere, so what the commands may reach is decided here and now.
     plan = run.plan.model_copy(update={"settings": settings, "confined": settings.sandbox})
@@ -64,8 +65,9 @@ def _folder_of(old: Snapshot, plan: Plan) -> Path:
     raise InputError(f"{old.origin}: the skill is no longer there. Name its folder with --skill.")
 
 
-def _todays_skill(old: Snapshot, folder: Path) -> Snapshot:
+def _todays_skill(old: Snapshot, folder: Path, settings: Settings) -> Snapshot:
     """Reads the skill as it is today, with the stored suite and name, which decide the data."""
     if (source := source_at(folder)) is None:
         raise InputError(f"{folder.absolute()}: holds no SKILL.md. Name the skill's folder with --skill.")
-    return replace(SnapshotReader().snapshot(source, old.evals), name=old.name)
+    needs = {source.name: settings.skills[old.name]} if old.name in settings.skills else {}
+    return replace(SnapshotReader(settings.skills | needs).snapshot(source, old.evals), name=old.name)

@@ -12,7 +12,7 @@ from ..agent.skills.skill import Skill, is_skill_file, load_skill
 from ..fixtures.tree import File, Tree
 from .instructions import named_scripts
 from .skills.folders import read_tree
-from .skills.snapshot import SnapshotReader
+from .skills.reader import SnapshotReader
 from .skills.targets import EXAMPLES, Source, source_at
 
 _WISH = re.compile(r"\b(?:wants?|needs?|asks?|asked|(?<=use this skill)|(?<=\buse)) to ([^;:(\"]+)", re.IGNORECASE)

@@ -112,6 +112,12 @@ class Cause(StrEnum):
     MISSING_DEPENDENCY = _error(
         "missing-dependency", "One of the skill's [declared needs](settings.md#a-skill) cannot be met."
     )
+    IGNORED_FILE = _error(
+        "ignored-file",
+        "The trial failed for want of a file that [git ignores](skills.md#files-that-git-ignores).",
+        resume_helps=False,
+        from_skill=True,
+    )
     BAD_INPUT = _error(
         "bad-input", "A file or setting proved wrong only once the trial began.", resume_helps=False, from_skill=True
     )

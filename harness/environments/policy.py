@@ -8,12 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
 from ...agent.sandbox import Policy, find_program
 from ...agent.sandbox.policy import MEGABYTE
 from ...fixtures.tree import File, Tree, digest_of, under
 from ..skills.folders import read_tree
+from ..userfiles import one_or_many
 from .cache import cached_folder, missing
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -23,6 +24,12 @@ _SHARED_LIST = ".skilltrial-shared"
 
 That is what git ignores, and links that lead out of the tool folder.
 """
+
+
+def _from_skill_folder(path: str) -> str:
+    if path.startswith(("/", "~")) or "\\" in path or "\0" in path:
+        raise ValueError(f"write '{path}' as a path from the skill's folder, such as dist/app.js")
+    return path
 
 
 class SkillSettings(BaseModel, extra="forbid"):
@@ -38,6 +45,10 @@ class SkillSettings(BaseModel, extra="forbid"):
     """Install what the skill's scripts declare in PEP 723 blocks, from wheels only."""
     variables: list[Name] = []
     """Environment variables to pass in. The model can read their values."""
+    include_ignored: Annotated[
+        list[Annotated[Name, AfterValidator(_from_skill_folder)]], BeforeValidator(one_or_many)
+    ] = []
+    """Files and folders that the skill needs although git ignores them, from its own folder. Takes wildcards."""
     network: bool = False
     """Let commands reach the network, this machine's own ports included."""
     max_processes: int = Field(default=Policy.max_processes, ge=1, le=100_000, strict=True)

@@ -10,13 +10,15 @@ from tempfile import TemporaryDirectory
 
 from skilltrial.errors import InputError
 
-from ...agent.skills.skill import is_skill_file
+from ...agent.skills.skill import is_skill_file, skill_file
 from ...fixtures.tree import Tree
 from ..environments.policy import read_tools
 from ..settings import Settings, find_settings_file, read_settings
 from ..skills import git
-from ..skills.folders import SETTINGS_FILE, read_tree, repository_root
+from ..skills.folders import SETTINGS_FILE, repository_root
 from ..skills.git import check_out
+from ..skills.ignored import Ignores
+from ..skills.reader import SnapshotReader
 from ..skills.targets import Source, find_sources, source_at
 
 _RENAME_LIKENESS = 0.5
@@ -55,9 +57,16 @@ class Base:
             return read_settings(path, self.repository / path.parent.relative_to(self.folder))
         return read_settings(path)
 
-    def changed_tools(self, folder: Path, ignored: frozenset[Path]) -> tuple[Tree, Tree]:
+    def cannot_hold(self, path: Path, ignores: Ignores) -> bool:
+        """Whether the base is a revision and git ignores the path, or the skill that is there."""
+        if not self.repository or path.resolve() == self.repository:
+            return False
+        main = skill_file(path) if path.is_dir() else None
+        return any(ignores.covers(place, self.repository) for place in (path, main) if place)
+
+    def changed_tools(self, folder: Path, ignores: Ignores) -> tuple[Tree, Tree]:
         """Reads the old and the new version of a tool folder, or nothing if it is unchanged or no part of the base."""
-        if not (old := self.counterpart(folder)) or not ignored.isdisjoint((folder, *folder.parents)):
+        if not (old := self.counterpart(folder)) or self.cannot_hold(folder, ignores):
             return {}, {}
         with TemporaryDirectory(prefix="skilltrial-base-") as scratch:
             if self.repository and self.commit:
@@ -69,7 +78,8 @@ class Base:
                 check_out(self.repository, self.commit, copy, lambda _: old)
             if not old.is_dir():
                 return {}, {}
-            before, after = (read_tools(folder, version, ignored.__contains__) for version in (old, folder))
+            is_ignored = partial(self.cannot_hold, ignores=ignores)
+            before, after = (read_tools(folder, version, is_ignored) for version in (old, folder))
         return (before, after) if before != after else ({}, {})
 
     def settings_differ(self, used: Path | None) -> bool:
@@ -141,7 +151,7 @@ def pair_sources(base: Base, targets: list[Path], sources: list[Source]) -> Pair
     removed = [old for old in by_path.values() if any(old.folder.is_relative_to(scope) for scope in scopes)]
     # The old name of a skill that is the only target lies outside the targets.
     gone = [old for old in by_path.values() if old in removed or _is_gone(base, old)]
-    renames = _renames([new for new in sources if new not in old_of], gone)
+    renames = _renames([new for new in sources if new not in old_of], gone, bool(base.repository))
     return Pairing(old_of | renames, set(renames), [old for old in removed if old not in renames.values()])
 
 
@@ -149,9 +159,10 @@ def _is_gone(base: Base, old: Source) -> bool:
     return base.repository is not None and not source_at(base.repository / old.folder.relative_to(base.folder))
 
 
-def _renames(added: list[Source], gone: list[Source]) -> dict[Source, Source]:
+def _renames(added: list[Source], gone: list[Source], committed: bool) -> dict[Source, Source]:
     """Pairs an added skill with one that is gone if half of their files, or half of their suites, are the same."""
-    lines = {source: _lines(source) for source in added + gone} if added and gone else {}
+    readers = dict.fromkeys(added, SnapshotReader()) | dict.fromkeys(gone, SnapshotReader(committed=committed))
+    lines = {source: _lines(source, reader) for source, reader in readers.items()} if added and gone else {}
     likeness = {
         (new, old): [_likeness(*parts) for parts in zip(lines[new], lines[old], strict=True)]
         for new in added
@@ -165,14 +176,13 @@ def _renames(added: list[Source], gone: list[Source]) -> dict[Source, Source]:
     return renames
 
 
-def _lines(source: Source) -> tuple[set[bytes], set[bytes]]:
+def _lines(source: Source, reader: SnapshotReader) -> tuple[set[bytes], set[bytes]]:
     """The lines of a skill's files and of its suite, without the skill's name."""
     parts: tuple[set[bytes], set[bytes]] = set(), set()
     with suppress(InputError):  # what cannot be read is reported when it is compared
-        for path, file in read_tree(source.folder, within=source.within).items():
-            parts[path.lower().startswith("evals/")].update(
-                file.content.replace(os.fsencode(source.name), b"").splitlines()
-            )
+        for lines, tree in zip(parts, reader.files(source), strict=True):
+            for file in tree.values():
+                lines.update(file.content.replace(os.fsencode(source.name), b"").splitlines())
     return parts
 
 

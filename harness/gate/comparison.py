@@ -9,11 +9,12 @@ from skilltrial.errors import InputError
 
 from ...agent.skills.activation import leading_name
 from ...agent.skills.lint import lint_skill
-from ...fixtures.tree import Tree
+from ...fixtures.tree import Tree, inside, under
 from ..environments.policy import SkillSettings
 from ..planning import Draft, no_suite
 from ..run import Change, Finding, Status
-from ..skills.snapshot import Snapshot, SnapshotReader
+from ..skills.reader import SnapshotReader
+from ..skills.snapshot import Snapshot
 from ..skills.targets import Source, evals_folder, shown
 from ..suites.case import Case
 from ..trial.skill_use import own_skills
@@ -43,6 +44,8 @@ class Comparison:
         if source.is_skill and not (report := lint_skill(source.folder)).loaded:
             self.note("regression", label, f"Does not load: {report.findings[0].message}")
             return
+        if old_source and renamed:
+            self._share_settings(old_source.name, source.name)
         new = self.new.snapshot(source)
         self.draft.known_cases |= {f"{label}/{name}" for name in new.suite.cases}
         old = old_source and self._old_snapshot(label, old_source, new)
@@ -79,7 +82,6 @@ class Comparison:
         after, renamed = self.new.snapshot(source), before.name != source.name
         if renamed:
             self.note("note", label, f"Was renamed, and is compared with {before.name}.")
-            self._share_settings(before.name, after.name)
         as_named = replace(before, name=after.name, evals=with_name(before, after.name)) if renamed else before
         written = SkillDiff(as_named, after)
         if altered := ", ".join(written.edited_cases + written.removed_cases):
@@ -88,8 +90,9 @@ class Comparison:
 
         def sides(evals: Tree) -> SkillDiff:
             old_tools, new_tools = self._changed_tools(after.name)
-            old = replace(self.old.snapshot(old_source, evals), name=after.name, origin=before.origin, tools=old_tools)
-            return SkillDiff(old, replace(self.new.snapshot(source, evals), tools=new_tools), renamed)
+            new = replace(self.new.snapshot(source, evals), tools=new_tools)
+            old = replace(self._with_ignored(self.old.snapshot(old_source, evals), new), evals=evals)
+            return SkillDiff(replace(old, name=after.name, origin=before.origin, tools=old_tools), new, renamed)
 
         trusted = sides((after if self.draft.settings.gate.accept_suite else as_named).evals)
         if not self._is_intact(label, trusted):
@@ -171,25 +174,49 @@ class Comparison:
         """Gives both names the skill's settings, which come from a base that knows only the old one."""
         skills = self.draft.settings.skills
         if needs := skills.get(new_name) or skills.get(old_name):
-            self.draft.settings.skills = skills | dict.fromkeys((old_name, new_name), needs)
+            skills.update(dict.fromkeys((old_name, new_name), needs))
 
     def _changed_tools(self, skill: str) -> tuple[Tree, Tree]:
         old, new = {}, {}
         for folder in self.draft.settings.skills.get(skill, SkillSettings()).tool_folders:
             if folder not in self._tools:
-                self._tools[folder] = self.base.changed_tools(Path(folder), self.new.ignored)
+                self._tools[folder] = self.base.changed_tools(Path(folder), self.new.ignores)
             old, new = old | self._tools[folder][0], new | self._tools[folder][1]
         return old, new
 
     def _old_snapshot(self, label: str, source: Source, new: Snapshot) -> Snapshot | None:
         try:
-            old = self.old.snapshot(source)
+            shared = inside("evals", self._ignored_files(new))
+            own = self.old.snapshot(source, shared | self.old.evals(source))
+            old = self._with_ignored(own, new)
         except InputError as error:
             problem = error.message if error.file else error
             self.note("note", label, f"Is treated as new, since the old version cannot be read: {problem}")
             return None
         origin = f"{self.base.name}:{new.origin}" if self.base.repository else shown(source.folder)
+        has_own = own.flattened().keys() - under("evals", shared).keys() if self.base.repository else set()
+        if given := [path for name, path in new.unversioned.items() if name not in has_own]:
+            text = f"git ignores these files, so both sides have today's, and they were not compared: {listed(given)}."
+            self.note("note", label, text)
         return replace(old, origin=origin)
+
+    def _ignored_files(self, new: Snapshot) -> Tree:
+        files = new.flattened() if new.unversioned else {}
+        return {name: files[name] for name in new.unversioned if name in files}
+
+    def _with_ignored(self, old: Snapshot, new: Snapshot) -> Snapshot:
+        """Gives the old side the ignored files that the new side has. What the base tracks stays as it is."""
+        if not (new.unversioned or new.left_out):
+            return old
+        files = old.flattened()
+        if self.base.repository:
+            files = self._ignored_files(new) | files
+        else:
+            # A copied folder holds ignored files too, and outside the repository git does not know them.
+            left_out = tuple(f"{name}/" for name in new.left_out)
+            files = {name: file for name, file in files.items() if not f"{name}/".startswith(left_out)}
+            files |= self._ignored_files(new)
+        return replace(Snapshot.from_flattened(files, old.origin), left_out=new.left_out)
 
     def _is_untouched_and_unreadable(self, source: Source, old_source: Source) -> bool:
         """Spots a skill that was broken before the change, which must not block every change to the others."""

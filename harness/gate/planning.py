@@ -8,9 +8,9 @@ from ...agent.skills.discovery import dead_skill_links
 from ..planning import Draft, labels_of
 from ..run import Finding
 from ..settings import Options, Settings, load_settings, with_options
-from ..skills import git
 from ..skills.folders import SETTINGS_FILE
-from ..skills.snapshot import SnapshotReader
+from ..skills.ignored import Ignores
+from ..skills.reader import SnapshotReader
 from ..skills.targets import Source, evals_folder, find_sources, shown, sources_of, target_folder
 from .base import Base, open_base, pair_sources
 from .comparison import Comparison
@@ -39,7 +39,8 @@ def _empty_draft(settings: Settings, options: Options) -> Draft:
 
 
 def _self_check(targets: list[str], options: Options) -> Draft:
-    draft, reader = _empty_draft(load_settings(options), options), SnapshotReader()
+    draft = _empty_draft(load_settings(options), options)
+    reader = SnapshotReader(draft.settings.skills)
     for source, label in labels_of(sources_of(targets)).items():
         snapshot = reader.snapshot(source)
         for case in draft.chosen_cases(label, snapshot):
@@ -67,13 +68,18 @@ def _compare(targets: list[str], options: Options, base_name: str, config: Path 
 
 
 def _draft_against(base: Base, folders: list[Path], draft: Draft) -> Draft:
-    comparison = Comparison(draft, base, SnapshotReader(_ignored(base, folders)), SnapshotReader())
+    new = SnapshotReader(draft.settings.skills)
+    _check_targets(base, folders, new.ignores)
+    comparison = Comparison(draft, base, new, SnapshotReader(committed=bool(base.repository)))
     found = {source.folder.resolve(): source for folder in folders for source in find_sources(folder)}
     if found and all(base.holds(source.folder) for source in found.values()):
         raise InputError(f"--base {base.name}: holds the new version itself. Name an older copy, or use --self-check.")
-    # A base folder inside a target is not part of the change, and git would not commit an ignored skill.
-    outside = comparison.new.ignored | ({base.folder} if base.folder not in folders else set())
-    sources = [source for source in found.values() if outside.isdisjoint((source.folder, *source.folder.parents))]
+
+    def is_outside(path: Path) -> bool:
+        """A base folder inside a target is not part of the change, and git would not commit an ignored skill."""
+        return (base.folder not in folders and path.is_relative_to(base.folder)) or base.cannot_hold(path, new.ignores)
+
+    sources = [source for source in found.values() if not is_outside(source.folder)]
     sources += _enclosing_plugins(sources)
     pairing = pair_sources(base, folders, sources)
     if not sources and not pairing.removed:
@@ -84,7 +90,7 @@ def _draft_against(base: Base, folders: list[Path], draft: Draft) -> Draft:
     for source in pairing.removed:
         comparison.remove(source)
     for link in (link for folder in folders for link in dead_skill_links(folder)):
-        if outside.isdisjoint((link, *link.parents)):
+        if not is_outside(link):
             comparison.add_dead_link(link)
     draft.note_unread_declarations(folders)
     return draft
@@ -99,15 +105,9 @@ def _enclosing_plugins(sources: list[Source]) -> list[Source]:
     ]
 
 
-def _ignored(base: Base, targets: list[Path]) -> frozenset[Path]:
-    """Lists what git ignores, which is in no revision and so is no change."""
-    if not base.repository:
-        return frozenset()
-    for target in targets:
+def _check_targets(base: Base, targets: list[Path], ignores: Ignores) -> None:
+    for target in targets if base.repository else ():
         if base.counterpart(target) is None:
             raise InputError(f"{target}: is outside {base.repository}. Give --base a folder with its old version.")
-    ignored = git.ignored_paths(base.repository)
-    for target in targets:
-        if not ignored.isdisjoint((target, *target.parents)):
+        if base.cannot_hold(target, ignores):
             raise InputError(f"{target}: is ignored by git, so {base.name} has no old version. Give --base a folder.")
-    return ignored

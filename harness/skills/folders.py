@@ -59,7 +59,7 @@ def _walk(folder: Path, above: tuple[Path, ...], fences: list[Path], skip: Calla
     if len(above) > MAX_DEPTH:
         raise InputError(f"is nested more than {MAX_DEPTH} folders deep. Flatten it.", file=folder)
     for path in sorted(folder.iterdir()):
-        if _is_private(path) or skip(path):
+        if is_private(path) or skip(path):
             continue
         real = above[-1] / path.name
         if path.is_symlink():
@@ -74,7 +74,7 @@ def _walk(folder: Path, above: tuple[Path, ...], fences: list[Path], skip: Calla
             yield from _walk(path, (*above, real), fences, skip)
 
 
-def _is_private(path: Path) -> bool:
+def is_private(path: Path) -> bool:
     """Whether it is a secret, a cache, a store or an environment.
 
     These sit beside a skill when its folder is also the project's.
@@ -92,7 +92,7 @@ def _check_link(link: Path, real: Path, fences: list[Path]) -> None:
         if real.is_relative_to(fence):
             steps = [step for step in (real, *real.parents) if fence in step.parents]
             into_suite = "evals" not in link.parts and any(step.name == "evals" for step in steps)
-            if not into_suite and not any(map(_is_private, steps)):
+            if not into_suite and not any(map(is_private, steps)):
                 return
     raise InputError(
         f"links to {real}, which a trial must not see. Put a copy in the skill's folder, or remove the link.", file=link

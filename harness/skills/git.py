@@ -63,8 +63,32 @@ def differs(root: Path, commit: str, folder: Path) -> bool:
 
 
 def ignored_paths(root: Path) -> frozenset[Path]:
+    """Lists the ignored files and folders. A tracked file is never among them, nor is a folder that holds one."""
     listing = _run_git(root, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return frozenset(root / name for name in listing.split("\0") if name)
+
+
+def excludes(root: Path) -> bytes:
+    """Reads the patterns that a repository has outside its work tree: the user's, and then its own."""
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+    users = _run_git(root, "config", "--type=path", f"--default={os.path.expanduser(default)}", "core.excludesFile")
+    files = root / users, root / _run_git(root, "rev-parse", "--git-path", "info/exclude")
+    return b"\n".join(file.read_bytes() for file in files if os.path.isfile(file) and os.access(file, os.R_OK))
+
+
+def make_repository(folder: Path, patterns: bytes) -> None:
+    """Makes an empty repository that ignores these patterns."""
+    _run_git(folder, "init", "--quiet", "--template=")
+    (folder / ".git/info").mkdir(exist_ok=True)
+    (folder / ".git/info/exclude").write_bytes(patterns)
+
+
+def check_ignore(root: Path, names: list[str]) -> dict[str, tuple[Path, int]]:
+    """Finds the file and line of the pattern that ignores each name, if one does. The user's own patterns are off."""
+    command = ("-c", f"core.excludesFile={os.devnull}", "check-ignore", "--no-index", "--verbose", "-z", "--stdin")
+    fields = _run_git(root, *command, text="\0".join(f"./{name}" for name in names), exits=(0, 1)).split("\0")
+    matches = zip(fields[0::4], fields[1::4], fields[2::4], fields[3::4], strict=False)
+    return {name[2:]: (root / file, int(line)) for file, line, pattern, name in matches if not pattern.startswith("!")}
 
 
 def check_out(root: Path, commit: str, into: Path, needed: Callable[[Path], Path | None]) -> None:
@@ -160,7 +184,13 @@ def _has_submodule(root: Path, name: str, commit: str) -> bool:
     return False
 
 
-def _run_git(root: Path, *arguments: str, environment: dict[str, str] | None = None, text: str = "") -> str:
+def _run_git(
+    root: Path,
+    *arguments: str,
+    environment: dict[str, str] | None = None,
+    text: str = "",
+    exits: tuple[int, ...] = (0,),
+) -> str:
     inherited = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES}
     try:
         result = subprocess.run(
@@ -170,7 +200,7 @@ def _run_git(root: Path, *arguments: str, environment: dict[str, str] | None = N
             env=inherited | (environment or {}),
         )
     except FileNotFoundError:
-        raise InputError("git is not installed. Install it, or give --base a folder.") from None
-    if result.returncode:
+        raise InputError("git is not installed. Install it.") from None
+    if result.returncode not in exits:
         raise InputError(f"{root}: git failed: {os.fsdecode(result.stderr).strip()}")
-    return os.fsdecode(result.stdout).strip()
+    return os.fsdecode(result.stdout).removesuffix("\n")

@@ -1,20 +1,19 @@
 """Snapshots of skills, so that a run measures one version however long it takes."""
 
-from dataclasses import dataclass, field, replace
+import json
+import re
+from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
+from pathlib import PurePosixPath
 
-from ...agent.skills.discovery import find_skill_folders
-from ...agent.skills.skill import PLUGIN_MANIFEST, load_skill, skill_file
+from skilltrial.errors import InputError
+
 from ...fixtures.tree import File, Tree, digest_of, inside, under
 from ..suites.case import Suite
 from ..suites.loading import load_suite
-from .folders import read_tree
-from .plugins import commands_as_skills, manifest_for
-from .targets import Source, evals_folder, shown
 
-# None of these reaches an agent, so editing one is no change to the plugin.
-_PLUGIN_DOCUMENTS = ("readme", "changelog", "license", "contributing", ".github", ".gitlab", ".gitignore")
+_SUITE_FILE = re.compile(r"(?i)evals/(?:trials|evals)\.(?:ya?ml|jsonl?)")
+_MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)|cannot import name) '([^'\n]++)'")
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,20 @@ class Snapshot:
     """The files of the enclosing plugin outside its skills and suites. Empty outside a plugin."""
     tools: Tree = field(default_factory=dict)
     """In a gate, this side's version of each tool folder that changed, by its path from the file system's root."""
+    left_out: dict[str, str] = field(default_factory=dict)
+    """What git ignores and is not here: each name as in `flattened`, with its path from the skill's folder."""
+    unversioned: dict[str, str] = field(default_factory=dict, compare=False)
+    """The files that are here although git ignores them, named in the same way. This is not stored."""
 
     @cached_property
     def suite(self) -> Suite:
-        return load_suite(self.name, self.evals, self.skill, self.origin)
+        try:
+            suite = load_suite(self.name, self.evals, self.skill, self.origin)
+        except InputError as error:
+            error.message += self.advice_for(error.message)
+            raise
+        suite.warnings += [self.advice_on(path) for name, path in self.left_out.items() if _SUITE_FILE.fullmatch(name)]
+        return suite
 
     @cached_property
     def digest(self) -> str:
@@ -56,6 +65,8 @@ class Snapshot:
         tree = {"name": File(self.name.encode())}
         tree |= under("skill", self.skill) | under("evals", self.evals) | under("plugin", self.plugin)
         tree |= under("tools", self.tools)
+        if self.left_out:
+            tree["left-out"] = File(json.dumps(self.left_out).encode())
         for name, sibling in self.siblings.items():
             tree |= under(f"siblings/{name}", sibling)
         return tree
@@ -71,80 +82,29 @@ class Snapshot:
             siblings={name: inside(name, siblings) for name in sorted({path.split("/")[0] for path in siblings})},
             plugin=inside("plugin", tree),
             tools=inside("tools", tree),
+            left_out=json.loads(tree["left-out"].content) if "left-out" in tree else {},
         )
 
-
-class SnapshotReader:
-    """Reads snapshots from disk, each folder once however many skills share it."""
-
-    def __init__(self, ignored: frozenset[Path] = frozenset()) -> None:
-        self.ignored = ignored
-        self._trees: dict[tuple[Path, frozenset[Path]], Tree] = {}
-        self._skills_in: dict[Path, list[Path]] = {}
-
-    def snapshot(self, source: Source, evals: Tree | None = None) -> Snapshot:
-        """Reads a source with its suite, plugin and siblings. `evals` stands in for its own suite."""
-        if source.is_skill:
-            load_skill(source.folder)
-        alone = Snapshot(
-            name=source.name,
-            origin=shown(source.folder),
-            skill=self._tree(source.folder, source) if source.is_skill else {},
-            evals=self.evals(source) if evals is None else evals,
+    def advice_on(self, path: str) -> str:
+        """Says that a file was left out, and how to bring it in."""
+        name, entry = (text if re.fullmatch(r"[\w.][\w./-]*", text) else json.dumps(text) for text in (self.name, path))
+        return (
+            f"git ignores {path}, so it was left out of the skill. Commit it, or name it in skilltrial.yaml:\n"
+            f"skills:\n  {name}:\n    include_ignored: [{entry}]"
         )
-        if plugin := source.plugin:
-            skills = self._skills(plugin.root)
-            shared = manifest_for(plugin.name) | self._tree(plugin.root, source, _not_shared(plugin.root, skills))
-            commands = commands_as_skills(shared)
-            if source.is_skill:
-                commands.pop(source.name, None)
-            return replace(alone, plugin=shared, siblings=commands | self._siblings(source, skills))
-        if not (neighbours := _wanted_neighbours(source.folder, alone.suite)):
-            return alone
-        return replace(alone, siblings=self._siblings(source, neighbours))
 
-    def files(self, source: Source) -> tuple[Tree, Tree]:
-        """A source's own files and suite, whether or not they can be understood."""
-        return self._tree(source.folder, source), self.evals(source)
-
-    def evals(self, source: Source) -> Tree:
-        """The files of a source's suite."""
-        folder = evals_folder(source.folder)
-        # Other tools write their results among the cases.
-        return self._tree(folder, source, frozenset({folder / "results"})) if folder else {}
-
-    def _siblings(self, source: Source, skills: list[Path]) -> dict[str, Tree]:
-        return {folder.name: self._tree(folder, source) for folder in skills if folder != source.folder}
-
-    def _skills(self, plugin: Path) -> list[Path]:
-        if plugin not in self._skills_in:
-            self._skills_in[plugin] = find_skill_folders(plugin)
-        return self._skills_in[plugin]
-
-    def _tree(self, folder: Path, source: Source, without: frozenset[Path] = frozenset()) -> Tree:
-        top = source.plugin.root if source.plugin else None
-
-        def skip(path: Path) -> bool:
-            is_suite = path.name.lower() == "evals" and (path.parent == top or _can_have_suite(path.parent))
-            return is_suite or path in without or path in self.ignored
-
-        if (folder, without) not in self._trees:
-            self._trees[folder, without] = read_tree(folder, within=top or source.within, skip=skip)
-        return self._trees[folder, without]
+    def advice_for(self, message: str) -> str:
+        """The advice to add to a message that names a left-out file, if it does."""
+        return next((f"\n{self.advice_on(path)}" for path in self.left_out.values() if is_named(path, message)), "")
 
 
-def _can_have_suite(folder: Path) -> bool:
-    return bool(skill_file(folder)) or (folder / PLUGIN_MANIFEST).is_file()
-
-
-def _wanted_neighbours(skill: Path, suite: Suite) -> list[Path]:
-    """The skills beside this one that a case names, or all where a trigger case makes the model choose."""
-    named = {name for case in suite.cases.values() for name in case.siblings}
-    every = any(case.trigger is not None for case in suite.cases.values())
-    beside = sorted(skill.parent.iterdir()) if every or named else []
-    return [folder for folder in beside if (every or folder.name in named) and folder != skill and skill_file(folder)]
-
-
-def _not_shared(plugin: Path, skills: list[Path]) -> frozenset[Path]:
-    documents = (path for path in plugin.iterdir() if path.name.lower().startswith(_PLUGIN_DOCUMENTS))
-    return frozenset({*skills, *documents})
+def is_named(path: str, text: str) -> bool:
+    """Whether the text names this file or folder, as a path or as a module."""
+    name = PurePosixPath(path).name
+    for module in _MODULE.findall(text):
+        if name.partition(".")[0] in re.split(r"[./]", module) or (name == "node_modules" and module[0] not in "./"):
+            return True
+    # A bare word such as "build" is prose.
+    word = re.escape(name)
+    pattern = rf"(?<![\w.-]){word}" if "." in name else rf"(?:[/'\"`]{word}|(?<![\w.-]){word}(?=[/:]))"
+    return name in text and bool(re.search(rf"{pattern}(?![\w-]|\.\w)", text))

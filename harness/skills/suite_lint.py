@@ -1,7 +1,7 @@
 """Checks a suite against its skill, for mistakes and for what would make its results mean less than they seem to."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -17,23 +17,27 @@ from ..checks.conduct import ScriptRan, ToolUsed
 from ..checks.text import Contains, Equals, NumberEquals
 from ..instructions import instructions
 from ..suites.case import Case
-from .snapshot import Snapshot, SnapshotReader
+from .reader import Needs, SnapshotReader
+from .snapshot import Snapshot, is_named
 from .targets import shown, source_at
 
 SHORTEST_LEAKED_ANSWER = 3
 
 
-def lint_suite(folder: Path) -> list[Finding]:
+def lint_suite(folder: Path, needs: Mapping[str, Needs] | None = None) -> list[Finding]:
     """Lints the suite in a skill's or a plugin's folder. One without a suite has no findings."""
     try:
         source = source_at(folder)
         if source is None:
             return []
-        snapshot = SnapshotReader().snapshot(source)
+        snapshot = SnapshotReader(needs).snapshot(source)
         suite = snapshot.suite
     except InputError as error:
         return [_refusal(problem, folder) for problem in (error, *error.more)]
     findings = [Finding("suite-unhonoured", text, file="evals") for text in suite.warnings]
+    body = instructions(snapshot.skill).body
+    lacking = [path for name, path in snapshot.left_out.items() if name.startswith("skill/") and is_named(path, body)]
+    findings += [Finding("ignored-file", " ".join(snapshot.advice_on(path).split())) for path in lacking]
     for case in suite.cases.values():
         problems = [*_leaks(case, snapshot.skill), *_dangling_names(case, folder, snapshot), *_misspelt_tools(case)]
         findings += [Finding(rule, f"case '{case.name}': {text}", file="evals") for rule, text in problems]

@@ -20,6 +20,7 @@ from ..checks.file_access import FileAccess, is_injected
 from ..instructions import instructions
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
+from .left_out import lacked_file
 from .skill_use import SkillUse
 
 
@@ -100,6 +101,8 @@ def diagnose(failure: Failure) -> Diagnosis:
     """Finds the cause of a failure. Raises `MeasurementError` where the sandbox may be to blame."""
     if failure.use and not _wrong_path(failure):
         _raise_if_tmp_refused(failure.snapshot, failure.trace)
+    if failure.use and (path := lacked_file(failure.snapshot, failure.trace.tool_uses, failure.use)):
+        raise MeasurementError(Cause.IGNORED_FILE, f"The trial lacked a file. {failure.snapshot.advice_on(path)}")
     return next((found for rule in _RULES if (found := rule(failure))), failure.symptoms[0])
 
 

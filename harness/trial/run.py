@@ -80,8 +80,11 @@ async def run_trial(
         record.recourse = fault.retry
         if fault.cause in _SUITE_CODE_FAULTS and (advice := package_advice(snapshot, fault.message)):
             record.detail += f"\n{advice}"
+        if fault.cause in _SUITE_CODE_FAULTS:
+            record.detail += snapshot.advice_for(fault.message)
     except FixtureError as fault:
         record.cause, record.detail = Cause.FIXTURE_FAILED, f"{snapshot.origin}, case {case.name}: {fault}"
+        record.detail += snapshot.advice_for(str(fault))
     except InputError as fault:
         record.outcome, record.cause, record.detail = "error", Cause.BAD_INPUT, str(fault)
     except (Exception, SystemExit) as fault:

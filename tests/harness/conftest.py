@@ -8,7 +8,8 @@ from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.record import Cell, PlannedTrial
-from skilltrial.harness.skills.snapshot import Snapshot, SnapshotReader
+from skilltrial.harness.skills.reader import SnapshotReader
+from skilltrial.harness.skills.snapshot import Snapshot
 from skilltrial.harness.skills.targets import sources_of
 from skilltrial.harness.suites.loading import load_suite
 from skilltrial.harness.trial.run import run_trial

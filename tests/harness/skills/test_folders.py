@@ -1,6 +1,6 @@
 import pytest
 from skilltrial.errors import InputError
-from skilltrial.harness.skills.snapshot import SnapshotReader
+from skilltrial.harness.skills.reader import SnapshotReader
 from skilltrial.harness.skills.targets import sources_of
 
 

@@ -1,7 +1,8 @@
 import shutil
 
 import pytest
-from skilltrial.harness.skills.snapshot import Snapshot, SnapshotReader
+from skilltrial.harness.skills.reader import SnapshotReader
+from skilltrial.harness.skills.snapshot import Snapshot
 from skilltrial.harness.skills.targets import sources_of
 
 

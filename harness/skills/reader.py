@@ -1,0 +1,199 @@
+"""Reads snapshots from disk: what belongs to a skill, its suite, its plugin and its siblings."""
+
+import glob
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Protocol
+
+from skilltrial.errors import InputError
+
+from ...agent.skills.discovery import find_skill_folders
+from ...agent.skills.skill import PLUGIN_MANIFEST, is_skill_file, load_skill, skill_file
+from ...fixtures.tree import Tree
+from ..suites.case import Suite
+from .folders import SETTINGS_FILE, read_tree
+from .ignored import Ignores
+from .plugins import commands_as_skills, manifest_for
+from .snapshot import Snapshot
+from .targets import EXAMPLES, Source, evals_folder, shown
+
+# None of these reaches an agent, so editing one is no change to the plugin.
+_PLUGIN_DOCUMENTS = ("readme", "changelog", "license", "contributing", ".github", ".gitlab", ".gitignore")
+
+
+class Needs(Protocol):
+    """The part of a skill's settings that decides its files."""
+
+    include_ignored: list[str]
+
+
+@dataclass
+class _Folder:
+    """A folder as it was read."""
+
+    path: Path
+    files: Tree = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    unversioned: list[str] = field(default_factory=list)
+
+
+class SnapshotReader:
+    """Reads snapshots, each folder once however many skills share it.
+
+    `needs` holds the settings by skill. `committed` says that the files are a copy of a commit, and so all count.
+    """
+
+    def __init__(self, needs: Mapping[str, Needs] | None = None, *, committed: bool = False) -> None:
+        self.ignores = Ignores()
+        self._needs, self._committed = {} if needs is None else needs, committed
+        self._folders: dict[tuple[object, ...], _Folder] = {}
+        self._skills_in: dict[Path, list[Path]] = {}
+
+    def snapshot(self, source: Source, evals: Tree | None = None) -> Snapshot:
+        """Reads a source with its suite, plugin and siblings. `evals` stands in for its own suite."""
+        if source.is_skill:
+            load_skill(source.folder)
+        self._require_included(source)
+        parts = {"evals": self._suite(source)} | (
+            {"skill": self._read(source.folder, source)} if source.is_skill else {}
+        )
+        snapshot = Snapshot(
+            name=source.name,
+            origin=shown(source.folder),
+            skill=parts["skill"].files if source.is_skill else {},
+            evals=parts["evals"].files if evals is None else evals,
+        )
+        if plugin := source.plugin:
+            neighbours = self._skills(plugin.root)
+            parts["plugin"] = self._read(plugin.root, source, _not_shared(plugin.root, neighbours))
+            shared = manifest_for(plugin.name) | parts["plugin"].files
+            commands = commands_as_skills(shared)
+            if source.is_skill:
+                commands.pop(source.name, None)
+            snapshot = replace(snapshot, plugin=shared, siblings=commands)
+        else:
+            snapshot = _with_ignored(snapshot, parts, source)
+            neighbours = _wanted_neighbours(source.folder, snapshot.suite)
+            if not neighbours:
+                return snapshot
+        siblings = {folder.name: self._read(folder, source) for folder in neighbours if folder != source.folder}
+        parts |= {f"siblings/{name}": sibling for name, sibling in siblings.items()}
+        trees = snapshot.siblings | {name: sibling.files for name, sibling in siblings.items()}
+        return _with_ignored(replace(snapshot, siblings=trees), parts, source)
+
+    def files(self, source: Source) -> list[Tree]:
+        """A source's own files and suite as git would commit them, whether or not they can be understood."""
+        parts = self._read(source.folder, source), self._suite(source)
+        return [{name: part.files[name] for name in part.files.keys() - part.unversioned} for part in parts]
+
+    def evals(self, source: Source) -> Tree:
+        """The files of a source's suite."""
+        return self._suite(source).files
+
+    def _suite(self, source: Source) -> _Folder:
+        folder = evals_folder(source.folder)
+        # Other tools write their results among the cases.
+        return self._read(folder, source, frozenset({folder / "results"})) if folder else _Folder(source.folder)
+
+    def _skills(self, plugin: Path) -> list[Path]:
+        if plugin not in self._skills_in:
+            self._skills_in[plugin] = find_skill_folders(plugin)
+        return self._skills_in[plugin]
+
+    def _included(self, skill: Path) -> Iterator[tuple[str, list[Path]]]:
+        """Yields each entry of a skill's `include_ignored`, with the paths that it stands for."""
+        for entry in self._needs[skill.name].include_ignored if skill.name in self._needs else ():
+            is_plain = os.path.exists(skill / entry)
+            names = [entry] if is_plain else glob.glob(entry, root_dir=skill, recursive=True, include_hidden=True)
+            yield entry, [Path(os.path.normpath(skill / name)) for name in names]
+
+    def _require_included(self, source: Source) -> None:
+        for entry, paths in self._included(source.folder):
+            if not paths:
+                raise InputError(
+                    f"has no {entry}, which is under `include_ignored` in {SETTINGS_FILE}. "
+                    "Build it first, or correct the path, which starts at the skill's folder.",
+                    file=shown(source.folder),
+                )
+
+    def _read(self, folder: Path, source: Source, without: frozenset[Path] = frozenset()) -> _Folder:
+        named = (path for owner in {folder, source.folder} for _, paths in self._included(owner) for path in paths)
+        included = frozenset(path for path in named if path.is_relative_to(folder))
+        if (key := (folder, without, included)) not in self._folders:
+            self._folders[key] = self._read_anew(folder, source, without, included)
+        read = self._folders[key]
+        if self._is_ignored_whole(folder) and not self._is_ignored_whole(source.folder):
+            return replace(read, unversioned=list(read.files))
+        return read
+
+    def _read_anew(self, folder: Path, source: Source, without: frozenset[Path], included: frozenset[Path]) -> _Folder:
+        read, plugin = _Folder(folder), source.plugin.root if source.plugin else None
+        around = (place for place in (plugin, source.folder) if place and folder.is_relative_to(place))
+        top = next(filter(self._is_ignored_whole, around), folder)
+        is_ignored = self.ignores.test_within(top) if self._asks_git(folder) else None
+        on_the_way = {parent for path in included for parent in path.parents}
+        real_included = {path.resolve() for path in included}
+        entered: set[Path] = set()
+
+        def is_inside_included(path: Path) -> bool:
+            """Naming a folder does not let in the ignored files elsewhere that its links lead to."""
+            if included.isdisjoint(path.parents):
+                return False
+            target = Path(os.path.realpath(path)) if path.is_symlink() else None
+            return not (
+                target and is_ignored and is_ignored(target) and real_included.isdisjoint((target, *target.parents))
+            )
+
+        def skip(path: Path) -> bool:
+            is_suite = path.name.lower() == "evals" and (path.parent == plugin or _can_have_suite(path.parent))
+            if is_suite or path in without:
+                return True
+            is_main = is_skill_file(path.name) and path.parent == folder
+            if is_main or not is_ignored or not (path.parent in entered or is_ignored(path)):
+                return False
+            is_needed = path in included or path in on_the_way or is_inside_included(path)
+            if is_needed and path.is_dir():
+                entered.add(path)
+            else:
+                (read.unversioned if is_needed else read.left_out).append(path.relative_to(folder).as_posix())
+            return not is_needed
+
+        read.files = read_tree(folder, within=plugin or source.within, skip=skip)
+        read.unversioned = [name for name in read.unversioned if name in read.files]
+        return read
+
+    def _asks_git(self, folder: Path) -> bool:
+        # The bundled examples may be installed in a project's environment, where its patterns are not meant for them.
+        return not self._committed and not folder.is_relative_to(EXAMPLES)
+
+    def _is_ignored_whole(self, folder: Path) -> bool:
+        return self._asks_git(folder) and self.ignores.covers_whole(folder)
+
+
+def _with_ignored(snapshot: Snapshot, parts: dict[str, _Folder], source: Source) -> Snapshot:
+    """Notes in a snapshot what git ignores in each of its parts."""
+    left_out, unversioned = {}, {}
+    for prefix, part in parts.items():
+        start = Path(os.path.relpath(part.path, source.folder)) if part.left_out or part.unversioned else Path()
+        left_out |= {f"{prefix}/{name}": str(start / name) for name in part.left_out}
+        unversioned |= {f"{prefix}/{name}": str(start / name) for name in part.unversioned}
+    return replace(snapshot, left_out=left_out, unversioned=unversioned)
+
+
+def _can_have_suite(folder: Path) -> bool:
+    return bool(skill_file(folder)) or (folder / PLUGIN_MANIFEST).is_file()
+
+
+def _wanted_neighbours(skill: Path, suite: Suite) -> list[Path]:
+    """The skills beside this one that a case names, or all where a trigger case makes the model choose."""
+    named = {name for case in suite.cases.values() for name in case.siblings}
+    every = any(case.trigger is not None for case in suite.cases.values())
+    beside = sorted(skill.parent.iterdir()) if every or named else []
+    return [folder for folder in beside if (every or folder.name in named) and folder != skill and skill_file(folder)]
+
+
+def _not_shared(plugin: Path, skills: list[Path]) -> frozenset[Path]:
+    documents = (path for path in plugin.iterdir() if path.name.lower().startswith(_PLUGIN_DOCUMENTS))
+    return frozenset({*skills, *documents})

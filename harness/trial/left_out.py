@@ -1,0 +1,38 @@
+"""Finds the ignored file for want of which a trial failed."""
+
+import re
+
+from ...agent.trace import ToolUse
+from ..skills.snapshot import Snapshot, is_named
+from .skill_use import SkillUse
+
+_NO_SUCH_FILE = re.compile(r"(?i)no such file|ENOENT|no module named|cannot find (?:module|package)|command not found")
+_LACK = re.compile(
+    rf"{_NO_SUCH_FILE.pattern}|not found|not exist|n't exist|\bmissing\b|not (?:been )?built|\bbuild\b.{{0,40}}\bfirst"
+    r"|(?:can(?:no|')t|could(?: no|n')t|unable to|failed to) (?:open|find|read|load|access|stat|import)"
+)
+
+
+def lacked_file(snapshot: Snapshot, uses: list[ToolUse], skill: SkillUse) -> str | None:
+    """Names a left-out file that a command said it lacked, or that a failed script or SKILL.md relies on."""
+    if not snapshot.left_out:
+        return None
+    files = snapshot.plugin | snapshot.skill
+    text = "\n".join(file.content.decode(errors="replace") for name, file in files.items() if ".gitignore" not in name)
+    paths = [path for name, path in snapshot.left_out.items() if not name.startswith("evals/")]
+    for use in uses:
+        typed = " ".join(map(str, use.arguments.values()))
+        said = f"{typed} {use.output}" if use.failed and use.name == "Read" else use.output
+        lines = "\n".join(line for line in said.splitlines() if _LACK.search(line))
+        for path in paths if lines else ():
+            # A model that looks for a file which the skill never mentions does not need it.
+            if is_named(path, lines) and (is_named(path, text) or not is_named(path, typed)):
+                return path
+    last_runs = {name: access.use for name, access in skill.accesses if access.launched and access.found}
+    for name, use in last_runs.items():
+        script = files.get(name.partition("/")[2])
+        is_vague = not use.output.strip() or (_LACK.search(use.output) and not _NO_SUCH_FILE.search(use.output))
+        source = script.content.decode(errors="replace") if script and use.failed and is_vague else ""
+        if found := next((path for path in paths if is_named(path, source)), None):
+            return found
+    return next((path for path in paths for name in skill.missing_scripts if f"{name}/".startswith(f"{path}/")), None)
