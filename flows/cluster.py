@@ -25,14 +25,14 @@ from ..agent.providers.registry import split_model_name
 from ..agent.sandbox import Policy, require_confinement
 from ..harness.record import PlannedTrial, Record
 from ..harness.run import Plan
-from ..harness.runner import Runner, case_of, open_runner
+from ..harness.runner import Runner, case_of, open_runner, trial_of
 from ..harness.skills.snapshot import Snapshot
 
 _WORKERS_WITHIN_SECONDS = 60
 _GATHER_SECONDS = 0.02
 
 # Batches travel as JSON, since Prefect and Dask would each rebuild any collection in search of futures.
-_TRIALS, _RECORDS = TypeAdapter(list[PlannedTrial]), TypeAdapter(list[Record])
+_TRIALS, _RECORDS = TypeAdapter(list[PlannedTrial | Record]), TypeAdapter(list[Record])
 
 
 class _WorkerRunner(WorkerPlugin):
@@ -46,7 +46,7 @@ class _WorkerRunner(WorkerPlugin):
         self._lock, self._resources = threading.Lock(), ExitStack()
         self._runner: Runner | None = None
 
-    def run(self, trials: list[PlannedTrial]) -> list[Record]:
+    def run(self, trials: list[PlannedTrial | Record]) -> list[Record]:
         with self._lock:
             self._runner = self._runner or self._open()
         return [started.result() for started in [self._portal.start_task_soon(self._runner, trial) for trial in trials]]
@@ -76,21 +76,21 @@ class _Batcher:
 
     def __init__(self, client: PrefectDaskClient, plugin_name: str, size: int) -> None:
         self._client, self._plugin_name, self._size = client, plugin_name, size
-        self._open: tuple[list[PlannedTrial], asyncio.Task[list[Record]]] | None = None
+        self._open: tuple[list[PlannedTrial | Record], asyncio.Task[list[Record]]] | None = None
         # A Prefect task reports to the server, and a worker elsewhere cannot reach one on our loopback.
         is_shared = urlsplit(get_current_settings().api.url).hostname not in ("127.0.0.1", "localhost", "::1")
         self._batch = task(cache_policy=NO_CACHE, persist_result=False)(batch) if is_shared else batch
 
-    async def run(self, trial: PlannedTrial) -> Record:
+    async def run(self, trial: PlannedTrial | Record) -> Record:
         if self._open is None or len(self._open[0]) == self._size:
-            trials: list[PlannedTrial] = []
+            trials: list[PlannedTrial | Record] = []
             self._open = trials, asyncio.create_task(self._send(trials))
         trials, sending = self._open
         trials.append(trial)
         place = len(trials) - 1
         return (await sending)[place]
 
-    async def _send(self, trials: list[PlannedTrial]) -> list[Record]:
+    async def _send(self, trials: list[PlannedTrial | Record]) -> list[Record]:
         await asyncio.sleep(_GATHER_SECONDS)
         if self._open and self._open[0] is trials:
             self._open = None
@@ -103,7 +103,10 @@ class _Batcher:
             recourse = Retry.STOP_MODEL
         except Exception as error:
             detail, recourse = f"The cluster did not finish the trial: {error}", Cause.WORKER.retry
-        return [Record(trial=t, outcome="error", cause=Cause.WORKER, detail=detail, recourse=recourse) for t in trials]
+        return [
+            Record(trial=t, outcome="error", cause=Cause.WORKER, detail=detail, recourse=recourse)
+            for t in map(trial_of, trials)
+        ]
 
     async def _while_workers_remain(self, future: Awaitable[bytes]) -> bytes:
         """Waits for a batch, but not for ever once the last worker has gone, as Dask itself would."""
@@ -153,14 +156,15 @@ async def open_cluster(
             for name, model in settings.models_and_judge.items()
         }
 
-        async def run(trial: PlannedTrial) -> Record:
+        async def run(work: PlannedTrial | Record) -> Record:
+            trial = trial_of(work)
             names = {trial.cell.axes["model"]}
             if settings.judge and case_of(trial.cell, snapshots).needs_judge:
                 names.add(settings.judge.model)
             async with AsyncExitStack() as slots:
                 for name in sorted(names):
                     await slots.enter_async_context(limits[name])
-                return await batcher.run(trial)
+                return await batcher.run(work)
 
         try:
             yield run

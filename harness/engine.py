@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from skilltrial.causes import Retry
+from skilltrial.causes import Cause, Retry
 from skilltrial.errors import MeasurementError
 
 from .record import PlannedTrial, Record
@@ -18,6 +18,7 @@ from .run import Finding, Run, Verdict
 from .runner import OpenRunner, Runner
 from .store import Store
 from .store.counts import error_causes
+from .trial.timeouts import busy_error
 from .wording import command, counted
 
 logger = logging.getLogger(__name__)
@@ -160,7 +161,10 @@ class Budget:
 
 
 class Engine:
-    """Keeps a number of trials under way, and gives each temporary error a second attempt at the end."""
+    """Keeps a number of trials under way, and gives each temporary error a second attempt at the end.
+
+    A trial that timed out on a busy machine is replayed with nothing else under way, and stored only after that.
+    """
 
     def __init__(
         self,
@@ -183,24 +187,28 @@ class Engine:
         self._deferred: list[PlannedTrial] = []
         self._ready: deque[tuple[PlannedTrial, bool]] = deque()
         """The next to start, and whether each is a second attempt."""
+        self._to_replay: deque[tuple[Record, bool]] = deque()
         self._stopped_models: dict[str, Record] = {}
         self._errors_in_a_row: Counter[str] = Counter()
 
     async def run(self) -> None:
         try:
             while self._fill():
-                self._settle(await self._finished.get())
+                self._collect(await self._finished.get())
+                while self._to_replay and not self._under_way:
+                    await self._replay_next()
         finally:
             for attempt in self._under_way:
                 attempt.cancel()
             unsettled = await asyncio.gather(*self._under_way, return_exceptions=True)
-            for record in unsettled:
+            for record in (*unsettled, *(record for record, _ in self._to_replay)):
                 if isinstance(record, Record):
-                    self._keep(record)
+                    waiting = record.recourse is Retry.REPLAY
+                    self._keep(busy_error(record, "The run ended before its replay.") if waiting else record)
 
     def _fill(self) -> bool:
         """Starts what can start, and says whether anything is under way."""
-        while len(self._under_way) < self._concurrency and (self._ready or self._line_up()):
+        while not self._to_replay and len(self._under_way) < self._concurrency and (self._ready or self._line_up()):
             # Nothing overtakes a trial that has to wait for money, so a cap leaves the cells level.
             if not self._budget.reserve(self._ready[0][0].cell.axes["model"]):
                 break
@@ -226,17 +234,33 @@ class Engine:
             return Record(trial=trial, outcome="error", cause=stopper.cause, detail=stopper.detail)
         return await self._runner(trial)
 
-    def _settle(self, attempt: asyncio.Future[Record]) -> None:
+    def _collect(self, attempt: asyncio.Future[Record]) -> None:
         was_retry = self._under_way.pop(attempt)
         record = attempt.result()
-        trial_id = self._keep(record)
         self._budget.charge(record)
+        if record.recourse is Retry.REPLAY:
+            self._to_replay.append((record, was_retry))
+        else:
+            self._settle(record, was_retry)
+
+    def _settle(self, record: Record, was_retry: bool) -> None:
+        trial_id = self._keep(record)
         self._watch_model(record)
         if record.recourse is Retry.AT_END and not was_retry:
             self._deferred.append(record.trial)
         else:
             self._progress.count(record, trial_id)
             self._planner.observe(record, trial_id)
+
+    async def _replay_next(self) -> None:
+        record, was_retry = self._to_replay[0]  # it stays listed, to be stored if the run is interrupted
+        logger.info("A trial of %s timed out on a busy machine. Replaying it alone.", record.trial.cell.axes["case"])
+        replayed = await self._runner(record)
+        self._to_replay.popleft()
+        # A fault, such as a lost worker, must neither lose what the trial cost nor bring a fresh attempt.
+        if replayed.outcome == "error" and replayed.cause != Cause.BUSY_MACHINE:
+            replayed = busy_error(record, f"Its commands could not be replayed: {replayed.detail}")
+        self._settle(replayed, was_retry)
 
     def _watch_model(self, record: Record) -> None:
         model = record.trial.cell.axes["model"]

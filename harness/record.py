@@ -80,6 +80,9 @@ class Record(BaseModel):
     checks: list[CheckResult] = []
     trace: Trace = Trace()
     judge_usage: Usage = Usage()
+    sandbox: str = ""
+    """The kind of sandbox that it ran in. Like `host_version`, it is empty if unknown."""
+    host_version: str = ""
     trigger: bool | None = None
     """In a trigger case, whether the skill should have loaded."""
     skill_loaded: bool | None = None

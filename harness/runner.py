@@ -11,27 +11,34 @@ from typing import Self
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
+from ..agent.hosts.registry import host_named
 from ..agent.providers.conversation import Model
 from ..agent.providers.registry import open_model
 from ..agent.providers.settings import ModelSettings
-from ..agent.sandbox import Policy
+from ..agent.sandbox import Policy, sandbox_kind
 from .environments.policy import SkillSettings, prepare_policy, with_own_tools
+from .load import Load
 from .record import Cell, PlannedTrial, Record, error_detail
 from .redaction import Redactor
 from .run import Plan
 from .skills.snapshot import Snapshot
 from .suites.case import Case
 from .trial.run import run_trial
+from .trial.timeouts import failed_on_time, marked_for_replay, replay_alone
 
 logger = logging.getLogger(__name__)
 
 QUIET_SECONDS = 15
 
-Runner = Callable[[PlannedTrial], Awaitable[Record]]
-"""Runs one trial, here or on a worker. A fault comes back as a record, never as an exception."""
+Runner = Callable[[PlannedTrial | Record], Awaitable[Record]]
+"""Runs one trial, or replays one that timed out, here or on a worker. A fault comes back as a record."""
 
 OpenRunner = Callable[[Plan, Mapping[str, Snapshot], tuple[Path, ...]], AbstractAsyncContextManager[Runner]]
 """Takes the snapshots by digest, and the folders that no trial may see."""
+
+
+def trial_of(work: PlannedTrial | Record) -> PlannedTrial:
+    return work.trial if isinstance(work, Record) else work
 
 
 def case_of(cell: Cell, snapshots: Mapping[str, Snapshot]) -> Case:
@@ -55,7 +62,9 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             policies[digest] = await asyncio.to_thread(policy_for, plan, snapshot, hidden)
         except MeasurementError as problem:
             policies[digest] = problem
-    redact = Redactor(settings)
+    redact, load = Redactor(settings), Load()
+    bare = Policy(confined=plan.confined, hidden=hidden)
+    versions = {host: await _host_version(host, bare) for host in {cell.axes["host"] for cell in plan.cells}}
 
     async with AsyncExitStack() as stack:
         models = {
@@ -67,19 +76,31 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             without_tools = settings.judge.model_copy(update={"tools": "text"})
             judge = await stack.enter_async_context(_OpeningModel(settings.judge.model, without_tools))
 
-        async def measure(trial: PlannedTrial) -> Record:
+        async def measure(work: PlannedTrial | Record) -> Record:
+            trial = trial_of(work)
             opening, snapshot = models[trial.cell.axes["model"]], snapshots[trial.cell.snapshot]
             policy = policies[snapshot.digest]
             if isinstance(policy, MeasurementError):
                 raise policy.with_traceback(None)
-            grader = await judge.checked() if judge and case_of(trial.cell, snapshots).needs_judge else None
+            if isinstance(work, Record):
+                return await replay_alone(work, snapshot, policy, await opening.checked())
+            case = case_of(trial.cell, snapshots)
+            grader = await judge.checked() if judge and case.needs_judge else None
             model = await opening.checked()
             repeats = settings.judge.repeats if settings.judge else 1
-            return await run_trial(trial, snapshot, model=model, judge=grader, judge_repeats=repeats, policy=policy)
+            with load.watch() as was_busy:
+                record = await run_trial(
+                    trial, snapshot, model=model, judge=grader, judge_repeats=repeats, policy=policy
+                )
+                record.sandbox, record.host_version = sandbox_kind(policy), versions[trial.cell.axes["host"]]
+                return (
+                    marked_for_replay(record, policy) if failed_on_time(record) and was_busy(case.timeout) else record
+                )
 
-        async def run(trial: PlannedTrial) -> Record:
+        async def run(work: PlannedTrial | Record) -> Record:
+            trial = trial_of(work)
             try:
-                record = await measure(trial)
+                record = await measure(work)
             except MeasurementError as problem:
                 record = Record(trial=trial, outcome="error", cause=problem.cause, detail=error_detail(problem, trial))
             except InputError as problem:
@@ -94,6 +115,13 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             return redact(record)
 
         yield run
+
+
+async def _host_version(name: str, policy: Policy) -> str:
+    try:
+        return await host_named(name).version(policy)
+    except (InputError, MeasurementError, OSError):  # its trials will say what is wrong
+        return ""
 
 
 class _OpeningModel:

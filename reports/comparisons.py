@@ -25,6 +25,7 @@ from ..harness.stats.comparisons import (
     more_trials_to_win,
 )
 from ..harness.stats.intervals import CaseCounts, Paired, Unpaired
+from ..harness.store.platforms import Platform
 from .tallies import Tally, axes_key, pool_cases, without
 
 _Scores = dict[tuple[str, int], float]
@@ -161,6 +162,7 @@ class RunResults(NamedTuple):
     run: Run
     trials: pd.DataFrame
     tallies: list[Tally]
+    platforms: dict[str, Platform]
 
 
 @dataclass(frozen=True)
@@ -183,6 +185,8 @@ class Changes:
     """The axes that each run held at a value of its own: this run's, then the other's."""
     edited_suites: list[str]
     """The skills whose cases or checks may differ between the runs."""
+    platform: list[str]
+    """How the sandbox or a host's version differs."""
     unmatched: int
     """Cells that only one of the runs measured."""
     rows: list[RateChange]
@@ -223,7 +227,16 @@ def compare_runs(this: RunResults, other: RunResults) -> Changes:
     corrected = correct_together([row.difference for row in rows])
     rows = [replace(row, difference=gap) for row, gap in zip(rows, corrected, strict=True)]
     unmatched = len(run.plan.cells) + len(against.plan.cells) - 2 * len(matches)
-    return Changes(against, swapped, sorted(edited), unmatched, rows)
+    return Changes(against, swapped, sorted(edited), _platform_changes(this, other, matches), unmatched, rows)
+
+
+def _platform_changes(this: RunResults, other: RunResults, matches: list[tuple[Tally, Tally]]) -> list[str]:
+    changes = []
+    for host, earlier in dict.fromkeys((new.axes["host"], old.axes["host"]) for new, old in matches):
+        then = other.platforms[earlier]
+        # Two hosts' versions have nothing to do with each other.
+        changes += this.platforms[host].changes_since(then if host == earlier else Platform(then.sandbox))
+    return list(dict.fromkeys(changes))
 
 
 def _check_comparable(run: Run, against: Run) -> None:

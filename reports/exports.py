@@ -35,6 +35,8 @@ def _json_document(summary: Summary) -> dict[str, Any]:
         "notes": [note.model_dump() for note in run.plan.notes],
         "scripted": summary.scripted,
         "sandboxed": run.plan.confined,
+        "sandbox": summary.sandbox or "unknown",
+        "host_versions": {host: on.host_version or "unknown" for host, on in summary.platforms.items()},
         "trials": len(summary.results),
         **summary.spend._asdict(),
         "cells": [summary.flatten(tally) for tally in summary.tallies],
@@ -64,6 +66,7 @@ def _json_changes(changes: Changes) -> dict[str, Any]:
         "run": changes.against.id,
         "swapped": {axis: {"now": now, "then": then} for axis, (now, then) in changes.swapped.items()},
         "edited_suites": changes.edited_suites,
+        "platform_changes": changes.platform,
         "unmatched_cells": changes.unmatched,
         "changes": [
             change.now.axes

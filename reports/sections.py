@@ -94,6 +94,9 @@ def about(summary: Summary) -> Iterator[Paragraph]:
     shared = without(summary.tallies[0].axes, "skill", "case", "model", *summary.varying) if summary.tallies else {}
     if shared:
         yield Paragraph(f"In every cell: {describe_axes(shared)}.", "quiet")
+    if summary.sandbox:
+        hosts = ", ".join(f"{host} {on.host_version or '(version unknown)'}" for host, on in summary.platforms.items())
+        yield Paragraph(f"Sandbox: {summary.sandbox}. Hosts: {hosts}.", "quiet")
     if summary.scripted:
         names = ", ".join(summary.scripted)
         yield Paragraph(f"Scripted, so no evidence about any language model: {names}.", "quiet")
@@ -193,6 +196,8 @@ def changes(summary: Summary) -> Iterator[Block]:
         yield Paragraph(f"The {axis} was {earlier} then, and is {value} now.")
     if found.edited_suites:
         yield Paragraph(f"The suite changed, so the checks may differ: {', '.join(found.edited_suites)}.", "warning")
+    if found.platform:
+        yield Paragraph(f"Also changed, which may explain a difference: {', '.join(found.platform)}.", "warning")
     if found.unmatched:
         yield Paragraph(f"Left out: {counted(found.unmatched, 'cell')} that the two did not both measure.", "warning")
     if not all(change.paired for change in found.rows):

@@ -12,6 +12,7 @@ from ..harness.run import Finding, Plan, Run
 from ..harness.standing import Standing, standings
 from ..harness.store import Store
 from ..harness.store.counts import Spend, total_spend
+from ..harness.store.platforms import Platform, combined, platforms
 from ..harness.wording import is_scripted
 from .comparisons import Changes, Comparison, Lift, RunResults, compare_axes, compare_runs, measure_lift
 from .tallies import Assertion, K, Tally, Triggers, pool_cases, tally_assertions, tally_cells, tally_triggers
@@ -41,6 +42,8 @@ class Summary:
     """What changed since another run, if one was named."""
     evidence: dict[int, Record]
     """The trials that findings name, where their traces are still stored."""
+    platforms: dict[str, Platform]
+    """The sandbox and the version that trials ran on, by host."""
     scripted: list[str]
     """The models, the judge among them, that are programs and not language models."""
 
@@ -68,6 +71,11 @@ class Summary:
     def standings(self) -> list[Standing]:
         """Whether each cell passed as a test. A test needs a yes or a no, so the threshold is 1 unless set."""
         return standings(self.run.plan, self.tallies, default_threshold=1)
+
+    @property
+    def sandbox(self) -> str:
+        """The kind of sandbox that the trials ran in. Empty if that is unknown."""
+        return combined(self.platforms.values()).sandbox
 
     @property
     def findings(self) -> list[Finding]:
@@ -127,6 +135,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         lifts=measure_lift(plan, comparable, results),
         changes=changes,
         evidence={trial: store.record(trial) for trial in named if store.has_trace(trial)},
+        platforms=this.platforms,
         scripted=list(dict.fromkeys(scripted)),
     )
 
@@ -135,7 +144,7 @@ def _read_run(store: Store, run: Run) -> RunResults:
     # The run may still be under way, and its rows and counts must agree.
     with store.reading():
         trials = read_results(store, run)
-        return RunResults(run, trials, tally_cells(store, run, trials))
+        return RunResults(run, trials, tally_cells(store, run, trials), platforms(store, run))
 
 
 def _scripted_models(plan: Plan, results: pd.DataFrame) -> list[str]:

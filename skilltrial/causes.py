@@ -14,6 +14,8 @@ class Retry(StrEnum):
     """Another attempt would end the same way."""
     AT_END = "retry"
     """The trial gets one more attempt, at the end of the run."""
+    REPLAY = "replay"
+    """The trial timed out on a busy machine, so its commands are replayed alone before it counts."""
     STOP_MODEL = "stop-model"
     """No trial can succeed on this model. The other models go on."""
 
@@ -58,7 +60,9 @@ class Cause(StrEnum):
     # The agent did not finish.
     TURN_LIMIT = _fail("turn-limit", "The agent ran out of turns.")
     TIMEOUT = _fail(
-        "timeout", "The agent ran out of time; in a trigger case, that is an error, and is retried.", resume_helps=True
+        "timeout",
+        "The agent's commands ran out of time; in a trigger case, that is an error, and is retried.",
+        resume_helps=True,
     )
     OUTPUT_LIMIT = _fail("output-limit", "The model's reply was cut at its token limit.")
     REFUSED = _fail("refused", "The model or a content filter refused.")
@@ -203,6 +207,11 @@ class Cause(StrEnum):
         Retry.AT_END,
     )
     MACHINE = _error("machine", "This machine ran short of memory, disk, processes or open files.", Retry.AT_END)
+    BUSY_MACHINE = _error(
+        "busy-machine",
+        "The trial ran out of [time](suites.md#time) on a busy machine, and its commands did not when replayed alone, "
+        "or could not be replayed.",
+    )
     WORKER = _error(
         "worker", "The Dask cluster did not finish the trial; a minute with no worker stops the model.", Retry.AT_END
     )

@@ -35,6 +35,7 @@ _SETTINGS = {
 class ClaudeCode(Program):
     executable = "claude"
     install = "Install it: npm install -g @anthropic-ai/claude-code"
+    version_option = "--version"
     api = "messages"
     locations = {name: LOCATIONS[name] for name in ("project", "personal")}  # noqa: RUF012
     loads_plugins = True

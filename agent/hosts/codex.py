@@ -44,6 +44,7 @@ stream_max_retries = 0
 class Codex(Program):
     executable = "codex"
     install = "Install it: npm install -g @openai/codex"
+    version_option = "--version"
     api = "responses"
     locations = {  # noqa: RUF012
         "project": LOCATIONS["agents"],

@@ -1,11 +1,12 @@
 """Runs the project's own agent, which treats skills as Claude Code does and works on any model."""
 
 from functools import partial
+from importlib.metadata import version
 
 from ..invocation import Aborted, Invoker, SkillTool
 from ..loop import Ended, Loop
 from ..providers.conversation import Model
-from ..sandbox import Sandbox
+from ..sandbox import Policy, Sandbox
 from ..skills.activation import catalog, leading_name, parse_slash
 from ..skills.discovery import LOCATIONS, Installed, discover
 from ..skills.headers import HEADERS, from_template
@@ -25,7 +26,11 @@ async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
         trace.ending, trace.answer = "skill-aborted", str(aborted)
 
 
-EMBEDDED = Adapter(run, LOCATIONS, uses_header=True)
+async def _version(policy: Policy) -> str:
+    return version("skilltrial")
+
+
+EMBEDDED = Adapter(run, LOCATIONS, uses_header=True, version=_version)
 
 
 async def _converse(task: Task, installed: Installed, loop: Loop) -> str:

@@ -1,12 +1,12 @@
 """Defines what the harness asks of a host, and what it knows of one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from ..providers.conversation import Model
-from ..sandbox import Sandbox
+from ..sandbox import Policy, Sandbox
 from ..skills.discovery import Location
 from ..trace import Trace
 
@@ -38,6 +38,10 @@ class Host(Protocol):
         ...
 
 
+async def _unknown_version(policy: Policy) -> str:
+    return ""
+
+
 @dataclass(frozen=True)
 class Adapter:
     """A host, with what the harness needs to know in order to plan and stage its trials."""
@@ -49,3 +53,5 @@ class Adapter:
     """Raises `InputError` if no trial could run here on the model with this name."""
     uses_header: bool = False
     """Whether the header axis applies. Other programs present a skill in their own way."""
+    version: Callable[[Policy], Awaitable[str]] = _unknown_version
+    """Finds the version that a run records. Anything that it runs must be in a sandbox with this policy."""

@@ -1,5 +1,6 @@
 """Runs an agent program as a host: in the sandbox, behind the proxy, and within the time limit."""
 
+import hashlib
 import json
 import math
 import re
@@ -24,7 +25,7 @@ from ..providers.conversation import Model
 from ..providers.registry import split_model_name
 from ..providers.remote import RemoteModel
 from ..providers.settings import Api
-from ..sandbox import Completed, Sandbox
+from ..sandbox import Completed, Policy, Sandbox, open_sandbox
 from ..skills.activation import skills_read
 from ..skills.discovery import Location, discover
 from ..surrogates import without_half_pairs
@@ -44,6 +45,8 @@ class Program(ABC):
     """A sentence that says how to install it."""
     advice: ClassVar[str] = ""
     """What to check when it fails."""
+    version_option: ClassVar[str] = ""
+    """What makes it print its version. Without one, a hash of its file stands for the version."""
     api: ClassVar[Api | None] = None
     """The only model API that it speaks, if that is known."""
     locations: ClassVar[Mapping[str, Location]]
@@ -130,7 +133,22 @@ class Program(ABC):
 
 def adapter_of(kind: type[Program]) -> Adapter:
     """Makes a host of a `Program`."""
-    return Adapter(partial(_run_trial, kind), kind.locations, partial(_check, kind))
+    return Adapter(partial(_run_trial, kind), kind.locations, partial(_check, kind), version=partial(_version, kind))
+
+
+async def _version(kind: type[Program], policy: Policy) -> str:
+    executable = _find_executable(kind.executable, kind.install)
+    if not kind.version_option:
+        with executable.argv[-1].open("rb") as file:
+            return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+    async with open_sandbox(_widened(policy, executable)) as sandbox:
+        ran = await sandbox.run([*executable.argv, kind.version_option], timeout=60)
+    number = re.search(r"\d+\.\d[\w.+-]{0,40}", ran.output[:1000], re.ASCII)
+    return number[0] if number and not ran.exit_code else ""
+
+
+def _widened(policy: Policy, executable: "_Executable") -> Policy:
+    return replace(policy, readable=(*policy.readable, *executable.files), process_info=True)
 
 
 # Running a trial
@@ -164,8 +182,7 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
     meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program))
     try:
         async with serve(meter) as proxy:
-            readable, ports = (*policy.readable, *executable.files), (*policy.ports, proxy.port)
-            sandbox.policy = replace(policy, readable=readable, ports=ports, process_info=True)
+            sandbox.policy = replace(_widened(policy, executable), ports=(*policy.ports, proxy.port))
             with suppress(TimeoutError):
                 async with time_limit(partial(meter.seconds_left, task.timeout)):
                     with stopwatch.running():

@@ -11,6 +11,7 @@ from ..settings import Options, Settings, with_options
 from ..store import Store
 from ..store.counts import Counts, cell_counts
 from ..store.nightly import CellNight, last_covered, model_versions, nightly_cells, save_night
+from ..store.platforms import platforms
 from .verdict import accept, group_key, judge_night
 
 _DIGEST_CHARACTERS = 12
@@ -32,6 +33,7 @@ class NightPlanner(Evaluation):
 
     def _nights(self, counts: list[Counts]) -> Iterator[tuple[Axes, CellNight]]:
         plan, served = self._run.plan, model_versions(self._store, self._run)
+        ran_on = platforms(self._store, self._run)
         # The first skill counts as covered even if it alone exceeds the budget, or no other would ever run.
         covered = {next(iter(self._cells_of))} | {
             skill
@@ -52,6 +54,7 @@ class NightPlanner(Evaluation):
                 skill_digest=version.skill_digest[:_DIGEST_CHARACTERS],
                 suite_digest=version.suite_digest[:_DIGEST_CHARACTERS],
                 model_version=served.get(cell.index, ""),
+                **ran_on[cell.axes["host"]]._asdict(),
             )
             yield cell.axes, night
 

@@ -171,7 +171,7 @@ def _changes(then: CellNight, now: CellNight) -> list[str]:
             then.model_version != now.model_version
         ),
     }
-    return [what for what, changed in differs.items() if changed]
+    return [what for what, changed in differs.items() if changed] + now.platform.changes_since(then.platform)
 
 
 def _never_passed(store: Store, run: Run, counts: list[Counts]) -> dict[tuple[str, str], Finding]:

@@ -76,7 +76,13 @@ _MIGRATIONS = [
     ) WITHOUT ROWID;
     CREATE TABLE alerts (key TEXT PRIMARY KEY)
     """,
-    "UPDATE runs SET plan = json_remove(json_set(plan, '$.settings', json_extract(plan, '$.project')), '$.project')",
+    """
+    UPDATE runs SET plan = json_remove(json_set(plan, '$.settings', json_extract(plan, '$.project')), '$.project');
+    ALTER TABLE trials ADD COLUMN sandbox TEXT NOT NULL DEFAULT '';
+    ALTER TABLE trials ADD COLUMN host_version TEXT NOT NULL DEFAULT '';
+    ALTER TABLE nights ADD COLUMN sandbox TEXT NOT NULL DEFAULT '';
+    ALTER TABLE nights ADD COLUMN host_version TEXT NOT NULL DEFAULT ''
+    """,
 ]
 
 FORMAT_VERSION = len(_MIGRATIONS)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..record import Axes
 from ..run import Run
+from .platforms import Platform
 from .store import Store
 
 
@@ -26,6 +27,12 @@ class CellNight(NamedTuple):
     skill_digest: str
     suite_digest: str
     model_version: str
+    sandbox: str = ""
+    host_version: str = ""
+
+    @property
+    def platform(self) -> Platform:
+        return Platform(self.sandbox, self.host_version)
 
 
 class Totals(NamedTuple):
@@ -74,7 +81,7 @@ def save_night(store: Store, run: Run, nights: Iterable[tuple[Axes, CellNight]])
             database.execute(
                 """
                 INSERT OR REPLACE INTO nights
-                SELECT watched.id, position, ?, ?, ?, ?, ?, ?, ? FROM watched, runs WHERE axes = ? AND runs.id = ?
+                SELECT watched.id, position, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM watched, runs WHERE axes = ? AND runs.id = ?
                 """,
                 (*night[1:], cell_key(axes), run.id),
             )
@@ -89,7 +96,8 @@ def cell_history(store: Store, axes: Axes, until: Run | None = None) -> dict[int
     """Returns a cell's nights since its reference began, measured or not, oldest first and by run position."""
     rows = store.connection.execute(
         """
-        SELECT night, runs.id, passed, measured, cells, covered, skill_digest, suite_digest, model_version
+        SELECT night, runs.id, passed, measured, cells, covered, skill_digest, suite_digest, model_version,
+               sandbox, host_version
         FROM watched JOIN nights ON cell = watched.id JOIN runs ON position = night
         WHERE axes = ?1 AND night >= reference_from
             AND (?2 IS NULL OR night <= (SELECT position FROM runs WHERE id = ?2))

@@ -261,6 +261,8 @@ def _trial_row(record: Record) -> dict[str, Any]:
         "output_tokens": usage.output_tokens,
         "cost": usage.cost,
         "model_version": record.trace.model_version,
+        "sandbox": record.sandbox,
+        "host_version": record.host_version,
         "should_trigger": record.trigger,
         "skill_loaded": record.skill_loaded,
         "loaded_skills": json.dumps(record.trace.loaded_skills),

@@ -44,11 +44,14 @@ class Rerun:
         for place, use in enumerate(trace.steps):
             if isinstance(use, ToolUse) and _can_rerun(use):
                 use.arguments = {key: self.moved(v) if isinstance(v, str) else v for key, v in use.arguments.items()}
-                output = await WORKSPACE_TOOLS[use.name](use.arguments, sandbox, task.timeout)
-                output.record_in(use)
+                await self.call(use, trace, sandbox, task.timeout)
                 self.ran.add(place)
         if self.relayed:
             trace.answer = trace.tool_uses[-1].output.strip()
+
+    async def call(self, use: ToolUse, trace: Trace, sandbox: Sandbox, seconds: float) -> None:
+        """Makes one of the trace's calls again, and writes its new result there."""
+        (await WORKSPACE_TOOLS[use.name](use.arguments, sandbox, seconds)).record_in(use)
 
 
 def _can_rerun(use: ToolUse) -> bool:
