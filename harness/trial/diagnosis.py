@@ -101,7 +101,8 @@ def diagnose(failure: Failure) -> Diagnosis:
     """Finds the cause of a failure. Raises `MeasurementError` where the sandbox may be to blame."""
     if failure.use and not _wrong_path(failure):
         _raise_if_tmp_refused(failure.snapshot, failure.trace)
-    if failure.use and (path := lacked_file(failure.snapshot, failure.trace.tool_uses, failure.use)):
+    path = failure.use and lacked_file(failure.snapshot, failure.trace.tool_uses, failure.use)
+    if path and not _only_format(failure):
         raise MeasurementError(Cause.IGNORED_FILE, f"The trial lacked a file. {failure.snapshot.advice_on(path)}")
     return next((found for rule in _RULES if (found := rule(failure))), failure.symptoms[0])
 
