@@ -114,19 +114,19 @@ def below_threshold(plan: Plan, cell: Cell, tally: Counts) -> Finding:
 
 def error_findings(store: Store, run: Run, counts: list[Counts]) -> list[Finding]:
     """Makes a finding for each model and cause that left a cell with too many errors."""
-    spoiled: dict[tuple[str, str], list[tuple[Counts, Record]]] = defaultdict(list)
+    spoiled: dict[tuple[str, str], list[tuple[Counts, str, str]]] = defaultdict(list)
     for cell, tally in zip(run.plan.cells, counts, strict=True):
         if tally.errored_trial and tally.errors > TOLERATED_ERROR_SHARE * tally.ended:
-            record = store.record(tally.errored_trial)
-            spoiled[cell.axes["model"], record.cause].append((tally, record))
+            cause, detail = store.cause_of(tally.errored_trial)
+            spoiled[cell.axes["model"], cause].append((tally, cell.axes["skill"], detail))
     every_skill = {cell.axes["skill"] for cell in run.plan.cells}
     findings = []
     for (model, cause), cells in spoiled.items():
-        example, record = cells[0]
-        errors = sum(tally.errors for tally, _ in cells)
-        skills = {hit.trial.cell.axes["skill"] for _, hit in cells}
+        example, _, detail = cells[0]
+        errors = sum(tally.errors for tally, _, _ in cells)
+        skills = {skill for _, skill, _ in cells}
         where = "" if skills == every_skill else f" in {', '.join(sorted(skills))}"
-        text = f"{errors:,}{where} could not be measured ({cause}): {record.detail}"
+        text = f"{errors:,}{where} could not be measured ({cause})" + (f": {detail}" if detail else ".")
         findings.append(Finding(status="error", subject=model, text=text, trials=[example.errored_trial or 0]))
     return findings
 

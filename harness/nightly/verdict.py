@@ -233,12 +233,12 @@ def _date_errors(store: Store, run: Run, counts: list[Counts], findings: list[Fi
         case = f"{skill}/{cell.axes['case']}"
         tried |= {(skill, ""), (model, ""), (model, case)} if count.ended else {(skill, "")}
         if count.errored_trial:
-            errored.add(Problem(model, case, store.record(count.errored_trial).cause))
+            errored.add(Problem(model, case, store.cause_of(count.errored_trial)[0]))
 
     found = set[Problem]()
     for finding in findings + run.plan.notes:
         if finding.status == "error":
-            whole = Problem(finding.subject, cause=store.record(finding.trials[0]).cause if finding.trials else "")
+            whole = Problem(finding.subject, cause=store.cause_of(finding.trials[0])[0] if finding.trials else "")
             related = {whole, *(problem for problem in errored if problem._replace(case="") == whole)}
             finding.since = open_problems(store, related, run.id)
             found |= related

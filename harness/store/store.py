@@ -157,6 +157,10 @@ class Store:
             raise InputError(f"{self.folder}: the trace of trial {trial_id} was pruned. Only its counts remain.")
         return _upgraded(Record.model_validate_json(zlib.decompress(compressed)))
 
+    def cause_of(self, trial_id: int) -> tuple[str, str]:
+        """Returns an attempt's cause, which outlives pruning, and its detail, which is then empty."""
+        return self._trial_column("cause", trial_id), self._trial_column("detail", trial_id)
+
     def has_trace(self, trial_id: int) -> bool:
         """Says whether an attempt's record is still stored, and not pruned."""
         return self.connection.execute("SELECT 1 FROM records WHERE trial = ?", (trial_id,)).fetchone() is not None

@@ -44,6 +44,19 @@ def test_an_unfinished_run_keeps_its_skill_until_it_is_finished(cli):
     assert b"#!/" not in on_disk()
 
 
+def test_a_resume_that_leaves_some_pruned_errors_still_has_a_verdict(cli, apple, monkeypatch):
+    Path("skilltrial.yaml").write_text("skills: {apple: {variables: [LATE_TOKEN]}}")
+    run = cli("run --direct --json --trials 2").json["run"]
+    with Store(STORE.parent) as store:
+        capped = store.run(run)
+        capped.plan.settings.max_trials = 1
+        store.save_run(capped)
+    cli("prune --keep-days 0")
+    monkeypatch.setenv("LATE_TOKEN", "set")
+    (cell,) = cli(f"run --direct --json --resume {run}").json["cells"]
+    assert (cell["passed"], cell["errors"]) == (1, 1)
+
+
 def test_pruning_gives_space_back_and_spares_a_run_under_way(cli):
     run = cli("run checksum --direct --json --trials 10").json["run"]
     with Store(STORE.parent) as store, store.claim(run, ""):
