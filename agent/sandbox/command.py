@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from .activity import Activity
 from .policy import MEGABYTE, PathRules, Policy
 
 _MAX_STREAM = 64 * MEGABYTE
@@ -26,6 +27,8 @@ class Command:
     stderr: int
     policy: Policy
     paths: PathRules
+    activity: Activity
+    """What to observe, where the launcher can."""
     on_failure: Callable[[list[str]], None]
     """Gets the arguments of each program in it that exits with an error, where the launcher can see that."""
 

@@ -20,6 +20,7 @@ from skilltrial.errors import InputError
 
 from ..clock import awake_seconds, time_limit
 from . import files
+from .activity import Activity
 from .command import Command, Completed, Job, Launcher, LineWatcher, Output
 from .linux.landlock import descriptors_closed
 from .linux.launcher import LinuxLauncher, dumpable_restored, is_inside_a_sandbox, linux_unsupported_reason
@@ -75,6 +76,8 @@ class Sandbox:
             "GIT_CONFIG_SYSTEM": str(workspaces().git_config),
             **policy.env,
         }
+        self.activity = Activity()
+        """Can be replaced, to observe later commands. Only the sandbox on Linux sees anything."""
         self.failed_programs: set[tuple[str, ...]] = set()
         """The first arguments of the programs that exited with an error. Only the sandbox on Linux sees them."""
         self.waited = 0.0
@@ -152,7 +155,15 @@ class Sandbox:
         if program is None:
             raise OSError(errno.ENOENT, "command not found", name)
         command = Command(
-            [program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._paths(), self._note_failure
+            [program, *arguments],
+            env,
+            cwd,
+            out.sink,
+            err.sink,
+            self.policy,
+            self._paths(),
+            self.activity,
+            self._note_failure,
         )
         job = await self._launcher.start(command)
         self._on_close.push_async_callback(job.end)

@@ -136,7 +136,8 @@ class _ConfinedJob:
         """Confines this thread and spawns the command. The thread is thrown away, since it stays confined."""
         policy, tell_loop = self._command.policy, self._loop.call_soon_threadsafe
         try:
-            program = seccomp_program(policy.network, bool(policy.ports), landlock.version())
+            watch = self._command.activity.watch
+            program = seccomp_program(policy.network, bool(policy.ports), landlock.version(), watch)
             tell_loop(self._supervise, _confine_thread(ruleset, program))
             _spawning.add(self._mark)
             try:

@@ -1,5 +1,6 @@
 """Builds the seccomp filter, which allows, refuses or passes to the supervisor the calls that Landlock leaves open."""
 
+import ctypes
 import os
 import signal
 import socket
@@ -9,8 +10,10 @@ from errno import EACCES, ENETUNREACH, ENOSYS, EOPNOTSUPP, EPERM
 from functools import cache
 from typing import NamedTuple
 
+from ..activity import Watch
 from ..cleanup import RLIMIT_LOCKS
-from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS
+from .processes import KEEPS_EXIT_STATUS
+from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, libc
 
 METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
 _SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
@@ -27,6 +30,8 @@ _ASK_SUPERVISOR = 0x7FC00000
 _LOAD, _AND, _JUMP_IF_EQUAL, _JUMP_IF_GREATER, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
 _WHOLE_WORD = 0xFFFFFFFF
+_INSTRUCTION_POINTER = -1
+"""As the position of an argument: it lies just before the first."""
 
 
 class _Argument(NamedTuple):
@@ -48,10 +53,10 @@ class _Rule(NamedTuple):
 
 
 @cache
-def seccomp_program(network: bool, has_ports: bool, landlock_version: int) -> bytes:
+def seccomp_program(network: bool, has_ports: bool, landlock_version: int, watch: Watch = "nothing") -> bytes:
     """Returns the filter as a BPF program."""
     files = *_files(landlock_version), *_shared_memory()
-    return _assemble([*_kernel(), *files, *_processes(), *_sockets(network, has_ports)])
+    return _assemble([*_kernel(), *files, *_processes(), *_sockets(network, has_ports), *_observed(watch)])
 
 
 def _kernel() -> Iterator[_Rule]:
@@ -91,7 +96,8 @@ def _shared_memory() -> Iterator[_Rule]:
 def _processes() -> Iterator[_Rule]:
     yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd ioprio_set", _fail(EPERM))
     yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
-    yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
+    if KEEPS_EXIT_STATUS:
+        yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
     yield _Rule("exit_group", _ASK_SUPERVISOR)  # only to note which program failed
     yield _Rule("tgkill", _ALLOW, (_Argument(2, signal.SIGURG),))  # harmless, and Go sends itself many
     yield _Rule(f"kill {_SCHEDULING_CALLS}", _ALLOW, (_Argument(0, 0),))
@@ -132,6 +138,22 @@ def _sockets(network: bool, has_ports: bool) -> Iterator[_Rule]:
         for call, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):  # Fast Open connects as it sends
             yield _Rule(call, _fail(EOPNOTSUPP), (_Argument(flags, _MSG_FASTOPEN, _MSG_FASTOPEN),))
     yield _Rule("socket", _fail(ENETUNREACH))
+
+
+def _observed(watch: Watch) -> Iterator[_Rule]:
+    """Passes on the calls that the observer looks at. These rules come last, so that they lift no refusal."""
+    if watch != "nothing":
+        yield _Rule("execve execveat", _ASK_SUPERVISOR)
+    if watch == "files":
+        # The harness's malloc opens files in /proc and /sys. On a confined thread it would wait with the GIL held.
+        start = ctypes.cast(libc["__open_nocancel"], ctypes.c_void_p).value or 0
+        for block in {start & ~0xFF, (start + 0xFF) & ~0xFF}:
+            low = _Argument(_INSTRUCTION_POINTER, block & _WHOLE_WORD, mask=_WHOLE_WORD & ~0xFF)
+            yield _Rule("openat", _ALLOW, (low, _Argument(_INSTRUCTION_POINTER, block >> 32, high_half=True)))
+        not_reading = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_DIRECTORY | os.O_PATH
+        for call, flags in (("open", 1), ("openat", 2)):
+            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, not_reading | os.O_RDWR),))
+            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, not_reading | os.O_NOFOLLOW),))
 
 
 def _fail(code: int) -> int:

@@ -21,6 +21,7 @@ from ..command import Command
 from ..machine_errors import is_machine_error
 from ..policy import PathRules
 from .limits import mark_and_limit
+from .observer import Observer
 from .seccomp import METADATA_CALLS
 from .syscalls import AT_FDCWD, NAMES, pidfd_open, syscall
 
@@ -51,6 +52,7 @@ class Supervisor:
 
     def __init__(self, listener: int, command: Command, mark: int, sandbox_marks: Container[int]) -> None:
         self._listener, self._command, self._mark, self._sandbox_marks = listener, command, mark, sandbox_marks
+        self._observer = Observer(command.activity, command.argv)
         self._marked = False
         self._groups: set[int] = set()
         self._listening = True
@@ -92,11 +94,12 @@ class Supervisor:
 
     def _answer(self, call: "_Syscall") -> None:
         try:
-            if call.name in ("setsid", "setpgid"):
-                self._note_group(call)
-                call.proceed()
-            elif call.name == "exit_group":
+            if call.name == "exit_group" and call.integer(0):
                 self._note_failure(call)
+            if self._observer.observe(call):
+                call.proceed()
+            elif call.name in ("setsid", "setpgid"):
+                self._note_group(call)
                 call.proceed()
             elif call.name in _SOCKET_CALLS:
                 _SOCKET_CALLS[call.name](call, self._command)

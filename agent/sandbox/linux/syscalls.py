@@ -21,6 +21,8 @@ _X86_64_AND_AARCH64 = {
     "clone3": (435, 435),
     "close_range": (436, 436),
     "connect": (42, 203),
+    "execve": (59, 221),
+    "execveat": (322, 281),
     "exit_group": (231, 94),
     "fallocate": (285, 47),
     "fanotify_init": (300, 262),

@@ -1,0 +1,73 @@
+"""Holds what a sandbox's commands were seen to do: the scripts that they ran and the files that they opened."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+Watch = Literal["nothing", "programs", "files"]
+"""How much is observed. `files` adds every open to the starts and exits of `programs`, and costs more."""
+
+MAX_EVENTS = 20_000
+
+
+@dataclass(eq=False)
+class Shell:
+    """The processes of one command, or of one shell that a host started."""
+
+    text: str
+    step: int
+    """The trace's latest step when it started."""
+    is_host: bool = False
+    """These are the host's own processes, and not a command that it ran."""
+
+
+@dataclass(eq=False)
+class Opened:
+    """A watched file that a process opened for reading."""
+
+    file: str
+    shell: Shell
+    step: int
+    within: "Run | None"
+    """The script that the process was running, or descends from."""
+
+
+@dataclass(eq=False)
+class Run(Opened):
+    """A watched file that a process ran. With no `exit_code` and not `lost`, it is still running."""
+
+    how: Literal["started", "imported", "sourced", "denied"] = "started"
+    exit_code: int | None = None
+    """Its process's exit code, or its fatal signal's number, negated."""
+    output_closed: bool = False
+    """When it exited, nothing was reading the pipe that it wrote to."""
+    lost: bool = False
+    """A signal ended it, and the kernel does not say which."""
+
+
+@dataclass
+class Activity:
+    """Says what to observe in a sandbox's commands, and collects it in order."""
+
+    watch: Watch = "nothing"
+    name_of: Callable[[str], str | None] = lambda path: None
+    """Names the file at a real path inside the sandbox, or returns None if it is not watched."""
+    step: Callable[[], int] = lambda: 0
+    hosted: bool = False
+    """Each command is an agent program, which starts the model's commands itself."""
+    events: list[Opened] = field(default_factory=list)
+    complete: bool = True
+    """False once something may have been missed."""
+    on_finish: list[Callable[[], None]] = field(default_factory=list)
+
+    def add(self, event: Opened) -> None:
+        if len(self.events) < MAX_EVENTS:
+            self.events.append(event)
+        else:
+            self.complete = False
+
+    def finish(self) -> None:
+        """Stops observing, and collects the exit codes of the runs that have ended."""
+        self.watch = "nothing"
+        while self.on_finish:
+            self.on_finish.pop()()

@@ -1,0 +1,215 @@
+"""Records the scripts that a command runs, how they end, and the files that it opens.
+
+The seccomp filter holds each such call until the observer has looked at it. The call then goes ahead unchanged.
+"""
+
+import os
+import re
+import struct
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from ..activity import Activity, Opened, Run, Shell
+from ..interpreters import JAVASCRIPT, PYTHON, SHELL, STDIN, inline_command, is_interpreter, script_paths
+from ..machine_errors import is_machine_error
+from . import processes
+from .processes import Process
+from .syscalls import AT_FDCWD, pidfd_open
+
+_SYSTEM_FILES = (b"/usr/lib", b"/usr/share/", b"/usr/local/lib/", b"/lib", b"/etc/", b"/proc/", b"/sys/")
+_BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]+\.pyc$")
+_MAX_ARGUMENTS, _MAX_ARGUMENT_BYTES, _PAGE = 32, 128 << 10, 4096
+
+_How = Literal["started", "imported", "sourced", "denied"]
+
+
+class Call(Protocol):
+    """A system call that is being held."""
+
+    name: str
+    pid: int
+    arguments: list[int]
+
+    def integer(self, position: int) -> int: ...
+
+    def path(self, position: int) -> bytes: ...
+
+
+@dataclass
+class _Running:
+    """A process that runs watched files. It has several if it imports or execs one from another."""
+
+    pidfd: int
+    runs: list[Run] = field(default_factory=list)
+
+
+class Observer:
+    """Observes one command and its descendants."""
+
+    def __init__(self, activity: Activity, argv: list[str]) -> None:
+        self._activity = activity
+        text = inline_command(os.path.basename(argv[0]), argv[1:]) or ""
+        self._command = Shell(text, activity.step(), is_host=activity.hosted)
+        self._shells: dict[Process, Shell] = {}
+        self._running: dict[Process, _Running] = {}
+        self._opened: set[tuple[Process, str]] = set()
+        if activity.watch != "nothing":
+            activity.on_finish.append(self._finish)
+
+    def observe(self, call: Call) -> bool:
+        """Notes what a call shows, and says whether it was held only for that."""
+        if call.name not in ("execve", "execveat", "exit_group", "open", "openat"):
+            return False
+        try:
+            if self._activity.watch == "nothing":
+                pass
+            elif call.name == "exit_group":
+                self._note_exit(call)
+            elif call.name.startswith("exec"):
+                self._note_exec(call)
+            elif self._activity.watch == "files":
+                self._note_open(call)
+        except OSError as error:  # otherwise the caller has gone, or its call will fail too
+            if is_machine_error(error):
+                self._activity.complete = False
+        return not (call.name == "openat" and _may_be_shared_memory(call.integer(2)))
+
+    def _note_exec(self, call: Call) -> None:
+        at = call.name == "execveat"
+        path = processes.absolute(call.pid, os.fsdecode(call.path(at)), call.integer(0) if at else AT_FDCWD)
+        if not (program := processes.find_file(call.pid, path)):
+            return
+        if file := self._activity.name_of(program.path):
+            self._note_run(call.pid, file, "started" if program.mode & 0o111 else "denied")
+        if not is_interpreter(name := os.path.basename(path)):
+            return
+        arguments = _strings(call.pid, call.arguments[at + 1])[1:]
+        if self._command.is_host and (text := inline_command(name, arguments)) is not None:
+            family = list(processes.lineage(call.pid))
+            if family and self._shell_of(family).is_host:
+                self._shells[family[0]] = Shell(text, self._activity.step())
+        for script in script_paths(name, arguments):
+            path = processes.absolute(call.pid, "", 0) if script == STDIN else processes.absolute(call.pid, script)
+            if found := processes.find_file(call.pid, path):
+                if file := self._activity.name_of(found.path):
+                    self._note_run(call.pid, file, "started", redirected=script == STDIN)
+                return
+
+    def _note_open(self, call: Call) -> None:
+        at = call.name == "openat"
+        given = call.path(at)
+        if given.startswith(_SYSTEM_FILES) or call.integer(at + 1) & os.O_EXCL:
+            return
+        path = processes.absolute(call.pid, os.fsdecode(given), call.integer(0) if at else AT_FDCWD)
+        # Python looks for a module's bytecode whenever it imports it, and never opens the source if that is there.
+        path, imported = _BYTECODE.subn(r"\1.py", path)
+        found = processes.find_file(call.pid, path)
+        if not (file := found and self._activity.name_of(found.path)):
+            return
+        if not (family := list(processes.lineage(call.pid))):
+            return
+        within = self._run_of(family)
+        if imported and PYTHON.fullmatch(processes.program_name(call.pid)):
+            self._note_run(call.pid, file, "imported")
+        elif not imported and (how := _how_loaded(call.pid, file, in_script=within is not None)):
+            self._note_run(call.pid, file, how)
+        elif not imported and not self._runs(family[0], file) and (family[0], file) not in self._opened:
+            if self._activity.complete:
+                self._opened.add((family[0], file))
+            self._activity.add(Opened(file, self._shell_of(family), self._activity.step(), within))
+
+    def _note_run(self, thread: int, file: str, how: _How, redirected: bool = False) -> None:
+        self._collect_ended()
+        family = list(processes.lineage(thread))
+        # One run can be several execs, as through `env` or `uv run`.
+        if not family or any(self._runs(process, file) for process in family):
+            return
+        process, shell = family[0], self._shell_of(family)
+        if redirected:  # the shell opened it only to hand it to the interpreter
+            self._forget_open(file, shell)
+        run = Run(file, shell, self._activity.step(), self._run_of(family), how)
+        if process not in self._running:
+            self._running[process] = _Running(pidfd_open(process.pid))
+        self._running[process].runs.append(run)
+        self._activity.add(run)
+
+    def _note_exit(self, call: Call) -> None:
+        process = next(processes.lineage(call.pid), None) if self._running else None
+        if process and (running := self._running.pop(process, None)):
+            os.close(running.pidfd)
+            for run in running.runs:
+                run.exit_code = call.integer(0) & 0xFF
+            if call.integer(0) & 0xFF and processes.output_was_closed(call.pid):
+                for run in running.runs:
+                    run.output_closed = True
+
+    def _forget_open(self, file: str, shell: Shell) -> None:
+        events = self._activity.events
+        for index in reversed(range(len(events))):
+            if type(events[index]) is Opened and (events[index].file, events[index].shell) == (file, shell):
+                del events[index]
+                return
+
+    def _runs(self, process: Process, file: str) -> bool:
+        running = self._running.get(process)
+        return running is not None and any(run.file == file and run.how != "denied" for run in running.runs)
+
+    def _run_of(self, family: list[Process]) -> Run | None:
+        """The nearest script that these processes run. A shell that sourced one goes on to commands of its own."""
+        runs = (run for process in family if process in self._running for run in self._running[process].runs[::-1])
+        return next((run for run in runs if run.how != "sourced"), None)
+
+    def _shell_of(self, family: list[Process]) -> Shell:
+        return next((self._shells[process] for process in family if process in self._shells), self._command)
+
+    def _collect_ended(self) -> None:
+        """Collects the ends that `_note_exit` is not told of: success, and death by a signal."""
+        for process, running in list(self._running.items()):
+            if processes.has_ended(running.pidfd):
+                code = processes.exit_code(process, running.pidfd)
+                for run in running.runs:
+                    run.exit_code, run.lost = code, code is None
+                os.close(self._running.pop(process).pidfd)
+
+    def _finish(self) -> None:
+        self._collect_ended()
+        while self._running:
+            os.close(self._running.popitem()[1].pidfd)
+
+
+def _may_be_shared_memory(flags: int) -> bool:
+    return flags & os.O_ACCMODE == os.O_RDWR and bool(flags & (os.O_EXCL | os.O_NOFOLLOW))
+
+
+def _how_loaded(pid: int, file: str, in_script: bool) -> _How | None:
+    """Says whether a shell or Node opens a file of its own language in order to run it.
+
+    The open is the same as for reading, so outside a script the inline code must say so too.
+    """
+    stem = re.escape(os.path.splitext(os.path.basename(file))[0])
+    if file.endswith((".sh", ".bash")) and SHELL.fullmatch(processes.program_name(pid)):
+        sources = rf"(?:\bsource|(?<![^\s;&|('\"])\.)\s+[^;&|<\n]*{stem}"
+        return "sourced" if in_script or re.search(sources, processes.command_line(pid)) else None
+    if file.endswith((".js", ".mjs", ".cjs", ".ts")) and JAVASCRIPT.fullmatch(processes.program_name(pid)):
+        imports = rf"\b(?:require|import|from)\b\s*\(?\s*['\"`][^'\"`]*{stem}"
+        return "imported" if in_script or re.search(imports, processes.command_line(pid)) else None
+    return None
+
+
+def _strings(pid: int, address: int) -> list[str]:
+    """Reads the first strings of an argv array from a process's memory."""
+    strings: list[str] = []
+    memory = os.open(f"/proc/{pid}/mem", os.O_RDONLY)
+    try:
+        with suppress(OverflowError):
+            table = os.pread(memory, 8 * _MAX_ARGUMENTS, address)
+            for (pointer,) in struct.iter_unpack("Q", table[: len(table) // 8 * 8]):
+                if not pointer:
+                    break
+                if b"\0" not in (text := os.pread(memory, _PAGE, pointer)):
+                    text = os.pread(memory, _MAX_ARGUMENT_BYTES, pointer)
+                strings.append(os.fsdecode(text.partition(b"\0")[0]))
+    finally:
+        os.close(memory)
+    return strings

@@ -1,0 +1,128 @@
+"""Looks at a sandboxed process from outside: its ancestors, its view of the files, and how it ended."""
+
+import fcntl
+import os
+import re
+import select
+import stat
+import struct
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
+
+from .syscalls import AT_FDCWD, syscall
+
+KEEPS_EXIT_STATUS = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 15)
+"""Whether a pidfd still tells how a process ended after its parent has reaped it."""
+
+_PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 1 << 3
+_PIDFD_INFO = struct.Struct("Q52xi")
+_RESOLVE_IN_ROOT = 0x10
+_PARENT, _START_TIME, _EXIT_STATUS = 1, 19, 49
+"""Places in /proc/PID/stat, after the name."""
+
+
+class Process(NamedTuple):
+    """Identifies a process, even once its number has been reused."""
+
+    pid: int
+    started: bytes
+
+
+class FoundFile(NamedTuple):
+    path: str
+    """As the sandbox knows it, with no symlinks."""
+    mode: int
+
+
+def lineage(thread: int) -> Iterator[Process]:
+    """Yields the process of a thread, and then its ancestors below the harness."""
+    pid = int(_read(f"/proc/{thread}/status").partition(b"\nTgid:")[2].split(None, 1)[0])
+    with suppress(FileNotFoundError, ProcessLookupError):  # an ancestor has just ended
+        while pid > 1 and pid != os.getpid():
+            fields = _stat(pid)
+            yield Process(pid, fields[_START_TIME])
+            pid = int(fields[_PARENT])
+
+
+def program_name(pid: int) -> str:
+    return os.path.basename(os.readlink(f"/proc/{pid}/exe"))
+
+
+def command_line(pid: int) -> str:
+    return os.fsdecode(_read(f"/proc/{pid}/cmdline")).replace("\0", " ")
+
+
+def absolute(pid: int, path: str, folder: int = AT_FDCWD) -> str:
+    """Makes a path absolute as a process would, from its working folder or from one of its descriptors."""
+    if path.startswith("/"):
+        return path
+    start = os.readlink(f"/proc/{pid}/cwd" if folder == AT_FDCWD else f"/proc/{pid}/fd/{folder}")
+    return f"{start}/{path}" if path else start
+
+
+def find_file(pid: int, path: str) -> FoundFile | None:
+    """Finds the regular file at an absolute path under a process's own root, without opening it for reading."""
+    with ExitStack() as stack:
+        stack.callback(os.close, root := os.open(f"/proc/{pid}/root", os.O_PATH))
+        how = struct.pack("QQQ", os.O_PATH | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)
+        for _ in range(100):
+            try:
+                file = syscall("openat2", root, os.fsencode(path), how, len(how))
+            except BlockingIOError:  # a rename or a mount anywhere on the machine, while it followed `..`
+                continue
+            except (FileNotFoundError, NotADirectoryError, PermissionError):
+                return None
+            stack.callback(os.close, file)
+            mode = os.fstat(file).st_mode
+            return FoundFile(os.readlink(f"/proc/self/fd/{file}"), mode) if stat.S_ISREG(mode) else None
+    return None
+
+
+def has_ended(pidfd: int) -> bool:
+    return bool(_events(pidfd, select.POLLIN))
+
+
+def exit_code(process: Process, pidfd: int) -> int | None:
+    """Returns an ended process's exit code or its fatal signal, negated, if the kernel still knows."""
+    with suppress(OSError):
+        if (fields := _stat(process.pid))[_START_TIME] == process.started and int(fields[_EXIT_STATUS]):
+            return os.waitstatus_to_exitcode(int(fields[_EXIT_STATUS]))
+        if KEEPS_EXIT_STATUS and fields[_START_TIME] == process.started:  # not yet reaped
+            return 0
+    if KEEPS_EXIT_STATUS:
+        with suppress(OSError):
+            mask, status = _PIDFD_INFO.unpack(
+                fcntl.ioctl(pidfd, _PIDFD_GET_INFO, _PIDFD_INFO.pack(_PIDFD_INFO_EXIT, 0))
+            )
+            if mask & _PIDFD_INFO_EXIT:
+                return os.waitstatus_to_exitcode(status)
+    return None
+
+
+def output_was_closed(pid: int) -> bool:
+    """Says whether a process writes to a pipe whose reader, such as `head`, has had enough."""
+    with ExitStack() as stack, suppress(FileNotFoundError):
+        stack.callback(os.close, output := os.open(f"/proc/{pid}/fd/1", os.O_PATH))
+        if stat.S_ISFIFO(os.fstat(output).st_mode):
+            stack.callback(os.close, pipe := os.open(f"/proc/self/fd/{output}", os.O_WRONLY | os.O_NONBLOCK))
+            return bool(_events(pipe, 0) & select.POLLERR)
+    return False
+
+
+def _events(descriptor: int, wanted: int) -> int:
+    poll = select.poll()
+    poll.register(descriptor, wanted)
+    return next((events for _, events in poll.poll(0)), 0)
+
+
+def _stat(pid: int) -> list[bytes]:
+    return _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
+
+
+def _read(path: str) -> bytes:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, 1 << 16)
+    finally:
+        os.close(descriptor)
