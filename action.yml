@@ -31,6 +31,15 @@ runs:
       run: |
         "$PYTHON" -m venv skilltrial
         skilltrial/bin/pip install --quiet --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+    - name: Allow user namespaces
+      if: runner.os == 'Linux'
+      shell: bash
+      run: |
+        # Ubuntu restricts them through AppArmor, which leaves trials the more limited Landlock sandbox.
+        setting=kernel.apparmor_restrict_unprivileged_userns
+        if [ "$(sysctl -n "$setting" 2>/dev/null)" = 1 ] && ! sudo -n sysctl -w "$setting=0"; then
+          echo "::warning::User namespaces are restricted and sudo is not available, so trials get the Landlock sandbox."
+        fi
     - name: Run the gate
       shell: bash
       env:

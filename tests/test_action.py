@@ -59,3 +59,29 @@ def test_a_pull_request_is_not_blamed_for_what_main_did_meanwhile(gate_step, git
     assert gate_step(BASE="", PULL_REQUEST_HEAD=head, GITHUB_BASE_REF="main") == 0
     if checked_out == "the merge":
         assert gate_step(BASE=stale) == 4
+
+
+@pytest.mark.parametrize(
+    ("restricted", "has_sudo", "said"),
+    [
+        ("1", True, "sudo -n sysctl -w kernel.apparmor_restrict_unprivileged_userns=0"),
+        ("1", False, "::warning::"),
+        ("0", True, ""),
+        (None, True, ""),
+    ],
+)
+def test_namespaces_are_switched_on_only_where_they_are_restricted(tmp_path, restricted, has_sudo, said):
+    nightly = yaml.safe_load((ROOT / "docs/workflows/nightly.yml").read_text())["jobs"]["nightly"]["steps"]
+    ours, theirs = (step["run"] for step in STEPS + nightly if step.get("name") == "Allow user namespaces")
+    assert ours == theirs
+    stubs = {
+        "sysctl": f"echo {restricted}" if restricted else "exit 255",
+        "sudo": 'echo sudo "$@"' if has_sudo else "exit 1",
+    }
+    for name, script in stubs.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    output = subprocess.check_output(
+        ["/bin/bash", "-eo", "pipefail", "-c", ours], env={"PATH": str(tmp_path)}, text=True
+    )
+    assert output.startswith(said) and bool(output) == bool(said)

@@ -22,6 +22,13 @@ jobs:
       - run: pipx install "git+$SOURCE"
         env:
           SOURCE: https://github.com/OWNER/skilltrial@COMMIT
+      - name: Allow user namespaces
+        run: |
+          # Ubuntu restricts them through AppArmor, which leaves trials the more limited Landlock sandbox.
+          setting=kernel.apparmor_restrict_unprivileged_userns
+          if [ "$(sysctl -n "$setting" 2>/dev/null)" = 1 ] && ! sudo -n sysctl -w "$setting=0"; then
+            echo "::warning::User namespaces are restricted and sudo is not available, so trials get the Landlock sandbox."
+          fi
       # GitHub drops a cache after a week without use. The cells then start learning again.
       - uses: actions/cache/restore@v4
         with:
