@@ -16,6 +16,12 @@ _BASE = """
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
 (allow file-read* (literal "/" "/dev/random" "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null" "/dev/zero") (subpath "/dev/fd"))
+; Process pools.
+(allow ipc-posix-sem ipc-posix-shm)
+(allow system-socket (socket-domain AF_UNIX))
+; bash 3.2 may put a here-document in a shared folder, once it has found that writable, and unlinks it at once.
+(allow file-write-data (literal "/private/tmp" "/private/var/tmp"))
+(allow file-read* file-write* (regex #"^/private/(var/)?tmp/sh-thd[^/]*$"))
 """
 _NETWORK = """
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
@@ -36,6 +42,8 @@ def sandbox_exec(command: Command) -> list[str]:
             f"(allow file-read* file-read-data file-map-executable file-write* {_beneath(path)})"
             for path in paths.writable
         ),
+        *(f"(allow network-bind network-inbound (local unix-socket {_beneath(path)}))" for path in paths.writable),
+        *(f"(allow network-outbound (remote unix-socket {_beneath(path)}))" for path in paths.writable),
         *(f'(allow network-outbound (remote tcp "localhost:{port}"))' for port in policy.ports),
         _NETWORK if policy.network else "",
     ]

@@ -14,9 +14,11 @@ from .workspaces import workspaces
 MEGABYTE = 1 << 20
 
 _PROGRAMS = "/usr /bin /sbin /lib /lib32 /lib64 /opt /nix/store"
-_MACOS = (
-    "/System/Library /System/Cryptexes /Library/Apple /Library/Developer /Library/Fonts /var/db/timezone /var/select"
-)
+# With full Xcode, git, make and clang are in /Applications, and look for its licence in /Library/Preferences.
+_MACOS = """
+    /Applications /System/Library /System/Cryptexes /Library/Apple /Library/Developer /Library/Fonts
+    /Library/Preferences /var/db/timezone /var/select
+"""
 # Never the whole of /etc: it holds credentials, all of which are open to a run as root.
 _SETTINGS = """
     alternatives fonts group hosts ImageMagick-6 ImageMagick-7 ld.so.cache libreoffice locale.alias localtime magic

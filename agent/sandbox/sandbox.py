@@ -30,6 +30,7 @@ from .policy import MEGABYTE, PathRules, Policy, path_rules, search_path
 from .process_group import ProcessGroupLauncher
 from .workspaces import workspaces, workspaces_closed
 
+_LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"  # older macOS lacks the second
 _NOT_FOR_EXEC = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
 _UNRUNNABLE = {
     errno.EACCES,
@@ -70,7 +71,7 @@ class Sandbox:
             "PATH": f"{self.bin}:{search_path(policy)}",
             "HOME": str(self.home),
             "TMPDIR": str(self.tmp),
-            "LC_CTYPE": "C.UTF-8",  # the rest of that locale is C's, and LANG would have each program load it all
+            "LC_CTYPE": _LOCALE,  # LANG would have each program load the whole locale
             "SHELL": "/bin/bash",  # or each bash asks the system's user database
             "TERM": "dumb",
             "GIT_CONFIG_SYSTEM": str(workspaces().git_config),

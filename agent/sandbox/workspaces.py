@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import cleanup
+from .mktemp import install_mktemp
 
 INTERPRETER = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 _PREFIX = "skilltrial-work-"
@@ -29,7 +30,7 @@ class Workspaces:
 
     def __init__(self) -> None:
         self.in_memory = "TMPDIR" not in os.environ and _can_hold_workspaces(_MEMORY)
-        temporary = Path(_MEMORY if self.in_memory else tempfile.gettempdir()).resolve()
+        temporary = Path(_MEMORY if self.in_memory else _temporary_folder()).resolve()
         _sweep_abandoned(temporary)
         self._file_limits = resource.getrlimit(resource.RLIMIT_NOFILE)
         _raise_open_file_limit()
@@ -80,6 +81,8 @@ class Workspaces:
         self._lock = os.open(self.folder, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
         _make_bare_python(self.python)
+        if sys.platform == "darwin":
+            install_mktemp(self.python / "bin")
         # A user's git can commit. As the system's settings, these give way to any that a case or a skill makes.
         self.git_config.write_text("[user]\nname = skilltrial\nemail = trial@example.invalid\n")
 
@@ -110,6 +113,12 @@ def workspaces_closed() -> Iterator[None]:
         with _first_use:
             if not existed and (created := _by_process.pop(os.getpid(), None)):
                 created.close()
+
+
+def _temporary_folder() -> str:
+    folder = tempfile.gettempdir()
+    # The usual one on macOS is so long that a socket's path in a workspace would pass the limit of 104 bytes.
+    return "/tmp" if sys.platform == "darwin" and folder.startswith("/var/folders/") else folder
 
 
 def _can_hold_workspaces(folder: str) -> bool:

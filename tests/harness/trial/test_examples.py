@@ -1,3 +1,6 @@
+import hashlib
+import shutil
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -48,3 +51,12 @@ async def test_a_hard_coded_path_fails_everywhere_else(attempt, example):
 async def test_a_planted_bug_is_caught(attempt, example, name, script, old, new):
     record = await attempt(edited(example(name), f"scripts/{script}", old, new))
     assert (record.outcome, record.cause) == ("fail", "wrong-value")
+
+
+@pytest.mark.skipif(not shutil.which("shasum"), reason="needs shasum")
+def test_the_checksum_script_works_without_sha256sum_as_on_older_macos(apple, tmp_path):
+    for name in ("bash", "dirname", "cut", "shasum"):
+        (tmp_path / name).symlink_to(shutil.which(name))
+    (apple / "data.txt").write_text("data")
+    output = subprocess.check_output([apple / "scripts/checksum.sh"], env={"PATH": str(tmp_path)}, text=True)
+    assert output.strip() == hashlib.sha256(b"data").hexdigest()[:8]
