@@ -22,7 +22,6 @@ from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
 from ..agent.providers.registry import split_model_name
-from ..agent.sandbox import Policy, require_confinement
 from ..harness.record import PlannedTrial, Record
 from ..harness.run import Plan
 from ..harness.runner import Runner, case_of, open_runner, trial_of
@@ -54,7 +53,6 @@ class _WorkerRunner(WorkerPlugin):
     def _open(self) -> Runner:
         if version("skilltrial") != self._plan.product_version:
             raise RuntimeError(f"A worker has skilltrial {version('skilltrial')}, not {self._plan.product_version}.")
-        require_confinement(Policy(confined=self._plan.confined))
         snapshots = {digest: Snapshot.from_flattened(*parts) for digest, parts in self._trees.items()}
         self._portal = self._resources.enter_context(start_blocking_portal())
         runner = open_runner(self._plan, snapshots, self._hidden)

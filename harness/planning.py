@@ -15,10 +15,10 @@ from skilltrial.errors import InputError
 
 from ..agent.hosts.registry import host_named
 from ..agent.providers.registry import check_model_name, estimate_cost
-from ..agent.sandbox import Policy, require_confinement
 from ..agent.skills.activation import leading_name
 from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.headers import HEADERS
+from .environments.self_test import require_working_sandbox
 from .instructions import instructions
 from .record import NO_HEADER, Axes, Cell
 from .run import Change, Finding, Plan, Run, SkillVersion
@@ -133,7 +133,7 @@ class Draft:
         )
 
     def start(self, store: Store) -> Run:
-        require_confinement(Policy(confined=self.settings.sandbox))
+        require_working_sandbox(confined=self.settings.sandbox)
         return store.start_run(self.plan(), list(self.snapshots.values()))
 
 

@@ -17,6 +17,7 @@ from ..agent.providers.registry import open_model
 from ..agent.providers.settings import ModelSettings
 from ..agent.sandbox import Policy, sandbox_kind
 from .environments.policy import SkillSettings, prepare_policy, with_own_tools
+from .environments.self_test import require_working_sandbox
 from .load import Load
 from .record import Cell, PlannedTrial, Record, error_detail
 from .redaction import Redactor
@@ -55,6 +56,8 @@ def policy_for(plan: Plan, snapshot: Snapshot, hidden: tuple[Path, ...]) -> Poli
 @asynccontextmanager
 async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]) -> AsyncIterator[Runner]:
     """Opens the models and prepares the sandboxes. Each trial of one that proves unusable is an error that says why."""
+    # A resumed run or a Dask worker may be on another machine than the one that planned it.
+    await asyncio.to_thread(require_working_sandbox, confined=plan.confined)
     settings = plan.settings
     policies: dict[str, Policy | MeasurementError] = {}
     for digest, snapshot in snapshots.items():
