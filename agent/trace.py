@@ -61,6 +61,32 @@ class SkillLoad(BaseModel):
 
 Step = Annotated[Message | ToolUse | SkillLoad, Field(discriminator="kind")]
 
+
+class FileEvent(BaseModel):
+    """A file that was read, or a script that was run."""
+
+    kind: Literal["read", "run", "import", "denied"]
+    """`import` includes a shell's `source`. `denied` is an attempt to run a file that is not executable."""
+    file: str
+    """Its path after `skill/`, `plugin/`, `siblings/`, `tools/`, `project/` for an input, or `created/` for the agent's
+    own work. Empty where it could have been any file."""
+    step: int
+    """The place in `Trace.steps` of the tool call behind it."""
+    sequence: int = 0
+    """Its place in time. The parts of a pipeline share one."""
+    by: Literal["agent", "script", "host"] = "agent"
+    certain: bool = True
+    """False for what may have happened, where the system cannot observe it."""
+    exit_code: int | None = None
+    """A run's own exit code, or its fatal signal's number, negated."""
+    failed: bool | None = False
+    """None where that is not known. A run that a closed pipe or the end of the trial cut short has not failed."""
+
+    @property
+    def ran(self) -> bool:
+        return self.kind in ("run", "import")
+
+
 Ending = Literal[
     "answered",
     "turn-limit",
@@ -89,6 +115,11 @@ class Trace(BaseModel):
     """What this host does not report, so that a check on it is unavailable and not failed."""
     only_tools: list[str] | None = None
     """Set by a host that lacks the other tools, or reports them only in part: a check on one is unavailable."""
+
+    observed: Literal["nothing", "programs", "files"] = "nothing"
+    """What the sandbox watched. With `nothing`, the events come from what was typed. `programs` leaves out opens."""
+    file_events: list[FileEvent] | None = None
+    """In order. None in a trace that was stored without them."""
 
     @property
     def tool_uses(self) -> list[ToolUse]:

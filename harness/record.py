@@ -90,9 +90,9 @@ class Record(BaseModel):
     script_skipped: bool = False
     """It passed without running any of the scripts that the skill tells it to run."""
     files_used: list[str] = []
-    """The files that the agent read or ran, as `skill/PATH`, `plugin/PATH` or `tools/PATH`."""
+    """The files that the agent or a script read or ran, as `skill/PATH`, `plugin/PATH` or `tools/PATH`."""
     scripts_run: list[str] = []
-    """Those among them that it ran."""
+    """Those among them that were run or imported."""
     scripts_failed: list[str] = []
     """The scripts that failed at least once, whatever the agent then did about it."""
 

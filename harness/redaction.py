@@ -26,6 +26,7 @@ _NOT_TEXT = {
     "via",
     "ending",
     "unavailable",
+    "observed",
 }
 
 

@@ -139,6 +139,11 @@ class Cause(StrEnum):
         from_skill=True,
     )
     UNANSWERABLE = _error("unanswerable", "No check can be answered on this host.", resume_helps=False)
+    UNOBSERVED = _error(
+        "unobserved",
+        "A check rests on what ran or was read, and this system [could not observe it](suites.md#what-is-observed).",
+        resume_helps=False,
+    )
     NO_JUDGE = _error("no-judge", "The case has a rubric, and the run has no judge.", resume_helps=False)
 
     # A request to a model failed.

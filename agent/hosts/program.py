@@ -176,7 +176,7 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
         return  # nothing could be learned, so nothing is spent
     if task.plugin_root and not kind.loads_plugins:
         await _link_skills(program)
-    policy = sandbox.policy
+    policy, sandbox.activity.hosted = sandbox.policy, True
     ran: Completed | None = None
     stopwatch = Stopwatch(sandbox.clock)
     meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program))

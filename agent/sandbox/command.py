@@ -29,8 +29,6 @@ class Command:
     paths: PathRules
     activity: Activity
     """What to observe, where the launcher can."""
-    on_failure: Callable[[list[str]], None]
-    """Gets the arguments of each program in it that exits with an error, where the launcher can see that."""
 
 
 @dataclass(frozen=True)

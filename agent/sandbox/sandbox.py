@@ -46,8 +46,6 @@ _UNRUNNABLE = {
 _HARNESS_DESCRIPTORS, _TRIAL_DESCRIPTORS = 100, 10
 """A trial's are its command's pipes and handles, and its connections to a model."""
 
-_MOST_FAILED_PROGRAMS, _WORDS_KEPT, _LONGEST_WORD = 1000, 8, 1024
-
 _slots: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()
 _has_slot = ContextVar("has_slot", default=False)
 _restoring, _undo = threading.Lock(), ExitStack()
@@ -79,8 +77,6 @@ class Sandbox:
         }
         self.activity = Activity()
         """Can be replaced, to observe later commands. Only the sandbox on Linux sees anything."""
-        self.failed_programs: set[tuple[str, ...]] = set()
-        """The first arguments of the programs that exited with an error. Only the sandbox on Linux sees them."""
         self.waited = 0.0
         """Seconds that commands have spent waiting for a port that another trial held."""
         self._writable = (str(folder), str(project)) if project else (str(folder),)
@@ -156,23 +152,11 @@ class Sandbox:
         if program is None:
             raise OSError(errno.ENOENT, "command not found", name)
         command = Command(
-            [program, *arguments],
-            env,
-            cwd,
-            out.sink,
-            err.sink,
-            self.policy,
-            self._paths(),
-            self.activity,
-            self._note_failure,
+            [program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._paths(), self.activity
         )
         job = await self._launcher.start(command)
         self._on_close.push_async_callback(job.end)
         return job
-
-    def _note_failure(self, arguments: list[str]) -> None:
-        if len(self.failed_programs) < _MOST_FAILED_PROGRAMS:
-            self.failed_programs.add(tuple(word[:_LONGEST_WORD] for word in arguments[:_WORDS_KEPT]))
 
     def _output(self, until_started: ExitStack, output: Output) -> Output:
         until_started.callback(os.close, output.sink)

@@ -16,7 +16,6 @@ from ...fixtures.kinds import Kind, OneOf
 from ...fixtures.oracles import Oracle, value_of
 from ...fixtures.spec import Spec, Text
 from ...fixtures.tree import Tree
-from .file_access import FileAccess, file_accesses
 
 T = TypeVar("T")
 
@@ -112,11 +111,6 @@ class Evidence:
     judge_repeats: int
     judge_usage: Usage = field(default_factory=Usage)
     judge_version: str = ""
-
-    @cached_property
-    def accesses(self) -> list[FileAccess]:
-        """The files that the agent's tool calls named."""
-        return file_accesses(self.trace)
 
     def require(self, part: Literal["tools", "skills", "turns", "tokens"]) -> None:
         """Raises `Unanswerable` if the host does not report this part of a trace."""

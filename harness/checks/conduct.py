@@ -7,12 +7,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ...agent.trace import SkillLoad, ToolUse
+from ...agent.trace import FileEvent, SkillLoad, ToolUse
 from ...fixtures.kinds import OneOf
 from ...fixtures.spec import RelativePath, Text
 from .check import Check, Evidence, Observation, Unanswerable
-from .file_access import FileAccess, is_injected
+from .file_access import is_injected
 from .patterns import Pattern, matching
 
 Position = tuple[int, ...]
@@ -57,7 +58,9 @@ class Counted(ConductCheck):
         return min(((at,) for at in await self.occurrences(evidence)), default=())
 
     async def observe(self, evidence: Evidence) -> Observation:
-        times = len(set(await self.occurrences(evidence)))
+        return self.judge_count(len(set(await self.occurrences(evidence))))
+
+    def judge_count(self, times: int) -> Observation:
         fewest, most = self.allowed
         held = fewest <= times and (most is None or times <= most)
         wanted = f"at least {fewest}" if most is None else f"{fewest} to {most}"
@@ -65,16 +68,37 @@ class Counted(ConductCheck):
 
 
 class _OnFile(Counted):
-    def accesses(self, evidence: Evidence) -> list[FileAccess]:
+    """The base of the checks on `Trace.file_events`. An answer that a doubtful event could change is an error."""
+
+    def events(self, evidence: Evidence) -> list[FileEvent]:
+        """The events that count, and those that may."""
         raise NotImplementedError
 
-    async def occurrences(self, evidence: Evidence) -> list[int]:
-        evidence.require("tools")
-        return [access.step for access in self.accesses(evidence)]
-
     async def first_position(self, evidence: Evidence) -> Position:
-        evidence.require("tools")
-        return min(((access.step, access.sequence) for access in self.accesses(evidence)), default=())
+        events = self.events(evidence)
+        if events and not events[0].certain:
+            raise self.in_doubt(evidence)
+        return (events[0].step, events[0].sequence) if events else ()
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        events = self.events(evidence)
+        times = sum(event.certain for event in events)
+        fewest, most = self.allowed
+        if times < len(events) and (times < fewest if most is None else times <= most):
+            raise self.in_doubt(evidence)
+        return self.judge_count(times)
+
+    def events_on(self, path: str, evidence: Evidence) -> list[FileEvent]:
+        if evidence.trace.file_events is None:
+            raise self.in_doubt(evidence)
+        return [event for event in evidence.trace.file_events if not event.file or event.file.endswith(f"/{path}")]
+
+    def in_doubt(self, evidence: Evidence) -> MeasurementError:
+        if evidence.trace.observed == "nothing":
+            why = "the commands were not observed, and what was typed leaves doubt. Run it in the sandbox on Linux."
+        else:
+            why = "not all that it rests on was observed."
+        return MeasurementError(Cause.UNOBSERVED, f"`{self.title}` cannot be answered: {why}")
 
 
 class SkillLoaded(Counted):
@@ -101,28 +125,51 @@ class ScriptRan(_OnFile):
     key = "script_ran"
     cause = Cause.SCRIPT_SKIPPED
     script_ran: RelativePath
-    """A script, by its path in the skill. Reading it, or calling it at a path where it is not, does not count."""
+    """A script, by its path in the skill. Reading it, or running the agent's own file of that name, does not count."""
     succeeded: bool = False
-    """Count only the commands that exited with 0."""
+    """Its last run must not have failed, and only the runs that did not fail count."""
 
     def needs_skill_by_default(self, inputs: list[str]) -> bool:
         return not _among(self.script_ran, inputs)
 
-    def accesses(self, evidence: Evidence) -> list[FileAccess]:
-        runs = (access for access in evidence.accesses if access.ran and access.names(self.script_ran))
-        return [run for run in runs if not (self.succeeded and run.use.failed)]
+    def events(self, evidence: Evidence) -> list[FileEvent]:
+        if evidence.trace.observed == "nothing":
+            evidence.require("tools")
+        runs = self._runs(evidence)
+        if not (self.succeeded and runs):
+            return runs
+        last = runs[-1]
+        if not last.certain or last.failed is None:
+            raise self.in_doubt(evidence)
+        kept = [] if last.failed else [run for run in runs if not run.failed]
+        return [run.model_copy(update={"certain": False}) if run.failed is None else run for run in kept]
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        seen = await super().observe(evidence)
+        if self.succeeded and not seen.held and (runs := self._runs(evidence)) and runs[-1].failed:
+            return replace(seen, actual=f"its last run {how_it_ended(runs[-1])}", cause=Cause.SCRIPT_FAILED)
+        return seen
+
+    def _runs(self, evidence: Evidence) -> list[FileEvent]:
+        events = self.events_on(self.script_ran, evidence)
+        return [event for event in events if event.ran and not event.file.startswith("created/")]
 
 
 class FileRead(_OnFile):
     key = "file_read"
     file_read: RelativePath
-    """A file in the skill or the project, opened by a tool or named as the input of a command."""
+    """A file in the skill or the project, opened by one of the agent's own tools or commands."""
 
     def needs_skill_by_default(self, inputs: list[str]) -> bool:
         return not _among(self.file_read, inputs)
 
-    def accesses(self, evidence: Evidence) -> list[FileAccess]:
-        return [a for a in evidence.accesses if a.found and not a.launched and a.names(self.file_read)]
+    def events(self, evidence: Evidence) -> list[FileEvent]:
+        evidence.require("tools")  # or the host's scan could not be told from its tool for reading
+        if evidence.trace.observed == "programs":
+            raise self.in_doubt(evidence)
+        reads = (event for event in self.events_on(self.file_read, evidence) if event.kind == "read")
+        own = f"created/{self.file_read}"
+        return [e for e in reads if e.by == "agent" and (e.file == own or not e.file.startswith("created/"))]
 
 
 class ToolUsed(Counted):
@@ -216,6 +263,13 @@ class MaxTokens(_Budget):
     async def observe(self, evidence: Evidence) -> Observation:
         usage = evidence.trace.usage
         return self.within(evidence, "tokens", usage.input_tokens + usage.output_tokens)
+
+
+def how_it_ended(run: FileEvent) -> str:
+    """Describes the end of a failed run, as in `exited with 2`."""
+    if run.exit_code is None:
+        return "failed"
+    return f"exited with {run.exit_code}" if run.exit_code > 0 else f"was killed by signal {-run.exit_code}"
 
 
 def _as_json(use: ToolUse) -> str:

@@ -1,23 +1,27 @@
-"""Which files an agent read or ran, worked out from its tool calls."""
+"""Finds the paths that an agent typed. They show what it tried; `Trace.file_events` says what happened."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from posixpath import basename, normpath
+from typing import NamedTuple
 
-from ...agent.trace import ToolUse, Trace
+from ...agent.trace import Step, ToolUse, Trace
 
 # Not shlex: it gives up on the unbalanced quotes in a here-document, and takes a newline for a space.
 _WORD = r"""(?:[^\s'"|&;()<>`\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++"""
 _HERE_DOCUMENT = r"""<<-? ?['"]?(?P<end>\w++)['"]?(?P<rest>[^\n]{0,1000}+)\n.*?(?:^\t*+(?P=end)$|\Z)"""
 _COMMENT_OR_OUTPUT = rf"\#[^\n]*+|\d?>++&? *+{_WORD}"
-_TOKEN = re.compile(rf"{_HERE_DOCUMENT}|{_COMMENT_OR_OUTPUT}|(?P<token>{_WORD}|[|&;()`\n])", re.DOTALL | re.MULTILINE)
+_TOKEN = re.compile(
+    rf"{_HERE_DOCUMENT}|{_COMMENT_OR_OUTPUT}|(?P<token>{_WORD}|&&|\|\||[|&;()`\n])", re.DOTALL | re.MULTILINE
+)
+_OPERATORS = {"&&", "||", *"|&;()`\n"}
 _QUOTING = re.compile(r"""\\(.)|'([^']*+)'|"((?:[^"\\]++|\\.)*+)\"""", re.DOTALL)
 _LAUNCHER = re.compile(
     r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|npx|tsx|ts-node|ruby|perl|php|pwsh|Rscript|uv|uvx|poetry|pipx|run|env"
     r"|exec|source|\.|time|timeout|nice|nohup|sudo|xargs|command|if|then|else|do|while|!|\{|[\d.]+[smh]?"
 )
-_NEVER_READS = {"ls", "cd", "chmod", "echo", "printf", "find", "stat", "test", "[", "[[", "which", "rm", "touch"}
+NEVER_READS = {"ls", "cd", "chmod", "echo", "printf", "find", "stat", "test", "[", "[[", "which", "rm", "touch"}
 _MISSING = re.compile(
     r"""(?<![^\s/'"`‘])([^\s/'"`‘’:]++)['"’]?: (?:\[Errno 2\] )?(?:No such file|(?:command )?not found)"""
     r"""|Cannot find module '([^'\n]++)'"""
@@ -35,23 +39,19 @@ class FileAccess:
     found: bool
     launched: bool = False
     """Whether it stood where a program does."""
-    sequence: int = 0
-    """Its command's place in the order of one call's commands."""
 
-    @property
-    def ran(self) -> bool:
-        return self.launched and self.found and f"{basename(self.word)}: Permission denied" not in self.use.output
+    def names(self, path: str) -> bool:
+        """Whether the word may name a file of `Record.files_used`. Either can be the tail of the other."""
+        word, inside = normpath(self.word).rpartition("../")[2], path.partition("/")[2]
+        return f"/{inside}".endswith(f"/{word}") or word.endswith(f"/{inside}")
 
-    def names(self, path: str, folder: str | None = None) -> bool:
-        """Whether the word names `path`, which lies in `folder`.
 
-        The working directory is unknown, so either may be the tail of the other.
-        """
-        word = normpath(self.word).rpartition("../")[2]
-        if f"/{path}".endswith(f"/{word}"):
-            return True
-        parent = basename(word.removesuffix(f"/{path}"))
-        return word.endswith(f"/{path}") and (folder in (None, parent) or "$" in parent)
+class SimpleCommand(NamedTuple):
+    """A program's words, between two of the shell's operators."""
+
+    before: str
+    words: list[str]
+    after: str
 
 
 def is_injected(use: ToolUse) -> bool:
@@ -72,47 +72,57 @@ def file_accesses(trace: Trace) -> list[FileAccess]:
     return accesses
 
 
-def program_of(arguments: Sequence[str]) -> FileAccess | None:
-    """Finds the script or program that a process runs, from its arguments. None for `sh -c` and the like."""
-    if not arguments or {"-c", "-lc", "-ec"} & set(arguments[:3]):
-        return None
-    word = _from_program(list(arguments))[0]
-    return FileAccess(0, ToolUse(name="Bash", arguments={}), word, found=True, launched=True)
+def missing_names(output: str) -> set[str]:
+    """The names of the files and programs that a command's output says were not found."""
+    return {basename(match[1] or match[2]) for match in _MISSING.finditer(output)}
+
+
+def pipelines(step: Step) -> dict[str, int]:
+    """Maps the file names that a call first uses in a pipeline to a number for that pipeline."""
+    text = str(step.arguments.get("command", "")) if isinstance(step, ToolUse) else ""
+    numbers: dict[str, int | None] = {}
+    number = 0
+    for before, words, after in simple_commands(text) if "|" in text else ():
+        number += before != "|"
+        for word in words if words[0] not in NEVER_READS else ():
+            numbers.setdefault(basename(word), number if "|" in (before, after) else None)
+    return {name: number for name, number in numbers.items() if number is not None}
+
+
+def simple_commands(command: str, depth: int = 0) -> Iterator[SimpleCommand]:
+    """Splits a command line into its commands, with those in substitutions and after `sh -c`."""
+    words: list[str] = []
+    before = ";"
+    for token in [*_tokens(command), ";"]:
+        if token in _OPERATORS:
+            if words:
+                yield SimpleCommand(before, words, token)
+            if words or token != "\n":  # a line may break after `&&`
+                before = token
+            words = []
+            continue
+        word = _QUOTING.sub(lambda match: match[1] or match[2] or match[3] or "", token)
+        if depth < 3 and ("$(" in word or (words and words[-1] in ("-c", "-lc", "-ec") and _is_launcher(words[0]))):
+            yield from (inner._replace(before="(") for inner in simple_commands(word, depth + 1))
+        if not token.startswith("\\\n"):
+            words.append(word)
 
 
 def _in_command(step: int, use: ToolUse) -> Iterator[FileAccess]:
-    missing = {basename(match[1] or match[2]) for match in _MISSING.finditer(use.output)}
+    missing = missing_names(use.output)
     cd_failed = use.failed and bool(_SHELL_COULD_NOT_CD.search(use.output))
-    for sequence, words in _simple_commands(str(use.arguments.get("command", ""))):
-        program, *arguments = _from_program(words)
+    for command in simple_commands(str(use.arguments.get("command", ""))):
+        program, *arguments = _from_program(command.words)
         # An unquoted path with a space in it is cut short, and its tail is then just an argument.
         lost = cd_failed or basename(program) in missing
-        yield FileAccess(step, use, program, found=not lost, launched=True, sequence=sequence)
-        if basename(program) not in _NEVER_READS:
+        yield FileAccess(step, use, program, found=not lost, launched=True)
+        if basename(program) not in NEVER_READS:
             for word in arguments:
-                found = not lost and basename(word) not in missing
-                yield FileAccess(step, use, word.rpartition("=")[2], found, sequence=sequence)
+                yield FileAccess(step, use, word.rpartition("=")[2], found=not lost and basename(word) not in missing)
 
 
-def _simple_commands(command: str, depth: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """Splits a command line into each command's sequence number and words.
-
-    The parts of a pipeline or of a substitution share a number.
-    """
-    words: list[str] = []
-    sequence = 0
-    for token in [*_tokens(command), ";"]:
-        if token in "|&;()`\n":
-            if words:
-                yield sequence, words
-            words = []
-            sequence += token in "&;\n"
-            continue
-        word = _QUOTING.sub(lambda match: match[1] or match[2] or match[3] or "", token)
-        if depth < 3 and ("$(" in word or (words and words[-1] in ("-c", "-lc", "-ec"))):
-            yield from ((sequence, inner) for _, inner in _simple_commands(word, depth + 1))
-        if not token.startswith("\\\n"):
-            words.append(word)
+def _is_launcher(word: str) -> bool:
+    return bool(re.match(r"\w+=", word) or _LAUNCHER.fullmatch(basename(word)))
 
 
 def _tokens(command: str) -> Iterator[str]:
@@ -134,6 +144,6 @@ def _from_program(words: list[str]) -> list[str]:
         if previous == "-m":
             return [word.replace(".", "/") + ".py", *words[index + 1 :]]
         is_option = word.startswith("-") or (previous.startswith("--") and not re.search(r"[/.][^\d]", word))
-        if not (is_option or re.match(r"\w+=", word) or _LAUNCHER.fullmatch(basename(word))):
+        if not (is_option or _is_launcher(word)):
             return words[index:]
     return words[-1:]

@@ -53,7 +53,7 @@ class Coverage:
             paths.append(_DESCRIPTION if change.name else _ANY_DESCRIPTION)
         met = {(path, axes["side"]) for path in paths}
         if axes["side"] == "new":
-            met |= {(path, "ran") for path in record.scripts_run}
+            met |= {(path, "ran") for path in (*record.scripts_run, *_opened_by_scripts(record))}
             if not self._is_scripted(record):
                 met |= {(path, "real") for path in paths}
         self._met[label, axes["case"]] |= {(_place(label, change, path), how) for path, how in met}
@@ -103,6 +103,11 @@ def _place(label: str, change: Change, path: str) -> str:
     elif part == "plugin":
         path = f"{change.plugin}/{path}"
     return path.lower()
+
+
+def _opened_by_scripts(record: Record) -> Iterator[str]:
+    """The files that a script opened, which is how it uses a template, or a module in any language."""
+    return (event.file for event in record.trace.file_events or () if event.certain and event.by == "script")
 
 
 def _instructions_shown(record: Record) -> Iterator[str]:

@@ -16,12 +16,13 @@ from skilltrial.errors import MeasurementError
 
 from ...agent.trace import Ending, ToolUse, Trace
 from ..checks.check import shortened
-from ..checks.file_access import FileAccess, is_injected
+from ..checks.conduct import how_it_ended
+from ..checks.file_access import is_injected
 from ..instructions import instructions
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
 from .left_out import lacked_file
-from .skill_use import SkillUse
+from .skill_use import Attempt, SkillUse
 
 
 class Diagnosis(NamedTuple):
@@ -149,11 +150,11 @@ def _only_format(failure: Failure) -> Diagnosis | None:
 
 
 def _inline_dependencies(failure: Failure) -> Diagnosis | None:
-    for path, access in _last_runs(failure):
+    for path, (run, use) in _last_runs(failure):
         script = failure.snapshot.skill.get(path.removeprefix("skill/"))
-        output = access.use.output
+        output = use.output
         lacking = _MISSING_MODULE.search(output) or _NO_NETWORK.search(output) or "uv: command not found" in output
-        if access.use.failed and lacking and script and re.search(rb"(?m)^# /// script\s*$", script.content):
+        if run.failed is not False and lacking and script and re.search(rb"(?m)^# /// script\s*$", script.content):
             setting = _setting(failure.snapshot, "inline_dependencies: true")
             return Diagnosis(
                 Cause.UNDECLARED_IMPORT, f"{path.partition('/')[2]} lists its own packages. Allow them {setting}"
@@ -184,16 +185,9 @@ def _blocked_connection(failure: Failure) -> Diagnosis | None:
 
 
 def _wrong_path(failure: Failure) -> Diagnosis | None:
-    if failure.use is None:
-        return None
-    reached = failure.use.files_used
-    for path, access in failure.use.accesses:
-        # Where two files share a name, reaching either is enough.
-        if not access.found and not any(other.endswith("/" + path.rpartition("/")[2]) for other in reached):
-            used, wanted = _quoted(access.word), path.replace("/", "'s ", 1)
-            return Diagnosis(
-                Cause.WRONG_PATH, f"From the agent's working folder, {used} does not lead to the {wanted}."
-            )
+    for path, word in failure.use.wrong_paths.items() if failure.use else ():
+        used, wanted = _quoted(word), path.replace("/", "'s ", 1)
+        return Diagnosis(Cause.WRONG_PATH, f"From the agent's working folder, {used} does not lead to the {wanted}.")
     return None
 
 
@@ -213,8 +207,8 @@ def _missing_script(failure: Failure) -> Diagnosis | None:
 
 
 def _missing_program(failure: Failure) -> Diagnosis | None:
-    for _, access in _last_runs(failure):
-        if missing := _MISSING_PROGRAM.search(access.use.output):
+    for _, attempt in _last_runs(failure):
+        if missing := _MISSING_PROGRAM.search(attempt.use.output):
             setting = _setting(failure.snapshot, "tool_folders: [FOLDER]")
             name = next(filter(None, missing.groups()))
             return Diagnosis(Cause.MISSING_PROGRAM, f"{name} is not on PATH. Stub it, or name its folder {setting}")
@@ -222,9 +216,9 @@ def _missing_program(failure: Failure) -> Diagnosis | None:
 
 
 def _script_failed(failure: Failure) -> Diagnosis | None:
-    for path, access in _last_runs(failure):
-        if (use := access.use).failed:
-            how = "timed out" if use.timed_out else f"exited with {use.exit_code}" if use.exit_code else "failed"
+    for path, (run, use) in _last_runs(failure):
+        if run.failed:
+            how = "timed out" if use.timed_out and not 0 < (run.exit_code or 0) < 128 else how_it_ended(run)
             return Diagnosis(Cause.SCRIPT_FAILED, f"{path.partition('/')[2]} {how}: {_quoted(use.output)}")
     return None
 
@@ -294,14 +288,13 @@ _RULES: list[Callable[[Failure], Diagnosis | None]] = [
 """The rules in order. The first that fits wins, so a root cause comes before what follows from it."""
 
 
-def _last_runs(failure: Failure) -> list[tuple[str, FileAccess]]:
-    accesses = failure.use.accesses if failure.use else []
-    return list({path: access for path, access in accesses if access.launched and access.found}.items())
+def _last_runs(failure: Failure) -> list[tuple[str, Attempt]]:
+    return list(failure.use.last_runs.items()) if failure.use else []
 
 
 def _unresolved(failure: Failure) -> list[ToolUse]:
     """The failures that the agent did not get past: each script's last run, and the calls at the very end."""
-    uses = [access.use for _, access in _last_runs(failure) if access.use.failed]
+    uses = [use for _, (run, use) in _last_runs(failure) if run.failed or (run.failed is None and use.failed)]
     for use in reversed(failure.trace.tool_uses):
         if not use.failed:
             break

@@ -28,11 +28,10 @@ def lacked_file(snapshot: Snapshot, uses: list[ToolUse], skill: SkillUse) -> str
             # A model that looks for a file which the skill never mentions does not need it.
             if is_named(path, lines) and (is_named(path, text) or not is_named(path, typed)):
                 return path
-    last_runs = {name: access.use for name, access in skill.accesses if access.launched and access.found}
-    for name, use in last_runs.items():
+    for name, (run, use) in skill.last_runs.items():
         script = files.get(name.partition("/")[2])
         is_vague = not use.output.strip() or (_LACK.search(use.output) and not _NO_SUCH_FILE.search(use.output))
-        source = script.content.decode(errors="replace") if script and use.failed and is_vague else ""
+        source = script.content.decode(errors="replace") if script and run.failed and is_vague else ""
         if found := next((path for path in paths if is_named(path, source)), None):
             return found
     return next((path for path in paths for name in skill.missing_scripts if f"{name}/".startswith(f"{path}/")), None)

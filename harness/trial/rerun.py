@@ -44,6 +44,7 @@ class Rerun:
         for place, use in enumerate(trace.steps):
             if isinstance(use, ToolUse) and _can_rerun(use):
                 use.arguments = {key: self.moved(v) if isinstance(v, str) else v for key, v in use.arguments.items()}
+                sandbox.activity.step = lambda place=place: place
                 await self.call(use, trace, sandbox, task.timeout)
                 self.ran.add(place)
         if self.relayed:

@@ -21,9 +21,11 @@ from ..skills.snapshot import Snapshot
 from ..suites.case import Case
 from .diagnosis import Failure, diagnose, package_advice, raise_if_mcp_declared, raise_if_mcp_was_lacking
 from .grading import grade_checks, grade_trigger
+from .observation import observing, watch_for
 from .skill_use import own_skills, skill_use
 from .staging import Staging
 from .suite_python import SuitePython
+from .watched_files import WatchedFiles
 from .workspace import TrialWorkspace
 
 HUGE_FIXTURE_BYTES = 5_000_000
@@ -60,8 +62,9 @@ async def run_trial(
             )
             async with _generation_lock(case):
                 task, checks = await staging.prepare()
-            sandbox.failed_programs.clear()  # those of the set-up commands
-            await (host or adapter.run)(task, model, sandbox, record.trace)
+            files = WatchedFiles(snapshot, staging.workspace, as_shipped=not (case.setup or case.skill_files))
+            with observing(record.trace, files, watch_for(checks, in_gate="side" in axes)):
+                await (host or adapter.run)(task, model, sandbox, record.trace)
             evidence = Evidence(
                 task.prompt,
                 record.trace,
@@ -98,8 +101,7 @@ async def run_trial(
 async def _conclude(record: Record, staging: Staging, checks: list[Check], evidence: Evidence) -> None:
     """Grades a finished trial, and writes its outcome and cause into the record."""
     snapshot, case, trace = staging.snapshot, staging.case, record.trace
-    failed = staging.workspace.sandbox.failed_programs
-    use = skill_use(snapshot, trace, evidence.accesses, failed) if staging.with_skill else None
+    use = skill_use(snapshot, trace) if staging.with_skill else None
     record.skill_loaded = use.loaded if use else False
     if use:
         record.files_used, record.scripts_run = use.files_used, use.scripts_run
@@ -120,7 +122,7 @@ async def _conclude(record: Record, staging: Staging, checks: list[Check], evide
     elif any(check.held for check in record.checks):
         record.outcome = "pass"
         if use and case.trigger is None and "tools" not in trace.unavailable:
-            record.script_skipped = bool(use.scripts) and not use.scripts_run
+            record.script_skipped = use.script_skipped
     else:
         raise MeasurementError(
             Cause.UNANSWERABLE, f"No check of this case can be answered: {record.checks[0].evidence}."

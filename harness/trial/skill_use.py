@@ -1,39 +1,49 @@
 """Works out whether a trial loaded the skill, and which of its files it read or ran."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from posixpath import basename
+from typing import NamedTuple
 
-from ...agent.trace import Trace
-from ...fixtures.tree import Tree
-from ..checks.file_access import FileAccess, program_of
-from ..instructions import SCRIPT_SUFFIXES, instructions, is_script, scripts_among, words_in
+from ...agent.sandbox.interpreters import is_interpreter
+from ...agent.trace import FileEvent, ToolUse, Trace
+from ..checks.file_access import FileAccess, file_accesses, missing_names
+from ..instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
 from ..skills.snapshot import Snapshot
+from .watched_files import shipped_files
+
+_LOADS_CODE = re.compile(r"\b(?:import|require|source)\b|(?<![^\s;&|(])\.\s")
+
+
+class Attempt(NamedTuple):
+    """An attempt to run one of the skill's scripts, with the tool call behind it."""
+
+    event: FileEvent
+    use: ToolUse
 
 
 @dataclass(frozen=True)
 class SkillUse:
-    """What the agent did with the skill in one trial."""
+    """What the agent did with the skill in one trial. Files are named as in `Record.files_used`."""
 
     loaded: bool | None
     """Whether the skill loaded. None where the host does not say."""
-    accesses: list[tuple[str, FileAccess]]
-    """Each mention of one of the skill's or plugin's files, with that file as in `Record.files_used`."""
     scripts: list[str]
-    """The scripts that the instructions name, in the same form."""
-    missing_scripts: list[str]
-    """What the agent tried to run because the instructions name it, although the skill has no such file."""
+    """The scripts that the instructions name."""
+    files_used: list[str]
+    scripts_run: list[str]
     scripts_failed: list[str]
     """The scripts that failed at least once, or that the agent tried to run and never found."""
-
-    @property
-    def files_used(self) -> list[str]:
-        return sorted({path for path, access in self.accesses if access.found})
-
-    @property
-    def scripts_run(self) -> list[str]:
-        return sorted({path for path, access in self.accesses if access.ran})
+    script_skipped: bool
+    """The instructions name scripts, and it is certain that none ran."""
+    last_runs: dict[str, Attempt]
+    """The last attempt at each script."""
+    wrong_paths: dict[str, str]
+    """Each file that the agent sought and never found, with the first path that it tried."""
+    missing_scripts: list[str]
+    """What the agent tried to run because the instructions name it, although the skill has no such file."""
 
 
 def own_skills(snapshot: Snapshot) -> set[str]:
@@ -45,55 +55,72 @@ def loaded_skills(trace: Trace) -> list[str]:
     return [name.rpartition(":")[2] for name in trace.loaded_skills]
 
 
-def skill_use(
-    snapshot: Snapshot, trace: Trace, accesses: list[FileAccess], failed: Iterable[Sequence[str]]
-) -> SkillUse:
-    """Matches the trial's file accesses to the files of the skill, its plugin and its tools.
+def skill_use(snapshot: Snapshot, trace: Trace) -> SkillUse:
+    """Sums up the trace's events on the files of the skill, its plugin and its tools."""
+    shipped = shipped_files(snapshot)
+    events = [event for event in trace.file_events or () if event.certain and event.file in shipped]
+    used, run = {event.file for event in events}, {event.file for event in events if event.ran}
+    typed: dict[str, list[FileAccess]] = defaultdict(list)
+    for access in file_accesses(trace):
+        typed[basename(access.word)].append(access)
+    mentions = [(path, access) for path in shipped for access in typed.get(basename(path), ())]
 
-    `failed` has the arguments of the programs that were seen to exit with an error.
-    """
-    by_name: dict[str, list[FileAccess]] = defaultdict(list)
-    for access in accesses:
-        by_name[basename(access.word)].append(access)
-    ours = [
-        (f"{prefix}/{path}", access)
-        for prefix, folder, tree in _trees(snapshot)
-        for path in tree
-        for access in by_name.get(path.rpartition("/")[2], ())
-        # A call that found nothing may have guessed any folder.
-        if access.names(path, folder) or not access.found
-    ]
+    # An imported module shares the exit code of the script that imported it, which is the one to name.
+    starts = [event for event in events if event.kind != "read" and (event.kind, event.by) != ("import", "script")]
+    starts = sorted([*starts, *_without_interpreter(mentions, starts)], key=lambda event: event.step)
+    wrong_paths = _wrong_paths(mentions, used, trace)
+    never_found = {path for path, access in mentions if access.launched and not access.found and path not in run}
     words = words_in(instructions(snapshot.skill).body)
-    scripts = [f"skill/{path}" for path in scripts_among(words, snapshot.skill)]
-    loaded = None if "skills" in trace.unavailable else not own_skills(snapshot).isdisjoint(loaded_skills(trace))
-    unknown = (by_name.keys() & words).difference(basename(path) for path, _ in ours)
     absent = [
         name
-        for name in sorted(unknown)
-        if name.endswith(SCRIPT_SUFFIXES) and not any(access.found for access in by_name[name])
+        for name in sorted((typed.keys() & words).difference(map(basename, shipped)))
+        if name.endswith(SCRIPT_SUFFIXES) and not any(access.found for access in typed[name])
     ]
-    return SkillUse(loaded, ours, scripts, absent, sorted({*absent, *_failed_scripts(snapshot, ours, failed)}))
+    scripts = [f"skill/{path}" for path in scripts_among(words, snapshot.skill)]
+    return SkillUse(
+        loaded=None if "skills" in trace.unavailable else not own_skills(snapshot).isdisjoint(loaded_skills(trace)),
+        scripts=scripts,
+        files_used=sorted(used),
+        scripts_run=sorted(run),
+        scripts_failed=sorted({*absent, *never_found, *(event.file for event in starts if event.failed)}),
+        script_skipped=bool(scripts) and not run and not _may_have_run(scripts, trace),
+        last_runs={event.file: Attempt(event, _call_at(event.step, trace)) for event in starts},
+        wrong_paths=wrong_paths,
+        missing_scripts=absent,
+    )
 
 
-def _failed_scripts(
-    snapshot: Snapshot, accesses: list[tuple[str, FileAccess]], failed: Iterable[Sequence[str]]
-) -> Iterator[str]:
-    starts = [(path, access) for path, access in accesses if access.launched]
-    found = {path for path, access in starts if access.found}
-    yield from (path for path, access in starts if path not in found or (access.found and access.use.failed))
-    # An interpreter also exits with an error when it is given a wrong path, which is no fault of the script.
-    wrong_paths = {access.word for _, access in starts if not access.found}
-    programs = [program for program in map(program_of, failed) if program and program.word not in wrong_paths]
-    for prefix, folder, tree in _trees(snapshot) if programs else ():
-        for path, file in tree.items():
-            if is_script(path, file) and any(program.names(path, folder) for program in programs):
-                yield f"{prefix}/{path}"
+def _without_interpreter(mentions: list[tuple[str, FileAccess]], starts: list[FileEvent]) -> Iterator[FileEvent]:
+    """The attempts that started nothing, because the script's interpreter is not installed."""
+    started = {(event.file, event.step) for event in starts}
+    for path, access in mentions:
+        is_lost = access.launched and access.found and (path, access.step) not in started
+        if is_lost and access.names(path) and any(map(is_interpreter, missing_names(access.use.output))):
+            yield FileEvent(kind="denied", file=path, step=access.step, exit_code=127, failed=True)
 
 
-def _trees(snapshot: Snapshot) -> Iterator[tuple[str, str | None, Tree]]:
-    yield "skill", snapshot.name, snapshot.skill
-    yield "tools", None, snapshot.tools
-    if snapshot.plugin:
-        yield "plugin", None, snapshot.plugin
-        for name, tree in snapshot.siblings.items():
-            yield f"plugin/skills/{name}", name, tree
+def _wrong_paths(mentions: list[tuple[str, FileAccess]], used: set[str], trace: Trace) -> dict[str, str]:
+    # Where two files share a name, reaching either is enough.
+    reached = set(map(basename, used))
+    if trace.observed != "files":  # a file may have been opened unseen
+        reached |= {basename(path) for path, access in mentions if access.found and access.names(path)}
+    wrong: dict[str, str] = {}
+    for path, access in mentions:
+        if not access.found and basename(path) not in reached:
+            wrong.setdefault(path, access.word)
+    return wrong
+
+
+def _may_have_run(scripts: list[str], trace: Trace) -> bool:
+    if any(event.ran and not event.certain for event in trace.file_events or ()):
+        return True
+    # An import or `source` shows only as an open.
+    commands = [str(use.arguments.get("command")) for use in trace.tool_uses if trace.observed == "programs"]
+    stems = [basename(path).rpartition(".")[0] for path in scripts]
+    return any(_LOADS_CODE.search(command) and any(stem in command for stem in stems) for command in commands)
+
+
+def _call_at(step: int, trace: Trace) -> ToolUse:
+    """The tool call at a step. A script that the host ran by itself has none, and gets an empty one."""
+    found = trace.steps[step] if step < len(trace.steps) else None
+    return found if isinstance(found, ToolUse) else ToolUse(name="Bash", arguments={})

@@ -34,6 +34,9 @@ class TrialWorkspace(Workspace):
         """Records the project's files as the agent starts, so that its work can be told from them."""
         self._inputs = {path: self._stamp(path) for path in paths}
 
+    def is_input(self, path: str) -> bool:
+        return path in self._inputs
+
     async def write(self, folder: Path, tree: Tree) -> None:
         def write_all() -> None:
             for path, file in tree.items():

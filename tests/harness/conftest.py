@@ -87,7 +87,9 @@ def attempt(server, snapshot_of):
         trial = PlannedTrial(cell=Cell(index=0, axes=axes, snapshot=""), number=number, seed=1)
         settings = ModelSettings(base_url=server.url, retry_deadline=0)
         async with open_model(f"compat/{model}", settings) as agent, open_model(f"compat/{judge}", settings) as grader:
-            record = await run_trial(trial, snapshot, model=agent, judge=grader, policy=Policy(), **(options or {}))
+            record = await run_trial(
+                trial, snapshot, model=agent, judge=grader, **{"policy": Policy(), **(options or {})}
+            )
         assert record.model_validate_json(record.model_dump_json()).outcome == record.outcome
         return record
 

@@ -98,7 +98,7 @@ def _processes() -> Iterator[_Rule]:
     yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
     if KEEPS_EXIT_STATUS:
         yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
-    yield _Rule("exit_group", _ASK_SUPERVISOR)  # only to note which program failed
+    yield _Rule("exit_group", _ASK_SUPERVISOR)  # only for the observer
     yield _Rule("tgkill", _ALLOW, (_Argument(2, signal.SIGURG),))  # harmless, and Go sends itself many
     yield _Rule(f"kill {_SCHEDULING_CALLS}", _ALLOW, (_Argument(0, 0),))
     yield _Rule(f"{_SIGNAL_CALLS} {_SCHEDULING_CALLS}", _ASK_SUPERVISOR)

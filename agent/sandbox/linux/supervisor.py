@@ -9,7 +9,6 @@ import re
 import select
 import signal
 import socket
-import stat
 import struct
 import zlib
 from collections.abc import Callable, Container, Iterator
@@ -94,8 +93,6 @@ class Supervisor:
 
     def _answer(self, call: "_Syscall") -> None:
         try:
-            if call.name == "exit_group" and call.integer(0):
-                self._note_failure(call)
             if self._observer.observe(call):
                 call.proceed()
             elif call.name in ("setsid", "setpgid"):
@@ -126,16 +123,6 @@ class Supervisor:
             _kill_and_wait(call, finish)
         else:
             call.proceed()
-
-    def _note_failure(self, call: "_Syscall") -> None:
-        """Reports a program that exits with an error, which a pipe or `|| true` would hide from the command."""
-        with suppress(OSError):
-            arguments = Path(f"/proc/{call.pid}/cmdline").read_bytes()
-            parent = Path(f"/proc/{call.pid}/stat").read_bytes().rpartition(b")")[2].split()[1].decode()
-            # A subshell has its parent's arguments, and its exit code is the parent's own business.
-            is_fork = arguments == Path(f"/proc/{parent}/cmdline").read_bytes()
-            if not is_fork and not _output_was_closed(call.pid):
-                self._command.on_failure([os.fsdecode(word) for word in arguments.split(b"\0")[:-1]])
 
     def _note_group(self, call: "_Syscall") -> None:
         if not self._marked:
@@ -213,18 +200,6 @@ class _Syscall:
 
 
 # Sockets
-
-
-def _output_was_closed(pid: int) -> bool:
-    """Says whether a process writes to a pipe whose reader, such as `head`, has had enough."""
-    with ExitStack() as stack, suppress(FileNotFoundError):
-        stack.callback(os.close, output := os.open(f"/proc/{pid}/fd/1", os.O_PATH))
-        if stat.S_ISFIFO(os.fstat(output).st_mode):
-            stack.callback(os.close, pipe := os.open(f"/proc/self/fd/{output}", os.O_WRONLY | os.O_NONBLOCK))
-            poll = select.poll()
-            poll.register(pipe, 0)
-            return any(events & select.POLLERR for _, events in poll.poll(0))
-    return False
 
 
 def _connect(call: _Syscall, command: Command) -> None:

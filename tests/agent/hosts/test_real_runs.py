@@ -96,3 +96,41 @@ async def test_where_the_skill_tool_puts_the_body(bench, host, key, role):
     bench.play(Call("Skill", {key: "apple"}), "Done.")
     await bench.run(host, "Go.")
     assert [turn.role for turn in bench.server.requests[-1].turns if "APPLE" in turn.text] == [role]
+
+
+OBSERVED = """
+cases:
+  - name: observed
+    prompt: /apple
+    expect:
+      - {script_ran: scripts/checksum.sh, min: 2, max: 2}
+      - not: {script_ran: scripts/checksum.sh, succeeded: true}
+      - {file_read: references/guide.md, max: 1}
+      - not: {file_read: references/private.md}
+      - not: {file_read: SKILL.md}
+      - order: [file_read: references/guide.md, script_ran: scripts/checksum.sh]
+"""
+
+
+@pytest.mark.parametrize("host", ["embedded", *HOSTS])
+def test_runs_and_reads_are_observed_on_every_host(cli, apple, configure, host):
+    (apple / "evals/trials.yaml").write_text(OBSERVED)
+    (apple / "references").mkdir()
+    for name in ("guide", "private"):
+        (apple / f"references/{name}.md").write_text(name)
+    (apple / "scripts/checksum.sh").write_text('#!/bin/sh\ncat "${0%/*}/../references/private.md"\nexit $1\n')
+    commands = [
+        "cat .[ac]*/skills/apple/references/g*.md | grep 'guide'",
+        'echo "0" | xargs .[ac]*/skills/apple/scripts/checksum.sh',
+        ".[ac]*/skills/apple/scripts/checksum.sh 2 2>&1 | tail",
+    ]
+
+    def model(request):
+        if len(request.results) == len(commands):
+            return "Done."
+        command = commands[len(request.results)]
+        return Call("exec_command", {"cmd": command}) if host == "codex" else Call("Bash", {"command": command})
+
+    configure({"m": model})
+    ran = cli(f"run skills --host {host} --model compat/m --trials 1 --direct --json")
+    assert counts(ran, "host") == {host: (1, 0, 0)}, cli("show 1").text

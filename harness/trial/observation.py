@@ -1,0 +1,158 @@
+"""Observes a trial, and writes into its trace which scripts ran, how they ended and which files were read."""
+
+import re
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ...agent.sandbox import sandbox_kind
+from ...agent.sandbox.activity import Activity, Opened, Run, Shell, Watch
+from ...agent.trace import FileEvent, ToolUse, Trace
+from ...fixtures.spec import parts_of
+from ..checks.check import Check
+from ..checks.conduct import FileRead, ScriptRan
+from ..checks.file_access import pipelines
+from .unobserved import typed_events
+from .watched_files import WatchedFiles
+
+_STOPPING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
+_STOPS_OR_LEAVES_RUNNING = re.compile(r"\b(?:p?kill|killall)\b|(?<![&>|])&(?![&>])")
+_CLOSED_PIPE_CODES = (1, 120, 128 + signal.SIGPIPE)
+"""Node's and Python's, Python's when it flushes as it exits, and a shell's."""
+_KINDS = {"started": "run", "imported": "import", "sourced": "import", "denied": "denied"}
+
+
+def watch_for(checks: list[Check], *, in_gate: bool) -> Watch:
+    """Chooses how much to observe. Opens cost the most, so they are watched only where they can decide something."""
+    return (
+        "files" if in_gate or any(isinstance(part, FileRead | ScriptRan) for part in parts_of(checks)) else "programs"
+    )
+
+
+@contextmanager
+def observing(trace: Trace, files: WatchedFiles, watch: Watch) -> Iterator[None]:
+    """Observes the commands that start in the block, and then fills in `trace.file_events`."""
+    sandbox = files.sandbox
+    if sandbox_kind(sandbox.policy) in ("none", "macos"):
+        watch = "nothing"
+    sandbox.activity = activity = Activity(watch, files.name_of, lambda: max(len(trace.steps) - 1, 0))
+    try:
+        yield
+    finally:
+        activity.finish()
+    events = list(_read_tool_events(trace, files))
+    if watch == "nothing":
+        events += typed_events(trace, files, hosted=activity.hosted)
+    else:
+        events += _observed_events(trace, activity)
+    events = [event for event in events if not _stands_in_for_shipped(event.file, files)]
+    trace.observed, trace.file_events = watch, _numbered(trace, events)
+
+
+def _read_tool_events(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:
+    """The files that Read opened. The host does that itself, where it would look like its scan for skills."""
+    for step, use in enumerate(trace.steps):
+        if not isinstance(use, ToolUse) or use.name != "Read" or use.failed:
+            continue
+        if file := files.name_of_typed(str(use.arguments.get("file_path"))):
+            yield FileEvent(kind="read", file=file, step=step)
+
+
+def _observed_events(trace: Trace, activity: Activity) -> Iterator[FileEvent]:
+    shells = list(dict.fromkeys(event.shell for event in activity.events))
+    calls = _calls_behind(shells, trace) if activity.hosted else {shell: shell.step for shell in shells}
+    for event in activity.events:
+        step = calls.get(event.shell, event.step)
+        found = trace.steps[step] if step < len(trace.steps) else None
+        use = found if isinstance(found, ToolUse) else None
+        # Claude Code runs a skill's injected commands with `eval`, as it does the model's, but does not report them.
+        by_agent = event.shell in calls or "eval " in event.shell.text or (use is not None and use.name == "Grep")
+        by = "script" if _is_in_a_script(event) else "agent" if by_agent else "host"
+        if isinstance(event, Run):
+            fields = {"kind": _KINDS[event.how], "file": event.file, "step": step, "by": by}
+            code = 126 if event.how == "denied" else event.exit_code
+            failed = _failed(event, use if event.shell in calls else None, trace, step)
+            yield FileEvent.model_validate(fields | {"exit_code": code, "failed": failed})
+        elif not (by == "host" and event.shell.is_host) and not (use and use.name == "Glob"):
+            yield FileEvent(kind="read", file=event.file, step=step, by=by)
+    if not activity.complete:
+        for kind in ("read", "run"):
+            yield FileEvent(kind=kind, file="", step=max(len(trace.steps) - 1, 0), certain=False)
+
+
+def _calls_behind(shells: list[Shell], trace: Trace) -> dict[Shell, int]:
+    """Finds the Bash call for which a host started each shell.
+
+    Time alone cannot tell, since a host may run calls side by side, and report one only after it has begun.
+    """
+    commands = {
+        step: _letters(str(use.arguments.get("command", "")))
+        for step, use in enumerate(trace.steps)
+        if isinstance(use, ToolUse) and use.name == "Bash"
+    }
+    calls: dict[Shell, int] = {}
+    for shell in shells:
+        text = _letters(shell.text)
+        fitting = [step for step, command in commands.items() if command == text or f"eval{command}" in text]
+        if fitting and not shell.is_host:
+            calls[shell] = min(fitting, key=lambda at: (-len(commands[at]), at in calls.values(), abs(at - shell.step)))
+    return calls
+
+
+def _letters(command: str) -> str:
+    """What is left of a command however a host quotes it and redirects its input."""
+    return re.sub(r"\W+", "", command.replace("/dev/null", ""))
+
+
+def _is_in_a_script(event: Opened) -> bool:
+    """Whether a script that the agent did not write is behind the event."""
+    run = event.within
+    while run and run.file.startswith("created/"):
+        run = run.within
+    return run is not None
+
+
+def _failed(run: Run, use: ToolUse | None, trace: Trace, step: int) -> bool | None:
+    """Says whether a run failed, or returns None if that cannot be told."""
+    code = run.exit_code
+    if run.how == "denied":
+        return True
+    if code in (0, -signal.SIGPIPE):
+        return False
+    if run.output_closed and code in _CLOSED_PIPE_CODES:
+        # It may also have crashed, with `head` taking only the start of what it said.
+        output = use.output if use else ""
+        return "Traceback (most recent" in output and "BrokenPipeError" not in output
+    if run.how == "sourced" and code is not None:
+        return None  # the code is the shell's, which may have gone on to other commands
+    if code is not None and code > 0:
+        return True
+    if code is not None and -code not in _STOPPING_SIGNALS:
+        return True
+    if use and (use.timed_out or use.exceeded):
+        return not (trace.ending == "timeout" and use is trace.tool_uses[-1])
+    if code is None and not run.lost:
+        return False  # it was still running at the end
+    later = (str(call.arguments.get("command")) for call in trace.steps[step:] if isinstance(call, ToolUse))
+    if use is None or use.exit_code is None or any(map(_STOPS_OR_LEAVES_RUNNING.search, later)):
+        return False  # it ran in the background until the agent or the host stopped it
+    return None if run.lost and not use.failed else True
+
+
+def _stands_in_for_shipped(file: str, files: WatchedFiles) -> bool:
+    """Whether the agent made this file under a name that a check would take for one of the skill's."""
+    if not file.startswith("created/"):
+        return False
+    tail = file.removeprefix("created")
+    return any(f"/{name}".endswith(tail) for name in files.shipped)
+
+
+def _numbered(trace: Trace, events: list[FileEvent]) -> list[FileEvent]:
+    """Puts events in order. Those of one pipeline share a number, as chance decides which part starts first."""
+    events.sort(key=lambda event: event.step)
+    firsts: dict[tuple[int, int], int] = {}
+    typed = {step: pipelines(trace.steps[step]) for step in {event.step for event in events} if trace.steps}
+    for number, event in enumerate(events):
+        pipeline = typed.get(event.step, {}).get(event.file.rpartition("/")[2])
+        event.sequence = number if pipeline is None else firsts.setdefault((event.step, pipeline), number)
+    return events

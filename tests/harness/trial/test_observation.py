@@ -1,0 +1,226 @@
+import shutil
+import sys
+
+import pytest
+from skilltrial.agent.sandbox import Policy, activity
+from skilltrial.agent.sandbox.linux import processes, seccomp
+from skilltrial.agent.scripted.exchange import Call
+from skilltrial.agent.trace import Trace
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only the sandbox on Linux observes")
+
+HERE = ".claude/skills/demo"
+SKILL = {
+    "SKILL.md": "---\ndescription: Does the demo task.\n---\nRun scripts/t.sh.",
+    "scripts/t.sh": """#!/bin/sh
+case $1 in
+  bad) echo usage; exit 2;;
+  exec) exec sh -c 'exit 3';;
+  subshell) (exit 4); echo on;;
+  crash) kill -SEGV $$;;
+  flood) while :; do echo y; done;;
+  serve) : > ready; exec sleep 60;;
+  read) cat "${0%/*}/../references/a.md";;
+  other) python3 -S "${0%/*}/t.py";;
+esac
+""",
+    "scripts/t.py": """#!/usr/bin/env -S python3 -S
+import os, sys, _thread, time, helper
+while "flood" in sys.argv:
+    print("y")
+if "thread" in sys.argv:
+    _thread.start_new_thread(os._exit, (5,))
+    time.sleep(60)
+""",
+    "scripts/helper.py": "",
+    "references/a.md": "A",
+    "references/b.md": "B",
+}
+WAIT = "until [ -e ready ]; do sleep 0.01; done"
+
+
+@pytest.fixture
+def trial(attempt, snapshot_of):
+    """Runs commands, in which SH, PY and HERE stand for the skill's scripts and its folder."""
+
+    async def run(checks, *commands, skill=SKILL, **options):
+        def move(command):
+            typed = command.replace("SH", "HERE/scripts/t.sh").replace("PY", "HERE/scripts/t.py")
+            return f"$ {typed.replace('HERE', HERE)}"
+
+        moves = [move(command) if isinstance(command, str) else command for command in commands]
+        return await attempt(snapshot_of(f"expect: [{checks}]", skill=skill), *moves, "ok", options=options)
+
+    return run
+
+
+def ran_and_succeeded(script):
+    return f"script_ran: scripts/{script}, {{script_ran: scripts/{script}, succeeded: true}}"
+
+
+def held(record):
+    return [check.held for check in record.checks]
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("commands", "ran", "succeeded"),
+    [
+        (["SH bad 2>&1 | tail"], True, False),
+        (["SH --help", "SH crash | cat"], True, False),
+        (["SH bad", "SH"], True, True),
+        (["test -f nope && SH"], False, False),
+        (["mkdir scripts; echo true > scripts/t.sh; sh scripts/t.sh"], False, False),
+        (["echo true > SH; SH"], False, False),
+        (["SH && ls nope"], True, True),
+        (["SH exec || true"], True, False),
+        (["SH subshell"], True, True),
+        (["SH flood | head -1"], True, True),
+        ([f"SH serve & {WAIT}"], True, True),
+        ([f"SH serve & {WAIT}; kill $!; wait"], True, True),
+        (["echo bad | xargs SH; true"], True, False),
+        (["ln -s $PWD/SH link; s=link; ./$s"], True, True),
+        (["python3 -Sc \"import os; os.system('SH')\""], True, True),
+        (["bash -euo pipefail SH x"], True, True),
+        (["sh < SH"], True, True),
+        ([". SH"], True, True),
+        (["bash -n SH; wc < SH"], False, False),
+        (["chmod -x SH; SH"], False, False),
+    ],
+)
+async def test_a_run_and_its_own_end_are_observed(trial, commands, ran, succeeded):
+    assert held(await trial(ran_and_succeeded("t.sh"), *commands)) == [ran, succeeded]
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("command", "ran", "succeeded"),
+    [
+        ("PY flood | head -1", True, True),
+        ("PY thread | cat", True, False),
+        ("SH other", True, True),
+        ("cd HERE/scripts && python3 -S -m t", True, True),
+        ("cd HERE/scripts && python3 -Sc 'import t'", True, True),
+        ("python3 -Sc \"open('PY').read()\"", False, False),
+    ],
+)
+async def test_python_is_followed(trial, command, ran, succeeded):
+    assert held(await trial(ran_and_succeeded("t.py"), command)) == [ran, succeeded]
+
+
+@on_linux
+@pytest.mark.skipif(not shutil.which("node", path="/usr/local/bin:/usr/bin"), reason="needs Node")
+async def test_node_is_followed(trial):
+    skill = {"t.js": "require('./helper.js')", "helper.js": ""}
+    record = await trial("script_ran: t.js, not: {file_read: helper.js}", "node HERE/t", skill=skill)
+    assert (held(record), record.scripts_run) == ([True, True], ["skill/helper.js", "skill/t.js"])
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("move", "read"),
+    [
+        ("cat HERE/references/*.md", True),
+        ("cd HERE; find . -name 'a.*' | xargs head", True),
+        ("read -r line < HERE/references/a.md", True),
+        (Call("Grep", {"pattern": "A", "path": HERE}), True),
+        (Call("Read", {"file_path": f"{HERE}/scripts/../references/a.md"}), True),
+        (Call("Glob", {"pattern": "*", "path": f"{HERE}/references/a.md"}), False),
+        ("SH read", False),
+        ("false && cat HERE/references/a.md", False),
+        ("ls -l HERE/references/a.md; echo >> HERE/references/a.md", False),
+        ("mkdir references; echo > references/a.md; cat references/a.md", False),
+    ],
+)
+async def test_only_what_the_agent_itself_opens_is_read(trial, move, read):
+    assert held(await trial("file_read: references/a.md", move)) == [read]
+
+
+@on_linux
+async def test_each_run_counts_once(trial):
+    checks = "{script_ran: scripts/t.py, min: 3, max: 3}, {file_read: scripts/t.py, max: 0}"
+    assert held(await trial(checks, "seq 3 | xargs -n1 PY")) == [True, True]
+
+
+@on_linux
+async def test_a_pipeline_has_no_order(trial):
+    read, run = "file_read: references/a.md", "script_ran: scripts/t.sh"
+    record = await trial(f"order: [{read}, {run}], order: [{run}, {read}]", "cat HERE/references/a.md | SH")
+    assert held(record) == [True, True]
+
+
+@on_linux
+async def test_what_scripts_import_and_open_is_used_even_from_bytecode(trial):
+    record = await trial("script_ran: scripts/t.py", "PY; SH read", "PY")
+    scripts = ["skill/scripts/helper.py", "skill/scripts/t.py", "skill/scripts/t.sh"]
+    assert (record.scripts_run, record.files_used) == (scripts, ["skill/references/a.md", *scripts])
+    assert [event.step for event in record.trace.file_events if "helper" in event.file] == [3, 4]
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("command", "cause", "detail"),
+    [
+        ("SH bad | tail", "script-failed", "scripts/t.sh exited with 2: “usage”"),
+        ("SH crash; exit 7", "script-failed", "scripts/t.sh was killed by signal 11"),
+        ("PY thread", "script-failed", "scripts/t.py exited with 5"),
+        ("SH && ls nope", "wrong-value", "equals"),
+    ],
+)
+async def test_a_cause_goes_by_the_scripts_own_end(trial, command, cause, detail):
+    record = await trial("equals: x", command)
+    assert (record.cause, record.trace.observed) == (cause, "programs")
+    assert record.detail.startswith(detail)
+    assert len(record.scripts_failed) == (cause == "script-failed")
+
+
+@on_linux
+async def test_a_script_that_outlasts_its_command_has_failed(trial):
+    record = await trial(
+        ran_and_succeeded("t.sh"), Call("Bash", {"command": f"{HERE}/scripts/t.sh serve", "timeout": 500})
+    )
+    assert (held(record), record.detail.partition(":")[0]) == ([True, False], "scripts/t.sh timed out")
+
+
+@on_linux
+@pytest.mark.parametrize(("command", "outcome"), [("SH", "pass"), ("SH bad | cat", "fail"), ("SH crash", "fail")])
+async def test_a_kernel_that_forgets_exit_codes(trial, monkeypatch, request, command, outcome):
+    for module in (processes, seccomp):
+        monkeypatch.setattr(module, "KEEPS_EXIT_STATUS", False)
+    seccomp.seccomp_program.cache_clear()
+    request.addfinalizer(seccomp.seccomp_program.cache_clear)
+    assert (await trial(ran_and_succeeded("t.sh"), command)).outcome == outcome
+
+
+@on_linux
+async def test_too_many_events_leave_doubt(trial, monkeypatch):
+    monkeypatch.setattr(activity, "MAX_EVENTS", 1)
+    assert (await trial("not: {script_ran: scripts/t.sh}", "cat HERE/references/*; SH")).cause == "unobserved"
+
+
+@pytest.mark.parametrize(
+    ("check", "command", "outcome"),
+    [
+        ("{script_ran: scripts/t.sh, succeeded: true}", "cd HERE && sh scripts/t.sh 2>&1", "pass"),
+        ("{script_ran: scripts/t.sh, succeeded: true}", '"$CTX_SKILLS_DIR/demo/scripts/t.sh" && ls', "pass"),
+        ("{script_ran: scripts/t.sh, succeeded: true}", "SH bad", "fail"),
+        ("{script_ran: scripts/t.sh, succeeded: true}", "SH bad 2>&1 | tail", "error"),
+        ("{script_ran: scripts/t.sh, succeeded: true}", "SH && ls nope", "error"),
+        ("script_ran: scripts/t.sh", "SH bad 2>&1 | tail", "pass"),
+        ("script_ran: scripts/t.sh", "cat SH; scripts/t.sh", "fail"),
+        ("script_ran: scripts/t.sh", "test -f nope && SH", "error"),
+        ("script_ran: scripts/t.sh", "echo true > t.sh; sh t.sh", "error"),
+        ("not: {script_ran: scripts/t.sh}", "echo x | xargs SH", "error"),
+        ("not: {script_ran: scripts/t.py}", "SH other", "error"),
+        ("file_read: references/a.md", "head -n 5 HERE/references/a.md", "pass"),
+        ("file_read: references/a.md", "cat HERE/references/b.md; SH read", "fail"),
+        ("file_read: references/a.md", "cat HERE/references/*.md", "error"),
+    ],
+)
+async def test_unobserved_commands_are_judged_only_beyond_doubt(trial, check, command, outcome):
+    record = await trial(check, command, policy=Policy(confined=False))
+    assert (record.outcome, record.cause == "unobserved") == (outcome, outcome == "error")
+
+
+def test_a_trace_stored_without_events_loads():
+    assert Trace.model_validate_json('{"steps": [], "answer": "a"}').file_events is None
