@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from skilltrial.agent.sandbox import Policy, open_sandbox
+from skilltrial.agent.sandbox.activity import Activity, Watch
 
 ROUNDS, REPEATS = 400, 5
 SCRIPT = ".claude/skills/apple/scripts/checksum.sh"
@@ -35,11 +36,14 @@ async def plain() -> str:
         return (await process.communicate())[0].decode()
 
 
-async def sandboxed(policy: Policy) -> str:
+async def sandboxed(policy: Policy, watch: Watch = "nothing") -> str:
     async with open_sandbox(policy) as sandbox:
         for name, content in FILES.items():
             sandbox.write(name, content, executable=name == SCRIPT)
-        return (await sandbox.run(["bash", "-c", SCRIPT], timeout=60, merge_errors=True)).output
+        sandbox.activity = Activity(watch, lambda path: path if "/skills/" in path else None)
+        done = await sandbox.run(["bash", "-c", SCRIPT], timeout=60, merge_errors=True)
+        sandbox.activity.finish()
+        return done.output
 
 
 async def measure(work: Callable[[], Awaitable[str]], at_once: int) -> tuple[float, float, float]:
@@ -63,6 +67,8 @@ async def main() -> None:
         "asyncio and tempfile": plain,
         "--no-sandbox": partial(sandboxed, Policy(confined=False)),
         "confined": partial(sandboxed, Policy()),
+        "observing programs": partial(sandboxed, Policy(), "programs"),
+        "observing files too": partial(sandboxed, Policy(), "files"),
     }
     print(f"{'':22}{'at once':>8}{'elapsed':>9}{'own CPU':>9}{'all CPU':>9}   (median ms a round)")
     for at_once in (8, 200):

@@ -93,7 +93,9 @@ class _OnFile(Counted):
             raise self.in_doubt(evidence)
         return [event for event in evidence.trace.file_events if not event.file or event.file.endswith(f"/{path}")]
 
-    def in_doubt(self, evidence: Evidence) -> MeasurementError:
+    def in_doubt(self, evidence: Evidence) -> Exception:
+        if "tools" in evidence.trace.unavailable:
+            return Unanswerable("this host does not report tools")
         if evidence.trace.observed == "nothing":
             why = "the commands were not observed, and what was typed leaves doubt. Run it in the sandbox on Linux."
         else:
@@ -133,8 +135,6 @@ class ScriptRan(_OnFile):
         return not _among(self.script_ran, inputs)
 
     def events(self, evidence: Evidence) -> list[FileEvent]:
-        if evidence.trace.observed == "nothing":
-            evidence.require("tools")
         runs = self._runs(evidence)
         if not (self.succeeded and runs):
             return runs
@@ -164,7 +164,6 @@ class FileRead(_OnFile):
         return not _among(self.file_read, inputs)
 
     def events(self, evidence: Evidence) -> list[FileEvent]:
-        evidence.require("tools")  # or the host's scan could not be told from its tool for reading
         if evidence.trace.observed == "programs":
             raise self.in_doubt(evidence)
         reads = (event for event in self.events_on(self.file_read, evidence) if event.kind == "read")

@@ -61,20 +61,23 @@ def _read_tool_events(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:
 def _observed_events(trace: Trace, activity: Activity) -> Iterator[FileEvent]:
     shells = list(dict.fromkeys(event.shell for event in activity.events))
     calls = _calls_behind(shells, trace) if activity.hosted else {shell: shell.step for shell in shells}
+    unreported = "tools" in trace.unavailable
     for event in activity.events:
         step = calls.get(event.shell, event.step)
         found = trace.steps[step] if step < len(trace.steps) else None
         use = found if isinstance(found, ToolUse) else None
         # Claude Code runs a skill's injected commands with `eval`, as it does the model's, but does not report them.
         by_agent = event.shell in calls or "eval " in event.shell.text or (use is not None and use.name == "Grep")
-        by = "script" if _is_in_a_script(event) else "agent" if by_agent else "host"
+        by = "script" if _is_in_a_script(event) else "agent" if by_agent or unreported else "host"
         if isinstance(event, Run):
             fields = {"kind": _KINDS[event.how], "file": event.file, "step": step, "by": by}
             code = 126 if event.how == "denied" else event.exit_code
             failed = _failed(event, use if event.shell in calls else None, trace, step)
             yield FileEvent.model_validate(fields | {"exit_code": code, "failed": failed})
         elif not (by == "host" and event.shell.is_host) and not (use and use.name == "Glob"):
-            yield FileEvent(kind="read", file=event.file, step=step, by=by)
+            # With no tool calls to go by, what the host opens itself may be its scan or its tool for reading.
+            doubtful = unreported and by == "agent" and event.shell.is_host
+            yield FileEvent(kind="read", file=event.file, step=step, by=by, certain=not doubtful)
     if not activity.complete:
         for kind in ("read", "run"):
             yield FileEvent(kind=kind, file="", step=max(len(trace.steps) - 1, 0), certain=False)

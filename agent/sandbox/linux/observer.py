@@ -18,6 +18,7 @@ from .processes import Process
 from .syscalls import AT_FDCWD, pidfd_open
 
 _SYSTEM_FILES = (b"/usr/lib", b"/usr/share/", b"/usr/local/lib/", b"/lib", b"/etc/", b"/proc/", b"/sys/")
+_SYSTEM_PROGRAMS = ("/usr/bin/", "/usr/local/bin/", "/bin/")
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]+\.pyc$")
 _MAX_ARGUMENTS, _MAX_ARGUMENT_BYTES, _PAGE = 32, 128 << 10, 4096
 
@@ -78,11 +79,14 @@ class Observer:
     def _note_exec(self, call: Call) -> None:
         at = call.name == "execveat"
         path = processes.absolute(call.pid, os.fsdecode(call.path(at)), call.integer(0) if at else AT_FDCWD)
+        name = os.path.basename(path)
+        if path.startswith(_SYSTEM_PROGRAMS) and not is_interpreter(name):
+            return
         if not (program := processes.find_file(call.pid, path)):
             return
         if file := self._activity.name_of(program.path):
             self._note_run(call.pid, file, "started" if program.mode & 0o111 else "denied")
-        if not is_interpreter(name := os.path.basename(path)):
+        if not is_interpreter(name):
             return
         arguments = _strings(call.pid, call.arguments[at + 1])[1:]
         if self._command.is_host and (text := inline_command(name, arguments)) is not None:
@@ -99,7 +103,7 @@ class Observer:
     def _note_open(self, call: Call) -> None:
         at = call.name == "openat"
         given = call.path(at)
-        if given.startswith(_SYSTEM_FILES) or call.integer(at + 1) & os.O_EXCL:
+        if given.startswith(_SYSTEM_FILES):
             return
         path = processes.absolute(call.pid, os.fsdecode(given), call.integer(0) if at else AT_FDCWD)
         # Python looks for a module's bytecode whenever it imports it, and never opens the source if that is there.

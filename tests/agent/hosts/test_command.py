@@ -11,7 +11,7 @@ SUITE = """
 cases:
   - name: answers
     prompt: /apple
-    expect: [{equals: "4127"}, {script_ran: scripts/checksum.sh}, {skill_loaded: true}, {max_turns: 1}]
+    expect: [{equals: "4127"}, {tool_used: Bash}, {skill_loaded: true}, {max_turns: 1}]
 """
 
 
@@ -28,6 +28,25 @@ def test_checks_that_it_cannot_answer_are_unavailable_and_headers_do_not_multipl
     host = program("ask(); print(4127)")
     ran = cli("run skills --model scripted/careful --header all --trials 1 --direct --json --host", host)
     assert [(cell["passed"], cell["failed"], cell["errors"]) for cell in ran.json["cells"]] == [(1, 0, 0)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only the sandbox on Linux observes")
+def test_what_its_commands_run_and_read_is_observed(cli, apple, program):
+    checks = {
+        "ran": "script_ran: scripts/checksum.sh",
+        "read": "file_read: guide.md",
+        "unread": "file_read: other.md",
+        "scanned": "file_read: SKILL.md",
+    }
+    cases = ", ".join(f"{{name: {name}, prompt: Go., expect: [{check}]}}" for name, check in checks.items())
+    (apple / "evals/trials.yaml").write_text(f"cases: [{cases}]")
+    (apple / "guide.md").write_text("A guide.")
+    host = program(
+        "ask(); os.chdir('.claude/skills/apple'); open('SKILL.md'); os.system('cat guide.md; scripts/checksum.sh')"
+    )
+    ran = cli("run skills --model scripted/careful --trials 1 --direct --json --host", host)
+    results = {cell["case"]: (cell["passed"], cell["failed"]) for cell in ran.json["cells"]}
+    assert results == {"ran": (1, 0), "read": (1, 0), "unread": (0, 1), "scanned": (0, 0)}
 
 
 def test_a_check_on_a_tool_that_codex_lacks_is_unavailable(cli, apple, program):

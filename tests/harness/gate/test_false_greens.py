@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -268,6 +269,19 @@ def test_a_change_that_no_trial_met_is_never_ruled_out(gate, served, name):
     assert gate(f"{model} --require-suite --allow-inconclusive").code == 4
     accepted = gate(f"{model} --require-suite --accept-suite")
     assert (accepted.code, "Not tested, and accepted" in accepted.headline) == (0, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only the sandbox on Linux observes")
+def test_what_a_script_imports_or_opens_is_tested(gate, commit):
+    write(SCRIPT, f'python3 -S "${{0%/*}}/main.py"; {RIGHT}')
+    write(SCRIPT.with_name("main.py"), "import helper, sys\nopen(sys.path[0] + '/words.txt')\n")
+    for part in ("helper.py", "words.txt"):
+        write(SCRIPT.with_name(part), "")
+    commit()
+    for part in ("helper.py", "words.txt"):
+        write(SCRIPT.with_name(part), "# A comment.\n")
+    verdict = gate()
+    assert (verdict.code, "was seen" in verdict.text) == (0, False), verdict.text
 
 
 def test_reading_a_script_does_not_test_it(gate, served, commit):
