@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test check layers docs pin bench bench-stats test-hosts demo-local bench-local test-local
+.PHONY: setup demo test test-fallback check layers docs pin bench bench-stats test-hosts demo-local bench-local test-local
 
 setup: $(READY)
 
@@ -18,6 +18,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --dist loadgroup
+
+test-fallback: $(READY)
+	tests/without_namespaces.sh $(BIN)/pytest --numprocesses auto --dist loadgroup
 
 check: $(READY) layers
 	$(BIN)/ruff check .
@@ -44,7 +47,7 @@ bench-stats: $(READY)
 
 test-hosts: $(READY)
 	npm install --prefix .tools --no-audit --no-fund --no-update-notifier --save-exact @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
-	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m hosts --numprocesses auto tests/agent/hosts
+	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m hosts --numprocesses auto tests/agent
 
 .tools/promptfoo:
 	npm install --silent --no-audit --no-fund --prefix $@ promptfoo@0.121.20

@@ -45,7 +45,7 @@ async def run_here(
     )
     trace = Trace()
     async with open_model(model_name, settings) as model, open_sandbox(policy, project=Path.cwd()) as sandbox:
-        await embedded.run(task, model, sandbox, trace)
+        await embedded.run_with(installed, task, model, sandbox, trace)
     return trace
 
 

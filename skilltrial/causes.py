@@ -125,11 +125,14 @@ class Cause(StrEnum):
     BAD_INPUT = _error(
         "bad-input", "A file or setting proved wrong only once the trial began.", resume_helps=False, from_skill=True
     )
-    HARD_CODED_TMP = _error(
-        "hard-coded-tmp",
-        "The trial failed after the sandbox [refused a path in `/tmp`](sandbox.md#what-behaves-differently-inside) "
-        "that the skill names.",
+    SANDBOX_REFUSED = _error(
+        "sandbox-refused",
+        "The trial failed after a [restricted sandbox](sandbox.md#where-namespaces-are-denied) refused something that "
+        "an ordinary machine allows.",
         from_skill=True,
+    )
+    HARD_CODED_TMP = _error(
+        "hard-coded-tmp", "What older runs call `sandbox-refused`, for a path in `/tmp`.", from_skill=True
     )
     UNSUPPORTED = _error(
         "unsupported",

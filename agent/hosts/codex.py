@@ -7,7 +7,7 @@ import shlex
 from ..sandbox import Sandbox
 from ..skills.activation import parse_slash
 from ..skills.discovery import LOCATIONS
-from ..skills.skill import PLUGIN_MANIFEST, Skill
+from ..skills.skill import Skill
 from ..trace import ToolUse, Trace
 from .interface import Task
 from .program import Event, Program
@@ -102,7 +102,7 @@ class Codex(Program):
 def _mention(skill: Skill) -> str:
     """Names a skill as Codex does: by the frontmatter's name, after the plugin's if that has a manifest."""
     name, plugin = skill.declared_name or skill.name, skill.plugin
-    return f"${plugin.name}:{name}" if plugin and (plugin.root / PLUGIN_MANIFEST).exists() else f"${name}"
+    return f"${plugin.name}:{name}" if plugin and plugin.has_manifest else f"${name}"
 
 
 def _unwrapped(command: str) -> str:

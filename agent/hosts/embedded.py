@@ -16,7 +16,11 @@ from .interface import Adapter, Task
 
 
 async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
-    installed = discover(task.skills_dirs, task.plugin_root)
+    await run_with(discover(task.skills_dirs, task.plugin_root, sandbox.outside), task, model, sandbox, trace)
+
+
+async def run_with(installed: Installed, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
+    """Does the task with skills that have already been loaded."""
     loop = Loop(model, sandbox, trace, installed.skills, task.max_turns, task.timeout, task.stop_on_skill)
     try:
         trace.answer = await _converse(task, installed, loop)

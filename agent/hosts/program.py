@@ -60,7 +60,7 @@ class Program(ABC):
     def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
         self.task, self.sandbox, self.trace = task, sandbox, trace
         trace.unavailable += self.unavailable
-        self.installed = discover(task.skills_dirs, task.plugin_root)
+        self.installed = discover(task.skills_dirs, task.plugin_root, sandbox.outside)
         self.prompts = deque((task.prompt, *task.replies))
         """The prompts that it has not yet been given."""
         self.finished = False

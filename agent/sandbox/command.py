@@ -67,6 +67,10 @@ class Launcher(Protocol):
         """Notes that the harness has just written a file that the next command may run."""
         ...
 
+    def close(self) -> None:
+        """Lets go of what the sandbox's commands shared, once they have all ended."""
+        ...
+
     async def start(self, command: Command) -> Job:
         """Starts a command. Raises OSError if the program could not be started."""
         ...

@@ -9,6 +9,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from .layout import Layout
 from .machine_errors import is_machine_error
 from .policy import PathRules
 
@@ -17,15 +18,15 @@ _PATH_MAX = 4096
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
-def read(paths: PathRules, path: str, limit: int) -> bytes:
-    with _opened(paths.readable_root, path, os.O_RDONLY) as descriptor:
+def read(layout: Layout, paths: PathRules, path: str, limit: int) -> bytes:
+    with _opened(layout, paths.readable_root, path, os.O_RDONLY) as descriptor:
         size = _regular_size(descriptor, path)
         with open(descriptor, "rb", closefd=False) as file:
             return file.read(min(limit, size))
 
 
-def write(paths: PathRules, path: str, content: bytes, executable: bool) -> None:
-    with _opened(paths.writable_root, path, os.O_WRONLY | os.O_CREAT) as descriptor:
+def write(layout: Layout, paths: PathRules, path: str, content: bytes, executable: bool) -> None:
+    with _opened(layout, paths.writable_root, path, os.O_WRONLY | os.O_CREAT) as descriptor:
         if _regular_size(descriptor, path):
             os.ftruncate(descriptor, 0)
         if executable:
@@ -35,15 +36,18 @@ def write(paths: PathRules, path: str, content: bytes, executable: bool) -> None
             rest = rest[os.write(descriptor, rest) :]
 
 
-def list_files(paths: PathRules, folder: str) -> list[str]:
-    top = _resolve(folder)
+def list_files(layout: Layout, paths: PathRules, folder: str) -> list[str]:
+    top = layout.resolve(folder)
     found: list[str] = []
     pending = [""]
     entries_left = MAX_ENTRIES
     while pending:
         prefix = pending.pop()
         try:
-            with _opened(paths.readable_root, f"{top}/{prefix}", _FOLDER) as descriptor, os.scandir(descriptor) as scan:
+            with (
+                _opened(layout, paths.readable_root, f"{top}/{prefix}", _FOLDER) as descriptor,
+                os.scandir(descriptor) as scan,
+            ):
                 for entry in scan:
                     if (entries_left := entries_left - 1) < 0:
                         break
@@ -60,12 +64,14 @@ def list_files(paths: PathRules, folder: str) -> list[str]:
 
 
 @contextmanager
-def _opened(root_of: Callable[[str], str | None], path: str, flags: int) -> Iterator[int]:
+def _opened(layout: Layout, root_of: Callable[[str], str | None], path: str, flags: int) -> Iterator[int]:
     try:
         try:
-            descriptor = _open_beneath(root_of, path, flags)  # most paths have nothing to resolve
+            descriptor = _open_beneath(root_of, layout.outside(path), flags)  # most paths have nothing to resolve
         except (OSError, UnicodeError):
-            descriptor = _open_beneath(root_of, _resolve(path), flags)
+            descriptor = _open_beneath(root_of, layout.outside(layout.resolve(path)), flags)
+    except UnicodeError:
+        raise OSError(errno.EINVAL, "Not a usable path", path) from None
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     try:
@@ -101,13 +107,6 @@ def _open_folder(name: str, parent: int | None, create: bool) -> int:
             raise
     os.mkdir(name, dir_fd=parent)
     return os.open(name, _FOLDER, dir_fd=parent)
-
-
-def _resolve(path: str) -> str:
-    try:
-        return os.path.realpath(path) if len(path) <= _PATH_MAX else path
-    except (ValueError, RecursionError):  # a null byte, half a surrogate pair, or an endless chain of links
-        raise OSError(errno.EINVAL, "Not a usable path", path) from None
 
 
 def _regular_size(descriptor: int, path: str) -> int:

@@ -23,7 +23,8 @@ _MACOS = """
 _SETTINGS = """
     alternatives fonts group hosts ImageMagick-6 ImageMagick-7 ld.so.cache libreoffice locale.alias localtime magic
     matplotlibrc mime.types nsswitch.conf os-release papersize passwd pki/ca-trust pki/tls/certs protocols resolv.conf
-    services ssl/cert.pem ssl/certs ssl/openssl.cnf
+    services ssl/cert.pem ssl/certs ssl/openssl.cnf chromium.d debian_version gai.conf host.conf terminfo
+    timezone
 """
 _INSTALLED_PACKAGE = Path(__file__).parents[2]
 """What holds agent/ and fixtures/: the package in a wheel, and the whole checkout in an editable install."""
@@ -50,7 +51,7 @@ class Policy:
     ports: tuple[int, ...] = ()
     """TCP ports of 127.0.0.1 that can be reached without `network`."""
     process_info: bool = False
-    """Opens /proc, which some runtimes need. It shows every process's command line, but not its variables."""
+    """Opens the machine's /proc where a sandbox has none of its own. It shows command lines, but not variables."""
     max_processes: int = 256
     """Alive at once."""
     max_memory: int = 4096 * MEGABYTE
@@ -71,17 +72,17 @@ class PathRules:
     hidden: tuple[str, ...]
 
     def writable_root(self, path: str) -> str | None:
-        return _nearest(self.writable, path)
+        return nearest(self.writable, path)
 
     def readable_root(self, path: str) -> str | None:
-        root = _nearest(self.readable, path)
-        if root and len(root) <= len(_nearest(self.hidden, path) or ""):
+        root = nearest(self.readable, path)
+        if root and len(root) <= len(nearest(self.hidden, path) or ""):
             root = None
         return self.writable_root(path) or root
 
 
 def path_rules(policy: Policy, writable: tuple[str, ...]) -> PathRules:
-    readable = _resolved((workspaces().python, workspaces().git_config, *policy.readable, *policy.path))
+    readable = _resolved((*workspaces().shared, *policy.readable, *policy.path))
     hidden = _resolved((workspaces().folder, *policy.hidden))
     return PathRules(writable, system_paths() + readable, _always_hidden() + hidden)
 
@@ -89,6 +90,13 @@ def path_rules(policy: Policy, writable: tuple[str, ...]) -> PathRules:
 @cache
 def system_paths() -> tuple[str, ...]:
     """Returns the system's programs, libraries and harmless settings, which every sandbox can read."""
+    found = set(map(os.path.realpath, system_names()))
+    return tuple(sorted(path for path in found if not nearest(found - {path}, path)))
+
+
+@cache
+def system_names() -> tuple[str, ...]:
+    """Returns those paths as programs name them, which may be through a link."""
     named = [
         *_PROGRAMS.split(),
         *(_MACOS.split() if sys.platform == "darwin" else ()),
@@ -97,18 +105,17 @@ def system_paths() -> tuple[str, ...]:
         # Not the whole prefix, which can be ~/.local.
         *(f"{sys.base_prefix}/{name}" for name in ("bin", "lib", "lib64", "ssl", "Python", "Resources")),
     ]
-    found = {os.path.realpath(path) for path in named if os.path.exists(path)}
-    return tuple(sorted(path for path in found if not _nearest(found - {path}, path)))
+    return tuple(filter(os.path.exists, named))
 
 
-def search_path(policy: Policy) -> str:
-    """Returns a sandbox's PATH, without its own `bin`."""
-    return ":".join(map(str, (*policy.path, workspaces().python / "bin", *_SYSTEM_PATH)))
+def search_path(policy: Policy, shared: Path) -> str:
+    """Returns a sandbox's PATH, without its own `bin`. `shared` is where it finds what all sandboxes share."""
+    return ":".join(map(str, (*policy.path, shared / "python/bin", *_SYSTEM_PATH)))
 
 
 def find_program(name: str, policy: Policy) -> str | None:
     """Returns the program that a command would get by this name, if it could also run it."""
-    program = shutil.which(name, path=search_path(policy))
+    program = shutil.which(name, path=search_path(policy, workspaces().folder))
     if program and policy.confined and not path_rules(policy, writable=()).readable_root(os.path.realpath(program)):
         return None
     return program
@@ -129,5 +136,5 @@ def _resolved(paths: tuple[Path, ...]) -> tuple[str, ...]:
     return tuple(os.path.realpath(path) for path in paths)
 
 
-def _nearest(folders: Iterable[str], path: str) -> str | None:
+def nearest(folders: Iterable[str], path: str) -> str | None:
     return max((folder for folder in folders if contains(folder, path)), key=len, default=None)

@@ -20,6 +20,9 @@ class ProcessGroupLauncher:
     def note_write(self) -> None:
         """Does nothing: a spawn here holds up the event loop, so it cannot overlap a write."""
 
+    def close(self) -> None:
+        """Does nothing: only the jobs hold anything."""
+
     async def start(self, command: Command) -> "_ProcessGroup":
         process = subprocess.Popen(
             [*self._wrapper(command), *command.argv],

@@ -5,7 +5,6 @@ import errno
 import os
 import re
 import resource
-import shutil
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
@@ -22,8 +21,11 @@ from ..clock import awake_seconds, time_limit
 from . import files
 from .activity import Activity
 from .command import Command, Completed, Job, Launcher, LineWatcher, Output
+from .layout import Layout, PrivateLayout
 from .linux.landlock import descriptors_closed
 from .linux.launcher import LinuxLauncher, dumpable_restored, is_inside_a_sandbox, linux_unsupported_reason
+from .linux.namespaces.helper_process import helper_closed, namespaces_allowed
+from .linux.namespaces.launcher import NamespaceLauncher
 from .machine_errors import machine_error, require_usable, translate_machine_errors
 from .macos import SANDBOX_EXEC, sandbox_exec
 from .policy import MEGABYTE, PathRules, Policy, path_rules, search_path
@@ -55,33 +57,46 @@ _blocks: list[None] = []
 class Sandbox:
     """Runs commands in one workspace, and reads and writes its files.
 
-    Relative paths start at `project`. Any method raises `MeasurementError` if the machine itself fails.
+    Every path is as its commands see it, which need not be where this machine keeps the file: see `outside`. Relative
+    paths start at `project`. Any method raises `MeasurementError` if the machine itself fails.
     """
 
     def __init__(self, policy: Policy, folder: Path, project: Path | None, on_close: AsyncExitStack) -> None:
+        self._layout, self._launcher = _layout_and_launcher(policy, folder, project)
         self.policy = policy
-        """Can be replaced, to change what later commands may reach."""
-        self.project = project or folder / "project"
-        self.home = folder / "home"
-        self.tmp = folder / "tmp"
-        self.bin = folder / "bin"
+        top, shared = self._layout.top, self._layout.shared
+        self.project = project or top / "project"
+        self.home = top / "home"
+        self.tmp = self._layout.tmp
+        self.bin = top / "bin"
         self.env = {
-            "PATH": f"{self.bin}:{search_path(policy)}",
+            "PATH": f"{self.bin}:{search_path(policy, shared)}",
             "HOME": str(self.home),
             "TMPDIR": str(self.tmp),
+            "USER": workspaces().user,
+            "LOGNAME": workspaces().user,
             "LC_CTYPE": _LOCALE,  # LANG would have each program load the whole locale
             "SHELL": "/bin/bash",  # or each bash asks the system's user database
-            "TERM": "dumb",
-            "GIT_CONFIG_SYSTEM": str(workspaces().git_config),
+            "TERM": "xterm",
+            "GIT_CONFIG_SYSTEM": str(shared / "gitconfig"),
             **policy.env,
         }
         self.activity = Activity()
         """Can be replaced, to observe later commands. Only the sandbox on Linux sees anything."""
-        self.waited = 0.0
-        """Seconds that commands have spent waiting for a port that another trial held."""
-        self._writable = (str(folder), str(project)) if project else (str(folder),)
-        self._launcher = _launcher_for(policy)
+        self._writable = self._layout.writable
         self._on_close = on_close
+        self._layout.create()
+        on_close.callback(self._launcher.close)
+
+    @property
+    def policy(self) -> Policy:
+        """Can be replaced, to change what later commands may reach. In namespaces, what was readable stays so."""
+        return self._policy
+
+    @policy.setter
+    def policy(self, policy: Policy) -> None:
+        self._policy = policy
+        self._layout.use(policy)
 
     async def run(
         self,
@@ -122,33 +137,40 @@ class Sandbox:
         return Completed(*texts, code if code >= 0 else 128 - code, timed_out, truncated, exceeded)
 
     def clock(self) -> float:
-        """Reads the clock that time limits use. It leaves out a suspended harness, and waiting for a port."""
-        return awake_seconds() - self.waited
+        """Reads the clock that time limits use. It leaves out a suspended harness."""
+        return awake_seconds()
+
+    def outside(self, path: str | Path = "") -> Path:
+        """Returns where this machine keeps a file, after following links as a command would.
+
+        The result is not confined: a link may lead anywhere. `read`, `write` and `files` are the safe way in.
+        """
+        return Path(self._outside(self._absolute(path)))
 
     def read(self, path: str | Path, limit: int) -> bytes:
         """Returns the first `limit` bytes of a regular file. Raises OSError."""
         with translate_machine_errors():
-            return files.read(self._paths_for_files(), self._absolute(path), limit)
+            return files.read(self._layout, self._paths_for_files(), self._absolute(path), limit)
 
     def write(self, path: str | Path, content: bytes | str, executable: bool = False) -> None:
         """Writes a file, making any missing folders. Raises OSError."""
         encoded = content.encode(errors="replace") if isinstance(content, str) else content
         with translate_machine_errors():
-            files.write(self._paths_for_files(), self._absolute(path), encoded, executable)
+            files.write(self._layout, self._paths_for_files(), self._absolute(path), encoded, executable)
         self._launcher.note_write()
 
     def files(self, folder: str | Path = "") -> list[str]:
         """Lists everything but folders, at any depth, sorted and relative to `folder`. Symlinks are not followed."""
         with translate_machine_errors():
-            return files.list_files(self._paths_for_files(), self._absolute(folder))
+            return files.list_files(self._layout, self._paths_for_files(), self._absolute(folder))
 
     async def _start(self, argv: Sequence[str | Path], env: dict[str, str], cwd: str, out: Output, err: Output) -> Job:
         name, *arguments = map(str, argv)
         if _NOT_FOR_EXEC.search(" ".join((name, cwd, *arguments, *env, *env.values()))):
             raise OSError(errno.ENOEXEC, "A command cannot contain a null byte or half a surrogate pair", name)
-        if not os.path.isdir(cwd):
+        if not os.path.isdir(self._outside(cwd)):
             raise OSError(errno.ENOENT, "The working folder no longer exists", cwd)
-        program = name if "/" in name else shutil.which(name, path=env["PATH"])
+        program = name if "/" in name else self._find(name, env["PATH"])
         if program is None:
             raise OSError(errno.ENOENT, "command not found", name)
         command = Command(
@@ -157,6 +179,18 @@ class Sandbox:
         job = await self._launcher.start(command)
         self._on_close.push_async_callback(job.end)
         return job
+
+    def _find(self, name: str, search: str) -> str | None:
+        for folder in search.split(":"):
+            program = os.path.join(self._absolute(folder), name)
+            if os.path.lexists(self._layout.outside(program)):
+                file = self._outside(program)
+                if os.path.isfile(file) and os.access(file, os.X_OK):
+                    return program
+        return None
+
+    def _outside(self, path: str) -> str:
+        return self._layout.outside(self._layout.resolve(path))
 
     def _output(self, until_started: ExitStack, output: Output) -> Output:
         until_started.callback(os.close, output.sink)
@@ -184,12 +218,10 @@ async def open_sandbox(policy: Policy, project: Path | None = None, keep: Path |
     async with _sandbox_slot(), AsyncExitStack() as on_close:
         with translate_machine_errors():
             folder = keep.resolve() if keep else workspaces().new_folder()
-            sandbox = Sandbox(policy, folder, project and project.resolve(), on_close)
             folder.mkdir(parents=True, exist_ok=True)
             if not keep:
                 on_close.push_async_callback(workspaces().remove, folder)
-            for part in (sandbox.home, sandbox.tmp, sandbox.bin, *(() if project else (sandbox.project,))):
-                part.mkdir(exist_ok=True)
+            sandbox = Sandbox(policy, folder, project and project.resolve(), on_close)
         yield sandbox
 
 
@@ -197,7 +229,7 @@ async def open_sandbox(policy: Policy, project: Path | None = None, keep: Path |
 def process_restored() -> Iterator[None]:
     """Undoes, when the last such block ends, what sandboxes changed in this process.
 
-    They raise its limit on open files, close its memory to debuggers, and keep a folder with a watcher process.
+    They raise its limit on open files, close its memory to debuggers, and keep a folder and two small processes.
     """
     with _restoring:
         if not _blocks:
@@ -205,6 +237,7 @@ def process_restored() -> Iterator[None]:
             if sys.platform == "linux":
                 _undo.enter_context(dumpable_restored())
                 _undo.enter_context(descriptors_closed())
+                _undo.enter_context(helper_closed())
         _blocks.append(None)
     try:
         yield
@@ -228,14 +261,21 @@ def sandbox_kind(policy: Policy) -> Literal["namespaces", "landlock", "macos", "
     """Names what confines this policy's commands on this machine."""
     if not _must_confine(policy):
         return "none"
-    return "landlock" if sys.platform == "linux" else "macos"
+    if sys.platform != "linux":
+        return "macos"
+    with translate_machine_errors():
+        return "namespaces" if not _unsupported_reason() and namespaces_allowed() else "landlock"
 
 
-def _launcher_for(policy: Policy) -> Launcher:
+def _layout_and_launcher(policy: Policy, folder: Path, project: Path | None) -> tuple[Layout, Launcher]:
     require_confinement(policy)
-    if not _must_confine(policy):
-        return ProcessGroupLauncher()
-    return LinuxLauncher() if sys.platform == "linux" else ProcessGroupLauncher(sandbox_exec)
+    kind = sandbox_kind(policy)
+    if kind == "namespaces" and project != Path("/"):  # a private root cannot also be the machine's
+        layout = PrivateLayout(folder, project)
+        return layout, NamespaceLauncher(layout)
+    if kind in ("namespaces", "landlock"):
+        return Layout(folder, project), LinuxLauncher()
+    return Layout(folder, project), ProcessGroupLauncher(sandbox_exec) if kind == "macos" else ProcessGroupLauncher()
 
 
 def _must_confine(policy: Policy) -> bool:

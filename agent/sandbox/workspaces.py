@@ -5,6 +5,7 @@ import atexit
 import fcntl
 import itertools
 import os
+import pwd
 import resource
 import subprocess
 import sys
@@ -16,8 +17,11 @@ from pathlib import Path
 
 from . import cleanup
 from .mktemp import install_mktemp
+from .pip import add_pip
 
 INTERPRETER = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+PRIVATE_WORKSPACE, HOST_NAME = "/trial", "trial"
+"""Where commands in namespaces find their workspace, and what their machine is called."""
 _PREFIX = "skilltrial-work-"
 _MEMORY, _ENOUGH_MEMORY = "/dev/shm", 4 << 30
 _SMALL_TREE = 200
@@ -36,8 +40,9 @@ class Workspaces:
         _raise_open_file_limit()
         self._creator = os.getpid()
         self.folder = temporary / f"{_PREFIX}{int.from_bytes(os.urandom(4)) >> 2 | 1:08x}"
-        self.python = self.folder / "python"
-        self.git_config = self.folder / "gitconfig"
+        self.shared = tuple(self.folder / name for name in ("python", "gitconfig", "passwd", "group", "hosts"))
+        """What every sandbox can read."""
+        self.user = _user_name()
         self._create()
         self._numbers = itertools.count(1)
         self._marks = itertools.count((cleanup.owner_of(str(self.folder)) << cleanup.COMMAND_BITS) + 1)
@@ -80,11 +85,12 @@ class Workspaces:
         self.folder.mkdir(mode=0o700)
         self._lock = os.open(self.folder, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
-        _make_bare_python(self.python)
+        _make_bare_python(self.folder / "python")
+        _write_names(self.folder, self.user)
         if sys.platform == "darwin":
-            install_mktemp(self.python / "bin")
+            install_mktemp(self.folder / "python/bin")
         # A user's git can commit. As the system's settings, these give way to any that a case or a skill makes.
-        self.git_config.write_text("[user]\nname = skilltrial\nemail = trial@example.invalid\n")
+        (self.folder / "gitconfig").write_text("[user]\nname = skilltrial\nemail = trial@example.invalid\n")
 
     def close(self) -> None:
         if os.getpid() == self._creator:
@@ -155,6 +161,30 @@ def _make_bare_python(folder: Path) -> None:
     (folder / "pyvenv.cfg").write_text(f"home = {Path(INTERPRETER).parent}\ninclude-system-site-packages = false\n")
     for name in ("python", "python3"):
         (folder / "bin" / name).symlink_to(INTERPRETER)
+    add_pip(folder)
+
+
+def _user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # as under `docker run --user`
+        return "user"
+
+
+def _write_names(folder: Path, user: str) -> None:
+    """Writes the users, groups and hosts that a sandbox in namespaces finds in /etc."""
+    accounts = {
+        "root": (0, 0, "/root"),
+        "nobody": (65534, 65534, "/nonexistent"),
+        user: (os.getuid(), os.getgid(), f"{PRIVATE_WORKSPACE}/home"),
+    }
+    lines = [f"{name}:x:{uid}:{gid}::{home}:/bin/bash\n" for name, (uid, gid, home) in accounts.items()]
+    (folder / "passwd").write_text("".join(lines))
+    (folder / "group").write_text("".join(f"{name}:x:{gid}:\n" for name, (_, gid, _) in accounts.items()))
+    hosts = f"127.0.0.1 localhost\n127.0.0.1 {HOST_NAME}\n".encode()
+    with suppress(OSError):
+        hosts += Path("/etc/hosts").read_bytes()  # for `network`
+    (folder / "hosts").write_bytes(hosts)
 
 
 def _sweep_abandoned(temporary: Path) -> None:

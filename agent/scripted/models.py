@@ -17,7 +17,7 @@ from typing import Literal
 
 from .exchange import Call, Message, ModelOutput, Request, ScriptedModel, Tools
 
-CANNOT = "I cannot do that: I found no instructions that I can _follow."
+CANNOT = "I cannot do that: I found no instructions that I can follow."
 
 
 def careful(request: Request) -> ModelOutput:

@@ -4,7 +4,7 @@ import json
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from skilltrial.errors import InputError
@@ -52,23 +52,31 @@ class Installed:
         return None
 
 
-def discover(skills_dirs: Iterable[Path], plugin_root: Path | None = None) -> Installed:
-    """Loads the skills directly inside `skills_dirs`. Those under `plugin_root` belong to that plugin."""
-    plugin = read_plugin(plugin_root) if plugin_root else None
+def discover(
+    skills_dirs: Iterable[Path], plugin_root: Path | None = None, outside: Callable[[Path], Path] = Path
+) -> Installed:
+    """Loads the skills directly inside `skills_dirs`. Those under `plugin_root` belong to that plugin.
+
+    For paths in a sandbox, give its `outside`. The skills then have the paths that its commands see.
+    """
+    plugin = replace(read_plugin(outside(plugin_root)), root=plugin_root) if plugin_root else None
     installed, taken = Installed(), dict[str, Path]()
     for skills_dir in skills_dirs:
-        for folder in map(Path, _entries(skills_dir)):
-            if not (skill_file(folder) or _is_dead(folder)):
+        for entry in _entries(outside(skills_dir)):
+            folder = skills_dir / entry.name
+            stored = outside(folder) if entry.is_symlink() else Path(entry)
+            if not skill_file(stored) and not _is_dead(stored := Path(entry)):
                 continue
             try:
-                skill = load_skill(folder, plugin if plugin and folder.is_relative_to(plugin.root) else None)
+                skill = load_skill(stored, plugin if plugin and folder.is_relative_to(plugin.root) else None)
             except InputError as error:
-                installed.broken.setdefault(folder.name, str(error))
+                installed.broken.setdefault(folder.name, str(error).replace(str(stored), str(folder)))
                 continue
+            skill = replace(skill, file=Path(os.path.abspath(folder), skill.file.name))
             if skill.command not in taken:
-                taken[skill.command] = folder
+                taken[skill.command] = stored
                 installed.skills.append(skill)
-            elif not folder.samefile(taken[skill.command]):
+            elif not stored.samefile(taken[skill.command]):
                 installed.shadowed.append(folder)
     return installed
 
@@ -77,7 +85,7 @@ def read_plugin(root: Path) -> Plugin:
     """Reads a plugin's name from its manifest, or takes its folder's name if it has none."""
     manifest = root / PLUGIN_MANIFEST
     if not manifest.is_file():
-        return Plugin(root.name, root)
+        return Plugin(root.name, root, has_manifest=False)
     try:
         return Plugin(str(json.loads(manifest.read_bytes())["name"]), root)
     except (ValueError, KeyError, TypeError, RecursionError):

@@ -57,7 +57,11 @@ def resolved(skill: Skill, body: str, project: Path) -> str:
     def resolve(word: re.Match[str]) -> str:
         path = word[1].rstrip(".")
         # A bare word such as "scripts" is prose, even if a folder has that name.
-        if not ("/" in word[0] or "." in path) or ".." in path.split("/") or not os.path.lexists(skill.folder / path):
+        if (
+            not ("/" in word[0] or "." in path)
+            or ".." in path.split("/")
+            or not os.path.lexists(skill.stored_in / path)
+        ):
             return word[0]
         full = f"{folder}/{path}"
         in_quotes = body[word.start() - 1 : word.start()] in ("'", '"')

@@ -24,6 +24,7 @@ class Plugin:
 
     name: str
     root: Path
+    has_manifest: bool = True
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ class Skill:
     user_invocable: bool
     forks: bool
     """Runs in a conversation of its own."""
+    stored_in: Path
+    """Where this process finds the folder, which a sandbox may show its commands elsewhere."""
     plugin: Plugin | None = None
 
     @property
@@ -100,6 +103,7 @@ def load_skill(folder: Path, plugin: Plugin | None = None) -> Skill:
             model_invocable=not _flag(fields, "disable-model-invocation", default=False),
             user_invocable=_flag(fields, "user-invocable", default=True),
             forks=_text(fields, "context").lower() == "fork",
+            stored_in=file.parent,
             plugin=plugin,
         )
     except FrontmatterError as error:

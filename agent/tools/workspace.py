@@ -99,7 +99,7 @@ class Edit(ToolDefinition):
 
 
 class Bash(ToolDefinition):
-    """Run a bash command. Each call starts in the project root. Scratch files go in $TMPDIR, not /tmp."""
+    """Run a bash command. Each call starts in the project root."""
 
     command: str
     timeout: float = Field(default=120_000, gt=0, description="Milliseconds")

@@ -13,9 +13,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringCo
 from ...agent.sandbox import Policy, find_program
 from ...agent.sandbox.policy import MEGABYTE
 from ...fixtures.tree import File, Tree, digest_of, under
-from ..skills.folders import read_tree
+from ..skills.folders import cache_folder, read_tree
 from ..userfiles import one_or_many
 from .cache import cached_folder, missing
+from .links import linked_programs
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -78,12 +79,14 @@ def prepare_policy(settings: SkillSettings, skill_files: Mapping[str, bytes], ba
     if node_modules := [str(folder) for folder in tools if folder.name == "node_modules"]:
         env["NODE_PATH"] = ":".join(node_modules)
     path = [inner for folder in tools for inner in (folder / "bin", folder / ".bin", folder) if inner.is_dir()]
-    readable: list[Path] = []
+    # A pull request could add a link to the project's own tools, so only those of the machine are followed.
+    untrusted = [folder.resolve() for folder in (*base.hidden, cache_folder())]
+    readable = linked_programs((inner for inner in path if not any(map(inner.is_relative_to, untrusted))), base.hidden)
     if settings.packages or settings.inline_dependencies or "uv" in settings.programs:
         from .python import prepare_python  # most skills need no packages, and it takes 20 ms to import
 
-        python_path, readable = prepare_python(settings.packages, skill_files if settings.inline_dependencies else {})
-        path = python_path + path
+        python_path, needed = prepare_python(settings.packages, skill_files if settings.inline_dependencies else {})
+        path, readable = python_path + path, needed + readable
         if not (base.network or settings.network):
             env["UV_OFFLINE"] = "1"  # or it retries for seconds
     policy = replace(

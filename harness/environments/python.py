@@ -17,6 +17,7 @@ from packaging.specifiers import SpecifierSet
 from uv import find_uv_bin
 
 from ...agent.sandbox import INTERPRETER
+from ...agent.sandbox.pip import add_pip
 from .cache import cached_folder, missing
 
 BUILD_SECONDS = 900
@@ -103,9 +104,10 @@ def _environment(wanted: Iterable[str], wheels_only: bool) -> Path:
             _uv(folder, requirements, "pip", "install", "--python", "bin/python", *only_binary, "--", *requirements)
             # By the base interpreter: the environment's own would run the packages' .pth files, unconfined.
             subprocess.run([INTERPRETER, "-IS", "-m", "compileall", "-qq", "-j0", folder / "lib"], capture_output=True)
+        add_pip(folder)
 
     wheels = [hashlib.sha256(Path(name).read_bytes()).hexdigest() for name in requirements if _is_file(name)]
-    return cached_folder([INTERPRETER, sys.version, requirements, wheels, only_binary], build)
+    return cached_folder([INTERPRETER, sys.version, requirements, wheels, only_binary, "pip"], build)
 
 
 def _is_file(requirement: str) -> bool:

@@ -1,19 +1,20 @@
 """Works out from its trace why a trial failed, or that the sandbox and not the skill is to blame.
 
-To add a cause of failure, write a rule and list it in `_RULES`. No trial has an MCP server or can write to /tmp, as a
-user's agent could, so a failure for want of either is raised as an error.
+To add a cause of failure, write a rule and list it in `_RULES`. A failure for want of something that a user's agent
+would have had is raised as an error.
 """
 
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
+from ...agent.sandbox import Policy, sandbox_kind
 from ...agent.trace import Ending, ToolUse, Trace
 from ..checks.check import shortened
 from ..checks.conduct import how_it_ended
@@ -22,6 +23,7 @@ from ..instructions import instructions
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
 from .left_out import lacked_file
+from .refusals import raise_if_refused
 from .skill_use import Attempt, SkillUse
 
 
@@ -43,6 +45,7 @@ class Failure:
     """What the agent did with the skill's files. None in the arm without the skill."""
     symptoms: list[Diagnosis]
     """What each failed check says for itself."""
+    policy: Policy
 
 
 BAD_ENDINGS: dict[Ending, Diagnosis] = {
@@ -68,7 +71,7 @@ _MISSING_PROGRAM = re.compile(
 _NO_NETWORK = re.compile(
     r"Could not resolve host|Temporary failure in name resolution|Name or service not known|Network is unreachable"
     r"|nodename nor servname|EAI_AGAIN|ENETUNREACH|ENOTFOUND|(?:Failed|Couldn't|Could not) (?:to )?connect to"
-    r"|Failed to establish a new connection|error connecting to|unable to resolve host|dns error"
+    r"|Connection refused|ECONNREFUSED|Failed to establish a new connection|error connecting to|unable to resolve host|dns error"
     r"|(?:urlopen error|ConnectError:) \[Errno (?:1|13|97)\]|(?:connect|socket):? (?:EACCES|EPERM|[Pp]ermission denied)"
     r"|(?:socket|connect)[^\n]{0,200}\n(?:[ ~^]*\n)?PermissionError"
 )
@@ -94,14 +97,11 @@ _CANNOT = re.compile(
 )
 _WORKED_AROUND = re.compile(r"(?i)\b(?:so|but) I (?:used|ran|read|computed|worked|did)\b|\bfell back\b")
 
-_IN_TMP = re.compile(r"(?<![\w./$})~])(?:/private|/var)?/tmp(?![\w.-])(?:/[\w./-]*+)?")
-_REFUSAL = re.compile(r"(?i)permission denied|operation not permitted|EACCES|unable to open database")
-
 
 def diagnose(failure: Failure) -> Diagnosis:
     """Finds the cause of a failure. Raises `MeasurementError` where the sandbox may be to blame."""
-    if failure.use and not _wrong_path(failure):
-        _raise_if_tmp_refused(failure.snapshot, failure.trace)
+    if not _wrong_path(failure):
+        raise_if_refused(failure.trace, sandbox_kind(failure.policy))
     path = failure.use and lacked_file(failure.snapshot, failure.trace.tool_uses, failure.use)
     if path and not _only_format(failure):
         raise MeasurementError(Cause.IGNORED_FILE, f"The trial lacked a file. {failure.snapshot.advice_on(path)}")
@@ -176,7 +176,7 @@ def _undeclared_import(failure: Failure) -> Diagnosis | None:
 
 
 def _blocked_connection(failure: Failure) -> Diagnosis | None:
-    if any(_NO_NETWORK.search(use.output) for use in _unresolved(failure)):
+    if not failure.policy.network and any(_NO_NETWORK.search(use.output) for use in _unresolved(failure)):
         setting = _setting(failure.snapshot, "network: true")
         return Diagnosis(
             Cause.BLOCKED_CONNECTION, f"A command could not reach the network. Stub it, or allow it {setting}"
@@ -339,49 +339,3 @@ def _raise_unsupported(case: Case, need: str) -> None:
             f"The skill uses {need}, and trials have no MCP servers. "
             "If this case should work without one, add `without_mcp: true` to it.",
         )
-
-
-def _raise_if_tmp_refused(snapshot: Snapshot, trace: Trace) -> None:
-    """Makes a failure an error if the sandbox refused a path in /tmp that the skill's own files name.
-
-    A path that the model chose is the model's doing.
-    """
-    refusals = sorted({path for use in trace.tool_uses for path in _refused_paths(use.output)})
-    if not refusals:
-        return
-    chosen = {path for use in trace.tool_uses if not is_injected(use) for path in _paths_given_to(use)}
-    for source, file in (snapshot.plugin | snapshot.skill).items():
-        if b"/tmp" not in file.content:
-            continue
-        for named in dict.fromkeys(_IN_TMP.findall(file.content.decode(errors="replace"))):
-            for path in refusals:
-                if _is_asked_for(path, named.rstrip("."), chosen):
-                    raise MeasurementError(
-                        Cause.HARD_CODED_TMP,
-                        f"{source} names {named}, and the sandbox refused {path}, as trials cannot share /tmp. "
-                        "Have the skill use $TMPDIR, mktemp or tempfile, or pass --no-sandbox.",
-                    )
-
-
-def _refused_paths(output: str) -> Iterator[str]:
-    for line in output.splitlines() if "/tmp" in output else ():
-        if _REFUSAL.search(line):
-            yield from _IN_TMP.findall(line)
-
-
-def _paths_given_to(use: ToolUse) -> list[str]:
-    return _IN_TMP.findall(" ".join(map(str, use.arguments.values())))
-
-
-def _is_asked_for(refused: str, named: str, chosen: set[str]) -> bool:
-    if named.rstrip("/").endswith("/tmp"):  # the rest of the name is worked out, unless the model supplied it
-        return not any(_overlap(refused, path) for path in chosen)
-    return _overlap(refused, named.rstrip("X"))  # mktemp fills in the Xs
-
-
-def _overlap(one: str, other: str) -> bool:
-    """Whether either path starts the other.
-
-    A name may end in a variable, and `mkdir -p` is refused at the first folder.
-    """
-    return one.startswith(other) or (other.startswith(f"{one}/") and not one.endswith("/tmp"))

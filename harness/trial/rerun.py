@@ -8,6 +8,7 @@ from pathlib import Path
 from ...agent.hosts.interface import Task
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Sandbox
+from ...agent.sandbox.workspaces import PRIVATE_WORKSPACE
 from ...agent.tools.workspace import WORKSPACE_TOOLS
 from ...agent.trace import ToolUse, Trace
 
@@ -16,6 +17,7 @@ _OLD_WORKSPACE = re.compile(
     rf"(?:{re.escape(str(Path(tempfile.gettempdir()).resolve()))}|(?<![\w.+@~-])(?:/[\w.+@~-]+){{0,32}})"
     r"/skilltrial-work-[0-9a-f]{8}/\d+"
 )
+_PRIVATE_WORKSPACE = re.compile(rf"(?<![\w./+@~}})-]){PRIVATE_WORKSPACE}(?=/(?:project|home|bin)\b)")
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Rerun:
     started: bool = False
     ran: set[int] = field(default_factory=set)
     """The places in the trace of the calls that were made again."""
+    _top: str = PRIVATE_WORKSPACE
 
     @property
     def relayed(self) -> bool:
@@ -35,10 +38,12 @@ class Rerun:
         return bool(uses and answer) and _can_rerun(uses[-1]) and uses[-1].output.strip() == answer
 
     def moved(self, text: str) -> str:
-        return _OLD_WORKSPACE.sub(lambda _: str(self.workspace), text) if "/skilltrial-work-" in text else text
+        """Rewrites the recorded workspace's paths as this one's commands see them."""
+        text = _PRIVATE_WORKSPACE.sub(lambda _: self._top, text)
+        return _OLD_WORKSPACE.sub(lambda _: self._top, text) if "/skilltrial-work-" in text else text
 
     async def __call__(self, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
-        self.started = True
+        self.started, self._top = True, str(sandbox.project.parent)
         for name, value in self.recorded.model_copy(deep=True):
             setattr(trace, name, value)
         for place, use in enumerate(trace.steps):

@@ -116,8 +116,11 @@ async def _conclude(record: Record, staging: Staging, checks: list[Check], evide
     if symptoms := [grade.symptom for grade in grades if grade.symptom and grade.result.held is False]:
         if staging.with_skill:
             raise_if_mcp_was_lacking(snapshot, case, trace)
+        policy = staging.workspace.sandbox.policy
         # A trigger case asks only for a choice, so what the agent then did explains nothing.
-        found = diagnose(Failure(snapshot, case, trace, use, symptoms)) if case.trigger is None else symptoms[-1]
+        found = (
+            diagnose(Failure(snapshot, case, trace, use, symptoms, policy)) if case.trigger is None else symptoms[-1]
+        )
         record.outcome, (record.cause, record.detail) = "fail", found
     elif any(check.held for check in record.checks):
         record.outcome = "pass"

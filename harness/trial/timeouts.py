@@ -64,7 +64,7 @@ class _TimedRerun(Rerun):
     _deadline: float = 0.0
 
     async def __call__(self, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
-        self.workspace, self._deadline = sandbox.project.parent, sandbox.clock() + task.timeout
+        self._deadline = sandbox.clock() + task.timeout
         await super().__call__(task, model, sandbox, trace)
         pairs = list(zip(self.recorded.tool_uses, trace.tool_uses, strict=True))
         # Commands that the agent got past are not why the whole trial ran out of time.

@@ -26,6 +26,7 @@ class TrialWorkspace(Workspace):
 
     def __init__(self, sandbox: Sandbox) -> None:
         self.sandbox = sandbox
+        self._project = sandbox.outside()
         self.installed: list[Path] = []
         """Folders that hold skills, and so are no part of the project's files."""
         self._inputs: dict[str, tuple[int, int] | None] = {}
@@ -66,12 +67,11 @@ class TrialWorkspace(Workspace):
         return ShellResult(done.output, done.errors, failure)
 
     def read(self, path: str, limit: int = MAX_READ_BYTES) -> bytes:
-        project = self.sandbox.project
         try:
             content = self.sandbox.read(path, limit + 1)
         except OSError as error:
             raise MissingEvidence(Cause.MISSING_FILE, f"{path}: {error.strerror}") from None
-        if not Path(os.path.realpath(project / path)).is_relative_to(project):
+        if not self.sandbox.outside(path).is_relative_to(self._project):
             raise MissingEvidence(Cause.MISSING_FILE, f"{path}: links to a file outside the project")
         if len(content) > limit > 0:
             raise MissingEvidence(
@@ -120,7 +120,7 @@ class TrialWorkspace(Workspace):
 
     def _stamp(self, path: str) -> tuple[int, int] | None:
         with suppress(OSError):
-            status = os.lstat(f"{self.sandbox.project}/{path}")
+            status = os.lstat(f"{self._project}/{path}")
             return status.st_size, status.st_mtime_ns
         return None
 

@@ -5,7 +5,7 @@ import pytest
 from skilltrial.agent.hosts import embedded
 from skilltrial.agent.hosts.interface import Task
 from skilltrial.agent.providers.conversation import Reply, ToolCall
-from skilltrial.agent.sandbox import Policy, open_sandbox
+from skilltrial.agent.sandbox import Policy, open_sandbox, sandbox_kind
 from skilltrial.agent.trace import Trace
 
 
@@ -21,6 +21,18 @@ def bash():
         return await sandbox.run(["bash", "-c", command], timeout=timeout, **options)
 
     return run
+
+
+@pytest.fixture
+def in_namespaces():
+    if sandbox_kind(Policy()) != "namespaces":
+        pytest.skip("this machine denies namespaces")
+
+
+@pytest.fixture
+def on_landlock():
+    if sandbox_kind(Policy()) != "landlock":
+        pytest.skip("only the fallback does this: `make test-fallback` runs it")
 
 
 @pytest.fixture
@@ -89,7 +101,7 @@ class Agent:
         self.skills_dir = sandbox.project / ".claude/skills"
 
     def install(self, *args, **kwargs):
-        return _write_skill(self.skills_dir, *args, **kwargs)
+        return self.skills_dir / _write_skill(self.sandbox.outside(self.skills_dir), *args, **kwargs).name
 
     async def run(self, prompt, *moves, **options):
         self.model, self.trace = Playback(moves or ["Done."]), Trace()

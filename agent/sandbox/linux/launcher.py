@@ -6,15 +6,13 @@ thread, so the harness itself is neither restricted nor forked.
 
 import _thread
 import asyncio
-import ctypes
 import errno
 import os
 import resource
 import signal
-import struct
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
@@ -30,6 +28,7 @@ from ..workspaces import workspaces
 from . import landlock
 from .limits import INTERVAL, DiskUse, EvictedError, exceeded_disk, exceeded_limit
 from .seccomp import seccomp_program
+from .spawn import PR_GET_DUMPABLE, PR_SET_DUMPABLE, give_up_privileges, install_filter, spawn
 from .supervisor import Supervisor
 from .syscalls import AUDIT_ARCHITECTURES, MACHINE, libc, pidfd_open, syscall
 
@@ -40,16 +39,7 @@ _KILL_TIMEOUT = 10
 _spawning: set[int] = set()
 """The marks of commands, in any sandbox, whose first process may still share the harness's open files."""
 
-_PR_GET_DUMPABLE, _PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 3, 4, 38
-_CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
-_SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 1 << 3, 1 << 5
-_SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
 _CLOSE_RANGE_UNSHARE, _NO_DESCRIPTOR = 1 << 1, 1 << 32
-_ALL_SIGNALS, _NO_SIGNALS = b"\xff" * 128, bytes(128)
-
-# CDLL lets go of the GIL, which the supervisor needs while the child waits for it. os.posix_spawn would keep it.
-_releasing_libc = ctypes.CDLL(None)
-
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 
 
@@ -58,14 +48,17 @@ class LinuxLauncher:
 
     def __init__(self) -> None:
         self._marks: set[int] = set()
-        self._jobs: list[_ConfinedJob] = []
+        self._jobs: list[ConfinedJob] = []
         self._disk: DiskUse | None = None
         self._spawning_during_writes: set[int] = set()
 
     def note_write(self) -> None:
         self._spawning_during_writes |= _spawning
 
-    async def start(self, command: Command) -> "_ConfinedJob":
+    def close(self) -> None:
+        """Does nothing: only the jobs hold anything."""
+
+    async def start(self, command: Command) -> "ConfinedJob":
         if error := next(filter(None, (job.error for job in self._jobs)), None):  # met in the background
             raise error
         # Another trial's child may hold a copy of the descriptor, and running the file would give "Text file busy".
@@ -74,7 +67,7 @@ class LinuxLauncher:
         self._disk = self._disk or DiskUse(command.paths.writable, command.policy.max_disk)
         if self._disk.used > command.policy.max_disk + DISK_OVERSHOOT:
             raise OSError(errno.EFBIG, "Not started: far over the sandbox's limit on disk", command.argv[0])
-        job = _ConfinedJob(command, self._marks, self._disk)
+        job = await self._new_job(command, self._disk)
         try:
             await asyncio.shield(job.started)
         except asyncio.CancelledError:
@@ -83,15 +76,17 @@ class LinuxLauncher:
                 await job.started
                 await job.end()
             raise
-        self._jobs = [*filter(_ConfinedJob.is_running, self._jobs), job]
+        self._jobs = [*filter(ConfinedJob.is_running, self._jobs), job]
         return job
 
+    async def _new_job(self, command: Command, disk: DiskUse) -> "ConfinedJob":
+        return _LandlockJob(command, self._marks, disk)
 
-class _ConfinedJob:
-    """A confined command and its descendants, with their supervisor."""
+
+class ConfinedJob:
+    """A confined command and its descendants, with their supervisor. A subclass starts it."""
 
     _supervisor: Supervisor
-    _pid: int
 
     def __init__(self, command: Command, sandbox_marks: set[int], disk: DiskUse) -> None:
         self._command, self._sandbox_marks, self._disk = command, sandbox_marks, disk
@@ -101,12 +96,6 @@ class _ConfinedJob:
         self._exited: asyncio.Future[int] = self._loop.create_future()
         self.started: asyncio.Future[None] = self._loop.create_future()
         self.exceeded: str | None = None
-        ruleset = landlock.build_ruleset(command.paths, command.policy.process_info)
-        try:
-            _thread.start_new_thread(self._launch, (ruleset,))  # threading.Thread would wait for it to start
-        except RuntimeError as error:
-            os.close(ruleset)
-            raise OSError(errno.EAGAIN, str(error)) from error
 
     @property
     def error(self) -> OSError | None:
@@ -132,44 +121,11 @@ class _ConfinedJob:
             self._supervisor.close()
         await asyncio.shield(self._exited)
 
-    def _launch(self, ruleset: int) -> None:
-        """Confines this thread and spawns the command. The thread is thrown away, since it stays confined."""
-        policy, tell_loop = self._command.policy, self._loop.call_soon_threadsafe
-        try:
-            watch = self._command.activity.watch
-            program = seccomp_program(policy.network, bool(policy.ports), landlock.version(), watch)
-            tell_loop(self._supervise, _confine_thread(ruleset, program))
-            _spawning.add(self._mark)
-            try:
-                pid = _spawn(self._command)
-            finally:
-                _spawning.remove(self._mark)
-            tell_loop(self._watch, pid, ruleset)
-        except Exception as error:
-            os.close(ruleset)
-            tell_loop(self.started.set_exception, error)
-
-    def _supervise(self, listener: int) -> None:
-        self._supervisor = Supervisor(listener, self._command, self._mark, self._sandbox_marks)
-
-    def _watch(self, pid: int, ruleset: int) -> None:
-        self._pid = pid
-        os.close(ruleset)  # only now, so that there is a descriptor to spare for the next line
-        try:
-            descriptor = pidfd_open(pid)
-        except Exception as error:  # in a callback it would be lost, and the trial would wait for ever
-            os.killpg(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
-            self.started.set_exception(error)
-            return
-        self._loop.add_reader(descriptor, self._reap, descriptor)
+    def _note_start(self) -> None:
         self._next_poll = self._loop.call_later(INTERVAL, self._poll_limits)
         self.started.set_result(None)
 
-    def _reap(self, descriptor: int) -> None:
-        self._loop.remove_reader(descriptor)
-        os.close(descriptor)
-        code = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+    def _note_exit(self, code: int) -> None:
         if code in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             self.exceeded = "disk"
         self._exited.set_result(code)
@@ -197,6 +153,59 @@ class _ConfinedJob:
             return kill_marked(lambda mark: mark == self._mark)
         except OSError:
             return True
+
+
+class _LandlockJob(ConfinedJob):
+    """A command that a thread of the harness starts."""
+
+    _pid: int
+
+    def __init__(self, command: Command, sandbox_marks: set[int], disk: DiskUse) -> None:
+        super().__init__(command, sandbox_marks, disk)
+        ruleset = landlock.build_ruleset(command.paths, command.policy.process_info)
+        try:
+            _thread.start_new_thread(self._launch, (ruleset,))  # threading.Thread would wait for it to start
+        except RuntimeError as error:
+            os.close(ruleset)
+            raise OSError(errno.EAGAIN, str(error)) from error
+
+    def _launch(self, ruleset: int) -> None:
+        """Confines this thread and spawns the command. The thread is thrown away, since it stays confined."""
+        command, policy, tell_loop = self._command, self._command.policy, self._loop.call_soon_threadsafe
+        try:
+            program = seccomp_program(policy.network, bool(policy.ports), landlock.version(), command.activity.watch)
+            tell_loop(self._supervise, _confine_thread(ruleset, program))
+            _spawning.add(self._mark)
+            try:
+                around = partial(_without_other_files, kept={command.stdout, command.stderr})
+                pid = spawn(command.argv, command.env, command.cwd, (command.stdout, command.stderr), around)
+            finally:
+                _spawning.remove(self._mark)
+            tell_loop(self._watch, pid, ruleset)
+        except Exception as error:
+            os.close(ruleset)
+            tell_loop(self.started.set_exception, error)
+
+    def _supervise(self, listener: int) -> None:
+        self._supervisor = Supervisor(listener, self._command, self._mark, self._sandbox_marks)
+
+    def _watch(self, pid: int, ruleset: int) -> None:
+        self._pid = pid
+        os.close(ruleset)  # only now, so that there is a descriptor to spare for the next line
+        try:
+            descriptor = pidfd_open(pid)
+        except Exception as error:  # in a callback it would be lost, and the trial would wait for ever
+            os.killpg(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+            self.started.set_exception(error)
+            return
+        self._loop.add_reader(descriptor, self._reap, descriptor)
+        self._note_start()
+
+    def _reap(self, descriptor: int) -> None:
+        self._loop.remove_reader(descriptor)
+        os.close(descriptor)
+        self._note_exit(os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1]))
 
 
 def linux_unsupported_reason() -> str | None:
@@ -237,12 +246,12 @@ def is_inside_a_sandbox() -> bool:
 @contextmanager
 def dumpable_restored() -> Iterator[None]:
     """Opens this process's memory to debuggers again after the block, if it was open before."""
-    was_dumpable = syscall("prctl", _PR_GET_DUMPABLE, 0, 0, 0, 0) == 1
+    was_dumpable = syscall("prctl", PR_GET_DUMPABLE, 0, 0, 0, 0) == 1
     try:
         yield
     finally:
         if was_dumpable:
-            syscall("prctl", _PR_SET_DUMPABLE, 1, 0, 0, 0)
+            syscall("prctl", PR_SET_DUMPABLE, 1, 0, 0, 0)
 
 
 def _try_confinement() -> None:
@@ -255,48 +264,9 @@ def _try_confinement() -> None:
 
 def _confine_thread(ruleset: int, program: bytes) -> int:
     """Confines the calling thread for good, and returns the descriptor on which the supervisor listens."""
-    # This thread shares a Landlock domain with its child, and memory with the harness and its keys.
-    syscall("prctl", _PR_SET_DUMPABLE, 0, 0, 0, 0)
-    syscall("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-    _drop_capabilities()
+    give_up_privileges(keep_file_access=True)
     syscall("landlock_restrict_self", ruleset, 0)
-    address = ctypes.cast(ctypes.c_char_p(program), ctypes.c_void_p).value
-    header = struct.pack("HP", len(program) // 8, address)
-    return syscall("seccomp", _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE_RECV, header)
-
-
-def _drop_capabilities() -> None:
-    """Drops all but root's way past file permissions, needed in another user's project. Landlock still bounds it."""
-    header, held = struct.pack("Ii", _CAPABILITY_VERSION, 0), ctypes.create_string_buffer(24)
-    syscall("capget", header, held)
-    kept = struct.unpack_from("I", held)[0] & _CAP_DAC_OVERRIDE
-    syscall("capset", header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
-
-
-def _spawn(command: Command) -> int:
-    """Starts the program and returns its pid. Its first call is setsid, at which the supervisor marks and limits it."""
-    actions, attributes, pid = ctypes.create_string_buffer(256), ctypes.create_string_buffer(512), ctypes.c_int()
-    libc.posix_spawn_file_actions_init(actions)
-    libc.posix_spawnattr_init(attributes)
-    try:
-        code = (
-            libc.posix_spawn_file_actions_adddup2(actions, command.stdout, 1)
-            or libc.posix_spawn_file_actions_adddup2(actions, command.stderr, 2)
-            or libc.posix_spawn_file_actions_addclosefrom_np(actions, 3)
-            or libc.posix_spawn_file_actions_addopen(actions, 0, b"/dev/null", os.O_RDONLY, 0)
-            or libc.posix_spawn_file_actions_addchdir_np(actions, os.fsencode(command.cwd))
-            or libc.posix_spawnattr_setsigdefault(attributes, _ALL_SIGNALS)
-            or libc.posix_spawnattr_setsigmask(attributes, _NO_SIGNALS)
-            or libc.posix_spawnattr_setflags(attributes, _SETSIGDEF | _SETSIGMASK | _SETSID)
-        )
-        argv, env = _strings(command.argv), _strings(map("=".join, command.env.items()))
-        start = partial(_releasing_libc.posix_spawn, ctypes.byref(pid), argv[0], actions, attributes, argv, env)
-        code = code or _without_other_files(start, kept={command.stdout, command.stderr})
-    finally:
-        libc.posix_spawn_file_actions_destroy(actions)
-    if code:
-        raise OSError(code, os.strerror(code), command.argv[0])
-    return pid.value
+    return install_filter(program)
 
 
 def _without_other_files(start: Callable[[], int], kept: set[int]) -> int:
@@ -321,8 +291,3 @@ def _without_other_files(start: Callable[[], int], kept: set[int]) -> int:
     except RuntimeError:
         return errno.EAGAIN
     return codes.get()
-
-
-def _strings(texts: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
-    encoded = [os.fsencode(text) for text in texts]
-    return (ctypes.c_char_p * (len(encoded) + 1))(*encoded)

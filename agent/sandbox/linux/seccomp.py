@@ -19,6 +19,9 @@ METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
 _SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 _SCHEDULING_CALLS = "sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
 
+SETUID_AND_SETGID = 0o6000
+
+_AF_NETLINK, _NETLINK_ROUTE, _NETLINK_SOCK_DIAG = 16, 0, 4
 _CLONE_NEWUSER = 0x10000000
 _MSG_FASTOPEN = 0x20000000
 _F_SETOWN, _F_SETOWN_EX, _F_SETLEASE = 8, 15, 1024
@@ -59,12 +62,20 @@ def seccomp_program(network: bool, has_ports: bool, landlock_version: int, watch
     return _assemble([*_kernel(), *files, *_processes(), *_sockets(network, has_ports), *_observed(watch)])
 
 
+@cache
+def namespace_program(network: bool, watch: Watch) -> bytes:
+    """Returns the filter for a command in namespaces, which leave far less to refuse."""
+    return _assemble(
+        [*_kernel(), *_private_files(), *_private_processes(), *_private_sockets(network), *_observed(watch)]
+    )
+
+
 def _kernel() -> Iterator[_Rule]:
     # A filter cannot see the arguments of these. Programs fall back on older calls.
-    yield _Rule("clone3 io_uring_setup pidfd_send_signal", _fail(ENOSYS))
+    yield _Rule("clone3 io_uring_setup", _fail(ENOSYS))
     yield _Rule("add_key keyctl request_key", _fail(EPERM))
-    yield _Rule("msgctl msgget msgrcv msgsnd semctl semget semop semtimedop shmat shmctl shmget", _fail(EPERM))
-    yield _Rule("mq_open mq_unlink bpf fanotify_init perf_event_open setns syslog unshare userfaultfd", _fail(EPERM))
+    yield _Rule("fsopen fspick mount mount_setattr move_mount open_tree pivot_root umount2", _fail(EPERM))
+    yield _Rule("bpf fanotify_init perf_event_open setns syslog unshare userfaultfd", _fail(EPERM))
     yield _Rule("clone", _fail(EPERM), (_Argument(0, _CLONE_NEWUSER, _CLONE_NEWUSER),))
 
 
@@ -94,6 +105,9 @@ def _shared_memory() -> Iterator[_Rule]:
 
 
 def _processes() -> Iterator[_Rule]:
+    yield _Rule("pidfd_send_signal", _fail(ENOSYS))
+    yield _Rule("msgctl msgget msgrcv msgsnd semctl semget semop semtimedop shmat shmctl shmget", _fail(EPERM))
+    yield _Rule("mq_open mq_unlink", _fail(EPERM))
     yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd ioprio_set", _fail(EPERM))
     yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
     if KEEPS_EXIT_STATUS:
@@ -109,7 +123,11 @@ def _processes() -> Iterator[_Rule]:
         yield _Rule("fcntl", _fail(EPERM), (_Argument(1, command),))
     for request in (_FIOSETOWN, _SIOCSPGRP):
         yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),))
-    # A process may read limits and lower its own, but not the one that marks it.
+    yield from _limits()
+
+
+def _limits() -> Iterator[_Rule]:
+    """Lets a process read limits and lower its own, but not the one that marks it."""
     yield _Rule("prlimit64", _ALLOW, (_Argument(2, 0), _Argument(2, 0, high_half=True)))
     yield _Rule("prlimit64", _fail(EPERM), (_Argument(1, RLIMIT_LOCKS),))
     yield _Rule("prlimit64", _ALLOW, (_Argument(0, 0),))
@@ -154,6 +172,46 @@ def _observed(watch: Watch) -> Iterator[_Rule]:
         for call, flags in (("open", 1), ("openat", 2)):
             yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, not_reading | os.O_RDWR),))
             yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, not_reading | os.O_NOFOLLOW),))
+
+
+def _private_files() -> Iterator[_Rule]:
+    # tar and cp ask for a change of owner as root, and files must stay removable.
+    yield _Rule("chown fchown lchown fchownat", _fail(0))
+    for calls, mode in (("chmod fchmod", 1), ("fchmodat", 2)):
+        yield _Rule(calls, _ALLOW, (_Argument(mode, 0, mask=SETUID_AND_SETGID),))
+        yield _Rule(calls, _ASK_SUPERVISOR)
+    yield _Rule("fallocate", _fail(EOPNOTSUPP))  # it could fill the disk between two polls
+    yield _Rule("fcntl", _fail(EPERM), (_Argument(1, _F_SETLEASE),))  # it would hold up whoever opens the file
+    for request in (_FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR, _FS_IOC_ENABLE_VERITY):
+        yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),))
+
+
+def _private_processes() -> Iterator[_Rule]:
+    yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd", _fail(EPERM))
+    yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
+    if KEEPS_EXIT_STATUS:
+        yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
+    yield _Rule("exit_group", _ASK_SUPERVISOR)
+    yield from _limits()
+
+
+def _private_sockets(network: bool) -> Iterator[_Rule]:
+    local = _Argument(0, socket.AF_UNIX)
+    stream, packets, datagrams = (
+        _Argument(1, kind, mask=0xF) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM)
+    )
+    # A datagram socket could send to a socket file in a readable folder without connecting.
+    yield from (_Rule("socket socketpair", _ALLOW, (local, kind)) for kind in (stream, packets))
+    for family in (_Argument(0, socket.AF_INET), _Argument(0, socket.AF_INET6)):
+        yield _Rule("socket", _ALLOW, (family, stream))
+        yield _Rule("socket", _ASK_SUPERVISOR if network else _ALLOW, (family, datagrams))
+    if not network:  # otherwise programs would see only loopback, and take the machine to be offline
+        yield _Rule("socket", _ALLOW, (_Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_ROUTE)))
+        yield _Rule("socket", _ALLOW, (_Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_SOCK_DIAG)))
+    yield _Rule("socket socketpair", _fail(EACCES))
+    yield _Rule("connect listen", _ASK_SUPERVISOR)
+    for call, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):  # Fast Open connects as it sends
+        yield _Rule(call, _fail(EOPNOTSUPP), (_Argument(flags, _MSG_FASTOPEN, _MSG_FASTOPEN),))
 
 
 def _fail(code: int) -> int:

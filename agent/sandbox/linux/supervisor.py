@@ -21,7 +21,7 @@ from ..machine_errors import is_machine_error
 from ..policy import PathRules
 from .limits import mark_and_limit
 from .observer import Observer
-from .seccomp import METADATA_CALLS
+from .seccomp import METADATA_CALLS, SETUID_AND_SETGID
 from .syscalls import AT_FDCWD, NAMES, pidfd_open, syscall
 
 _RECEIVE, _SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
@@ -36,7 +36,6 @@ _LOOPBACK = {
 _LONGEST_ADDRESS = 110
 
 _AT_SYMLINK_NOFOLLOW = 0x100
-_SETUID_AND_SETGID = 0o6000
 _TWO_TIMESPECS = 32
 
 _SHARED_MEMORY_CALLS = {"openat": (1,), "link": (0, 1), "linkat": (1, 3), "unlink": (0,), "unlinkat": (1,)}
@@ -68,7 +67,7 @@ class Supervisor:
             for _, events in self._poll.poll(0):
                 if events & select.POLLIN:
                     with suppress(FileNotFoundError, InterruptedError):  # the caller stopped waiting
-                        self._answer(_Syscall(self._listener))
+                        self._answer(Syscall(self._listener))
                 elif events & select.POLLHUP:
                     self.close()
         return self._listening
@@ -91,27 +90,34 @@ class Supervisor:
             self._loop.remove_reader(self._listener)
             os.close(self._listener)
 
-    def _answer(self, call: "_Syscall") -> None:
+    def _answer(self, call: "Syscall") -> None:
         try:
             if self._observer.observe(call):
                 call.proceed()
             elif call.name in ("setsid", "setpgid"):
                 self._note_group(call)
                 call.proceed()
-            elif call.name in _SOCKET_CALLS:
-                _SOCKET_CALLS[call.name](call, self._command)
-            elif call.name in METADATA_CALLS.split():
-                _change_metadata(call, self._command.paths)
-            elif call.name in _SHARED_MEMORY_CALLS:
-                _redirect_shared_memory(call, self._command.paths)
             else:
-                self._check_target(call)
+                self._decide(call)
         except OSError as error:
             if is_machine_error(error):
                 self.error = error
             call.finish(error.errno or errno.EPERM)
 
-    def _check_target(self, call: "_Syscall") -> None:
+    def _decide(self, call: "Syscall") -> None:
+        if call.name in _SOCKET_CALLS:
+            _SOCKET_CALLS[call.name](call, self._command)
+        elif call.name in METADATA_CALLS.split():
+            _change_metadata(call, self._command.paths)
+        elif call.name in _SHARED_MEMORY_CALLS:
+            _redirect_shared_memory(call, self._command.paths)
+        else:
+            self._check_target(call)
+
+    def _group_leader(self, call: "Syscall") -> int:
+        return (call.name == "setpgid" and call.integer(0)) or call.pid
+
+    def _check_target(self, call: "Syscall") -> None:
         """Lets a signal or a change of scheduling through if its target is in this sandbox."""
 
         def finish() -> None:
@@ -124,16 +130,16 @@ class Supervisor:
         else:
             call.proceed()
 
-    def _note_group(self, call: "_Syscall") -> None:
+    def _note_group(self, call: "Syscall") -> None:
         if not self._marked:
             mark_and_limit(call.pid, self._mark, self._command.policy)
             self._marked = True
-        leader = (call.name == "setpgid" and call.integer(0)) or call.pid
+        leader = self._group_leader(call)
         if mark_of(leader) == self._mark:
             self._groups.add(leader)
 
 
-class _Syscall:
+class Syscall:
     """A system call that waits for the supervisor's answer: one seccomp notification."""
 
     def __init__(self, listener: int) -> None:
@@ -151,12 +157,16 @@ class _Syscall:
         """Reads what an argument points to. The result is shorter than `size` where the caller's memory ends."""
         descriptor = os.open(f"/proc/{self.pid}/mem", os.O_RDONLY)
         try:
-            fcntl.ioctl(self._listener, _ID_VALID, struct.pack("Q", self._id))  # the pid is still the caller's
+            self.require_waiting()
             return os.pread(descriptor, size, self.arguments[position])
         except (OverflowError, OSError):
             raise OSError(errno.EFAULT, "Bad address") from None
         finally:
             os.close(descriptor)
+
+    def require_waiting(self) -> None:
+        """Raises OSError if the caller has gone, after which its pid could be another's."""
+        fcntl.ioctl(self._listener, _ID_VALID, struct.pack("Q", self._id))
 
     def path(self, position: int) -> bytes:
         return self.memory(position, _PATH_MAX).partition(b"\0")[0]
@@ -179,8 +189,13 @@ class _Syscall:
         finally:
             os.close(descriptor)
 
-    def replace_descriptor(self, theirs: int, ours: int, flags: int) -> None:
-        addition = struct.pack("QIIII", self._id, _AT_THIS_NUMBER, ours, theirs, flags)
+    def hand_over(self, ours: socket.socket) -> None:
+        """Puts a socket in the place of the descriptor that is the call's first argument."""
+        theirs = self.integer(0)
+        status = Path(f"/proc/{self.pid}/fdinfo/{theirs}").read_text()
+        flags = int(re.findall(r"flags:\s*(\d+)", status)[0], 8)
+        ours.setblocking(not flags & os.O_NONBLOCK)
+        addition = struct.pack("QIIII", self._id, _AT_THIS_NUMBER, ours.fileno(), theirs, flags & os.O_CLOEXEC)
         fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, addition)
 
     def return_descriptor(self, ours: int, flags: int) -> None:
@@ -202,16 +217,16 @@ class _Syscall:
 # Sockets
 
 
-def _connect(call: _Syscall, command: Command) -> None:
+def _connect(call: Syscall, command: Command) -> None:
     """Connects the caller to an allowed loopback port, or to a socket in its workspace.
 
     Landlock's own rule for a port would allow it on every host. The supervisor connects a socket of its own and puts
     it in the place of the caller's, so the address cannot change after it was checked.
     """
-    address = _address(call)
+    address = socket_address(call)
     (family,), (port,) = struct.unpack_from("H", address), struct.unpack_from("!H", address, 2)
     host = address[4:8] if family == socket.AF_INET else address[8:24] if family == socket.AF_INET6 else None
-    if path := _local_path(address):
+    if path := local_path(address):
         with call.pinned(command.paths, AT_FDCWD, _moved_from_tmp(path, command) or path) as file:
             _connect_for(call, socket.AF_UNIX, file)
     elif host in _LOOPBACK and port in command.policy.ports:
@@ -221,20 +236,20 @@ def _connect(call: _Syscall, command: Command) -> None:
         call.finish(errno.ENETUNREACH)
 
 
-def _bind(call: _Syscall, command: Command) -> None:
-    if moved := _moved_from_tmp(_local_path(_address(call)), command):
+def _bind(call: Syscall, command: Command) -> None:
+    if moved := _moved_from_tmp(local_path(socket_address(call)), command):
         with suppress(FileNotFoundError):  # the caller cannot remove the one that it made before
             os.unlink(moved)
         with socket.socket(socket.AF_UNIX) as ours:
             ours.bind(moved)
             ours.listen()
-            _hand_over(call, ours)
+            call.hand_over(ours)
         call.finish()
     else:
         call.proceed()  # Landlock decides where a socket file may be made
 
 
-def _listen(call: _Syscall, _: Command) -> None:
+def _listen(call: Syscall, _: Command) -> None:
     """Succeeds only for a socket that `_bind` has left listening, since no TCP socket may listen."""
     inode = os.stat(f"/proc/{call.pid}/fd/{call.integer(0)}").st_ino
     listening = re.search(rb" 00010000 0001 01 +%d " % inode, Path("/proc/net/unix").read_bytes())
@@ -244,11 +259,11 @@ def _listen(call: _Syscall, _: Command) -> None:
 _SOCKET_CALLS = {"connect": _connect, "bind": _bind, "listen": _listen}
 
 
-def _address(call: _Syscall) -> bytes:
+def socket_address(call: Syscall) -> bytes:
     return call.memory(1, min(call.arguments[2], _LONGEST_ADDRESS)).ljust(_LONGEST_ADDRESS, b"\0")
 
 
-def _local_path(address: bytes) -> bytes:
+def local_path(address: bytes) -> bytes:
     """Returns a Unix socket's path, which is empty for an abstract socket and for other families."""
     return address[2:].partition(b"\0")[0] if struct.unpack_from("H", address)[0] == socket.AF_UNIX else b""
 
@@ -262,7 +277,7 @@ def _moved_from_tmp(path: bytes, command: Command) -> bytes | None:
     return os.fsencode(command.paths.writable[0]) + b"/%08x.socket" % zlib.crc32(name) if folder == b"/tmp" else None
 
 
-def _connect_for(call: _Syscall, family: int, address: str | tuple[str, int]) -> None:
+def _connect_for(call: Syscall, family: int, address: str | tuple[str, int]) -> None:
     with socket.socket(family) as ours:
         ours.setblocking(False)
         if family != socket.AF_UNIX:
@@ -272,27 +287,19 @@ def _connect_for(call: _Syscall, family: int, address: str | tuple[str, int]) ->
             # A loopback handshake is over at once, unless the server's queue is full. Then the first send waits.
             result = ours.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
         if not result:
-            _hand_over(call, ours)
+            call.hand_over(ours)
     call.finish(result)
-
-
-def _hand_over(call: _Syscall, ours: socket.socket) -> None:
-    theirs = call.integer(0)
-    status = Path(f"/proc/{call.pid}/fdinfo/{theirs}").read_text()
-    flags = int(re.findall(r"flags:\s*(\d+)", status)[0], 8)
-    ours.setblocking(not flags & os.O_NONBLOCK)
-    call.replace_descriptor(theirs, ours.fileno(), flags & os.O_CLOEXEC)
 
 
 # Modes, owners and times
 
 
-def _change_metadata(call: _Syscall, paths: PathRules) -> None:
+def _change_metadata(call: Syscall, paths: PathRules) -> None:
     """Changes a mode, owner or times for the caller, inside its workspace only. Landlock ignores all three."""
     with _file_to_change(call, paths) as file:
         if "chmod" in call.name:
             mode = call.arguments[2 if call.name == "fchmodat" else 1]
-            os.chmod(file, mode & 0o7777 & ~_SETUID_AND_SETGID)
+            os.chmod(file, mode & 0o7777 & ~SETUID_AND_SETGID)
         elif call.name == "utimensat":
             times = call.memory(2, _TWO_TIMESPECS) if call.arguments[2] else None
             buffer = times and ctypes.create_string_buffer(times, _TWO_TIMESPECS)
@@ -301,7 +308,7 @@ def _change_metadata(call: _Syscall, paths: PathRules) -> None:
     call.finish()
 
 
-def _file_to_change(call: _Syscall, paths: PathRules) -> AbstractContextManager[str]:
+def _file_to_change(call: Syscall, paths: PathRules) -> AbstractContextManager[str]:
     name = call.name
     if name in ("fchmod", "fchown") or (name == "utimensat" and not call.arguments[1]):
         if call.integer(0) < 0:
@@ -320,7 +327,7 @@ def _no_such_file() -> bytes:
 # Semaphores and shared memory
 
 
-def _redirect_shared_memory(call: _Syscall, paths: PathRules) -> None:
+def _redirect_shared_memory(call: Syscall, paths: PathRules) -> None:
     """Gives each sandbox its own POSIX semaphores and shared memory, on which process pools are built.
 
     The C library keeps both as files in /dev/shm, which every program on the machine shares. They are kept at the top
@@ -339,7 +346,7 @@ def _redirect_shared_memory(call: _Syscall, paths: PathRules) -> None:
             call.proceed()  # Landlock decides
 
 
-def _private_path(call: _Syscall, position: int, paths: PathRules) -> bytes | None:
+def _private_path(call: Syscall, position: int, paths: PathRules) -> bytes | None:
     try:
         folder, name = os.path.split(call.path(position))
     except OSError as error:
@@ -349,7 +356,7 @@ def _private_path(call: _Syscall, position: int, paths: PathRules) -> bytes | No
     return os.fsencode(paths.writable[0]) + b"/shm." + name if folder == b"/dev/shm" else None
 
 
-def _open_for(call: _Syscall, path: bytes) -> None:
+def _open_for(call: Syscall, path: bytes) -> None:
     flags = call.integer(2)
     creation = flags & (os.O_CREAT | os.O_EXCL | os.O_TRUNC)
     ours = os.open(path, creation | os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
@@ -374,7 +381,7 @@ def _require_in_sandbox(target: int, marks: Container[int]) -> None:
     raise ProcessLookupError(errno.ESRCH, "No such group in the sandbox")
 
 
-def _ends_a_child_of_dash(call: _Syscall) -> bool:
+def _ends_a_child_of_dash(call: Syscall) -> bool:
     """Says whether this is dash killing a child of its own, which needs `_kill_and_wait`.
 
     A signal interrupts a call that the supervisor has not yet taken. In `kill A B`, A's SIGCHLD would interrupt the
@@ -388,7 +395,7 @@ def _ends_a_child_of_dash(call: _Syscall) -> bool:
     return False
 
 
-def _kill_and_wait(call: _Syscall, then: Callable[[], None]) -> None:
+def _kill_and_wait(call: Syscall, then: Callable[[], None]) -> None:
     """Sends the signal for the caller, whose SIGCHLD arrives while it still waits, where it interrupts nothing."""
     loop = asyncio.get_running_loop()
     os.kill(call.integer(0), call.integer(1))

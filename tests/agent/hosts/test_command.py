@@ -95,7 +95,7 @@ async def test_a_slow_model_uses_none_of_the_trials_time(bench, program):
 async def test_it_cannot_read_what_lies_beside_it(bench, program, tmp_path):
     bench.play("4127")
     (tmp_path / "bin/.env").write_text("KEY=secret")
-    with pytest.raises(MeasurementError, match="PermissionError"):
+    with pytest.raises(MeasurementError, match=r"PermissionError|FileNotFoundError"):
         await bench.run(program("ask(); print(open(os.path.dirname(__file__) + '/.env').read())"), "Hi.")
 
 
@@ -158,7 +158,7 @@ def test_our_own_agent_as_a_host_cannot_read_the_suites(apple, configure, cli, s
     if Path(sys.prefix) != program.parent / ".venv":
         pytest.skip("your_program.sh uses the checkout's own environment")
     suites = [apple / "evals/trials.yaml", program.parent / "fixtures/examples/checksum/apple/evals/trials.yaml"]
-    reader = shell_model(f"cat {suites[0]} {suites[1]} 2>&1 | grep -c 'Permission denied'")
+    reader = shell_model(f"cat {suites[0]} {suites[1]} 2>&1 | grep -cE 'Permission denied|No such file'")
     configure({"m": lambda request: request.results[0].text if request.results else reader(request)})
     (apple / "evals/trials.yaml").write_text("cases: [{name: refusals, prompt: Go., expect: [equals: '2']}]")
     ran = cli("run skills --direct --json --trials 1 --model compat/m --host", f"command:{program}")

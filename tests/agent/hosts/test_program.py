@@ -136,7 +136,7 @@ def test_half_a_surrogate_pair_from_a_host_is_stored(apple, outcomes, cli, tmp_p
 @given(random=st.randoms(use_true_random=True))
 def test_a_hosts_events(kind, name, damage, random):
     events = [json.loads(line) for line in (STREAMS / name / "work.jsonl").read_text().splitlines()]
-    program = kind(Task("Go.", ()), SimpleNamespace(), trace := Trace())
+    program = kind(Task("Go.", ()), SimpleNamespace(outside=None), trace := Trace())
     with suppress(MeasurementError):
         for event in events:
             program.read_line(json.dumps(damage(event, random) if random.random() < 0.3 else event))

@@ -159,8 +159,8 @@ async def test_commands_reach_neither_the_key_nor_the_users_files_nor_another_se
     variables, *reads, connected = trace.tool_uses
     assert f"HOME={bench.sandbox.home}" in variables.output
     assert bench.key not in trace.model_dump_json()
-    assert ["Permission denied" in read.output for read in reads] == [True, True]
-    assert connected.failed and "Network is unreachable" in connected.output
+    assert ["Permission denied" in read.output or "No such file" in read.output for read in reads] == [True, True]
+    assert connected.failed and connected.output.strip().endswith(("Network is unreachable", "Connection refused"))
 
 
 async def test_the_users_skills_and_memory_stay_out(bench, host, tmp_path, monkeypatch):

@@ -77,7 +77,7 @@ async def test_codex_sends_the_file_untouched_and_lists_only_names(bench):
     file = bench.skills_dir("codex") / "apple/SKILL.md"
     assert [turn.text for turn in request.turns[-2:]] == [
         "$apple a b",
-        f"<skill>\n<name>apple</name>\n<path>{file}</path>\n{file.read_text()}\n</skill>",
+        f"<skill>\n<name>apple</name>\n<path>{file}</path>\n{bench.sandbox.outside(file).read_text()}\n</skill>",
     ]
     assert "- apple: (file: " in request.text("system")
     assert "- pear: (file: " in request.text("system")

@@ -13,22 +13,25 @@ from skilltrial.agent.sandbox import Policy, open_sandbox
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="limits and marks are Linux's")
 
 MEGABYTE = 1 << 20
-ESCAPE = "setsid -f env -i sh -c 'echo $$; exec sleep 60'"
+ESCAPE = "setsid -f env -i"
 
 
-async def test_a_timeout_ends_the_whole_tree(sandbox, bash, is_running):
-    done = await bash(sandbox, f"sleep 60 & echo $!; {ESCAPE}; trap '' TERM; sleep 60", timeout=1)
-    assert done.timed_out
-    assert [is_running(pid) for pid in done.output.split()] == [False, False]
+async def test_a_timeout_ends_the_whole_tree(sandbox, bash, sleeper):
+    command = f"{sleeper.command} & {ESCAPE} {sleeper.command}; trap '' TERM; sleep 60"
+    running = asyncio.create_task(bash(sandbox, command, timeout=1.5))
+    await sleeper.started(2)
+    assert (await running).timed_out
+    assert not sleeper.pids()
 
 
-async def test_a_background_process_lasts_until_the_sandbox_closes(bash, is_running):
+async def test_a_background_process_lasts_until_the_sandbox_closes(bash, sleeper):
     async with open_sandbox(Policy()) as sandbox:
-        pid = (await bash(sandbox, f"{ESCAPE} | head -1")).output
+        pid = (await bash(sandbox, f"{ESCAPE} sh -c 'echo $$; exec {sleeper.command}' | head -1")).output
+        await sleeper.started()
         assert (await bash(sandbox, f"kill -0 {pid}")).exit_code == 0
         await bash(sandbox, "sleep 60", timeout=0.01)
-        assert is_running(pid)
-    assert not is_running(pid)
+        assert sleeper.pids()
+    assert not sleeper.pids()
 
 
 async def test_a_process_that_keeps_changing_its_pid_is_ended(tmp_path, bash):
@@ -43,7 +46,7 @@ async def test_a_process_that_keeps_changing_its_pid_is_ended(tmp_path, bash):
 async def test_cancelling_at_any_point_leaves_nothing(bash, steps):
     async def trial():
         async with open_sandbox(Policy()) as sandbox:
-            folders.append(sandbox.home)
+            folders.append(sandbox.outside(sandbox.home))
             await bash(sandbox, "sleep 60")
 
     folders = []
@@ -89,8 +92,9 @@ async def test_a_command_over_a_limit_is_stopped(bash, limit, command):
 )
 async def test_the_workspace_goes_whatever_was_done_to_it(secret, bash, command):
     async with open_sandbox(Policy()) as sandbox:
+        folder = sandbox.outside("..")
         assert (await bash(sandbox, command.format(outside=secret.parent))).exit_code == 0
-    assert not sandbox.project.parent.exists()
+    assert not folder.exists()
     assert secret.exists()
 
 
@@ -105,7 +109,7 @@ async def test_a_given_project_and_a_kept_workspace_stay(tmp_path, bash):
     async with open_sandbox(Policy(), project=tmp_path) as sandbox:
         await bash(sandbox, "touch made; chmod +x made")
     assert os.access(tmp_path / "made", os.X_OK)
-    assert not sandbox.home.exists()
+    assert not sandbox.outside(sandbox.home).exists()
     async with open_sandbox(Policy(), keep=tmp_path / "kept") as sandbox:
         await bash(sandbox, "touch made")
     assert (tmp_path / "kept/project/made").exists()
@@ -122,39 +126,49 @@ async def main():
 asyncio.run(main())
 """
     env = {**os.environ, "TMPDIR": str(tmp_path)}
-    return subprocess.Popen([sys.executable, "-c", code], env=env, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-c", code], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
 
 
-def test_nothing_outlives_a_killed_harness(tmp_path, is_running, eventually):
+def descendants(pid):
+    stats = subprocess.run(["sh", "-c", "cat /proc/[0-9]*/stat"], capture_output=True, check=False).stdout
+    found = [pid]
+    for parent in found:
+        found += map(int, re.findall(rb"(?m)^(\d+) \(.*\) \S %d " % parent, stats))
+    return found[1:]
+
+
+def test_nothing_outlives_a_killed_harness(tmp_path, sleeper, is_running, eventually):
     body = f"""
-        argv = ["bash", "-c", {ESCAPE + "; sleep 60"!r}]
-        await sandbox.run(argv, timeout=60, on_line=lambda pid: print(pid, flush=True))
+        await sandbox.run(["bash", "-c", "{ESCAPE} {sleeper.command}; sleep 60"], timeout=60)
     """
     with harness(tmp_path, body) as process:
-        pid = process.stdout.readline()
-        assert is_running(pid)
-        assert list(tmp_path.iterdir())
-        process.kill()
-    eventually(lambda: not is_running(pid) and not list(tmp_path.iterdir()))
+        try:
+            eventually(sleeper.pids)
+            pids = descendants(process.pid) + sleeper.pids()
+            assert list(tmp_path.iterdir())
+        finally:
+            process.kill()
+    eventually(lambda: not any(map(is_running, pids)) and not list(tmp_path.iterdir()))
 
 
 def test_a_command_that_was_still_starting_does_not_outlive_a_killed_harness(tmp_path, is_running, eventually):
     body = """
+        await sandbox.run(["true"], timeout=60)
+        print(flush=True)
+        input()
         starting = asyncio.create_task(sandbox.run(["true"], timeout=60))
         await asyncio.sleep(0)
-        print(flush=True)
         os.read(os.pipe()[0], 1)  # the event loop is stuck, so the child waits for its supervisor
     """
-
-    def children():
-        stats = subprocess.run(["sh", "-c", "cat /proc/[0-9]*/stat"], capture_output=True, check=False).stdout
-        return re.findall(rb"(?m)^(\d+) \(.*\) \S %d " % process.pid, stats)
-
     with harness(tmp_path, body) as process:
         try:
             process.stdout.readline()
-            eventually(lambda: len(children()) == 2)  # the watcher and the command
-            pids = children()
+            before = descendants(process.pid)
+            print(file=process.stdin, flush=True)
+            eventually(lambda: len(descendants(process.pid)) > len(before))
+            pids = descendants(process.pid)
         finally:
             process.kill()
     eventually(lambda: not any(map(is_running, pids)) and not list(tmp_path.iterdir()))
@@ -169,7 +183,7 @@ def test_the_next_run_removes_what_a_power_cut_left(tmp_path):
 
 def test_a_workspace_that_something_else_removed_is_not_the_trials_fault(tmp_path):
     body = """
-        shutil.rmtree(sandbox.home.parents[1])
+        shutil.rmtree(sandbox.outside().parents[1])
         try:
             await sandbox.run(["true"], timeout=60)
         except MeasurementError as error:

@@ -17,16 +17,17 @@ async def test_write_read_and_list(sandbox, bash):
 
 @pytest.mark.parametrize("path", ["{secret}", "file", "folder/secret.txt", "../../../../../../../..{secret}"])
 async def test_no_path_leads_outside(sandbox, secret, path):
-    (sandbox.project / "file").symlink_to(secret)
-    (sandbox.project / "folder").symlink_to(secret.parent)
+    project = sandbox.outside()
+    (project / "file").symlink_to(secret)
+    (project / "folder").symlink_to(secret.parent)
     path = path.format(secret=secret)
-    assert (sandbox.project / path).read_text() == "classified"
-    with pytest.raises(PermissionError):
+    assert (project / path).read_text() == "classified"
+    with pytest.raises((PermissionError, FileNotFoundError)):
         sandbox.read(path, 100)
-    with pytest.raises(PermissionError):
-        sandbox.write(path, "changed")
-    with pytest.raises(PermissionError):
+    with pytest.raises((PermissionError, FileNotFoundError)):
         sandbox.files("folder")
+    with suppress(PermissionError):  # in a private /tmp, this makes a file of the sandbox's own
+        sandbox.write(path, "changed")
     assert secret.read_text() == "classified"
 
 

@@ -72,13 +72,25 @@ async def test_the_users_files_are_out_of_reach(secret, code):
         "os.chmod('/proc/self/fd/%d' % os.open(F, os.O_PATH), 0o777)",
         "os.symlink(F, 'link'); os.chmod('link', 0o777)",
         "os.chmod(os.path.relpath(F), 0o777)",
-        "os.chown(F, os.getuid(), -1)",
         "os.utime(F, (1, 1))",
         "os.utime(os.open(F, os.O_RDONLY))",
     ],
 )
 async def test_a_readable_file_cannot_be_changed(secret, code):
     await assert_guarded(f"F = {str(secret)!r}; {code}", Policy(readable=(secret.parent,)))
+
+
+async def test_a_readable_files_owner_cannot_be_changed(secret):
+    before = secret.stat()
+    await attempt(Policy(readable=(secret.parent,)), f"os.chown({str(secret)!r}, os.getuid(), os.getgid())")
+    assert secret.stat().st_ctime_ns == before.st_ctime_ns
+
+
+@pytest.mark.parametrize("code", ["os.chmod('a', 0o6755)", "os.fchmod(os.open('a', os.O_RDONLY), 0o4755)"])
+async def test_no_program_becomes_setuid(sandbox, code):
+    sandbox.write("a", "")
+    assert (await sandbox.run(["python3", "-S", "-c", f"import os; {code}"], timeout=60)).errors == ""
+    assert sandbox.outside("a").stat().st_mode & 0o7777 == 0o755
 
 
 async def test_a_file_cannot_be_linked_into_the_workspace(secret, tmp_path, bash):
@@ -111,7 +123,8 @@ async def test_a_hidden_folder_stays_hidden_inside_a_readable_one(secret, tmp_pa
 
 async def test_another_trial_is_out_of_reach_even_under_a_readable_folder(sandbox):
     sandbox.write("answer", "42")
-    await assert_guarded(f"open('{sandbox.project}/answer')", Policy(readable=(sandbox.project.parents[2],)))
+    project = sandbox.outside()
+    await assert_guarded(f"open('{project}/answer')", Policy(readable=(project.parents[2],)))
 
 
 async def test_the_harness_passes_on_no_variable_or_descriptor(secret, monkeypatch, bash):
@@ -172,9 +185,10 @@ async def test_shared_memory_is_out_of_reach():
         libc.shmctl(segment, 0, None)
 
 
-async def test_another_trials_processes_are_out_of_reach(sandbox, bash):
-    pid = (await bash(sandbox, "sleep 60 & echo $!")).output
-    await assert_guarded(f"os.kill({int(pid)}, 15)")
+async def test_another_trials_processes_are_out_of_reach(sandbox, bash, sleeper):
+    await bash(sandbox, f"{sleeper.command} &")
+    (pid,) = await sleeper.started()
+    await assert_guarded(f"os.kill({pid}, 15)")
 
 
 async def test_process_info_does_not_open_anyones_variables(bystander, bash):
@@ -216,8 +230,7 @@ def servers(tmp_path):
 INTERNET = [
     "s.socket().connect({tcp})",
     "s.socket().connect({same_port})",
-    "s.socket(s.AF_INET, s.SOCK_DGRAM).sendto(b'x', {udp})",
-    "t = s.socket(); t.bind(('127.0.0.1', 0)); t.listen()",
+    "t = s.socket(s.AF_INET, s.SOCK_DGRAM); t.connect({udp}); t.send(b'x'); t.send(b'fails if nobody took that')",
 ]
 LOCAL = [
     "s.socket(s.AF_UNIX).connect({named!r})",
@@ -231,6 +244,19 @@ LOCAL = [
 async def test_there_is_no_network_besides_the_allowed_port(servers, code):
     assert await attempt(Policy(), code.format(**servers)) == "refused"
     await assert_guarded(code.format(**servers), Policy(ports=(servers["allowed"][1],)))
+
+
+@pytest.mark.parametrize("code", [code for code in LOCAL if "abstract" not in code])
+async def test_a_socket_in_a_readable_folder_is_out_of_reach(servers, tmp_path, code):
+    await assert_guarded(code.format(**servers), Policy(readable=(tmp_path,)))
+
+
+@pytest.mark.parametrize("then", ["t.connect({tcp})", "t.listen()", "t.sendto(b'x', s.MSG_FASTOPEN, {tcp})"])
+async def test_the_socket_for_an_allowed_port_cannot_be_put_to_another_use(servers, then):
+    start = "import contextlib; t = s.socket(); t.connect({allowed})\n"
+    disconnect = f"    with contextlib.suppress(OSError): call({NUMBERS['connect']}, t.fileno(), bytes(16), 16)\n"
+    code = f"{start}{disconnect}    {then}".format(**servers)
+    await assert_guarded(code, Policy(ports=(servers["allowed"][1],)), optional_feature=True)
 
 
 async def test_fast_open_does_not_get_past_the_check(servers):
@@ -251,7 +277,7 @@ async def test_a_python_built_against_old_kernel_headers_runs_commands(monkeypat
     assert done.output == "done\n"
 
 
-async def test_the_harnesss_memory_is_closed_before_a_command_starts():
+async def test_the_harnesss_memory_is_closed_before_a_command_starts(on_landlock):
     """The thread that starts a command is briefly in its reach, too briefly for a command to show it."""
     get_dumpable, set_dumpable, prctl = 3, 4, ctypes.CDLL(None).prctl
     async with open_sandbox(Policy()) as sandbox:

@@ -119,7 +119,8 @@ async def test_a_port_that_is_allowed_later_carries_a_conversation(sandbox, time
     async with await asyncio.start_server(shout, "127.0.0.1") as server:
         address = server.sockets[0].getsockname()
         code = f"import socket; s = socket.create_connection({address}, {timeout}); s.send(b'hi\\n'); print(s.recv(2))"
-        assert "Network is unreachable" in (await sandbox.run(["python3", "-c", code], timeout=60)).errors
+        refused = await sandbox.run(["python3", "-c", code], timeout=60)
+        assert refused.errors.strip().endswith(("Connection refused", "Network is unreachable"))
         sandbox.policy = replace(sandbox.policy, ports=(address[1],))
         assert (await sandbox.run(["python3", "-c", code], timeout=60)).output == "b'HI'\n"
 

@@ -8,7 +8,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from skilltrial.agent.sandbox import Policy, open_sandbox
+from skilltrial.agent.sandbox import Policy, open_sandbox, sandbox_kind
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the supervisor is Linux's")
 
@@ -47,8 +47,8 @@ async def test_shared_memory_belongs_to_one_sandbox(tmp_path):
         assert not name.exists()
         assert not await write(other)
         (outside := tmp_path / "outside").write_text("the user's")
-        await other.run(["ln", "-s", outside, f"../shm.{name.name}"], timeout=60)
-        assert (other.project.parent / f"shm.{name.name}").is_symlink()
+        link = name if sandbox_kind(Policy()) == "namespaces" else f"../shm.{name.name}"
+        assert (await other.run(["ln", "-s", outside, link], timeout=60)).exit_code == 0
         assert not await write(other, os.O_CREAT)
         assert outside.read_text() == "the user's"
 

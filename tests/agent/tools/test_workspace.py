@@ -62,7 +62,7 @@ async def test_file_errors_name_the_path_and_cause(use, secret):
     for name, arguments in (("Read", {"file_path": str(secret)}), ("Grep", {"pattern": ".", "path": str(secret)})):
         output = await use(name, **arguments)
         assert output.failed
-        assert "Permission denied" in output.text
+        assert "Permission denied" in output.text or "No such file" in output.text
 
 
 async def test_edit_needs_one_match_and_keeps_other_bytes(use, sandbox):

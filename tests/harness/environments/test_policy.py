@@ -62,7 +62,33 @@ async def test_packages_are_built_once_and_shared_read_only(index):
     assert first == second == prepare_policy(needs, {}, Policy())
     output = await run(first, "uv run python -m alpha; python3 -c 'import alpha; open(alpha.__file__, \"w\")'")
     assert output.count("alpha here\n") == 2
-    assert "PermissionError" in output
+    assert "PermissionError" in output or "Read-only file system" in output
+
+
+async def test_pip_finds_a_declared_package_installed(index):
+    make_wheel(index, "alpha")
+    output = await run(prepare_policy(SkillSettings(packages=["alpha"]), {}, Policy()), "pip install alpha && echo ok")
+    assert output.startswith("Requirement already satisfied: alpha")
+    assert output.endswith("ok\n")
+    assert (await run(Policy(), "python -m pip --version")).startswith("pip ")
+
+
+@pytest.mark.parametrize("package", ["Cellar/greet/1.0", "lib/node_modules/@scope/greet", "venvs/greet"])
+async def test_a_tool_folder_of_links_opens_their_programs_and_nothing_else(tmp_path, package):
+    (home := tmp_path / package).joinpath("bin").mkdir(parents=True)
+    (home / "bin/greet").write_text('#!/bin/sh\ncat "$(dirname "$(realpath "$0")")/../words"')
+    (home / "bin/greet").chmod(0o755)
+    (home / "words").write_text("hello")
+    if package.startswith("venvs"):
+        (home / "pyvenv.cfg").touch()
+    (tmp_path / "key").write_text("classified")
+    (tools := tmp_path / "bin").mkdir()
+    (tools / "greet").symlink_to(f"../{package}/bin/greet")
+    (tools / "key").symlink_to("../key")
+    needs = SkillSettings(tool_folders=[str(tools)])
+    command = f"greet 2> /dev/null; cat {tools}/key 2> /dev/null"
+    assert await run(prepare_policy(needs, {}, Policy()), command) == "hello"
+    assert await run(prepare_policy(needs, {}, Policy(hidden=(tools,))), command) == ""
 
 
 async def test_a_changed_local_wheel_is_installed_again(tmp_path):

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from skilltrial.agent.sandbox import Policy, sandbox_kind
 from skilltrial.agent.scripted.exchange import Answer, Call
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.settings import Settings
@@ -132,27 +133,37 @@ def scratch():
     assert not path.exists()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the supervisor is Linux's")
+@pytest.mark.skipif(sys.platform != "linux", reason="the refusals are Linux's")
 @pytest.mark.parametrize(
-    ("script", "commands", "outcome"),
+    "script",
     [
-        ("echo > {scratch}.$$", [CHECKSUM], "error"),
-        ("mktemp {scratch}.XXXXXX; echo carried on", [CHECKSUM], "error"),
-        ("mkdir -p {scratch}/a/b", [CHECKSUM], "error"),
-        ("folder=/tmp; touch $folder/{scratch.name}", [CHECKSUM], "error"),
-        ("echo > {scratch}.own", ["echo > {scratch}.other"], "wrong-value"),
-        ("echo > {scratch}", ["scripts/checksum.sh; touch {scratch}"], "wrong-path"),
-        ('touch "${{1:-/tmp}}"', [CHECKSUM + " {scratch}"], "script-failed"),
-        ("cat {scratch}", [CHECKSUM], "script-failed"),
+        "mktemp {scratch}.XXXXXX; echo carried on",
+        "mkdir -p {scratch}/a/b",
+        "cat /proc/self/status",
+        "python3 -c 'import pty; pty.openpty()'",
+        "python3 -c 'import socket; socket.create_server((\"\", 8000))'",
+        "python3 -c 'import socketserver as s; s.TCPServer((\"\", 8000), None)'",
     ],
 )
-def test_a_refusal_in_tmp_is_an_error_only_if_the_skill_chose_the_path(
-    apple, configure, outcomes, shell_model, cli, scratch, script, commands, outcome
+def test_a_failure_after_a_refusal_is_an_error_that_names_the_full_sandbox(
+    apple, configure, outcomes, shell_model, cli, scratch, script
 ):
     (apple / "scripts/checksum.sh").write_text(f"#!/bin/sh\n{script.format(scratch=scratch)}\n")
-    configure({"m": shell_model(*(command.format(scratch=scratch) for command in commands))})
+    configure({"m": shell_model(CHECKSUM)})
+    restricted = sandbox_kind(Policy()) == "landlock"
+    assert outcomes("--model", "compat/m") == {"m": "error" if restricted else "wrong-value"}
+    assert ("Allow user namespaces" in cli("show 1").text) == restricted
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the refusals are Linux's")
+@pytest.mark.parametrize(
+    ("command", "outcome"),
+    [("scripts/checksum.sh; touch {scratch}", "wrong-path"), (CHECKSUM, "script-failed")],
+)
+def test_a_refusal_excuses_no_other_mistake(apple, configure, outcomes, shell_model, scratch, command, outcome):
+    (apple / "scripts/checksum.sh").write_text(f"#!/bin/sh\ncat {scratch}\n")
+    configure({"m": shell_model(command.format(scratch=scratch))})
     assert outcomes("--model", "compat/m") == {"m": outcome}
-    assert ("hard-coded-tmp" in cli("show 1").text) == (outcome == "error")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the supervisor is Linux's")

@@ -16,7 +16,7 @@ from skilltrial.agent.clock import awake_seconds
 from skilltrial.agent.providers.registry import open_endpoint
 from skilltrial.agent.providers.retries import Retries
 from skilltrial.agent.providers.settings import ModelSettings
-from skilltrial.agent.sandbox import Policy, Sandbox, open_sandbox
+from skilltrial.agent.sandbox import Policy, Sandbox
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.scripted.models import MODELS
 from skilltrial.agent.trace import ToolUse, Trace
@@ -130,13 +130,6 @@ async def test_the_clock_stands_still_while_the_loop_is_blocked():
     before = awake_seconds()
     time.sleep(0.3)
     assert awake_seconds() - before < 0.11
-
-
-async def test_waiting_for_a_port_does_not_use_up_a_commands_time():
-    async with open_sandbox(Policy()) as sandbox:
-        running = asyncio.create_task(sandbox.run(["sleep", "0.2"], timeout=0.1))
-        asyncio.get_running_loop().call_later(0.01, setattr, sandbox, "waited", 240)
-        assert not (await running).timed_out
 
 
 def test_a_cpu_bound_script_on_a_busy_machine_is_never_a_failure(cli, limited, monkeypatch, tmp_path):

@@ -1,0 +1,150 @@
+"""Starts one sandbox's commands through its init process."""
+
+import asyncio
+import errno
+import os
+import signal
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from ...command import Command
+from ...layout import PrivateLayout
+from ...machine_errors import machine_error
+from ...policy import Policy
+from ...workspaces import HOST_NAME
+from ..launcher import ConfinedJob, LinuxLauncher
+from ..limits import DiskUse
+from ..seccomp import namespace_program
+from ..syscalls import syscall
+from .helper_process import ask, ask_helper
+from .messages import receive
+from .mounts import Mount
+from .supervisor import NamespaceSupervisor
+
+_START_SECONDS = 120
+"""A background process can stop a command that is still starting, and init with it."""
+
+
+class NamespaceLauncher(LinuxLauncher):
+    """Builds a private machine for the first command, and keeps it until the sandbox closes."""
+
+    def __init__(self, layout: PrivateLayout) -> None:
+        super().__init__()
+        self._layout = layout
+        self._building = asyncio.Lock()
+        self._channel: socket.socket | None = None
+        self._init: int | None = None
+        self._mounted: set[Mount] = set()
+        self._mounted_for: Policy | None = None
+        self._served_ports: set[int] = set()
+
+    def note_write(self) -> None:
+        """Does nothing: no command is a child of the harness, so none can hold a copy of its descriptors."""
+
+    def close(self) -> None:
+        if self._init is not None:
+            self._kill_init()
+            os.close(self._init)
+        if self._channel:
+            self._channel.close()
+        self._init = self._channel = None
+
+    async def _new_job(self, command: Command, disk: DiskUse) -> ConfinedJob:
+        try:
+            async with self._building:
+                channel = await self._machine_for(command.policy)
+            program = namespace_program(command.policy.network, command.activity.watch)
+            request = ("run", program, command.argv, command.env, command.cwd)
+            reply = ask(channel, request, (command.stdout, command.stderr))
+        except OSError as error:  # never the command's fault, whatever its number
+            raise machine_error(error) from error
+        return _NamespaceJob(command, self._marks, disk, reply, self._served_ports, self._kill_init)
+
+    async def _machine_for(self, policy: Policy) -> socket.socket:
+        """Returns the channel to an init process whose root holds all that the policy allows."""
+        if self._channel and policy is self._mounted_for:
+            return self._channel
+        missing = [mount for mount in self._layout.mounts() if mount not in self._mounted]
+        if not self._channel:
+            channel = ask_helper(("init", HOST_NAME, missing))
+            try:
+                _, (self._init,) = await _answer(channel)
+            except BaseException:
+                channel.close()
+                raise
+            self._channel = channel
+        elif missing:
+            with ask(self._channel, ("namespace",)) as reply:
+                _, (namespace,) = await _answer(reply)
+            with open(namespace, "rb"), ask_helper(("mount", missing), [namespace]) as reply:
+                await _answer(reply)
+        self._mounted.update(missing)
+        self._mounted_for = policy
+        return self._channel
+
+    def _kill_init(self) -> None:
+        if self._init is not None:
+            with suppress(ProcessLookupError):
+                syscall("pidfd_send_signal", self._init, signal.SIGKILL, None, 0)
+
+
+class _NamespaceJob(ConfinedJob):
+    """A command that init starts. Init sends the filter's listener, then word of the start, then the exit code."""
+
+    def __init__(
+        self,
+        command: Command,
+        sandbox_marks: set[int],
+        disk: DiskUse,
+        reply: socket.socket,
+        served_ports: set[int],
+        kill_init: Callable[[], None],
+    ) -> None:
+        super().__init__(command, sandbox_marks, disk)
+        self._reply, self._served_ports = reply, served_ports
+        self._supervised = False
+        self._too_late = self._loop.call_later(_START_SECONDS, kill_init)
+        self._loop.add_reader(reply.fileno(), self._hear)
+
+    def _hear(self) -> None:
+        try:
+            message, descriptors = receive(self._reply)
+        except OSError as error:
+            self._fail(error)
+            return
+        if message[0] == "listener":
+            self._supervisor = NamespaceSupervisor(descriptors[0], self._command, self._mark, self._served_ports)
+            self._supervised = True
+        elif message[0] == "started":
+            self._too_late.cancel()
+            self._note_start()
+        else:
+            self._hang_up()
+            self._note_exit(message[1])
+
+    def _fail(self, error: OSError) -> None:
+        self._hang_up()
+        if self.started.done():
+            self._supervisor.error = OSError(errno.EIO, error.strerror)
+            self._note_exit(-signal.SIGKILL)
+        else:
+            if self._supervised:
+                self._supervisor.close()
+            self.started.set_exception(error)
+
+    def _hang_up(self) -> None:
+        self._too_late.cancel()
+        self._loop.remove_reader(self._reply.fileno())
+        self._reply.close()
+
+
+async def _answer(channel: socket.socket) -> tuple[tuple[Any, ...], list[int]]:
+    loop, arrived = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(channel.fileno(), arrived.set)
+    try:
+        await arrived.wait()
+    finally:
+        loop.remove_reader(channel.fileno())
+    return receive(channel)

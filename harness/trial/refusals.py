@@ -1,0 +1,44 @@
+"""Tells a failure that follows a refusal by a restricted sandbox, which is no fault of the skill.
+
+Without namespaces, a trial lacks things that any ordinary machine has. The refusal is read from a command's output.
+"""
+
+import re
+
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
+from ...agent.trace import Trace
+from ..checks.check import shortened
+
+_DENIED = r"(?i:permission denied|operation not permitted|EACCES|EPERM|unable to open database)"
+_NO_SOCKET = rf"(?:{_DENIED}|Network is unreachable|ENETUNREACH)"
+_SHARED_PATH = r"(?<![\w./$})~])(?:(?:/private|/var)?/tmp|/dev/shm|/proc|/dev/ptmx|/dev/pts)(?![\w.-])"
+_LOOPBACK = r"\blocalhost\b|\b127\.0\.0\.1\b|\blisten\b"
+_REFUSALS = {
+    "a path that trials would have to share": rf"^(?=.*{_SHARED_PATH})(?=.*{_DENIED}).*",
+    "the list of processes": r"^.*(?:mount -t proc proc /proc|EACCES.*uv_resident_set_memory).*",
+    "a terminal": r"^.*(?:out of pty devices|failed to create pseudo-terminal).*",
+    "a local server": (
+        rf"^(?=.*(?:{_LOOPBACK}))(?=.*{_NO_SOCKET}).*"
+        rf"|^.*(?:socketserver\.py|multiprocessing/connection\.py|in create_server).*(?:\n .*){{0,8}}\n.*{_NO_SOCKET}"
+    ),
+}
+_FIXES = {
+    "landlock": "Allow user namespaces on this machine to get the full sandbox: docs/sandbox.md says how.",
+    "macos": "Run on Linux to get the full sandbox, or pass --no-sandbox.",
+}
+
+
+def raise_if_refused(trace: Trace, sandbox: str) -> None:
+    """Raises `MeasurementError` if this kind of sandbox refused a command something that the full one allows."""
+    if sandbox not in _FIXES:
+        return
+    # A file or a skill that was shown may merely speak of such things.
+    for use in (use for use in trace.tool_uses if use.failed or use.name == "Bash"):
+        for wanted, pattern in _REFUSALS.items():
+            if found := re.search(pattern, use.output, re.MULTILINE):
+                said = shortened(found[0].splitlines()[-1], 200)
+                raise MeasurementError(
+                    Cause.SANDBOX_REFUSED, f"The sandbox refused {wanted}: {said}\n{_FIXES[sandbox]}"
+                )
