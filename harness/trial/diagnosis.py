@@ -71,7 +71,8 @@ _MISSING_PROGRAM = re.compile(
 _NO_NETWORK = re.compile(
     r"Could not resolve host|Temporary failure in name resolution|Name or service not known|Network is unreachable"
     r"|nodename nor servname|EAI_AGAIN|ENETUNREACH|ENOTFOUND|(?:Failed|Couldn't|Could not) (?:to )?connect to"
-    r"|Connection refused|ECONNREFUSED|Failed to establish a new connection|error connecting to|unable to resolve host|dns error"
+    r"|Connection refused|ECONNREFUSED"
+    r"|Failed to establish a new connection|error connecting to|unable to resolve host|dns error"
     r"|(?:urlopen error|ConnectError:) \[Errno (?:1|13|97)\]|(?:connect|socket):? (?:EACCES|EPERM|[Pp]ermission denied)"
     r"|(?:socket|connect)[^\n]{0,200}\n(?:[ ~^]*\n)?PermissionError"
 )
