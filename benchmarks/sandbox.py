@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from skilltrial.agent.sandbox import Policy, open_sandbox
+from skilltrial.agent.sandbox import Policy, open_sandbox, process_restored, sandbox_kind
 from skilltrial.agent.sandbox.activity import Activity, Watch
 
 ROUNDS, REPEATS = 400, 5
@@ -57,16 +57,19 @@ async def measure(work: Callable[[], Awaitable[str]], at_once: int) -> tuple[flo
         return time.perf_counter(), time.process_time(), sum(os.times()[:4])
 
     before = clocks()
-    await asyncio.gather(*(worker() for _ in range(at_once)))
+    with process_restored():  # the helper's CPU, and its sandboxes', is counted only once it has ended
+        await asyncio.gather(*(worker() for _ in range(at_once)))
     elapsed, own, total = ((end - start) * 1000 / ROUNDS for start, end in zip(before, clocks(), strict=True))
     return elapsed, own, total
 
 
 async def main() -> None:
+    with process_restored():
+        kind = sandbox_kind(Policy())
     ways = {
         "asyncio and tempfile": plain,
         "--no-sandbox": partial(sandboxed, Policy(confined=False)),
-        "confined": partial(sandboxed, Policy()),
+        kind: partial(sandboxed, Policy()),
         "observing programs": partial(sandboxed, Policy(), "programs"),
         "observing files too": partial(sandboxed, Policy(), "files"),
     }
