@@ -2,23 +2,11 @@
 
 import errno
 import os
-from collections.abc import Iterator
-from functools import lru_cache
 from pathlib import Path
 
-from .linux.namespaces.mounts import Mount
-from .policy import PathRules, Policy, contains, nearest, path_rules, system_names
-from .workspaces import PRIVATE_WORKSPACE, workspaces
+from .policy import Policy
+from .workspaces import workspaces
 
-_SHARED = "/skilltrial"
-_SCRATCH = {"/tmp": "tmp", "/var/tmp": ".var-tmp", "/dev/shm": ".shm"}
-_GENERATED = ("passwd", "group", "hosts")
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
-_DEVICE_LINKS = {"ptmx": "pts/ptmx", "fd": "/proc/self/fd"} | {
-    name: f"/proc/self/fd/{number}" for number, name in enumerate(("stdin", "stdout", "stderr"))
-}
-_KERNEL_SECRETS = "cmdline keys kpagecgroup kpagecount kpageflags slabinfo timer_list vmallocinfo"
-"""Files in /proc that describe the whole machine, and that the user may be able to read without a capability."""
 _PATH_MAX, _MOST_LINKS = 4096, 40
 
 
@@ -46,73 +34,10 @@ class Layout:
         """Follows the links in an absolute path as a command would. The result is still a command's path."""
         if len(path) > _PATH_MAX or "\0" in path:
             raise OSError(errno.EINVAL, "Not a usable path", path)
-        return _follow(path, self)[0]
+        return follow_links(path, self)[0]
 
 
-class PrivateLayout(Layout):
-    """A workspace with a root folder of its own, in which it always has the same path."""
-
-    def __init__(self, folder: Path, project: Path | None) -> None:
-        super().__init__(folder, project)
-        self.top, self.tmp, self.shared = Path(PRIVATE_WORKSPACE), Path("/tmp"), Path(_SHARED)
-        self._parts += [part for part in _SCRATCH.values() if part not in self._parts]
-        self._project = str(project) if project else None
-        self._own = {PRIVATE_WORKSPACE: str(folder)} | {path: f"{folder}/{part}" for path, part in _SCRATCH.items()}
-        if self._project:
-            self._own[self._project] = self._project
-        self._sources = self._own
-        self._shared_mounts: tuple[Mount, ...] = ()
-
-    def use(self, policy: Policy) -> None:
-        shared = _shared_mounts(policy.readable, policy.path, policy.hidden, self._project, workspaces().folder)
-        self._shared_mounts = shared
-        links = {path: path for path, kind, _ in shared if kind == "link"}
-        self._sources = links | {path: source for path, kind, source in shared if kind == "read"} | self._own
-
-    def mounts(self) -> list[Mount]:
-        """Lists what the root is made of, each folder before what lies in it."""
-        return sorted([*((path, "write", source) for path, source in self._own.items()), *self._shared_mounts])
-
-    def outside(self, path: str) -> str:
-        root = nearest(self._sources, path)
-        return self._sources[root] + path[len(root) :] if root else path
-
-
-@lru_cache(maxsize=256)
-def _shared_mounts(
-    readable: tuple[Path, ...], on_path: tuple[Path, ...], hidden: tuple[Path, ...], project: str | None, shared: Path
-) -> tuple[Mount, ...]:
-    """Lists every mount but the workspace's own."""
-    rules = path_rules(Policy(readable=readable, path=on_path, hidden=hidden), writable=())
-    secrets = [f"/proc/{name}" for name in _KERNEL_SECRETS.split()]
-    mounts: dict[str, tuple[str, str]] = {
-        **dict.fromkeys((PRIVATE_WORKSPACE, *_SCRATCH, "/", "/dev", "/proc"), ("own", "")),
-        **{f"{_SHARED}/{name}": ("read", f"{shared}/{name}") for name in ("python", "gitconfig")},
-        **{f"/etc/{name}": ("read", f"{shared}/{name}") for name in _GENERATED},
-        **{f"/dev/{name}": ("device", f"/dev/{name}") for name in _DEVICES if os.path.exists(f"/dev/{name}")},
-        **{f"/dev/{name}": ("link", target) for name, target in _DEVICE_LINKS.items()},
-        **{path: ("device", "/dev/null") for path in secrets if os.access(path, os.R_OK)},
-        "/sys/devices/system/cpu": ("read", "/sys/devices/system/cpu"),
-    }
-    for path, kind, source in _wanted(rules, [*system_names(), *map(str, (*readable, *on_path))], shared):
-        in_view = mounts[nearest(mounts, path) or "/"][0] == "read"
-        if path not in mounts and in_view == (kind == "hide") and not (project and contains(project, path)):
-            mounts[path] = kind, source
-    return tuple((path, kind, source) for path, (kind, source) in mounts.items() if kind != "own")
-
-
-def _wanted(rules: PathRules, names: list[str], shared: Path) -> Iterator[Mount]:
-    """Yields what the rules allow and hide, outermost first, and then the links by which `names` lead there."""
-    allowed = (path for path in rules.readable if rules.readable_root(path) and not contains(str(shared), path))
-    readable = [(path, "read", path) for path in allowed]
-    yield from sorted([*((path, "hide", "/dev/null") for path in rules.hidden), *readable])
-    for name in names:
-        target, links = _follow(os.path.abspath(name), None)
-        if rules.readable_root(target):
-            yield from ((path, "link", text) for path, text in links)
-
-
-def _follow(path: str, layout: Layout | None) -> tuple[str, list[tuple[str, str]]]:
+def follow_links(path: str, layout: Layout | None) -> tuple[str, list[tuple[str, str]]]:
     """Returns a path with its links resolved, and each of those links with its text."""
     pending, found = path.split("/")[::-1], ""
     links: list[tuple[str, str]] = []

@@ -21,11 +21,12 @@ from ..clock import awake_seconds, time_limit
 from . import files
 from .activity import Activity
 from .command import Command, Completed, Job, Launcher, LineWatcher, Output
-from .layout import Layout, PrivateLayout
+from .layout import Layout
 from .linux.landlock import descriptors_closed
 from .linux.launcher import LinuxLauncher, dumpable_restored, is_inside_a_sandbox, linux_unsupported_reason
 from .linux.namespaces.helper_process import helper_closed, namespaces_allowed
 from .linux.namespaces.launcher import NamespaceLauncher
+from .linux.namespaces.layout import PrivateLayout
 from .machine_errors import machine_error, require_usable, translate_machine_errors
 from .macos import SANDBOX_EXEC, sandbox_exec
 from .policy import MEGABYTE, PathRules, Policy, path_rules, search_path

@@ -10,7 +10,6 @@ from contextlib import suppress
 from typing import Any
 
 from ...command import Command
-from ...layout import PrivateLayout
 from ...machine_errors import machine_error
 from ...policy import Policy
 from ...workspaces import HOST_NAME
@@ -19,6 +18,7 @@ from ..limits import DiskUse
 from ..seccomp import namespace_program
 from ..syscalls import syscall
 from .helper_process import ask, ask_helper
+from .layout import PrivateLayout
 from .messages import receive
 from .mounts import Mount
 from .supervisor import NamespaceSupervisor
