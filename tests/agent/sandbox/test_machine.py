@@ -194,6 +194,12 @@ async def test_the_machine_itself_is_out_of_reach(sandbox, bash, command):
     assert (await bash(sandbox, command)).exit_code in (1, 2, 32)
 
 
+async def test_a_command_cannot_start_as_inits_own_program(sandbox):
+    """Its /proc/self/exe would then name a file outside, on a mount that is not read-only."""
+    sandbox.write("script", "#!/proc/self/exe\n", executable=True)
+    assert (await sandbox.run(["./script"], timeout=60)).exit_code == 126
+
+
 async def test_no_signal_reaches_init(sandbox, bash):
     await bash(sandbox, "for signal in INT TERM STOP KILL USR1 SEGV; do kill -$signal 1; done")
     assert (await bash(sandbox, "echo alive")).output == "alive\n"

@@ -18,7 +18,7 @@ from .mounts import NEW_MOUNTS, Mount, build_root
 
 _NEW_HOST_NAME, _NEW_IPC, _NEW_NETWORK = 0x04000000, 0x08000000, 0x40000000
 _SET_INTERFACE_FLAGS, _LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x49)
-_WRITE_FILE, _EVERY_CHANGE = 0x2, 0x3FF2
+_EXECUTE, _WRITE_FILE, _EVERY_CHANGE = 0x1, 0x2, 0x3FF2
 _ONLY_SIGCHLD = struct.pack("Q", 1 << signal.SIGCHLD - 1)
 
 
@@ -28,7 +28,7 @@ def run_init(channel: socket.socket, host_name: str, mounts: Sequence[Mount]) ->
     socket.sethostname(host_name)
     _start_loopback()
     build_root(mounts)
-    _restrict_writing([path for path, kind, _ in mounts if kind == "write"])
+    _restrict_files([path for path, kind, _ in mounts if kind == "write"])
     give_up_privileges(keep_file_access=os.getuid() == 0)
     send(channel, ("ready",), [pidfd_open(os.getpid())])
 
@@ -55,10 +55,14 @@ def _start_loopback() -> None:
         os.close(setting)
 
 
-def _restrict_writing(folders: list[str]) -> None:
-    """Allows changes only in these folders. A read-only mount still lets a named pipe in it be written."""
-    ruleset = syscall("landlock_create_ruleset", struct.pack("Q", _EVERY_CHANGE), 8, 0)
-    for folder, rights in (("/dev", _WRITE_FILE), *((folder, _EVERY_CHANGE) for folder in folders)):
+def _restrict_files(folders: list[str]) -> None:
+    """Allows changes only in these folders, and programs only from the new root.
+
+    A read-only mount still lets a named pipe in it be written. And a script that starts with `#!/proc/self/exe` would
+    run this process's own program, whose mode it could then change.
+    """
+    ruleset = syscall("landlock_create_ruleset", struct.pack("Q", _EXECUTE | _EVERY_CHANGE), 8, 0)
+    for folder, rights in (("/", _EXECUTE), ("/dev", _WRITE_FILE), *((folder, _EVERY_CHANGE) for folder in folders)):
         descriptor = os.open(folder, os.O_PATH)
         syscall("landlock_add_rule", ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
         os.close(descriptor)
