@@ -19,6 +19,7 @@ _REFUSALS = {
     "a path that trials would have to share": rf"^(?=.*{_SHARED_PATH})(?=.*{_DENIED}).*",
     "the list of processes": r"^.*(?:mount -t proc proc /proc|EACCES.*uv_resident_set_memory).*",
     "a terminal": r"^.*(?:out of pty devices|failed to create pseudo-terminal).*",
+    "a port that trials have to share": r"^.*(?:Address already in use|EADDRINUSE).*",
     "a local server": (
         rf"^(?=.*(?:{_LOOPBACK}))(?=.*{_NO_SOCKET}).*"
         rf"|^.*(?:socketserver\.py|multiprocessing/connection\.py|in create_server).*(?:\n .*){{0,8}}\n.*{_NO_SOCKET}"

@@ -1,3 +1,4 @@
+import shutil
 import sys
 import uuid
 from dataclasses import replace
@@ -140,6 +141,7 @@ def scratch():
         "mktemp {scratch}.XXXXXX; echo carried on",
         "mkdir -p {scratch}/a/b",
         "cat /proc/self/status",
+        pytest.param("ps", marks=pytest.mark.skipif(not shutil.which("ps"), reason="needs ps")),
         "python3 -c 'import pty; pty.openpty()'",
         "python3 -c 'import socket; socket.create_server((\"\", 8000))'",
         "python3 -c 'import socketserver as s; s.TCPServer((\"\", 8000), None)'",
