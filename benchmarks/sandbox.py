@@ -10,7 +10,8 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
-from skilltrial.agent.sandbox import Policy, open_sandbox
+from skilltrial.agent.sandbox import Policy, open_sandbox, process_restored, sandbox_kind
+from skilltrial.agent.sandbox.activity import Activity, Watch
 
 ROUNDS, REPEATS = 400, 5
 SCRIPT = ".claude/skills/apple/scripts/checksum.sh"
@@ -35,11 +36,14 @@ async def plain() -> str:
         return (await process.communicate())[0].decode()
 
 
-async def sandboxed(policy: Policy) -> str:
+async def sandboxed(policy: Policy, watch: Watch = "nothing") -> str:
     async with open_sandbox(policy) as sandbox:
         for name, content in FILES.items():
             sandbox.write(name, content, executable=name == SCRIPT)
-        return (await sandbox.run(["bash", "-c", SCRIPT], timeout=60, merge_errors=True)).output
+        sandbox.activity = Activity(watch, lambda path: path if "/skills/" in path else None)
+        done = await sandbox.run(["bash", "-c", SCRIPT], timeout=60, merge_errors=True)
+        sandbox.activity.finish()
+        return done.output
 
 
 async def measure(work: Callable[[], Awaitable[str]], at_once: int) -> tuple[float, float, float]:
@@ -53,16 +57,21 @@ async def measure(work: Callable[[], Awaitable[str]], at_once: int) -> tuple[flo
         return time.perf_counter(), time.process_time(), sum(os.times()[:4])
 
     before = clocks()
-    await asyncio.gather(*(worker() for _ in range(at_once)))
+    with process_restored():  # the helper's CPU, and its sandboxes', is counted only once it has ended
+        await asyncio.gather(*(worker() for _ in range(at_once)))
     elapsed, own, total = ((end - start) * 1000 / ROUNDS for start, end in zip(before, clocks(), strict=True))
     return elapsed, own, total
 
 
 async def main() -> None:
+    with process_restored():
+        kind = sandbox_kind(Policy())
     ways = {
         "asyncio and tempfile": plain,
         "--no-sandbox": partial(sandboxed, Policy(confined=False)),
-        "confined": partial(sandboxed, Policy()),
+        kind: partial(sandboxed, Policy()),
+        "observing programs": partial(sandboxed, Policy(), "programs"),
+        "observing files too": partial(sandboxed, Policy(), "files"),
     }
     print(f"{'':22}{'at once':>8}{'elapsed':>9}{'own CPU':>9}{'all CPU':>9}   (median ms a round)")
     for at_once in (8, 200):

@@ -15,10 +15,10 @@ from skilltrial.errors import InputError
 
 from ..agent.hosts.registry import host_named
 from ..agent.providers.registry import check_model_name, estimate_cost
-from ..agent.sandbox import Policy, require_confinement
 from ..agent.skills.activation import leading_name
 from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.headers import HEADERS
+from .environments.self_test import require_working_sandbox
 from .instructions import instructions
 from .record import NO_HEADER, Axes, Cell
 from .run import Change, Finding, Plan, Run, SkillVersion
@@ -26,7 +26,8 @@ from .settings import Kind, Options, Settings, load_settings
 from .skills.folders import repository_root
 from .skills.git import head_commit
 from .skills.plugins import unread_declarations
-from .skills.snapshot import Snapshot, SnapshotReader
+from .skills.reader import SnapshotReader
+from .skills.snapshot import Snapshot
 from .skills.targets import Source, shown, sources_of, target_folder
 from .store import Store
 from .suites.case import Case
@@ -132,7 +133,7 @@ class Draft:
         )
 
     def start(self, store: Store) -> Run:
-        require_confinement(Policy(confined=self.settings.sandbox))
+        require_working_sandbox(confined=self.settings.sandbox)
         return store.start_run(self.plan(), list(self.snapshots.values()))
 
 
@@ -173,7 +174,7 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
     if kind == "run" and not settings.models:
         settings = load_settings({**options, "models": FIRST_RUN_MODEL})
     draft = Draft(settings, kind)
-    reader = SnapshotReader()
+    reader = SnapshotReader(settings.skills)
     problems: list[Finding] = []
     targets = targets or ["."]
     folders = [target_folder(target) for target in targets]

@@ -14,6 +14,8 @@ class Retry(StrEnum):
     """Another attempt would end the same way."""
     AT_END = "retry"
     """The trial gets one more attempt, at the end of the run."""
+    REPLAY = "replay"
+    """The trial timed out on a busy machine, so its commands are replayed alone before it counts."""
     STOP_MODEL = "stop-model"
     """No trial can succeed on this model. The other models go on."""
 
@@ -58,7 +60,9 @@ class Cause(StrEnum):
     # The agent did not finish.
     TURN_LIMIT = _fail("turn-limit", "The agent ran out of turns.")
     TIMEOUT = _fail(
-        "timeout", "The agent ran out of time; in a trigger case, that is an error, and is retried.", resume_helps=True
+        "timeout",
+        "The agent's commands ran out of time; in a trigger case, that is an error, and is retried.",
+        resume_helps=True,
     )
     OUTPUT_LIMIT = _fail("output-limit", "The model's reply was cut at its token limit.")
     REFUSED = _fail("refused", "The model or a content filter refused.")
@@ -112,14 +116,23 @@ class Cause(StrEnum):
     MISSING_DEPENDENCY = _error(
         "missing-dependency", "One of the skill's [declared needs](settings.md#a-skill) cannot be met."
     )
+    IGNORED_FILE = _error(
+        "ignored-file",
+        "The trial failed for want of a file that [git ignores](skills.md#files-that-git-ignores).",
+        resume_helps=False,
+        from_skill=True,
+    )
     BAD_INPUT = _error(
         "bad-input", "A file or setting proved wrong only once the trial began.", resume_helps=False, from_skill=True
     )
-    HARD_CODED_TMP = _error(
-        "hard-coded-tmp",
-        "The trial failed after the sandbox [refused a path in `/tmp`](sandbox.md#what-behaves-differently-inside) "
-        "that the skill names.",
+    SANDBOX_REFUSED = _error(
+        "sandbox-refused",
+        "The trial failed after a [restricted sandbox](sandbox.md#where-namespaces-are-denied) refused something that "
+        "an ordinary machine allows.",
         from_skill=True,
+    )
+    HARD_CODED_TMP = _error(
+        "hard-coded-tmp", "What older runs call `sandbox-refused`, for a path in `/tmp`.", from_skill=True
     )
     UNSUPPORTED = _error(
         "unsupported",
@@ -129,6 +142,11 @@ class Cause(StrEnum):
         from_skill=True,
     )
     UNANSWERABLE = _error("unanswerable", "No check can be answered on this host.", resume_helps=False)
+    UNOBSERVED = _error(
+        "unobserved",
+        "A check rests on what ran or was read, and this system [could not observe it](suites.md#what-is-observed).",
+        resume_helps=False,
+    )
     NO_JUDGE = _error("no-judge", "The case has a rubric, and the run has no judge.", resume_helps=False)
 
     # A request to a model failed.
@@ -197,6 +215,11 @@ class Cause(StrEnum):
         Retry.AT_END,
     )
     MACHINE = _error("machine", "This machine ran short of memory, disk, processes or open files.", Retry.AT_END)
+    BUSY_MACHINE = _error(
+        "busy-machine",
+        "The trial ran out of [time](suites.md#time) on a busy machine, and its commands did not when replayed alone, "
+        "or could not be replayed.",
+    )
     WORKER = _error(
         "worker", "The Dask cluster did not finish the trial; a minute with no worker stops the model.", Retry.AT_END
     )

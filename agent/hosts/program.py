@@ -1,6 +1,6 @@
 """Runs an agent program as a host: in the sandbox, behind the proxy, and within the time limit."""
 
-import asyncio
+import hashlib
 import json
 import math
 import re
@@ -20,17 +20,18 @@ import skilltrial.errors
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
+from ..clock import Stopwatch, time_limit
 from ..providers.conversation import Model
 from ..providers.registry import split_model_name
 from ..providers.remote import RemoteModel
 from ..providers.settings import Api
-from ..sandbox import Completed, Sandbox
+from ..sandbox import Completed, Policy, Sandbox, open_sandbox
 from ..skills.activation import skills_read
 from ..skills.discovery import Location, discover
 from ..surrogates import without_half_pairs
 from ..trace import Message, SkillLoad, ToolUse, Trace
 from .interface import Adapter, Task
-from .proxy.meter import Clock, Meter
+from .proxy.meter import Meter
 from .proxy.server import ProxyEndpoint, serve
 
 Event = dict[str, Any]
@@ -44,6 +45,8 @@ class Program(ABC):
     """A sentence that says how to install it."""
     advice: ClassVar[str] = ""
     """What to check when it fails."""
+    version_option: ClassVar[str] = ""
+    """What makes it print its version. Without one, a hash of its file stands for the version."""
     api: ClassVar[Api | None] = None
     """The only model API that it speaks, if that is known."""
     locations: ClassVar[Mapping[str, Location]]
@@ -57,7 +60,7 @@ class Program(ABC):
     def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
         self.task, self.sandbox, self.trace = task, sandbox, trace
         trace.unavailable += self.unavailable
-        self.installed = discover(task.skills_dirs, task.plugin_root)
+        self.installed = discover(task.skills_dirs, task.plugin_root, sandbox.outside)
         self.prompts = deque((task.prompt, *task.replies))
         """The prompts that it has not yet been given."""
         self.finished = False
@@ -130,7 +133,22 @@ class Program(ABC):
 
 def adapter_of(kind: type[Program]) -> Adapter:
     """Makes a host of a `Program`."""
-    return Adapter(partial(_run_trial, kind), kind.locations, partial(_check, kind))
+    return Adapter(partial(_run_trial, kind), kind.locations, partial(_check, kind), version=partial(_version, kind))
+
+
+async def _version(kind: type[Program], policy: Policy) -> str:
+    executable = _find_executable(kind.executable, kind.install)
+    if not kind.version_option:
+        with executable.argv[-1].open("rb") as file:
+            return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
+    async with open_sandbox(_widened(policy, executable)) as sandbox:
+        ran = await sandbox.run([*executable.argv, kind.version_option], timeout=60)
+    number = re.search(r"\d+\.\d[\w.+-]{0,40}", ran.output[:1000], re.ASCII)
+    return number[0] if number and not ran.exit_code else ""
+
+
+def _widened(policy: Policy, executable: "_Executable") -> Policy:
+    return replace(policy, readable=(*policy.readable, *executable.files), process_info=True)
 
 
 # Running a trial
@@ -158,21 +176,20 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
         return  # nothing could be learned, so nothing is spent
     if task.plugin_root and not kind.loads_plugins:
         await _link_skills(program)
-    policy = sandbox.policy
+    policy, sandbox.activity.hosted = sandbox.policy, True
     ran: Completed | None = None
-    timeout = asyncio.timeout(None)
-    clock = Clock(timeout, task.timeout)
-    meter = Meter(model, trace, clock, task.max_turns, partial(_admit, program))
+    stopwatch = Stopwatch(sandbox.clock)
+    meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program))
     try:
         async with serve(meter) as proxy:
-            readable, ports = (*policy.readable, *executable.files), (*policy.ports, proxy.port)
-            sandbox.policy = replace(policy, readable=readable, ports=ports, process_info=True)
+            sandbox.policy = replace(_widened(policy, executable), ports=(*policy.ports, proxy.port))
             with suppress(TimeoutError):
-                async with timeout:
-                    with clock.running():
+                async with time_limit(partial(meter.seconds_left, task.timeout)):
+                    with stopwatch.running():
                         ran = await _converse(program, executable, proxy, model.endpoint.model, meter)
     finally:
-        sandbox.policy, trace.seconds = policy, clock.seconds
+        sandbox.policy = policy
+        trace.seconds += stopwatch.seconds
     _conclude(program, meter, ran)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from .activity import Activity
 from .policy import MEGABYTE, PathRules, Policy
 
 _MAX_STREAM = 64 * MEGABYTE
@@ -26,8 +27,8 @@ class Command:
     stderr: int
     policy: Policy
     paths: PathRules
-    on_failure: Callable[[list[str]], None]
-    """Gets the arguments of each program in it that exits with an error, where the launcher can see that."""
+    activity: Activity
+    """What to observe, where the launcher can."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class Launcher(Protocol):
 
     def note_write(self) -> None:
         """Notes that the harness has just written a file that the next command may run."""
+        ...
+
+    def close(self) -> None:
+        """Lets go of what the sandbox's commands shared, once they have all ended."""
         ...
 
     async def start(self, command: Command) -> Job:

@@ -8,13 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, StringConstraints
 
 from ...agent.sandbox import Policy, find_program
 from ...agent.sandbox.policy import MEGABYTE
 from ...fixtures.tree import File, Tree, digest_of, under
-from ..skills.folders import read_tree
+from ..skills.folders import cache_folder, read_tree
+from ..userfiles import one_or_many
 from .cache import cached_folder, missing
+from .links import linked_programs
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -23,6 +25,12 @@ _SHARED_LIST = ".skilltrial-shared"
 
 That is what git ignores, and links that lead out of the tool folder.
 """
+
+
+def _from_skill_folder(path: str) -> str:
+    if path.startswith(("/", "~")) or "\\" in path or "\0" in path:
+        raise ValueError(f"write '{path}' as a path from the skill's folder, such as dist/app.js")
+    return path
 
 
 class SkillSettings(BaseModel, extra="forbid"):
@@ -38,6 +46,10 @@ class SkillSettings(BaseModel, extra="forbid"):
     """Install what the skill's scripts declare in PEP 723 blocks, from wheels only."""
     variables: list[Name] = []
     """Environment variables to pass in. The model can read their values."""
+    include_ignored: Annotated[
+        list[Annotated[Name, AfterValidator(_from_skill_folder)]], BeforeValidator(one_or_many)
+    ] = []
+    """Files and folders that the skill needs although git ignores them, from its own folder. Takes wildcards."""
     network: bool = False
     """Let commands reach the network, this machine's own ports included."""
     max_processes: int = Field(default=Policy.max_processes, ge=1, le=100_000, strict=True)
@@ -67,12 +79,14 @@ def prepare_policy(settings: SkillSettings, skill_files: Mapping[str, bytes], ba
     if node_modules := [str(folder) for folder in tools if folder.name == "node_modules"]:
         env["NODE_PATH"] = ":".join(node_modules)
     path = [inner for folder in tools for inner in (folder / "bin", folder / ".bin", folder) if inner.is_dir()]
-    readable: list[Path] = []
+    # A pull request could add a link to the project's own tools, so only those of the machine are followed.
+    untrusted = [folder.resolve() for folder in (*base.hidden, cache_folder())]
+    readable = linked_programs((inner for inner in path if not any(map(inner.is_relative_to, untrusted))), base.hidden)
     if settings.packages or settings.inline_dependencies or "uv" in settings.programs:
         from .python import prepare_python  # most skills need no packages, and it takes 20 ms to import
 
-        python_path, readable = prepare_python(settings.packages, skill_files if settings.inline_dependencies else {})
-        path = python_path + path
+        python_path, needed = prepare_python(settings.packages, skill_files if settings.inline_dependencies else {})
+        path, readable = python_path + path, needed + readable
         if not (base.network or settings.network):
             env["UV_OFFLINE"] = "1"  # or it retries for seconds
     policy = replace(

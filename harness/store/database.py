@@ -76,7 +76,13 @@ _MIGRATIONS = [
     ) WITHOUT ROWID;
     CREATE TABLE alerts (key TEXT PRIMARY KEY)
     """,
-    "UPDATE runs SET plan = json_remove(json_set(plan, '$.settings', json_extract(plan, '$.project')), '$.project')",
+    """
+    UPDATE runs SET plan = json_remove(json_set(plan, '$.settings', json_extract(plan, '$.project')), '$.project');
+    ALTER TABLE trials ADD COLUMN sandbox TEXT NOT NULL DEFAULT '';
+    ALTER TABLE trials ADD COLUMN host_version TEXT NOT NULL DEFAULT '';
+    ALTER TABLE nights ADD COLUMN sandbox TEXT NOT NULL DEFAULT '';
+    ALTER TABLE nights ADD COLUMN host_version TEXT NOT NULL DEFAULT ''
+    """,
 ]
 
 FORMAT_VERSION = len(_MIGRATIONS)
@@ -91,6 +97,8 @@ def connect(path: Path) -> sqlite3.Connection:
             _migrate(connection, path)
         # A commit then survives the death of the process without waiting for the disk.
         connection.execute("PRAGMA synchronous = NORMAL")
+        # What is pruned must not stay readable in the file.
+        connection.execute("PRAGMA secure_delete = ON")
     except sqlite3.DatabaseError as error:
         if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             raise unwritable(path.parent, error) from error

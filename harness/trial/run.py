@@ -21,9 +21,11 @@ from ..skills.snapshot import Snapshot
 from ..suites.case import Case
 from .diagnosis import Failure, diagnose, package_advice, raise_if_mcp_declared, raise_if_mcp_was_lacking
 from .grading import grade_checks, grade_trigger
+from .observation import observing, watch_for
 from .skill_use import own_skills, skill_use
 from .staging import Staging
 from .suite_python import SuitePython
+from .watched_files import WatchedFiles
 from .workspace import TrialWorkspace
 
 HUGE_FIXTURE_BYTES = 5_000_000
@@ -60,8 +62,9 @@ async def run_trial(
             )
             async with _generation_lock(case):
                 task, checks = await staging.prepare()
-            sandbox.failed_programs.clear()  # those of the set-up commands
-            await (host or adapter.run)(task, model, sandbox, record.trace)
+            files = WatchedFiles(snapshot, staging.workspace, as_shipped=not (case.setup or case.skill_files))
+            with observing(record.trace, files, watch_for(checks, in_gate="side" in axes)):
+                await (host or adapter.run)(task, model, sandbox, record.trace)
             evidence = Evidence(
                 task.prompt,
                 record.trace,
@@ -80,8 +83,11 @@ async def run_trial(
         record.recourse = fault.retry
         if fault.cause in _SUITE_CODE_FAULTS and (advice := package_advice(snapshot, fault.message)):
             record.detail += f"\n{advice}"
+        if fault.cause in _SUITE_CODE_FAULTS:
+            record.detail += snapshot.advice_for(fault.message)
     except FixtureError as fault:
         record.cause, record.detail = Cause.FIXTURE_FAILED, f"{snapshot.origin}, case {case.name}: {fault}"
+        record.detail += snapshot.advice_for(str(fault))
     except InputError as fault:
         record.outcome, record.cause, record.detail = "error", Cause.BAD_INPUT, str(fault)
     except (Exception, SystemExit) as fault:
@@ -95,8 +101,7 @@ async def run_trial(
 async def _conclude(record: Record, staging: Staging, checks: list[Check], evidence: Evidence) -> None:
     """Grades a finished trial, and writes its outcome and cause into the record."""
     snapshot, case, trace = staging.snapshot, staging.case, record.trace
-    failed = staging.workspace.sandbox.failed_programs
-    use = skill_use(snapshot, trace, evidence.accesses, failed) if staging.with_skill else None
+    use = skill_use(snapshot, trace) if staging.with_skill else None
     record.skill_loaded = use.loaded if use else False
     if use:
         record.files_used, record.scripts_run = use.files_used, use.scripts_run
@@ -111,13 +116,16 @@ async def _conclude(record: Record, staging: Staging, checks: list[Check], evide
     if symptoms := [grade.symptom for grade in grades if grade.symptom and grade.result.held is False]:
         if staging.with_skill:
             raise_if_mcp_was_lacking(snapshot, case, trace)
+        policy = staging.workspace.sandbox.policy
         # A trigger case asks only for a choice, so what the agent then did explains nothing.
-        found = diagnose(Failure(snapshot, case, trace, use, symptoms)) if case.trigger is None else symptoms[-1]
+        found = (
+            diagnose(Failure(snapshot, case, trace, use, symptoms, policy)) if case.trigger is None else symptoms[-1]
+        )
         record.outcome, (record.cause, record.detail) = "fail", found
     elif any(check.held for check in record.checks):
         record.outcome = "pass"
         if use and case.trigger is None and "tools" not in trace.unavailable:
-            record.script_skipped = bool(use.scripts) and not use.scripts_run
+            record.script_skipped = use.script_skipped
     else:
         raise MeasurementError(
             Cause.UNANSWERABLE, f"No check of this case can be answered: {record.checks[0].evidence}."

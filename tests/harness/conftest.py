@@ -8,7 +8,8 @@ from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.fixtures.tree import File
 from skilltrial.harness.record import Cell, PlannedTrial
-from skilltrial.harness.skills.snapshot import Snapshot, SnapshotReader
+from skilltrial.harness.skills.reader import SnapshotReader
+from skilltrial.harness.skills.snapshot import Snapshot
 from skilltrial.harness.skills.targets import sources_of
 from skilltrial.harness.suites.loading import load_suite
 from skilltrial.harness.trial.run import run_trial
@@ -86,7 +87,9 @@ def attempt(server, snapshot_of):
         trial = PlannedTrial(cell=Cell(index=0, axes=axes, snapshot=""), number=number, seed=1)
         settings = ModelSettings(base_url=server.url, retry_deadline=0)
         async with open_model(f"compat/{model}", settings) as agent, open_model(f"compat/{judge}", settings) as grader:
-            record = await run_trial(trial, snapshot, model=agent, judge=grader, policy=Policy(), **(options or {}))
+            record = await run_trial(
+                trial, snapshot, model=agent, judge=grader, **{"policy": Policy(), **(options or {})}
+            )
         assert record.model_validate_json(record.model_dump_json()).outcome == record.outcome
         return record
 

@@ -1,5 +1,6 @@
 """Builds the seccomp filter, which allows, refuses or passes to the supervisor the calls that Landlock leaves open."""
 
+import ctypes
 import os
 import signal
 import socket
@@ -9,13 +10,18 @@ from errno import EACCES, ENETUNREACH, ENOSYS, EOPNOTSUPP, EPERM
 from functools import cache
 from typing import NamedTuple
 
+from ..activity import Watch
 from ..cleanup import RLIMIT_LOCKS
-from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS
+from .processes import KEEPS_EXIT_STATUS
+from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, libc
 
 METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
 _SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 _SCHEDULING_CALLS = "sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
 
+SETUID_AND_SETGID = 0o6000
+
+_AF_NETLINK, _NETLINK_ROUTE, _NETLINK_SOCK_DIAG = 16, 0, 4
 _CLONE_NEWUSER = 0x10000000
 _MSG_FASTOPEN = 0x20000000
 _F_SETOWN, _F_SETOWN_EX, _F_SETLEASE = 8, 15, 1024
@@ -27,6 +33,8 @@ _ASK_SUPERVISOR = 0x7FC00000
 _LOAD, _AND, _JUMP_IF_EQUAL, _JUMP_IF_GREATER, _RETURN = 0x20, 0x54, 0x15, 0x25, 0x06
 _NUMBER, _ARCHITECTURE, _ARGUMENTS = 0, 4, 16
 _WHOLE_WORD = 0xFFFFFFFF
+_INSTRUCTION_POINTER = -1
+"""As the position of an argument: it lies just before the first."""
 
 
 class _Argument(NamedTuple):
@@ -48,18 +56,26 @@ class _Rule(NamedTuple):
 
 
 @cache
-def seccomp_program(network: bool, has_ports: bool, landlock_version: int) -> bytes:
+def seccomp_program(network: bool, has_ports: bool, landlock_version: int, watch: Watch = "nothing") -> bytes:
     """Returns the filter as a BPF program."""
     files = *_files(landlock_version), *_shared_memory()
-    return _assemble([*_kernel(), *files, *_processes(), *_sockets(network, has_ports)])
+    return _assemble([*_kernel(), *files, *_processes(), *_sockets(network, has_ports), *_observed(watch)])
+
+
+@cache
+def namespace_program(network: bool, watch: Watch) -> bytes:
+    """Returns the filter for a command in namespaces, which leave far less to refuse."""
+    return _assemble(
+        [*_kernel(), *_private_files(), *_private_processes(), *_private_sockets(network), *_observed(watch)]
+    )
 
 
 def _kernel() -> Iterator[_Rule]:
     # A filter cannot see the arguments of these. Programs fall back on older calls.
-    yield _Rule("clone3 io_uring_setup pidfd_send_signal", _fail(ENOSYS))
+    yield _Rule("clone3 io_uring_setup", _fail(ENOSYS))
     yield _Rule("add_key keyctl request_key", _fail(EPERM))
-    yield _Rule("msgctl msgget msgrcv msgsnd semctl semget semop semtimedop shmat shmctl shmget", _fail(EPERM))
-    yield _Rule("mq_open mq_unlink bpf fanotify_init perf_event_open setns syslog unshare userfaultfd", _fail(EPERM))
+    yield _Rule("fsopen fspick mount mount_setattr move_mount open_tree pivot_root umount2", _fail(EPERM))
+    yield _Rule("bpf fanotify_init perf_event_open setns syslog unshare userfaultfd", _fail(EPERM))
     yield _Rule("clone", _fail(EPERM), (_Argument(0, _CLONE_NEWUSER, _CLONE_NEWUSER),))
 
 
@@ -89,10 +105,14 @@ def _shared_memory() -> Iterator[_Rule]:
 
 
 def _processes() -> Iterator[_Rule]:
+    yield _Rule("pidfd_send_signal", _fail(ENOSYS))
+    yield _Rule("msgctl msgget msgrcv msgsnd semctl semget semop semtimedop shmat shmctl shmget", _fail(EPERM))
+    yield _Rule("mq_open mq_unlink", _fail(EPERM))
     yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd ioprio_set", _fail(EPERM))
     yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
-    yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
-    yield _Rule("exit_group", _ASK_SUPERVISOR)  # only to note which program failed
+    if KEEPS_EXIT_STATUS:
+        yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
+    yield _Rule("exit_group", _ASK_SUPERVISOR)  # only for the observer
     yield _Rule("tgkill", _ALLOW, (_Argument(2, signal.SIGURG),))  # harmless, and Go sends itself many
     yield _Rule(f"kill {_SCHEDULING_CALLS}", _ALLOW, (_Argument(0, 0),))
     yield _Rule(f"{_SIGNAL_CALLS} {_SCHEDULING_CALLS}", _ASK_SUPERVISOR)
@@ -103,7 +123,11 @@ def _processes() -> Iterator[_Rule]:
         yield _Rule("fcntl", _fail(EPERM), (_Argument(1, command),))
     for request in (_FIOSETOWN, _SIOCSPGRP):
         yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),))
-    # A process may read limits and lower its own, but not the one that marks it.
+    yield from _limits()
+
+
+def _limits() -> Iterator[_Rule]:
+    """Lets a process read limits and lower its own, but not the one that marks it."""
     yield _Rule("prlimit64", _ALLOW, (_Argument(2, 0), _Argument(2, 0, high_half=True)))
     yield _Rule("prlimit64", _fail(EPERM), (_Argument(1, RLIMIT_LOCKS),))
     yield _Rule("prlimit64", _ALLOW, (_Argument(0, 0),))
@@ -132,6 +156,62 @@ def _sockets(network: bool, has_ports: bool) -> Iterator[_Rule]:
         for call, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):  # Fast Open connects as it sends
             yield _Rule(call, _fail(EOPNOTSUPP), (_Argument(flags, _MSG_FASTOPEN, _MSG_FASTOPEN),))
     yield _Rule("socket", _fail(ENETUNREACH))
+
+
+def _observed(watch: Watch) -> Iterator[_Rule]:
+    """Passes on the calls that the observer looks at. These rules come last, so that they lift no refusal."""
+    if watch != "nothing":
+        yield _Rule("execve execveat", _ASK_SUPERVISOR)
+    if watch == "files":
+        # The harness's malloc opens files in /proc and /sys. On a confined thread it would wait with the GIL held.
+        start = ctypes.cast(libc["__open_nocancel"], ctypes.c_void_p).value or 0
+        for block in {start & ~0xFF, (start + 0xFF) & ~0xFF}:
+            low = _Argument(_INSTRUCTION_POINTER, block & _WHOLE_WORD, mask=_WHOLE_WORD & ~0xFF)
+            yield _Rule("openat", _ALLOW, (low, _Argument(_INSTRUCTION_POINTER, block >> 32, high_half=True)))
+        not_reading = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_DIRECTORY | os.O_PATH
+        for call, flags in (("open", 1), ("openat", 2)):
+            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, not_reading | os.O_RDWR),))
+            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, not_reading | os.O_NOFOLLOW),))
+
+
+def _private_files() -> Iterator[_Rule]:
+    # tar and cp ask for a change of owner as root, and files must stay removable.
+    yield _Rule("chown fchown lchown fchownat", _fail(0))
+    for calls, mode in (("chmod fchmod", 1), ("fchmodat", 2)):
+        yield _Rule(calls, _ALLOW, (_Argument(mode, 0, mask=SETUID_AND_SETGID),))
+        yield _Rule(calls, _ASK_SUPERVISOR)
+    yield _Rule("fallocate", _fail(EOPNOTSUPP))  # it could fill the disk between two polls
+    yield _Rule("fcntl", _fail(EPERM), (_Argument(1, _F_SETLEASE),))  # it would hold up whoever opens the file
+    for request in (_FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR, _FS_IOC_ENABLE_VERITY):
+        yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),))
+
+
+def _private_processes() -> Iterator[_Rule]:
+    yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd", _fail(EPERM))
+    yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
+    if KEEPS_EXIT_STATUS:
+        yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
+    yield _Rule("exit_group", _ASK_SUPERVISOR)
+    yield from _limits()
+
+
+def _private_sockets(network: bool) -> Iterator[_Rule]:
+    local = _Argument(0, socket.AF_UNIX)
+    stream, packets, datagrams = (
+        _Argument(1, kind, mask=0xF) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM)
+    )
+    # A datagram socket could send to a socket file in a readable folder without connecting.
+    yield from (_Rule("socket socketpair", _ALLOW, (local, kind)) for kind in (stream, packets))
+    for family in (_Argument(0, socket.AF_INET), _Argument(0, socket.AF_INET6)):
+        yield _Rule("socket", _ALLOW, (family, stream))
+        yield _Rule("socket", _ASK_SUPERVISOR if network else _ALLOW, (family, datagrams))
+    if not network:  # otherwise programs would see only loopback, and take the machine to be offline
+        yield _Rule("socket", _ALLOW, (_Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_ROUTE)))
+        yield _Rule("socket", _ALLOW, (_Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_SOCK_DIAG)))
+    yield _Rule("socket socketpair", _fail(EACCES))
+    yield _Rule("connect listen", _ASK_SUPERVISOR)
+    for call, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):  # Fast Open connects as it sends
+        yield _Rule(call, _fail(EOPNOTSUPP), (_Argument(flags, _MSG_FASTOPEN, _MSG_FASTOPEN),))
 
 
 def _fail(code: int) -> int:

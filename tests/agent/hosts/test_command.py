@@ -11,7 +11,7 @@ SUITE = """
 cases:
   - name: answers
     prompt: /apple
-    expect: [{equals: "4127"}, {script_ran: scripts/checksum.sh}, {skill_loaded: true}, {max_turns: 1}]
+    expect: [{equals: "4127"}, {tool_used: Bash}, {skill_loaded: true}, {max_turns: 1}]
 """
 
 
@@ -28,6 +28,25 @@ def test_checks_that_it_cannot_answer_are_unavailable_and_headers_do_not_multipl
     host = program("ask(); print(4127)")
     ran = cli("run skills --model scripted/careful --header all --trials 1 --direct --json --host", host)
     assert [(cell["passed"], cell["failed"], cell["errors"]) for cell in ran.json["cells"]] == [(1, 0, 0)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only the sandbox on Linux observes")
+def test_what_its_commands_run_and_read_is_observed(cli, apple, program):
+    checks = {
+        "ran": "script_ran: scripts/checksum.sh",
+        "read": "file_read: guide.md",
+        "unread": "file_read: other.md",
+        "scanned": "file_read: SKILL.md",
+    }
+    cases = ", ".join(f"{{name: {name}, prompt: Go., expect: [{check}]}}" for name, check in checks.items())
+    (apple / "evals/trials.yaml").write_text(f"cases: [{cases}]")
+    (apple / "guide.md").write_text("A guide.")
+    host = program(
+        "ask(); os.chdir('.claude/skills/apple'); open('SKILL.md'); os.system('cat guide.md; scripts/checksum.sh')"
+    )
+    ran = cli("run skills --model scripted/careful --trials 1 --direct --json --host", host)
+    results = {cell["case"]: (cell["passed"], cell["failed"]) for cell in ran.json["cells"]}
+    assert results == {"ran": (1, 0), "read": (1, 0), "unread": (0, 1), "scanned": (0, 0)}
 
 
 def test_a_check_on_a_tool_that_codex_lacks_is_unavailable(cli, apple, program):
@@ -61,17 +80,22 @@ async def test_hanging_before_any_request_is_an_error(bench, program):
         await bench.run(program("time.sleep(60)"), "Hi.", timeout=0.1)
 
 
-async def test_a_slow_model_uses_up_the_trials_time(bench, program):
-    bench.play("4127")
-    bench.server.delay = 0.3
-    trace = await bench.run(program("while True: ask()"), "Hi.", timeout=1.5)
-    assert trace.ending == "timeout"
+async def test_a_slow_model_uses_none_of_the_trials_time(bench, program):
+    def slow(request):
+        now[0] += 100
+        return "4127"
+
+    now = [0]
+    bench.sandbox.clock = lambda: now[0]
+    bench.server.models["played"], bench.server.delay = slow, 1.1
+    trace = await bench.run(program("print(ask())"), "Hi.", timeout=60)
+    assert (trace.ending, trace.answer) == ("answered", "4127")
 
 
 async def test_it_cannot_read_what_lies_beside_it(bench, program, tmp_path):
     bench.play("4127")
     (tmp_path / "bin/.env").write_text("KEY=secret")
-    with pytest.raises(MeasurementError, match="PermissionError"):
+    with pytest.raises(MeasurementError, match=r"PermissionError|FileNotFoundError"):
         await bench.run(program("ask(); print(open(os.path.dirname(__file__) + '/.env').read())"), "Hi.")
 
 
@@ -134,7 +158,7 @@ def test_our_own_agent_as_a_host_cannot_read_the_suites(apple, configure, cli, s
     if Path(sys.prefix) != program.parent / ".venv":
         pytest.skip("your_program.sh uses the checkout's own environment")
     suites = [apple / "evals/trials.yaml", program.parent / "fixtures/examples/checksum/apple/evals/trials.yaml"]
-    reader = shell_model(f"cat {suites[0]} {suites[1]} 2>&1 | grep -c 'Permission denied'")
+    reader = shell_model(f"cat {suites[0]} {suites[1]} 2>&1 | grep -cE 'Permission denied|No such file'")
     configure({"m": lambda request: request.results[0].text if request.results else reader(request)})
     (apple / "evals/trials.yaml").write_text("cases: [{name: refusals, prompt: Go., expect: [equals: '2']}]")
     ran = cli("run skills --direct --json --trials 1 --model compat/m --host", f"command:{program}")
