@@ -64,6 +64,8 @@ def load(run: str | None = None, *, store: str | PathLike[str] = DEFAULT_STORE) 
 
 def _complete(kind: Kind, targets: tuple[str | PathLike[str], ...], written: dict[str, Any]) -> Results:
     options = given_options(kind, written)
+    if not all(isinstance(target, str | PathLike) for target in targets):
+        raise InputError(f"Give each target as an argument of its own, as in {kind}(*folders).")
     if "dask" in options:
         raise InputError(f"Dask works through Prefect. Call the flow instead: from skilltrial.flows import {kind}")
     with Job(kind, targets, options) as job:

@@ -83,6 +83,10 @@ def _from_parameters(kind: Kind, parameters: dict[str, Any]) -> State:
     if kind == "nightly" and _a_later_night_is_due():
         return Completed(name="Skipped", message="A later night is already due.")
     targets, folder = parameters.pop("targets", []), parameters.pop("folder", None)
+    if folder and not Path(folder).is_dir():
+        raise InputError(
+            f"There is no folder {folder}. Set `folder` to the project's, on the machine that runs the flow."
+        )
     with chdir(folder or Path.cwd()), Job(kind, targets, given_options(kind, parameters)) as job:
         return _take_steps(job, lambda _: None)
 

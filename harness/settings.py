@@ -5,6 +5,7 @@ given as an option, which overrides the file.
 """
 
 from collections.abc import Mapping
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
@@ -158,6 +159,10 @@ def given_options(kind: Kind, written: Mapping[str, Any]) -> Options:
             raise InputError(f"`{kind}` has no option '{name}'. {suggest(name, names)}")
         if isinstance(value, Mapping):
             raise InputError(f"'{name}' is only named here. Its settings belong in {SETTINGS_FILE}.")
+        if isinstance(value, tuple | set):
+            value = list(value) if isinstance(value, tuple) else sorted(value)
+        elif isinstance(value, PathLike):
+            value = fspath(value)
         if value is not None and value != []:
             if names[name] in given:
                 raise InputError(f"'{name}' is given twice, in the singular and in the plural. Leave out one.")

@@ -137,13 +137,16 @@ GENERATOR = "class IT(ValueGenerator):\n generate: Literal['mine']\n"
     [
         ("checks", CHECK + "1 / 0", "extension-failed"),
         ("checks", CHECK + "sys.exit(0)", "extension acme"),
+        ("checks", CHECK + "return Observation('False')", "True or False"),
+        ("checks", CHECK + "import asyncio; await asyncio.Event().wait()", "gave no answer"),
         ("generators", GENERATOR + " def draw(self, rng, row): 1 / 0", "ZeroDivisionError"),
         ("generators", GENERATOR, "extension acme"),
         ("oracles", ORACLE + "1 / 0", "extension acme"),
         ("oracles", ORACLE + "pass", "must return text"),
     ],
 )
-def test_a_fault_during_a_trial_is_an_error(install, use, cli, group, code, words):
+def test_a_fault_during_a_trial_is_an_error(install, use, cli, monkeypatch, group, code, words):
+    monkeypatch.setattr("skilltrial.harness.trial.grading.EXTENSION_SECONDS", 0.2)
     install(group, "mine", code)
     [cell] = use(group).json["cells"]
     assert (cell["passed"], cell["failed"], cell["errors"]) == (0, 0, 1)

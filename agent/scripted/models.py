@@ -157,7 +157,7 @@ _HEADER = re.compile(
     r"^Skill: .*? \(located at (.+)\)$"
     r"|^Base directory for this skill: (.+)$"
     r'|^<skill name="[^"]*" location="(?P<escaped>[^"]+)">'
-    r"|^This skill's folder is (.+)$"
+    r"|^This skill(?:'s folder is| is in) (.+?)\.?$"
     r"|^<path>(.+)/SKILL\.md</path>",  # Codex
     re.MULTILINE,
 )

@@ -35,6 +35,8 @@ class Observation:
     judge_disagreed: bool | None = None
 
     def __post_init__(self) -> None:
+        if isinstance(self.held, str):
+            raise TypeError(f"An Observation starts with True or False, not with the text {self.held[:40]!r}.")
         # A None, as from `re.search`, would be stored as "not answered", and the trial could then pass.
         object.__setattr__(self, "held", bool(self.held))
 

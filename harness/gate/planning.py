@@ -8,6 +8,7 @@ from ...agent.skills.discovery import dead_skill_links
 from ..planning import Draft, labels_of
 from ..run import Finding
 from ..settings import Options, Settings, load_settings, with_options
+from ..skills import git
 from ..skills.folders import SETTINGS_FILE
 from ..skills.ignored import Ignores
 from ..skills.reader import SnapshotReader

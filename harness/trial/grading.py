@@ -1,5 +1,6 @@
 """Grades a finished trial: runs each check, and says what each failure looks like."""
 
+import asyncio
 from typing import NamedTuple
 
 from skilltrial.causes import Cause, Retry
@@ -12,6 +13,8 @@ from ..record import CheckResult
 from ..suites.case import Case
 from .diagnosis import BAD_ENDINGS, Diagnosis
 from .skill_use import loaded_skills
+
+EXTENSION_SECONDS = 300.0
 
 
 class Grade(NamedTuple):
@@ -83,8 +86,19 @@ def grade_trigger(should_load: bool, evidence: Evidence) -> list[Grade]:
 async def _observe(check: Check, evidence: Evidence) -> Observation:
     if evidence.trace.ending in BAD_ENDINGS and not check.about_conduct:
         return Observation(False, evidence=f"the agent did not finish ({evidence.trace.ending})")
+    # Our own checks limit their commands and requests, and may then wait long for a judge's rate limit.
+    foreign = any(
+        isinstance(part, Check) and not type(part).__module__.startswith("skilltrial.") for part in parts_of(check)
+    )
+    limit = asyncio.timeout(EXTENSION_SECONDS if foreign else None)
     try:
-        return await check.observe(evidence)
+        async with limit:
+            return await check.observe(evidence)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        problem = f"The check '{check.title}' gave no answer in {EXTENSION_SECONDS:g} seconds."
+        raise MeasurementError(Cause.EXTENSION_FAILED, problem) from None
     except MissingEvidence as missing:
         return Observation(False, evidence=str(missing), cause=missing.cause)
 

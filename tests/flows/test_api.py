@@ -111,3 +111,12 @@ def test_ctrl_c_stops_the_trials_and_keeps_what_was_done(project_folder):
                 print(skilltrial.load().verdict.exit_code, len(skilltrial.load().trials) < 5000)
     """
     assert python(program) == ["130", "True"]
+
+
+def test_options_take_tuples_and_paths(project_folder):
+    results = skilltrial.run(
+        "checksum", model=("scripted/careful",), header={"resolved"}, trials=1, store=project_folder / "x"
+    )
+    assert results.cells.passed.tolist() == [1]
+    with pytest.raises(skilltrial.InputError, match="argument of its own"):
+        skilltrial.run(["checksum"])
