@@ -92,7 +92,7 @@ class Record(BaseModel):
     files_used: list[str] = []
     """The files that the agent or a script read or ran, as `skill/PATH`, `plugin/PATH` or `tools/PATH`."""
     scripts_run: list[str] = []
-    """Those among them that were run or imported."""
+    """Those among them that were run or imported, where it is known how that ended."""
     scripts_failed: list[str] = []
     """The scripts that failed at least once, whatever the agent then did about it."""
 

@@ -85,7 +85,7 @@ def _why_untested(change: Change, path: str, ways: set[str]) -> str | None:
     if path in change.removed:
         return None if "old" in ways else "No trial was seen to use these removed files: {}."
     if path in change.scripts:
-        return None if "ran" in ways else "No trial was seen to run these changed scripts: {}."
+        return None if "ran" in ways else "No trial was seen to run these changed scripts to their end: {}."
     if "new" not in ways:
         if path == _DESCRIPTION:
             return "A description changed, and no case leaves the choice of skill to the model. Add a `trigger` case."

@@ -81,7 +81,7 @@ def skill_use(snapshot: Snapshot, trace: Trace) -> SkillUse:
         loaded=None if "skills" in trace.unavailable else not own_skills(snapshot).isdisjoint(loaded_skills(trace)),
         scripts=scripts,
         files_used=sorted(used),
-        scripts_run=sorted(run),
+        scripts_run=sorted({event.file for event in events if event.ran and event.failed is not None}),
         scripts_failed=sorted({*absent, *never_found, *(event.file for event in starts if event.failed)}),
         script_skipped=bool(scripts) and not run and not _may_have_run(scripts, trace),
         last_runs={event.file: Attempt(event, _call_at(event.step, trace)) for event in starts},

@@ -208,6 +208,8 @@ def test_a_renamed_or_new_case_also_runs_against_the_old_skill(gate, kept):
         ("exit 1", "bash scripts/count.sh"),
         ("exit 1", "bash scripts/count.sh 2>/dev/null | tail -1"),
         ("exit 1", "bash scripts/count.sh || true"),
+        ("kill -SEGV $$", "bash scripts/count.sh || true"),
+        ("kill -ABRT $$", "bash scripts/count.sh | tail -1"),
         ("echo usage; exit 2", "echo x | xargs bash scripts/count.sh; true"),
     ],
 )
@@ -282,6 +284,13 @@ def test_what_a_script_imports_or_opens_is_tested(gate, commit):
         write(SCRIPT.with_name(part), "# A comment.\n")
     verdict = gate()
     assert (verdict.code, "was seen" in verdict.text) == (0, False), verdict.text
+
+
+def test_a_sourced_script_whose_shell_fails_is_not_tested(gate, served, commit):
+    write(SKILL, BODY.replace("bash scripts/count.sh $ARGUMENTS", "(. scripts/count.sh) | tail -1"))
+    commit()
+    write(SCRIPT, "exit 3")
+    assert "Not tested: count (scripts/count.sh)" in gate(f"{served(resourceful)} --drop 0.5").headline
 
 
 def test_reading_a_script_does_not_test_it(gate, served, commit):
