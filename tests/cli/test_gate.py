@@ -196,7 +196,7 @@ def test_a_skill_that_never_loads_is_no_green(gate, reword, commit, scripted_ser
 
 def test_changed_files_that_no_trial_used_are_named(gate, apple):
     (apple / "scripts/other.sh").write_text("true")
-    assert "changed scripts: scripts/other.sh." in said(gate())
+    assert "to their end: scripts/other.sh." in said(gate())
 
 
 def test_a_shared_file_of_a_plugin_runs_the_gate(gate, edit, commit):
