@@ -37,6 +37,8 @@ class Run(Opened):
     """A watched file that a process ran. With no `exit_code` and not `lost`, it is still running."""
 
     how: Literal["started", "imported", "sourced", "denied"] = "started"
+    for_help: bool = False
+    """It was started with `--help`."""
     exit_code: int | None = None
     """Its process's exit code, or its fatal signal's number, negated."""
     output_closed: bool = False

@@ -27,6 +27,7 @@ _INTERPRETERS = {
     re.compile(r"php[\d.]*|lua[\d.]*|Rscript|pwsh|julia|tclsh"): _Options(r"-[relc]|-Command", r"-d"),
     re.compile(r"uv"): _Options(r"-[cm]", r"-[pw]|--(with[\w-]*|python|project|directory|extra|group|env-file)"),
 }
+_SCRIPT_RUNNERS = ("cProfile", "profile", "pdb", "trace")
 _PROGRAM_IN_A_FILE = re.compile(r"[gm]?awk|sed|jq")
 
 
@@ -48,6 +49,8 @@ def script_paths(name: str, arguments: Sequence[str]) -> list[str]:
     for word in words:
         if PYTHON.fullmatch(name) and (option := re.fullmatch(r"-[bBdEiIOPqsSuv]*m(.*)", word)):
             module = (option[1] or next(words, "")).replace(".", "/")
+            if module in _SCRIPT_RUNNERS:
+                return [word for word in words if word.endswith(".py")][:1]
             return [f"{module}.py", f"{module}/__main__.py"]
         if re.fullmatch(options.no_script, word):
             return []

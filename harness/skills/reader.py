@@ -13,7 +13,7 @@ from ...agent.skills.discovery import find_skill_folders
 from ...agent.skills.skill import PLUGIN_MANIFEST, is_skill_file, load_skill, skill_file
 from ...fixtures.tree import Tree
 from ..suites.case import Suite
-from .folders import SETTINGS_FILE, read_tree
+from .folders import SETTINGS_FILE, is_private, read_tree
 from .ignored import Ignores
 from .plugins import commands_as_skills, manifest_for
 from .snapshot import Snapshot
@@ -115,6 +115,12 @@ class SnapshotReader:
                 raise InputError(
                     f"has no {entry}, which is under `include_ignored` in {SETTINGS_FILE}. "
                     "Build it first, or correct the path, which starts at the skill's folder.",
+                    file=shown(source.folder),
+                )
+            if all(map(is_private, paths)):
+                raise InputError(
+                    f"has {entry} under `include_ignored` in {SETTINGS_FILE}, but `.env` files, caches and virtual "
+                    "environments are never installed. Remove the entry, and use `variables` or `packages`.",
                     file=shown(source.folder),
                 )
 

@@ -16,9 +16,10 @@ from .unobserved import typed_events
 from .watched_files import WatchedFiles
 
 _STOPPING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
-_STOPS_OR_LEAVES_RUNNING = re.compile(r"\b(?:p?kill|killall)\b|(?<![&>|])&(?![&>])")
+_STOPS_OR_LEAVES_RUNNING = re.compile(r"\b(?:p?kill|killall|send_signal|terminate)\b|(?<![&>|])&(?![&>])")
 _CLOSED_PIPE_CODES = (1, 120, 128 + signal.SIGPIPE)
 """Node's and Python's, Python's when it flushes as it exits, and a shell's."""
+_TRACEBACK = "Traceback (most recent"
 _KINDS = {"started": "run", "imported": "import", "sourced": "import", "denied": "denied"}
 
 
@@ -69,6 +70,8 @@ def _observed_events(trace: Trace, activity: Activity) -> Iterator[FileEvent]:
         # Claude Code runs a skill's injected commands with `eval`, as it does the model's, but does not report them.
         by_agent = event.shell in calls or "eval " in event.shell.text or (use is not None and use.name == "Grep")
         by = "script" if _is_in_a_script(event) else "agent" if by_agent or unreported else "host"
+        if _only_showed_help(event):
+            continue
         if isinstance(event, Run):
             fields = {"kind": _KINDS[event.how], "file": event.file, "step": step, "by": by}
             code = 126 if event.how == "denied" else event.exit_code
@@ -115,17 +118,28 @@ def _is_in_a_script(event: Opened) -> bool:
     return run is not None
 
 
+def _only_showed_help(event: Opened) -> bool:
+    """Whether the event is, or is part of, a run with `--help` that went well. One that crashed still counts."""
+    run = event if isinstance(event, Run) else event.within
+    while run and not run.for_help:
+        run = run.within
+    return run is not None and run.exit_code == 0
+
+
 def _failed(run: Run, use: ToolUse | None, trace: Trace, step: int) -> bool | None:
     """Says whether a run failed, or returns None if that cannot be told."""
-    code = run.exit_code
+    code, output = run.exit_code, use.output if use else ""
+    if code is not None and code - 128 in _STOPPING_SIGNALS:  # a shell reports its child's signal this way
+        code = 128 - code
     if run.how == "denied":
         return True
     if code in (0, -signal.SIGPIPE):
         return False
     if run.output_closed and code in _CLOSED_PIPE_CODES:
         # It may also have crashed, with `head` taking only the start of what it said.
-        output = use.output if use else ""
-        return "Traceback (most recent" in output and "BrokenPipeError" not in output
+        return _TRACEBACK in output and "BrokenPipeError" not in output and "SIGPIPE" not in output
+    if run.how == "imported" and not _is_in_a_script(run) and _TRACEBACK in output:
+        return f'/{run.file.rpartition("/")[2]}"' in output  # otherwise the fault is in the agent's own code
     if run.how == "sourced" and code is not None:
         return None  # the code is the shell's, which may have gone on to other commands
     if code is not None and code > 0:

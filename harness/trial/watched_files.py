@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ...fixtures.tree import Tree, under
+from ..checks.check import MAX_READ_BYTES
 from ..instructions import is_script
 from ..skills.snapshot import Snapshot
 from .workspace import TrialWorkspace
@@ -28,6 +29,7 @@ class WatchedFiles:
         self.sandbox, self.shipped = workspace.sandbox, shipped_files(snapshot)
         self._snapshot, self._workspace, self._as_shipped = snapshot, workspace, as_shipped
         self._folders = dict(self._installed_folders())
+        self._prepared = {} if as_shipped else dict(self._scripts_as_prepared())
 
     def name_of(self, path: str) -> str | None:
         for folder, prefix in self._folders.items():
@@ -60,10 +62,20 @@ class WatchedFiles:
 
     def _is_agents_work(self, name: str, path: str) -> bool:
         """Whether the agent added this file to a skill, or rewrote this script."""
-        if not self._as_shipped or name.startswith("siblings/"):
+        if name.startswith("siblings/"):
             return False
         if (file := self.shipped.get(name)) is None:
-            return True
+            return self._as_shipped
+        before = self._prepared.get(path, file.content)
         with suppress(OSError):
-            return is_script(name, file) and self.sandbox.read(path, len(file.content) + 1) != file.content
+            return is_script(name, file) and self.sandbox.read(path, len(before) + 1) != before
         return False
+
+    def _scripts_as_prepared(self) -> Iterator[tuple[str, bytes]]:
+        """Reads the installed scripts, which the case's `setup` or `skill_files` may have changed."""
+        for folder, prefix in self._folders.items():
+            for name, file in self.shipped.items():
+                if name.startswith(f"{prefix}/") and is_script(name, file):
+                    path = folder + name.removeprefix(f"{prefix}/")
+                    with suppress(OSError):
+                        yield path, self.sandbox.read(path, MAX_READ_BYTES)

@@ -84,11 +84,13 @@ class Observer:
             return
         if not (program := processes.find_file(call.pid, path)):
             return
-        if file := self._activity.name_of(program.path):
-            self._note_run(call.pid, file, "started" if program.mode & 0o111 else "denied")
+        file = self._activity.name_of(program.path)
+        arguments = _strings(call.pid, call.arguments[at + 1])[1:] if file or is_interpreter(name) else []
+        for_help = "--help" in arguments
+        if file:
+            self._note_run(call.pid, file, "started" if program.mode & 0o111 else "denied", for_help=for_help)
         if not is_interpreter(name):
             return
-        arguments = _strings(call.pid, call.arguments[at + 1])[1:]
         if self._command.is_host and (text := inline_command(name, arguments)) is not None:
             family = list(processes.lineage(call.pid))
             if family and self._shell_of(family).is_host:
@@ -97,7 +99,7 @@ class Observer:
             path = processes.absolute(call.pid, "", 0) if script == STDIN else processes.absolute(call.pid, script)
             if found := processes.find_file(call.pid, path):
                 if file := self._activity.name_of(found.path):
-                    self._note_run(call.pid, file, "started", redirected=script == STDIN)
+                    self._note_run(call.pid, file, "started", redirected=script == STDIN, for_help=for_help)
                 return
 
     def _note_open(self, call: Call) -> None:
@@ -119,11 +121,13 @@ class Observer:
         elif not imported and (how := _how_loaded(call.pid, file, in_script=within is not None)):
             self._note_run(call.pid, file, how)
         elif not imported and not self._runs(family[0], file) and (family[0], file) not in self._opened:
+            if _is_git_bookkeeping(call.pid):
+                return
             if self._activity.complete:
                 self._opened.add((family[0], file))
             self._activity.add(Opened(file, self._shell_of(family), self._activity.step(), within))
 
-    def _note_run(self, thread: int, file: str, how: _How, redirected: bool = False) -> None:
+    def _note_run(self, thread: int, file: str, how: _How, *, redirected: bool = False, for_help: bool = False) -> None:
         self._collect_ended()
         family = list(processes.lineage(thread))
         # One run can be several execs, as through `env` or `uv run`.
@@ -132,7 +136,7 @@ class Observer:
         process, shell = family[0], self._shell_of(family)
         if redirected:  # the shell opened it only to hand it to the interpreter
             self._forget_open(file, shell)
-        run = Run(file, shell, self._activity.step(), self._run_of(family), how)
+        run = Run(file, shell, self._activity.step(), self._run_of(family), how, for_help)
         if process not in self._running:
             self._running[process] = _Running(pidfd_open(process.pid))
         self._running[process].runs.append(run)
@@ -186,8 +190,13 @@ def _may_be_shared_memory(flags: int) -> bool:
     return flags & os.O_ACCMODE == os.O_RDWR and bool(flags & (os.O_EXCL | os.O_NOFOLLOW))
 
 
+def _is_git_bookkeeping(pid: int) -> bool:
+    """Whether git opens a file to compare or store it, as in `git status`, and not to show it."""
+    return processes.program_name(pid) == "git" and not re.search(r" (?:grep|blame) ", processes.command_line(pid))
+
+
 def _how_loaded(pid: int, file: str, in_script: bool) -> _How | None:
-    """Says whether a shell or Node opens a file of its own language in order to run it.
+    """Says whether a shell, Node or Python opens a file of its own language in order to run it.
 
     The open is the same as for reading, so outside a script the inline code must say so too.
     """
@@ -198,6 +207,8 @@ def _how_loaded(pid: int, file: str, in_script: bool) -> _How | None:
     if file.endswith((".js", ".mjs", ".cjs", ".ts")) and JAVASCRIPT.fullmatch(processes.program_name(pid)):
         imports = rf"\b(?:require|import|from)\b\s*\(?\s*['\"`][^'\"`]*{stem}"
         return "imported" if in_script or re.search(imports, processes.command_line(pid)) else None
+    if file.endswith(".py") and PYTHON.fullmatch(processes.program_name(pid)):
+        return "started" if re.search(rf"\b(?:run_path|exec)\([^;\n]*{stem}", processes.command_line(pid)) else None
     return None
 
 

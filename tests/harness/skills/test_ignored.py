@@ -182,3 +182,9 @@ def test_an_ignored_suite_or_sibling_is_no_change(cli, orchard, apple, commit):
     done = cli("gate --base main --direct --json --model scripted/careful")
     assert (done.code, done.json["cells"]) == (0, [])
     assert "not compared: evals/trials.yaml, ../fig/SKILL.md" in done.out
+
+
+def test_a_dot_env_cannot_be_included(apple, git):
+    write(apple / ".env")
+    with pytest.raises(InputError, match="use `variables`"):
+        read(apple, ".env")

@@ -20,6 +20,7 @@ case $1 in
   crash) kill -SEGV $$;;
   flood) while :; do echo y; done;;
   serve) : > ready; exec sleep 60;;
+  wrap) sleep 60 & echo $! > pid; mv pid ready; wait $!;;
   read) cat "${0%/*}/../references/a.md";;
   other) python3 -S "${0%/*}/t.py";;
 esac
@@ -28,6 +29,10 @@ esac
 import os, sys, _thread, time, helper
 while "flood" in sys.argv:
     print("y")
+assert "crash" not in sys.argv
+if "child" in sys.argv:
+    import subprocess
+    subprocess.run(["yes"], check=True)
 if "thread" in sys.argv:
     _thread.start_new_thread(os._exit, (5,))
     time.sleep(60)
@@ -68,6 +73,10 @@ def held(record):
     [
         (["SH bad 2>&1 | tail"], True, False),
         (["SH --help", "SH crash | cat"], True, False),
+        (["SH --help"], False, False),
+        (["SH bad", "sh SH --help"], True, False),
+        (["SH bad --help"], True, False),
+        ([f"SH wrap & {WAIT}; kill $(cat ready); wait"], True, True),
         (["SH bad", "SH"], True, True),
         (["test -f nope && SH"], False, False),
         (["mkdir scripts; echo true > scripts/t.sh; sh scripts/t.sh"], False, False),
@@ -101,11 +110,24 @@ async def test_a_run_and_its_own_end_are_observed(trial, commands, ran, succeede
         ("SH other", True, True),
         ("cd HERE/scripts && python3 -S -m t", True, True),
         ("cd HERE/scripts && python3 -Sc 'import t'", True, True),
+        ("cd HERE/scripts && python3 -Sc 'import t; undefined'", True, True),
+        ("cd HERE/scripts && python3 -Sc 'import t' crash", True, False),
+        ("python3 -m cProfile -o out PY", True, True),
+        ("cd HERE/scripts && python3 -Sc \"import runpy; runpy.run_path('t.py')\"", True, True),
+        ("PY child | head -1", True, True),
         ("python3 -Sc \"open('PY').read()\"", False, False),
     ],
 )
 async def test_python_is_followed(trial, command, ran, succeeded):
     assert held(await trial(ran_and_succeeded("t.py"), command)) == [ran, succeeded]
+
+
+@on_linux
+@pytest.mark.parametrize(("command", "ran"), [("sh SH", True), ("echo true > SH; sh SH", False)])
+async def test_a_script_is_compared_with_what_the_setup_left(attempt, snapshot_of, command, ran):
+    typed = command.replace("SH", f"{HERE}/scripts/t.sh")
+    snapshot = snapshot_of("skill_files: {scripts/t.sh: 'echo 1'}\nexpect: [script_ran: scripts/t.sh]", skill=SKILL)
+    assert held(await attempt(snapshot, f"$ {typed}", "ok")) == [ran]
 
 
 @on_linux
@@ -127,6 +149,8 @@ async def test_node_is_followed(trial):
         (Call("Read", {"file_path": f"{HERE}/scripts/../references/a.md"}), True),
         (Call("Glob", {"pattern": "*", "path": f"{HERE}/references/a.md"}), False),
         ("SH read", False),
+        ("git init -q; git add -A; git status", False),
+        ("git init -q; git add -A; git grep A", True),
         ("false && cat HERE/references/a.md", False),
         ("ls -l HERE/references/a.md; echo >> HERE/references/a.md", False),
         ("mkdir references; echo > references/a.md; cat references/a.md", False),
