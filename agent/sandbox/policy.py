@@ -4,7 +4,7 @@ import glob
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from pathlib import Path
@@ -136,5 +136,9 @@ def _resolved(paths: tuple[Path, ...]) -> tuple[str, ...]:
     return tuple(os.path.realpath(path) for path in paths)
 
 
-def nearest(folders: Iterable[str], path: str) -> str | None:
-    return max((folder for folder in folders if contains(folder, path)), key=len, default=None)
+def nearest(folders: Container[str], path: str) -> str | None:
+    """Returns the innermost of the folders that is the path or lies above it."""
+    place = path
+    while place and place not in folders:
+        place = place.rpartition("/")[0]
+    return place or ("/" if path.startswith("/") and "/" in folders else None)
