@@ -30,7 +30,8 @@ async function trial(prompt, context) {
   while (reply.tool_calls?.length) {
     const [call] = reply.tool_calls;
     const { command } = JSON.parse(call.function.arguments);
-    const { stdout } = await promisify(execFile)("bash", ["-c", command], { cwd: workspace });
+    // Node gives bash a socket as its input, which can make it read a slow ~/.bashrc.
+    const { stdout } = await promisify(execFile)("bash", ["--norc", "-c", command], { cwd: workspace });
     messages.push(reply, { role: "tool", tool_call_id: call.id, content: stdout });
     reply = await ask(messages);
   }
