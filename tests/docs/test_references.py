@@ -76,7 +76,8 @@ def test_every_setting_is_listed_with_its_default(manual, heading, model):
 def test_every_key_of_a_suite_is_described(manual, root):
     kinds = json.loads((root / "docs/trials.schema.json").read_text())["$defs"].values()
     keys = {key for kind in kinds for key in kind.get("properties", {})}
-    assert keys - set(re.findall(r"[`{ ](\w+)(?=[`:])", manual["suites"].text)) == set()
+    text = "".join(manual[page].text for page in ("suites", "fixtures", "checks"))
+    assert keys - set(re.findall(r"[`{ ](\w+)(?=[`:])", text)) == set()
 
 
 def test_the_table_of_causes_is_current(manual, root):
