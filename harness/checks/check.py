@@ -42,7 +42,10 @@ class Observation:
 
 
 class Unanswerable(Exception):
-    """The check cannot be answered, as when the host does not report what it looks at."""
+    """The check cannot be answered, as when the host does not report what it looks at.
+
+    The trial can then still fail on another check, but cannot pass. The message says why.
+    """
 
 
 class MissingEvidence(Exception):
@@ -117,7 +120,8 @@ class Evidence:
     def require(self, part: Literal["tools", "skills", "turns", "tokens"]) -> None:
         """Raises `Unanswerable` if the host does not report this part of a trace."""
         if part in self.trace.unavailable:
-            raise Unanswerable(f"this host does not report {part}")
+            source = "the model's server" if part == "tokens" else "this host"
+            raise Unanswerable(f"{source} does not report {part}")
 
 
 class Check(Kind):

@@ -6,8 +6,11 @@ from typing import NamedTuple
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import MeasurementError
 
+from ...agent.tools.workspace import WORKSPACE_TOOLS
+from ...agent.trace import Trace
 from ...fixtures.spec import parts_of
 from ..checks.check import Check, Evidence, MissingEvidence, Observation, Unanswerable, gather_all, shortened
+from ..checks.conduct import ConductCheck, MaxTokens, ToolUsed
 from ..checks.text import TextCheck
 from ..record import CheckResult
 from ..suites.case import Case
@@ -23,6 +26,8 @@ class Grade(NamedTuple):
     result: CheckResult
     symptom: Diagnosis | None = None
     """What to say if it failed and the trace shows no deeper cause."""
+    omission: str = ""
+    """Why it could not be answered, and what to do. Empty for a check that is skipped by design."""
 
 
 async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, with_skill: bool) -> list[Grade]:
@@ -37,14 +42,16 @@ async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, w
             needs_skill=case.needs_skill(written),
             judged=check.judged,
         )
+        if result.needs_skill and not with_skill:
+            return Grade(result.model_copy(update={"evidence": "only the skill could satisfy it"}))
+        if check.judged and not evidence.judge_repeats:
+            return Grade(result.model_copy(update={"evidence": "no judgement was asked for"}))
         try:
-            if result.needs_skill and not with_skill:
-                raise Unanswerable("only the skill could satisfy it")
             seen = await _observe(check, evidence)
             result.judge_version = evidence.judge_version if check.judged else ""
             return _grade(result, check, seen)
         except Unanswerable as reason:
-            return Grade(result.model_copy(update={"evidence": str(reason)}))
+            return _omitted(result, str(reason), _where_it_works(check, evidence.trace))
 
     # A check's command may change the workspace, so it comes after the checks that only look.
     grades: dict[int, Grade] = {}
@@ -61,7 +68,8 @@ def grade_trigger(should_load: bool, evidence: Evidence) -> list[Grade]:
     """Grades a trigger case by whether the skill loaded."""
     trace, label = evidence.trace, "triggers" if should_load else "does not trigger"
     if "skills" in trace.unavailable:
-        return [Grade(CheckResult(label=label, held=None, evidence="this host does not report skills"))]
+        result = CheckResult(label=label, held=None)
+        return [_omitted(result, "this host does not report skills", "Run it with --host embedded.")]
     loaded = loaded_skills(trace)
     fired = not evidence.own_skills.isdisjoint(loaded)
     if trace.ending == "timeout" and not loaded:
@@ -111,6 +119,26 @@ def _grade(result: CheckResult, check: Check, seen: Observation) -> Grade:
     else:
         detail = f"{result.label}: expected {shortened(seen.expected, 150)!r}, got {shortened(seen.actual, 150)!r}."
     return Grade(result, Diagnosis(seen.cause or check.cause, detail))
+
+
+def _omitted(result: CheckResult, reason: str, advice: str) -> Grade:
+    omission = f"`{result.label}` cannot be answered: {reason.rstrip('.')}. {advice}".strip()
+    return Grade(result.model_copy(update={"evidence": reason}), omission=omission)
+
+
+def _where_it_works(check: Check, trace: Trace) -> str:
+    """Names a host that can answer a check, if it is this host's trace that falls short."""
+    parts = list(parts_of(check))
+    if "tokens" in trace.unavailable and any(isinstance(part, MaxTokens) for part in parts):
+        return "Use a server that counts them, or remove the check."
+    if not any(
+        isinstance(part, ConductCheck) or (isinstance(part, TextCheck) and part.about_conduct) for part in parts
+    ):
+        return ""
+    tools = {part.tool_used.lower() for part in parts if isinstance(part, ToolUsed)}
+    if tools <= {"skill", *map(str.lower, WORKSPACE_TOOLS)}:
+        return "Run it with --host embedded."
+    return "Run it on a host that has the tool, such as claude-code. To rule out its use, --host embedded will do."
 
 
 def _unfinished(evidence: Evidence) -> list[Grade]:

@@ -122,6 +122,8 @@ async def _conclude(record: Record, staging: Staging, checks: list[Check], evide
             diagnose(Failure(snapshot, case, trace, use, symptoms, policy)) if case.trigger is None else symptoms[-1]
         )
         record.outcome, (record.cause, record.detail) = "fail", found
+    elif omissions := [grade.omission for grade in grades if grade.omission]:
+        raise MeasurementError(Cause.UNANSWERABLE, "\n".join(omissions))
     elif any(check.held for check in record.checks):
         record.outcome = "pass"
         if use and case.trigger is None and "tools" not in trace.unavailable:

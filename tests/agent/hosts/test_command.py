@@ -27,7 +27,7 @@ def test_checks_that_it_cannot_answer_are_unavailable_and_headers_do_not_multipl
     (apple / "evals/trials.yaml").write_text(SUITE)
     host = program("ask(); print(4127)")
     ran = cli("run skills --model scripted/careful --header all --trials 1 --direct --json --host", host)
-    assert [(cell["passed"], cell["failed"], cell["errors"]) for cell in ran.json["cells"]] == [(1, 0, 0)]
+    assert [(cell["passed"], cell["failed"], cell["errors"]) for cell in ran.json["cells"]] == [(0, 0, 1)]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only the sandbox on Linux observes")
@@ -57,7 +57,7 @@ def test_a_check_on_a_tool_that_codex_lacks_is_unavailable(cli, apple, program):
     program("""post(path="/v1/responses"); print('{"type": "turn.completed"}')""", "codex")
     ran = cli("run skills --model scripted/careful --trials 1 --direct --json --host codex")
     assert {cell["case"]: (cell["passed"], cell["failed"]) for cell in ran.json["cells"]} == {
-        "read": (1, 0),
+        "read": (0, 0),
         "bash": (0, 1),
     }
 

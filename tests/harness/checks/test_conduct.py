@@ -65,7 +65,7 @@ async def test_what_a_host_does_not_report_is_neither_failed_nor_passed(attempt)
         trace.unavailable = ["tools"]
 
     mixed = await attempt("expect: [equals: a, tool_used: Bash]", "a", options={"host": secretive})
-    assert (mixed.outcome, held(mixed)) == ("pass", [True, None])
+    assert (mixed.outcome, held(mixed)) == ("error", [True, None])
     blind = await attempt("expect: [not: {tool_used: Bash}]", "a", options={"host": secretive})
     assert (blind.outcome, blind.cause) == ("error", "unanswerable")
 

@@ -1,4 +1,5 @@
 import pytest
+from skilltrial.agent.hosts.registry import host_named
 from skilltrial.agent.scripted.exchange import Call
 
 
@@ -30,3 +31,32 @@ async def test_trigger_cases(attempt, snapshot_of, server, wanted, moves, outcom
     assert (record.outcome, record.cause, record.trigger) == (outcome, cause, wanted)
     assert all("Weighs ripe fruit" in request.text("system") for request in server.requests)
     assert not any("as you see fit" in str(request.body) for request in server.requests)
+
+
+@pytest.mark.parametrize(
+    ("check", "lacks", "says"),
+    [
+        ("tool_used: Bash", {"unavailable": ["tools"]}, "does not report tools. Run it with --host embedded."),
+        ("not: {tool_used: Bash}", {"unavailable": ["tools"]}, "--host embedded"),
+        ("not: {contains: rm, of: trace}", {"unavailable": ["tools"]}, "--host embedded"),
+        ("skill_loaded: true", {"unavailable": ["skills"]}, "--host embedded"),
+        ("tool_used: Agent", {"only_tools": ["Bash"]}, "such as claude-code"),
+        ("max_tokens: 99999", {"unavailable": ["tokens"]}, "server does not report tokens. Use a server"),
+    ],
+)
+async def test_a_trial_with_an_unanswered_check_can_fail_but_cannot_pass(attempt, check, lacks, says):
+    async def secretive(task, model, sandbox, trace):
+        await host_named("embedded").run(task, model, sandbox, trace)
+        vars(trace).update(lacks)
+
+    case, options = f"expect: [{{equals: a}}, {{{check}}}]", {"host": secretive}
+    right, wrong = [await attempt(case, answer, options=options) for answer in "ab"]
+    assert (right.outcome, right.cause, wrong.outcome) == ("error", "unanswerable", "fail")
+    assert f"`{check}` cannot be answered" in right.detail
+    assert says in right.detail
+
+
+async def test_checks_that_are_skipped_by_design_are_no_omission(attempt):
+    without = await attempt("expect: [equals: a, skill_loaded: true]", "a", arm="without")
+    unjudged = await attempt("expect: [equals: a, rubric: Is kind.]", "a", options={"judge_repeats": 0})
+    assert [(record.outcome, record.checks[1].held) for record in (without, unjudged)] == [("pass", None)] * 2
