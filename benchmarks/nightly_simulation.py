@@ -1,7 +1,7 @@
 """Measure nightly runs' false alarms and detection by driving their code with simulated nights. Prints Markdown."""
 
 import argparse
-from collections import Counter
+from collections.abc import Iterator
 from statistics import median
 
 import numpy as np
@@ -33,44 +33,37 @@ def drop_alerts(cases: list[list[Night]]) -> list[int]:
     return sorted(alarm.raised for drift in (together, *alone) for alarm in drift.alarms if alarm.is_new)
 
 
-def threshold_alerts(nights: list[Night], threshold: float) -> int:
-    """Counts the runs of nights below the threshold in which the miss became clear."""
-    alerts, told = 0, False
-    for stop, night in enumerate(nights, 1):
+def threshold_alerts(nights: list[Night], threshold: float) -> Iterator[int]:
+    """The night on which the miss became clear, in each run of nights below the threshold."""
+    told = False
+    for position, night in enumerate(nights):
         if night.passed / night.total >= threshold:
             told = False
-        elif not told and clearly_misses(nights[:stop], threshold):
-            alerts, told = alerts + 1, True
-    return alerts
+        elif not told and clearly_misses(nights[: position + 1], threshold):
+            told = True
+            yield position
 
 
-def stable_year(cells: int, trials: int, variation: float) -> Counter[str]:
-    """Counts a year's alerts by kind. Each cell is a case of its own, with a threshold at its own true rate."""
-    alerts = Counter[str]()
+def stable_year(cells: int, trials: int, variation: float) -> dict[str, list[int]]:
+    """Lists the night of each finding in a first year, by kind. Each cell is a case, with a threshold at its rate."""
+    found: dict[str, list[int]] = {"drop": [], "threshold": [], "never": []}
     for first in range(0, cells, CASES):
         rates = [RATES[cell % len(RATES)] for cell in range(first, first + CASES)]
         cases = [simulate([rate] * YEAR, cells + cells // CASES, trials, variation) for rate in rates]
-        alerts["drop"] += len(drop_alerts(cases))
+        found["drop"] += drop_alerts(cases)
         for rate, nights in zip(rates, cases, strict=True):
-            alerts["threshold"] += threshold_alerts(nights, min(rate, HIGHEST_THRESHOLD))
+            found["threshold"] += threshold_alerts(nights, min(rate, HIGHEST_THRESHOLD))
             # Every night is measured in full, so a case is failing from night 1 or never.
-            alerts["never, 5%" if rate == RATES[0] else "never"] += not nights[0].passed
-    return alerts
+            found["never"] += [] if nights[0].passed else [0]
+    return found
 
 
 def stable(cells: int, trials: int, variation: float, years: int) -> list[str]:
     found = [stable_year(cells, trials, variation) for _ in range(years)]
-    totals = [year.total() - year["never, 5%"] for year in found]
-    means = [f"{np.mean([year[kind] for year in found]):.1f}" for kind in ("drop", "threshold", "never", "never, 5%")]
-    return [
-        str(cells),
-        str(trials),
-        f"{variation * 100:.0f}",
-        *means[:3],
-        f"{np.mean(totals):.1f}",
-        str(max(totals)),
-        means[3],
-    ]
+    # A night's new findings share one alert.
+    alerts = [len(set().union(*year.values())) for year in found]
+    means = [f"{np.mean([len(year[kind]) for year in found]):.1f}" for kind in found[0]]
+    return [str(cells), str(trials), f"{variation * 100:.0f}", f"{np.mean(alerts):.1f}", str(max(alerts)), *means]
 
 
 def early_break(cases: int, trials: int, before: float, after: float, runs: int) -> list[str]:
@@ -141,22 +134,22 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=2000, help="simulated drops a row")
     options = parser.parse_args()
     settings = ((20, VARIATION), (30, VARIATION), (3, VARIATION), (30, 0.05), (30, 0.08))
-    kinds = [
-        "Drops",
-        "Thresholds",
-        "Never passed",
-        "False alarms a year",
-        "In the worst year",
-        "Never passed, 5% cells",
-    ]
+    kinds = ["False alerts a year", "In the worst year", "Drops", "Thresholds", "Never passed on night 1"]
     show(
         "Stable cells",
         ["Cells", "Trials", "Variation, points", *kinds],
         [stable(cells, *setting, options.years) for cells in CELL_COUNTS for setting in settings],
     )
     breaks = [(1, trials, before, 0.0) for trials in (20, 10) for before in (1.0, 0.8, 0.5)]
-    breaks += [(1, 30, 0.95, 0.5), (1, 5, 1.0, 0.0), (1, 3, 1.0, 0.0)]
-    breaks += [(3, 3, 1.0, 0.0), (6, 3, 1.0, 0.0), (6, 3, 0.8, 0.0), (6, 5, 0.8, 0.0), (6, 5, 0.95, 0.5)]
+    breaks += [(1, 30, 0.95, 0.5), (1, 5, 1.0, 0.0), (1, 3, 1.0, 0.0), (1, 2, 1.0, 0.0)]
+    breaks += [
+        (3, 1, 1.0, 0.0),
+        (3, 3, 1.0, 0.0),
+        (6, 3, 1.0, 0.0),
+        (6, 3, 0.8, 0.0),
+        (6, 5, 0.8, 0.0),
+        (6, 5, 0.95, 0.5),
+    ]
     caught = ["On night 2", "By night 7", "On night 2, of 720", "By night 7, of 720"]
     show(
         "Breaks on night 2",

@@ -1,11 +1,11 @@
 """Decides from nightly counts whether a pass rate has dropped, or has clearly missed a threshold."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import accumulate, pairwise
-from math import copysign, exp, lgamma, log, sqrt
+from math import comb, copysign, exp, lgamma, log, sqrt
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -18,6 +18,11 @@ SMALLEST_DROP = 0.05
 NIGHTS_PER_FALSE_ALARM = 30
 MIN_RATE_COUNT = 50
 """The fewest pass rates among which false alarms are shared, so that a lone cell does not raise one every month."""
+FALSE_EARLY_BREAKS = 6
+EARLY_RATE_COUNT = 500
+"""Shared once among at least this many pass rates, so that a total break shows against a reference of few trials."""
+EARLY_BREAK_ODDS = 20
+"""Three passes and then three failures just reach this."""
 
 VARIATION = 0.03
 """The least standard deviation with which a true rate is taken to vary between nights."""
@@ -32,6 +37,8 @@ OTHERS_FELL_TOO = 2.0
 """A drop is more than a few cases' own if the other cases fell this far."""
 CLEAR_STEP = 3.0
 """Nights this far above a drop have left it, and nights this far below it are a new break."""
+PLAIN_FALL = 2.5
+"""An early break ends when the nights since it began are no longer this far under the reference."""
 BACK_AT_REFERENCE = 0.5
 
 
@@ -64,7 +71,7 @@ class Drift:
     learning: bool
     """Whether the latest night became part of the reference."""
     reference: float | None
-    """The rate over the first seven measured nights, or over those before a drop."""
+    """The rate over the first seven measured nights that were not part of a drop."""
     recent: float | None
     """The rate over the last seven measured nights, not reaching back past a drop or a recovery."""
     alarms: tuple[Alarm, ...]
@@ -87,9 +94,8 @@ class History:
         self.positions = [position for position, night in enumerate(nights) if night.total]
         measured = [nights[position] for position in self.positions]
         self.rate_counts = [night.rate_count for night in measured]
-        self.passed = [0, *accumulate(night.passed for night in measured)]
-        self.total = [0, *accumulate(night.total for night in measured)]
-        self._squared_totals = [0, *accumulate(night.total**2 for night in measured)]
+        self._nights = measured
+        self._add_up()
         # Differences between neighbouring nights measure the variation without mistaking a slide for it.
         self._jumps = [VARIATION**2, *(_excess_variance(*neighbours) for neighbours in pairwise(measured))]
         self._jump_sums = [0.0, *accumulate(self._jumps)]
@@ -110,7 +116,7 @@ class History:
         That is the signed root of a likelihood ratio, reduced for the variation between nights. The variation is
         learned from the nights before `low`, so that a fall cannot excuse itself.
         """
-        (high_passed, high_total), (low_passed, low_total) = self._counts(high), self._counts(low)
+        (high_passed, high_total), (low_passed, low_total) = self.counts(high), self.counts(low)
         shared = (high_passed + low_passed) / (high_total + low_total)
         if shared in (0, 1):
             return 0.0
@@ -125,7 +131,17 @@ class History:
         self._jumps[span.start : span.stop] = [self._variation(span.start)] * len(span)
         self._jump_sums = [0.0, *accumulate(self._jumps)]
 
-    def _counts(self, span: range) -> tuple[int, int]:
+    def leave_out(self, span: range) -> None:
+        """Makes these nights count for nothing, so that a reference can reach across them."""
+        self._nights[span.start : span.stop] = [Night(0, 0, 0)] * len(span)
+        self._add_up()
+
+    def _add_up(self) -> None:
+        self.passed = [0, *accumulate(night.passed for night in self._nights)]
+        self.total = [0, *accumulate(night.total for night in self._nights)]
+        self._squared_totals = [0, *accumulate(night.total**2 for night in self._nights)]
+
+    def counts(self, span: range) -> tuple[int, int]:
         return self.passed[span.stop] - self.passed[span.start], self.total[span.stop] - self.total[span.start]
 
     def _weight(self, span: range) -> float:
@@ -172,15 +188,19 @@ def assess(nights: Sequence[Night]) -> Drift:
 def _find_alarms(history: History) -> tuple[list[Alarm], int, int]:
     """Finds every alarm, how many nights the reference may hold, and the night on which the present level began."""
     alarms: list[Alarm] = []
-    learned, since, drop = LEARNING_NIGHTS, 1, None
+    learned, since, drop, unlearned = LEARNING_NIGHTS, 1, None, 0
     for stop in range(2, len(history) + 1):
         tonight = history.positions[stop - 1]
         if drop and (recovery := _recovery(history, range(learned), drop, stop)):
             alarms = [replace(alarm, recovered=alarm.recovered or tonight) for alarm in alarms]
             history.forget_variation(range(since, recovery.start + 1))
+            if unlearned:
+                history.leave_out(range(learned, recovery.start))
+                learned, unlearned = recovery.start + unlearned, 0
             since, drop = recovery.start, None
         elif fall := _further_drop(history, drop, stop) if drop else _drop(history, learned, since, stop):
-            learned = min(learned, fall.start)
+            if fall.start < learned:
+                learned, unlearned = fall.start, learned - fall.start
             start = fall.start if drop else _slide_start(history, range(learned), max(since, learned), fall.start)
             pace = "sudden" if stop - start <= SUDDEN_NIGHTS else "slow"
             alarms.append(Alarm(tonight, history.positions[start - 1], pace))
@@ -206,7 +226,22 @@ def _drop(history: History, learned: int, since: int, stop: int) -> range | None
         low = passed[stop] - passed[start] <= (passed[end] / total[end] - SMALLEST_DROP) * (total[stop] - total[start])
         if low and fall_from(start) > _alarming_fall(history.rate_counts[stop - 1]):
             return range(max(range(since, stop), key=fall_from), stop)
-    return None
+    return _early_break(history, learned, since, stop)
+
+
+def _early_break(history: History, learned: int, since: int, stop: int) -> range | None:
+    """Finds the nights since the last pass, if even a reference of few trials shows that they are a break."""
+    start = bisect_left(history.passed, history.passed[stop])
+    if not since <= start < stop:
+        return None
+    reference, span = range(min(start, learned)), range(start, stop)
+    # Half of these false alarms go to a break on night 2, a sixth to one on night 3, and so on.
+    chance = FALSE_EARLY_BREAKS / (max(history.rate_counts[stop - 1], EARLY_RATE_COUNT) * start * (start + 1))
+    if history.fall(reference, span) <= _fall_at(chance):
+        return None
+    # Standard errors flatter a handful of trials, so Fisher's exact test must agree.
+    (passed, total), (_, failed) = history.counts(reference), history.counts(span)
+    return span if comb(total + failed, passed) >= EARLY_BREAK_ODDS * comb(total, passed) else None
 
 
 def _slide_start(history: History, reference: range, since: int, start: int) -> int:
@@ -232,6 +267,14 @@ def _break(history: History, drop: range, stop: int, least: float) -> range | No
 
 def _recovery(history: History, reference: range, drop: range, stop: int) -> range | None:
     """Finds the last nights, if they are back at the reference. It takes at least three, or a slide would flap."""
+    # An early break rests on a few trials, and passes soon after it can show that it was chance.
+    passing_from = bisect_right(history.passed, history.passed[drop.stop]) - 1
+    if (
+        passing_from < stop
+        and history.fall(reference, drop) <= _alarming_fall(history.rate_counts[drop.stop - 1])
+        and history.fall(reference, range(drop.start, stop)) < PLAIN_FALL
+    ):
+        return range(passing_from, stop)
     # A reference that a drop cut short may have been lucky, and must not be out of reach for ever.
     near = BACK_AT_REFERENCE * sqrt(LEARNING_NIGHTS / len(reference))
     for length in WINDOWS[2:]:
@@ -321,6 +364,10 @@ def _false_alarm_chance(rate_count: int) -> float:
     return 1 / (NIGHTS_PER_FALSE_ALARM * max(rate_count, MIN_RATE_COUNT) * len(WINDOWS))
 
 
-@cache
 def _alarming_fall(rate_count: int) -> float:
-    return -NormalDist().inv_cdf(_false_alarm_chance(rate_count))
+    return _fall_at(_false_alarm_chance(rate_count))
+
+
+@lru_cache(maxsize=1024)
+def _fall_at(chance: float) -> float:
+    return -NormalDist().inv_cdf(chance)

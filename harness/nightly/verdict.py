@@ -52,7 +52,7 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
     cells = {cell_key(cell.axes): cell for cell in plan.cells if not is_baseline(cell.axes)}
     never_passed = _never_passed(store, run, counts)
     standing = standings(plan, counts)
-    states, drops, below = Counter[str](), list[Finding](), list[Finding]()
+    states, drops, below, notes = Counter[str](), list[Finding](), list[Finding](), list[Finding]()
     for assessed in _assess_cells(store, [cell.axes for cell in cells.values()], run):
         cell = cells[cell_key(assessed.axes)]
         if _case_of(cell.axes) in never_passed:
@@ -62,6 +62,7 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
             if miss := _below_threshold(store, run, cell, assessed.nights, counts[cell.index], standing[cell.index]):
                 below.append(miss)
         drops += _drops(run, cell, assessed, counts[cell.index])
+        notes += _too_few_to_tell(run, assessed, counts[cell.index])
     errors = error_findings(store, run, counts)
     _date_errors(store, run, counts, errors)
 
@@ -73,7 +74,7 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
         # Skills that the budget left for another night are the plan, not a shortfall.
         status="regression" if faults else "error" if could_not_measure(plan, counts, errors) else "pass",
         headline=f"Cells: {by_state}. {trials}",
-        findings=faults + errors + _no_longer_run(store, run),
+        findings=faults + errors + notes + _no_longer_run(store, run),
     )
 
 
@@ -161,6 +162,19 @@ def _drops(run: Run, cell: Cell, assessed: AssessedCell, count: Counts) -> Itera
                 trials=_example(count),
                 since=raised.run if alarm.is_new else None,
             )
+
+
+def _too_few_to_tell(run: Run, assessed: AssessedCell, count: Counts) -> Iterator[Finding]:
+    """Names a cell that had never failed and has no pass tonight, if chance could still explain that."""
+    earlier = [night for night in assessed.nights if night.measured and night.run != run.id]
+    was_perfect = earlier and all(night.passed == night.measured for night in earlier)
+    if was_perfect and count.failed and not (count.passed or assessed.drift.drop or assessed.together.drop):
+        yield Finding(
+            status="note",
+            subject=run.plan.name_of(assessed.axes),
+            text="No trial passed tonight, but there are too few to tell a break from chance. Raise --trials.",
+            trials=_example(count),
+        )
 
 
 def _changes(then: CellNight, now: CellNight) -> list[str]:

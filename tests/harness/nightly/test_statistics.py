@@ -104,9 +104,9 @@ def test_a_break_while_learning_alerts_that_night_and_stays_out_of_the_reference
 
 
 def test_a_drop_that_takes_nights_to_become_clear_stays_out_of_the_reference():
-    drift = assess(nights([3] + [0] * 20, total=3))
+    drift = assess(nights([2] + [0] * 20, total=2))
     [alarm] = drift.alarms
-    assert (drift.reference, alarm.last_good, alarm.raised > 3) == (1, 0, True)
+    assert (drift.reference, alarm.last_good, alarm.raised > 1) == (1, 0, True)
 
 
 def test_a_cell_recovers_from_a_break_on_night_2_though_its_first_night_was_lucky():
@@ -121,7 +121,7 @@ def news_of_cases(*cases, total=3):
 
 
 def test_cases_together_show_a_break_first_and_their_own_alarms_are_no_news():
-    assert news_of_cases(*[[3] + [0] * 20] * 6) == ([1], [])
+    assert news_of_cases(*[[2] + [0] * 20] * 6) == ([1], [])
 
 
 def test_one_broken_case_is_not_a_drop_of_the_cases_together():
@@ -147,3 +147,20 @@ def test_a_clear_miss_is_an_exact_binomial_test_that_allows_for_variation(cells)
 def test_misses_add_up_over_nights_until_the_threshold_is_met():
     histories = ([0], [0, MISSED, 0], [0, 0, 3, 0])
     assert [clearly_misses(nights(passes, total=3), 0.9) for passes in histories] == [False, True, False]
+
+
+@pytest.mark.parametrize("cells", [1, 50, 864])
+@pytest.mark.parametrize("trials", [3, 5, 10])
+@pytest.mark.parametrize("good_nights", range(1, 7))
+def test_a_total_break_in_the_first_week_alarms_that_night(cells, trials, good_nights):
+    assert news(nights([trials] * good_nights + [0] * 10, trials, cells)) == {good_nights: "dropped"}
+
+
+def test_an_early_break_that_was_chance_ends_and_the_reference_is_learned_around_it():
+    history = nights([3, 0, 0] + [2, 1] * 10, total=3)
+    assert sorted(news(history).values()) == ["dropped", "recovered"]
+    assert (assess(history).state, assess(history).reference) == ("steady", (3 + 9) / 21)
+
+
+def test_a_rare_pass_does_not_end_an_early_break():
+    assert news(nights([3] + [0, 0, 1] * 10, total=3)) == {1: "dropped"}

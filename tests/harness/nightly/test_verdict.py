@@ -47,6 +47,12 @@ def test_a_skill_that_breaks_on_night_2_alerts_that_night_and_once(night, webhoo
     assert "A sudden drop from 100% to 0%" in alert["text"]
 
 
+def test_three_trials_are_enough_to_show_a_break_on_night_2(night, webhook):
+    night(trials=3)
+    break_skill()
+    assert (night(trials=3).code, subjects(webhook)) == (1, ["a pass rate dropped"])
+
+
 def test_a_break_on_night_2_recovers_and_is_news_when_it_returns(night, webhook):
     codes = []
     for change in (mend_skill, break_skill, mend_skill, mend_skill, mend_skill, break_skill):
@@ -56,17 +62,17 @@ def test_a_break_on_night_2_recovers_and_is_news_when_it_returns(night, webhook)
 
 
 def test_cases_with_few_trials_alert_together_once_until_accepted(cli, night, webhook, six_cases):
-    night(trials=3)
+    night(trials=2)
     break_skill()
-    second = night(trials=3)
+    second = night(trials=2)
     assert (second.code, "6 dropped" in second.json["headline"]) == (1, True)
-    assert [night(more, trials=3).code for more in ("", "", "", "", "--case checksum")] == [1] * 5
+    assert [night(more, trials=2).code for more in ("", "", "", "", "--case checksum")] == [1] * 5
     (alert,) = webhook.alerts
     (line,) = alert["text"].splitlines()
     assert line.startswith("apple · cases together · scripted/careful: A sudden drop from 100% to 0%")
 
     assert "new reference: 6." in cli("nightly --accept").out
-    assert (night(trials=3).code, len(webhook.alerts)) == (0, 1)
+    assert (night(trials=2).code, len(webhook.alerts)) == (0, 1)
 
 
 def test_a_drop_of_cases_together_is_accepted_though_nothing_of_ours_changed(cli, night, six_cases, scripted_server):
@@ -103,7 +109,9 @@ def test_a_case_that_never_worked_is_failing_and_alerts_once_until_it_passes(cli
 def test_one_night_without_a_pass_is_not_failing_if_an_earlier_one_had_one(night, webhook):
     night()
     break_skill()
-    assert (night().json["verdict"], webhook.alerts) == ("pass", [])
+    second = night().json
+    assert (second["verdict"], webhook.alerts) == ("pass", [])
+    assert "too few to tell a break from chance" in second["findings"][0]["text"]
 
 
 def test_a_weak_model_and_the_arm_without_the_skill_are_no_fault(night, webhook):
