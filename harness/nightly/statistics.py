@@ -35,6 +35,8 @@ ALREADY_LOW = 1.5
 """A week this far under the reference, just before a drop, was part of it."""
 OTHERS_FELL_TOO = 2.0
 """A drop is more than a few cases' own if the other cases fell this far."""
+REST_FELL_TOO = 1.0
+"""The same, where most cases have an alarm of their own."""
 CLEAR_STEP = 3.0
 """Nights this far above a drop have left it, and nights this far below it are a new break."""
 PLAIN_FALL = 2.5
@@ -323,7 +325,8 @@ def _is_shared(alarm: Alarm, cases: Sequence[Sequence[Night]], alone: list[Drift
         return bool(others)
     history = History(_pooled(others))
     fall = history.span(alarm.last_good + 1, alarm.raised + 1)
-    return history.fall(range(max(0, fall.start - WEEK), fall.start), fall) > OTHERS_FELL_TOO
+    least = OTHERS_FELL_TOO if 2 * len(others) >= len(cases) else REST_FELL_TOO
+    return history.fall(range(max(0, fall.start - WEEK), fall.start), fall) > least
 
 
 def _adds_to_shared(alarm: Alarm, nights: Sequence[Night], shared: Sequence[Alarm]) -> bool:
