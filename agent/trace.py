@@ -65,8 +65,9 @@ Step = Annotated[Message | ToolUse | SkillLoad, Field(discriminator="kind")]
 class FileEvent(BaseModel):
     """A file that was read, or a script that was run."""
 
-    kind: Literal["read", "run", "import", "denied"]
-    """`import` includes a shell's `source`. `denied` is an attempt to run a file that is not executable."""
+    kind: Literal["read", "run", "import", "denied", "lacked"]
+    """`import` includes a shell's `source`. `denied` is an attempt to run a file that is not executable.
+    `lacked` is a script's search for a file that was left out of the skill."""
     file: str
     """Its path after `skill/`, `plugin/`, `siblings/`, `tools/`, `project/` for an input, or `created/` for the agent's
     own work. Empty where it could have been any file."""

@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-Watch = Literal["nothing", "programs", "files"]
-"""How much is observed. `files` adds every open to the starts and exits of `programs`, and costs more."""
+Watch = Literal["nothing", "programs", "files", "lookups"]
+"""How much is observed, and each costs more. `files` adds every open to the starts and exits of `programs`, and
+`lookups` adds every test of whether a file exists."""
 
 MAX_EVENTS = 20_000
 
@@ -33,6 +34,11 @@ class Opened:
 
 
 @dataclass(eq=False)
+class Lacked(Opened):
+    """A file that was left out of the skill, and that a process looked for."""
+
+
+@dataclass(eq=False)
 class Run(Opened):
     """A watched file that a process ran. With no `exit_code` and not `lost`, it is still running."""
 
@@ -55,6 +61,8 @@ class Activity:
     name_of: Callable[[str], str | None] = lambda path: None
     """Names the file at a real path inside the sandbox, or returns None if it is not watched."""
     step: Callable[[], int] = lambda: 0
+    left_out_at: Callable[[str], str | None] = lambda path: None
+    """Names the left-out file or folder that would hold a path, if there is one."""
     hosted: bool = False
     """Each command is an agent program, which starts the model's commands itself."""
     events: list[Opened] = field(default_factory=list)

@@ -141,6 +141,10 @@ class Sandbox:
         """Reads the clock that time limits use. It leaves out a suspended harness."""
         return awake_seconds()
 
+    def resolve(self, path: str | Path) -> str:
+        """Follows the links in a path as a command would. Raises OSError."""
+        return self._layout.resolve(self._absolute(path))
+
     def outside(self, path: str | Path = "") -> Path:
         """Returns where this machine keeps a file, after following links as a command would.
 

@@ -138,7 +138,7 @@ class ScriptRan(_OnFile):
         runs = self._runs(evidence)
         if not (self.succeeded and runs):
             return runs
-        last = runs[-1]
+        last = deciding_runs(runs)[-1]
         if not last.certain or last.failed is None:
             raise self.in_doubt(evidence)
         kept = [] if last.failed else [run for run in runs if not run.failed]
@@ -146,8 +146,9 @@ class ScriptRan(_OnFile):
 
     async def observe(self, evidence: Evidence) -> Observation:
         seen = await super().observe(evidence)
-        if self.succeeded and not seen.held and (runs := self._runs(evidence)) and runs[-1].failed:
-            return replace(seen, actual=f"its last run {how_it_ended(runs[-1])}", cause=Cause.SCRIPT_FAILED)
+        if self.succeeded and not seen.held and (runs := deciding_runs(self._runs(evidence))) and runs[-1].failed:
+            actual = f"its last run {how_it_ended(runs[-1])}"
+            return replace(seen, expected="its last run does not fail", actual=actual, cause=Cause.SCRIPT_FAILED)
         return seen
 
     def _runs(self, evidence: Evidence) -> list[FileEvent]:
@@ -189,7 +190,8 @@ class ToolUsed(Counted):
         calls = {
             at: [_as_json(step), *map(str, step.arguments.values())]
             for at, step in enumerate(evidence.trace.steps)
-            if isinstance(step, ToolUse) and step.name.lower() == self.tool_used.lower() and not is_injected(step)
+            if isinstance(step, ToolUse) and step.name.lower() == self.tool_used.lower()
+            if not is_injected(step) and step.rejected != "no-such-tool"
         }
         return await matching(self.input, calls)
 
@@ -262,6 +264,12 @@ class MaxTokens(_Budget):
     async def observe(self, evidence: Evidence) -> Observation:
         usage = evidence.trace.usage
         return self.within(evidence, "tokens", usage.input_tokens + usage.output_tokens)
+
+
+def deciding_runs(events: list[FileEvent]) -> list[FileEvent]:
+    """Leaves out the imports of each script that was also started, since a look at it after a crash mends nothing."""
+    started = {event.file for event in events if event.kind == "run"}
+    return [event for event in events if event.kind != "import" or event.file not in started]
 
 
 def how_it_ended(run: FileEvent) -> str:

@@ -21,6 +21,7 @@ _LAUNCHER = re.compile(
     r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|npx|tsx|ts-node|ruby|perl|php|pwsh|Rscript|uv|uvx|poetry|pipx|run|env"
     r"|exec|source|\.|time|timeout|nice|nohup|sudo|xargs|command|if|then|else|do|while|!|\{|[\d.]+[smh]?"
 )
+IN_BACKGROUND = re.compile(r"(?<![&>|])&(?![&>])")
 NEVER_READS = {"ls", "cd", "chmod", "echo", "printf", "find", "stat", "test", "[", "[[", "which", "rm", "touch"}
 _MISSING = re.compile(
     r"""(?<![^\s/'"`‘])([^\s/'"`‘’:]++)['"’]?: (?:\[Errno 2\] )?(?:No such file|(?:command )?not found)"""

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import posixpath
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -27,6 +28,7 @@ class Needs(Protocol):
     """The part of a skill's settings that decides its files."""
 
     include_ignored: list[str]
+    variables: list[str]
 
 
 @dataclass
@@ -168,6 +170,10 @@ class SnapshotReader:
 
         read.files = read_tree(folder, within=plugin or source.within, skip=skip)
         read.unversioned = [name for name in read.unversioned if name in read.files]
+        # `variables` stands in for a .env file, which is never installed.
+        if not (folder.name in self._needs and self._needs[folder.name].variables):
+            names = sorted({posixpath.join(posixpath.dirname(name), ".env") for name in read.files})
+            read.left_out += [name for name in names if (folder / name).is_file()]
         return read
 
     def _asks_git(self, folder: Path) -> bool:

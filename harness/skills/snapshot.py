@@ -88,6 +88,9 @@ class Snapshot:
     def advice_on(self, path: str) -> str:
         """Says that a file was left out, and how to bring it in."""
         name, entry = (text if re.fullmatch(r"[\w.][\w./-]*", text) else json.dumps(text) for text in (self.name, path))
+        if PurePosixPath(path).name == ".env":
+            setting = f"skills:\n  {name}:\n    variables: [NAME]"
+            return f"{path} is never installed. Export what the skill needs, and name it in skilltrial.yaml:\n{setting}"
         return (
             f"git ignores {path}, so it was left out of the skill. Commit it, or name it in skilltrial.yaml:\n"
             f"skills:\n  {name}:\n    include_ignored: [{entry}]"

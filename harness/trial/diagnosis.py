@@ -18,7 +18,7 @@ from ...agent.sandbox import Policy, sandbox_kind
 from ...agent.trace import Ending, ToolUse, Trace
 from ..checks.check import shortened
 from ..checks.conduct import how_it_ended
-from ..checks.file_access import is_injected
+from ..checks.file_access import IN_BACKGROUND, is_injected
 from ..instructions import instructions
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
@@ -76,6 +76,7 @@ _NO_NETWORK = re.compile(
     r"|(?:urlopen error|ConnectError:) \[Errno (?:1|13|97)\]|(?:connect|socket):? (?:EACCES|EPERM|[Pp]ermission denied)"
     r"|(?:socket|connect)[^\n]{0,200}\n(?:[ ~^]*\n)?PermissionError"
 )
+_REFUSED = re.compile(r"Connection refused|ECONNREFUSED|connect to (?:server|localhost|127\.0\.0\.1)")
 _LIMIT_SETTINGS = {"processes": "max_processes", "memory": "max_memory_mb", "disk": "max_disk_mb"}
 _PACKAGE_OF_MODULE = {
     "bs4": "beautifulsoup4",
@@ -103,7 +104,7 @@ def diagnose(failure: Failure) -> Diagnosis:
     """Finds the cause of a failure. Raises `MeasurementError` where the sandbox may be to blame."""
     if not _wrong_path(failure):
         raise_if_refused(failure.trace, sandbox_kind(failure.policy))
-    path = failure.use and lacked_file(failure.snapshot, failure.trace.tool_uses, failure.use)
+    path = failure.use and lacked_file(failure.snapshot, failure.trace, failure.use)
     if path and not _only_format(failure):
         raise MeasurementError(Cause.IGNORED_FILE, f"The trial lacked a file. {failure.snapshot.advice_on(path)}")
     return next((found for rule in _RULES if (found := rule(failure))), failure.symptoms[0])
@@ -177,12 +178,14 @@ def _undeclared_import(failure: Failure) -> Diagnosis | None:
 
 
 def _blocked_connection(failure: Failure) -> Diagnosis | None:
-    if not failure.policy.network and any(_NO_NETWORK.search(use.output) for use in _unresolved(failure)):
-        setting = _setting(failure.snapshot, "network: true")
-        return Diagnosis(
-            Cause.BLOCKED_CONNECTION, f"A command could not reach the network. Stub it, or allow it {setting}"
-        )
-    return None
+    outputs = [use.output for use in _unresolved(failure) if not failure.policy.network]
+    lines = [output[found.start() :][:300] for output in outputs for found in _NO_NETWORK.finditer(output)]
+    # A trial has a loopback of its own, so a refusal there after it started a server is that server's fault.
+    served = any(IN_BACKGROUND.search(str(use.arguments.get("command"))) for use in failure.trace.tool_uses)
+    if not lines or (served and all(_REFUSED.search(line) for line in lines)):
+        return None
+    setting = _setting(failure.snapshot, "network: true")
+    return Diagnosis(Cause.BLOCKED_CONNECTION, f"A command could not reach the network. Stub it, or allow it {setting}")
 
 
 def _wrong_path(failure: Failure) -> Diagnosis | None:

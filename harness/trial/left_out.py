@@ -2,7 +2,7 @@
 
 import re
 
-from ...agent.trace import ToolUse
+from ...agent.trace import Trace
 from ..skills.snapshot import Snapshot, is_named
 from .skill_use import SkillUse
 
@@ -13,14 +13,16 @@ _LACK = re.compile(
 )
 
 
-def lacked_file(snapshot: Snapshot, uses: list[ToolUse], skill: SkillUse) -> str | None:
-    """Names a left-out file that a command said it lacked, or that a failed script or SKILL.md relies on."""
+def lacked_file(snapshot: Snapshot, trace: Trace, skill: SkillUse) -> str | None:
+    """Names a left-out file that a script looked for, that a command said it lacked, or that SKILL.md relies on."""
     if not snapshot.left_out:
         return None
+    if lacked := next((event.file for event in trace.file_events or () if event.kind == "lacked"), None):
+        return snapshot.left_out[lacked]
     files = snapshot.plugin | snapshot.skill
     text = "\n".join(file.content.decode(errors="replace") for name, file in files.items() if ".gitignore" not in name)
     paths = [path for name, path in snapshot.left_out.items() if not name.startswith("evals/")]
-    for use in uses:
+    for use in trace.tool_uses:
         typed = " ".join(map(str, use.arguments.values()))
         said = f"{typed} {use.output}" if use.failed and use.name == "Read" else use.output
         lines = "\n".join(line for line in said.splitlines() if _LACK.search(line))
@@ -28,7 +30,7 @@ def lacked_file(snapshot: Snapshot, uses: list[ToolUse], skill: SkillUse) -> str
             # A model that looks for a file which the skill never mentions does not need it.
             if is_named(path, lines) and (is_named(path, text) or not is_named(path, typed)):
                 return path
-    for name, (run, use) in skill.last_runs.items():
+    for name, (run, use) in skill.last_runs.items() if trace.observed == "nothing" else ():
         script = files.get(name.partition("/")[2])
         is_vague = not use.output.strip() or (_LACK.search(use.output) and not _NO_SUCH_FILE.search(use.output))
         source = script.content.decode(errors="replace") if script and run.failed and is_vague else ""

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ...agent.sandbox import sandbox_kind
-from ...agent.sandbox.activity import Activity, Opened, Run, Shell, Watch
+from ...agent.sandbox.activity import Activity, Lacked, Opened, Run, Shell, Watch
 from ...agent.trace import FileEvent, ToolUse, Trace
 from ...fixtures.spec import parts_of
 from ..checks.check import Check
 from ..checks.conduct import FileRead, ScriptRan
-from ..checks.file_access import pipelines
+from ..checks.file_access import IN_BACKGROUND, pipelines
 from .unobserved import typed_events
 from .watched_files import WatchedFiles
 
 _STOPPING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
-_STOPS_OR_LEAVES_RUNNING = re.compile(r"\b(?:p?kill|killall|send_signal|terminate)\b|(?<![&>|])&(?![&>])")
+_STOPS_OR_LEAVES_RUNNING = re.compile(rf"\b(?:p?kill|killall|send_signal|terminate)\b|{IN_BACKGROUND.pattern}")
 _CLOSED_PIPE_CODES = (1, 120, 128 + signal.SIGPIPE)
 """Node's and Python's, Python's when it flushes as it exits, and a shell's."""
 _TRACEBACK = "Traceback (most recent"
@@ -36,7 +36,10 @@ def observing(trace: Trace, files: WatchedFiles, watch: Watch) -> Iterator[None]
     sandbox = files.sandbox
     if sandbox_kind(sandbox.policy) in ("none", "macos"):
         watch = "nothing"
-    sandbox.activity = activity = Activity(watch, files.name_of, lambda: max(len(trace.steps) - 1, 0))
+    elif files.left_out:
+        watch = "lookups"
+    activity = Activity(watch, files.name_of, lambda: max(len(trace.steps) - 1, 0), files.left_out_at)
+    sandbox.activity = activity
     try:
         yield
     finally:
@@ -47,7 +50,8 @@ def observing(trace: Trace, files: WatchedFiles, watch: Watch) -> Iterator[None]
     else:
         events += _observed_events(trace, activity)
     events = [event for event in events if not _stands_in_for_shipped(event.file, files)]
-    trace.observed, trace.file_events = watch, _numbered(trace, events)
+    events = [event for event in events if event.kind != "lacked" or files.is_absent(event.file)]
+    trace.observed, trace.file_events = "files" if watch == "lookups" else watch, _numbered(trace, events)
 
 
 def _read_tool_events(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:
@@ -72,7 +76,10 @@ def _observed_events(trace: Trace, activity: Activity) -> Iterator[FileEvent]:
         by = "script" if _is_in_a_script(event) else "agent" if by_agent or unreported else "host"
         if _only_showed_help(event):
             continue
-        if isinstance(event, Run):
+        if isinstance(event, Lacked):
+            if by == "script":  # a model that looks around does not need what it fails to find
+                yield FileEvent(kind="lacked", file=event.file, step=step, by=by)
+        elif isinstance(event, Run):
             fields = {"kind": _KINDS[event.how], "file": event.file, "step": step, "by": by}
             code = 126 if event.how == "denied" else event.exit_code
             failed = _failed(event, use if event.shell in calls else None, trace, step)

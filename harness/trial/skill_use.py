@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...agent.sandbox.interpreters import is_interpreter
 from ...agent.trace import FileEvent, ToolUse, Trace
+from ..checks.conduct import deciding_runs
 from ..checks.file_access import FileAccess, file_accesses, missing_names
 from ..instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
 from ..skills.snapshot import Snapshot
@@ -84,7 +85,7 @@ def skill_use(snapshot: Snapshot, trace: Trace) -> SkillUse:
         scripts_run=sorted({event.file for event in events if event.ran and event.failed is not None}),
         scripts_failed=sorted({*absent, *never_found, *(event.file for event in starts if event.failed)}),
         script_skipped=bool(scripts) and not run and not _may_have_run(scripts, trace),
-        last_runs={event.file: Attempt(event, _call_at(event.step, trace)) for event in starts},
+        last_runs={event.file: Attempt(event, _call_at(event.step, trace)) for event in deciding_runs(starts)},
         wrong_paths=wrong_paths,
         missing_scripts=absent,
     )

@@ -1,8 +1,10 @@
 """Names the files of a trial whose use is recorded."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 
 from ...fixtures.tree import Tree, under
 from ..checks.check import MAX_READ_BYTES
@@ -30,24 +32,63 @@ class WatchedFiles:
         self._snapshot, self._workspace, self._as_shipped = snapshot, workspace, as_shipped
         self._folders = dict(self._installed_folders())
         self._prepared = {} if as_shipped else dict(self._scripts_as_prepared())
+        # Node looks in every node_modules above a script, also for a package that it then finds elsewhere.
+        self.left_out = {name for name in snapshot.left_out if not re.search(r"^evals/|/node_modules$", name)}
 
     def name_of(self, path: str) -> str | None:
-        for folder, prefix in self._folders.items():
-            if path.startswith(folder):
-                name = f"{prefix}/{path.removeprefix(folder)}"
-                return f"created/{name}" if self._is_agents_work(name, path) else name
+        if name := self._installed_name(path):
+            return self._original_of(path, f"created/{name}") if self._is_agents_work(name, path) else name
         if (inside := path.removeprefix(f"{self.sandbox.project}/")) != path:
             if self._workspace.is_input(inside):
                 return f"project/{inside}"
-            return f"created/{inside}" if _CLUTTER.isdisjoint(inside.split("/")) else None
+            return self._original_of(path, f"created/{inside}") if _CLUTTER.isdisjoint(inside.split("/")) else None
         # A gate keeps each side's copy of a tool folder under that folder's whole path.
         tails = (path[at + 1 :] for at, letter in enumerate(path) if letter == "/") if self._snapshot.tools else ()
-        return next((f"tools/{tail}" for tail in tails if tail in self._snapshot.tools), None)
+        return next((f"tools/{tail}" for tail in tails if tail in self._snapshot.tools), None) or self._original_of(
+            path, None
+        )
+
+    def left_out_at(self, path: str) -> str | None:
+        """Names the left-out file or folder that would hold a path."""
+        name = self._installed_name(os.path.normpath(path)) if self.left_out else None
+        while name and name not in self.left_out:
+            name = name.rpartition("/")[0]
+        return name or None
+
+    def is_absent(self, name: str) -> bool:
+        """Whether neither the case nor the trial has made a left-out file. One that a script makes is not needed."""
+        folders = ((folder, f"{prefix}/") for folder, prefix in self._folders.items())
+        places = (folder + name.removeprefix(prefix) for folder, prefix in folders if name.startswith(prefix))
+        return not any(os.path.lexists(self.sandbox.outside(place)) for place in places)
 
     def name_of_typed(self, path: str, folder: str = "") -> str | None:
         """Names the file at a path that may be relative, or lead through links."""
-        with suppress(ValueError):
-            return self.name_of(os.path.realpath(os.path.join(folder or self.sandbox.project, path)))
+        with suppress(OSError, ValueError):
+            return self.name_of(self.sandbox.resolve(os.path.join(folder, path)))
+        return None
+
+    def _installed_name(self, path: str) -> str | None:
+        inside = ((prefix, path.removeprefix(folder)) for folder, prefix in self._folders.items())
+        return next((f"{prefix}/{rest}" for prefix, rest in inside if rest != path), None)
+
+    def _original_of(self, path: str, otherwise: str | None) -> str | None:
+        """Names the script of which a file is an unchanged copy under the same name. Running it is running that."""
+        for name in self._scripts_named.get(os.path.basename(path), ()):
+            if self._holds(path, self.shipped[name].content):
+                return name
+        return otherwise
+
+    @cached_property
+    def _scripts_named(self) -> dict[str, list[str]]:
+        scripts: dict[str, list[str]] = {}
+        for name, file in self.shipped.items():
+            if file.content and is_script(name, file):
+                scripts.setdefault(os.path.basename(name), []).append(name)
+        return scripts
+
+    def _holds(self, path: str, content: bytes) -> bool | None:
+        with suppress(OSError):
+            return self.sandbox.read(path, len(content) + 1) == content
         return None
 
     def _installed_folders(self) -> Iterator[tuple[str, str]]:
@@ -66,10 +107,7 @@ class WatchedFiles:
             return False
         if (file := self.shipped.get(name)) is None:
             return self._as_shipped
-        before = self._prepared.get(path, file.content)
-        with suppress(OSError):
-            return is_script(name, file) and self.sandbox.read(path, len(before) + 1) != before
-        return False
+        return is_script(name, file) and self._holds(path, self._prepared.get(path, file.content)) is False
 
     def _scripts_as_prepared(self) -> Iterator[tuple[str, bytes]]:
         """Reads the installed scripts, which the case's `setup` or `skill_files` may have changed."""

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from ..activity import Activity, Opened, Run, Shell
+from ..activity import Activity, Lacked, Opened, Run, Shell
 from ..interpreters import JAVASCRIPT, PYTHON, SHELL, STDIN, inline_command, is_interpreter, script_paths
 from ..machine_errors import is_machine_error
 from . import processes
@@ -20,6 +20,8 @@ from .syscalls import AT_FDCWD, pidfd_open
 _SYSTEM_FILES = (b"/usr/lib", b"/usr/share/", b"/usr/local/lib/", b"/lib", b"/etc/", b"/proc/", b"/sys/")
 _SYSTEM_PROGRAMS = ("/usr/bin/", "/usr/local/bin/", "/bin/")
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]+\.pyc$")
+_LOOKUPS = ("access", "stat", "lstat")
+_LOOKUPS_AT = ("faccessat", "faccessat2", "newfstatat", "statx")
 _MAX_ARGUMENTS, _MAX_ARGUMENT_BYTES, _PAGE = 32, 128 << 10, 4096
 
 _How = Literal["started", "imported", "sourced", "denied"]
@@ -60,7 +62,7 @@ class Observer:
 
     def observe(self, call: Call) -> bool:
         """Notes what a call shows, and says whether it was held only for that."""
-        if call.name not in ("execve", "execveat", "exit_group", "open", "openat"):
+        if call.name not in ("execve", "execveat", "exit_group", "open", "openat", *_LOOKUPS, *_LOOKUPS_AT):
             return False
         try:
             if self._activity.watch == "nothing":
@@ -69,8 +71,8 @@ class Observer:
                 self._note_exit(call)
             elif call.name.startswith("exec"):
                 self._note_exec(call)
-            elif self._activity.watch == "files":
-                self._note_open(call)
+            elif self._activity.watch != "programs":
+                self._note_path(call)
         except OSError as error:  # otherwise the caller has gone, or its call will fail too
             if is_machine_error(error):
                 self._activity.complete = False
@@ -83,6 +85,7 @@ class Observer:
         if path.startswith(_SYSTEM_PROGRAMS) and not is_interpreter(name):
             return
         if not (program := processes.find_file(call.pid, path)):
+            self._note_lack(call.pid, path)
             return
         file = self._activity.name_of(program.path)
         arguments = _strings(call.pid, call.arguments[at + 1])[1:] if file or is_interpreter(name) else []
@@ -102,12 +105,21 @@ class Observer:
                     self._note_run(call.pid, file, "started", redirected=script == STDIN, for_help=for_help)
                 return
 
-    def _note_open(self, call: Call) -> None:
-        at = call.name == "openat"
+    def _note_path(self, call: Call) -> None:
+        at = call.name in ("openat", *_LOOKUPS_AT)
         given = call.path(at)
         if given.startswith(_SYSTEM_FILES):
             return
         path = processes.absolute(call.pid, os.fsdecode(given), call.integer(0) if at else AT_FDCWD)
+        self._note_lack(call.pid, path)
+        if call.name.startswith("open"):
+            self._note_open(call, path)
+
+    def _note_lack(self, pid: int, path: str) -> None:
+        if (file := self._activity.left_out_at(path)) and (family := list(processes.lineage(pid))):
+            self._activity.add(Lacked(file, self._shell_of(family), self._activity.step(), self._run_of(family)))
+
+    def _note_open(self, call: Call, path: str) -> None:
         # Python looks for a module's bytecode whenever it imports it, and never opens the source if that is there.
         path, imported = _BYTECODE.subn(r"\1.py", path)
         found = processes.find_file(call.pid, path)

@@ -22,6 +22,7 @@ _SCHEDULING_CALLS = "sched_setaffinity sched_setattr sched_setparam sched_setsch
 SETUID_AND_SETGID = 0o6000
 
 _AF_NETLINK, _NETLINK_ROUTE, _NETLINK_SOCK_DIAG = 16, 0, 4
+_AT_EMPTY_PATH = 0x1000
 _CLONE_NEWUSER = 0x10000000
 _MSG_FASTOPEN = 0x20000000
 _F_SETOWN, _F_SETOWN_EX, _F_SETLEASE = 8, 15, 1024
@@ -162,7 +163,11 @@ def _observed(watch: Watch) -> Iterator[_Rule]:
     """Passes on the calls that the observer looks at. These rules come last, so that they lift no refusal."""
     if watch != "nothing":
         yield _Rule("execve execveat", _ASK_SUPERVISOR)
-    if watch == "files":
+    if watch == "lookups":
+        yield _Rule("access faccessat faccessat2 stat lstat", _ASK_SUPERVISOR)
+        for call, flags in (("newfstatat", 3), ("statx", 2)):
+            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, _AT_EMPTY_PATH),))
+    if watch in ("files", "lookups"):
         # The harness's malloc opens files in /proc and /sys. On a confined thread it would wait with the GIL held.
         start = ctypes.cast(libc["__open_nocancel"], ctypes.c_void_p).value or 0
         for block in {start & ~0xFF, (start + 0xFF) & ~0xFF}:

@@ -10,6 +10,7 @@ NEWEST_REVIEWED = 451
 """Later calls, among them new ways to change a file's mode and attributes, are reported as not implemented."""
 
 _X86_64_AND_AARCH64 = {
+    "access": (21, None),
     "add_key": (248, 217),
     "bind": (49, 200),
     "bpf": (321, 280),
@@ -24,6 +25,8 @@ _X86_64_AND_AARCH64 = {
     "execve": (59, 221),
     "execveat": (322, 281),
     "exit_group": (231, 94),
+    "faccessat": (269, 48),
+    "faccessat2": (439, 439),
     "fallocate": (285, 47),
     "fanotify_init": (300, 262),
     "fchmod": (91, 52),
@@ -50,6 +53,7 @@ _X86_64_AND_AARCH64 = {
     "listen": (50, 201),
     "lremovexattr": (198, 15),
     "lsetxattr": (189, 6),
+    "lstat": (6, None),
     "mount": (165, 40),
     "mount_setattr": (442, 442),
     "move_mount": (429, 429),
@@ -59,6 +63,7 @@ _X86_64_AND_AARCH64 = {
     "msgget": (68, 186),
     "msgrcv": (70, 188),
     "msgsnd": (69, 189),
+    "newfstatat": (262, 79),
     "open": (2, None),
     "open_tree": (428, 428),
     "openat": (257, 56),
@@ -101,6 +106,8 @@ _X86_64_AND_AARCH64 = {
     "signalfd4": (289, 74),
     "socket": (41, 198),
     "socketpair": (53, 199),
+    "stat": (4, None),
+    "statx": (332, 291),
     "syslog": (103, 116),
     "tgkill": (234, 131),
     "tkill": (200, 130),

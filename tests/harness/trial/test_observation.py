@@ -95,6 +95,9 @@ def held(record):
         ([". SH"], True, True),
         (["bash -n SH; wc < SH"], False, False),
         (["chmod -x SH; SH"], False, False),
+        (["cp SH .; sh t.sh"], True, True),
+        (["cp -r HERE $TMPDIR/copy; $TMPDIR/copy/scripts/t.sh bad"], True, False),
+        (["cp SH .; echo true >> t.sh; sh t.sh"], False, False),
     ],
 )
 async def test_a_run_and_its_own_end_are_observed(trial, commands, ran, succeeded):
@@ -115,6 +118,7 @@ async def test_a_run_and_its_own_end_are_observed(trial, commands, ran, succeede
         ("python3 -m cProfile -o out PY", True, True),
         ("cd HERE/scripts && python3 -Sc \"import runpy; runpy.run_path('t.py')\"", True, True),
         ("PY child | head -1", True, True),
+        ("PY crash; cd HERE/scripts && python3 -Sc 'import t'", True, False),
         ("python3 -Sc \"open('PY').read()\"", False, False),
     ],
 )
@@ -161,6 +165,12 @@ async def test_only_what_the_agent_itself_opens_is_read(trial, move, read):
 
 
 @on_linux
+async def test_a_file_is_read_through_a_link_that_the_agent_made(trial):
+    read = Call("Read", {"file_path": "link.md"})
+    assert held(await trial("file_read: references/a.md", "ln -s $PWD/HERE/references/a.md link.md", read)) == [True]
+
+
+@on_linux
 async def test_each_run_counts_once(trial):
     checks = "{script_ran: scripts/t.py, min: 3, max: 3}, {file_read: scripts/t.py, max: 0}"
     assert held(await trial(checks, "seq 3 | xargs -n1 PY")) == [True, True]
@@ -189,6 +199,7 @@ async def test_what_scripts_import_and_open_is_used_even_from_bytecode(trial):
         ("SH crash; exit 7", "script-failed", "scripts/t.sh was killed by signal 11"),
         ("PY thread", "script-failed", "scripts/t.py exited with 5"),
         ("SH && ls nope", "wrong-value", "equals"),
+        ("SH bad & wait; echo Connection refused; false", "script-failed", "scripts/t.sh exited with 2"),
     ],
 )
 async def test_a_cause_goes_by_the_scripts_own_end(trial, command, cause, detail):
@@ -245,6 +256,10 @@ async def test_too_many_events_leave_doubt(trial, monkeypatch):
 async def test_unobserved_commands_are_judged_only_beyond_doubt(trial, check, command, outcome):
     record = await trial(check, command, policy=Policy(confined=False))
     assert (record.outcome, record.cause == "unobserved") == (outcome, outcome == "error")
+
+
+async def test_a_call_to_a_tool_that_does_not_exist_is_no_use_of_it(trial):
+    assert held(await trial("tool_used: Teleport, not: {tool_used: Teleport}", Call("Teleport", {}))) == [False, True]
 
 
 def test_a_trace_stored_without_events_loads():

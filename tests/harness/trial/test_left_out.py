@@ -1,0 +1,46 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only the sandbox on Linux observes")
+
+RUN = "run skills --direct --trials 1 --model scripted/careful"
+
+
+@pytest.fixture
+def cause_with(cli, apple, git):
+    Path(".gitignore").write_text("rates.json\ndist/\ncache/\n.env\n")
+    for name in ("rates.json", "dist/x.sh", "cache/old", ".env"):
+        (apple / name).parent.mkdir(exist_ok=True)
+        (apple / name).write_text("")
+
+    def run(script):
+        (apple / "scripts/checksum.sh").write_text(f'#!/bin/bash\ntop="${{0%/*}}/.."\n{script}\necho wrong\n')
+        cli(RUN)
+        return cli("show 1 --json").json
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ('test -f "$top/rates.json"', "ignored-file"),
+        ("python3 -Sc \"import os; os.path.exists('$top/rates.json')\"", "ignored-file"),
+        ('"$top/dist/x.sh" 2>/dev/null', "ignored-file"),
+        ('cat "$top"/dist/x.sh &>/dev/null', "ignored-file"),
+        ('test -d "$top/cache" || mkdir "$top/cache"', "wrong-value"),
+        ("# rates.json is optional", "wrong-value"),
+    ],
+)
+def test_a_script_that_quietly_goes_without_an_ignored_file_has_not_failed(cause_with, script, cause):
+    assert cause_with(script)["cause"] == cause
+
+
+def test_the_advice_on_a_dot_env_ends_the_error(cause_with, cli, monkeypatch):
+    record = cause_with('source "$top/.env" 2>/dev/null')
+    assert record["cause"] == "ignored-file"
+    Path("skilltrial.yaml").write_text(record["detail"].partition("skilltrial.yaml:\n")[2])
+    monkeypatch.setenv("NAME", "a value")
+    assert cli(RUN).code == 1
