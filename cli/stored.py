@@ -77,6 +77,7 @@ def show(trial: int, /, *, store: Path = DEFAULT_STORE, json: bool = False) -> i
     """
     from rich.console import Console
 
+    from ..harness.record import WITHOUT_CONTENTS
     from ..harness.store import Store
     from ..reports.blocks import Paragraph, print_blocks
     from ..reports.transcript import transcript
@@ -85,7 +86,7 @@ def show(trial: int, /, *, store: Path = DEFAULT_STORE, json: bool = False) -> i
         record = opened.record(trial)
         result = opened.latest_attempt(trial)
     if json:
-        print(record.model_dump_json(indent=2, ensure_ascii=True))
+        print(record.model_dump_json(indent=2, ensure_ascii=True, exclude=WITHOUT_CONTENTS))
         return 0
     blocks = list(transcript(trial, record, store))
     if result != trial:

@@ -1,6 +1,6 @@
 """Describes a trial as it is planned, and as it turned out."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 from skilltrial.causes import Cause, Retry
@@ -68,6 +68,43 @@ class CheckResult(BaseModel):
     """Only the skill could satisfy it, so it stays out of the lift."""
 
 
+class FileChange(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
+    """A file that a trial created, changed or deleted."""
+
+    path: str
+    """From the top of the workspace, so it starts with `project/`, `home/`, `tmp/` or `bin/`."""
+    kind: Literal["file", "folder", "link", "other", "deleted"]
+    by_setup: bool = False
+    """Whether the case's set-up commands did it, before the agent started."""
+    mode: int = 0o644
+    content: bytes = b""
+    """The store keeps it apart from the record, and `Store.with_contents` puts it back."""
+    target: str = ""
+    """Where a link leads."""
+    gap: str = ""
+    """Why `content` is not what the file held, as in `held a secret`."""
+
+
+class Outputs(BaseModel):
+    """How a workspace differed from its generated inputs when the agent stopped."""
+
+    changes: list[FileChange] = []
+    """Those of the set-up commands come first."""
+    edited: list[str] = []
+    """The project's input files that the agent wrote to."""
+    gaps: dict[Literal["project", "elsewhere"], str] = {}
+    """Why `changes` is not complete, for the project or for the rest of the workspace."""
+
+
+class Judgement(BaseModel):
+    """A judge's reply, kept so that the same question is not paid for again."""
+
+    question: str
+    """A hash of the judge's name and all that it was sent."""
+    reply: str
+    judge_version: str = ""
+
+
 class Record(BaseModel):
     trial: PlannedTrial
     outcome: Outcome
@@ -95,10 +132,20 @@ class Record(BaseModel):
     """Those among them that were run or imported, where it is known how that ended."""
     scripts_failed: list[str] = []
     """The scripts that failed at least once, whatever the agent then did about it."""
+    inputs: dict[str, str] = {}
+    """A hash of each part of what the agent was given, by which a regrade knows that they are still the same."""
+    outputs: Outputs | None = None
+    """None if the agent never stopped by itself or at a limit, in a regrade, and in a store of format 1."""
+    blanked: list[Literal["answer", "steps"]] = []
+    """The parts of the trace that a secret was taken out of."""
+    judgements: list[Judgement] = []
+    regraded_from: int | None = None
+    """In a regrade, the id of the trial that was graded again."""
 
     @property
     def usage(self) -> Usage:
-        return self.trace.usage + self.judge_usage
+        """What this attempt was charged for. A regrade pays only its judge."""
+        return self.judge_usage if self.regraded_from else self.trace.usage + self.judge_usage
 
     @property
     def score(self) -> float | None:
@@ -115,6 +162,10 @@ class Record(BaseModel):
         if self.outcome == "error" or not answered:
             return None
         return sum(check.weight for check in answered if check.held) / sum(check.weight for check in answered)
+
+
+WITHOUT_CONTENTS: Any = {"outputs": {"changes": {"__all__": {"content"}}}}
+"""What to `exclude` in order to write a record without the contents of its files."""
 
 
 def error_detail(error: MeasurementError, trial: PlannedTrial) -> str:

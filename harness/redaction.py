@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .record import Record
+from .record import FileChange, Record
 from .secret_forms import SHORTEST_SECRET, printed_forms
 from .settings import Settings
 
@@ -14,7 +14,10 @@ _SHORTEST_CUT_PIECE = 4
 # These begin in a way that is public, so a piece of one proves nothing. Their secret parts are forms of their own.
 _PUBLIC_START = re.compile(r"[{\[]|%[57]B|-----|[\w+.-]+(?::\\?/|%3A)")
 _CUT = re.compile(r"\s*\[[. ]*[\d,]+ \w+ (?:left out|truncated)[. ]*\]\s*")
+_NOT_IN_TEXT = re.compile("[\0\udc80-\udcff]")
 _NOT_TEXT = {
+    "inputs",
+    "blanked",
     "trial",
     "outcome",
     "cause",
@@ -39,10 +42,41 @@ class Redactor:
         for model in filter(None, (*settings.models.values(), settings.judge)):
             names.update(model.header_variables, filter(None, [model.key_variable]))
         self._names = {form: name for name in sorted(names) for form in printed_forms(os.environ.get(name, ""))}
+        self._given_to = {
+            skill
+            for skill, needs in settings.skills.items()
+            if any(printed_forms(os.environ.get(name, "")) for name in needs.variables)
+        }
         self._with_ends = {form for form in self._names if not _PUBLIC_START.match(form)}
 
-    def __call__(self, record: Record) -> Record:
-        return Record.model_validate(self._clean(record.model_dump())) if self._names else record
+    def __call__(self, record: Record, skill: str) -> Record:
+        """Blanks the record of a trial of this skill, and notes which of its parts held a secret."""
+        if not self._names:
+            return record
+        clean = Record.model_validate(self._clean(record.model_dump()))
+        if clean.trace.answer != record.trace.answer:
+            clean.blanked.append("answer")
+        if clean.trace.steps != record.trace.steps:
+            clean.blanked.append("steps")
+        if record.outputs and clean.outputs:
+            # Without the sandbox, a command can reach every key.
+            given = record.sandbox == "none" or skill in self._given_to
+            for written, change in zip(record.outputs.changes, clean.outputs.changes, strict=True):
+                if (written.path, written.target) != (change.path, change.target):
+                    clean.outputs.gaps["project"] = "a file's name held a secret"
+                self._blank_file(change, had_secrets=given)
+        if clean.blanked or (clean.outputs and clean.outputs != record.outputs):
+            clean.judgements = []  # a question's hash would let someone test guesses at the secret in it
+        return clean
+
+    def _blank_file(self, change: FileChange, *, had_secrets: bool) -> None:
+        """Blanks a text file. Any other may be compressed, so it is not kept if the trial had a secret to put in it."""
+        text = change.content.decode(errors="surrogateescape")
+        blanked = self.blank(text)
+        if _NOT_IN_TEXT.search(text) and (had_secrets or blanked != text):
+            change.content, change.gap = b"", "is not text, and may hold a secret"
+        elif blanked != text:
+            change.content, change.gap = blanked.encode(), "held a secret, which was blanked"
 
     def blank(self, text: str) -> str:
         """Takes the secrets out of a text. Neighbouring parts of one get a single mark."""

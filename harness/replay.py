@@ -46,7 +46,7 @@ async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = 
         now = await run_trial(
             then.trial, new, model=unused, judge=None, judge_repeats=0, policy=policy, host=rerun, keep=rerun.workspace
         )
-    now = Redactor(plan.settings)(now)
+    now = Redactor(plan.settings)(now, new.name)
     if not rerun.started:
         assert now.cause
         raise MeasurementError(now.cause, f"{now.detail} What was built is kept in {rerun.workspace}.")

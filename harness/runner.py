@@ -115,7 +115,7 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
                 record = Record(
                     trial=trial, outcome="error", cause=Cause.HARNESS, detail=detail, recourse=Cause.HARNESS.retry
                 )
-            return redact(record)
+            return redact(record, snapshots[trial.cell.snapshot].name)
 
         yield run
 

@@ -81,7 +81,18 @@ _MIGRATIONS = [
     ALTER TABLE trials ADD COLUMN sandbox TEXT NOT NULL DEFAULT '';
     ALTER TABLE trials ADD COLUMN host_version TEXT NOT NULL DEFAULT '';
     ALTER TABLE nights ADD COLUMN sandbox TEXT NOT NULL DEFAULT '';
-    ALTER TABLE nights ADD COLUMN host_version TEXT NOT NULL DEFAULT ''
+    ALTER TABLE nights ADD COLUMN host_version TEXT NOT NULL DEFAULT '';
+    CREATE TABLE trial_files (
+        trial INTEGER NOT NULL REFERENCES trials,
+        place INTEGER NOT NULL,
+        hash TEXT NOT NULL REFERENCES contents,
+        PRIMARY KEY (trial, place)
+    ) WITHOUT ROWID;
+    CREATE TABLE judgements (
+        question TEXT NOT NULL,
+        trial INTEGER NOT NULL REFERENCES trials,
+        PRIMARY KEY (question, trial)
+    ) WITHOUT ROWID
     """,
 ]
 

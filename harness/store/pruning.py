@@ -22,7 +22,7 @@ class Pruned:
 
 
 def prune(store: Store, before: datetime) -> Pruned:
-    """Drops the reports, traces, details and skills of the runs that started earlier.
+    """Drops the reports, traces, files, details and skills of the runs that started earlier.
 
     Reports go first, and then traces a run at a time, so that it works on a full disk.
     """
@@ -65,8 +65,10 @@ def _holding_something(store: Store, runs: list[str]) -> list[str]:
 
 def _drop_traces(store: Store, run: Run) -> int:
     with store.writing() as database:
-        forget = "DELETE FROM records WHERE trial IN (SELECT id FROM trials WHERE run = ?)"
-        dropped = database.execute(forget, (run.id,)).rowcount
+        of_run = "WHERE trial IN (SELECT id FROM trials WHERE run = ?)"
+        database.execute(f"DELETE FROM trial_files {of_run}", (run.id,))
+        database.execute(f"DELETE FROM judgements {of_run}", (run.id,))
+        dropped = database.execute(f"DELETE FROM records {of_run}", (run.id,)).rowcount
     if dropped:
         _checkpoint(store)
     return dropped
@@ -107,7 +109,8 @@ def _drop_snapshots(store: Store, finished: set[str]) -> None:
         needed = {(digest,) for run_id, digest in used if run_id not in finished}
         stored = set(database.execute("SELECT DISTINCT snapshot FROM snapshot_files"))
         database.executemany("DELETE FROM snapshot_files WHERE snapshot = ?", stored - needed)
-        database.execute("DELETE FROM contents WHERE hash NOT IN (SELECT hash FROM snapshot_files)")
+        in_use = "SELECT hash FROM snapshot_files UNION SELECT hash FROM trial_files"
+        database.execute(f"DELETE FROM contents WHERE hash NOT IN ({in_use})")
 
 
 def _checkpoint(store: Store) -> None:

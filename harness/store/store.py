@@ -16,7 +16,7 @@ from typing import Any, Self, TextIO
 from skilltrial.errors import InputError
 
 from ...fixtures.tree import File
-from ..record import Record
+from ..record import WITHOUT_CONTENTS, Judgement, Outputs, Record
 from ..run import Plan, Run, Verdict
 from ..skills.folders import STORE_FILE
 from ..skills.snapshot import Snapshot
@@ -123,9 +123,14 @@ class Store:
             (trial_id,) = database.execute(
                 f"INSERT INTO trials ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING id", row
             ).fetchone()
-            database.execute(
-                "INSERT INTO records VALUES (?, ?)", (trial_id, zlib.compress(record.model_dump_json().encode(), 1))
-            )
+            text = record.model_dump_json(exclude=WITHOUT_CONTENTS)
+            database.execute("INSERT INTO records VALUES (?, ?)", (trial_id, zlib.compress(text.encode(), 1)))
+            for place, change in enumerate(record.outputs.changes if record.outputs else ()):
+                if change.content:
+                    content_hash = _add_content(database, change.content)
+                    database.execute("INSERT INTO trial_files VALUES (?, ?, ?)", (trial_id, place, content_hash))
+            for judgement in record.judgements:
+                database.execute("INSERT OR IGNORE INTO judgements VALUES (?, ?)", (judgement.question, trial_id))
         return trial_id
 
     def run(self, run_id: str | None = None) -> Run:
@@ -156,6 +161,22 @@ class Store:
         if compressed is None:
             raise InputError(f"{self.folder}: the trace of trial {trial_id} was pruned. Only its counts remain.")
         return _upgraded(Record.model_validate_json(zlib.decompress(compressed)))
+
+    def with_contents(self, trial_id: int, outputs: Outputs) -> Outputs:
+        """Returns the outputs of a stored attempt with the contents of their files."""
+        whole = outputs.model_copy(deep=True)
+        for place, content in self.connection.execute(
+            "SELECT place, content FROM trial_files JOIN contents USING (hash) WHERE trial = ?", (trial_id,)
+        ):
+            whole.changes[place].content = content
+        return whole
+
+    def judgements(self, question: str) -> list[Judgement]:
+        """Returns the replies that the latest trial to ask a question got."""
+        (trial_id,) = self.connection.execute(
+            "SELECT max(trial) FROM judgements WHERE question = ?", (question,)
+        ).fetchone()
+        return [found for found in self.record(trial_id).judgements if found.question == question] if trial_id else []
 
     def cause_of(self, trial_id: int) -> tuple[str, str]:
         """Returns an attempt's cause, which outlives pruning, and its detail, which is then empty."""
@@ -228,12 +249,18 @@ def _add_snapshot(database: sqlite3.Connection, snapshot: Snapshot) -> None:
     if database.execute("SELECT 1 FROM snapshot_files WHERE snapshot = ?", (snapshot.digest,)).fetchone():
         return
     for path, file in snapshot.flattened().items():
-        content_hash = hashlib.sha256(file.content).hexdigest()
-        database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (content_hash, file.content))
+        content_hash = _add_content(database, file.content)
         database.execute(
             "INSERT OR IGNORE INTO snapshot_files VALUES (?, ?, ?, ?)",
             (snapshot.digest, os.fsencode(path), file.executable, content_hash),
         )
+
+
+def _add_content(database: sqlite3.Connection, content: bytes) -> str:
+    """Stores a file's content unless it is there already, and returns its hash."""
+    content_hash = hashlib.sha256(content).hexdigest()
+    database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (content_hash, content))
+    return content_hash
 
 
 def _upgraded(record: Record) -> Record:

@@ -2,7 +2,8 @@
 
 import asyncio
 import traceback
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -15,12 +16,13 @@ from ...agent.hosts.registry import host_named
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Policy, open_sandbox
 from ...agent.trace import Trace
-from ..checks.check import Check, Evidence
+from ..checks.check import Check, Evidence, shortened
 from ..record import PlannedTrial, Record, error_detail, is_baseline
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
 from .diagnosis import Failure, diagnose, package_advice, raise_if_mcp_declared, raise_if_mcp_was_lacking
 from .grading import grade_checks, grade_trigger
+from .judgements import RememberingJudge
 from .observation import observing, watch_for
 from .skill_use import own_skills, skill_use
 from .staging import Staging
@@ -52,35 +54,44 @@ async def run_trial(
     axes = trial.cell.axes
     case, adapter = snapshot.suite.cases[axes["case"]], host_named(axes["host"])
     record = Record(trial=trial, outcome="error", trace=Trace(), trigger=case.trigger)
-    try:
+    staging = Staging(trial, snapshot, case, SuitePython(snapshot.evals, policy))
+    with faults_recorded(record, staging):
         if not is_baseline(axes):
             raise_if_mcp_declared(snapshot, case)
         async with open_sandbox(policy, keep=keep) as sandbox:
-            skills_dir = adapter.locations[axes["location"]](sandbox.project, sandbox.home)
-            staging = Staging(
-                trial, snapshot, case, TrialWorkspace(sandbox), skills_dir, SuitePython(snapshot.evals, policy)
-            )
-            async with _generation_lock(case):
-                task, checks = await staging.prepare()
-            files = WatchedFiles(snapshot, staging.workspace, as_shipped=not (case.setup or case.skill_files))
+            workspace = TrialWorkspace(sandbox)
+            async with generation_lock(case):
+                inputs = await staging.generate()
+                record.inputs, checks = staging.hashes(inputs), inputs.checks
+                task = await staging.install(inputs, workspace)
+                finder = await staging.set_up(inputs, workspace)
+                del inputs  # its files may be huge
+            files = WatchedFiles(snapshot, workspace, as_shipped=not (case.setup or case.skill_files))
             with observing(record.trace, files, watch_for(checks, in_gate="side" in axes)):
                 await (host or adapter.run)(task, model, sandbox, record.trace)
+            finder.note_changes()
+            record.outputs = finder.outputs
+            if record.outputs.changes:
+                record.outputs.edited = [shortened(path, 5000) for path in workspace.edited()]
+            judge = judge and RememberingJudge(judge, record.judgements)
             evidence = Evidence(
-                task.prompt,
-                record.trace,
-                staging.workspace,
-                own_skills(snapshot),
-                staging.python.judge,
-                judge,
-                judge_repeats,
+                task.prompt, record.trace, workspace, own_skills(snapshot), staging.python.judge, judge, judge_repeats
             )
-            try:
-                await _conclude(record, staging, checks, evidence)
-            finally:
-                record.judge_usage = evidence.judge_usage
+            await conclude(record, staging, checks, evidence)
+    return record
+
+
+@contextmanager
+def faults_recorded(record: Record, staging: Staging) -> Iterator[None]:
+    """Makes the record an error if the block could not measure. A fault in skilltrial itself is raised."""
+    trial, snapshot, case = staging.trial, staging.snapshot, staging.case
+    try:
+        yield
     except MeasurementError as fault:
         record.outcome, record.cause, record.detail = "error", fault.cause, error_detail(fault, trial)
         record.recourse = fault.retry
+        if fault.cause == Cause.JUDGE_FAILED:
+            record.judgements.clear()  # or a reply without a verdict would be used again
         if fault.cause in _SUITE_CODE_FAULTS and (advice := package_advice(snapshot, fault.message)):
             record.detail += f"\n{advice}"
         if fault.cause in _SUITE_CODE_FAULTS:
@@ -95,10 +106,9 @@ async def run_trial(
             raise
         record.outcome, record.cause = "error", Cause.EXTENSION_FAILED
         record.detail = f"A fault in the extension {package}:\n{traceback.format_exc(limit=-4)}"
-    return record
 
 
-async def _conclude(record: Record, staging: Staging, checks: list[Check], evidence: Evidence) -> None:
+async def conclude(record: Record, staging: Staging, checks: list[Check], evidence: Evidence) -> None:
     """Grades a finished trial, and writes its outcome and cause into the record."""
     snapshot, case, trace = staging.snapshot, staging.case, record.trace
     use = skill_use(snapshot, trace) if staging.with_skill else None
@@ -108,7 +118,10 @@ async def _conclude(record: Record, staging: Staging, checks: list[Check], evide
         record.scripts_failed = use.scripts_failed
 
     if case.trigger is None:
-        grades = await grade_checks(case, checks, evidence, with_skill=staging.with_skill)
+        try:
+            grades = await grade_checks(case, checks, evidence, with_skill=staging.with_skill)
+        finally:
+            record.judge_usage += evidence.judge_usage
     else:
         grades = grade_trigger(case.trigger, evidence)
     record.checks = [grade.result for grade in grades]
@@ -116,7 +129,7 @@ async def _conclude(record: Record, staging: Staging, checks: list[Check], evide
     if symptoms := [grade.symptom for grade in grades if grade.symptom and grade.result.held is False]:
         if staging.with_skill:
             raise_if_mcp_was_lacking(snapshot, case, trace)
-        policy = staging.workspace.sandbox.policy
+        policy = staging.python.policy
         # A trigger case asks only for a choice, so what the agent then did explains nothing.
         found = (
             diagnose(Failure(snapshot, case, trace, use, symptoms, policy)) if case.trigger is None else symptoms[-1]
@@ -134,7 +147,7 @@ async def _conclude(record: Record, staging: Staging, checks: list[Check], evide
         )
 
 
-def _generation_lock(case: Case) -> AbstractAsyncContextManager[None]:
+def generation_lock(case: Case) -> AbstractAsyncContextManager[None]:
     """A lock under which huge fixtures are made one at a time, so memory does not grow with concurrency."""
     if case.size < HUGE_FIXTURE_BYTES:
         return nullcontext()

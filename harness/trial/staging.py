@@ -3,26 +3,47 @@
 import re
 import shlex
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 
+from pydantic_core import to_json
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError, MeasurementError
 
 from ...agent.hosts.interface import Task
+from ...agent.hosts.registry import host_named
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Oracle, value_of
 from ...fixtures.spec import fill
-from ...fixtures.tree import File, Tree, part_at, under
+from ...fixtures.tree import File, Tree, digest_of, part_at, under
 from ..checks.check import Check, MissingEvidence, shortened
 from ..instructions import instructions
 from ..record import NO_HEADER, PlannedTrial, is_baseline
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case, StubReply
+from .outputs import OutputFinder
 from .skill_use import own_skills
 from .suite_python import SuitePython
 from .workspace import TrialWorkspace, call_log
 
 _COMMAND = re.compile(r"/(\S+)\s*")
+
+
+# A regrade compares every field of a case but these, which only grade, or else are compared by what they generate.
+_NOT_INPUTS = {"name", "expect", "known_failure", "without_mcp", "variables", "hidden_files"}
+_COMPARED_AS_MADE = {"prompt", "task", "trigger", "files", "skill_files", "from_skill", "stubs"}
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a trial's seed decides: what the agent is given, and the checks with their expected values."""
+
+    prompt: str
+    variables: dict[str, str]
+    files: Tree
+    skill_files: Tree
+    stubs: Tree
+    checks: list[Check]
 
 
 @dataclass(frozen=True)
@@ -32,51 +53,84 @@ class Staging:
     trial: PlannedTrial
     snapshot: Snapshot
     case: Case
-    workspace: TrialWorkspace
-    skills_dir: Path
     python: SuitePython
 
     @property
     def with_skill(self) -> bool:
         return not is_baseline(self.trial.cell.axes)
 
-    async def prepare(self) -> tuple[Task, list[Check]]:
-        """Fills the workspace, and returns the agent's task and the checks.
-
-        The checks hold their expected values, computed before any command has run.
-        """
-        case, workspace = self.case, self.workspace
-        name = self.trial.cell.renamed_to or self.snapshot.name
+    async def generate(self) -> Inputs:
+        """Makes the trial's data from its seed, and computes the expected values before any command has run."""
+        case, name = self.case, self.trial.cell.renamed_to or self.snapshot.name
         fixture = Fixture((self.trial.seed, name, case.name, self.trial.number), self.python.compute)
         await case.generate(fixture, self.snapshot.evals)
         checks: list[Check] = [await check.bind(fixture) for check in fill(case.expect, fixture.variables)]
-
-        skills_dir, plugin_root = await self._install(fixture.skill_files)
-        await workspace.write(workspace.sandbox.project, self._project_files(fixture))
-        workspace.sandbox.env |= {**fill(case.env, fixture.variables), "CTX_SKILLS_DIR": str(skills_dir)}
+        stubs: Tree = {}
         for name, replies in fill(case.stubs, fixture.variables).items():
-            await workspace.write(workspace.sandbox.bin, await _stub_files(name, replies, fixture))
-        await self._set_up(fill(case.setup, fixture.variables))
-        try:
-            workspace.note_inputs(workspace.files() if case.setup else self._project_files(fixture))
-        except MissingEvidence as missing:
-            raise MeasurementError(Cause.SETUP_FAILED, f"After the set-up commands, {missing}.") from None
+            stubs |= await _stub_files(name, replies, fixture)
+        prompt = fill(case.prompt if self.with_skill else self._prompt_without_skill(), fixture.variables).strip()
+        return Inputs(prompt, fixture.variables, self._project_files(fixture), fixture.skill_files, stubs, checks)
+
+    def hashes(self, inputs: Inputs) -> dict[str, str]:
+        """Hashes each part of what the agent is given. A part that is empty or at its default is left out."""
+        case, fields = self.case, type(self.case).model_fields
+        written = {
+            name: to_json(fill(value, inputs.variables), serialize_as_any=True, exclude_none=True)
+            for name in case.model_fields_set - _NOT_INPUTS - _COMPARED_AS_MADE
+            if (value := getattr(case, name)) != fields[name].default
+        }
+        texts = written | {"prompt": to_json(inputs.prompt)} | ({} if case.trigger is None else {"trigger": b""})
+        trees = {"files": inputs.files, "skill_files": inputs.skill_files, "stubs": inputs.stubs}
+        hashes = {name: sha256(text).hexdigest() for name, text in texts.items()}
+        hashes |= {name: digest_of(tree) for name, tree in trees.items() if tree}
+        return {name: digest[:16] for name, digest in sorted(hashes.items())}
+
+    async def install(self, inputs: Inputs, workspace: TrialWorkspace) -> Task:
+        """Writes the skills, the files and the stubs into a workspace, and returns the agent's task."""
+        case, sandbox, axes = self.case, workspace.sandbox, self.trial.cell.axes
+        location = host_named(axes["host"]).locations[axes["location"]](sandbox.project, sandbox.home)
+        skills_dir, plugin_root = await self._install_skills(inputs.skill_files, workspace, location)
+        await workspace.write(sandbox.project, inputs.files)
+        await workspace.write(sandbox.bin, inputs.stubs | self._empty_call_logs())
+        sandbox.env |= {**fill(case.env, inputs.variables), "CTX_SKILLS_DIR": str(skills_dir)}
 
         header = self.trial.cell.axes["header"]
         return Task(
-            prompt=fill(case.prompt if self.with_skill else self._prompt_without_skill(), fixture.variables).strip(),
+            prompt=inputs.prompt,
             skills_dirs=(skills_dir,),
             header=Task.header if header == NO_HEADER else header,
             header_template=self.trial.cell.header_template,
             max_turns=case.max_turns,
             timeout=case.timeout,
-            replies=tuple(fill(case.replies, fixture.variables)),
+            replies=tuple(fill(case.replies, inputs.variables)),
             stop_on_skill=case.trigger is not None,
             plugin_root=plugin_root,
-            system_suffix=fill(case.system, fixture.variables),
-        ), checks
+            system_suffix=fill(case.system, inputs.variables),
+        )
 
-    async def _install(self, skill_files: Tree) -> tuple[Path, Path | None]:
+    async def set_up(self, inputs: Inputs, workspace: TrialWorkspace) -> OutputFinder:
+        """Runs the set-up commands, and notes the workspace as the agent will find it."""
+        finder = OutputFinder(workspace.sandbox)
+        if not self.case.setup:
+            workspace.note_inputs(inputs.files)
+            return finder
+        for command in fill(self.case.setup, inputs.variables):
+            result = await workspace.shell(f"set -e\n{command}")
+            if result.failure:
+                said = shortened(result.errors or result.output, 500)
+                raise MeasurementError(Cause.SETUP_FAILED, f"The set-up command `{command}` {result.failure}: {said}")
+        # The logs start here, so that a set-up command's calls are not taken for the agent's.
+        await workspace.write(workspace.sandbox.bin, self._empty_call_logs())
+        finder.note_changes(by_setup=True)
+        try:
+            workspace.note_inputs(workspace.files())
+        except MissingEvidence as missing:
+            raise MeasurementError(Cause.SETUP_FAILED, f"After the set-up commands, {missing}.") from None
+        return finder
+
+    async def _install_skills(
+        self, skill_files: Tree, workspace: TrialWorkspace, skills_dir: Path
+    ) -> tuple[Path, Path | None]:
         """Installs the skills, and returns their folder and the plugin's root, if any.
 
         A plugin goes in whole, beside where the location keeps skills, so that it too moves with that axis.
@@ -89,13 +143,13 @@ class Staging:
             skills[snapshot.name] = snapshot.skill | skill_files
         tree = {f"{name}/{path}": file for name, skill in skills.items() for path, file in skill.items()}
         if snapshot.plugin and skills:
-            root = self.skills_dir.parent / "plugin"
-            self.workspace.installed.append(root)
-            await self.workspace.write(root, snapshot.plugin | under("skills", tree))
+            root = skills_dir.parent / "plugin"
+            workspace.installed.append(root)
+            await workspace.write(root, snapshot.plugin | under("skills", tree))
             return root / "skills", root
-        self.workspace.installed += [self.skills_dir / name for name in skills]
-        await self.workspace.write(self.skills_dir, tree)
-        return self.skills_dir, None
+        workspace.installed += [skills_dir / name for name in skills]
+        await workspace.write(skills_dir, tree)
+        return skills_dir, None
 
     def _siblings(self) -> dict[str, Tree]:
         snapshot, case = self.snapshot, self.case
@@ -151,14 +205,8 @@ class Staging:
             return self.case.prompt
         return "".join(others) + "\n\n".join([*wanted, *([f"Input: {rest}"] if rest else [])])
 
-    async def _set_up(self, commands: list[str]) -> None:
-        for command in commands:
-            result = await self.workspace.shell(f"set -e\n{command}")
-            if result.failure:
-                said = shortened(result.errors or result.output, 500)
-                raise MeasurementError(Cause.SETUP_FAILED, f"The set-up command `{command}` {result.failure}: {said}")
-        # The logs start here, so that a set-up command's calls are not taken for the agent's.
-        await self.workspace.write(self.workspace.sandbox.bin, {call_log(name): File(b"") for name in self.case.stubs})
+    def _empty_call_logs(self) -> Tree:
+        return {call_log(name): File(b"") for name in self.case.stubs}
 
 
 async def _stub_files(name: str, replies: list[StubReply], fixture: Fixture) -> Tree:

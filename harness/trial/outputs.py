@@ -1,0 +1,159 @@
+"""Finds what a trial changed in its workspace, and makes the same changes in another folder."""
+
+import os
+import re
+import shutil
+import stat
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ...agent.sandbox import Sandbox
+from ...agent.sandbox.files import MAX_ENTRIES
+from ...fixtures.spec import SafePath
+from ..checks.check import shortened
+from ..record import FileChange, Outputs
+
+MAX_KEPT_BYTES = 10 * 1024**2
+MAX_KEPT_FILES = 2_000
+"""Both limits hold for the agent's files, and again for those of the set-up commands."""
+
+_CLOCK_TICK_NS = 20_000_000
+_CACHE_OR_HOST_STATE = re.compile(
+    r"home/(?:\.cache|\.npm|\.codex|\.claude\.json[^/]*|\.claude/(?!(?:skills|plugin)$)[^/]+)"
+    r"|tmp/(?:claude-|node-compile-cache)[^/]*|(?!project/).*/__pycache__"
+)
+
+_Listing = dict[str, tuple[int, ...]]
+"""The mode of each entry by its path, and then whatever shows that it was changed."""
+
+
+class OutputFinder:
+    """Compares a workspace with how it was when this was made, and after each `note_changes`."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.outputs = Outputs()
+        self._sandbox, self._top = sandbox, top_of(sandbox)
+        self._before = self._list(backdate=True)
+
+    def note_changes(self, *, by_setup: bool = False) -> None:
+        """Adds what has changed to `outputs`. Where the limit is near, the project's smallest files come first."""
+        before, now = self._before, self._list(backdate=by_setup)
+        self._before = now
+        if now == before:
+            return
+        changed = [path for path, stamp in now.items() if before.get(path) != stamp]
+        changed.sort(key=lambda path: (not path.startswith("project/"), now[path][1:2], path))
+        changes = [FileChange(path=path, kind="deleted") for path in self._named(sorted(before.keys() - now))]
+        room = MAX_KEPT_BYTES
+        for path in self._named(changed):
+            changes.append(change := self._change_at(path, now[path], room))
+            room -= len(change.content)
+        for change in changes:
+            change.by_setup = by_setup
+        self.outputs.changes += changes
+
+    def _named(self, paths: list[str]) -> Iterator[str]:
+        """Yields the paths that can be stored, and notes it if there are others."""
+        for path in paths[:MAX_KEPT_FILES]:
+            if _is_text(path):
+                yield path
+            else:
+                self._lose(path, "a file's name is not UTF-8")
+        for path in paths[MAX_KEPT_FILES : MAX_KEPT_FILES + 1]:
+            self._lose(path, f"more than {MAX_KEPT_FILES:,} files changed, the most that a trial keeps")
+
+    def _change_at(self, path: str, stamp: tuple[int, ...], room: int) -> FileChange:
+        mode, seen_at = stamp[0], f"{self._sandbox.project.parent}/{path}"
+        if stat.S_ISDIR(mode):
+            return FileChange(path=path, kind="folder")
+        change = FileChange(path=path, kind="file", mode=mode & 0o777)
+        try:
+            if stat.S_ISLNK(mode):
+                target = os.readlink(self._top / path)
+                if target.startswith(f"{self._sandbox.project.parent}/"):  # the next workspace may be elsewhere
+                    target = os.path.relpath(target, os.path.dirname(seen_at))
+                return FileChange(path=path, kind="link", target=shortened(target, 5000))
+            if not stat.S_ISREG(mode):
+                return FileChange(path=path, kind="other", gap="is a pipe or a socket")
+            if stamp[1] > room:
+                change.gap = f"was over the {MAX_KEPT_BYTES >> 20} MB of files that a trial keeps"
+            else:
+                change.content = self._sandbox.read(seen_at, stamp[1])
+        except OSError as error:
+            change.gap = f"could not be read ({error.strerror})"
+        return change
+
+    def _list(self, *, backdate: bool) -> _Listing:
+        """Lists the workspace.
+
+        A file system's clock moves in ticks, so `backdate` moves new files back by a nanosecond. A write within the
+        same tick then still shows.
+        """
+        found: _Listing = {}
+        pending, recent = [""], time.time_ns() - _CLOCK_TICK_NS
+        while pending and len(found) <= MAX_ENTRIES:
+            prefix = pending.pop()
+            try:
+                with os.scandir(f"{self._top}/{prefix}") as entries:
+                    for entry in entries:
+                        if _CACHE_OR_HOST_STATE.fullmatch(path := prefix + entry.name):
+                            continue
+                        if entry.is_dir(follow_symlinks=False):
+                            found[path] = (stat.S_IFDIR,)
+                            pending.append(f"{path}/")
+                            continue
+                        with suppress(FileNotFoundError):
+                            status = entry.stat(follow_symlinks=False)
+                            if backdate and status.st_mtime_ns > recent:
+                                os.utime(entry, ns=(status.st_atime_ns, status.st_mtime_ns - 1), follow_symlinks=False)
+                                status = os.lstat(entry)
+                            found[path] = status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            except OSError as error:
+                self._lose(prefix or "project/", f"a folder could not be listed ({error.strerror})")
+        if pending:
+            self._lose("project/", f"the workspace had more than {MAX_ENTRIES:,} files")
+        return found
+
+    def _lose(self, path: str, why: str) -> None:
+        self.outputs.gaps.setdefault("project" if path.startswith("project/") else "elsewhere", why)
+
+
+def top_of(sandbox: Sandbox) -> Path:
+    """The folder on this machine in which a `FileChange`'s path starts."""
+    return sandbox.outside().parent
+
+
+def apply_changes(changes: Iterable[FileChange], top: Path) -> None:
+    """Makes stored changes in a folder where no command runs. It follows no link, since a store can come from anywhere.
+
+    A file whose content was not kept is left empty. Raises `OSError` or `FixtureError`.
+    """
+    for change in sorted(changes, key=lambda change: change.path):
+        place = top / SafePath(change.path)
+        if os.path.realpath(place.parent) != str(place.parent) or place.parent.is_file():
+            continue  # its folder was replaced
+        if place.is_dir() and not place.is_symlink():
+            if change.kind == "folder":
+                continue
+            shutil.rmtree(place)
+        place.unlink(missing_ok=True)
+        if change.kind != "deleted":
+            place.parent.mkdir(parents=True, exist_ok=True)
+        match change.kind:
+            case "folder":
+                place.mkdir()
+            case "file":
+                place.write_bytes(change.content)
+                place.chmod(change.mode & 0o777)
+            case "link":
+                place.symlink_to(change.target)
+            case "other":
+                os.mkfifo(place)
+            case "deleted":
+                pass
+
+
+def _is_text(path: str) -> bool:
+    return path.encode(errors="replace").decode() == path
