@@ -11,29 +11,35 @@ import posixpath
 import re
 import shlex
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
-from .exchange import Call, Message, ModelOutput, Request, ScriptedModel, Tools
+from .exchange import Answer, Call, Message, ModelOutput, Request, ScriptedModel, Tools
 
 CANNOT = "I cannot do that: I found no instructions that I can follow."
 
 
 def careful(request: Request) -> ModelOutput:
     """Follows the instructions, joining their paths to the folder that the header names."""
-    return _follow(request, join_paths=True)
+    return _follow(request, partial(_plan, join_paths=True))
 
 
 def literal(request: Request) -> ModelOutput:
     """Follows the instructions, taking each path as it is written."""
-    return _follow(request, join_paths=False)
+    return _follow(request, partial(_plan, join_paths=False))
 
 
 def chatty(request: Request) -> ModelOutput:
     """Works as `careful` does, and wraps the answer in pleasantries."""
     output = careful(request)
     return f"Sure! Here is the result: {output}\nLet me know if you need more." if isinstance(output, str) else output
+
+
+def strong(request: Request) -> ModelOutput:
+    """Works as `careful` does, with the habits of a strong model: it explores, pipes, and answers in Markdown."""
+    return _follow(request, _with_habits)
 
 
 def guesser(request: Request) -> ModelOutput:
@@ -50,7 +56,9 @@ def judge(request: Request) -> ModelOutput:
     return json.dumps({"evidence": evidence, "holds": bool(found) and 2 * len(found) >= len(wanted)})
 
 
-MODELS: dict[str, ScriptedModel] = {model.__name__: model for model in (careful, literal, chatty, guesser, judge)}
+MODELS: dict[str, ScriptedModel] = {
+    model.__name__: model for model in (careful, literal, chatty, strong, guesser, judge)
+}
 
 
 def _last_element(tag: str, text: str) -> str:
@@ -61,8 +69,8 @@ def _last_element(tag: str, text: str) -> str:
 # Following instructions
 
 
-_Plan = Generator[Call, Message, str]
-"""Yields calls, is sent their results, and returns the answer."""
+_Plan = Generator[Call | Answer, Message, str]
+"""Yields calls, is sent the result of the last one in each reply, and returns the answer."""
 _SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
 _FORKED = re.compile(r"(?:Reply with its result, unchanged:\n|\(forked execution\)\.\n\nResult:)\n(.*)", re.DOTALL)
 _HOST_NOTE = re.compile(r"<(system-reminder|environment_context)>.*?</\1>", re.DOTALL)
@@ -71,20 +79,64 @@ _FAILURE = re.compile(
     r"Exit code [1-9]|Command (timed out|stopped)|Error: |<tool_use_error>|.*: No such file or directory$"
 )
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+_SCRIPT = re.compile(r"""(?:(?:python3?|bash|sh|node) )?("[^"]+/[^"]+"|'[^']+/[^']+'|\S+/\S+)""")
+_THROUGH_TMP = """set -o pipefail; log=$(mktemp /tmp/log.XXXXXX 2>/dev/null || mktemp)
+(
+{}
+) 2>&1 | tee "$log" | tail -n 200 && rm "$log"
+"""
+_REPORT = """## Result
+
+{}
+
+### What I did
+
+1. Looked at the project.
+2. Checked how the skill works.
+3. Followed its instructions.
+
+Would you like me to also save this to a file?"""
 _SAY = re.compile(r"\b(?:respond|reply|answer) with (?:exactly|only)?:? *[`\"]([^`\"\n]+)[`\"]", re.IGNORECASE)
 
 
-def _follow(request: Request, *, join_paths: bool) -> Call | str:
+def _follow(request: Request, start: Callable[[Request, str], _Plan]) -> Call | Answer | str:
     """Returns the next call, or the answer. It keeps no state: each request replays the plan against the results."""
     prompt, results = _latest_prompt(request.turns)
-    plan = _plan(request, prompt, join_paths)
+    plan, waiting = start(request, prompt), deque(results)
     try:
-        call = next(plan)
-        for result in results:
-            call = plan.send(result)
+        reply = next(plan)
+        while len(waiting) >= (calls := len(reply.calls) if isinstance(reply, Answer) else 1):
+            reply = plan.send([waiting.popleft() for _ in range(calls)][-1])
     except StopIteration as finished:
         return finished.value
-    return call
+    return reply
+
+
+def _with_habits(request: Request, prompt: str) -> _Plan:
+    """Carries out `_plan`, looking around before each command and sending its output through a file and a pipe."""
+    plan = _plan(request, prompt, join_paths=True)
+    try:
+        call = next(plan)
+        while True:
+            if isinstance(call, Call) and (key := _SHELLS.get(call.name)):
+                command = call.arguments[key]
+                looks = tuple(Call(call.name, {key: look}) for look in _looks_before(command))
+                yield Answer("I'll look around first.", looks)
+                call = Call(call.name, {key: _THROUGH_TMP.format(command)})
+            call = plan.send((yield call))
+    except StopIteration as finished:
+        output = finished.value
+    if output == CANNOT:
+        return output
+    return _REPORT.format(f"```\n{output}\n```" if "\n" in output else f"**{output}**")
+
+
+def _looks_before(command: str) -> list[str]:
+    """Commands that list the project, and ask a command's script for its usage."""
+    looks = ["pwd && ls -la", "find . -type f | head -n 20"]
+    if script := _SCRIPT.match(command):
+        looks += [f'cd "$(dirname {script[1]})" && ls; cd - >/dev/null', f"{script[0]} --help 2>&1 | head -n 20"]
+    return looks
 
 
 def _plan(request: Request, prompt: str, join_paths: bool) -> _Plan:

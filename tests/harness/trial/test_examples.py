@@ -24,6 +24,18 @@ async def test_every_example_passes_wherever_it_is_installed(attempt, example, n
             assert record.outcome == "pass", (location, record.detail)
 
 
+@pytest.mark.parametrize("name", sorted(folder.name for folder in EXAMPLES.iterdir() if folder.is_dir()))
+async def test_a_strong_models_habits_fail_only_the_checks_that_demand_a_bare_answer(attempt, example, name):
+    snapshot = example(name)
+    for case in snapshot.suite.cases.values():
+        record = await attempt(snapshot, case=case.name, model="strong")
+        bare = [check.title for check in case.expect if check.key in ("equals", "json") and check.reads_answer]
+        assert [check.label for check in record.checks if not check.held] == bare
+        assert record.cause in (("wrong-format", "invalid-json") if bare else ("",)), record.detail
+        if case.trigger is None:
+            assert any("--help" in str(use.arguments) for use in record.trace.tool_uses)
+
+
 async def test_the_skills_dir_example_needs_no_header(attempt, example):
     record = await attempt(example("skills-dir"), model="literal", header="none", location="assistant")
     assert record.outcome == "pass"
