@@ -79,7 +79,7 @@ class Cause(StrEnum):
     MISSING_SCRIPT = _fail("missing-script", "The skill lacks a script that it names.")
     MISSING_PROGRAM = _fail("missing-program", "A script called a program that is not on PATH.")
     SCRIPT_FAILED = _fail("script-failed", "The last run of one of the skill's scripts failed.")
-    ASKED_USER = _fail("asked-user", "The answer ends in a question.")
+    ASKED_USER = _fail("asked-user", "The agent stopped to ask. A closing offer of more work does not count.")
     UNKNOWN_TOOL = _fail(
         "unknown-tool", "The model's last call named a tool that does not exist, such as a script or a skill."
     )

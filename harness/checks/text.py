@@ -3,33 +3,29 @@
 import asyncio
 import json
 import re
-from decimal import MAX_EMAX, Context, Decimal
+from decimal import Decimal
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError, MeasurementError
 
 from ...agent.trace import Message, SkillLoad, Trace
 from ...fixtures.fixture import Fixture
-from ...fixtures.oracles import Expected
+from ...fixtures.oracles import Count, Distinct, Expected, Unrounded
 from ...fixtures.spec import RelativePath, Text
 from .check import Check, Evidence, MissingEvidence, Observation, shortened
+from .figures import EXACT, Figure, Role, answers_among, figures_in
+from .labels import figures_near
+from .layout import Line, markdown_lines, plain_lines
 from .patterns import Pattern, find
+from .search import is_in_answer, is_in_text, is_struck_out
 
 FILES_SHOWN_TO_A_JUDGE = 20
 CHARACTERS_SHOWN_OF_EACH = 20_000
 
 _NOT_TEXT = "[not a text file]"
 _NOT_INSTALLED = re.compile(r"No module named '(\w+)|(?<= )([\w.+-]++): command not found")
-
-_WIDE = Context(Emax=MAX_EMAX)  # A million digits must not overflow.
-# A longer run of digits may well be part of a hash or an id.
-_AMOUNT = re.compile(r"-?(?:\d{1,7}|\d+(?P<fraction>\.\d+))")
-_NUMBER = re.compile(
-    r"(?<![\w.])([-−]?)[$€£¥]?((?:[0-9]{1,3}(?:,[0-9]{3})++(?![0-9])|[0-9]++|(?=\.[0-9]))(?:\.[0-9]++)?"
-    r"(?:[eE][-+]?[0-9]{1,3}\b)?)"
-)
 
 
 class TextCheck(Check):
@@ -55,6 +51,10 @@ class TextCheck(Check):
     @property
     def reads_answer(self) -> bool:
         return self.file is None and self.command is None and self.of != "files"
+
+    @property
+    def _on_answer(self) -> bool:
+        return self.reads_answer and self.of == "answer"
 
     async def observe(self, evidence: Evidence) -> Observation:
         return await self.examine(await self._subject(evidence), evidence)
@@ -110,7 +110,7 @@ class Equals(TextCheck):
 class Contains(TextCheck):
     key = "contains"
     contains: Expected
-    """Somewhere in the text. A number is not found inside another: 15 does not contain 5."""
+    """Somewhere in the text, or in the answer as Markdown renders it. 15 does not contain 5."""
     ignore_case: bool = False
 
     @field_validator("contains")
@@ -126,12 +126,19 @@ class Contains(TextCheck):
         return check
 
     async def examine(self, text: str, evidence: Evidence) -> Observation:
-        expected = str(self.contains)
-        if amount := _AMOUNT.fullmatch(expected):
-            held = _holds_amount(text, amount, is_prose=self.reads_answer and self.of == "answer")
-        else:
-            held = expected.casefold() in text.casefold() if self.ignore_case else expected in text
-        return Observation(held, expected, text)
+        return Observation(await asyncio.to_thread(self._is_in, text), str(self.contains), text)
+
+    def _is_in(self, text: str) -> bool:
+        value = str(self.contains)
+        if not self._on_answer:
+            return is_in_text(value, text, self.ignore_case)
+        if is_in_answer(value, text, self.ignore_case):
+            return True
+        if is_struck_out(value, text, self.ignore_case):
+            raise MissingEvidence(Cause.WRONG_VALUE, f"The answer has {shortened(value, 150)!r} only struck out.")
+        return isinstance(self.contains, Unrounded) and any(
+            _is_rounded(figure.values[0], Decimal(value)) for figure in _figures(markdown_lines(text))
+        )
 
 
 class Regex(TextCheck):
@@ -150,11 +157,26 @@ class Regex(TextCheck):
 class NumberEquals(TextCheck):
     key = "number"
     number: Expected
-    """The one number in the text. Words, a currency sign and commas between thousands may surround it."""
+    """The one number that the text states. List markers, dates, times, versions and file names are not numbers."""
     tolerance: float = Field(0, ge=0, allow_inf_nan=False)
     """The largest difference allowed."""
     among_others: bool = False
     """Let the text hold other numbers too."""
+    near: Text | list[Text] = Field([])
+    """Take the number that goes with this label, or with all of these. It implies `among_others`."""
+
+    _is_count: bool = PrivateAttr(False)
+
+    @property
+    def _labels(self) -> list[str]:
+        return [self.near] if isinstance(self.near, str) else self.near
+
+    @field_validator("near")
+    @classmethod
+    def _not_blank(cls, near: str | list[str]) -> str | list[str]:
+        if not near or not all(label.strip() for label in ([near] if isinstance(near, str) else near)):
+            raise FixtureError("'near' has an empty label. Give a word that any right answer would use")
+        return near
 
     @field_validator("number")
     @classmethod
@@ -166,15 +188,50 @@ class NumberEquals(TextCheck):
     async def bind(self, fixture: Fixture) -> Self:
         check = await super().bind(fixture)
         _expected_number(str(check.number))
+        if "near" in self.model_fields_set:
+            self._not_blank(check.near)
+        if isinstance(self.number, Count | Distinct):
+            check._is_count = True
         return check
 
     async def examine(self, text: str, evidence: Evidence) -> Observation:
-        expected, tolerance = _expected_number(str(self.number)), Decimal(repr(self.tolerance))
-        numbers = {Decimal(("-" if sign else "") + digits.replace(",", "")) for sign, digits in _NUMBER.findall(text)}
-        close = {number for number in numbers if _WIDE.subtract(number, expected).copy_abs() <= tolerance}
-        held = bool(close) and (self.among_others or close == numbers)
+        return await asyncio.to_thread(self._read, text)
+
+    def _read(self, text: str) -> Observation:
+        is_markdown = self._on_answer or (self.file or "").endswith(".md")
+        lines = markdown_lines(text) if is_markdown else plain_lines(text)
         shown = f"{self.number} ± {self.tolerance:g}" if self.tolerance else str(self.number)
-        return Observation(held, shown, text, cause=Cause.WRONG_FORMAT if close else None)
+        if self._labels:
+            figures, label = figures_near(lines, self._labels), " and ".join(self._labels)
+            found = f"The numbers that go with {label}: {', '.join(figure.text for figure in figures) or 'none'}."
+            return Observation(any(map(self._fits, figures)), shown, text, evidence=found)
+        figures = _figures(lines)
+        right = any(map(self._fits, answers_among(figures)))
+        others = (figure for figure in figures if figure.role not in (Role.PASSING, Role.SPELT))
+        held = right and (self.among_others or all(map(self._fits, others)))
+        return Observation(held, shown, text, cause=Cause.WRONG_FORMAT if right else None)
+
+    def _fits(self, figure: Figure) -> bool:
+        expected, tolerance = _expected_number(str(self.number)), Decimal(repr(self.tolerance))
+        return not (self._is_count and figure.has_symbol) and any(
+            EXACT.subtract(value, expected).copy_abs() <= tolerance
+            or (isinstance(self.number, Unrounded) and _is_rounded(value, expected))
+            for value in figure.values
+        )
+
+
+def _figures(lines: list[Line]) -> list[Figure]:
+    return [figure for line in lines for figure in figures_in(line.text)]
+
+
+def _is_rounded(value: Decimal, exact: Decimal) -> bool:
+    """Whether a value is the exact one, rounded to two or more decimals. A half may go either way."""
+    places = max(2, -int(value.as_tuple().exponent))
+    if value.is_zero() and not exact.is_zero():
+        return False
+    # A script that works in floating point prints more digits than it gets right.
+    error = max(Decimal(5).scaleb(-places - 1, EXACT), exact.copy_abs().scaleb(-14))
+    return EXACT.subtract(value, exact).copy_abs() <= error
 
 
 async def _output_of(command: str, evidence: Evidence) -> str:
@@ -231,18 +288,6 @@ def _expected_number(text: str) -> Decimal:
     if not re.fullmatch(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?", text.strip()):
         raise FixtureError(f"'{text}' is not a number. Write it as 1234.5")
     return Decimal(text)
-
-
-def _holds_amount(text: str, amount: re.Match[str], *, is_prose: bool) -> bool:
-    """Whether the text holds this number, and not just a longer one with the same digits.
-
-    Outside prose, a dash before it may start an option and a comma may end a CSV cell.
-    """
-    before = r"(?<!\d)(?<!\d\.)"
-    if is_prose:
-        before += r"(?<!(?<![\w-])[-−])(?<!(?<![\w-])[-−][$€£¥])(?!(?<=\d,)\d{3}\b)"
-    after = r"\d*[1-9]" if amount["fraction"] else r"\d|\.\d*[1-9]|,\d{3}\b"
-    return bool(re.search(rf"{before}{re.escape(amount[0])}(?!{after})", text))
 
 
 def _holds_word(text: str, word: str) -> bool:

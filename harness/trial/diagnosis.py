@@ -99,6 +99,19 @@ _CANNOT = re.compile(
 )
 _WORKED_AROUND = re.compile(r"(?i)\b(?:so|but) I (?:used|ran|read|computed|worked|did)\b|\bfell back\b")
 
+# A question may be followed by its choices, and by a promise to act on the reply.
+_CLOSING_QUESTION = re.compile(
+    r"(?:^|(?<=\n)|(?<=[.!?] ))((?:(?![.!?] ).)+(?<!\$)[?？؟])[ *_\"')]*+(?:\(.{1,20}\)|\[.{1,20}\])?"
+    r"(?:\n\s*+(?:[-*]|\d\.) .*+)*+(?:\s*+(?:Once|Let me know|Just|Please|Reply|If|I['’]ll|I can)\b.*+)?$"
+)
+_NEEDS_REPLY = re.compile(
+    r"(?i)^\W*(?:which|what|where|who|when|how (?!about))\b(?! else)|\b(?:proceed|go ahead|confirm|did you mean)\b"
+    r"|\b(?:can|could) you\b|\bshould I\b.* or "
+)
+_OFFERS_MORE = re.compile(r"(?i)\b(?:also|else|too|as well|further|another|other|next)\b")
+_OFFER = re.compile(r"(?i)\b(?:want|like|need|shall I|should I|help|helpful|useful|look (?:right|good))\b")
+_WORK_UNDONE = (Cause.MISSING_FILE, Cause.COMMAND_FAILED, Cause.SCRIPT_SKIPPED, Cause.WRONG_BEHAVIOUR)
+
 
 def diagnose(failure: Failure) -> Diagnosis:
     """Finds the cause of a failure. Raises `MeasurementError` where the sandbox may be to blame."""
@@ -228,15 +241,25 @@ def _script_failed(failure: Failure) -> Diagnosis | None:
 
 
 def _asked_user(failure: Failure) -> Diagnosis | None:
-    # A closing offer ("Shall I go on?") after a piece of prose is not why the prose fell short.
-    if all(symptom.cause == Cause.RUBRIC_FAILED for symptom in failure.symptoms) and len(failure.trace.answer) > 600:
+    answer = failure.trace.answer.strip()
+    if not (question := _CLOSING_QUESTION.search(answer[-1000:])) or _is_offer(question[1], failure):
         return None
-    last_line = failure.trace.answer.strip().rpartition("\n")[2]
-    if re.search(r"(?<!\$)[?？؟][\s*_\"')]*(\(.{1,20}\)|\[.{1,20}\])?$", last_line[-200:]):
-        return Diagnosis(
-            Cause.ASKED_USER, f"Nobody answered {_quoted(last_line)}. If it should ask, add `replies:` to the case."
-        )
-    return None
+    return Diagnosis(
+        Cause.ASKED_USER, f"Nobody answered {_quoted(question[1])}. If it should ask, add `replies:` to the case."
+    )
+
+
+def _is_offer(question: str, failure: Failure) -> bool:
+    """Whether a question only offers more after the work was done, so that no reply would have mended the work."""
+    before = failure.trace.answer.rpartition(question)[0]
+    if not before.strip() or _NEEDS_REPLY.search(question):
+        return False
+    if _OFFERS_MORE.search(question):
+        return True
+    causes = {symptom.cause for symptom in failure.symptoms}
+    if causes == {Cause.RUBRIC_FAILED} and len(before) > 600:
+        return True
+    return bool(_OFFER.search(question)) and causes.isdisjoint(_WORK_UNDONE)
 
 
 def _unknown_tool(failure: Failure) -> Diagnosis | None:

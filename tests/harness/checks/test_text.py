@@ -31,7 +31,15 @@ def held(record):
         ("{number: 0.3, tolerance: 0.1}", "0.4", ""),
         ("{number: 0.3, tolerance: 0.1}", "0.41", "wrong-value"),
         ("number: 7", "-7", "wrong-value"),
-        ("number: 7", "6, 7 or 8", "wrong-format"),
+        ("number: 7", "7 of 8", "wrong-format"),
+        ("number: 7", "6, 7 or 8", "wrong-value"),
+        ("{number: 3, among_others: true}", "It is 5.\n\n1. Load\n2. Sum\n3. Check", "wrong-value"),
+        ("{number: 3, near: north}", "| Region | Sum |\n|---|---|\n| North | 5 |\n| South | 3 |", "wrong-value"),
+        ("{number: 5, near: north}", "| Region | Sum |\n|---|---|\n| North | 5 |\n| South | 3 |", ""),
+        ("contains: 16972", "16,972", ""),
+        ("contains: 'Verdict: PASS'", "**Verdict:** PASS", ""),
+        ("not: {contains: 42}", "~~42~~ 43", "wrong-value"),
+        ("number: 7", "It is 8. Want me to also chart it?", "wrong-value"),
         ("{number: 7, among_others: true}", "7 in 2024", ""),
         ("max_turns: 1", "a", ""),
         ("max_tokens: 5", "a", "over-budget"),
@@ -40,6 +48,20 @@ def held(record):
 async def test_checks_on_the_answer(attempt, check, answer, cause):
     record = await attempt(f"expect:\n  - {check}", answer)
     assert (record.outcome, record.cause) == ("fail" if cause else "pass", cause)
+
+
+@pytest.mark.parametrize(
+    ("oracle", "answer", "outcome"),
+    [
+        ("{mean: n, in: a}", "1.33", "pass"),
+        ("'{{mean}}'", "1.333", "pass"),
+        ("{mean: n, in: a, decimals: 3}", "1.33", "fail"),
+        ("{count: rows, in: a}", "$3", "fail"),
+    ],
+)
+async def test_a_number_is_read_as_its_oracle_means_it(attempt, oracle, answer, outcome):
+    case = f'vars: {{mean: {{mean: n, in: a}}}}\nfiles: {{a: "n\\n1\\n1\\n2\\n"}}\nexpect: [number: {oracle}]'
+    assert (await attempt(case, answer)).outcome == outcome
 
 
 async def test_a_check_whose_own_program_is_missing_is_an_error(attempt):

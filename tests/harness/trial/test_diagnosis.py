@@ -174,3 +174,18 @@ def test_a_program_that_a_python_script_cannot_find_is_named(apple, configure, o
     configure()
     assert outcomes() == {"careful": "missing-program"}
     assert "gh-x is not on PATH" in cli("show 1").text
+
+
+@pytest.mark.parametrize(
+    ("check", "answer", "cause"),
+    [
+        ("number: 7", "It is 8.\n\nWould you like a chart or a table?", "wrong-value"),
+        ("number: 7", "It is 8. Is there anything else?", "wrong-value"),
+        ("number: 7", "I found two files. Which one do you mean?\n\n1. a.csv\n2. b.csv", "asked-user"),
+        ("number: 7", "Some are refunds. Should I use gross or net? Let me know.", "asked-user"),
+        ("file_exists: a", "I have a draft. Want me to save it?", "asked-user"),
+        ("file_exists: a", "I saved it as b. Want me to also print it?", "missing-file"),
+    ],
+)
+async def test_a_closing_offer_is_not_a_question_that_needed_a_reply(attempt, check, answer, cause):
+    assert (await attempt(f"expect: [{check}]", answer)).cause == cause

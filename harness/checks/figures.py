@@ -1,0 +1,190 @@
+"""Finds the numbers in a line of text, and tells those that it states from those that it only mentions."""
+
+import re
+from dataclasses import dataclass
+from decimal import MAX_EMAX, MAX_PREC, Context, Decimal
+from enum import Enum, auto
+from itertools import pairwise
+
+EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX)  # A million digits must neither overflow nor be rounded.
+AMOUNT, PERCENT = "$", "%"
+THOUSANDS = r"\d{1,3}(?:(?:[,'\u00a0\u2009\u202f]|\{,\})\d{3})++(?!\d)"
+
+
+class Role(Enum):
+    """What a text does with a number."""
+
+    STATED = auto()
+    SPELT = auto()
+    """Stated in a word, as prose also does for trifles: "two notes"."""
+    PASSING = auto()
+    """It points at something, and may be all that was asked: "line 42"."""
+    SUPERSEDED = auto()
+    """An earlier or a supposed value: "I first got 42"."""
+    DISOWNED = auto()
+    """Rejected, a bound, a guess or working: "not 42"."""
+
+
+@dataclass(eq=False)
+class Figure:
+    """A number at one place in a line."""
+
+    text: str
+    start: int
+    end: int
+    values: list[Decimal]
+    """Its readings: 12.5% is 12.5 or 0.125."""
+    unit: str
+    """`AMOUNT`, `PERCENT`, the word for what it counts, or nothing."""
+    role: Role
+    has_symbol: bool
+    """Whether it is written as money or as a percentage."""
+
+
+_MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?"
+    r"|Nov(?:ember)?|Dec(?:ember)?)\b"
+)
+_DAY = r"(?:[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?\b(?![.,]\d|%)"
+_YEAR = r"(?:19|20)\d\d\b(?![.,]\d)"
+_NOT_A_NUMBER = re.compile(
+    rf"""(?<![\w.])(?:
+        https?://\S+
+      | \d{{4}}-\d\d-\d\d(?:T[\d:.+Z-]+)? | {_YEAR}-(?:0\d|1[0-2])\b | \d{{1,4}}/\d\d?/\d{{2,4}}   # dates
+      | {_MONTH}\.?\ (?:{_DAY}(?:[-–]{_DAY})?(?:,?\ {_YEAR})?|{_YEAR}) | {_DAY}\ {_MONTH}(?:,?\ {_YEAR})?
+      | \d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?!\d) | \d\d?\ ?[ap]m\b                                # times
+      | \d++(?:\.\d++){{2,}}+(?!,\d) | (?i:version|python|node)\ \d++(?:\.\d++)*+                # versions
+      | (?i:step|phase|section|table|figure|option)\ \d\d?(?:\.\d)?\b(?![.,]\d)
+    )
+    | (?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]{{2}}|[a-z]/[\w.]|\d/\w+/))(?![\d.]+/[a-z]+(?![\w/]))[\w./-]++  # paths
+    | \[\^\d+\] | (?<=[\w.])\[\d\d?\] | ^\[\d\d?\](?=:?\ \w)                                   # footnotes
+    """,
+    re.VERBOSE | re.ASCII,
+)
+_WORDS = (
+    "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|"
+    "eighteen|nineteen|twenty"
+)
+_SCALES = {"k": 3, "K": 3, "thousand": 3, "M": 6, "million": 6, "bn": 9, "billion": 9}
+_CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP)"
+_NUMBER = re.compile(
+    rf"""(?<![\w.])(?<![A-Za-z]-)(?:
+        (?P<sign>(?<![%)])[-−–]|(?i:minus|negative)\ )?(?P<currency>{_CURRENCY}\ ?(?P<inner_sign>[-−])?)?
+        (?>(?P<european>\d{{1,3}}(?:\.\d{{3}})++,\d++|\d++,\d\d(?=\ ?€))
+          |(?P<digits>(?:{THOUSANDS}|\d++|(?=\.\d))(?:\.\d++)?(?:[eE][-+]?\d{{1,3}}\b)?))
+        (?:\ ?(?P<percent>%|percent\b)|(?P<scale>[kKM]|bn|\ (?:thousand|million|billion))\b)?
+        (?P<currency_after>\ ?(?:€(?!\d)|(?:USD|EUR|GBP|dollars|euros)\b))?
+        (?=(?:[mµn]?s|min|h|d|x|p[xtp]|[kmc]?[gm]|fps|(?i:[kmgt]?i?b))?(?!\w))
+      | (?P<word>(?i:{_WORDS}))\b(?!-|\ (?:hundred|thousand|million))
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+
+_REACH = 60
+"""How many characters on each side of a number can bear on its meaning."""
+
+
+def _before(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"(?i)(?<![\w-])(?:{pattern})\s*$")
+
+
+_POINTER = _before(r"(?P<word>line|row|column|page|slide|top|first|last|code|status)s?(?= $)|\w*#|\x00:(?! )")
+_BEFORE_A_YEAR = _before(r"in|for|since|during|until|year|fiscal|[QH]\d")
+_SUPERSEDED = _before(
+    r"(?:at first|first|initially|originally|earlier|previously|mistakenly)(?: \w+){0,2}"
+    r" (?:got|said|gave|counted|reported|showed|returned|had)|(?:would|['’]d) (?:\w+ ){1,3}"
+)
+_DISOWNED = _before(
+    r"(?:not|\w+n['’]t)(?: be)?|instead of|(?:rather|more|less|fewer|greater|higher|lower) than|at (?:least|most)"
+    r"|(?:is|are|was|were|just|well) (?:over|under|above|below)|(?<![\S])[<>≤≥]=?"
+)
+_DISOWNED_AFTER = re.compile(r"(?i)(?: \w+)?,? (?:which )?(?:is|was) (?:wrong|incorrect|a mistake)|\+(?![\w$])")
+_PRONOUN = re.compile(r"(?i)\b(?:this|that|the|which|no|each|any|every|a \w+) one\b|\bone (?:of|more|\w*ther)\b")
+_REMARK = re.compile(r"(?i) (?:\w+ )?(?:thing|note|caveat|option|way|question|point|step)s?\b")
+_FALL = _before(r"(?:down|fell|dropped|decreased|declined|lost)(?: by)?|(?:loss|drop|decrease|decline|deficit) of")
+_FALL_AFTER = re.compile(r" (?:loss|drop|decrease|decline|lower|less|fewer)\b")
+_MEASURE = _before(r"(?:total\w*|sum|revenue|sales|amount|cost|price|worth|mean|average)(?: (?:of|is|was))?[\":= ]*")
+_COUNTED = re.compile(
+    r"(?i) ?(?!(?:and|or|but|while|whereas|for|from|in|on|at|of|to|by|with|across|out|over|is|was|are|were|vs|versus"
+    r"|the|an?|as|so|this|that|which|after|before|compared|respectively|total|overall)\b)([^\W\d_]+)"
+)
+_OPERATOR = re.compile(r"(?: \w+)?\)? [-−+×x*/÷] \(?|\+")
+_RANGE = re.compile(r"[-–]| to | or ")
+_STATED_RANGE = re.compile(r"(?i)\b(?:rang\w+|from|spans?)\b")
+
+
+def figures_in(line: str) -> list[Figure]:
+    """The numbers in a line. Dates, times, versions, paths and names that hold digits are not numbers."""
+    text = _NOT_A_NUMBER.sub(lambda match: "\0" * len(match[0]), line)
+    figures = [figure for match in _NUMBER.finditer(text) if (figure := _figure(match))]
+    has_result = "=" in text
+    for left, right in pairwise(figures):
+        gap, before = text[left.end : right.start], text[max(0, left.start - _REACH) : left.start]
+        is_range = _RANGE.fullmatch(gap) or (gap == " and " and before.lower().endswith("between "))
+        is_guess = is_range and (gap == " or " or not _STATED_RANGE.search(before))
+        if is_guess or (has_result and _OPERATOR.fullmatch(gap)):
+            left.role = right.role = Role.DISOWNED
+    return figures
+
+
+def answers_among(figures: list[Figure]) -> list[Figure]:
+    """The figures that a text gives as an answer. A weaker one counts only for want of a stronger."""
+    units = {figure.unit for figure in figures if figure.role is Role.STATED}
+
+    def counts(figure: Figure) -> bool:
+        if figure.role is Role.SUPERSEDED:
+            return not is_rivalled(figure, units)
+        return not units if figure.role is Role.PASSING else figure.role is not Role.DISOWNED
+
+    return list(filter(counts, figures))
+
+
+def is_rivalled(figure: Figure, units: set[str]) -> bool:
+    """Whether a number in one of these units could stand for the same quantity. A bare one may be of any unit."""
+    if figure.unit == PERCENT:
+        return PERCENT in units
+    return not units.isdisjoint((figure.unit, "")) if figure.unit else bool(units - {PERCENT})
+
+
+def _figure(match: re.Match[str]) -> Figure | None:
+    start, end = match.span()
+    before, after = match.string[max(0, start - _REACH) : start], match.string[end : end + _REACH]
+    if match["word"] and (_REMARK.match(after) or _PRONOUN.search(f"{before[-12:]}{match[0]}{after[:8]}")):
+        return None
+    is_money = bool(match["currency"] or match["currency_after"])
+    pointer = None if is_money or match["percent"] else _POINTER.search(before)
+    is_year = re.fullmatch(_YEAR, match[0]) and _BEFORE_A_YEAR.search(before)
+    if match["percent"] or is_money:
+        unit = PERCENT if match["percent"] else AMOUNT
+    elif pointer or is_year:
+        unit = (pointer["word"] or "number").lower() if pointer else "year"
+    elif counted := _COUNTED.match(after):
+        unit = counted[1].lower().removesuffix("s")
+    else:
+        unit = AMOUNT if _MEASURE.search(before) else ""
+
+    if _DISOWNED.search(before) or _DISOWNED_AFTER.match(after):
+        role = Role.DISOWNED
+    elif _SUPERSEDED.search(before):
+        role = Role.SUPERSEDED
+    elif pointer or is_year or match[0].lower() == "one":
+        role = Role.PASSING
+    else:
+        role = Role.SPELT if match["word"] else Role.STATED
+    return Figure(match[0], start, end, _readings(match, before, after), unit, role, is_money or unit == PERCENT)
+
+
+def _readings(match: re.Match[str], before: str, after: str) -> list[Decimal]:
+    if match["word"]:
+        value = Decimal(str(_WORDS).split("|").index(match["word"].lower()))
+    elif match["european"]:
+        value = Decimal(match["european"].replace(".", "").replace(",", "."))
+    else:
+        value = Decimal(re.sub(r"[^\d.eE+-]", "", match["digits"]))
+    if match["scale"]:
+        value = value.scaleb(_SCALES[match["scale"].strip()], EXACT)
+    if match["sign"] or match["inner_sign"] or (before, after) == ("(", ")"):
+        values = [value.copy_negate()]
+    else:
+        values = [value, value.copy_negate()] if _FALL.search(before) or _FALL_AFTER.match(after) else [value]
+    return values + [value.scaleb(-2, EXACT) for value in values if match["percent"]]

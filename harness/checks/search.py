@@ -1,0 +1,60 @@
+"""Searches a text for the value of a `contains` check."""
+
+import re
+
+from .figures import THOUSANDS
+from .layout import rendered, without_markers
+
+# A longer run of digits may well be part of a hash or an id.
+_AMOUNT = r"-?(?:\d{1,7}|\d++\.\d++)"
+_FIRST_AMOUNT = re.compile(rf"{_AMOUNT}(?!\S)")
+_LAST_AMOUNT = re.compile(rf"(?<![^\s$€£¥#]){_AMOUNT}\Z")
+_GROUPED = re.compile(rf"(?<![\d.])(?<!\d,){THOUSANDS}")
+_STRUCK = re.compile(r"~~(?=[^\s~])[^~\n]++(?<=\S)~~")
+_TYPOGRAPHY = str.maketrans("‘’“”‑−\u00a0\u2009\u202f", "''\"\"--   ")
+
+
+def is_in_text(value: str, text: str, ignore_case: bool) -> bool:
+    """Whether a value is in a text as it stands. A dash there may start an option, and a comma may end a CSV cell."""
+    if re.fullmatch(_AMOUNT, value):
+        return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(value)}{_ends_number(value)}", text))
+    return value.casefold() in text.casefold() if ignore_case else value in text
+
+
+def is_in_answer(value: str, answer: str, ignore_case: bool) -> bool:
+    """Whether a value is in an answer, as it was written or as Markdown renders it."""
+    if re.fullmatch(_AMOUNT, value):
+        answer = without_markers(answer)
+    written = answer if "~~" in value else _STRUCK.sub("~", answer)
+    return _is_in_prose(value, written, ignore_case) or _is_in_prose(value, rendered(answer), ignore_case)
+
+
+def is_struck_out(value: str, answer: str, ignore_case: bool) -> bool:
+    """Whether a value is among an answer's struck-out words."""
+    return _is_in_prose(value, "".join(_STRUCK.findall(answer)), ignore_case)
+
+
+def _is_in_prose(value: str, text: str, ignore_case: bool) -> bool:
+    if ignore_case:
+        value, text = value.casefold(), text.casefold()
+    return _has_words(value, text) or _has_words(_ungrouped(value), _ungrouped(text))
+
+
+def _has_words(value: str, text: str) -> bool:
+    """Searches without regard to typography. A number at either end of the value must be whole in the text."""
+    value, text = value.translate(_TYPOGRAPHY), text.translate(_TYPOGRAPHY)
+    pattern = re.sub(r"(?<=\S)(?<!\\ )\\ (?!\\ )(?=.)", r"\\s++", re.escape(value))
+    if _FIRST_AMOUNT.match(value):
+        pattern = rf"(?<!\d)(?<!\d\.)(?<!(?<![\w-])-)(?<!(?<![\w-])-[$€£¥])(?!(?<=\d,)\d{{3}}\b){pattern}"
+    if last := _LAST_AMOUNT.search(value):
+        pattern += _ends_number(last[0])
+    return bool(re.search(pattern, text))
+
+
+def _ends_number(amount: str) -> str:
+    """A pattern that lets only zeros after the point follow."""
+    return r"(?!\d*[1-9])" if "." in amount else r"(?!\d|\.\d*[1-9]|,\d{3}\b)"
+
+
+def _ungrouped(text: str) -> str:
+    return _GROUPED.sub(lambda number: re.sub(r"\D", "", number[0]), text)
