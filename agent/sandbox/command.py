@@ -63,10 +63,6 @@ class Job(Protocol):
 class Launcher(Protocol):
     """Starts the commands of one sandbox."""
 
-    def note_write(self) -> None:
-        """Notes that the harness has just written a file that the next command may run."""
-        ...
-
     def close(self) -> None:
         """Lets go of what the sandbox's commands shared, once they have all ended."""
         ...

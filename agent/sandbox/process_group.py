@@ -17,9 +17,6 @@ class ProcessGroupLauncher:
     def __init__(self, wrapper: Callable[[Command], list[str]] = lambda _: []) -> None:
         self._wrapper = wrapper
 
-    def note_write(self) -> None:
-        """Does nothing: a spawn here holds up the event loop, so it cannot overlap a write."""
-
     def close(self) -> None:
         """Does nothing: only the jobs hold anything."""
 

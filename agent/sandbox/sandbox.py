@@ -162,7 +162,6 @@ class Sandbox:
         encoded = content.encode(errors="replace") if isinstance(content, str) else content
         with translate_machine_errors():
             files.write(self._layout, self._paths_for_files(), self._absolute(path), encoded, executable)
-        self._launcher.note_write()
 
     def files(self, folder: str | Path = "") -> list[str]:
         """Lists everything but folders, at any depth, sorted and relative to `folder`. Symlinks are not followed."""

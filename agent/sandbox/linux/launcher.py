@@ -6,6 +6,7 @@ thread, so the harness itself is neither restricted nor forked.
 
 import _thread
 import asyncio
+import ctypes
 import errno
 import os
 import resource
@@ -16,7 +17,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -26,18 +27,16 @@ from ..machine_errors import is_machine_error
 from ..policy import MEGABYTE, PathRules
 from ..workspaces import workspaces
 from . import landlock
-from .limits import INTERVAL, DiskUse, EvictedError, exceeded_disk, exceeded_limit
+from .limits import INTERVAL, DiskUse, EvictedError, exceeded_limit, exceeded_space
 from .seccomp import seccomp_program
 from .spawn import PR_GET_DUMPABLE, PR_SET_DUMPABLE, give_up_privileges, install_filter, spawn
 from .supervisor import Supervisor
-from .syscalls import AUDIT_ARCHITECTURES, MACHINE, libc, pidfd_open, syscall
+from .syscalls import AUDIT_ARCHITECTURES, MACHINE, NUMBERS, libc, pidfd_open, syscall
 
-DISK_OVERSHOOT = 1024 * MEGABYTE
-"""Past the limit, a command may still start, to clean up. Each can write a little more before it is stopped."""
+OVERSHOOT = 1024 * MEGABYTE
+"""Past a limit, a command may still start, to clean up. Each can write a little more before it is stopped."""
 _KILL_TIMEOUT = 10
 """Seconds to wait for killed processes, which a stuck disk can hold for ever."""
-_spawning: set[int] = set()
-"""The marks of commands, in any sandbox, whose first process may still share the harness's open files."""
 
 _CLOSE_RANGE_UNSHARE, _NO_DESCRIPTOR = 1 << 1, 1 << 32
 _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -47,26 +46,25 @@ class LinuxLauncher:
     """Starts the commands of one sandbox, which share its limits."""
 
     def __init__(self) -> None:
-        self._marks: set[int] = set()
+        self.marks: set[int] = set()
         self._jobs: list[ConfinedJob] = []
         self._disk: DiskUse | None = None
-        self._spawning_during_writes: set[int] = set()
-
-    def note_write(self) -> None:
-        self._spawning_during_writes |= _spawning
 
     def close(self) -> None:
         """Does nothing: only the jobs hold anything."""
 
+    def kept_memory(self) -> int:
+        """Returns the bytes that the sandbox would hold even without its processes and files."""
+        return 0
+
     async def start(self, command: Command) -> "ConfinedJob":
         if error := next(filter(None, (job.error for job in self._jobs)), None):  # met in the background
             raise error
-        # Another trial's child may hold a copy of the descriptor, and running the file would give "Text file busy".
-        while not self._spawning_during_writes.isdisjoint(_spawning):
-            await asyncio.sleep(0.001)
         self._disk = self._disk or DiskUse(command.paths.writable, command.policy.max_disk)
-        if self._disk.used > command.policy.max_disk + DISK_OVERSHOOT:
+        if self._disk.used > command.policy.max_disk + OVERSHOOT:
             raise OSError(errno.EFBIG, "Not started: far over the sandbox's limit on disk", command.argv[0])
+        if self.kept_memory() > command.policy.max_memory + OVERSHOOT:
+            raise OSError(errno.EFBIG, "Not started: far over the sandbox's limit on memory", command.argv[0])
         job = await self._new_job(command, self._disk)
         try:
             await asyncio.shield(job.started)
@@ -80,7 +78,7 @@ class LinuxLauncher:
         return job
 
     async def _new_job(self, command: Command, disk: DiskUse) -> "ConfinedJob":
-        return _LandlockJob(command, self._marks, disk)
+        return _LandlockJob(command, self, disk)
 
 
 class ConfinedJob:
@@ -88,10 +86,10 @@ class ConfinedJob:
 
     _supervisor: Supervisor
 
-    def __init__(self, command: Command, sandbox_marks: set[int], disk: DiskUse) -> None:
-        self._command, self._sandbox_marks, self._disk = command, sandbox_marks, disk
+    def __init__(self, command: Command, launcher: LinuxLauncher, disk: DiskUse) -> None:
+        self._command, self._launcher, self._disk = command, launcher, disk
         self._mark = workspaces().new_mark()
-        sandbox_marks.add(self._mark)
+        launcher.marks.add(self._mark)
         self._loop = asyncio.get_running_loop()
         self._exited: asyncio.Future[int] = self._loop.create_future()
         self.started: asyncio.Future[None] = self._loop.create_future()
@@ -106,7 +104,8 @@ class ConfinedJob:
 
     async def wait(self) -> int:
         code = await asyncio.shield(self._exited)
-        self._measure(lambda: exceeded_disk(self._disk))  # it may have come and gone between two polls
+        # It may have come and gone between two polls.
+        self._measure(lambda: exceeded_space(self._command.policy, self._disk, self._launcher.kept_memory()))
         if self.error:
             raise self.error
         return code
@@ -134,7 +133,8 @@ class ConfinedJob:
         if self._supervisor.has_processes():
             self._next_poll = self._loop.call_later(INTERVAL, self._poll_limits)
             self._supervisor.signal_groups(0)
-            self._measure(lambda: exceeded_limit(self._sandbox_marks, self._command.policy, self._disk))
+            launcher, policy = self._launcher, self._command.policy
+            self._measure(lambda: exceeded_limit(launcher.marks, policy, self._disk, launcher.kept_memory()))
             if self.exceeded or self.error:
                 self._kill()
 
@@ -160,8 +160,8 @@ class _LandlockJob(ConfinedJob):
 
     _pid: int
 
-    def __init__(self, command: Command, sandbox_marks: set[int], disk: DiskUse) -> None:
-        super().__init__(command, sandbox_marks, disk)
+    def __init__(self, command: Command, launcher: LinuxLauncher, disk: DiskUse) -> None:
+        super().__init__(command, launcher, disk)
         ruleset = landlock.build_ruleset(command.paths, command.policy.process_info)
         try:
             _thread.start_new_thread(self._launch, (ruleset,))  # threading.Thread would wait for it to start
@@ -175,19 +175,15 @@ class _LandlockJob(ConfinedJob):
         try:
             program = seccomp_program(policy.network, bool(policy.ports), landlock.version(), command.activity.watch)
             tell_loop(self._supervise, _confine_thread(ruleset, program))
-            _spawning.add(self._mark)
-            try:
-                around = partial(_without_other_files, kept={command.stdout, command.stderr})
-                pid = spawn(command.argv, command.env, command.cwd, (command.stdout, command.stderr), around)
-            finally:
-                _spawning.remove(self._mark)
+            around = partial(_without_other_files, kept={command.stdout, command.stderr})
+            pid = spawn(command.argv, command.env, command.cwd, (command.stdout, command.stderr), around)
             tell_loop(self._watch, pid, ruleset)
         except Exception as error:
             os.close(ruleset)
             tell_loop(self.started.set_exception, error)
 
     def _supervise(self, listener: int) -> None:
-        self._supervisor = Supervisor(listener, self._command, self._mark, self._sandbox_marks)
+        self._supervisor = Supervisor(listener, self._command, self._mark, self._launcher.marks)
 
     def _watch(self, pid: int, ruleset: int) -> None:
         self._pid = pid
@@ -277,14 +273,16 @@ def _without_other_files(start: Callable[[], int], kept: set[int]) -> int:
     """
     codes: SimpleQueue[int] = SimpleQueue()
 
+    gaps = [
+        (below + 1, above - 1) for below, above in pairwise([2, *sorted(kept), _NO_DESCRIPTOR]) if above > below + 1
+    ]
+    calls = [tuple(map(ctypes.c_long, (NUMBERS["close_range"], *gap, _CLOSE_RANGE_UNSHARE))) for gap in gaps[::-1]]
+
     def alone() -> None:
-        try:
-            for below, above in reversed(list(pairwise([2, *sorted(kept), _NO_DESCRIPTOR]))):
-                if above - below > 1:
-                    syscall("close_range", below + 1, above - 1, _CLOSE_RANGE_UNSHARE)
-            codes.put(start())
-        except OSError as error:
-            codes.put(error.errno or errno.EIO)
+        # No other Python runs between these calls. While the copy of a descriptor for a script that another trial has
+        # just written is open, running that script gives "Text file busy".
+        failed = any(starmap(libc.syscall, calls))
+        codes.put(ctypes.get_errno() if failed else start())
 
     try:
         _thread.start_new_thread(alone, ())

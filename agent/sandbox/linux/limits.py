@@ -96,20 +96,24 @@ def mark_and_limit(pid: int, mark: int, policy: Policy) -> None:
         resource.prlimit(pid, kind, (value, value))
 
 
-def exceeded_limit(marks: Container[int], policy: Policy, disk: DiskUse) -> str | None:
-    """Names the limit that a sandbox has passed, if any. Raises `EvictedError` if the machine needs its room."""
+def exceeded_limit(marks: Container[int], policy: Policy, disk: DiskUse, kept: int) -> str | None:
+    """Names the limit that a sandbox has passed, if any. Raises `EvictedError` if the machine needs its room.
+
+    `kept` is the memory that the sandbox would hold even without its processes.
+    """
     pids = [pid for pid, mark in _cached_marks(_current_interval()).items() if mark in marks]
     living = filter(None, map(_resident_bytes, pids))  # a container without an init never reaps its zombies
     sizes = list(itertools.islice(living, policy.max_processes + 1))
     if len(sizes) > policy.max_processes:
         return "processes"
-    if sum(sizes) > policy.max_memory:
-        return "memory"
-    return exceeded_disk(disk, sum(sizes))
+    unmapped = kept and max(kept - sum(map(_shared_bytes, pids)), 0)
+    return exceeded_space(policy, disk, sum(sizes) + unmapped)
 
 
-def exceeded_disk(disk: DiskUse, resident: int = 0) -> str | None:
+def exceeded_space(policy: Policy, disk: DiskUse, resident: int) -> str | None:
     """Does the part of `exceeded_limit` that still applies when the processes have ended."""
+    if resident > policy.max_memory:
+        return "memory"
     if disk.is_over():
         return "disk"
     if _memory_is_low(_current_interval()):
@@ -148,6 +152,14 @@ def _resident_bytes(pid: int) -> int:
         return 0
 
 
+def _shared_bytes(pid: int) -> int:
+    """Returns the part of a process's resident memory that is shared memory."""
+    try:
+        return _read_counters(Path(f"/proc/{pid}/status")).get("RssShmem", 0) << 10
+    except OSError:
+        return 0
+
+
 @cache
 def _tasks_at_start() -> int:
     """Counts the threads that were there already, since RLIMIT_NPROC includes all of a user's."""
@@ -168,4 +180,4 @@ def _free_and_total_memory() -> Iterator[tuple[int, int]]:
 
 
 def _read_counters(file: Path) -> dict[str, int]:
-    return {name: int(figure) for name, figure in re.findall(r"(\w+):? +(\d+)", file.read_text())}
+    return {name: int(figure) for name, figure in re.findall(r"(\w+):?[ \t]+(\d+)", file.read_text(errors="replace"))}

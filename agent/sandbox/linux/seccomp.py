@@ -16,6 +16,7 @@ from .processes import KEEPS_EXIT_STATUS
 from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, libc
 
 METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
+SYSTEM_V_CALLS = "msgget semget shmget"
 _SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 _SCHEDULING_CALLS = "sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
 
@@ -193,7 +194,7 @@ def _private_files() -> Iterator[_Rule]:
 
 def _private_processes() -> Iterator[_Rule]:
     yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd", _fail(EPERM))
-    yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
+    yield _Rule(f"setsid setpgid {SYSTEM_V_CALLS}", _ASK_SUPERVISOR)
     if KEEPS_EXIT_STATUS:
         yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
     yield _Rule("exit_group", _ASK_SUPERVISOR)

@@ -100,9 +100,12 @@ class Supervisor:
             else:
                 self._decide(call)
         except OSError as error:
-            if is_machine_error(error):
-                self.error = error
-            call.finish(error.errno or errno.EPERM)
+            self._fail(call, error)
+
+    def _fail(self, call: "Syscall", error: OSError) -> None:
+        if is_machine_error(error):
+            self.error = error
+        call.finish(error.errno or errno.EPERM)
 
     def _decide(self, call: "Syscall") -> None:
         if call.name in _SOCKET_CALLS:

@@ -35,11 +35,35 @@ def test_limits_come_from_the_project_and_spare_other_trials(apple, configure, o
 
 
 async def test_quick_commands_cannot_creep_past_the_limit_on_disk(monkeypatch):
-    monkeypatch.setattr(launcher, "DISK_OVERSHOOT", MEGABYTE)
+    monkeypatch.setattr(launcher, "OVERSHOOT", MEGABYTE)
     async with open_sandbox(Policy(max_disk=MEGABYTE)) as sandbox:
         for number in range(40):
             await sandbox.run(["sh", "-c", f"head -c 900000 /dev/zero > {number}"], timeout=60)
         assert len(sandbox.files()) < 40
+
+
+SYSTEM_V = """
+import ctypes, time
+libc = ctypes.CDLL(None)
+libc.shmat.restype = ctypes.c_void_p
+def segment(megabytes):
+    ctypes.memset(address := libc.shmat(libc.shmget(0, megabytes << 20, 0o600), None, 0), 1, megabytes << 20)
+    return ctypes.c_void_p(address)
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "exceeded"),
+    [
+        ("[libc.shmdt(segment(10)) for _ in range(7)]; time.sleep(60)", "memory"),
+        ("[libc.semget(0, 32000, 0o600) for _ in range(35)]", "memory"),
+        ("segment(35); time.sleep(0.2)", None),
+    ],
+)
+async def test_system_v_objects_count_once_towards_the_limit_on_memory(in_namespaces, code, exceeded):
+    async with open_sandbox(Policy(max_memory=60 * MEGABYTE)) as sandbox:
+        done = await sandbox.run(["python3", "-S", "-c", SYSTEM_V + code], timeout=30)
+    assert (done.exceeded, done.errors) == (exceeded, "")
 
 
 @pytest.fixture

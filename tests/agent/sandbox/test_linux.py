@@ -5,8 +5,10 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from skilltrial.agent.sandbox import Policy, open_sandbox
@@ -78,6 +80,16 @@ async def test_the_users_files_are_out_of_reach(secret, code):
 )
 async def test_a_readable_file_cannot_be_changed(secret, code):
     await assert_guarded(f"F = {str(secret)!r}; {code}", Policy(readable=(secret.parent,)))
+
+
+@pytest.mark.parametrize("top", ["/tmp", "/var/tmp", "/dev/shm"])
+async def test_a_named_pipe_in_a_readable_folder_cannot_be_written(top):
+    with tempfile.TemporaryDirectory(dir=top) as folder:
+        os.mkfifo(pipe := f"{folder}/pipe")
+        with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb"):
+            policy = Policy(readable=(Path(folder),))
+            assert await attempt(policy, f"assert os.listdir({folder!r}) == ['pipe']") == "done"
+            await assert_guarded(f"os.write(os.open({pipe!r}, os.O_WRONLY | os.O_NONBLOCK), b'x')", policy)
 
 
 async def test_a_readable_files_owner_cannot_be_changed(secret):

@@ -8,7 +8,7 @@ import signal
 import socket
 import struct
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from ..spawn import give_up_privileges, install_filter, spawn
@@ -72,9 +72,10 @@ def _restrict_files(folders: list[str]) -> None:
 
 def _serve(request: tuple[Any, ...], descriptors: list[int], waiting: dict[int, socket.socket]) -> None:
     reply = adopt(descriptors[0])
-    if request[0] == "namespace":
-        with reply, open("/proc/self/ns/mnt", "rb") as namespace, suppress(ConnectionError):
-            send(reply, ("namespace",), [namespace.fileno()])
+    if request[0] == "open":
+        with reply, ExitStack() as files, suppress(ConnectionError):
+            opened = [files.enter_context(open(path, "rb")) for path in request[1] if os.path.exists(path)]
+            send(reply, ("opened",), [file.fileno() for file in opened])
         return
     _, program, argv, env, cwd = request
     outputs = descriptors[1], descriptors[2]

@@ -5,7 +5,6 @@ import errno
 import os
 import signal
 import socket
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -17,6 +16,7 @@ from ..launcher import ConfinedJob, LinuxLauncher
 from ..limits import DiskUse
 from ..seccomp import namespace_program
 from ..syscalls import syscall
+from . import system_v
 from .helper_process import ask, ask_helper
 from .layout import PrivateLayout
 from .messages import receive
@@ -38,18 +38,18 @@ class NamespaceLauncher(LinuxLauncher):
         self._init: int | None = None
         self._mounted: set[Mount] = set()
         self._mounted_for: Policy | None = None
-        self._served_ports: set[int] = set()
-
-    def note_write(self) -> None:
-        """Does nothing: no command is a child of the harness, so none can hold a copy of its descriptors."""
+        self._system_v_tables: list[int] = []
+        self.served_ports: set[int] = set()
 
     def close(self) -> None:
         if self._init is not None:
-            self._kill_init()
+            self.kill_init()
             os.close(self._init)
         if self._channel:
             self._channel.close()
         self._init = self._channel = None
+        while self._system_v_tables:
+            os.close(self._system_v_tables.pop())
 
     async def _new_job(self, command: Command, disk: DiskUse) -> ConfinedJob:
         try:
@@ -60,7 +60,7 @@ class NamespaceLauncher(LinuxLauncher):
             reply = ask(channel, request, (command.stdout, command.stderr))
         except OSError as error:  # never the command's fault, whatever its number
             raise machine_error(error) from error
-        return _NamespaceJob(command, self._marks, disk, reply, self._served_ports, self._kill_init)
+        return _NamespaceJob(command, self, disk, reply)
 
     async def _machine_for(self, policy: Policy) -> socket.socket:
         """Returns the channel to an init process whose root holds all that the policy allows."""
@@ -76,15 +76,27 @@ class NamespaceLauncher(LinuxLauncher):
                 raise
             self._channel = channel
         elif missing:
-            with ask(self._channel, ("namespace",)) as reply:
-                _, (namespace,) = await _answer(reply)
+            (namespace,) = await self._open_inside("/proc/self/ns/mnt")
             with open(namespace, "rb"), ask_helper(("mount", missing), [namespace]) as reply:
                 await _answer(reply)
         self._mounted.update(missing)
         self._mounted_for = policy
         return self._channel
 
-    def _kill_init(self) -> None:
+    def kept_memory(self) -> int:
+        return sum(map(system_v.bytes_held, self._system_v_tables))
+
+    async def count_system_v(self) -> None:
+        """Includes System V objects in `kept_memory` from now on. Few trials make any."""
+        async with self._building:
+            self._system_v_tables = self._system_v_tables or await self._open_inside(*system_v.TABLES)
+
+    async def _open_inside(self, *paths: str) -> list[int]:
+        assert self._channel
+        with ask(self._channel, ("open", paths)) as reply:
+            return (await _answer(reply))[1]
+
+    def kill_init(self) -> None:
         if self._init is not None:
             with suppress(ProcessLookupError):
                 syscall("pidfd_send_signal", self._init, signal.SIGKILL, None, 0)
@@ -93,19 +105,11 @@ class NamespaceLauncher(LinuxLauncher):
 class _NamespaceJob(ConfinedJob):
     """A command that init starts. Init sends the filter's listener, then word of the start, then the exit code."""
 
-    def __init__(
-        self,
-        command: Command,
-        sandbox_marks: set[int],
-        disk: DiskUse,
-        reply: socket.socket,
-        served_ports: set[int],
-        kill_init: Callable[[], None],
-    ) -> None:
-        super().__init__(command, sandbox_marks, disk)
-        self._reply, self._served_ports = reply, served_ports
+    def __init__(self, command: Command, machine: NamespaceLauncher, disk: DiskUse, reply: socket.socket) -> None:
+        super().__init__(command, machine, disk)
+        self._reply, self._machine = reply, machine
         self._supervised = False
-        self._too_late = self._loop.call_later(_START_SECONDS, kill_init)
+        self._too_late = self._loop.call_later(_START_SECONDS, machine.kill_init)
         self._loop.add_reader(reply.fileno(), self._hear)
 
     def _hear(self) -> None:
@@ -115,7 +119,7 @@ class _NamespaceJob(ConfinedJob):
             self._fail(error)
             return
         if message[0] == "listener":
-            self._supervisor = NamespaceSupervisor(descriptors[0], self._command, self._mark, self._served_ports)
+            self._supervisor = NamespaceSupervisor(descriptors[0], self._command, self._mark, self._machine)
             self._supervised = True
         elif message[0] == "started":
             self._too_late.cancel()

@@ -39,7 +39,9 @@ class PrivateLayout(Layout):
         shared = _shared_mounts(policy.readable, policy.path, policy.hidden, self._project, workspaces().folder)
         self._shared_mounts = shared
         links = {path: path for path, kind, _ in shared if kind == "link"}
-        self._sources = links | {path: source for path, kind, source in shared if kind == "read"} | self._own
+        self._sources = (
+            links | {path: source for path, kind, source in shared if kind in ("read", "overlay")} | self._own
+        )
 
     def mounts(self) -> list[Mount]:
         """Lists what the root is made of, each folder before what lies in it."""
@@ -67,9 +69,10 @@ def _shared_mounts(
         "/sys/devices/system/cpu": ("read", "/sys/devices/system/cpu"),
     }
     for path, kind, source in _wanted(rules, [*system_names(), *map(str, (*readable, *on_path))], shared):
-        in_view = mounts[nearest(mounts, path) or "/"][0] == "read"
+        in_view = mounts[nearest(mounts, path) or "/"][0] in ("read", "overlay")
         if path not in mounts and in_view == (kind == "hide") and not (project and contains(project, path)):
-            mounts[path] = kind, source
+            in_writable = kind == "read" and nearest((*_SCRATCH, "/dev"), path) and os.path.isdir(path)
+            mounts[path] = "overlay" if in_writable else kind, source
     return tuple((path, kind, source) for path, (kind, source) in mounts.items() if kind != "own")
 
 

@@ -1,5 +1,6 @@
 """Builds a sandbox's root folder out of mounts."""
 
+import errno
 import os
 import stat
 import struct
@@ -8,12 +9,17 @@ from collections.abc import Sequence
 from ..syscalls import AT_FDCWD, syscall
 
 Mount = tuple[str, str, str]
-"""A path inside, a kind and a source. The kinds are `read`, `write`, `device`, `hide` and `link`."""
+"""A path inside, a kind and a source. The kinds are `read`, `overlay`, `write`, `device`, `hide` and `link`.
+
+`overlay` is `read` for a folder that lies in a writable one. Landlock would allow writing to its named pipes, which a
+read-only mount does not prevent. An overlay's pipes are its own, and lead nowhere.
+"""
 
 NEW_MOUNTS = 0x20000
 _READ_ONLY, _NO_SETUID, _NO_DEVICES, _NO_PROGRAMS = 1, 2, 4, 8
 _ATTRIBUTES = {
     "read": _READ_ONLY | _NO_SETUID | _NO_DEVICES,
+    "overlay": _READ_ONLY | _NO_SETUID | _NO_DEVICES,
     "write": _NO_SETUID | _NO_DEVICES,
     "device": _READ_ONLY | _NO_SETUID,  # it can still be written to, but its mode and times cannot change
     "hide": _READ_ONLY | _NO_SETUID | _NO_DEVICES,
@@ -56,13 +62,34 @@ def _detached(mount: Mount) -> int | None:
     if kind == "link" or not source:
         return None
     try:
-        tree = syscall("open_tree", AT_FDCWD, os.fsencode(source), _CLONE_TREE | _AT_RECURSIVE | os.O_CLOEXEC)
+        tree = _overlay_of(source) if kind == "overlay" else _copy_of(os.fsencode(source))
     except (FileNotFoundError, NotADirectoryError, PermissionError):
-        if kind != "read":
+        if kind not in ("read", "overlay"):
             raise
         return None
     attributes = struct.pack("4Q", _ATTRIBUTES[kind], 0, 0, 0)
     syscall("mount_setattr", tree, b"", _AT_EMPTY_PATH | _AT_RECURSIVE, attributes, len(attributes))
+    return tree
+
+
+def _copy_of(source: bytes) -> int:
+    return syscall("open_tree", AT_FDCWD, source, _CLONE_TREE | _AT_RECURSIVE | os.O_CLOEXEC)
+
+
+def _overlay_of(source: str) -> int:
+    folder = os.open(source, os.O_PATH | os.O_DIRECTORY)
+    syscall(
+        "mount", b"tmpfs", b"/dev", b"tmpfs", 0, _SMALL
+    )  # an overlay needs a second layer, and an empty one will do
+    try:
+        syscall("mount", b"overlay", b"/dev", b"overlay", _READ_ONLY, b"lowerdir=/proc/self/fd/%d:/dev" % folder)
+    except OSError as error:
+        fix = "Move this folder out of the temporary folder, as it cannot be mounted from there"
+        raise OSError(errno.EINVAL, f"{error.strerror}. {fix}", source) from None
+    tree = _copy_of(b"/dev")
+    for _ in ("overlay", "tmpfs"):
+        syscall("umount2", b"/dev", _DETACH)
+    os.close(folder)
     return tree
 
 

@@ -15,9 +15,10 @@ from collections.abc import Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 from ...command import Command
-from ..seccomp import SETUID_AND_SETGID
+from ..seccomp import SETUID_AND_SETGID, SYSTEM_V_CALLS
 from ..supervisor import Supervisor, Syscall, local_path, socket_address
 from ..syscalls import AT_FDCWD, pidfd_open, syscall
 
@@ -33,19 +34,28 @@ _KEPT_OPTIONS = (
 _LOCALHOST = ipaddress.ip_address("127.0.0.1")
 
 
+class Machine(Protocol):
+    """What the commands of one sandbox share."""
+
+    served_ports: set[int]
+    """The TCP ports on which any of them has listened."""
+
+    async def count_system_v(self) -> None: ...
+
+
 class NamespaceSupervisor(Supervisor):
     """Answers the system calls of one command in a private machine.
 
     It makes each call on the caller's own socket or file, so nothing can be swapped after the check.
     """
 
-    def __init__(self, listener: int, command: Command, mark: int, served_ports: set[int]) -> None:
+    def __init__(self, listener: int, command: Command, mark: int, machine: Machine) -> None:
         super().__init__(listener, command, mark, sandbox_marks=())
-        self._served_ports = served_ports
-        self._connecting: set[asyncio.Task[None]] = set()
+        self._machine = machine
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def close(self) -> None:
-        for task in self._connecting:
+        for task in self._tasks:
             task.cancel()
         super().close()
 
@@ -60,11 +70,20 @@ class NamespaceSupervisor(Supervisor):
                 call.return_descriptor(ours.fileno(), call.integer(1) & os.O_CLOEXEC)
         elif "chmod" in call.name:
             _change_mode(call)
+        elif call.name in SYSTEM_V_CALLS.split():
+            self._go_on(self._count_system_v(call), ExitStack())
         else:
             call.proceed()
 
     def _group_leader(self, call: Syscall) -> int:
         return call.pid  # the arguments hold the sandbox's own numbers, and a shell's child also makes the call itself
+
+    async def _count_system_v(self, call: Syscall) -> None:
+        try:
+            await self._machine.count_system_v()
+            call.proceed()
+        except OSError as error:
+            self._fail(call, error)
 
     def _listen(self, call: Syscall) -> None:
         with _socket_of(call) as theirs:
@@ -72,7 +91,7 @@ class NamespaceSupervisor(Supervisor):
                 raise PermissionError(errno.EACCES, "Outside the sandbox")
             theirs.listen(call.integer(1))
             if theirs.family != socket.AF_UNIX:
-                self._served_ports.add(theirs.getsockname()[1])
+                self._machine.served_ports.add(theirs.getsockname()[1])
         call.finish()
 
     def _connect(self, call: Syscall) -> None:
@@ -112,13 +131,13 @@ class NamespaceSupervisor(Supervisor):
             return False
         if host == _LOCALHOST and port in self._command.policy.ports:
             return True
-        is_own_server = port in self._served_ports and (host.is_loopback or host.is_unspecified)
+        is_own_server = port in self._machine.served_ports and (host.is_loopback or host.is_unspecified)
         return self._command.policy.network and not is_own_server
 
     def _go_on(self, work: Coroutine[None, None, None], held: ExitStack) -> None:
         task = self._loop.create_task(work)
-        self._connecting.add(task)
-        task.add_done_callback(self._connecting.discard)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
         task.add_done_callback(lambda _: held.close())
 
     async def _finish_connecting(self, call: Syscall, target: socket.socket, address: bytes) -> None:
