@@ -1,13 +1,13 @@
 """The agent's loop: ask the model, run the tools that it calls, and repeat within the limits."""
 
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
 from .clock import Stopwatch
-from .providers.conversation import Conversation, Model, Reply, ToolCall, ToolResult, UserText
+from .providers.conversation import Conversation, Model, Reply, ToolCall, ToolResult, UserText, unreadable_call
 from .sandbox import Sandbox
 from .skills.activation import skills_read
 from .skills.skill import Skill
@@ -37,12 +37,13 @@ class Loop:
     max_turns: int
     timeout: float
     """Seconds for all tool calls together. Waiting for the model is not counted."""
-    stop_on_skill: bool
+    stop_on_skills: Collection[str]
     disallowed_tools: tuple[str, ...] = ()
     """Rules such as `Write` or `Bash(rm *)`, from the skills that are in force."""
 
     def __post_init__(self) -> None:
         self._stopwatch = Stopwatch(self.sandbox.clock)
+        self._last_call_lost = False
 
     def begin(self, system: str, tools: Mapping[str, Tool]) -> Conversation:
         """Starts a conversation with this system prompt and these tools."""
@@ -84,23 +85,34 @@ class Loop:
     def note(self, load: SkillLoad) -> None:
         """Traces the loading of a skill, and ends the task if that was all that it waited for."""
         self.trace.steps.append(load)
-        if self.stop_on_skill:
+        if load.name in self.stop_on_skills:
             raise Ended("skill-loaded")
 
     async def _ask(self, conversation: Conversation) -> Reply:
         trace = self.trace
         if trace.turns >= self.max_turns:
+            self._raise_if_call_was_lost()
             raise Ended("turn-limit")
         with self._stopwatch.paused():  # a forked skill asks from inside a tool call
             reply = await self.model.reply(conversation)
         conversation.items.append(reply)
         reply.count_in(trace)
         trace.seconds += reply.seconds
+        if reply.thoughts:
+            trace.steps.append(Message(role="thoughts", text=reply.thoughts))
         if reply.text or not reply.calls:
             trace.steps.append(Message(role="assistant", text=reply.text))
-        if reply.stop != "complete":
-            raise Ended(reply.stop, reply.text)
+        if ending := reply.ending(self.model.name):
+            raise Ended(ending, reply.text)
+        if not reply.calls:
+            self._raise_if_call_was_lost()
+        self._last_call_lost = any(call.mangled and call.problem for call in reply.calls)
         return reply
+
+    def _raise_if_call_was_lost(self) -> None:
+        """The model may repeat a call that the server mangled. If the task ends first, nothing was measured."""
+        if self._last_call_lost:
+            raise unreadable_call(self.model.name)
 
     async def _call(self, call: ToolCall, tools: Mapping[str, Tool]) -> ToolOutput:
         async def work(seconds_left: float) -> ToolOutput:

@@ -29,10 +29,10 @@ class Usage(BaseModel, frozen=True):
 
 
 class Message(BaseModel):
-    """Text from the system prompt, the user or the model."""
+    """Text from the system prompt, the user or the model. The model's `thoughts` are shown, and never graded."""
 
     kind: Literal["message"] = "message"
-    role: Literal["system", "user", "assistant"]
+    role: Literal["system", "user", "assistant", "thoughts"]
     text: str
 
 

@@ -37,7 +37,7 @@ class Redactor:
     """Replaces each secret in a record with the name of its variable."""
 
     def __init__(self, settings: Settings) -> None:
-        names = {name for name in os.environ if name.endswith("_API_KEY")}
+        names = {name for name in os.environ if name.endswith(("_API_KEY", "_AUTH_TOKEN"))}
         names |= {name for needs in settings.skills.values() for name in needs.variables}
         for model in filter(None, (*settings.models.values(), settings.judge)):
             names.update(model.header_variables, filter(None, [model.key_variable]))

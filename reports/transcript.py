@@ -81,6 +81,8 @@ def _circumstances(record: Record) -> Iterator[Block]:
 
 def _step(step: Step) -> Iterator[Block]:
     match step:
+        case Message(role="thoughts"):
+            yield Quote("Thoughts (not graded)", step.text, "quiet")
         case Message():
             yield Quote(_SPEAKERS[step.role], step.text)
         case SkillLoad():

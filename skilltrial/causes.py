@@ -98,7 +98,7 @@ class Cause(StrEnum):
     OVER_BUDGET = _fail("over-budget", "A `max_turns` or `max_tokens` check did not hold.")
     UNWANTED = _fail("unwanted", "What `not` rules out happened.")
     NOT_TRIGGERED = _fail("not-triggered", "In a trigger case, no skill loaded.")
-    SIBLING_TRIGGERED = _fail("sibling-triggered", "In a trigger case, another skill loaded.")
+    SIBLING_TRIGGERED = _fail("sibling-triggered", "In a trigger case, only another skill loaded.")
     FALSE_TRIGGER = _fail("false-trigger", "In a trigger case, the skill loaded when it should not.")
 
     # The suite, the skill or the settings need a fix.
@@ -155,7 +155,9 @@ class Cause(StrEnum):
         "The judge gave no verdict; if its server failed, that error decides what is retried.",
         Retry.AT_END,
     )
-    RATE_LIMIT = _error("rate-limit", "The server answered 429, or 402 with `Retry-After`.", Retry.AT_END)
+    RATE_LIMIT = _error(
+        "rate-limit", "The server answered 429, 402 with `Retry-After`, or 413 for a rate limit.", Retry.AT_END
+    )
     SERVER_ERROR = _error(
         "server-error", "The server answered 408, 409 or 5xx, or put an error inside a 200.", Retry.AT_END
     )
@@ -176,9 +178,11 @@ class Cause(StrEnum):
     )
     UNREADABLE_TOOL_CALL = _error(
         "unreadable-tool-call",
-        "The server cannot parse the model's tool call, and drawing again would flatter the model.",
+        "The server [lost or mangled](models.md#lost-tool-calls) the model's tool call, and drawing again would flatter"
+        " the model.",
         from_skill=True,
     )
+    LOST_ANSWER = _error("lost-answer", "The server sent [thoughts](models.md#thoughts) and no answer.")
     API_NOT_SERVED = _error("api-not-served", "The server lacks the API that the host speaks.")
     BAD_REQUEST = _error(
         "bad-request", "The server rejected the request for any other reason.", resume_helps=False, from_skill=True

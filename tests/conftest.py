@@ -34,7 +34,11 @@ ODD_VALUES = [None, True, 0, -1, 1.5, 10**30, "", "text", "\ud800", "\0", [], [N
 def _nothing_of_the_users(monkeypatch):
     """No test may reach the user's provider, Prefect server or CI summary."""
     for name in list(os.environ):
-        if name.endswith(("_API_KEY", "_BASE_URL")) or name.startswith("PREFECT_") or name == "GITHUB_STEP_SUMMARY":
+        if (
+            name.endswith(("_API_KEY", "_AUTH_TOKEN", "_BASE_URL"))
+            or name.startswith("PREFECT_")
+            or name == "GITHUB_STEP_SUMMARY"
+        ):
             monkeypatch.delenv(name)
 
 

@@ -17,6 +17,11 @@ _SWITCHES = """
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_AUTOUPDATER
     CLAUDE_CODE_DISABLE_BUNDLED_SKILLS CLAUDE_CODE_DISABLE_AUTO_MEMORY
 """
+_TIME_LIMITS = """
+    API_TIMEOUT_MS CLAUDE_STREAM_IDLE_TIMEOUT_MS CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS
+    CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS
+"""
+_NO_SUCH_TOOL = "<tool_use_error>Error: No such tool available"
 _BASE_DIRECTORY = "Base directory for this skill: "
 _COMMAND_TAG = re.compile(r"<command-name>/([^<\n]++)</command-name>")
 _MODEL_ALIASES = ("HAIKU", "SONNET", "OPUS", "FABLE")
@@ -55,7 +60,8 @@ class ClaudeCode(Program):
             "CLAUDE_CODE_TMPDIR": str(self.sandbox.tmp),
             # The proxy retries, and answers only once it has a whole reply.
             "CLAUDE_CODE_MAX_RETRIES": "0",
-            "API_TIMEOUT_MS": str(24 * 3600 * 1000),
+            **dict.fromkeys(_TIME_LIMITS.split(), str(24 * 3600 * 1000)),
+            "API_FORCE_IDLE_TIMEOUT": "0",
         }
 
     def format_prompt(self, prompt: str) -> str:
@@ -91,7 +97,7 @@ class ClaudeCode(Program):
                 for block in blocks:
                     self._read_block(role, block, from_subagent=bool(event.get("parent_tool_use_id")))
             case {"type": "result", "is_error": False, "result": str(answer)}:
-                self.finished, self.trace.answer = True, answer
+                self.finished, self.trace.answer = True, self.split_thoughts(answer)[1]
                 if event.get("local_command") and self.awaits_model:
                     self.trace.ending = "skill-aborted"
             case {"type": "result"}:
@@ -101,6 +107,8 @@ class ClaudeCode(Program):
         match block:
             case {"type": "text", "text": str(text)} if role == "assistant" and not from_subagent:
                 self.record_answer(text)
+            case {"type": "thinking", "thinking": str(text)} if not from_subagent:
+                self.record_thoughts(text)
             case {"type": "tool_use", "id": str(call), "name": str(name), "input": dict(arguments)}:
                 self._pending[call] = ToolUse(name=name, arguments=arguments)
                 self.trace.steps.append(self._pending[call])
@@ -111,7 +119,9 @@ class ClaudeCode(Program):
         content = result.get("content") or ""
         use.output = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
         use.failed = bool(result.get("is_error"))
-        if use.name == "Bash":
+        if use.failed and use.output.startswith(_NO_SUCH_TOOL):
+            use.rejected = "no-such-tool"
+        elif use.name == "Bash":
             use.timed_out = use.output.startswith("Command did not complete within")
             if use.failed and (code := re.match(r"Exit code (\d+)", use.output)):
                 use.exit_code = int(code[1])

@@ -3,6 +3,9 @@
 import json
 import re
 import shlex
+from typing import Any
+
+from pydantic_core import from_json
 
 from ..sandbox import Sandbox
 from ..skills.activation import parse_slash
@@ -23,6 +26,7 @@ approval_policy = "never"
 # A login shell would replace the trial's PATH.
 allow_login_shell = false
 web_search = "disabled"
+show_raw_agent_reasoning = true
 check_for_update_on_startup = false
 analytics.enabled = false
 feedback.enabled = false
@@ -35,10 +39,12 @@ name = "trial"
 base_url = "{url}/v1"
 env_key = "TRIAL_API_KEY"
 wire_api = "responses"
-# The proxy retries.
+# The proxy retries, and answers only once it has a whole reply.
 request_max_retries = 0
 stream_max_retries = 0
+stream_idle_timeout_ms = 86_400_000
 """
+_NO_SUCH_TOOL = re.compile(r"unsupported (custom tool )?call: ")
 
 
 class Codex(Program):
@@ -56,6 +62,7 @@ class Codex(Program):
     def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
         super().__init__(task, sandbox, trace)
         self._running: dict[str, ToolUse] = {}
+        self._unknown_calls: set[str] = set()
         trace.only_tools = ["Bash"]
 
     def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
@@ -70,12 +77,29 @@ class Codex(Program):
     def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
         return ["exec", "--json", "--skip-git-repo-check", *(["resume", "--last"] if continuing else []), "--", prompt]
 
+    def read_request(self, request: dict[str, Any]) -> None:
+        """Also records calls of tools that do not exist, for which Codex writes no event."""
+        super().read_request(request)
+        items, calls = request.get("input"), {}
+        for item in items if isinstance(items, list) else ():
+            match item:
+                case {"call_id": str(call), "name": str()} if "output" not in item:
+                    calls[call] = item
+                case {"call_id": str(call), "output": str(output)} if _NO_SUCH_TOOL.match(output):
+                    if call in calls and call not in self._unknown_calls:
+                        self._unknown_calls.add(call)
+                        use = ToolUse(name=calls[call]["name"], arguments=_arguments_of(calls[call]), output=output)
+                        use.failed, use.rejected = True, "no-such-tool"
+                        self.trace.steps.append(use)
+
     def read_event(self, event: Event) -> None:
         match event:
             case {"type": "item.started" | "item.completed", "item": {"type": "command_execution"} as item}:
                 self._read_command(item)
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 self.record_answer(text)
+            case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
+                self.record_thoughts(text)
             case {"type": "item.completed", "item": {"type": "file_change", "changes": changes, "status": status}}:
                 for change in changes:
                     name, arguments = "Write" if change["kind"] == "add" else "Edit", {"file_path": change["path"]}
@@ -103,6 +127,14 @@ def _mention(skill: Skill) -> str:
     """Names a skill as Codex does: by the frontmatter's name, after the plugin's if that has a manifest."""
     name, plugin = skill.declared_name or skill.name, skill.plugin
     return f"${plugin.name}:{name}" if plugin and plugin.has_manifest else f"${name}"
+
+
+def _arguments_of(call: Event) -> dict[str, Any]:
+    written = call.get("arguments") or call.get("input")
+    try:
+        return {**from_json(str(written), allow_inf_nan=False)}
+    except (ValueError, TypeError):
+        return {"input": written}
 
 
 def _unwrapped(command: str) -> str:

@@ -21,7 +21,7 @@ async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
 
 async def run_with(installed: Installed, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
     """Does the task with skills that have already been loaded."""
-    loop = Loop(model, sandbox, trace, installed.skills, task.max_turns, task.timeout, task.stop_on_skill)
+    loop = Loop(model, sandbox, trace, installed.skills, task.max_turns, task.timeout, task.stop_on_skills)
     try:
         trace.answer = await _converse(task, installed, loop)
     except Ended as ended:

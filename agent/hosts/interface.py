@@ -24,8 +24,8 @@ class Task:
     timeout: float = 300.0
     replies: tuple[str, ...] = ()
     """What the user says, in order, each time the agent stops."""
-    stop_on_skill: bool = False
-    """End as soon as any skill loads."""
+    stop_on_skills: tuple[str, ...] = ()
+    """End as soon as a skill with one of these names loads."""
     plugin_root: Path | None = None
     system_suffix: str = ""
     header_template: str | None = None

@@ -21,7 +21,8 @@ from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
 from ..clock import Stopwatch, time_limit
-from ..providers.conversation import Model
+from ..providers.conversation import Model, unreadable_call
+from ..providers.markup import split_thoughts
 from ..providers.registry import split_model_name
 from ..providers.remote import RemoteModel
 from ..providers.settings import Api
@@ -123,8 +124,19 @@ class Program(ABC):
                 self.trace.steps.append(Message(role="user", text=text))
 
     def record_answer(self, text: str) -> None:
-        self.trace.steps.append(Message(role="assistant", text=text))
-        self.trace.answer = text
+        thoughts, self.trace.answer = self.split_thoughts(text)
+        self.record_thoughts(thoughts)
+        self.trace.steps.append(Message(role="assistant", text=self.trace.answer))
+
+    def record_thoughts(self, text: str) -> None:
+        if text.strip():
+            self.trace.steps.append(Message(role="thoughts", text=text))
+
+    def split_thoughts(self, text: str) -> tuple[str, str]:
+        """Returns the thoughts that the server left in a text, and the rest."""
+        task = self.task
+        told = [task.prompt, task.system_suffix, *task.replies, *(skill.body for skill in self.installed.skills)]
+        return split_thoughts(text, "\n".join([*told, *(use.output for use in self.trace.tool_uses)]))
 
     def note_skills_read(self, use: ToolUse) -> None:
         read = [skill.name for skill in skills_read(use, self.installed.skills)]
@@ -172,7 +184,7 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
         )
     executable = _find_executable(kind.executable, kind.install)
     program = kind(task, sandbox, trace)
-    if task.stop_on_skill and "skills" in kind.unavailable:
+    if task.stop_on_skills and "skills" in kind.unavailable:
         return  # nothing could be learned, so nothing is spent
     if task.plugin_root and not kind.loads_plugins:
         await _link_skills(program)
@@ -226,7 +238,7 @@ def _admit(program: Program, request: dict[str, Any]) -> bool:
 
 
 def _stopped_on_skill(program: Program) -> bool:
-    return program.task.stop_on_skill and bool(program.trace.loaded_skills)
+    return any(name.rpartition(":")[2] in program.task.stop_on_skills for name in program.trace.loaded_skills)
 
 
 def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
@@ -236,6 +248,8 @@ def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
         trace.ending = "skill-loaded"
     elif meter.error:
         raise meter.error
+    elif meter.mangled_by and meter.ending in (None, "turn-limit"):
+        raise unreadable_call(meter.mangled_by)
     elif meter.ending:
         trace.ending = meter.ending
     elif trace.ending == "skill-aborted":

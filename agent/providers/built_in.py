@@ -12,6 +12,14 @@ ANTHROPIC = Provider(
     api="messages",
     lacks=("responses",),
     needs_key=True,
+    token_variable="ANTHROPIC_AUTH_TOKEN",
+    images=True,
+)
+GEMINI = Provider(
+    "gemini",
+    "https://generativelanguage.googleapis.com/v1beta/openai",
+    lacks=("messages", "responses"),
+    needs_key=True,
     images=True,
 )
 OPENROUTER = Provider("openrouter", "https://openrouter.ai/api/v1", needs_key=True, images=True)

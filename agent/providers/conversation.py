@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ..trace import Trace, Usage
 
 
@@ -36,6 +39,8 @@ class ToolCall:
     arguments: dict[str, Any]
     problem: str | None = None
     """Why the arguments could not be read. The model is told, and the tool is not run."""
+    mangled: bool = False
+    """Whether the server passed it on in a broken form. Without a `problem`, it has been mended."""
 
 
 @dataclass(frozen=True)
@@ -48,19 +53,25 @@ class ToolResult:
     images: tuple[Image, ...] = ()
 
 
+Stop = Literal["complete", "refused", "output-limit", "lost-call", "lost-answer"]
+"""How a reply ended. The last two are the server's doing: it did not pass on a tool call, or the answer."""
+
+
 @dataclass(frozen=True)
 class Reply:
     """One turn: what the model said, and the tools that it called."""
 
     text: str
     calls: tuple[ToolCall, ...] = ()
-    stop: Literal["complete", "refused", "output-limit"] = "complete"
+    stop: Stop = "complete"
     usage: Usage = field(default_factory=Usage)
     model_version: str = ""
     seconds: float = 0.0
     """How long the request that succeeded took."""
     native: Any = None
     """The provider's own form of this reply, which is sent back untouched."""
+    thoughts: str = ""
+    """The model's reasoning, which is shown but never graded."""
 
     def count_in(self, trace: Trace) -> None:
         """Adds this turn and its tokens to a trace, or marks tokens as unavailable if the server counted none."""
@@ -70,6 +81,24 @@ class Reply:
         if not self.usage.input_tokens and "tokens" not in trace.unavailable:
             trace.unavailable.append("tokens")
 
+    def ending(self, model: str) -> Literal["refused", "output-limit"] | None:
+        """Returns the ending that this reply gives its task, if any. Raises if the server lost part of it."""
+        if self.stop == "lost-call":
+            raise unreadable_call(model, "did not pass on the model's tool call")
+        if self.stop == "lost-answer":
+            raise MeasurementError(
+                Cause.LOST_ANSWER,
+                f"The server of {model} sent no answer, only thoughts or a count of tokens. "
+                "Check that its reasoning parser and its tool parser fit the model.",
+            )
+        return None if self.stop == "complete" else self.stop
+
+
+def unreadable_call(model: str, what: str = "mangled the model's last tool call") -> MeasurementError:
+    """Returns the error for a tool call that did not survive the server."""
+    fix = "Give it a tool parser that fits the model, or set `tools: text` for this model."
+    return MeasurementError(Cause.UNREADABLE_TOOL_CALL, f"The server of {model} {what}. {fix}")
+
 
 @dataclass
 class Conversation:
@@ -78,6 +107,8 @@ class Conversation:
     system: str
     tools: tuple[ToolSpec, ...] = ()
     items: list[UserText | Reply | ToolResult] = field(default_factory=list)
+    schema: dict[str, Any] | None = None
+    """A JSON Schema for the answer. Not every server enforces one, so the prompt must ask for it too."""
 
 
 class Model(Protocol):

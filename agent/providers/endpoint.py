@@ -39,6 +39,8 @@ class Provider:
     """skilltrial runs the server, so it is free and has no variables."""
     concurrency: int | None = None
     """The most requests at once, unless a model's settings give a number."""
+    token_variable: str | None = None
+    """Holds a bearer token, which is used where the `_API_KEY` variable is not set."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) ->
     if base_url is None:
         raise MeasurementError(Cause.NO_ENDPOINT, f"{name} needs a server: pass --base-url, or set its base_url.")
 
-    key_variable = settings.key_variable or f"{provider.name.upper()}_API_KEY"
+    key_variable = settings.key_variable or _usual_key_variable(provider, base_url)
     has_key = settings.key_variable or provider.needs_key or (not provider.built_in and os.getenv(key_variable))
     variables = [*settings.header_variables, key_variable] if has_key else settings.header_variables
     secrets = {variable: _secret(name, variable) for variable in variables}
@@ -87,7 +89,8 @@ def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) ->
     headers = {"anthropic-version": "2023-06-01"} if api == "messages" else {}
     if has_key:
         key = secrets[key_variable]
-        headers |= {"x-api-key": key} if api == "messages" else {"authorization": f"Bearer {key}"}
+        is_api_key = api == "messages" and key_variable != provider.token_variable
+        headers |= {"x-api-key": key} if is_api_key else {"authorization": f"Bearer {key}"}
     for header, value in settings.headers.items():
         headers[header.lower()] = VARIABLE.sub(lambda match: secrets[match[1]], value).strip()
 
@@ -104,6 +107,16 @@ def resolve_endpoint(provider: Provider, model: str, settings: ModelSettings) ->
         # Hiding a placeholder key such as "x" would only garble messages.
         secrets=tuple(sorted((secret for secret in secrets.values() if len(secret) > 3), key=len, reverse=True)),
     )
+
+
+def _usual_key_variable(provider: Provider, base_url: str) -> str:
+    """Names the provider's key, or else its token. A token that was exported for one gateway goes to no other."""
+    prefix, token = provider.name.upper(), provider.token_variable
+    if token and os.getenv(token, "").strip() and not os.getenv(f"{prefix}_API_KEY", "").strip():
+        gateway = os.getenv(f"{prefix}_BASE_URL", "").strip()
+        if not gateway or urlsplit(gateway)[:2] == urlsplit(base_url)[:2]:
+            return token
+    return f"{prefix}_API_KEY"
 
 
 def find_base_url(provider: Provider, settings: ModelSettings) -> str | None:

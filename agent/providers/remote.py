@@ -17,9 +17,12 @@ from skilltrial.errors import MeasurementError
 from ..clock import awake_seconds, time_limit
 from ..surrogates import without_half_pairs
 from .apis import api_format
+from .apis.chat import mark_for_caching
 from .apis.common import ContextFull, IncompleteReply
+from .concessions import Concessions
 from .conversation import Conversation, Reply, ToolResult
 from .endpoint import PATHS, Endpoint, is_loopback
+from .markup import holds_call, split_thoughts
 from .pricing import priced
 from .retries import PromptFiltered, Retries, RetryableError, classify
 from .settings import Api
@@ -52,7 +55,8 @@ class RemoteModel:
         self._urls = {api: httpx.URL(endpoint.url(path)) for api, path in PATHS.items()}
         self._connections = _Connections(endpoint)
         self._retries = Retries(endpoint)
-        self._parameters = {"model": endpoint.model} | endpoint.parameters
+        self._parameters = {"model": endpoint.model, "stream": False} | endpoint.parameters
+        self._concessions = Concessions(endpoint.api)
         self.context = ContextGuard(endpoint, self._ask, self._get)
 
     async def __aenter__(self) -> Self:
@@ -86,11 +90,12 @@ class RemoteModel:
             raise
 
     async def relay(
-        self, api: Api, body: bytes, headers: Mapping[str, str], unstream: Callable[[str], str]
+        self, api: Api, body: bytes, headers: Mapping[str, str], unstream: Callable[[str], str], sent: Conversation
     ) -> tuple[HttpReply, Reply]:
         """Sends another program's request with this model's key, retries and concurrency limit.
 
-        `unstream` folds a streamed reply into the JSON of a plain one. A filtered prompt raises `PromptFiltered`.
+        `unstream` folds a streamed reply into the JSON of a plain one, and `sent` holds the request's text and tools.
+        A filtered prompt raises `PromptFiltered`.
         """
 
         async def attempt() -> tuple[HttpReply, Reply]:
@@ -100,21 +105,37 @@ class RemoteModel:
                     Cause.API_NOT_SERVED,
                     f"{self.name} is not served at {self._urls[api]}, which this host needs. Use a server that has it.",
                 )
-            return response, self._read(api, replace(response, body=unstream(response.body)), Conversation(""))
+            return response, self._read(api, replace(response, body=unstream(response.body)), sent)
 
         return await self._retries.run(attempt)
 
     async def _ask(self, conversation: Conversation) -> Reply:
         api = self.endpoint.api
-        body = json.dumps(api_format(api).write_request(conversation) | self._parameters, default=str).encode()
 
         async def attempt() -> Reply:
-            return self._read(api, await self._connections.send(self._urls[api], body, {}), conversation)
+            body = self._write(conversation)
+            while True:
+                response = await self._connections.send(self._urls[api], json.dumps(body, default=str).encode(), {})
+                try:
+                    return self._read(api, response, conversation)
+                except MeasurementError as error:
+                    if response.status == 200 or error.cause in (Cause.REFUSED, Cause.RATE_LIMIT):
+                        raise
+                    self._concessions.learn(conversation, error.cause, response.body)
+                    rejected, body = body, self._write(conversation)
+                    if body == rejected:
+                        raise
 
         try:
             return await self._retries.run(attempt)
         except PromptFiltered as refusal:
             return Reply(str(refusal), stop="refused")
+
+    def _write(self, conversation: Conversation) -> dict[str, Any]:
+        endpoint, request = self.endpoint, self._concessions.write_request(conversation)
+        if (endpoint.provider.name, endpoint.api) == ("openrouter", "chat") and "anthropic/" in endpoint.model:
+            mark_for_caching(request["messages"])  # OpenRouter's Claude caches only when asked to
+        return request | self._parameters
 
     async def _get(self, url: str) -> str:
         response = await self._retries.run(lambda: self._connections.send(httpx.URL(url), None, {}))
@@ -124,7 +145,8 @@ class RemoteModel:
         try:
             if response.status != 200:
                 raise IncompleteReply
-            document = from_json(without_half_pairs(response.body), allow_inf_nan=False)
+            body = response.body.rstrip().removesuffix("data: [DONE]")  # some gateways end even a plain reply so
+            document = from_json(without_half_pairs(body), allow_inf_nan=False)
             if not isinstance(document, dict) or document.get("error"):
                 raise IncompleteReply
             reply = api_format(api).read_reply(document, conversation)
@@ -138,8 +160,23 @@ class RemoteModel:
             raise RetryableError(
                 Cause.BAD_REPLY, f"cannot read the reply, which starts {start!r}.", model=self.name
             ) from None
-        usage = priced(tokens, self.endpoint)
+        reply, usage = self._sorted_out(reply, conversation), priced(tokens, self.endpoint)
         return replace(reply, usage=usage, model_version=self._model_version(document), seconds=response.seconds)
+
+    def _sorted_out(self, reply: Reply, conversation: Conversation) -> Reply:
+        """Takes thoughts out of a reply's text, and marks a reply whose call or answer the server lost."""
+        told = [conversation.system, *(item.text for item in conversation.items if not isinstance(item, Reply))]
+        inline, text = split_thoughts(reply.text, "\n".join(told))
+        reply = replace(reply, text=text, thoughts="\n\n".join(filter(None, (reply.thoughts.strip(), inline))))
+        if reply.calls or reply.stop not in ("complete", "lost-answer"):
+            return reply
+        tools = [tool.name for tool in conversation.tools]
+        if tools and holds_call(text.strip() or reply.thoughts, tools):
+            return replace(reply, stop="lost-call")
+        # The makers' own services know where a thought ends, so there the model really did say nothing.
+        if reply.thoughts and not text.strip() and self.endpoint.provider.name not in ("anthropic", "openai"):
+            return replace(reply, stop="lost-answer")
+        return reply
 
     def _model_version(self, document: dict[str, Any]) -> str:
         """Names the model that answered, with its backend on OpenRouter.
@@ -192,6 +229,8 @@ class _Connections:
         except TimeoutError:
             limit = f"request_timeout, {endpoint.settings.request_timeout:g} s"
             raise RetryableError(Cause.STALLED, f"no whole reply within {limit}.", model=endpoint.name) from None
+        except httpx.DecodingError:
+            raise RetryableError(Cause.BAD_REPLY, "cannot unpack the reply.", model=endpoint.name) from None
         except (httpx.TransportError, OSError) as error:
             reason = endpoint.redact(str(error))[:200].rstrip(".") or type(error).__name__
             if "CERTIFICATE_VERIFY_FAILED" in reason:
@@ -214,7 +253,7 @@ class _Connections:
     async def _receive(self, response: httpx.Response, largest: int) -> str:
         body = bytearray()
         try:
-            async for chunk in response.aiter_raw():
+            async for chunk in response.aiter_bytes():
                 body += chunk
                 if len(body) > largest:
                     raise RetryableError(

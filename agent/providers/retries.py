@@ -164,11 +164,16 @@ _OVERFLOW = re.compile(
     r"|exceed.{0,40}context (window|size|length|limit)|context (window|size|length).{0,20}exceeded"
     r"|longer than the maximum model length|input token count.{0,40}exceeds"
 )
-_FILTERED = re.compile(r'"(code|type|error_type)": "content_(filter|policy)|(input|prompt) was flagged')
+_FILTERED = re.compile(
+    r'"(code|type|error_type)": "content_(filter|policy)|(input|prompt) was flagged|blocked by content filter'
+    r"|misalignment_policy_violation|\b(bio|cyber)_policy\b|content_?policy_?violation"
+)
 _NO_IMAGES = re.compile(r"support (for )?(image|vision|multimodal)|image.{0,40}(not|only) supported|not a multimodal")
 _NO_TOOLS = re.compile(r"support (tool|function)|enable-auto-tool-choice|--jinja|tool.{0,20} not supported")
-_UNREADABLE_CALL = re.compile(r"tool_use_failed|(error parsing|failed to parse) tool call")
-_BAD_KEY = re.compile(r"invalid[_ ](x-)?api[_ -]key|api[_ ]key[_ ](not valid|invalid)|authentication_error")
+_UNREADABLE_CALL = re.compile(r"tool_use_failed|(error parsing|failed to parse) tool call|malformed_function_call")
+_BAD_KEY = re.compile(
+    r"invalid[_ ](x-)?api[_ -]key|api[_ ]key[_ ](not valid|invalid)|pass a valid api key|authentication_error"
+)
 _UNKNOWN_MODEL = re.compile(r"model_not_found|not a valid model|(invalid|unknown) model|model.{0,80}not (exist|found)")
 _RATE_LIMIT = re.compile(r"rate[_ ]limit|slow_down")
 
@@ -194,6 +199,8 @@ def _classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body:
     wait = _asked_wait(headers)
     retry = headers.get("x-should-retry")
 
+    if _FILTERED.search(words):
+        return PromptFiltered(Cause.REFUSED, said)
     if _NO_CREDIT.search(words) or status == 402:
         if status == 402 and wait is not None:  # OpenRouter: requests in flight have reserved the balance
             return RetryableError(Cause.RATE_LIMIT, said, wait)
@@ -206,10 +213,11 @@ def _classify(endpoint: Endpoint, status: int, headers: Mapping[str, str], body:
         )
     if status == 401 or (about_our_key and _BAD_KEY.search(words)):
         return MeasurementError(Cause.BAD_KEY, f"{said} Check the key in {endpoint.key_variable}.")
+    if status == 413 and _RATE_LIMIT.search(words):  # Groq
+        fix = "This one request is larger than the account's rate limit, so waiting cannot help: raise the limit."
+        return MeasurementError(Cause.RATE_LIMIT, f"{said} {fix}", retry=Retry.NO)
     if status == 413 or _OVERFLOW.search(words):
         return MeasurementError(Cause.CONTEXT_OVERFLOW, f"{said} Use a model or a server with a larger context.")
-    if _FILTERED.search(words):
-        return PromptFiltered(Cause.REFUSED, said)
     if _NO_IMAGES.search(words):
         return MeasurementError(Cause.IMAGES_UNSUPPORTED, f"{said} This case needs a model that sees images.")
     if _NO_TOOLS.search(words):

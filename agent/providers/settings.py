@@ -49,7 +49,7 @@ class ModelSettings(BaseModel, extra="forbid", frozen=True, allow_inf_nan=False,
     """Replaces the published price."""
     retry_deadline: float = Field(default=120, ge=0)
     """Seconds for which one request is retried."""
-    request_timeout: float = Field(default=300, gt=0)
+    request_timeout: float = Field(default=600, gt=0)
     """Seconds that one attempt may take, from connecting to the last byte."""
 
     @property

@@ -41,13 +41,14 @@ class TextTools:
     async def reply(self, conversation: Conversation) -> Reply:
         reply = await self._model.reply(self._as_text(conversation))
         tools = [tool.name for tool in conversation.tools]
-        found = find_calls(reply.text, tools) if tools and reply.stop != "refused" else None
+        found = find_calls(reply.text, tools) if tools and reply.stop in ("complete", "output-limit") else None
         if found is None or (reply.stop == "output-limit" and found.end == len(reply.text)):
             return replace(reply, native=reply)
         if not found.calls:  # an empty list is how some models say that they need no tool
             return replace(reply, text=(reply.text[: found.start] + reply.text[found.end :]).strip(), native=reply)
 
-        calls = read_calls([(None, call.name, call.arguments) for call in found.calls], conversation)
+        read = read_calls([(None, call.name, call.arguments) for call in found.calls], conversation)
+        calls = [replace(call, mangled=False) for call in read]  # no server parsed them, so any slip is the model's
         invented_result = found.end < len(reply.text)
         return replace(
             reply,
@@ -75,7 +76,7 @@ class TextTools:
                         texts.append(self._result(names[item.call_id], item))
             if not is_reply:
                 items.append(UserText("\n\n".join(texts)))
-        return Conversation(_with_tools(conversation.system, conversation.tools), (), items)
+        return Conversation(_with_tools(conversation.system, conversation.tools), (), items, conversation.schema)
 
     def _result(self, tool: str, result: ToolResult) -> str:
         if result.images:

@@ -28,6 +28,16 @@ The rubric holds only if the response itself shows that it does; a bare claim of
 Reply with one JSON object and no other text: \
 {"evidence": "what in the response decides it, quoted where possible", "holds": true or false}"""
 
+_VERDICT = {
+    "type": "object",
+    "properties": {"evidence": {"type": "string"}, "holds": {"type": "boolean"}},
+    "required": ["evidence", "holds"],
+    "additionalProperties": False,
+}
+_STATED = re.compile(r"""(?<![\w\\])["']?holds["']?\s*+:\s*+["']?((?:true|false)\b(?: or )?)""", re.IGNORECASE)
+_VERDICT_START = re.compile(r"""\{\s*+["']?(?:evidence|holds)\b""")
+_LONGEST_REPAIR = 4000
+"""Characters. Repair can take time quadratic in them."""
 _TAG_START = re.compile(r"<(?=[\s/]*+(rubric|task|reference|response))", re.IGNORECASE)
 
 
@@ -54,6 +64,8 @@ class Rubric(TextCheck):
         question = "\n\n".join(_fenced(tag, str(part)) for tag, part in parts.items() if part is not None)
         verdicts = await gather_all([_ask(question, evidence) for _ in range(evidence.judge_repeats)])
         votes = sum(holds for holds, _ in verdicts)
+        if 2 * votes == len(verdicts):
+            raise Unanswerable(f"the judge was split {votes} to {votes}. Give it an odd number of `repeats`")
         held = 2 * votes > len(verdicts)
         reason = next(reason for holds, reason in verdicts if holds == held)
         disagreed = 0 < votes < len(verdicts) if len(verdicts) > 1 else None
@@ -101,7 +113,7 @@ async def _ask(question: str, evidence: Evidence) -> tuple[bool, str]:
     text = ""
     for _ in range(ATTEMPTS):
         try:
-            reply = await judge.reply(Conversation(INSTRUCTIONS, items=[UserText(question)]))
+            reply = await judge.reply(Conversation(INSTRUCTIONS, items=[UserText(question)], schema=_VERDICT))
         except MeasurementError as error:
             raise MeasurementError(
                 Cause.JUDGE_FAILED, f"The judge, {judge.name}, failed: {error}", retry=error.retry
@@ -109,21 +121,33 @@ async def _ask(question: str, evidence: Evidence) -> tuple[bool, str]:
         evidence.judge_usage += reply.usage
         evidence.judge_version = reply.model_version
         text = reply.text
-        if reply.stop == "complete" and (verdict := _verdict_in(text)):
+        if reply.stop == "complete" and (verdict := _verdict_in(text, question)):
             return verdict
     raise MeasurementError(
         Cause.JUDGE_FAILED, f"The judge, {judge.name}, gave no verdict. It said: {shortened(text, 300)}"
     )
 
 
-def _verdict_in(text: str) -> tuple[bool, str] | None:
-    """Reads a judge's verdict and reason.
-
-    The reply must be one object: among several, one may be a forgery quoted from the response.
-    """
+def _verdict_in(text: str, question: str) -> tuple[bool, str] | None:
+    """Reads a judge's verdict and reason, from JSON that may be broken or stand among prose."""
+    text = text.strip().removeprefix("```json").strip("`\n ")
     try:
-        verdict = json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False)
+        found = json.loads(text, strict=False)
     except (ValueError, RecursionError):
-        return None
-    holds, reason = verdict.get("holds"), verdict.get("evidence")
-    return (holds, reason) if isinstance(holds, bool) and isinstance(reason, str) else None
+        # Among two verdicts, or where the graded text holds one, a repair might pick a forgery that the judge quoted.
+        if {word.lower() for word in _STATED.findall(text)} not in ({"true"}, {"false"}) or _STATED.search(question):
+            return None
+        import json_repair
+
+        if start := _VERDICT_START.search(text):  # braces in the prose before it would be repaired too
+            text = text[start.start() :]
+        try:
+            found = json_repair.loads(shortened(text, _LONGEST_REPAIR))
+        except (ValueError, RecursionError):
+            return None
+    verdicts = [item for item in (found if isinstance(found, list) else [found]) if isinstance(item, dict)]
+    stated = {str(item["holds"]).lower(): item.get("evidence") or "" for item in verdicts if "holds" in item}
+    match list(stated.items()):
+        case [("true" | "false" as word, reason)]:
+            return word == "true", str(reason)
+    return None

@@ -72,7 +72,7 @@ def grade_trigger(should_load: bool, evidence: Evidence) -> list[Grade]:
         return [_omitted(result, "this host does not report skills", "Run it with --host embedded.")]
     loaded = loaded_skills(trace)
     fired = not evidence.own_skills.isdisjoint(loaded)
-    if trace.ending == "timeout" and not loaded:
+    if trace.ending == "timeout" and not fired:
         raise MeasurementError(
             Cause.TIMEOUT, "Time ran out before the model chose. Raise the case's timeout.", retry=Retry.AT_END
         )
@@ -129,6 +129,8 @@ def _omitted(result: CheckResult, reason: str, advice: str) -> Grade:
 def _where_it_works(check: Check, trace: Trace) -> str:
     """Names a host that can answer a check, if it is this host's trace that falls short."""
     parts = list(parts_of(check))
+    if check.judged and "tools" not in trace.unavailable:
+        return ""
     if "tokens" in trace.unavailable and any(isinstance(part, MaxTokens) for part in parts):
         return "Use a server that counts them, or remove the check."
     if not any(

@@ -103,7 +103,7 @@ class Staging:
             max_turns=case.max_turns,
             timeout=case.timeout,
             replies=tuple(fill(case.replies, inputs.variables)),
-            stop_on_skill=case.trigger is not None,
+            stop_on_skills=() if case.trigger is None else tuple(sorted(own_skills(self.snapshot))),
             plugin_root=plugin_root,
             system_suffix=fill(case.system, inputs.variables),
         )

@@ -131,7 +131,7 @@ async def test_a_trigger_case_stops_when_a_skill_loads_at_any_turn(agent, call, 
     for name in ("pdf", "my-pdf"):
         agent.install(name, "The same opening words in both.", description=f"About {name}.")
     call = ("Bash", {"command": call}) if isinstance(call, str) else call
-    trace = await agent.run("Help", LIST, call, "Done.", stop_on_skill=True)
+    trace = await agent.run("Help", LIST, call, "Done.", stop_on_skills=("pdf", "my-pdf"))
     assert loads(trace) == loaded
     assert (trace.ending, trace.turns) == (("skill-loaded", 2) if loaded else ("answered", 3))
 

@@ -14,7 +14,7 @@ from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ...clock import Stopwatch, awake_seconds
-from ...providers.conversation import Conversation
+from ...providers.conversation import Conversation, ToolSpec
 from ...providers.endpoint import PATHS
 from ...providers.remote import RemoteModel
 from ...providers.retries import PromptFiltered
@@ -22,6 +22,7 @@ from ...providers.settings import Api
 from ...surrogates import without_half_pairs
 from ...trace import Ending, Trace
 from .server import HttpRequest, HttpResponse, error_response
+from .streams import accumulate_stream
 
 _GRACE_SECONDS = 2.0
 """Seconds for a program that was refused to write out its last events."""
@@ -46,10 +47,6 @@ _TEXT_KEYS = ("system", "instructions", "content", "text", "output")
 _FREE_FORM = {"input_schema", "parameters", "schema", "metadata", "client_metadata", "arguments"}
 """Keys under which anything may stand, and means nothing to the provider."""
 
-_Event = dict[str, Any]
-
-_CUT_SHORT = {"error": {"message": "the stream ended before the reply did"}}
-
 
 class Meter:
     """Handles the proxy's requests for one trial.
@@ -69,6 +66,8 @@ class Meter:
         self.error: MeasurementError | None = None
         self.ending: Ending | None = None
         """Why the model's last reply, or the budget, leaves the work unfinished."""
+        self.mangled_by = ""
+        """The model's name, if its server mangled the latest tool call."""
         self._model, self._trace, self._budget, self._admit = model, trace, budget, admit
         self._stopwatch = stopwatch
         self._closed = False
@@ -109,15 +108,18 @@ class Meter:
             return error_response(400, str(error)) if error.cause in _RECOVERABLE else self._close()
 
     async def _forward(self, api: Api, document: dict[str, Any], headers: dict[str, str]) -> HttpResponse:
-        body = json.dumps(document).encode()
+        body, text = json.dumps(document).encode(), prompt_text(document)
+        sent = Conversation(text, tuple(ToolSpec(name, "", {}) for name in _tool_names(document)))
         with self._stopwatch.paused():
-            response, reply = await self._model.relay(api, body, headers, partial(accumulate_stream, api))
+            response, reply = await self._model.relay(api, body, headers, partial(accumulate_stream, api), sent)
             self._trace.seconds += reply.seconds
             reply.count_in(self._trace)
-            await self._model.context.check(Conversation(prompt_text(document)), reply)
+            await self._model.context.check(Conversation(text), reply)
         if not self._closed:
             self.error = None
-            self.ending = None if reply.stop == "complete" else reply.stop
+            self.ending = reply.ending(self._model.name)
+            if reply.calls:
+                self.mangled_by = self._model.name if any(call.mangled for call in reply.calls) else ""
         return HttpResponse(200, response.body, response.headers.get("content-type", "application/json"))
 
     def _close(self) -> HttpResponse:
@@ -147,6 +149,13 @@ def prompt_text(request: dict[str, Any]) -> str:
     return "\n".join(value for key, value in _fields(request) if key in _TEXT_KEYS and isinstance(value, str))
 
 
+def _tool_names(request: dict[str, Any]) -> Iterator[str]:
+    for key, value in _fields(request):
+        match key, value:
+            case "tools", {"name": str(name)} | {"function": {"name": str(name)}}:
+                yield name
+
+
 def _fields(request: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     """Yields each value with its key, at any depth. The items of a list have the list's key."""
     pending: list[tuple[str, Any]] = [("", request)]
@@ -158,61 +167,3 @@ def _fields(request: dict[str, Any]) -> Iterator[tuple[str, Any]]:
         elif isinstance(value, dict):
             skipped = _FREE_FORM | {"input"} if value.get("type") == "tool_use" else _FREE_FORM
             pending += [(name, item) for name, item in value.items() if name not in skipped]
-
-
-# Reading a streamed reply
-
-
-def accumulate_stream(api: Api, body: str) -> str:
-    """Turns a streamed reply into a whole one, as far as metering needs: model, usage and ending.
-
-    Anything but an event stream of this API is returned as it is.
-    """
-    # Not splitlines(), which also splits at characters that JSON leaves unescaped.
-    lines = [line.removeprefix("data:").strip() for line in body.split("\n") if line.startswith("data:")]
-    if not lines:
-        return body
-    try:
-        events: list[_Event] = [json.loads(line) for line in lines if line not in ("", "[DONE]")]
-        for event in events:
-            if event.get("error") or event.get("type") == "error":
-                return json.dumps({"error": event.get("error") or event})
-        return json.dumps(_ACCUMULATORS[api](events) or _CUT_SHORT)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return body
-
-
-def _message(events: list[_Event]) -> _Event | None:
-    message: _Event = {}
-    for event in events:
-        match event.get("type"):
-            case "message_start":
-                message = event["message"]
-            case "message_delta":
-                totals = {name: count for name, count in (event.get("usage") or {}).items() if count is not None}
-                message |= event["delta"] | {"usage": (message.get("usage") or {}) | totals}
-            case "message_stop":
-                return message
-    return None
-
-
-def _response(events: list[_Event]) -> _Event | None:
-    for event in events:
-        if event.get("type") in ("response.completed", "response.incomplete", "response.failed"):
-            return {"output": [], "status": event["type"].removeprefix("response.")} | event["response"]
-    return None
-
-
-def _completion(events: list[_Event]) -> _Event | None:
-    reasons = [choice.get("finish_reason") for event in events for choice in event.get("choices") or ()]
-    if not any(reasons):
-        return None
-    fields = {name: value for event in events for name, value in event.items() if value}
-    return fields | {"choices": [{"message": {"content": "(streamed)"}, "finish_reason": next(filter(None, reasons))}]}
-
-
-_ACCUMULATORS: dict[Api, Callable[[list[_Event]], _Event | None]] = {
-    "messages": _message,
-    "responses": _response,
-    "chat": _completion,
-}

@@ -6,11 +6,10 @@ from pydantic import BaseModel
 
 from ..conversation import Conversation, Reply, ToolResult, UserText
 from ..pricing import Tokens
-from .common import ContextFull, Count, IncompleteReply, encoded, read_calls
+from .common import CACHE_MARK, ContextFull, Count, IncompleteReply, billed, encoded, read_calls
 
-MAX_TOKENS = 16_000
-"""The API wants a limit. This one leaves room to think, and is short enough to need no streaming."""
-_CACHE = {"cache_control": {"type": "ephemeral"}}
+MAX_TOKENS = 128_000
+"""The API wants a limit, and thoughts count towards it. Claude Code sends this one to the models that allow it."""
 
 
 class _Block(BaseModel):
@@ -19,6 +18,7 @@ class _Block(BaseModel):
     id: str | None = None
     name: str = ""
     input: Any = None
+    thinking: str | None = None
 
 
 class _Message(BaseModel):
@@ -47,15 +47,17 @@ def write_request(conversation: Conversation) -> dict[str, Any]:
 
     # Two cache marks: trials share the tools and the system text, and each turn extends the one before.
     if messages:
-        messages[-1]["content"][-1] = messages[-1]["content"][-1] | _CACHE
+        messages[-1]["content"][-1] = messages[-1]["content"][-1] | CACHE_MARK
     request: dict[str, Any] = {"max_tokens": MAX_TOKENS, "messages": messages}
     if system := _text_blocks(conversation.system):
-        request["system"] = [system[0] | _CACHE]
+        request["system"] = [system[0] | CACHE_MARK]
     if conversation.tools:
         request["tools"] = [
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in conversation.tools
         ]
+    if conversation.schema:
+        request["output_config"] = {"format": {"type": "json_schema", "schema": conversation.schema}}
     return request
 
 
@@ -66,23 +68,26 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
     if message.stop_reason == "pause_turn" or not (message.stop_reason or message.content):
         raise IncompleteReply
     text = "".join(block.text for block in message.content if block.type == "text")
+    thoughts = "\n\n".join(block.thinking for block in message.content if block.thinking)
     if message.stop_reason == "refusal":
-        return Reply(text, stop="refused")
+        return Reply(text, stop="refused", thoughts=thoughts)
 
     calls = read_calls([(b.id, b.name, b.input) for b in message.content if b.type == "tool_use"], conversation)
-    mended = iter({"id": call.id, "input": call.arguments} for call in calls)
+    mended = iter({"id": call.id, "name": call.name or "unnamed", "input": call.arguments} for call in calls)
     native = [
         original | next(mended) if block.type == "tool_use" else original
         for block, original in zip(message.content, document["content"], strict=True)
         if block.type != "text" or block.text.strip()
     ]
-    return Reply(text, calls, "output-limit" if message.stop_reason == "max_tokens" else "complete", native=native)
+    stop = "output-limit" if message.stop_reason == "max_tokens" else "complete"
+    lost = message.stop_reason == "tool_use" and not calls
+    return Reply(text, calls, "lost-call" if lost else stop, native=native, thoughts=thoughts)
 
 
 def read_tokens(usage: Any) -> Tokens:
     counts = _Usage.model_validate(usage or {})
     read, written = counts.cache_read_input_tokens, counts.cache_creation_input_tokens
-    return Tokens(counts.input_tokens + read + written, counts.output_tokens, read, written)
+    return Tokens(counts.input_tokens + read + written, counts.output_tokens, read, written, billed(usage))
 
 
 def _blocks_of(item: UserText | Reply | ToolResult) -> list[dict[str, Any]]:

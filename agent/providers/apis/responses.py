@@ -1,13 +1,12 @@
 """Writes and reads OpenAI's Responses API, with nothing kept on the server."""
 
-import json
 from typing import Any
 
 from pydantic import BaseModel
 
 from ..conversation import Conversation, Reply, ToolResult, UserText
 from ..pricing import Tokens
-from .common import Count, IncompleteReply, data_url, read_calls
+from .common import Count, IncompleteReply, arguments_for_replay, billed, data_url, read_calls
 
 
 class _Part(BaseModel):
@@ -19,6 +18,7 @@ class _Part(BaseModel):
 class _Item(BaseModel):
     type: str
     content: list[_Part] | None = None
+    summary: list[_Part] | None = None
     phase: str | None = None
     call_id: str | None = None
     name: str = ""
@@ -63,6 +63,9 @@ def write_request(conversation: Conversation) -> dict[str, Any]:
         request["instructions"] = conversation.system
     if conversation.tools:  # strict mode would make every optional argument required
         request["tools"] = [{"type": "function", **vars(tool), "strict": False} for tool in conversation.tools]
+    if conversation.schema:
+        schema = {"type": "json_schema", "name": "answer", "strict": True, "schema": conversation.schema}
+        request["text"] = {"format": schema}
     return request
 
 
@@ -74,10 +77,12 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
 
     messages = [item for item in response.output if item.type == "message"]
     answers = [message for message in messages if message.phase != "commentary"] or messages
-    parts = [part for message in answers for part in message.content or ()]
+    parts = [part for message in answers for part in message.content or () if part.type != "reasoning_text"]
+    reasoning = [item.content or item.summary or () for item in response.output if item.type == "reasoning"]
+    thoughts = "\n\n".join(part.text for item in reasoning for part in item)
     text = "".join(part.text or part.refusal for part in parts)
     if cut_by == "content_filter" or any(part.type == "refusal" for part in parts):
-        return Reply(text, stop="refused")
+        return Reply(text, stop="refused", thoughts=thoughts)
 
     listed = [(item.call_id, item.name, item.arguments) for item in response.output if item.type == "function_call"]
     calls = read_calls(listed, conversation)
@@ -86,14 +91,15 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
     for original in document["output"]:
         if original["type"] == "function_call":
             call = next(remaining)
-            original = original | {"call_id": call.id}
-            if not (call.arguments and isinstance(original["arguments"], str)):
-                original["arguments"] = json.dumps(call.arguments)
+            arguments = arguments_for_replay(call, original.get("arguments"))
+            original = original | {"call_id": call.id, "name": call.name or "unnamed", "arguments": arguments}
         native.append(original)
-    return Reply(text, calls, "output-limit" if cut_by else "complete", native=native)
+    return Reply(text, calls, "output-limit" if cut_by else "complete", native=native, thoughts=thoughts)
 
 
 def read_tokens(usage: Any) -> Tokens:
     counts = _Usage.model_validate(usage or {})
     details = counts.input_tokens_details or _InputDetails()
-    return Tokens(counts.input_tokens, counts.output_tokens, details.cached_tokens, details.cache_write_tokens)
+    return Tokens(
+        counts.input_tokens, counts.output_tokens, details.cached_tokens, details.cache_write_tokens, billed(usage)
+    )

@@ -112,7 +112,7 @@ async def test_cases_that_it_cannot_take_cost_nothing(bench, program):
     host = program("print(ask())")
     with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="takes one prompt"):
         await bench.run(host, "Hi.", replies=("Yes.",))
-    assert "skills" in (await bench.run(host, "Hi.", stop_on_skill=True)).unavailable
+    assert "skills" in (await bench.run(host, "Hi.", stop_on_skills=("apple",))).unavailable
     assert not bench.server.requests
 
 

@@ -93,9 +93,41 @@ async def test_codex_is_given_a_mention_and_counts_as_loading_only_what_it_sends
 
 
 @pytest.mark.parametrize("host", EXECUTABLES)
-async def test_a_trigger_case_ends_at_the_first_skill(replay, host):
-    trace = await replay(f"{host}/work", stop_on_skill=True)
+async def test_a_trigger_case_ends_when_its_skill_loads(replay, host):
+    trace = await replay(f"{host}/work", stop_on_skills=("apple",))
     assert (trace.ending, trace.loaded_skills, len(trace.tool_uses)) == ("skill-loaded", ["apple"], 2)
+
+
+@pytest.mark.parametrize("host", EXECUTABLES)
+async def test_a_trigger_case_goes_on_past_a_neighbour(replay, host):
+    trace = await replay(f"{host}/work", stop_on_skills=("forked",))
+    expected = ("skill-loaded", ["apple", "forked"]) if host == "claude-code" else ("answered", ["apple"])
+    assert (trace.ending, trace.loaded_skills) == expected
+
+
+def test_claude_codes_thoughts_and_its_call_of_a_missing_tool():
+    program = ClaudeCode(Task("Go.", ()), SimpleNamespace(outside=None), trace := Trace())
+    error = "<tool_use_error>Error: No such tool available: Read</tool_use_error>"
+    for role, block in [
+        ("assistant", {"type": "thinking", "thinking": "First."}),
+        ("assistant", {"type": "tool_use", "id": "a", "name": "Read", "input": {}}),
+        ("user", {"type": "tool_result", "tool_use_id": "a", "content": error, "is_error": True}),
+        ("assistant", {"type": "text", "text": "41?</think>42"}),
+    ]:
+        program.read_event({"type": role, "message": {"content": [block]}})
+    program.read_event({"type": "result", "is_error": False, "result": "41?</think>42"})
+    said = [(step.role, step.text) for step in trace.steps if step.kind == "message"]
+    assert said == [("thoughts", "First."), ("thoughts", "41?"), ("assistant", "42")]
+    assert (trace.answer, trace.tool_uses[0].rejected) == ("42", "no-such-tool")
+
+
+def test_codexs_call_of_a_missing_tool_is_read_once_from_its_requests():
+    program = Codex(Task("Go.", ()), SimpleNamespace(outside=None), trace := Trace())
+    call = {"type": "function_call", "call_id": "a", "name": "Bash", "arguments": '{"command": "ls"}'}
+    for _ in range(2):
+        program.read_request({"input": [call, {"call_id": "a", "output": "unsupported call: Bash"}]})
+    [use] = trace.tool_uses
+    assert (use.name, use.arguments, use.rejected) == ("Bash", {"command": "ls"}, "no-such-tool")
 
 
 async def test_a_skill_that_claude_code_cannot_expand_is_not_an_error(replay):

@@ -8,10 +8,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from skilltrial.agent.hosts.proxy import server
-from skilltrial.agent.hosts.proxy.meter import accumulate_stream, hosted_feature
+from skilltrial.agent.hosts.proxy.meter import hosted_feature
 from skilltrial.agent.hosts.proxy.server import HttpResponse, serve
+from skilltrial.agent.hosts.proxy.streams import accumulate_stream
+from skilltrial.agent.providers.apis import api_format
+from skilltrial.agent.providers.conversation import Conversation
 from skilltrial.agent.providers.endpoint import PATHS
-from skilltrial.agent.scripted.exchange import Answer, Raw
+from skilltrial.agent.scripted.apis import BY_PATH
+from skilltrial.agent.scripted.exchange import Answer, Call, Raw
 from skilltrial.causes import Retry
 from skilltrial.errors import MeasurementError
 
@@ -221,3 +225,30 @@ async def test_the_proxy_holds_only_so_many_connections(monkeypatch):
         sender.write(b"GET / HTTP/1.1\r\nhost: proxy\r\n\r\n")
         assert (await first.read()).startswith(b"HTTP/1.1 401")
         sender.close(), spare.close()
+
+
+@pytest.mark.parametrize("api", PATHS)
+def test_a_stream_reads_as_the_plain_reply_does(api):
+    served = BY_PATH[PATHS[api].rpartition("/")[2]]
+    answer = Answer("Looking.", (Call("Bash", {"command": "ls"}), Call("Read", {})))
+    stream = "".join(
+        f"data: {json.dumps(event)}\n\n" for event in served.stream(served.write_reply(answer, "m", 1, (5, 5)))
+    )
+    reply = api_format(api).read_reply(json.loads(accumulate_stream(api, stream)), Conversation(""))
+    assert Answer(reply.text, tuple(Call(call.name, call.arguments) for call in reply.calls)) == answer
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ('<tool_call>{"name": "Bash", "arguments": {}}</tool_call>', "unreadable-tool-call"),
+        (Call("Bash", '{"command": "l'), "unreadable-tool-call"),
+        ("<think>It is 42.", "lost-answer"),
+    ],
+)
+async def test_what_the_server_lost_is_an_error_whatever_the_program_says(bench, program, reply, cause):
+    bench.play(reply)
+    host = program("post({'stream': True, 'tools': [{'type': 'function', 'function': {'name': 'Bash'}}]}); print(42)")
+    with pytest.raises(MeasurementError) as raised:
+        await bench.run(host, "Go.")
+    assert (raised.value.cause, bench.trace.turns) == (cause, 1)

@@ -64,9 +64,44 @@ async def test_a_skill_whose_frontmatter_has_another_name_is_invoked(bench, host
 
 async def test_a_trigger_case_stops_once_the_skill_loads(bench, host, loads):
     bench.install(bench.skills_dir(host), "apple", RUN)
-    trace = await bench.run(host, "Use the apple skill.", "careful", stop_on_skill=True)
+    trace = await bench.run(host, "Use the apple skill.", "careful", stop_on_skills=("apple",))
     assert (trace.ending, trace.turns) == ("skill-loaded", 1)
     assert loads(trace) == [("apple", "read" if host == "codex" else "tool")]
+
+
+async def test_a_trigger_case_goes_on_past_a_neighbour(bench, host, shell):
+    folder = bench.skills_dir(host)
+    for name in ("pear", "apple"):
+        bench.install(folder, name, f"All about the {name}.")
+    loading = [
+        shell(f"cat {folder}/{name}/SKILL.md") if host == "codex" else Call("Skill", {"skill": name})
+        for name in ("pear", "apple")
+    ]
+    bench.play(*loading, "Done.")
+    trace = await bench.run(host, "Help.", stop_on_skills=("apple",))
+    assert (trace.ending, trace.loaded_skills) == ("skill-loaded", ["pear", "apple"])
+
+
+async def test_a_missing_tool_is_not_used_and_thoughts_are_not_the_answer(bench, host):
+    bench.play(Call("Abacus", {"sum": "6 * 7"}), "Perhaps 41.</think>42")
+    trace = await bench.run(host, "Go.")
+    [use] = trace.tool_uses
+    assert (use.name, use.arguments, use.rejected) == ("Abacus", {"sum": "6 * 7"}, "no-such-tool")
+    assert (trace.answer, trace.steps[-2].role, trace.steps[-2].text) == ("42", "thoughts", "Perhaps 41.")
+
+
+async def test_a_call_left_in_the_text_is_an_error(bench, host):
+    bench.play('<tool_call>{"name": "Bash", "arguments": {"command": "ls"}}</tool_call>')
+    with pytest.raises(MeasurementError) as raised:
+        await bench.run(host, "Go.")
+    assert (raised.value.cause, len(bench.server.requests)) == ("unreadable-tool-call", 1)
+
+
+async def test_a_reply_may_take_over_five_minutes(bench, host):
+    bench.play("42")
+    bench.server.delay = 370
+    trace = await bench.run(host, "Go.")
+    assert (trace.answer, trace.turns, len(bench.server.requests)) == ("42", 1, 1)
 
 
 async def test_replies_continue_one_conversation(bench, host, loads):

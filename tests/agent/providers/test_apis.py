@@ -1,5 +1,6 @@
 """Each API against the official SDKs' types, and against what real servers are documented or reported to send."""
 
+import gzip
 import json
 from collections.abc import Iterator
 
@@ -18,7 +19,7 @@ from pydantic import TypeAdapter
 from skilltrial.agent.hosts.proxy.meter import hosted_feature, prompt_text
 from skilltrial.agent.providers.apis import api_format
 from skilltrial.agent.providers.apis.common import ContextFull, IncompleteReply
-from skilltrial.agent.providers.conversation import Conversation, Image, ToolResult, UserText
+from skilltrial.agent.providers.conversation import Conversation, Image, ToolResult, ToolSpec, UserText
 from skilltrial.agent.providers.endpoint import PATHS
 from skilltrial.agent.scripted import apis
 from skilltrial.agent.scripted.exchange import Answer, Call, Raw
@@ -52,6 +53,7 @@ async def test_a_whole_conversation_fits_the_sdk_types(connect, conversation, ap
         ToolResult(first.calls[1].id, "denied", failed=True),
     ]
     conversation.items += [await model.reply(conversation), UserText("Thanks.")]
+    conversation.schema = {"title": "Wanted"}
     last = await model.reply(conversation)
 
     assert (first.text, [Call(call.name, call.arguments) for call in first.calls]) == ("Looking.", list(CALLS))
@@ -61,6 +63,7 @@ async def test_a_whole_conversation_fits_the_sdk_types(connect, conversation, ap
     assert sum(message.images for message in request.turns) == 1
     assert (request.text("system"), request.tools) == ("Be brief.", {"Bash": ["command"]})
     assert "temperature" not in request.body
+    assert '"schema": {"title": "Wanted"}' in json.dumps(request.body)
 
     request_type, reply_type = SDK_TYPES[api]
     adapter = TypeAdapter(request_type)
@@ -118,9 +121,10 @@ async def take_turn(model, conversation):
     [
         ('{"command":  "ls"}', {"command": "ls"}, False),
         ({"command": "ls"}, {"command": "ls"}, False),
-        ("", {}, False),
-        (None, {}, False),
-        ("null", {}, False),
+        (json.dumps('{"command": "ls"}'), {"command": "ls"}, False),
+        ("", {}, True),
+        (None, {}, True),
+        ('"ls"', {}, True),
         ('{"command": "l', {}, True),
         ('["ls"]', {}, True),
         ('{"command": "\\ud800"}', {}, True),
@@ -133,6 +137,13 @@ async def test_any_arguments_are_read_or_reported_and_replayed_as_json(connect, 
     await model.reply(conversation)
     assert (call.arguments, bool(call.problem)) == (read, unreadable)
     assert json.loads(server.requests[1].body["messages"][2]["tool_calls"][0]["function"]["arguments"]) == read
+
+
+@pytest.mark.parametrize("sent", ["", None, "null"])
+async def test_a_tool_without_parameters_needs_no_arguments(connect, sent):
+    model, _ = await connect(completion(tool_calls=[tool_call(sent)]))
+    [call] = (await model.reply(Conversation("", (ToolSpec("Bash", "", {}),)))).calls
+    assert (call.arguments, call.problem, call.mangled) == ({}, None, False)
 
 
 async def test_missing_and_repeated_ids_are_made_unique(connect, conversation):
@@ -183,25 +194,105 @@ async def test_responses_items_come_back_untouched_and_commentary_is_no_answer(c
     assert (body["input"][1:], body["store"], body["tools"][0]["strict"]) == (output, False, False)
 
 
+def message(*content, stop_reason="end_turn"):
+    return Raw(200, {"content": content, "stop_reason": stop_reason})
+
+
+def response(*output):
+    return Raw(200, {"status": "completed", "output": output})
+
+
+TEXT = {"type": "text", "text": "42"}
+THINKING = {"type": "thinking", "thinking": "Hm."}
+SAID = {"type": "message", "content": [{"type": "output_text", "text": "42"}]}
+REASONING = {"type": "reasoning", "content": [{"type": "reasoning_text", "text": "Hm."}]}
+LEFT_IN = '<tool_call>{"name": "Bash", "arguments": {"command": "ls"}}</tool_call>'
+
+
 @pytest.mark.parametrize(
-    ("content", "text"),
+    ("api", "reply"),
     [
-        ("<think>Hm.\nSo.</think>\n\n42", "42"),
-        ("Hm.\n</think>\n\n42", "42"),
-        ("<think>Cut short", ""),
-        ("Write <think> and </think> around it.", "Write <think> and </think> around it."),
-        ([{"type": "thinking", "thinking": []}, {"type": "text", "text": "42"}], "42"),
-        (None, ""),
+        *((api, "Hm.</think>42") for api in SDK_TYPES),
+        ("chat", completion(content="42", reasoning_content="Hm.")),
+        ("chat", completion(content="42", reasoning="Hm.", reasoning_details=[{"text": "Hm."}])),
+        ("chat", completion(content="42", reasoning_details=[{"data": "x"}, {"summary": "Hm."}])),
+        ("chat", completion(content=[{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}, TEXT])),
+        ("chat", completion(content=[{"type": "text", "text": "Hm.", "thought": True}, TEXT])),
+        ("messages", message(THINKING, TEXT)),
+        ("responses", response(REASONING, SAID)),
+        ("responses", response({"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]}, SAID)),
     ],
 )
-async def test_thoughts_are_not_the_answer(connect, conversation, content, text):
-    model, _ = await connect(completion(content=content))
-    assert (await model.reply(conversation)).text == text
+async def test_thoughts_are_kept_apart_from_the_answer(connect, conversation, api, reply):
+    model, _ = await connect(reply, api=api)
+    read = await model.reply(conversation)
+    assert (read.thoughts, read.text, read.stop) == ("Hm.", "42", "complete")
 
 
-async def test_keep_alive_lines_may_come_first(connect, conversation):
-    model, _ = await connect(Raw(200, "\n\n \n" + json.dumps(completion(content="42").body)))
-    assert (await model.reply(conversation)).text == "42"
+@pytest.mark.parametrize(
+    ("api", "reply", "stop"),
+    [
+        *((api, LEFT_IN, "lost-call") for api in SDK_TYPES),
+        ("chat", completion(content=None, reasoning=LEFT_IN), "lost-call"),
+        ("chat", completion("function_call_filter: MALFORMED_FUNCTION_CALL"), "lost-call"),
+        ("chat", completion("MALFORMED_FUNCTION_CALL", content="Let me look."), "lost-call"),
+        (
+            "chat",
+            Raw(200, {"choices": [{"finish_reason": "error", "native_finish_reason": "UNEXPECTED_TOOL_CALL"}]}),
+            "lost-call",
+        ),
+        ("chat", completion("tool_calls", content="Let me look.", tool_calls=[]), "lost-call"),
+        ("messages", message(TEXT, stop_reason="tool_use"), "lost-call"),
+        ("chat", completion(content=None, reasoning_content="42"), "lost-answer"),
+        ("chat", completion(content="", beside={"usage": {"completion_tokens": 40}}), "lost-answer"),
+        ("chat", "<think>It is 42.", "lost-answer"),
+        ("messages", message(THINKING), "lost-answer"),
+        ("responses", response(REASONING), "lost-answer"),
+        ("chat", completion("length", content=None, reasoning_content="Hm."), "output-limit"),
+        ("chat", completion(content="", beside={"usage": {"completion_tokens": 2}}), "complete"),
+    ],
+)
+async def test_what_the_server_lost_is_named_and_not_drawn_again(connect, conversation, api, reply, stop):
+    model, server = await connect(reply, "42", api=api)
+    assert ((await model.reply(conversation)).stop, len(server.requests)) == (stop, 1)
+
+
+async def test_claude_may_think_and_then_say_nothing(connect, conversation):
+    model, _ = await connect(message(THINKING), name="anthropic/m")
+    assert (await model.reply(conversation)).stop == "complete"
+
+
+BODY = json.dumps(completion(content="42").body)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Raw(200, f"\n\n \n{BODY}"),
+        Raw(200, f"{BODY}\n\ndata: [DONE]\n\n"),
+        Raw(200, gzip.compress(BODY.encode()), {"content-encoding": "gzip"}),
+    ],
+)
+async def test_a_gateway_may_pad_or_pack_a_reply(connect, conversation, reply):
+    model, server = await connect(reply)
+    assert ((await model.reply(conversation)).text, server.requests[0].body["stream"]) == ("42", False)
+
+
+@pytest.mark.parametrize("status", [200, 400, 403])
+@pytest.mark.parametrize("code", ["misalignment_policy_violation", "bio_policy", "cyber_policy"])
+async def test_a_policy_refuses_one_request_alone(connect, conversation, status, code):
+    model, _ = await connect(Raw(status, {"error": {"code": code, "message": "No."}}), "42", name="openai/m")
+    assert [(await model.reply(conversation)).stop for _ in range(2)] == ["refused", "complete"]
+
+
+@pytest.mark.parametrize(("name", "marked"), [("openrouter/anthropic/m", [0, 3]), ("openrouter/openai/m", [])])
+async def test_claude_is_cached_through_openrouter(connect, conversation, name, marked):
+    model, server = await connect(CALLS[0], name=name)
+    for _ in range(2):
+        await take_turn(model, conversation)
+    last = server.requests[1]
+    assert [at for at, sent in enumerate(last.body["messages"]) if "cache_control" in str(sent)] == marked
+    assert (last.text("system"), last.text("tool")) == ("Be brief.", "ok")
 
 
 @pytest.mark.parametrize(
@@ -209,6 +300,7 @@ async def test_keep_alive_lines_may_come_first(connect, conversation):
     [
         completion(content=None, refusal="No."),
         Raw(200, {"choices": [{"finish_reason": "content_filter"}]}),
+        *(completion(reason) for reason in ("content_filter: PROHIBITED_CONTENT", "SAFETY", "RECITATION", "sensitive")),
         Raw(400, {"error": {"code": "content_filter", "message": "The response was filtered."}}),
         Raw(403, {"error": {"code": 403, "message": "m requires moderation. Your input was flagged for x."}}),
     ],

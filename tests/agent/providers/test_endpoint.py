@@ -15,14 +15,16 @@ from skilltrial.errors import InputError, MeasurementError
     [
         ("openai", "/v1/responses", {"authorization": "Bearer openai-key"}),
         ("anthropic", "/v1/messages", {"x-api-key": "anthropic-key"}),
+        ("gemini", "/v1/chat/completions", {"authorization": "Bearer gemini-key"}),
         ("openrouter", "/v1/chat/completions", {"authorization": "Bearer openrouter-key"}),
         ("ollama", "/v1/chat/completions", {}),
         ("compat", "/v1/chat/completions", {}),
     ],
 )
 async def test_each_provider_sends_only_its_own_key(monkeypatch, conversation, provider, path, header):
-    for keyed in ("openai", "anthropic", "openrouter"):
+    for keyed in ("openai", "anthropic", "gemini", "openrouter"):
         monkeypatch.setenv(f"{keyed.upper()}_API_KEY", f"{keyed}-key\r\n")
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "token-key")
     async with ScriptedServer(record=True) as server:
         monkeypatch.setenv(f"{provider.upper()}_BASE_URL", server.url + "/")
         async with open_model(f"{provider}/guesser", ModelSettings()) as model:
@@ -120,3 +122,17 @@ async def test_a_proxy_carries_only_remote_requests(connect, conversation, monke
     monkeypatch.setenv("no_proxy", no_proxy)
     async with open_model("compat/m", ModelSettings(base_url=f"http://{host}:{server.port}/v1")) as model:
         assert (await model.reply(conversation)).text == answer
+
+
+async def test_anthropics_token_goes_only_to_its_own_gateway(conversation, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "the-token")
+    async with ScriptedServer({"m": lambda request: Raw(401, str(request.headers))}, record=True) as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        async with open_model("anthropic/m", ModelSettings()) as model:
+            with pytest.raises(MeasurementError, match=r"Bearer \[hidden\].*ANTHROPIC_AUTH_TOKEN"):
+                await model.reply(conversation)
+    headers = server.requests[0].headers
+    assert (headers["authorization"], "x-api-key" in headers) == ("Bearer the-token", False)
+    with pytest.raises(MeasurementError, match="needs a key"):
+        async with open_endpoint("anthropic/m", ModelSettings(base_url="http://127.0.0.1:1")):
+            pass

@@ -24,6 +24,7 @@ def test_counts_mean_the_same_in_every_api(api, usage):
     [
         ("anthropic/claude-haiku-4-5", {}, 0.001 * 1 + 0.0001 * 5),
         ("anthropic/quick", {"served_as": "claude-haiku-4-5"}, 0.001 * 1 + 0.0001 * 5),
+        ("gemini/gemini-2.5-flash", {}, 0.001 * 0.3 + 0.0001 * 2.5),
         ("openai/no-such-model", {}, None),
         ("compat/gpt-4o", {"base_url": "http://localhost:1/v1"}, None),
         ("compat/gpt-4o", {"base_url": "https://gateway.invalid/v1"}, None),
@@ -42,3 +43,18 @@ async def test_cache_reads_and_writes_have_their_own_prices(connect, conversatio
     model, _ = await connect(Raw(200, reply | {"usage": usage}), Raw(200, reply), name="anthropic/claude-haiku-4-5")
     assert (await model.reply(conversation)).usage.cost == pytest.approx((10 + 1000 * 0.1 + 80 * 1.25) / 1e6)
     assert (await model.reply(conversation)).usage.cost is None
+
+
+@pytest.mark.parametrize("api", ["chat", "messages", "responses"])
+@pytest.mark.parametrize(
+    ("usage", "cost"),
+    [
+        ({"cost": 0, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.5}}, 0.5),
+        ({"cost": 0.25, "is_byok": True, "cost_details": {"upstream_inference_cost": 0.5}}, 0.75),
+        ({"cost": 0.5, "is_byok": False, "cost_details": {"upstream_inference_cost": 0.5}}, 0.5),
+        ({"cost": 0, "is_byok": True, "cost_details": {"upstream_inference_cost": None}}, None),
+        ({"cost": 0, "is_byok": True}, None),
+    ],
+)
+def test_openrouters_upstream_cost_is_added_only_with_ones_own_key(api, usage, cost):
+    assert api_format(api).read_tokens(usage).billed == cost

@@ -5,6 +5,7 @@ from email.utils import formatdate
 
 import pytest
 from skilltrial.agent.providers import retries
+from skilltrial.agent.providers.conversation import Conversation
 from skilltrial.agent.providers.registry import open_model
 from skilltrial.agent.providers.retries import ConcurrencyLimit, RetryableError
 from skilltrial.agent.providers.settings import ModelSettings
@@ -33,6 +34,15 @@ TEMPORARY = {
     "broken JSON": Raw(200, '{"choices": ['),
     "deep JSON": Raw(200, "[" * 100_000),
     "binary": Raw(200, b"\xff\x00"),
+    "false gzip": Raw(200, "{}", {"content-encoding": "gzip"}),
+    "behind LiteLLM": Raw(
+        200,
+        {
+            "choices": [
+                {"message": {}, "finish_reason": "stop", "provider_specific_fields": {"native_finish_reason": "error"}}
+            ]
+        },
+    ),
     "dropped": Broken("drop"),
     "flood": Broken("flood"),
 }
@@ -68,6 +78,8 @@ async def test_a_temporary_error_is_retried(connect, conversation, failure):
         (error(400, "prompt is too long: 9 tokens > 8 maximum"), Retry.NO, "context-overflow"),
         (Raw(400, {"message": "This model's maximum context length is 8"}), Retry.NO, "context-overflow"),
         (error(413), Retry.NO, "context-overflow"),
+        (error(413, "Request too large on tokens per minute", code="rate_limit_exceeded"), Retry.NO, "rate-limit"),
+        (Raw(400, [{"error": {"message": "Please pass a valid API key"}}]), Retry.STOP_MODEL, "bad-key"),
         (error(404, "No endpoints found that support image input"), Retry.NO, "images-unsupported"),
         (error(500, "image input is not supported"), Retry.NO, "images-unsupported"),
         (error(500, "error parsing tool call"), Retry.NO, "unreadable-tool-call"),
@@ -148,7 +160,9 @@ async def test_a_server_that_fails_three_requests_in_ten_changes_no_answer(conne
 async def test_another_programs_request_is_relayed_with_the_key_and_retries(connect):
     model, server = await connect(error(529), "42", name="openrouter/m")
     body = b'{"model": "m", "messages": [{"role": "user", "content": "Hi"}]}'
-    response, reply = await model.relay("messages", body, {"authorization": "dummy", "anthropic-beta": "b"}, str)
+    response, reply = await model.relay(
+        "messages", body, {"authorization": "dummy", "anthropic-beta": "b"}, str, Conversation("")
+    )
     assert (response.status, reply.text) == (200, "42")
     headers = server.requests[1].headers
     assert (headers["authorization"], headers["anthropic-beta"]) == ("Bearer sk-openrouter-secret", "b")
@@ -157,7 +171,7 @@ async def test_another_programs_request_is_relayed_with_the_key_and_retries(conn
 async def test_an_api_that_the_server_lacks_does_not_stop_the_model(connect, conversation):
     model, _ = await connect(error(404), "42")
     with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="not served"):
-        await model.relay("messages", b'{"model": "m", "messages": []}', {}, str)
+        await model.relay("messages", b'{"model": "m", "messages": []}', {}, str, Conversation(""))
     assert (await model.reply(conversation)).text == "42"
 
 

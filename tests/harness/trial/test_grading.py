@@ -17,7 +17,11 @@ PEAR = {"pear": {"SKILL.md": "---\ndescription: Weighs ripe fruit.\n---\nWeigh i
     [
         (True, ["$ ls", Call("Skill", {"name": "demo"})], "pass", ""),
         (True, ["$ cat .claude/skills/demo/SKILL.md"], "pass", ""),
-        (True, [Call("Skill", {"name": "pear"})], "fail", "sibling-triggered"),
+        (True, [Call("Skill", {"name": "pear"}), "Done."], "fail", "sibling-triggered"),
+        (True, [Call("Skill", {"name": "pear"}), Call("Skill", {"name": "demo"})], "pass", ""),
+        (False, [Call("Skill", {"name": "pear"}), Call("Skill", {"name": "demo"})], "fail", "false-trigger"),
+        (False, ['<tool_call>{"name": "Skill", "arguments": {"name": "demo"}}'], "error", "unreadable-tool-call"),
+        (False, [Call("Skill", '{"name": "de')], "error", "unreadable-tool-call"),
         (True, ["No need."], "fail", "not-triggered"),
         (True, ["$ sleep 30"], "error", "timeout"),
         (False, [Call("Skill", {"name": "demo"})], "fail", "false-trigger"),

@@ -1,0 +1,118 @@
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from skilltrial.agent.providers.markup import holds_call, split_thoughts
+
+HARMONY = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>"
+CALL = '{"name": "Bash", "arguments": {"command": "ls"}}'
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<think>Hm.</think>\n\n42",
+        "Hm.</think>42",
+        "Hm.\n</think>\n\n42",
+        "Hm. </think> 42",
+        "<think></think><think>Hm.</think>42",
+        "42\n<think>Hm.</think>",
+        "<seed:think>Hm.</seed:think>42",
+        "[THINK]Hm.[/THINK]42",
+        "◁think▷Hm.◁/think▷42",
+        "<|channel>thought\nHm.<channel|>42",
+        *(f"<{tag}>Hm.</{tag}>42" for tag in ("thought", "thinking", "reasoning")),
+        f"{HARMONY}42<|return|>",
+        "Hm.assistantfinal42",
+    ],
+)
+def test_thoughts_are_found_however_they_are_marked(text):
+    assert split_thoughts(text) == ("Hm.", "42")
+
+
+@pytest.mark.parametrize(
+    ("text", "thoughts", "answer"),
+    [
+        ("<think>Cut short", "Cut short", ""),
+        ("<think>What is `</think>`?</think>A tag.", "What is `</think>`?", "A tag."),
+        ("<think>A ` alone</think>`42`", "A ` alone", "`42`"),
+        ("```py\nx = 1\n</think>42", "```py\nx = 1", "42"),
+        ("Hm.</think>Use `<think>` and `</think>`.", "Hm.", "Use `<think>` and `</think>`."),
+        ("<think>Hm.</think>Use <think>x</think>.", "Hm.", "Use <think>x</think>."),
+        ("One</think>Two</think>42", "One\n\nTwo", "42"),
+        ("<think>On <think>these</think> tags</think>42", "On <think>these\n\ntags", "42"),
+    ],
+)
+def test_thoughts_may_be_unfinished_or_untidy(text, thoughts, answer):
+    assert split_thoughts(text) == (thoughts, answer)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Write <think> and </think> around it.",
+        "Strip all up to </think> and keep the rest.",
+        'It ends with "</think>".',
+        "`</think>` ends it.",
+        "It looks so:\n```xml\n<think>\nHm.\n</think>\n42\n```\n",
+        f"````\n```\n{HARMONY}\n```\n````",
+        "<verdict>yes</verdict>\n<reasoning>Because.</reasoning>",
+    ],
+)
+def test_an_answer_may_talk_about_the_marks(text):
+    assert split_thoughts(text) == ("", text)
+
+
+def test_a_tag_that_the_prompt_asked_for_is_part_of_the_answer():
+    text = "<reasoning>Because.</reasoning> Yes."
+    assert split_thoughts(text, "Begin with <reasoning> tags.") == ("", text)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, database=None)
+@given(*[st.lists(st.sampled_from(["a", "4", " ", "\n", "<b>", "`x`", "{"])).map("".join)] * 2)
+def test_any_thoughts_and_answer_come_apart(thoughts, answer):
+    assert split_thoughts(f"<think>{thoughts}</think>{answer}") == (thoughts.strip(), answer.strip())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Let me look.\n<tool_call>\n{CALL}\n</tool_call>",
+        "<tool_call>Bash<arg_key>command</arg_key>",
+        "<function=Bash>\n<parameter=command>ls</parameter>",
+        '<minimax:tool_call><invoke name="Bash">',
+        '[TOOL_CALLS]Bash[ARGS]{"command": "ls"}',
+        f"<|python_tag|>{CALL}",
+        "<|tool_calls_section_begin|><|tool_call_begin|>functions.Bash:0",
+        "<|tool_call>call:Bash{command:ls}<tool_call|>",
+        '<｜DSML｜invoke name="Bash">',
+        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>Bash",
+        "<|channel|>commentary to=functions.Bash<|message|>{}",
+        CALL,
+        f"```json\n{CALL}\n```",
+    ],
+)
+def test_a_call_left_in_the_text_is_found(text):
+    assert holds_call(text, ["Bash"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Qwen writes <tool_call> tags around each call.",
+        f"Qwen writes:\n```\n<tool_call>{CALL}</tool_call>\n```",
+        f"The log holds `<tool_call>{CALL}`.",
+        '{"name": "get_weather", "arguments": {"city": "Oslo"}}',
+        "```bash\nls\n```",
+    ],
+)
+def test_an_answer_may_talk_about_calls(text):
+    assert not holds_call(text, ["Bash"])
+
+
+@pytest.mark.parametrize("piece", ["`", "` ``", "```a\n", "</think>", "<think>", " </think> a", "<tool_call> ", "{\n"])
+def test_long_texts_take_no_longer_than_their_length(piece):
+    text, started = piece * (100_000 // len(piece)), time.process_time()
+    split_thoughts(text), holds_call(text, ["Bash"])
+    assert time.process_time() - started < 1

@@ -1,0 +1,45 @@
+"""What becomes of a whole trial when the server leaves thoughts in a reply, or loses part of one."""
+
+from pathlib import Path
+
+import pytest
+from skilltrial.agent.scripted.exchange import Raw
+from skilltrial.reports.blocks import Quote
+from skilltrial.reports.transcript import transcript
+
+
+def chat(finish_reason="stop", **message):
+    usage = {"prompt_tokens": 9, "completion_tokens": 1}
+    return Raw(200, {"choices": [{"message": message, "finish_reason": finish_reason}], "usage": usage})
+
+
+def call(arguments, name="Bash"):
+    return chat("tool_calls", tool_calls=[{"id": "a", "function": {"name": name, "arguments": arguments}}])
+
+
+async def test_thoughts_are_shown_and_never_graded(attempt):
+    record = await attempt("expect: [equals: '42', not: {contains: maybe, of: all}]", "maybe 41</think>42")
+    assert record.outcome == "pass"
+    assert Quote("Thoughts (not graded)", "maybe 41", "quiet") in list(transcript(1, record, Path("store")))
+
+
+@pytest.mark.parametrize(
+    ("moves", "outcome", "cause"),
+    [
+        (["maybe 42</think>41"], "fail", "wrong-value"),
+        ([chat(reasoning_content="42")], "error", "lost-answer"),
+        (['<tool_call>{"name": "Bash", "arguments": {"command": "echo 42"}}'], "error", "unreadable-tool-call"),
+        ([chat("function_call_filter: MALFORMED_FUNCTION_CALL")], "error", "unreadable-tool-call"),
+        ([call(r'"{\"command\": \"echo 42\"}"'), ...], "pass", ""),
+        ([call('{"command": "echo 42"}', "Bash<|channel|>commentary"), ...], "pass", ""),
+        ([call('{"comm'), "$ echo 42", ...], "pass", ""),
+        ([call('{"comm'), "I cannot."], "error", "unreadable-tool-call"),
+        ([call("{}")], "error", "unreadable-tool-call"),
+    ],
+)
+async def test_a_servers_fault_is_never_the_skills(attempt, moves, outcome, cause):
+    record = await attempt("max_turns: 3\nexpect: [contains: 42]", *moves)
+    assert (record.outcome, record.cause) == (outcome, cause)
+    assert record.usage.input_tokens
+    if cause == "unreadable-tool-call":
+        assert "compat/planned" in record.detail and "`tools: text`" in record.detail
