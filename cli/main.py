@@ -7,7 +7,7 @@ from skilltrial.errors import InputError, MeasurementError
 
 from .agent import agent
 from .authoring import init, lint
-from .stored import prune, replay, report, show
+from .stored import prune, replay, report, runs, show
 
 BAD_INPUT = 2
 NOT_MEASURED = 3
@@ -35,10 +35,11 @@ _MEASURING = {
     "run": "Run suites and tabulate pass rates.",
     "gate": "Say whether a change broke a skill: pass (0), regression (1), could not measure (3) or inconclusive (4).",
     "nightly": "Run with new fixtures, and compare each cell with its earlier nights.",
+    "regrade": "Apply today's checks to a stored run, without calling the agent's model, and show what changed.",
 }
 for position, (name, summary) in enumerate(_MEASURING.items()):
     app.command(f"{__package__}.measuring:{name}", name=name, help=summary, sort_key=position)
-for position, command in enumerate((report, show, replay, init, lint, prune, agent), len(_MEASURING)):
+for position, command in enumerate((runs, report, show, replay, init, lint, prune, agent), len(_MEASURING)):
     app.command(command, sort_key=position)
 
 

@@ -1,4 +1,4 @@
-"""The commands that run trials: `run`, `gate` and `nightly`. Their options come from the settings model."""
+"""The commands that make a run: `run`, `gate`, `nightly` and `regrade`. Their options come from the settings."""
 
 import logging
 import os
@@ -16,6 +16,7 @@ import cyclopts
 from skilltrial.errors import InputError
 
 from ..harness.settings import Kind, given_options, options_of
+from .stored import print_result
 
 if TYPE_CHECKING:
     from ..flows.job import Job
@@ -135,6 +136,29 @@ def nightly(
     return _execute("nightly", targets, options, output, None)
 
 
+@_with_options("regrade")
+def regrade(
+    run: str | None = None, /, *, skill: str | None = None, json: Flag = False, verbose: Flag = False, **options: Any
+) -> int:
+    """Apply today's checks to a stored run.
+
+    Parameters
+    ----------
+    run
+        The run's id. The default is the latest run.
+    skill
+        The skill's folder, or a folder of skills, if no longer where the run found it.
+    json
+        Print one JSON document and nothing else.
+    verbose
+        Log each trial, and the progress, to standard error.
+    """
+    from ..flows.job import Job
+
+    job = Job("regrade", [skill] if skill else [], given_options("regrade", options), regrade=run)
+    return _complete(job, Output(json=json, verbose=verbose))
+
+
 def _execute(kind: Kind, targets: tuple[str, ...], written: dict[str, Any], output: Output, resume: str | None) -> int:
     from ..flows.job import Job
 
@@ -150,11 +174,16 @@ def _execute(kind: Kind, targets: tuple[str, ...], written: dict[str, Any], outp
         forecast = estimate(job.draft())
         print(forecast.model_dump_json() if output.json else forecast)
         return 0
+    return _complete(job, output)
 
+
+def _complete(job: "Job", output: Output) -> int:
+    options = job.options
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     with _logging_to_stderr(output.verbose), job, _stopped_by_signals(job):
         stored = job.plan()
         direct = options.get("direct", stored.plan.settings.direct) and not options.get("dask")
+        direct = direct or stored.plan.kind == "regrade"  # starting Prefect would take longer than the work
         wait = "" if direct else " Starting Prefect, which --direct skips."
         print(f"Run {stored.id}, seed {stored.plan.seed}.{wait}", file=sys.stderr)
         if not direct:
@@ -224,10 +253,7 @@ def _print(job: "Job", summary: "Summary", output: Output) -> int:
     with console.capture() as table:
         if not output.json:
             print_summary(summary, console)
-    try:
-        print(render(summary, "json") if output.json else table.get(), end="", flush=True)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    print_result(render(summary, "json") if output.json else table.get())
     with suppress(BrokenPipeError):
         print(f"Report: {job.store.report_path(summary.run.id)}", file=sys.stderr)
     assert summary.run.verdict

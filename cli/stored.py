@@ -1,8 +1,9 @@
-"""The commands that work on a store: `report`, `show`, `replay` and `prune`."""
+"""The commands that work on a store: `runs`, `report`, `show`, `replay` and `prune`."""
 
+import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter, validators
 from skilltrial.errors import InputError
@@ -10,14 +11,59 @@ from skilltrial.errors import InputError
 from ..harness import DEFAULT_STORE
 from ..reports import Format
 
+if TYPE_CHECKING:
+    from ..harness.store import Store
+
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html"}
+
+StoreFolder = Annotated[Path, Parameter(help="The folder that keeps runs and reports.")]
+TrialId = Annotated[int, Parameter(help="The trial's id, as a report gives it.")]
+Config = Annotated[Path | None, Parameter(help="The settings file, if not the nearest skilltrial.yaml.")]
+
+
+def runs(*, store: StoreFolder = DEFAULT_STORE, json: bool = False) -> int:
+    """List the stored runs, newest first.
+
+    Parameters
+    ----------
+    json
+        Print one JSON document and nothing else.
+    """
+    from json import dumps
+
+    from ..harness.skills.folders import STORE_FILE
+    from ..harness.store import Store
+    from ..harness.wording import visible
+
+    found = []
+    if (store / STORE_FILE).exists() or store != DEFAULT_STORE:  # a project that has not run anything is no mistake
+        with Store(store) as opened:
+            found = opened.runs()
+    if json:
+        keys = "run", "kind", "started", "verdict"
+        text = dumps({"runs": [{key: run[key] for key in keys} for run in found]}, indent=2)
+    else:
+        lines = (f"{r['run']}  {r['kind']:7}  {r['verdict'] or 'unfinished':12}  {r['headline'] or ''}" for r in found)
+        text = "\n".join(visible(line).rstrip() for line in lines) or "No runs yet. Start one with `skilltrial run`."
+    print_result(f"{text}\n")
+    return 0
+
+
+def print_result(text: str) -> None:
+    """Prints a command's result. A reader that closes the pipe early, as `head` does, is no error."""
+    try:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode(errors="replace"))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def report(
     run: str | None = None,
     /,
     *,
-    store: Path = DEFAULT_STORE,
+    store: StoreFolder = DEFAULT_STORE,
     format: Format | None = None,
     output: Path | None = None,
     against: str | None = None,
@@ -28,8 +74,6 @@ def report(
     ----------
     run
         The run's id. The default is the latest run.
-    store
-        The folder that holds the runs.
     format
         The default is what the ending of --output suggests, or else table.
     output
@@ -51,7 +95,7 @@ def report(
         elif format == "table":
             print_summary(summary, Console())
         else:
-            sys.stdout.buffer.write(render(summary, format).encode())
+            print_result(render(summary, format))
     return 0
 
 
@@ -63,17 +107,26 @@ def _write(path: Path, text: str) -> None:
         raise InputError(f"{path}: cannot be written: {error.strerror}. Give --output another file.") from error
 
 
-def show(trial: int, /, *, store: Path = DEFAULT_STORE, json: bool = False) -> int:
+def show(
+    trial: TrialId,
+    /,
+    *,
+    store: StoreFolder = DEFAULT_STORE,
+    json: bool = False,
+    files: Path | None = None,
+    config: Config = None,
+    sandbox: bool = True,
+) -> int:
     """Show one trial: the exact prompt, each command and its output, and expected against actual.
 
     Parameters
     ----------
-    trial
-        The trial's id, as a report gives it.
-    store
-        The folder that holds the runs.
     json
         Print the whole stored record as JSON.
+    files
+        Also write the trial's inputs and outputs into this new folder.
+    sandbox
+        With --no-sandbox, the suite's Python, which --files may run to rebuild the inputs, can do whatever you can.
     """
     from rich.console import Console
 
@@ -85,8 +138,10 @@ def show(trial: int, /, *, store: Path = DEFAULT_STORE, json: bool = False) -> i
     with Store(store) as opened:
         record = opened.record(trial)
         result = opened.latest_attempt(trial)
+        if files:
+            _write_files(opened, trial, files, {"config": config, "sandbox": sandbox})
     if json:
-        print(record.model_dump_json(indent=2, ensure_ascii=True, exclude=WITHOUT_CONTENTS))
+        print_result(record.model_dump_json(indent=2, ensure_ascii=True, exclude=WITHOUT_CONTENTS) + "\n")
         return 0
     blocks = list(transcript(trial, record, store))
     if result != trial:
@@ -95,27 +150,32 @@ def show(trial: int, /, *, store: Path = DEFAULT_STORE, json: bool = False) -> i
     return 0
 
 
+def _write_files(store: "Store", trial: int, folder: Path, options: dict[str, object]) -> None:
+    import asyncio
+
+    from ..harness.settings import load_settings
+    from ..harness.trial_files import write_trial_files
+    from ..harness.wording import visible
+
+    notes = asyncio.run(write_trial_files(store, trial, folder, load_settings(options)))
+    print(visible("\n".join([f"Wrote {folder / 'inputs'} and {folder / 'outputs'}.", *notes])), file=sys.stderr)
+
+
 def replay(
-    trial: int,
+    trial: TrialId,
     /,
     *,
-    store: Path = DEFAULT_STORE,
+    store: StoreFolder = DEFAULT_STORE,
     skill: Path | None = None,
-    config: Path | None = None,
+    config: Config = None,
     sandbox: bool = True,
 ) -> int:
     """Rebuild a trial's workspace, keep it, and rerun its commands against today's skill. No model is called.
 
     Parameters
     ----------
-    trial
-        The trial's id, as a report gives it.
-    store
-        The folder that holds the runs.
     skill
         The skill's folder, if it is no longer where the run found it.
-    config
-        The settings file, if not the nearest skilltrial.yaml.
     sandbox
         With --no-sandbox, the recorded commands can do whatever you can.
     """
@@ -135,16 +195,16 @@ def replay(
 
 
 def prune(
-    *, keep_days: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=36_500))], store: Path = DEFAULT_STORE
+    *,
+    keep_days: Annotated[int, Parameter(validator=validators.Number(gte=0, lte=36_500))],
+    store: StoreFolder = DEFAULT_STORE,
 ) -> int:
-    """Drop old runs' traces, details, copies of skills and HTML reports. Counts, causes and nightly references stay.
+    """Drop old runs' traces, files, details, skills and HTML reports. Counts, causes and nightly references stay.
 
     Parameters
     ----------
     keep_days
         Runs that started within this many days keep everything.
-    store
-        The folder that keeps runs and reports.
     """
     from datetime import UTC, datetime, timedelta
 

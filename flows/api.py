@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
     from ..reports.summary import Summary
 
-__all__ = ["Results", "gate", "load", "run"]
+__all__ = ["Results", "gate", "load", "regrade", "run"]
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """What a run, a gate or a night found."""
+    """What a run, a gate, a night or a regrade found."""
 
     run: str
     verdict: Verdict | None
@@ -52,6 +52,12 @@ def run(*targets: str | PathLike[str], **options: Any) -> Results:
 def gate(*targets: str | PathLike[str], **options: Any) -> Results:
     """Says whether a change broke a skill, as `skilltrial gate --direct` does. Give it `base` or `self_check`."""
     return _complete("gate", targets, options)
+
+
+def regrade(run: str | None = None, *, skill: str | PathLike[str] | None = None, **options: Any) -> Results:
+    """Applies today's checks to a stored run, by default the latest, as `skilltrial regrade` does."""
+    with Job("regrade", [skill] if skill else [], given_options("regrade", options), regrade=run) as job:
+        return Results.of(job.complete())
 
 
 def load(run: str | None = None, *, store: str | PathLike[str] = DEFAULT_STORE) -> Results:

@@ -25,6 +25,7 @@ from ..harness.gate.planner import GatePlanner
 from ..harness.gate.planning import draft_gate
 from ..harness.nightly.planner import NightPlanner
 from ..harness.planning import Draft, draft_matrix
+from ..harness.regrade import RegradePlanner, open_regrader, original_run, start_regrade
 from ..harness.run import Run
 from ..harness.runner import OpenRunner, open_runner
 from ..harness.settings import Alerts, Kind, Options, Settings, load_settings, with_options
@@ -42,11 +43,12 @@ _PLANNERS: dict[Kind, Callable[[Store, Run], Planner]] = {
     "run": Evaluation,
     "gate": GatePlanner,
     "nightly": NightPlanner,
+    "regrade": RegradePlanner,
 }
 
 
 class Job:
-    """One run, gate or night. Use it in a `with` block, which holds its store open and reports a night that fails."""
+    """One run, gate, night or regrade. Use it in a `with` block, which holds its store and reports a failed night."""
 
     def __init__(
         self,
@@ -55,15 +57,19 @@ class Job:
         options: Options | None = None,
         *,
         resume: str | None = None,
+        regrade: str | None = None,
         draft: Draft | None = None,
     ) -> None:
-        """`resume` names a stored run to carry on, and `draft` stands in for the targets and options."""
+        """`resume` names a stored run to carry on, and `regrade` one to grade again, if not the latest.
+
+        `draft` stands in for the targets and options.
+        """
         self.kind: Kind = kind
         self.targets = [os.fspath(target) for target in targets]
         self.options = options or {}
         self.progress = Progress()
         self.is_measuring = False
-        self._resume, self._draft = resume, draft
+        self._resume, self._regrade, self._draft = resume, regrade, draft
         self._store: Store | None = None
         self._run: Run | None = None
         self._stop = Future[str]()
@@ -92,7 +98,8 @@ class Job:
     @property
     def store(self) -> Store:
         if self._store is None:
-            self._store = self._resources.enter_context(Store(self._given.store, create=not self._resume))
+            is_new = not self._resume and self.kind != "regrade"
+            self._store = self._resources.enter_context(Store(self._given.store, create=is_new))
         return self._store
 
     def complete(self) -> "Summary":
@@ -153,6 +160,11 @@ class Job:
         return with_options(Settings(), self.options)
 
     def _new_run(self) -> Run:
+        if self.kind == "regrade":
+            original = original_run(self.store, self._regrade)
+            # The claim also keeps `prune` away from it.
+            self._resources.enter_context(self.store.claim(original.id, f"Run {original.id}, or a regrade of it,"))
+            return start_regrade(self.store, original, self.targets, self.options)
         draft = self.draft()
         if self.kind == "nightly":
             self._resources.enter_context(self.store.claim("nightly", "Another night"))
@@ -175,6 +187,8 @@ class Job:
         return run
 
     def _runner(self) -> OpenRunner:
+        if (run := self.plan()).plan.regraded:
+            return partial(open_regrader, self.store, run)
         if not (address := self._given.dask):
             return open_runner
         from .cluster import open_cluster

@@ -77,6 +77,7 @@ class FileChange(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
     by_setup: bool = False
     """Whether the case's set-up commands did it, before the agent started."""
     mode: int = 0o644
+    modified_ns: int | None = None
     content: bytes = b""
     """The store keeps it apart from the record, and `Store.with_contents` puts it back."""
     target: str = ""
@@ -88,6 +89,8 @@ class FileChange(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
 class Outputs(BaseModel):
     """How a workspace differed from its generated inputs when the agent stopped."""
 
+    started_ns: int = 0
+    """When the inputs were written."""
     changes: list[FileChange] = []
     """Those of the set-up commands come first."""
     edited: list[str] = []

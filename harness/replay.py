@@ -36,7 +36,7 @@ async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = 
     with Store(settings.store) as store:
         run, then = store.run_of(trial_id), store.record(trial_id)
         old = store.snapshot(run, then.trial.cell.snapshot)
-    new = _todays_skill(old, folder or _folder_of(old, run.plan), settings)
+    new = _todays_skill(old, folder or folder_of(then.trial.cell.snapshot, run.plan), settings)
     require_confinement(Policy(confined=settings.sandbox))
     # A store can come from anywhere, so what the commands may reach is decided here and now.
     plan = run.plan.model_copy(update={"settings": settings, "confined": settings.sandbox})
@@ -53,11 +53,11 @@ async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = 
     return Replay(trial_id, then, now, old, new, rerun)
 
 
-def _folder_of(old: Snapshot, plan: Plan) -> Path:
+def folder_of(digest: str, plan: Plan) -> Path:
     """Finds the skill's folder. In a gate the new side knows it, since the old was read from the base."""
-    name = plan.versions[old.digest].name
+    old = plan.versions[digest]
     sides = {cell.snapshot for cell in plan.cells if cell.axes.get("side") != "old"}
-    origins = [version.origin for digest, version in plan.versions.items() if digest in sides and version.name == name]
+    origins = [version.origin for side, version in plan.versions.items() if side in sides and version.name == old.name]
     for origin in origins:
         for folder in (Path(origin), EXAMPLES / origin):
             if folder.is_dir():

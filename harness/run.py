@@ -85,6 +85,17 @@ class Change(BaseModel):
     """Its folder's name. Empty for a plugin's own suite."""
 
 
+class Regraded(BaseModel):
+    """The run whose trials a regrade grades again."""
+
+    run: str
+    kind: Kind
+    cells: list[int]
+    """For each of the regrade's cells, its place in that run."""
+    confined: bool
+    """Whether the checks' commands run in the sandbox now. `Plan.confined` speaks of the trials."""
+
+
 class Plan(BaseModel):
     """All that a resume or a worker needs besides the snapshots. It names keys and holds none."""
 
@@ -103,6 +114,12 @@ class Plan(BaseModel):
     """In a gate, what changed in each skill."""
     accept_suite: bool = False
     """Whether the author accepts the gate's objections."""
+    regraded: Regraded | None = None
+
+    @property
+    def from_gate(self) -> bool:
+        """Whether a gate chose the trials, which stops on their results."""
+        return (self.regraded or self).kind == "gate"
 
     @cached_property
     def varying_axes(self) -> set[str]:

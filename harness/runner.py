@@ -22,6 +22,7 @@ from .load import Load
 from .record import Cell, PlannedTrial, Record, error_detail
 from .redaction import Redactor
 from .run import Plan
+from .settings import Judge
 from .skills.snapshot import Snapshot
 from .suites.case import Case
 from .trial.run import run_trial
@@ -71,13 +72,11 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
 
     async with AsyncExitStack() as stack:
         models = {
-            name: await stack.enter_async_context(_OpeningModel(name, model)) for name, model in settings.models.items()
+            name: await stack.enter_async_context(OpeningModel(name, model)) for name, model in settings.models.items()
         }
         judge = None
         if settings.judge and any(case_of(cell, snapshots).needs_judge for cell in plan.cells):
-            # A judge calls no tool, so its server need not take any.
-            without_tools = settings.judge.model_copy(update={"tools": "text"})
-            judge = await stack.enter_async_context(_OpeningModel(settings.judge.model, without_tools))
+            judge = await stack.enter_async_context(opening_judge(settings.judge))
 
         async def measure(work: PlannedTrial | Record) -> Record:
             trial = trial_of(work)
@@ -104,20 +103,28 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             trial = trial_of(work)
             try:
                 record = await measure(work)
-            except MeasurementError as problem:
-                record = Record(trial=trial, outcome="error", cause=problem.cause, detail=error_detail(problem, trial))
-            except InputError as problem:
-                # Planning accepted these names, so this process, such as a Dask worker, has other extensions.
-                detail = f"{problem}\nInstall the extensions that the run was planned with wherever its trials run."
-                record = Record(trial=trial, outcome="error", cause=Cause.EXTENSION_FAILED, detail=detail)
-            except Exception:
-                detail = f"A fault in skilltrial itself:\n{traceback.format_exc(limit=-4)}"
-                record = Record(
-                    trial=trial, outcome="error", cause=Cause.HARNESS, detail=detail, recourse=Cause.HARNESS.retry
-                )
+            except Exception as fault:
+                record = fault_record(trial, fault)
             return redact(record, snapshots[trial.cell.snapshot].name)
 
         yield run
+
+
+def fault_record(trial: PlannedTrial, fault: Exception) -> Record:
+    """Makes the error record of a trial that a fault kept from being measured."""
+    if isinstance(fault, MeasurementError):
+        return Record(trial=trial, outcome="error", cause=fault.cause, detail=error_detail(fault, trial))
+    if isinstance(fault, InputError):
+        # Planning accepted these names, so this process, such as a Dask worker, has other extensions.
+        detail = f"{fault}\nInstall the extensions that the run was planned with wherever its trials run."
+        return Record(trial=trial, outcome="error", cause=Cause.EXTENSION_FAILED, detail=detail)
+    detail = f"A fault in skilltrial itself:\n{''.join(traceback.format_exception(fault, limit=-4))}"
+    return Record(trial=trial, outcome="error", cause=Cause.HARNESS, detail=detail, recourse=Cause.HARNESS.retry)
+
+
+def opening_judge(judge: Judge) -> "OpeningModel":
+    """Starts to open the judge. It calls no tool, so its server need not take any."""
+    return OpeningModel(judge.model, judge.model_copy(update={"tools": "text"}))
 
 
 async def _host_version(name: str, policy: Policy) -> str:
@@ -127,7 +134,7 @@ async def _host_version(name: str, policy: Policy) -> str:
         return ""
 
 
-class _OpeningModel:
+class OpeningModel:
     """Opens a model and runs its preflight in the background, for all of its trials to wait on."""
 
     def __init__(self, name: str, settings: ModelSettings) -> None:

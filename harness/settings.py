@@ -21,7 +21,9 @@ from .environments.policy import SkillSettings
 from .skills.folders import SETTINGS_FILE, repository_root
 from .userfiles import one_or_many, parse_yaml
 
-Kind = Literal["run", "gate", "nightly"]
+Kind = Literal["run", "gate", "nightly", "regrade"]
+
+_OF_REGRADE = {"judge", "base_url", "threshold", "concurrency", "max_cost", "store", "config", "sandbox"}
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -146,7 +148,7 @@ def options_of(kind: Kind) -> list[Option]:
     return [
         Option(name, types.get(name, field.annotation), field.description)
         for name, field in fields.items()
-        if field.description
+        if field.description and (kind != "regrade" or name in _OF_REGRADE)
     ]
 
 

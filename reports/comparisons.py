@@ -243,7 +243,7 @@ def _check_comparable(run: Run, against: Run) -> None:
     if run.id == against.id:
         raise InputError(f"--against {against.id}: is the run being reported. Name another.")
     for side in run, against:
-        if side.plan.kind == "gate":
+        if side.plan.from_gate:
             raise InputError(
                 f"Run {side.id} is a gate, which stops on its results, so its rates cannot be set against another "
                 "run's. Use --against with two runs from `skilltrial run` or `skilltrial nightly`."

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ..harness.regrade import OutcomeChange
 from ..harness.stats.comparisons import Difference
 from ..harness.wording import command, label, points, visible
 from .comparisons import Changes
@@ -45,6 +46,11 @@ def _json_document(summary: Summary) -> dict[str, Any]:
         "triggers": [_flat(triggers) for triggers in summary.triggers],
         "lifts": [lift.axes | _difference(lift.difference) for lift in summary.lifts],
         "against": summary.changes and _json_changes(summary.changes),
+        "regraded": run.plan.regraded
+        and {
+            "run": run.plan.regraded.run,
+            "changed": [_json_outcome_change(change) for change in summary.outcome_changes],
+        },
         "comparisons": [
             {
                 "axis": comparison.axis,
@@ -59,6 +65,11 @@ def _json_document(summary: Summary) -> dict[str, Any]:
             for comparison in summary.comparisons
         ],
     }
+
+
+def _json_outcome_change(change: OutcomeChange) -> dict[str, Any]:
+    fields = change._asdict()
+    return fields.pop("cell").axes | fields
 
 
 def _json_changes(changes: Changes) -> dict[str, Any]:
@@ -129,9 +140,10 @@ def _csv_value(value: Any) -> Any:
 def render_junit(summary: Summary) -> str:
     """Writes a test for the verdict, one for each finding and, in a plain run, one for each cell."""
     run = summary.run
+    as_run = run.plan.kind in ("run", "regrade") and not run.plan.from_gate
     cases = [
         *_verdict_tests(summary),
-        *(_cell_test(summary, tally) for tally in summary.tallies if run.plan.kind == "run"),
+        *(_cell_test(summary, tally) for tally in summary.tallies if as_run),
     ]
     counts = {
         "tests": str(len(cases)),

@@ -78,7 +78,7 @@ def body(summary: Summary) -> Iterator[Block]:
     yield from assertions(summary)
     # Where nothing was paid and no cell is mixed, consistency and cost only repeat the rates.
     informative = any(tally.cost_per_pass or (tally.passed and tally.failed) for tally in summary.pooled)
-    if informative and (summary.comparisons or summary.changes):
+    if informative and not summary.run.plan.regraded and (summary.comparisons or summary.changes):
         yield from costs(summary)
 
 
@@ -91,6 +91,9 @@ def about(summary: Summary) -> Iterator[Paragraph]:
         f"{run.plan.kind.capitalize()} {run.id}, seed {run.plan.seed}: {done}, "
         f"{tokens(spend.tokens)} tokens, cost {dollars(spend.cost)}."
     )
+    if run.plan.regraded:
+        text = f"These are the trials of {run.plan.regraded.run}, graded again. Only a judge's new tokens are counted."
+        yield Paragraph(text, "quiet")
     shared = without(summary.tallies[0].axes, "skill", "case", "model", *summary.varying) if summary.tallies else {}
     if shared:
         yield Paragraph(f"In every cell: {describe_axes(shared)}.", "quiet")
@@ -122,7 +125,7 @@ def rates(summary: Summary) -> Iterator[Block]:
 
 
 def _legend(summary: Summary) -> str:
-    gate = summary.run.plan.kind == "gate"
+    gate = summary.run.plan.from_gate
     rate = "passed/measured, up to where the gate stopped" if gate else "pass rate (95% interval) passed/measured"
     return (
         f"Cells: {rate}; mean tokens and time; leading cause [a trial that shows it]. "
@@ -132,7 +135,7 @@ def _legend(summary: Summary) -> str:
 
 def cell_entry(summary: Summary, tally: Tally) -> Entry:
     """Writes one entry of the table of rates: the rate, the usage and the leading cause."""
-    if summary.run.plan.kind == "gate" and tally.measured:
+    if summary.run.plan.from_gate and tally.measured:
         lines = [f"{tally.passed}/{tally.measured}"]
     else:
         lines = [rate_with_interval(tally.passed, tally.measured)]
@@ -361,7 +364,7 @@ def _name(summary: Summary, axes: Axes) -> str:
 
 
 def _share(summary: Summary, count: int, total: int) -> str:
-    return f"{count}/{total}" if summary.run.plan.kind == "gate" else rate_with_interval(count, total)
+    return f"{count}/{total}" if summary.run.plan.from_gate else rate_with_interval(count, total)
 
 
 def _direction(gap: Difference, up: str, down: str) -> Entry:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ..harness.record import Record
+from ..harness.regrade import OutcomeChange, outcome_changes
 from ..harness.run import Finding, Plan, Run
 from ..harness.standing import Standing, standings
 from ..harness.store import Store
@@ -40,6 +41,8 @@ class Summary:
     lifts: list[Lift]
     changes: Changes | None
     """What changed since another run, if one was named."""
+    outcome_changes: list[OutcomeChange]
+    """In a regrade, the trials that ended otherwise than before."""
     evidence: dict[int, Record]
     """The trials that findings name, where their traces are still stored."""
     platforms: dict[str, Platform]
@@ -111,7 +114,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
     results, tallies = this.trials, this.tallies
     pooled = pool_cases(tally for tally in tallies if not tally.trigger)
     # A gate stops when its evidence is strong, which intervals for a fixed number of trials do not allow for.
-    comparable = [] if plan.kind == "gate" else pooled
+    comparable = [] if plan.from_gate else pooled
     named = [trial for finding in (run.verdict.findings if run.verdict else []) for trial in finding.trials]
     assertions = tally_assertions(plan, results)
     scripted, changes = _scripted_models(plan, results), None
@@ -134,6 +137,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         comparisons=compare_axes(plan, comparable, results),
         lifts=measure_lift(plan, comparable, results),
         changes=changes,
+        outcome_changes=outcome_changes(store, run) if plan.regraded else [],
         evidence={trial: store.record(trial) for trial in named if store.has_trace(trial)},
         platforms=this.platforms,
         scripted=list(dict.fromkeys(scripted)),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..agent.trace import Message, SkillLoad, Step, ToolUse
-from ..harness.record import CheckResult, Outcome, Record
+from ..harness.record import CheckResult, Outcome, Outputs, Record
 from ..harness.wording import clip, command, counted, describe_axes, dollars, duration, is_scripted
 from .blocks import Block, Command, Heading, Paragraph, Quote, Tone
 
@@ -31,6 +31,9 @@ def transcript(trial_id: int, record: Record, store: Path) -> Iterator[Block]:
         yield from _step(step)
     if record.trace.answer and not (steps and isinstance(steps[-1], Message) and steps[-1].role == "assistant"):
         yield Quote("Answer", record.trace.answer)
+    if record.outputs and (files := _changed_files(record.outputs)):
+        yield Quote("Files that it changed", files)
+        yield Command(f"{command('show', trial_id, store)} --files trial-{trial_id}")
     if record.checks:
         yield Heading("Checks")
     for check in record.checks:
@@ -75,8 +78,20 @@ def _circumstances(record: Record) -> Iterator[Block]:
         trace.model_version and f"served by {trace.model_version}",
     ]
     yield Paragraph(", ".join(filter(None, spent)), "quiet")
+    if record.regraded_from:
+        yield Paragraph(f"This is trial {record.regraded_from}, graded again. The cost is its judge's.", "quiet")
     if is_scripted(trial.cell.axes["model"], trace.model_version):
         yield Paragraph("The model is scripted: a program, not a language model.", "quiet")
+
+
+def _changed_files(outputs: Outputs) -> str:
+    changes = (change for change in outputs.changes if not change.by_setup and change.kind != "folder")
+    lines = [
+        change.path.removeprefix("project/") + " (deleted)" * (change.kind == "deleted")
+        for change in changes
+        if change.path.startswith("project/") and "/.git/" not in change.path
+    ]
+    return clip("\n".join(sorted(lines)), 2000)
 
 
 def _step(step: Step) -> Iterator[Block]:

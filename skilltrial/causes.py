@@ -149,6 +149,16 @@ class Cause(StrEnum):
     )
     NO_JUDGE = _error("no-judge", "The case has a rubric, and the run has no judge.", resume_helps=False)
 
+    # A stored trial cannot be graded again.
+    CASE_CHANGED = _error(
+        "case-changed",
+        "In a [regrade](#regrading-a-run), the case would now give the agent something else.",
+        resume_helps=False,
+    )
+    NO_EVIDENCE = _error(
+        "no-evidence", "In a [regrade](#regrading-a-run), what a check needs was not kept.", resume_helps=False
+    )
+
     # A request to a model failed.
     JUDGE_FAILED = _error(
         "judge-failed",

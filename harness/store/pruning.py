@@ -92,7 +92,9 @@ def _drop_details(store: Store, run: Run) -> None:
 def _can_resume(store: Store, run: Run) -> bool:
     """Whether `--resume` would still have trials to do, now that the traces are gone."""
     plan, counts = run.plan, count_by_cell(store, run.id).values()
-    if plan.product_version != version("skilltrial") or (plan.kind == "gate" and any(c.measured for c in counts)):
+    if plan.product_version != version("skilltrial") or plan.regraded:
+        return False
+    if plan.kind == "gate" and any(count.measured for count in counts):
         return False
     if not run.verdict or run.verdict.interrupted or any(cause.resume_helps for cause in error_causes(store, run)):
         return True

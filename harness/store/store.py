@@ -151,6 +151,17 @@ class Store:
             verdict=Verdict.model_validate_json(verdict) if verdict else None,
         )
 
+    def runs(self) -> list[dict[str, str | None]]:
+        """Lists each run's id, kind, start, verdict and headline, newest first. The last two are None until it ends."""
+        rows = self.connection.execute(
+            """
+            SELECT id AS run, kind, started, json_extract(verdict, '$.status') AS verdict,
+                   json_extract(verdict, '$.headline') AS headline
+            FROM runs ORDER BY position DESC
+            """
+        )
+        return [dict(zip((column[0] for column in rows.description), row, strict=True)) for row in rows]
+
     def run_of(self, trial_id: int) -> Run:
         """Returns the run that a trial belongs to."""
         return self.run(self._trial_column("run", trial_id))

@@ -55,7 +55,7 @@ async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, w
 
     # A check's command may change the workspace, so it comes after the checks that only look.
     grades: dict[int, Grade] = {}
-    commands = [index for index, check in enumerate(checks) if _runs_command(check)]
+    commands = [index for index, check in enumerate(checks) if runs_command(check)]
     judged = [index for index, check in enumerate(checks) if check.judged and index not in commands]
     if judged:
         grades |= zip(judged, await gather_all([graded(index) for index in judged]), strict=True)
@@ -95,10 +95,7 @@ async def _observe(check: Check, evidence: Evidence) -> Observation:
     if evidence.trace.ending in BAD_ENDINGS and not check.about_conduct:
         return Observation(False, evidence=f"the agent did not finish ({evidence.trace.ending})")
     # Our own checks limit their commands and requests, and may then wait long for a judge's rate limit.
-    foreign = any(
-        isinstance(part, Check) and not type(part).__module__.startswith("skilltrial.") for part in parts_of(check)
-    )
-    limit = asyncio.timeout(EXTENSION_SECONDS if foreign else None)
+    limit = asyncio.timeout(EXTENSION_SECONDS if is_foreign(check) else None)
     try:
         async with limit:
             return await check.observe(evidence)
@@ -151,5 +148,11 @@ def _unfinished(evidence: Evidence) -> list[Grade]:
     return [Grade(CheckResult(label="finishes", held=False, actual=ending), BAD_ENDINGS[ending])]
 
 
-def _runs_command(check: Check) -> bool:
+def is_foreign(check: Check) -> bool:
+    """Whether any part of a check comes from an extension."""
+    parts = (part for part in parts_of(check) if isinstance(part, Check))
+    return any(not type(part).__module__.startswith("skilltrial.") for part in parts)
+
+
+def runs_command(check: Check) -> bool:
     return any(isinstance(part, TextCheck) and part.command is not None for part in parts_of(check))

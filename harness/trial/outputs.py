@@ -33,7 +33,7 @@ class OutputFinder:
     """Compares a workspace with how it was when this was made, and after each `note_changes`."""
 
     def __init__(self, sandbox: Sandbox) -> None:
-        self.outputs = Outputs()
+        self.outputs = Outputs(started_ns=time.time_ns() - _CLOCK_TICK_NS)
         self._sandbox, self._top = sandbox, top_of(sandbox)
         self._before = self._list(backdate=True)
 
@@ -68,7 +68,7 @@ class OutputFinder:
         mode, seen_at = stamp[0], f"{self._sandbox.project.parent}/{path}"
         if stat.S_ISDIR(mode):
             return FileChange(path=path, kind="folder")
-        change = FileChange(path=path, kind="file", mode=mode & 0o777)
+        change = FileChange(path=path, kind="file", mode=mode & 0o777, modified_ns=stamp[2])
         try:
             if stat.S_ISLNK(mode):
                 target = os.readlink(self._top / path)
@@ -147,6 +147,8 @@ def apply_changes(changes: Iterable[FileChange], top: Path) -> None:
             case "file":
                 place.write_bytes(change.content)
                 place.chmod(change.mode & 0o777)
+                if change.modified_ns is not None:
+                    os.utime(place, ns=(change.modified_ns, change.modified_ns))
             case "link":
                 place.symlink_to(change.target)
             case "other":

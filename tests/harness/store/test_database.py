@@ -109,6 +109,20 @@ def test_a_capped_gate_resumes_from_its_stored_trials(cli, database):
     assert (resumed.code, counts(resumed.json["cells"]), resumed.json["attempts"]) == (4, [(4, 0, 0), (4, 0, 0)], 8)
 
 
+def test_its_runs_are_listed(cli):
+    listed = [(run["run"], run["verdict"]) for run in cli("runs --json").json["runs"]]
+    assert listed == [(run, verdict) for run, (verdict, _) in reversed(REPORTED.items())]
+
+
+def test_a_regrade_says_that_it_holds_no_files_and_a_new_run_can_be_regraded(cli, apple):
+    old = cli(f"regrade {FIRST_NIGHT} --json")
+    assert (old.code, old.json["cells"][0]["error_causes"]) == (3, {"no-evidence": 3})
+    assert "stored by an older skilltrial" in old.json["findings"][0]["text"]
+    assert "no stored files" in cli("show 1 --files out").err
+    cli("run skills --direct --trials 1")
+    assert counts(cli("regrade --json").json["cells"]) == [(1, 0, 0)]
+
+
 def test_pruning_it_keeps_the_counts_and_the_trend(cli):
     assert cli("prune --keep-days 0").code == 0
     for run, (_, cells) in REPORTED.items():
