@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test test-fallback check layers docs pin bench bench-stats test-hosts demo-local bench-local test-local
+.PHONY: setup demo test test-fallback check layers docs pin bench bench-stats bench-grading test-hosts demo-local bench-local test-local
 
 setup: $(READY)
 
@@ -44,6 +44,9 @@ pin:
 bench-stats: $(READY)
 	$(BIN)/python benchmarks/gate_simulation.py
 	$(BIN)/python benchmarks/nightly_simulation.py
+
+bench-grading: $(READY)
+	$(BIN)/python benchmarks/grading.py --checkouts $(or $(CHECKOUTS),.tools/checkouts)
 
 test-hosts: $(READY)
 	npm install --prefix .tools --no-audit --no-fund --no-update-notifier --save-exact @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
