@@ -187,6 +187,8 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
                 continue
             _refuse_misspelt_commands(snapshot)
             cases = draft.chosen_cases(label, snapshot)
+            for case in cases:
+                snapshot.rehearse(case)
         except InputError as error:
             problems.append(Finding(status="error", subject=label, text=str(error)))
             continue
@@ -194,7 +196,7 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
             draft.notes.append(no_suite(label, snapshot))
         for case in cases:
             draft.add_case(label, case, snapshot, draft.head_commit(source.folder))
-    if not draft.known_cases:
+    if not draft.known_cases or (problems and not draft.cells):
         raise InputError("\n".join(finding.text for finding in (problems or draft.notes)[:20]))
     draft.check_case_patterns()
     draft.notes += problems

@@ -11,8 +11,8 @@ from pydantic import Field, field_validator, model_validator
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError, MeasurementError
 
-from ...fixtures.oracles import follow
 from ...fixtures.spec import PLACEHOLDER, Text, parts_of
+from ...fixtures.tables import follow
 from .check import Evidence, MissingEvidence, Observation
 from .patterns import checked_pattern, find
 from .text import TextCheck

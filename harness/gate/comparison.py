@@ -57,6 +57,8 @@ class Comparison:
             )
             self._add_cases(label, source, new, change.new_cases)
         if change:
+            for case in new.suite.cases.values():
+                new.rehearse(case)
             self._add_change(label, source, new, change)
 
     def remove(self, source: Source) -> None:

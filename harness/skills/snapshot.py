@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from skilltrial.errors import InputError
+from skilltrial.errors import FixtureError, InputError
 
 from ...fixtures.tree import File, Tree, digest_of, inside, under
-from ..suites.case import Suite
+from ..suites.case import Case, Suite
 from ..suites.loading import load_suite
 
 _SUITE_FILE = re.compile(r"(?i)evals/(?:trials|evals)\.(?:ya?ml|jsonl?)")
@@ -47,6 +47,14 @@ class Snapshot:
             raise
         suite.warnings += [self.advice_on(path) for name, path in self.left_out.items() if _SUITE_FILE.fullmatch(name)]
         return suite
+
+    def rehearse(self, case: Case) -> None:
+        """Refuses a case whose oracles would fail, or give a wrong zero, in every trial."""
+        try:
+            case.rehearse_oracles(self.evals)
+        except FixtureError as error:
+            message = f"case '{case.name}': {error}"
+            raise InputError(message + "." * (message[-1] not in ".?"), file=f"{self.origin}/evals") from None
 
     @cached_property
     def digest(self) -> str:

@@ -39,6 +39,10 @@ def lint_suite(folder: Path, needs: Mapping[str, Needs] | None = None) -> list[F
     lacking = [path for name, path in snapshot.left_out.items() if name.startswith("skill/") and is_named(path, body)]
     findings += [Finding("ignored-file", " ".join(snapshot.advice_on(path).split())) for path in lacking]
     for case in suite.cases.values():
+        try:
+            snapshot.rehearse(case)
+        except InputError as error:
+            findings.append(Finding("suite-invalid", error.message, file="evals", severity="error"))
         problems = [*_leaks(case, snapshot.skill), *_dangling_names(case, folder, snapshot), *_misspelt_tools(case)]
         findings += [Finding(rule, f"case '{case.name}': {text}", file="evals") for rule, text in problems]
     return findings
