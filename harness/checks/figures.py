@@ -39,6 +39,8 @@ class Figure:
     role: Role
     has_symbol: bool
     """Whether it is written as money or as a percentage."""
+    corrects: bool
+    """Whether it takes the place of an earlier number: "Sorry, it is 40"."""
 
 
 _MONTH = (
@@ -61,9 +63,10 @@ _NOT_A_NUMBER = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
-_WORDS = (
-    "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|"
-    "eighteen|nineteen|twenty"
+_WORDS = re.findall(
+    r"\w+",
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen twenty",
 )
 _SCALES = {"k": 3, "K": 3, "thousand": 3, "M": 6, "million": 6, "bn": 9, "billion": 9}
 _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP)"
@@ -75,7 +78,7 @@ _NUMBER = re.compile(
         (?:\ ?(?P<percent>%|percent\b)|(?P<scale>[kKM]|bn|\ (?:thousand|million|billion))\b)?
         (?P<currency_after>\ ?(?:€(?!\d)|(?:USD|EUR|GBP|dollars|euros)\b))?
         (?=(?:[mµn]?s|min|h|d|x|p[xtp]|[kmc]?[gm]|fps|(?i:[kmgt]?i?b))?(?!\w))
-      | (?P<word>(?i:{_WORDS}))\b(?!-|\ (?:hundred|thousand|million))
+      | (?P<word>(?i:{"|".join(_WORDS)}))\b(?!-|\ (?:hundred|thousand|million))
     )""",
     re.VERBOSE | re.ASCII,
 )
@@ -88,24 +91,32 @@ def _before(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?i)(?<![\w-])(?:{pattern})\s*$")
 
 
-_POINTER = _before(r"(?P<word>line|row|column|page|slide|top|first|last|code|status)s?(?= $)|\w*#|\x00:(?! )")
+_POINTER = _before(
+    r"(?P<word>line|row|column|page|slide|top|first|last|exit|code|status)s?(?= $)|--?[a-z][\w-]*[ =]|\w*#|\x00:(?! )"
+)
+_END_OF_A_SCALE = re.compile(r"\d(?:/| / | out of )(?:5|10|100)$")
 _BEFORE_A_YEAR = _before(r"in|for|since|during|until|year|fiscal|[QH]\d")
 _SUPERSEDED = _before(
     r"(?:at first|first|initially|originally|earlier|previously|mistakenly)(?: \w+){0,2}"
-    r" (?:got|said|gave|counted|reported|showed|returned|had)|(?:would|['’]d) (?:\w+ ){1,3}"
+    r" (?:got|said|gave|counted|reported|showed|returned)|(?:would|['’]d) (?:\w+ ){1,3}"
 )
+_CORRECTION = _before(
+    r"correction\b\D*|(?:correct|corrected|right|actual) (?:\w+ ){1,4}is"
+    r"|(?:wait|sorry|actually),? (?:\w+ ){0,2}(?:is|it['’]s)"
+)
+_REQUIREMENT = re.compile(r"(?i)\b(?:need|requir|minimum)\D* at least $")
 _DISOWNED = _before(
     r"(?:not|\w+n['’]t)(?: be)?|instead of|(?:rather|more|less|fewer|greater|higher|lower) than|at (?:least|most)"
     r"|(?:is|are|was|were|just|well) (?:over|under|above|below)|(?<![\S])[<>≤≥]=?"
 )
 _DISOWNED_AFTER = re.compile(r"(?i)(?: \w+)?,? (?:which )?(?:is|was) (?:wrong|incorrect|a mistake)|\+(?![\w$])")
 _PRONOUN = re.compile(r"(?i)\b(?:this|that|the|which|no|each|any|every|a \w+) one\b|\bone (?:of|more|\w*ther)\b")
-_REMARK = re.compile(r"(?i) (?:\w+ )?(?:thing|note|caveat|option|way|question|point|step)s?\b")
+_REMARK = re.compile(r"(?i) (?:\w+ )?(?:thing|note|caveat|option|way|question|point|step|moment)s?\b")
 _FALL = _before(r"(?:down|fell|dropped|decreased|declined|lost)(?: by)?|(?:loss|drop|decrease|decline|deficit) of")
 _FALL_AFTER = re.compile(r" (?:loss|drop|decrease|decline|lower|less|fewer)\b")
 _MEASURE = _before(r"(?:total\w*|sum|revenue|sales|amount|cost|price|worth|mean|average)(?: (?:of|is|was))?[\":= ]*")
 _COUNTED = re.compile(
-    r"(?i) ?(?!(?:and|or|but|while|whereas|for|from|in|on|at|of|to|by|with|across|out|over|is|was|are|were|vs|versus"
+    r"(?i)[ -]?(?!(?:and|or|but|while|whereas|for|from|in|on|at|of|to|by|with|across|out|over|is|was|are|were|vs|versus"
     r"|the|an?|as|so|this|that|which|after|before|compared|respectively|total|overall)\b)([^\W\d_]+)"
 )
 _OPERATOR = re.compile(r"(?: \w+)?\)? [-−+×x*/÷] \(?|\+")
@@ -130,13 +141,19 @@ def figures_in(line: str) -> list[Figure]:
 def answers_among(figures: list[Figure]) -> list[Figure]:
     """The figures that a text gives as an answer. A weaker one counts only for want of a stronger."""
     units = {figure.unit for figure in figures if figure.role is Role.STATED}
+    standing, corrected = [], set[str]()
+    for figure in reversed(figures):
+        if not is_rivalled(figure, corrected):
+            standing.append(figure)
+        if figure.corrects and figure.role is Role.STATED:
+            corrected.add(figure.unit)
 
     def counts(figure: Figure) -> bool:
         if figure.role is Role.SUPERSEDED:
             return not is_rivalled(figure, units)
         return not units if figure.role is Role.PASSING else figure.role is not Role.DISOWNED
 
-    return list(filter(counts, figures))
+    return list(filter(counts, reversed(standing)))
 
 
 def is_rivalled(figure: Figure, units: set[str]) -> bool:
@@ -146,37 +163,56 @@ def is_rivalled(figure: Figure, units: set[str]) -> bool:
     return not units.isdisjoint((figure.unit, "")) if figure.unit else bool(units - {PERCENT})
 
 
+def is_rounded(value: Decimal, exact: Decimal) -> bool:
+    """Whether a value is the exact one, rounded to two or more decimals. A half may go either way."""
+    if not value.is_finite() or (value.is_zero() and not exact.is_zero()):
+        return False
+    places = max(2, -int(value.as_tuple().exponent))
+    # A script that works in floating point prints more digits than it gets right.
+    error = max(Decimal(5).scaleb(-places - 1, EXACT), exact.copy_abs().scaleb(-14))
+    return EXACT.subtract(value, exact).copy_abs() <= error
+
+
 def _figure(match: re.Match[str]) -> Figure | None:
     start, end = match.span()
     before, after = match.string[max(0, start - _REACH) : start], match.string[end : end + _REACH]
     if match["word"] and (_REMARK.match(after) or _PRONOUN.search(f"{before[-12:]}{match[0]}{after[:8]}")):
         return None
     is_money = bool(match["currency"] or match["currency_after"])
-    pointer = None if is_money or match["percent"] else _POINTER.search(before)
-    is_year = re.fullmatch(_YEAR, match[0]) and _BEFORE_A_YEAR.search(before)
+    pointer = "" if is_money or match["percent"] else _points_at(match[0], before)
     if match["percent"] or is_money:
         unit = PERCENT if match["percent"] else AMOUNT
-    elif pointer or is_year:
-        unit = (pointer["word"] or "number").lower() if pointer else "year"
+    elif pointer:
+        unit = pointer
     elif counted := _COUNTED.match(after):
         unit = counted[1].lower().removesuffix("s")
     else:
         unit = AMOUNT if _MEASURE.search(before) else ""
 
-    if _DISOWNED.search(before) or _DISOWNED_AFTER.match(after):
+    if (_DISOWNED.search(before) and not _REQUIREMENT.search(before)) or _DISOWNED_AFTER.match(after):
         role = Role.DISOWNED
     elif _SUPERSEDED.search(before):
         role = Role.SUPERSEDED
-    elif pointer or is_year or match[0].lower() == "one":
+    elif pointer or match[0].lower() == "one":
         role = Role.PASSING
     else:
         role = Role.SPELT if match["word"] else Role.STATED
-    return Figure(match[0], start, end, _readings(match, before, after), unit, role, is_money or unit == PERCENT)
+    values, corrects = _readings(match, before, after), bool(_CORRECTION.search(before))
+    return Figure(match[0], start, end, values, unit, role, is_money or unit == PERCENT, corrects)
+
+
+def _points_at(number: str, before: str) -> str:
+    """What a number points at, if it measures nothing: a line, a year, or the end of the scale in "72/100"."""
+    if pointer := _POINTER.search(before):
+        return (pointer["word"] or "number").lower()
+    if re.fullmatch(_YEAR, number) and _BEFORE_A_YEAR.search(before):
+        return "year"
+    return "scale" if _END_OF_A_SCALE.search(before + number) else ""
 
 
 def _readings(match: re.Match[str], before: str, after: str) -> list[Decimal]:
     if match["word"]:
-        value = Decimal(str(_WORDS).split("|").index(match["word"].lower()))
+        value = Decimal(_WORDS.index(match["word"].lower()))
     elif match["european"]:
         value = Decimal(match["european"].replace(".", "").replace(",", "."))
     else:

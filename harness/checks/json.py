@@ -5,15 +5,20 @@ import json
 import re
 import time
 from collections.abc import Iterator
+from decimal import Decimal
+from functools import partial
 from typing import Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, PrivateAttr, field_validator, model_validator
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError, MeasurementError
 
+from ...fixtures.fixture import Fixture
+from ...fixtures.oracles import Unrounded
 from ...fixtures.spec import PLACEHOLDER, Text, parts_of
 from ...fixtures.tables import follow
 from .check import Evidence, MissingEvidence, Observation
+from .figures import is_rounded
 from .patterns import checked_pattern, find
 from .text import TextCheck
 
@@ -55,6 +60,8 @@ class JsonValue(_JsonCheck):
     value: Any = Field(alias="json")
     """The same JSON, whatever its key order and spacing."""
 
+    _means: set[str] = PrivateAttr(set())
+
     @field_validator("value")
     @classmethod
     def _mark_variables(cls, value: Any) -> Any:
@@ -70,8 +77,13 @@ class JsonValue(_JsonCheck):
             raise ValueError("'json' has no value. Give the JSON to expect, or use 'schema: {}' for any JSON")
         return self
 
+    async def bind(self, fixture: Fixture) -> Self:
+        check = self.model_copy()
+        check._means = {value for value in fixture.variables.values() if isinstance(value, Unrounded)}
+        return check
+
     async def compare(self, document: Any) -> Observation:
-        return Observation(_same(self.value, document), _dump(self.value), _dump(document))
+        return Observation(_same(self.value, document, self._means), _dump(self.value), _dump(document))
 
 
 class JsonSchema(_JsonCheck):
@@ -141,14 +153,16 @@ def _dump(document: Any) -> str:
     return json.dumps(document, ensure_ascii=False)
 
 
-def _same(expected: Any, actual: Any) -> bool:
+def _same(expected: Any, actual: Any, means: set[str]) -> bool:
+    if isinstance(expected, _Untyped) and expected in means and type(actual) in (int, float):
+        return is_rounded(Decimal(repr(actual)), Decimal(expected))
     if isinstance(expected, _Untyped) and not isinstance(actual, str):
         try:
             expected = _parse(expected)
         except ValueError:
             return False
     if isinstance(expected, dict) and isinstance(actual, dict):
-        return expected.keys() == actual.keys() and all(_same(expected[key], actual[key]) for key in expected)
+        return expected.keys() == actual.keys() and all(_same(expected[key], actual[key], means) for key in expected)
     if isinstance(expected, list) and isinstance(actual, list):
-        return len(expected) == len(actual) and all(map(_same, expected, actual))
+        return len(expected) == len(actual) and all(map(partial(_same, means=means), expected, actual))
     return expected == actual and isinstance(expected, bool) == isinstance(actual, bool)

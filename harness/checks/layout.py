@@ -20,6 +20,7 @@ _MARKER = re.compile(
     r"(?:(?:\.\d{1,2})*(?P<dot>[.)])|(?(heading)(?:\.\d{1,2})*|(?!)))(?=[*_]*+ ++\S)"
 )
 _COLUMN_GAP = re.compile(r"(?<!\s)(?:\s*+[|│\t]\s*+|\s{2,}+)")
+_JSON_OBJECT = re.compile(r"\{[^{}]*+\}")
 _RULE = re.compile(r"[\s|+:=\-─-╿]*")
 _ROW_NUMBERS = re.compile(r"(?i)#|no\.?|rank|row|step")
 _WORDS_IN_A_NAME = 5
@@ -85,7 +86,7 @@ def plain_lines(text: str, depth: int = PROSE) -> list[Line]:
             rows = [split(line.strip("|│ ")) for line in block]
             lines += _cells([""] * width, rows) if any(map(_is_value, rows[0])) else _cells(rows[0], rows[1:])
         else:
-            lines += [part for line in block for part in _json_lines(line) or [_line(line, depth)]]
+            lines += [part for line in block for part in _parts(line, depth)]
     return lines
 
 
@@ -117,9 +118,12 @@ def _rendered(inline: Token) -> str:
     return "".join(parts)
 
 
-def _line(text: str, depth: int) -> Line:
+def _parts(text: str, depth: int) -> list[Line]:
+    """A line, followed by the values of any JSON objects that it quotes."""
+    values = [value for quoted in _JSON_OBJECT.findall(text) for value in _json_lines(quoted)]
+    text = _JSON_OBJECT.sub(lambda quoted: "" if _json_lines(quoted[0]) else quoted[0], text)
     is_title = depth == PROSE and (text.endswith(":") or not re.search(r"[\d.!?:]", text))
-    return Line(text, TITLE if is_title else depth)
+    return [Line(text, TITLE if is_title else depth), *values]
 
 
 def _is_value(cell: str) -> bool:

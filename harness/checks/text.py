@@ -15,7 +15,7 @@ from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Count, Distinct, Expected, Unrounded
 from ...fixtures.spec import RelativePath, Text
 from .check import Check, Evidence, MissingEvidence, Observation, shortened
-from .figures import EXACT, Figure, Role, answers_among, figures_in
+from .figures import EXACT, Figure, Role, answers_among, figures_in, is_rounded
 from .labels import figures_near
 from .layout import Line, markdown_lines, plain_lines
 from .patterns import Pattern, find
@@ -137,7 +137,7 @@ class Contains(TextCheck):
         if is_struck_out(value, text, self.ignore_case):
             raise MissingEvidence(Cause.WRONG_VALUE, f"The answer has {shortened(value, 150)!r} only struck out.")
         return isinstance(self.contains, Unrounded) and any(
-            _is_rounded(figure.values[0], Decimal(value)) for figure in _figures(markdown_lines(text))
+            is_rounded(figure.values[0], Decimal(value)) for figure in _figures(markdown_lines(text))
         )
 
 
@@ -215,23 +215,13 @@ class NumberEquals(TextCheck):
         expected, tolerance = _expected_number(str(self.number)), Decimal(repr(self.tolerance))
         return not (self._is_count and figure.has_symbol) and any(
             EXACT.subtract(value, expected).copy_abs() <= tolerance
-            or (isinstance(self.number, Unrounded) and _is_rounded(value, expected))
+            or (isinstance(self.number, Unrounded) and is_rounded(value, expected))
             for value in figure.values
         )
 
 
 def _figures(lines: list[Line]) -> list[Figure]:
     return [figure for line in lines for figure in figures_in(line.text)]
-
-
-def _is_rounded(value: Decimal, exact: Decimal) -> bool:
-    """Whether a value is the exact one, rounded to two or more decimals. A half may go either way."""
-    places = max(2, -int(value.as_tuple().exponent))
-    if value.is_zero() and not exact.is_zero():
-        return False
-    # A script that works in floating point prints more digits than it gets right.
-    error = max(Decimal(5).scaleb(-places - 1, EXACT), exact.copy_abs().scaleb(-14))
-    return EXACT.subtract(value, exact).copy_abs() <= error
 
 
 async def _output_of(command: str, evidence: Evidence) -> str:

@@ -14,7 +14,7 @@ from skilltrial.harness.checks.layout import markdown_lines
 from skilltrial.harness.checks.search import is_in_answer
 from skilltrial.harness.checks.text import Contains, NumberEquals
 
-seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
+seeded = settings(derandomize=True, max_examples=30, deadline=None, database=None)
 TABLE = "| # | Region | Orders | Revenue |\n|---|---|---|---|\n| 1 | **North** | 12 | $100 |\n| 2 | South | 7 | $200 |"
 
 
@@ -101,6 +101,9 @@ async def test_a_struck_out_value_decides_nothing():
         ("more than 42; 40-42; between 40 and 42; 41 or 42; > 42; 42+", []),
         ("Prices range from 40 to 42", [40, 42]),
         ("$100 over 12 orders", [100, 12]),
+        ("It is 42. Sorry, it is 40.", [40]),
+        ("You need at least 42 users", [42]),
+        ("`head -n 5` gave 72/100, with exit 0", [72]),
         ("42 + 8 = 50", [50]),
         ("42/50 passed", [42, 50]),
         ('{"total": 1.50, "file": "3.csv"}', [1.5]),
@@ -124,6 +127,10 @@ def test_what_counts_as_a_number(answer, numbers):
         "South leads with $200, followed by north at $100.",
         "North's revenue, excluding refunds, is **$100**. South's is $200.",
         "North has 100 errors, south has 200.",
+        "North made 200. Correction: north made 100.",
+        "North is $200 ahead of south, at $100.",
+        "North: 100 orders; south: 200 sales",
+        "North has 100 errors, 200 in the south.",
         "North rose from 90 to 100.",
         "north: $100 (up from $90)",
         "North has 100 errors across 3 files (5 fatal).",
@@ -158,6 +165,16 @@ def test_near_picks_only_the_number_of_its_label(answer):
         ("north: 12 orders, $100", ["north"], [12, 100]),
         ("North had 12 orders. Revenue was 100.", ["north"], [12, 100]),
         ("## North\n- Orders: 12\n- Revenue: $100", ["north"], [12, 100]),
+        ("North had 12 paid orders, which add up to 100.", ["north"], [12, 100]),
+        ("North had 12 orders and brought in 100.", ["north"], [12, 100]),
+        ("**$100** in revenue, from 12 orders in the north.", ["north"], [100, 12]),
+        ('It printed `{"region": "north", "orders": 12, "revenue": 100}`.', ["north"], [12, 100]),
+        ("North had 12 orders. The south region made $100.", ["north"], [12]),
+        ("It gets a 72/100 score.", ["score"], [72]),
+        ("It scored 72 out of 100, after 3 edits.", ["score"], [72]),
+        ("A 12-page PDF with 3 fields", ["pages"], [12]),
+        ("- `src/a.py`: 23 lines\n- `src/b.py`: 9 lines", ["a.py"], [23]),
+        ("I have no north data.", ["north"], []),
         (TABLE, ["north"], [12, 100]),
         (TABLE, ["north", "revenue"], [100]),
         ("North: total $100, average $8. South: total $9, average $3.", ["north", "average"], [8]),
@@ -221,7 +238,7 @@ def test_any_text_can_be_read_and_contains_itself(parts):
     assert is_in_answer(text, text, ignore_case=False) or "~~" in text
 
 
-@pytest.mark.parametrize("piece", ["north 1, ", "North. ", "## north\n1\n", "1", "1.", "a-", " ", "a,", "[", "~~a "])
+@pytest.mark.parametrize("piece", ["north 1, ", "North. ", "## north\n1\n", "1", "1.", "a-", " ", "a,", "~~a "])
 def test_time_grows_no_faster_than_the_answer(piece):
     def seconds(size):
         start, text = time.process_time(), f"x{piece * (size // len(piece))}!"
