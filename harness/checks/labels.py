@@ -37,6 +37,7 @@ _SAME_SUBJECT = re.compile(
     r"|up|in|of|for|made|making|giving|brought|adds?|sums?|comes?|came|total\w*|worth|revenue|[a-z]+ed|paid)\W+)*$"
 )
 _OTHER_SUBJECT = re.compile(r"(?: \w+)? (?:for|in|from) (?!total|all|revenue|sales)")
+_NEW_SUBJECT = re.compile(r"(?i)\b(?:and|but|while|whereas) (?!an? )\D*$")
 _SOURCE = re.compile(r"(?i)\s*(?:from|across|based on|all)\b")
 _ADJECTIVES = re.compile(r"(?i)[ -](?:(?!(?:for|in|from|of|at|to|by|on|is|was|the)\b)[a-z-]+ ){0,2}")
 _FIELD = re.compile(r"([^:]{1,40}): ")
@@ -70,6 +71,11 @@ class _Sentence:
     def on_one_subject(self) -> set[Figure]:
         """The numbers that say more about the same thing: "12 orders, which add up to 100"."""
         return {figure for figure in self._after(_SAME_SUBJECT) if not _OTHER_SUBJECT.match(self.text, figure.end)}
+
+    @cached_property
+    def on_new_subject(self) -> set[Figure]:
+        """The numbers in a clause that turns to something else: "and CPA was $27"."""
+        return self._after(_NEW_SUBJECT) - self.on_one_subject
 
     def _after(self, words: re.Pattern[str]) -> set[Figure]:
         return {figure for figure in self.figures if words.search(self.text, max(0, figure.start - 80), figure.start)}
@@ -243,6 +249,8 @@ def _closest(sentence: _Sentence, figures: list[Figure]) -> list[Figure]:
             gives_way = has_like or is_rivalled(figure, units)
         elif figure in sentence.on_one_subject:
             gives_way = figure.unit in units or (not figure.unit and AMOUNT in units)
+        elif kept and figure in sentence.on_new_subject:
+            gives_way = True
         else:
             gives_way = is_rivalled(figure, units) or (has_like and _counts_things(figure))
         if not gives_way:

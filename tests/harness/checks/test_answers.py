@@ -170,6 +170,8 @@ def test_near_picks_only_the_number_of_its_label(answer):
         ("**$100** in revenue, from 12 orders in the north.", ["north"], [100, 12]),
         ('It printed `{"region": "north", "orders": 12, "revenue": 100}`.', ["north"], [12, 100]),
         ("North had 12 orders. The south region made $100.", ["north"], [12]),
+        ("The ROI was 178% and CPA $27.", ["ROI"], [178]),
+        ("North had 12 orders and a profit of $100.", ["north"], [12, 100]),
         ("It gets a 72/100 score.", ["score"], [72]),
         ("It scored 72 out of 100, after 3 edits.", ["score"], [72]),
         ("A 12-page PDF with 3 fields", ["pages"], [12]),
