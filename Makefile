@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test test-fallback check layers docs pin bench bench-stats bench-grading test-hosts demo-local bench-local test-local
+.PHONY: setup demo test test-fallback check layers docs pin bench bench-stats bench-grading install-hosts test-hosts demo-local bench-local test-local test-servers
 
 setup: $(READY)
 
@@ -48,8 +48,10 @@ bench-stats: $(READY)
 bench-grading: $(READY)
 	$(BIN)/python benchmarks/grading.py --checkouts $(or $(CHECKOUTS),.tools/checkouts)
 
-test-hosts: $(READY)
+install-hosts:
 	npm install --prefix .tools --no-audit --no-fund --no-update-notifier --save-exact @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
+
+test-hosts: $(READY) install-hosts
 	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m hosts --numprocesses auto tests/agent
 
 .tools/promptfoo:
@@ -82,3 +84,18 @@ bench-local: .venv/.local .tools/checksum
 
 test-local: .venv/.local
 	$(BIN)/pytest -m local_model tests/agent/providers/test_local.py
+
+.tools/ollama:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge 'ollama=0.24.0=cpu*'
+
+.tools/litellm/bin/litellm: | $(READY)
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .tools/litellm
+	$(BIN)/uv pip install --quiet --python .tools/litellm/bin/python 'litellm[proxy]==1.108.36'
+
+.tools/smol.gguf: | .venv/.local
+	mkdir -p .tools
+	HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/python -c "import shutil; from skilltrial.agent.providers.local import weights; \
+		shutil.copy(weights.find_weights('HuggingFaceTB/SmolLM2-135M-Instruct'), '$@')"
+
+test-servers: $(READY) install-hosts .tools/ollama .tools/litellm/bin/litellm .tools/smol.gguf
+	tests/only_loopback.sh $(BIN)/pytest -m servers tests/agent/providers/test_real_servers.py

@@ -192,7 +192,7 @@ class Cause(StrEnum):
         " the model.",
         from_skill=True,
     )
-    LOST_ANSWER = _error("lost-answer", "The server sent [thoughts](models.md#thoughts) and no answer.")
+    LOST_ANSWER = _error("lost-answer", "The server sent [only thoughts, or nothing](models.md#thoughts).")
     API_NOT_SERVED = _error("api-not-served", "The server lacks the API that the host speaks.")
     BAD_REQUEST = _error(
         "bad-request", "The server rejected the request for any other reason.", resume_helps=False, from_skill=True

@@ -88,7 +88,7 @@ class Reply:
         if self.stop == "lost-answer":
             raise MeasurementError(
                 Cause.LOST_ANSWER,
-                f"The server of {model} sent no answer, only thoughts or a count of tokens. "
+                f"The server of {model} sent no answer, though the model may have given one. "
                 "Check that its reasoning parser and its tool parser fit the model.",
             )
         return None if self.stop == "complete" else self.stop

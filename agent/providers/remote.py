@@ -19,6 +19,7 @@ from ..surrogates import without_half_pairs
 from .apis import api_format
 from .apis.chat import mark_for_caching
 from .apis.common import ContextFull, IncompleteReply
+from .built_in import OPENAI
 from .concessions import Concessions
 from .conversation import Conversation, Reply, ToolResult
 from .endpoint import PATHS, Endpoint, is_loopback
@@ -32,6 +33,8 @@ _LARGEST_REPLY = 8 * 2**20
 """Bytes: over ten times the longest output of any model."""
 _LARGEST_STREAM = 64 * 2**20
 """A stream spends some 200 bytes on each token."""
+_EMPTY_REPLY_TOKENS = 10
+"""More than the closing tokens of any model that has nothing to say."""
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "skilltrial"}
 _TIMEOUTS = {"timeout": {"connect": 15}}
 
@@ -160,23 +163,32 @@ class RemoteModel:
             raise RetryableError(
                 Cause.BAD_REPLY, f"cannot read the reply, which starts {start!r}.", model=self.name
             ) from None
-        reply, usage = self._sorted_out(reply, conversation), priced(tokens, self.endpoint)
-        return replace(reply, usage=usage, model_version=self._model_version(document), seconds=response.seconds)
+        usage = priced(tokens, self.endpoint)
+        reply = replace(reply, usage=usage, model_version=self._model_version(document), seconds=response.seconds)
+        if reply.stop == "complete" and tokens.output and tokens.output == document.get("max_output_tokens"):
+            reply = replace(reply, stop="output-limit")  # Ollama's Responses API calls a cut reply completed
+        return self._sorted_out(reply, conversation)
 
     def _sorted_out(self, reply: Reply, conversation: Conversation) -> Reply:
         """Takes thoughts out of a reply's text, and marks a reply whose call or answer the server lost."""
         told = [conversation.system, *(item.text for item in conversation.items if not isinstance(item, Reply))]
         inline, text = split_thoughts(reply.text, "\n".join(told))
         reply = replace(reply, text=text, thoughts="\n\n".join(filter(None, (reply.thoughts.strip(), inline))))
-        if reply.calls or reply.stop not in ("complete", "lost-answer"):
+        if reply.calls or reply.stop != "complete":
             return reply
         tools = [tool.name for tool in conversation.tools]
         if tools and holds_call(text.strip() or reply.thoughts, tools):
             return replace(reply, stop="lost-call")
-        # The makers' own services know where a thought ends, so there the model really did say nothing.
-        if reply.thoughts and not text.strip() and self.endpoint.provider.name not in ("anthropic", "openai"):
-            return replace(reply, stop="lost-answer")
-        return reply
+        return reply if text.strip() or self._said_nothing(reply) else replace(reply, stop="lost-answer")
+
+    def _said_nothing(self, reply: Reply) -> bool:
+        """Whether an empty reply is the model's own doing, and not what a server made of it."""
+        if reply.usage.input_tokens and not reply.usage.output_tokens:  # even stopping takes a token
+            return False
+        # Claude and OpenAI's service always know where a thought ends.
+        if "claude" in reply.model_version or self.endpoint.base_url == OPENAI.base_url:
+            return True
+        return not reply.thoughts and reply.usage.output_tokens <= _EMPTY_REPLY_TOKENS
 
     def _model_version(self, document: dict[str, Any]) -> str:
         """Names the model that answered, with its backend on OpenRouter.

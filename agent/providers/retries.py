@@ -162,7 +162,7 @@ _NO_CREDIT = re.compile(
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|request_too_large|prompt is too long|maximum context length"
     r"|exceed.{0,40}context (window|size|length|limit)|context (window|size|length).{0,20}exceeded"
-    r"|longer than the maximum model length|input token count.{0,40}exceeds"
+    r"|longer than the maximum model length|input token count.{0,40}exceeds|contextwindowexceeded|input is too long"
 )
 _FILTERED = re.compile(
     r'"(code|type|error_type)": "content_(filter|policy)|(input|prompt) was flagged|blocked by content filter'
@@ -173,6 +173,7 @@ _NO_TOOLS = re.compile(r"support (tool|function)|enable-auto-tool-choice|--jinja
 _UNREADABLE_CALL = re.compile(r"tool_use_failed|(error parsing|failed to parse) tool call|malformed_function_call")
 _BAD_KEY = re.compile(
     r"invalid[_ ](x-)?api[_ -]key|api[_ ]key[_ ](not valid|invalid)|pass a valid api key|authentication_error"
+    r"|no_db_connection"  # LiteLLM without a database, given any key but its master key
 )
 _UNKNOWN_MODEL = re.compile(r"model_not_found|not a valid model|(invalid|unknown) model|model.{0,80}not (exist|found)")
 _RATE_LIMIT = re.compile(r"rate[_ ]limit|slow_down")

@@ -7,6 +7,7 @@ import asyncio
 import json
 import re
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from skilltrial.causes import Cause
@@ -128,6 +129,7 @@ def _text_of(item: UserText | Reply | ToolResult) -> str:
 
 class _OllamaModel(BaseModel):
     name: str
+    details: Any = None
     context_length: int | None = None
 
 
@@ -140,13 +142,20 @@ async def _ollama_context_window(endpoint: Endpoint, get: Get) -> int | None:
 
     It is known only once the model has answered, and only to recent versions.
     """
-    body = await get(endpoint.base_url.removesuffix("/v1") + "/api/ps")
-    try:
-        running = _OllamaModels.model_validate_json(body)
-    except ValidationError:
-        return None
+
+    async def listed(path: str) -> list[_OllamaModel]:
+        try:
+            return _OllamaModels.model_validate_json(await get(endpoint.base_url.removesuffix("/v1") + path)).models
+        except ValidationError:
+            return []
+
     names = (endpoint.model.lower(), f"{endpoint.model.lower()}:latest")
-    return next((model.context_length for model in running.models if model.name.lower() in names), None)
+    running = await listed("/api/ps")
+    found = [model for model in running if model.name.lower() in names]
+    if running and not found:  # models that share weights are listed once, under the name that loaded them
+        details = [model.details for model in await listed("/api/tags") if model.name.lower() in names]
+        found = [model for model in running if model.details and model.details in details]
+    return max((model.context_length or 0 for model in found), default=0) or None
 
 
 # Small requests that show what a server does with a prompt

@@ -64,7 +64,7 @@ def file_accesses(trace: Trace) -> list[FileAccess]:
     """Finds every word of the trace's tool calls that may name a file."""
     accesses: list[FileAccess] = []
     for step, use in enumerate(trace.steps):
-        if not isinstance(use, ToolUse):
+        if not isinstance(use, ToolUse) or use.rejected == "no-such-tool":
             continue
         if use.name == "Bash":
             accesses += _in_command(step, use)

@@ -61,4 +61,4 @@ class Rerun:
 
 
 def _can_rerun(use: ToolUse) -> bool:
-    return use.name in WORKSPACE_TOOLS and use.rejected != "disallowed"
+    return use.name in WORKSPACE_TOOLS and not use.rejected

@@ -95,3 +95,8 @@ def test_printed_parts_reach_no_report_and_no_store(cli, apple, monkeypatch):
     assert "[URL]" in texts[0]
     pieces = [piece for line in LINES for piece in (line[:8], line[-8:])] + ["swordfish", "4f9a1c77d2e0", "w0rd-77"]
     assert [piece for piece in pieces if any(piece in text for text in texts)] == []
+
+
+def test_anthropics_token_is_blanked_like_a_key(monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "sk-or-4f9a1c77d2e0")
+    assert Redactor(Settings()).blank("Bearer sk-or-4f9a1c77d2e0") == "Bearer [ANTHROPIC_AUTH_TOKEN]"

@@ -14,8 +14,6 @@ from .common import CACHE_MARK, ContextFull, Count, IncompleteReply, arguments_f
 _BROKEN_CALL = re.compile(r"malformed_function_call|function_call_filter|(unexpected|too_many|malformed)_tool_")
 _FILTERED = re.compile(r"content_filter|safety|recitation|blocklist|prohibited|spii|sensitive|guardrail|refusal")
 _ABANDONED = re.compile(r"error|abort|insufficient_system_resource|malformed_|missing_thought_signature")
-_EMPTY_REPLY_TOKENS = 10
-"""More than the closing tokens of any model that has nothing to say."""
 
 
 class _Function(BaseModel):
@@ -75,17 +73,12 @@ class _PromptDetails(BaseModel):
     cache_write_tokens: Count = 0
 
 
-class _CompletionDetails(BaseModel):
-    reasoning_tokens: Count = 0
-
-
 class _Usage(BaseModel):
     prompt_tokens: Count = 0
     completion_tokens: Count = 0
     total_tokens: Count = 0
     prompt_tokens_details: _PromptDetails | None = None
     prompt_cache_hit_tokens: Count = 0
-    completion_tokens_details: _CompletionDetails | None = None
 
 
 def write_request(conversation: Conversation) -> dict[str, Any]:
@@ -127,7 +120,7 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
     # finish_reason is no guide to whether there are calls: some servers say "stop" beside them.
     listed = [(call.id, call.function.name or "", call.function.arguments) for call in message.tool_calls or ()]
     calls = read_calls(listed, conversation)
-    stop = _stop_of(choice, conversation, _Usage.model_validate(document.get("usage") or {}))
+    stop = _stop_of(choice, conversation)
     native = _for_replay(document["choices"][0].get("message") or {}, calls)
     parts = message.content if isinstance(message.content, list) else [_Part(text=message.content or "")]
     text = message.refusal or "".join(part.text for part in parts if part.is_answer)
@@ -137,7 +130,7 @@ def read_reply(document: Any, conversation: Conversation) -> Reply:
     return Reply(text, () if stop == "refused" else calls, stop, native=native, thoughts=thoughts)
 
 
-def _stop_of(choice: _Choice, conversation: Conversation, usage: _Usage) -> Stop:
+def _stop_of(choice: _Choice, conversation: Conversation) -> Stop:
     message, reasons = choice.message or _Message(), choice.reasons
     if _BROKEN_CALL.search(reasons):
         return "lost-call"
@@ -150,10 +143,8 @@ def _stop_of(choice: _Choice, conversation: Conversation, usage: _Usage) -> Stop
         raise IncompleteReply
     if "length" in reasons or "max_tokens" in reasons:
         return "output-limit"
-    if choice.finish_reason in ("tool_calls", "function_call") and not message.tool_calls:
-        return "lost-call" if conversation.tools or empty else "complete"
-    written = usage.completion_tokens - (usage.completion_tokens_details or _CompletionDetails()).reasoning_tokens
-    return "lost-answer" if empty and written > _EMPTY_REPLY_TOKENS else "complete"
+    announced = choice.finish_reason in ("tool_calls", "function_call") and (conversation.tools or empty)
+    return "lost-call" if announced and not message.tool_calls else "complete"
 
 
 def read_tokens(usage: Any) -> Tokens:

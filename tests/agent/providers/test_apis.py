@@ -245,6 +245,12 @@ async def test_thoughts_are_kept_apart_from_the_answer(connect, conversation, ap
         ("messages", message(TEXT, stop_reason="tool_use"), "lost-call"),
         ("chat", completion(content=None, reasoning_content="42"), "lost-answer"),
         ("chat", completion(content="", beside={"usage": {"completion_tokens": 40}}), "lost-answer"),
+        ("chat", completion(content="", beside={"usage": {"prompt_tokens": 40}}), "lost-answer"),
+        (
+            "responses",
+            Raw(200, {"output": [SAID], "max_output_tokens": 4, "usage": {"output_tokens": 4}}),
+            "output-limit",
+        ),
         ("chat", "<think>It is 42.", "lost-answer"),
         ("messages", message(THINKING), "lost-answer"),
         ("responses", response(REASONING), "lost-answer"),
@@ -258,7 +264,7 @@ async def test_what_the_server_lost_is_named_and_not_drawn_again(connect, conver
 
 
 async def test_claude_may_think_and_then_say_nothing(connect, conversation):
-    model, _ = await connect(message(THINKING), name="anthropic/m")
+    model, _ = await connect(Raw(200, message(THINKING).body | {"model": "claude-opus-5-5"}), name="anthropic/m")
     assert (await model.reply(conversation)).stop == "complete"
 
 

@@ -77,6 +77,8 @@ async def test_a_temporary_error_is_retried(connect, conversation, failure):
         (error(400, type="exceed_context_size_error"), Retry.NO, "context-overflow"),
         (error(400, "prompt is too long: 9 tokens > 8 maximum"), Retry.NO, "context-overflow"),
         (Raw(400, {"message": "This model's maximum context length is 8"}), Retry.NO, "context-overflow"),
+        (error(400, "Input is too long for requested model."), Retry.NO, "context-overflow"),
+        (error(400, "No connected db.", type="no_db_connection"), Retry.STOP_MODEL, "bad-key"),
         (error(413), Retry.NO, "context-overflow"),
         (error(413, "Request too large on tokens per minute", code="rate_limit_exceeded"), Retry.NO, "rate-limit"),
         (Raw(400, [{"error": {"message": "Please pass a valid API key"}}]), Retry.STOP_MODEL, "bad-key"),

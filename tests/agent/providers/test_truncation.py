@@ -77,10 +77,16 @@ async def test_a_known_window_catches_a_cut_too_small_to_show_in_the_count(conne
         await read_words(model, conversation, 950)
 
 
-async def test_ollama_is_asked_for_its_window(connect, conversation, monkeypatch):
+@pytest.mark.parametrize("listed_as", ["m:latest", "its-twin:latest"])
+async def test_ollama_is_asked_for_its_window(connect, conversation, monkeypatch, listed_as):
     model, server = await connect(keeping(1000), name="ollama/m")
-    usual, running = server._reply_to, Raw(200, {"models": [{"name": "m:latest", "context_length": 1000}]})
-    monkeypatch.setattr(server, "_reply_to", lambda path, *rest: running if path == "/api/ps" else usual(path, *rest))
+    ours, other = {"details": {"family": "llama"}}, {"name": "other", "context_length": 9000}
+    lists = {
+        "/api/ps": Raw(200, {"models": [other, ours | {"name": listed_as, "context_length": 1000}]}),
+        "/api/tags": Raw(200, {"models": [ours | {"name": "m:latest"}]}),
+    }
+    usual = server._reply_to
+    monkeypatch.setattr(server, "_reply_to", lambda path, *rest: lists.get(path) or usual(path, *rest))
     with pytest.raises(
         MeasurementError, check=lambda error: error.retry is Retry.NO, match=r"window of 1000.*OLLAMA_CONTEXT_LENGTH"
     ):
