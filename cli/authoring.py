@@ -1,7 +1,9 @@
 """The commands that help to write a skill's suite: `init` and `lint`."""
 
 import os
-from contextlib import suppress
+import sys
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from shlex import quote
 from typing import TYPE_CHECKING, Annotated
@@ -31,6 +33,7 @@ def init(skill: Path, /) -> int:
 
 if TYPE_CHECKING:
     from ..agent.skills.lint import SkillReport
+    from ..harness.settings import Settings
 
 
 def lint(*paths: Path, json: Annotated[bool, Parameter(negative=())] = False) -> int:
@@ -47,41 +50,73 @@ def lint(*paths: Path, json: Annotated[bool, Parameter(negative=())] = False) ->
     from json import dumps
 
     folders = dict.fromkeys(folder for path in paths or [Path()] for folder in _folders(path))
-    reports = [_report(folder) for folder in folders]
+    settings = cache(_settings)  # Most skills need none, and they are slow to import.
+    reports = [_report(folder, settings) for folder in folders]
+    reports += [report for path in paths or [Path()] if path.is_dir() and (report := _strays(path)).findings]
+    for report in reports:
+        folder = Path(os.path.abspath(report.path))
+        report.findings[:] = [
+            finding
+            for finding in report.findings
+            if not any(
+                entry.covers(finding.rule, folder / (finding.file or "SKILL.md")) for entry in settings().lint.ignore
+            )
+        ]
     print(dumps({"skills": [asdict(report) for report in reports]}, indent=2) if json else _as_text(reports))
     return int(any(finding.severity == "error" for report in reports for finding in report.findings))
 
 
 def _folders(path: Path) -> list[Path]:
-    from ..agent.skills.discovery import dead_skill_links, find_skill_folders, searched_folders
+    from ..agent.skills.discovery import dead_skill_links, find_skill_folders
     from ..agent.skills.skill import is_skill_file
+    from ..harness.skills.plugins import find_plugins
+    from ..harness.skills.targets import has_suite
 
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Name a skill, or a folder of skills.")
     folders = [path.parent] if is_skill_file(path.name) else find_skill_folders(path)
     # A plugin can have a suite of its own.
-    folders += [place for place, names in searched_folders(path) if {".claude-plugin", "evals"} <= set(names)]
+    top = Path(os.path.abspath(path))
+    folders += [
+        path / root.relative_to(top) for root in find_plugins(top) if root.is_relative_to(top) and has_suite(root)
+    ]
     folders += dead_skill_links(path)
     if not folders:
         raise InputError(f"{path}: no SKILL.md at any depth. Name a skill, or a folder of skills.")
     return folders
 
 
-def _report(folder: Path) -> "SkillReport":
+def _settings() -> "Settings":
+    from ..harness.settings import Settings, load_settings
+
+    try:
+        return load_settings({})
+    except InputError as error:
+        print(f"The settings are not applied. {error}", file=sys.stderr)
+        return Settings()
+
+
+def _report(folder: Path, settings: "Callable[[], Settings]") -> "SkillReport":
     from ..agent.skills.lint import SkillReport, lint_skill
     from ..agent.skills.skill import skill_file
+    from ..harness.skills.targets import has_eval_files
 
-    is_plugin = (folder / ".claude-plugin").is_dir() and not skill_file(folder)
+    is_plugin = folder.is_dir() and not skill_file(folder)
     report = SkillReport(str(folder), folder.absolute().name, "", True, []) if is_plugin else lint_skill(folder)
-    if report.loaded and any(entry.name.lower() == "evals" for entry in folder.iterdir()):
-        from ..harness.settings import load_settings
+    if report.loaded and has_eval_files(folder):
         from ..harness.skills.suite_lint import lint_suite
 
-        needs = {}
-        with suppress(InputError):  # the settings are not what is being linted
-            needs = load_settings({}).skills
-        report.findings.extend(lint_suite(Path(os.path.abspath(folder)), needs))
+        report.findings.extend(lint_suite(Path(os.path.abspath(folder)), settings().skills))
     return report
+
+
+def _strays(path: Path) -> "SkillReport":
+    """Reports on the eval files that belong to no skill. It has no name."""
+    from ..agent.skills.lint import Finding, SkillReport
+    from ..harness.skills.strays import stray_evals
+
+    strays = stray_evals(Path(os.path.abspath(path)))
+    return SkillReport(str(path), "", "", True, [Finding("suite-unhonoured", text, file=at) for at, text in strays])
 
 
 def _as_text(reports: "list[SkillReport]") -> str:
@@ -92,5 +127,9 @@ def _as_text(reports: "list[SkillReport]") -> str:
             line = f"{place}: {finding.severity}: {finding.message} [{finding.rule}]"
             lines.append("".join(char if char.isprintable() else ascii(char)[1:-1] for char in line))
             severities.append(finding.severity)
-    counts = {"skill": len(reports), "error": severities.count("error"), "warning": severities.count("warning")}
+    counts = {
+        "skill": sum(bool(report.name) for report in reports),
+        "error": severities.count("error"),
+        "warning": severities.count("warning"),
+    }
     return "\n".join([*lines, ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())])

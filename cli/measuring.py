@@ -75,7 +75,7 @@ def run(*targets: str, output: Output | None = None, resume: str | None = None, 
     Parameters
     ----------
     targets
-        Skill folders, folders of skills, or examples such as checksum. The default is the current folder.
+        Skill folders, folders of skills, eval files, or examples such as checksum. The default is the current folder.
     resume
         Do the missing and errored trials of this run.
     """

@@ -16,7 +16,7 @@ from ..harness.record import is_baseline
 from ..harness.settings import given_options, load_settings
 from ..harness.skills.reader import SnapshotReader
 from ..harness.skills.snapshot import Snapshot
-from ..harness.skills.targets import find_sources
+from ..harness.skills.targets import Source, find_sources, has_eval_files, is_eval_target, source_of_file
 from ..harness.suites.case import Case
 from ..harness.wording import command, is_scripted, visible
 
@@ -51,7 +51,8 @@ class Suites:
         return False if collection_path.name == ".claude-plugin" else None
 
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> "SuiteFile | None":
-        if is_skill_file(file_path.name) or file_path.match(PLUGIN_MANIFEST):
+        is_named = parent.session.isinitpath(file_path) and is_eval_target(str(file_path))
+        if is_named or is_skill_file(file_path.name) or file_path.match(PLUGIN_MANIFEST):
             return SuiteFile.from_parent(parent, path=file_path, suites=self)
         return None
 
@@ -116,18 +117,23 @@ class SuiteFile(pytest.File):
         self.suites = suites
 
     def collect(self) -> Iterator["CaseTest"]:
-        is_skill = self.path.suffix.lower() == ".md"
-        folder, reader = self.path.parents[0 if is_skill else 1], self.suites.reader
         try:
-            for source in find_sources(folder):
-                if (source.folder, source.is_skill) == (folder, is_skill) and reader.evals(source):
-                    snapshot = reader.snapshot(source)
-                    for text in snapshot.suite.warnings:
-                        self.warn(SuiteWarning(visible(text)))
-                    for name, case in snapshot.suite.cases.items():
-                        yield CaseTest.from_parent(self, name=name, suites=self.suites, snapshot=snapshot, case=case)
+            for source in self._sources():
+                snapshot = self.suites.reader.snapshot(source)
+                for text in snapshot.suite.warnings:
+                    self.warn(SuiteWarning(visible(text)))
+                for name, case in snapshot.suite.cases.items():
+                    yield CaseTest.from_parent(self, name=name, suites=self.suites, snapshot=snapshot, case=case)
         except InputError as error:
             raise self.CollectError(visible(str(error))) from None
+
+    def _sources(self) -> list[Source]:
+        is_skill = is_skill_file(self.path.name)
+        if not is_skill and not self.path.match(PLUGIN_MANIFEST):
+            return [source_of_file(self.path)]
+        folder = self.path.parents[0 if is_skill else 1]
+        found = find_sources(folder) if has_eval_files(folder) else []
+        return [source for source in found if (source.folder, source.is_skill) == (folder, is_skill)]
 
 
 class CaseTest(pytest.Item):

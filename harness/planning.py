@@ -28,7 +28,8 @@ from .skills.git import head_commit
 from .skills.plugins import unread_declarations
 from .skills.reader import SnapshotReader
 from .skills.snapshot import Snapshot
-from .skills.targets import Source, shown, sources_of, target_folder
+from .skills.strays import stray_evals
+from .skills.targets import Source, is_eval_target, shown, sources_of, target_folder
 from .store import Store
 from .suites.case import Case
 
@@ -75,6 +76,7 @@ class Draft:
         for target in targets:
             for file, why in unread_declarations(target):
                 self.notes.append(Finding(status="note", subject="plugins", text=f"{shown(file)}: {why}"))
+            self.notes += [Finding(status="note", subject=shown(target), text=text) for _, text in stray_evals(target)]
 
     def add_case(
         self,
@@ -177,7 +179,7 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
     reader = SnapshotReader(settings.skills)
     problems: list[Finding] = []
     targets = targets or ["."]
-    folders = [target_folder(target) for target in targets]
+    folders = [target_folder(target) for target in targets if not is_eval_target(target)]
     draft.note_unread_declarations(folders)
     dead = [Source(link, link, None) for folder in folders for link in dead_skill_links(folder)]
     for source, label in labels_of([*sources_of(targets), *dead]).items():
@@ -192,7 +194,7 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
         except InputError as error:
             problems.append(Finding(status="error", subject=label, text=str(error)))
             continue
-        if not snapshot.suite.cases:
+        if not snapshot.suite.cases and not source.eval_files:
             draft.notes.append(no_suite(label, snapshot))
         for case in cases:
             draft.add_case(label, case, snapshot, draft.head_commit(source.folder))

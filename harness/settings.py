@@ -5,15 +5,19 @@ given as an option, which overrides the file.
 """
 
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from glob import escape
 from os import PathLike, fspath
+from os.path import abspath
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PositiveInt, ValidationError, model_validator
 from skilltrial.errors import InputError
 
 from ..agent.providers.settings import ModelSettings
 from ..agent.skills.headers import check_templates
+from ..agent.skills.lint import Rule
 from ..agent.skills.skill import is_skill_file
 from ..fixtures.spec import suggest
 from . import DEFAULT_STORE
@@ -88,6 +92,28 @@ class Alerts(BaseModel, extra="forbid"):
     """Notification blocks saved on the Prefect server, as `type/name`."""
 
 
+class Ignored(BaseModel, extra="forbid"):
+    """Findings that `lint` leaves out: those of a rule, those under a path, or those of a rule under a path."""
+
+    rule: Rule | None = None
+    path: str | None = None
+    """A file or folder, with wildcards, from the folder of the settings."""
+
+    @model_validator(mode="after")
+    def _names_something(self) -> Self:
+        if not self.rule and not self.path:
+            raise ValueError("give a 'rule', a 'path', or both")
+        return self
+
+    def covers(self, rule: str, file: Path) -> bool:
+        places = (str(place) for place in (file, *file.parents))
+        return self.rule in (None, rule) and (not self.path or any(fnmatchcase(at, self.path) for at in places))
+
+
+class LintSettings(BaseModel, extra="forbid"):
+    ignore: list[Ignored] = []
+
+
 class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
     models: Annotated[dict[str, ModelSettings], BeforeValidator(_names_or_settings)] = _option(
         {}, "A model to run, as provider/name."
@@ -122,6 +148,7 @@ class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
     """Headers of the project's own, by name."""
     gate: GateSettings = GateSettings()
     alerts: Alerts = Alerts()
+    lint: LintSettings = LintSettings()
     skills: dict[str, SkillSettings] = {}
     """What each skill, by name, needs and is allowed."""
 
@@ -237,4 +264,6 @@ def read_settings(path: Path | None, folder: Path | None = None) -> Settings:
                 raise InputError(f"'{name}' is only an option, and cannot be set in this file. Remove it.", file=path)
     start = (folder or path.parent).absolute()
     settings.skills = {name: skill.relative_to(start) for name, skill in settings.skills.items()}
+    for ignored in settings.lint.ignore:
+        ignored.path = ignored.path and abspath(Path(escape(abspath(start)), ignored.path))
     return settings

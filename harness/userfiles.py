@@ -87,6 +87,8 @@ def _describe(root: Node, model: type[BaseModel], problem: ErrorDetails) -> tupl
         text = f"the key '{location[-1]}' is missing"
     elif problem["input"] is None and kind != "value_error":
         text = "has no value. Give it one, or remove it"
+    elif isinstance(node.content, str) and ":\N{NO-BREAK SPACE}" in node.content:
+        text = "a no-break space (U+00A0) follows the ':'. Replace it with a plain one"
     else:
         text = _PLAIN_WORDS.get(kind) or message_of(problem).removeprefix("Input ")
     return node.line, f"{path or 'top level'}: {text}{'' if text.endswith(('.', '?')) else '.'}"

@@ -15,14 +15,21 @@ from urllib.parse import unquote
 from skilltrial.errors import InputError
 
 from .expansion import AWK_PRINT, INJECTION, POSITIONAL
-from .skill import BOOLEANS, Skill, load_skill
+from .skill import BOOLEANS, PLUGIN_MANIFEST, Skill, load_skill
+
+Rule = Literal[
+    "load", "name", "description", "too-long", "file-name", "empty-body", "long-body", "yaml", "key", "flag",
+    "missing-file", "not-executable", "crlf", "hard-coded-path", "placeholder", "overwritten", "injection",
+    "suite-invalid", "suite-unhonoured", "answer-leak", "ignored-file", "unknown-script", "unknown-file",
+    "unknown-sibling", "unknown-skill", "unknown-variable", "unknown-tool",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
 class Finding:
     """One problem in a skill or in its suite."""
 
-    rule: str
+    rule: Rule
     message: str
     """The cause, then the fix."""
     line: int | None = None
@@ -120,7 +127,9 @@ def _check_keys(keys: tuple[str, ...]) -> Iterator[Finding]:
 _MAX_LINES = 500
 _SHELLS = {"", "!", "sh", "bash", "shell", "zsh", "console"}
 _FENCE = re.compile(r"\s*+(`{3,}+|~{3,}+)\s*+([^`\s]*+)[^`]*+$")
-_NEVER_SUBSTITUTED = re.compile(r"\{baseDir\}|\$CLAUDE_SKILL_DIR\b")
+_NEVER_SUBSTITUTED = re.compile(
+    r"\{baseDir\}|\$(?P<brace>\{)?(?P<name>CLAUDE_(?:SKILL_DIR|PLUGIN_ROOT|PLUGIN_DATA))\b(?(brace)[^}\n]{1,80}\})"
+)
 
 
 @dataclass(slots=True)
@@ -160,7 +169,8 @@ def _check_text(skill: Skill, lines: list[_Line]) -> Iterator[Finding]:
         )
     if found := _NEVER_SUBSTITUTED.search(body):
         number = first_line + body.count("\n", 0, found.start())
-        yield Finding("placeholder", f"Claude Code does not fill in {found[0]}; use ${{CLAUDE_SKILL_DIR}}", number)
+        exact = f"${{{found['name'] or 'CLAUDE_SKILL_DIR'}}}"
+        yield Finding("placeholder", f"Claude Code does not fill in {found[0]}; write exactly {exact}", number)
     for line in lines:
         if "!`" in line.text and any(map(_ends_code_span, islice(INJECTION.finditer(line.text), 20))):
             yield Finding("injection", "the text after !` will be run as a command; reword the code span", line.number)
@@ -225,7 +235,12 @@ _LINK = re.compile(r"\]\((?:\./)?(?P<path>[^\s()<>{}\[\]:#?$*/][^\s()<>{}\[\]:#?
 _CODE_SPAN = re.compile(r"`[^`]*+`")
 _COMMAND_START = re.compile(r"(?:^\s*(?:\$ )?|(?:&&|[|;]|\$\()\s*)[\"']?$")
 _TOLD_TO_RUN = re.compile(r"(?:\b(?:run|execute|call|invoke)s?(?: the)?(?: script)?:? `?|!`)[\"']?$", re.IGNORECASE)
-_TOLD_TO_WRITE = re.compile(r"\b(?:create|write|save|generate|output|e\.g|example)\b|>\s*$", re.IGNORECASE)
+_TOLD_TO_WRITE = re.compile(r"\b(?:create|write|save|generate|output)\b|>\s*$", re.IGNORECASE)
+_EXAMPLE_FOLLOWS = re.compile(r"\b(?:e\.g|examples?|such as|for instance)\b", re.IGNORECASE)
+_OPEN_LIST = re.compile(r"`?(?:, `[^`]*+`)*+,? (?:etc\b|…|\.\.\.|and so on)")
+_PLUGIN_ROOT = re.compile(
+    r"(?:plugin|repo(?:sitory)?)(?:'s)?[ _-](?:root|dir|folder)|root of th(?:e|is) plugin", re.IGNORECASE
+)
 _SCRIPT_BYTES = 200_000
 
 
@@ -241,8 +256,8 @@ def _check_files(skill: Skill, lines: list[_Line]) -> Iterator[Finding]:
                 missing.setdefault(path, line.number)
     for (path, called), number in present.items():
         yield from _check_script(skill, path, number, called=called)
-    siblings = _named_siblings(skill) if missing else []
-    if paths := [path for path in missing if not any(os.path.exists(sibling / path) for sibling in siblings)]:
+    others = [*_named_siblings(skill), *_named_plugin_root(skill)] if missing else []
+    if paths := [path for path in missing if not any(os.path.exists(folder / path) for folder in others)]:
         message = f"not in the skill's folder: {', '.join(paths)}; add each file, or fix its path"
         yield Finding("missing-file", message, missing[paths[0]])
 
@@ -263,7 +278,11 @@ def _mentions(skill: Skill, line: _Line) -> Iterator[tuple[str, bool, bool]]:
         # A command in a code block may be about the user's project, which can have a scripts/ of its own.
         conventional = top in _OWN_FOLDERS and (line.language is None or os.path.isdir(skill.folder / top))
         is_file = bool(os.path.splitext(path)[1])
-        claimed = is_file and ("$" in found["anchor"] or conventional) and not _TOLD_TO_WRITE.search(before)
+        illustrates = _EXAMPLE_FOLLOWS.search(
+            found.string, max(0, found.start() - 200), found.start()
+        ) or _OPEN_LIST.match(found.string, found.end())
+        claimed = is_file and ("$" in found["anchor"] or conventional)
+        claimed = claimed and not illustrates and not _TOLD_TO_WRITE.search(before)
         yield path, claimed, bool((_TOLD_TO_RUN if line.language is None else _COMMAND_START).search(before))
 
 
@@ -271,6 +290,12 @@ def _named_siblings(skill: Skill) -> list[Path]:
     """Returns the neighbouring skills that the body names, as in: see `other-skill`'s references/guide.md."""
     parent, names = skill.folder.parent, set(re.findall(r"[`*]([\w-]{1,64})[`*]", skill.body))
     return [parent / name for name in names if os.path.isdir(f"{parent}/{name}")]
+
+
+def _named_plugin_root(skill: Skill) -> list[Path]:
+    """Returns the root of the skill's plugin, if the body sends its reader there."""
+    roots = [folder for folder in skill.folder.parents if os.path.isdir((folder / PLUGIN_MANIFEST).parent)]
+    return roots[:1] if _PLUGIN_ROOT.search(skill.body) else []
 
 
 def _check_script(skill: Skill, path: str, line: int, *, called: bool) -> Iterator[Finding]:

@@ -15,7 +15,7 @@ from ..planning import Draft, no_suite
 from ..run import Change, Finding, Status
 from ..skills.reader import SnapshotReader
 from ..skills.snapshot import Snapshot
-from ..skills.targets import Source, evals_folder, shown
+from ..skills.targets import Source, has_suite, shown
 from ..suites.case import Case
 from ..trial.skill_use import own_skills
 from ..wording import listed
@@ -155,7 +155,7 @@ class Comparison:
     def _add_change(self, label: str, source: Source, snapshot: Snapshot, change: Change) -> None:
         """Records what the trials must meet, or says at once that no suite could."""
         plugin = source.plugin
-        if snapshot.suite.cases or (plugin and source.is_skill and evals_folder(plugin.root)):
+        if snapshot.suite.cases or (plugin and source.is_skill and has_suite(plugin.root)):
             names = own_skills(snapshot)
             change.choice_cases = [name for name, case in snapshot.suite.cases.items() if _leaves_choice(case, names)]
             change.plugin, change.name = shown(plugin.root) if plugin else "", source.name if source.is_skill else ""

@@ -12,7 +12,7 @@ from ..skills import git
 from ..skills.folders import SETTINGS_FILE
 from ..skills.ignored import Ignores
 from ..skills.reader import SnapshotReader
-from ..skills.targets import Source, evals_folder, find_sources, shown, sources_of, target_folder
+from ..skills.targets import Source, find_sources, has_suite, shown, sources_of, target_folder
 from .base import Base, open_base, pair_sources
 from .comparison import Comparison
 
@@ -103,7 +103,7 @@ def _draft_against(base: Base, folders: list[Path], draft: Draft) -> Draft:
 
 def _enclosing_plugins(sources: list[Source]) -> list[Source]:
     """Finds the plugins whose own cases cover these skills, also where only a skill is named."""
-    plugins = dict.fromkeys(source.plugin for source in sources if source.plugin and evals_folder(source.plugin.root))
+    plugins = dict.fromkeys(source.plugin for source in sources if source.plugin and has_suite(source.plugin.root))
     folders = {source.folder for source in sources}
     return [
         Source(plugin.root, plugin.root, plugin, is_skill=False) for plugin in plugins if plugin.root not in folders

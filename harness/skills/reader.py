@@ -12,8 +12,10 @@ from skilltrial.errors import InputError
 
 from ...agent.skills.discovery import find_skill_folders
 from ...agent.skills.skill import PLUGIN_MANIFEST, is_skill_file, load_skill, skill_file
-from ...fixtures.tree import Tree
+from ...fixtures.tree import File, Tree, under
 from ..suites.case import Suite
+from ..suites.eval_files import CASE_FILES, OUTSIDE, withheld
+from ..suites.loading import CHOSEN
 from .folders import SETTINGS_FILE, is_private, read_tree
 from .ignored import Ignores
 from .plugins import commands_as_skills, manifest_for
@@ -37,6 +39,8 @@ class _Folder:
 
     path: Path
     files: Tree = field(default_factory=dict)
+    withheld: Tree = field(default_factory=dict)
+    """Eval files outside `evals/`, which are not among `files`."""
     left_out: list[str] = field(default_factory=list)
     unversioned: list[str] = field(default_factory=list)
 
@@ -61,16 +65,20 @@ class SnapshotReader:
         parts = {"evals": self._suite(source)} | (
             {"skill": self._read(source.folder, source)} if source.is_skill else {}
         )
+        neighbours = self._skills(source.plugin.root) if source.plugin else []
+        if plugin := source.plugin:
+            parts["plugin"] = self._read(plugin.root, source, _not_shared(plugin.root, neighbours))
+        own = parts["skill" if source.is_skill else "plugin"]
         snapshot = Snapshot(
             name=source.name,
             origin=shown(source.folder),
-            skill=parts["skill"].files if source.is_skill else {},
-            evals=parts["evals"].files if evals is None else evals,
+            skill=own.files if source.is_skill else {},
+            evals=parts["evals"].files | under(OUTSIDE, own.withheld) if evals is None else evals,
         )
-        if plugin := source.plugin:
-            neighbours = self._skills(plugin.root)
-            parts["plugin"] = self._read(plugin.root, source, _not_shared(plugin.root, neighbours))
-            shared = manifest_for(plugin.name) | parts["plugin"].files
+        if source.eval_files:
+            snapshot = _with_chosen(snapshot, source)
+        if plugin:
+            shared = manifest_for(plugin.name) | _without(source.eval_files, plugin.root, parts["plugin"].files)
             commands = commands_as_skills(shared)
             if source.is_skill:
                 commands.pop(source.name, None)
@@ -95,9 +103,12 @@ class SnapshotReader:
         return self._suite(source).files
 
     def _suite(self, source: Source) -> _Folder:
-        folder = evals_folder(source.folder)
+        if not (folder := evals_folder(source.folder)):
+            return _Folder(source.folder)
         # Other tools write their results among the cases.
-        return self._read(folder, source, frozenset({folder / "results"})) if folder else _Folder(source.folder)
+        results = folder / "results"
+        is_case = any((results / name).is_file() for name in CASE_FILES)
+        return self._read(folder, source, frozenset() if is_case else frozenset({results}))
 
     def _skills(self, plugin: Path) -> list[Path]:
         if plugin not in self._skills_in:
@@ -144,6 +155,7 @@ class SnapshotReader:
         on_the_way = {parent for path in included for parent in path.parents}
         real_included = {path.resolve() for path in included}
         entered: set[Path] = set()
+        is_suite = folder == evals_folder(source.folder)
 
         def is_inside_included(path: Path) -> bool:
             """Naming a folder does not let in the ignored files elsewhere that its links lead to."""
@@ -154,9 +166,12 @@ class SnapshotReader:
                 target and is_ignored and is_ignored(target) and real_included.isdisjoint((target, *target.parents))
             )
 
+        def is_read_apart(evals: Path) -> bool:
+            """A skill inside another skill is no source of its own, so its suite is withheld and named here."""
+            return evals.parent in (folder, plugin) or (not skill_file(folder) and _can_have_suite(evals.parent))
+
         def skip(path: Path) -> bool:
-            is_suite = path.name.lower() == "evals" and (path.parent == plugin or _can_have_suite(path.parent))
-            if is_suite or path in without:
+            if path in without or (not is_suite and path.name.lower() == "evals" and is_read_apart(path)):
                 return True
             is_main = is_skill_file(path.name) and path.parent == folder
             if is_main or not is_ignored or not (path.parent in entered or is_ignored(path)):
@@ -169,6 +184,9 @@ class SnapshotReader:
             return not is_needed
 
         read.files = read_tree(folder, within=plugin or source.within, skip=skip)
+        if not is_suite:
+            read.withheld = withheld(read.files, folder.name)
+            read.files = {name: file for name, file in read.files.items() if name not in read.withheld}
         read.unversioned = [name for name in read.unversioned if name in read.files]
         # `variables` stands in for a .env file, which is never installed.
         if not (folder.name in self._needs and self._needs[folder.name].variables):
@@ -192,6 +210,25 @@ def _with_ignored(snapshot: Snapshot, parts: dict[str, _Folder], source: Source)
         left_out |= {f"{prefix}/{name}": str(start / name) for name in part.left_out}
         unversioned |= {f"{prefix}/{name}": str(start / name) for name in part.unversioned}
     return replace(snapshot, left_out=left_out, unversioned=unversioned)
+
+
+def _with_chosen(snapshot: Snapshot, source: Source) -> Snapshot:
+    """Narrows a suite to the files that were named as targets, and keeps those from the agent wherever they lie."""
+    evals, keys = dict(snapshot.evals), []
+    for file in source.eval_files:
+        path = file.relative_to(source.folder).as_posix() if file.is_relative_to(source.folder) else file.name
+        top, _, rest = path.partition("/")
+        keys.append(rest if top.lower() == "evals" else f"{OUTSIDE}/{path}")
+        try:
+            evals[keys[-1]] = File(file.read_bytes())
+        except OSError as error:
+            raise InputError(f"{error.strerror}. Make it readable.", file=shown(file)) from None
+    evals[CHOSEN] = File(os.fsencode("\n".join(keys)))
+    return replace(snapshot, skill=_without(source.eval_files, source.folder, snapshot.skill), evals=evals)
+
+
+def _without(files: tuple[Path, ...], folder: Path, tree: Tree) -> Tree:
+    return {path: file for path, file in tree.items() if folder / path not in files} if files else tree
 
 
 def _can_have_suite(folder: Path) -> bool:

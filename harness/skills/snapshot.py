@@ -10,6 +10,7 @@ from skilltrial.errors import FixtureError, InputError
 
 from ...fixtures.tree import File, Tree, digest_of, inside, under
 from ..suites.case import Case, Suite
+from ..suites.eval_files import OUTSIDE
 from ..suites.loading import load_suite
 
 _SUITE_FILE = re.compile(r"(?i)evals/(?:trials|evals)\.(?:ya?ml|jsonl?)")
@@ -27,6 +28,7 @@ class Snapshot:
     skill: Tree
     """What is installed: never `evals/`. Empty where the suite is a plugin's own."""
     evals: Tree
+    """The suite's files, with those that lie outside `evals/` under `OUTSIDE`."""
     siblings: dict[str, Tree] = field(default_factory=dict)
     """The neighbouring skills that some case installs. In a plugin, all of them."""
     plugin: Tree = field(default_factory=dict)
@@ -41,16 +43,23 @@ class Snapshot:
     @cached_property
     def suite(self) -> Suite:
         try:
-            suite = load_suite(self.name, self.evals, self.skill, self.origin)
+            suite = load_suite(self.name, self.evals, self.skill, self.origin, {} if self.skill else self.siblings)
         except InputError as error:
             error.message += self.advice_for(error.message)
             raise
         suite.warnings += [self.advice_on(path) for name, path in self.left_out.items() if _SUITE_FILE.fullmatch(name)]
         return suite
 
+    @property
+    def inputs_on_offer(self) -> Tree:
+        """The files that a case's `from_skill` can name."""
+        return (self.skill or self.plugin) | inside(OUTSIDE, self.evals)
+
     def rehearse(self, case: Case) -> None:
-        """Refuses a case whose oracles would fail, or give a wrong zero, in every trial."""
+        """Refuses a case that would go wrong in every trial, as when an oracle cannot read its data."""
         try:
+            if case.skill not in (None, *([self.name] if self.skill else self.siblings)):
+                raise FixtureError(f"'skill' names '{case.skill}', which is not among the skills under test")
             case.rehearse_oracles(self.evals)
         except FixtureError as error:
             message = f"case '{case.name}': {error}"

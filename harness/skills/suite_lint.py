@@ -8,7 +8,7 @@ from pathlib import Path
 from skilltrial.errors import InputError
 
 from ...agent.skills.activation import leading_name
-from ...agent.skills.lint import Finding
+from ...agent.skills.lint import Finding, Rule
 from ...agent.tools.workspace import WORKSPACE_TOOLS
 from ...fixtures.generators import Copy
 from ...fixtures.spec import parts_of, placeholders, suggest
@@ -56,7 +56,7 @@ def _refusal(error: InputError, folder: Path) -> Finding:
     return Finding("suite-invalid", str(relative), file="evals", severity="error")
 
 
-def _leaks(case: Case, skill: Tree) -> Iterator[tuple[str, str]]:
+def _leaks(case: Case, skill: Tree) -> Iterator[tuple[Rule, str]]:
     fix = "so an agent can pass without doing the task. Compute it from generated data"
     for check in case.expect:
         # Putting a given value into a file is a task in itself, so only the answer is looked at.
@@ -75,7 +75,7 @@ def _leaks(case: Case, skill: Tree) -> Iterator[tuple[str, str]]:
             yield "answer-leak", f"it copies the suite's own {part.source} into the workspace, {fix}"
 
 
-def _dangling_names(case: Case, folder: Path, snapshot: Snapshot) -> Iterator[tuple[str, str]]:
+def _dangling_names(case: Case, folder: Path, snapshot: Snapshot) -> Iterator[tuple[Rule, str]]:
     skill, neighbours = snapshot.skill, list(snapshot.siblings if snapshot.plugin else case.siblings)
     present = [*skill, *case.skill_files, *case.files, *snapshot.plugin]
     present += [f"skills/{name}/{path}" for name in neighbours for path in snapshot.siblings.get(name, ())]
@@ -83,7 +83,7 @@ def _dangling_names(case: Case, folder: Path, snapshot: Snapshot) -> Iterator[tu
         if isinstance(check, ScriptRan) and not any(f"/{path}".endswith(f"/{check.script_ran}") for path in present):
             yield "unknown-script", f"the skill has no {check.script_ran}. {suggest(check.script_ran, present[:50])}"
     for path in case.from_skill:
-        if not part_at(path, skill):
+        if not part_at(path, snapshot.inputs_on_offer):
             yield "unknown-file", f"the input file '{path}' is not in the skill's folder. Add it, or correct its path"
     for sibling in case.siblings:
         if sibling not in snapshot.siblings:
@@ -96,7 +96,7 @@ def _dangling_names(case: Case, folder: Path, snapshot: Snapshot) -> Iterator[tu
         yield "unknown-variable", f"it has no 'vars', so {{{{{min(names)}}}}} is taken as plain text. Define it"
 
 
-def _misspelt_tools(case: Case) -> Iterator[tuple[str, str]]:
+def _misspelt_tools(case: Case) -> Iterator[tuple[Rule, str]]:
     """Finds tool names that are nearly right, since a ban on one could never fail.
 
     Other hosts have more tools, so only a near miss is flagged.

@@ -2,17 +2,20 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skilltrial.errors import InputError
 
 from ... import fixtures
 from ...agent.skills.discovery import find_skill_folders
-from ...agent.skills.skill import Plugin, is_skill_file
+from ...agent.skills.skill import Plugin, is_skill_file, skill_file
+from ..suites.eval_files import declared_skill, eval_files_at
+from .folders import repository_root
 from .plugins import find_plugins
 
 EXAMPLES = Path(fixtures.__file__).parent / "examples"
+_EVAL_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Source:
     """The target that it was found in."""
     plugin: Plugin | None
     is_skill: bool = True
+    eval_files: tuple[Path, ...] = ()
+    """The only files to take cases from, where these were named as targets."""
 
     @property
     def name(self) -> str:
@@ -56,9 +61,7 @@ def find_sources(folder: Path) -> list[Source]:
     return skills + [
         Source(root, folder, plugin, is_skill=False)
         for root, plugin in sorted(plugins.items())
-        if root.is_relative_to(folder)
-        and root not in skill_folders
-        and (plugin not in with_skills or evals_folder(root))
+        if root.is_relative_to(folder) and root not in skill_folders and (plugin not in with_skills or has_suite(root))
     ]
 
 
@@ -72,12 +75,46 @@ def sources_of(targets: Iterable[str]) -> list[Source]:
     """The sources in all the targets, each once."""
     found: dict[Path, Source] = {}
     for target in targets:
-        sources = find_sources(target_folder(target))
+        sources = [source_of_file(Path(target))] if is_eval_target(target) else find_sources(target_folder(target))
         if not sources:
             raise InputError(f"{target}: holds no SKILL.md. Name a skill's folder, or try `skilltrial run checksum`.")
         for source in sources:
-            found.setdefault(source.folder.resolve(), source)
+            known = found.setdefault(source.folder.resolve(), source)
+            if known.eval_files:
+                files = tuple(dict.fromkeys(known.eval_files + source.eval_files)) if source.eval_files else ()
+                found[source.folder.resolve()] = replace(known, eval_files=files)
     return list(found.values())
+
+
+def is_eval_target(target: str) -> bool:
+    """Whether a target names a file of cases, and not a folder or a SKILL.md."""
+    return os.path.isfile(target) and (target.lower().endswith(_EVAL_SUFFIXES) or Path(target).name == "prompt.md")
+
+
+def source_of_file(file: Path) -> Source:
+    """The skill or plugin that an eval file is for: the one that holds it, or else the one that it names."""
+    file = Path(os.path.abspath(file))
+    holder = next((folder for folder in file.parents if skill_file(folder)), None)
+    holder = holder or max(find_plugins(file.parent).keys() & file.parents, default=None)
+    if holder:
+        plugin = Source(holder, holder, Plugin(find_plugins(holder).get(holder, holder.name), holder), is_skill=False)
+        return replace(source_at(holder) or plugin, eval_files=(file,))
+    skills = find_sources(repository_root(file.parent) or Path.cwd())
+    declared = declared_skill(file.read_bytes())
+    for name in [declared] if declared else [file.stem, file.parent.name.removesuffix("-workspace"), None]:
+        if len(named := [skill for skill in skills if name is None or name.lower() == skill.name.lower()]) == 1:
+            return replace(named[0], eval_files=(file,))
+    raise InputError("does not say which one skill it is for. Move it into that skill's evals/.", file=shown(file))
+
+
+def has_suite(plugin: Path) -> bool:
+    """Whether a plugin has cases of its own, in `evals/` or in a file at its root."""
+    return bool(evals_folder(plugin)) or any(eval_files_at(plugin, os.listdir(plugin)))
+
+
+def has_eval_files(folder: Path) -> bool:
+    """Whether a skill or a plugin has an `evals/`, or an eval file anywhere else."""
+    return bool(evals_folder(folder)) or any(eval_files_at(folder))
 
 
 def evals_folder(folder: Path) -> Path | None:

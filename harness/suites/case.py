@@ -37,6 +37,8 @@ class Case(FixtureSpec):
     """The checks that must all hold for the trial to pass."""
     trigger: bool | None = None
     """Whether the prompt should make the model load this skill, among all its siblings. Replaces `expect`."""
+    skill: Text | None = None
+    """In a plugin's own suite, the one skill that `trigger` and `skill_loaded` ask about."""
     task: Text | None = None
     """The prompt in plain words, for the arm without the skill. By default, its description replaces `/skill`."""
     from_skill: list[RelativePath] = Field([])
@@ -93,11 +95,16 @@ class Case(FixtureSpec):
 
     def uses_file(self, path: str) -> bool:
         """Whether it uses this file in `evals/` as data or code. Python can open or import anything there."""
-        return any(
-            isinstance(part, FunctionName)
-            or (isinstance(part, Copy) and f"{path}/".startswith(f"{part.source}/".partition("{{")[0]))
-            for part in parts_of(self)
-        )
+        return f"{path}/".startswith(self.copied) or self._calls_python
+
+    @cached_property
+    def copied(self) -> tuple[str, ...]:
+        """How the paths in `evals/` that it copies begin, once each has a `/` at its end."""
+        return tuple(f"{part.source}/".partition("{{")[0] for part in parts_of(self) if isinstance(part, Copy))
+
+    @property
+    def _calls_python(self) -> bool:
+        return any(isinstance(part, FunctionName) for part in parts_of(self))
 
     @cached_property
     def size(self) -> int:

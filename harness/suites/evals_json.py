@@ -6,18 +6,20 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, model_validator
 from skilltrial.errors import FixtureError, InputError
 
-from ...agent.skills.skill import BOOLEANS
+from ...agent.skills.skill import BOOLEANS, is_skill_file
 from ...fixtures.spec import SafePath, suggest
-from ...fixtures.tree import Tree, inside, part_at
+from ...fixtures.tree import inside, part_at
 from ..instructions import instructions
 from ..userfiles import one_or_many
 from .case import Case, Suite
-from .imported_files import Omissions, located, read_data
+from .eval_files import OUTSIDE, shown_path
+from .imported_files import LeftOut, Omissions, SuiteSource, located, read_data
 
 _ENTRY_LISTS = ("evals", "cases", "tests", "test_cases", "queries")
 _PROMPT_LISTS = dict.fromkeys(("should_trigger", "should_trigger_prompts", "positive"), True) | dict.fromkeys(
@@ -28,6 +30,11 @@ _COMMENT_KEYS = {"$schema", "skill_name", "skill", "kind", "version", "descripti
     *("tags", "category", "reason", "rationale", "confidence")
 }
 """Keys that ask for nothing."""
+
+_DECIDING_KEY = re.compile(r"as+ert|expect|grader|validat|rubric|criteri|check|must|forbid|required_|verif")
+"""Marks an unknown key as one that decides whether a case passes."""
+
+_GUIDANCE = ("references", "scripts")
 
 _MOUNTED_INPUTS = "/workspace/input"
 """Where NVIDIA's evaluator puts `evals/files/`."""
@@ -54,6 +61,8 @@ class Entry(BaseModel, extra="allow", coerce_numbers_to_str=True, str_strip_whit
     expected_skill: str | None = None
     """The skill that should load. Null, where it is written, means that none should."""
     expected_script: str = ""
+    skill: str = Field("", validation_alias=AliasChoices("skill", "skill_name"))
+    """Which of a plugin's skills it is for."""
 
     @model_validator(mode="before")
     @classmethod
@@ -76,6 +85,10 @@ class Entry(BaseModel, extra="allow", coerce_numbers_to_str=True, str_strip_whit
         return f"{words}-{hashlib.sha256(prompt.encode()).hexdigest()[:6]}"
 
     @property
+    def statements(self) -> list[str | dict[str, Any]]:
+        return [*self.assertions, *self.expectations, *self.expected_behavior]
+
+    @property
     def loads(self) -> bool | None:
         """Whether a skill should load, if the entry says."""
         if self.should_trigger is None and "expected_skill" in self.model_fields_set:
@@ -85,31 +98,36 @@ class Entry(BaseModel, extra="allow", coerce_numbers_to_str=True, str_strip_whit
 
 @dataclass
 class EvalsReader:
-    """Converts one file's entries to cases."""
+    """Converts one file's entries to cases. With `prefixed`, their names start with the file's."""
 
-    name: str
-    evals: Tree
-    skill: Tree
-    origin: str
+    source: SuiteSource
+    path: str
+    prefixed: bool = False
     omissions: Omissions = field(default_factory=Omissions)
+    top_level: dict[str, Any] = field(default_factory=dict)
+    """The keys beside the list of cases."""
 
-    def read(self, path: str) -> Suite:
-        filename, suite = f"{self.origin}/evals/{path}", Suite(files=[path])
-        entries = list(self._entries(read_data(self.evals[path].content, filename), filename))
+    def read(self) -> Suite:
+        place, suite = shown_path(self.path), Suite(files=[self.path])
+        filename = f"{self.source.origin}/{place}"
+        entries = list(self._entries(read_data(self.source.evals[self.path].content, filename), filename))
         for number, written in enumerate(entries, 1):
             with located(f"{filename}: entry {number}"):
                 case = self._case(Entry.model_validate(written))
                 if case and suite.cases.setdefault(case.name, case) != case:
                     raise FixtureError(f"an earlier entry is also '{case.name}'. Give each its own id")
-        suite.warnings = self.omissions.sentences(f"evals/{path}")
+        suite.warnings = self.omissions.sentences(place)
         if not entries:
-            suite.warnings.append(f"evals/{path}: holds no cases. List them under 'evals'.")
+            suite.warnings.append(f"{place}: holds no cases in a format that can be run. List them under 'evals'.")
         return suite
 
     def _entries(self, document: Any, filename: str) -> Iterator[Any]:
         if not isinstance(document, list | dict):
             raise InputError('should be a list of cases, or an object with one under "evals".', file=filename)
-        for key, value in _lower_keys(document).items() if isinstance(document, dict) else [("evals", document)]:
+        keys = _lower_keys(document) if isinstance(document, dict) else {"evals": document}
+        if keys.keys() & {"prompt", "question", "query"} and keys.keys().isdisjoint(_ENTRY_LISTS):
+            keys = {"evals": [document]}
+        for key, value in keys.items():
             if key in _ENTRY_LISTS and isinstance(value, list):
                 yield from value
             elif key in _PROMPT_LISTS and isinstance(value, list):
@@ -117,45 +135,85 @@ class EvalsReader:
                     yield (item if isinstance(item, dict) else {"prompt": item}) | {
                         "should_trigger": _PROMPT_LISTS[key]
                     }
-            elif key not in _COMMENT_KEYS:
-                self.omissions.add("top level", f"the key '{key}' is not read. Cases are a list under 'evals'.")
+            else:
+                self.top_level[key] = value
+                if key not in _COMMENT_KEYS:
+                    self.omissions.add("top level", f"the key '{key}' is not read. Cases are a list under 'evals'.")
 
     def _case(self, entry: Entry) -> Case | None:
-        name = entry.case_name
+        name = f"{PurePosixPath(self.path).stem} {entry.case_name}"[:200] if self.prefixed else entry.case_name
         for key in sorted(set(entry.model_extra or ()) - _COMMENT_KEYS):
             self.omissions.add(name, f"the key '{key}' is not read. {suggest(key, Entry.model_fields)}")
-        inputs, paths = self._inputs(entry)
-        prompt = entry.prompt.replace(_MOUNTED_INPUTS, "input")
-        if unmentioned := [path for path in paths if path not in prompt]:
-            prompt += f"\n\nInput files: {', '.join(unmentioned)}"
-        sibling = entry.expected_skill if entry.expected_skill != self.name else None
-        fields: dict[str, Any] = {"name": name, "prompt": prompt, **inputs}
-        checks = list(self._checks(entry))
+        checks: list[Any] = list(self._checks(entry))
         if not checks and entry.loads is None:
-            self.omissions.add(name, "not run, as nothing is checked. Add 'assertions' or 'expected_output'.")
+            self.omissions.add(
+                name, "not run, as nothing can be checked. Add 'assertions' or 'expected_output' in words."
+            )
             return None
+        checks += self._left_out(entry, name)
+        skill = self._skill_of(entry)
+        if entry.skill and not skill:
+            self.omissions.add(name, f"not run, as the plugin has no skill named '{entry.skill}'.")
+            return None
+        if not skill:
+            self.omissions.add(name, "is for none of the plugin's skills in particular. Name one under 'skill'.")
+
+        inputs, guidance = self._inputs(entry, name)
+        prompt = entry.prompt.replace(_MOUNTED_INPUTS, "input")
+        if unmentioned := [path for path in (*inputs["files"], *inputs["from_skill"]) if path not in prompt]:
+            prompt += f"\n\nInput files: {', '.join(unmentioned)}"
+        sibling = entry.expected_skill if entry.expected_skill != skill else None
+        fields: dict[str, Any] = {"name": name, "prompt": prompt, **inputs}
+        if skill and not self.source.skill:
+            fields["skill"] = skill
         if not checks and not sibling and not prompt.startswith("/"):
             fields["trigger"] = entry.loads
         else:
             if entry.loads is not None:
                 checks.append({"skill_loaded": (entry.loads and sibling) or entry.loads})
-            fields |= {"expect": checks, "siblings": [sibling] if sibling and self.skill else []}
+            fields |= {"expect": checks, "siblings": [sibling] if sibling and self.source.skill else []}
             forced = entry.loads is None if entry.force_skill_invocation is None else entry.force_skill_invocation
-            if forced and self.skill and not prompt.startswith("/"):
-                fields |= {"prompt": self._with_skill(prompt), "task": prompt}
-        return Case.model_validate(fields, context={"evals": self.evals})
+            if forced and skill and not prompt.startswith("/"):
+                reading = f"\n\nFiles in the skill's folder: {', '.join(guidance)}" if guidance else ""
+                fields |= {"prompt": self._with_skill(skill, prompt) + reading, "task": prompt}
+        return Case.model_validate(fields, context={"evals": self.source.evals})
 
-    def _with_skill(self, prompt: str) -> str:
+    def _skill_of(self, entry: Entry) -> str:
+        """The skill that an entry is for. In a plugin's own suite, the entry or its file has to say."""
+        if self.source.skill:
+            return self.source.name
+        skills = self.source.plugin_skills
+        of_file = [self.top_level.get("skill"), self.top_level.get("skill_name"), PurePosixPath(self.path).stem]
+        only = list(skills) if len(skills) == 1 else []
+        for written in [entry.skill] if entry.skill else [entry.expected_skill, *of_file, *only]:
+            if (name := str(written).rpartition(":")[2].removeprefix("/")) in skills:
+                return name
+        return ""
+
+    def _with_skill(self, name: str, prompt: str) -> str:
         """Makes the prompt invoke the skill.
 
         It asks in words where a model may load the skill, since a slash command would split the prose into arguments.
         """
-        flag = str(instructions(self.skill).fields.get("disable-model-invocation"))
-        return f"/{self.name} {prompt}" if BOOLEANS.get(flag.lower()) else f"Use the {self.name} skill.\n\n{prompt}"
+        fields = instructions(self.source.skill or self.source.plugin_skills[name]).fields
+        flag = str(fields.get("disable-model-invocation"))
+        return f"/{name} {prompt}" if BOOLEANS.get(flag.lower()) else f"Use the {name} skill.\n\n{prompt}"
+
+    def _left_out(self, entry: Entry, name: str) -> list[LeftOut]:
+        """A check that cannot be answered, for each thing that decides the case and is not applied."""
+        keys = self.top_level | (entry.model_extra or {})
+        reasons = {
+            key: "its meaning is not known" for key, value in keys.items() if value and _DECIDING_KEY.search(key)
+        }
+        for item in entry.statements:
+            if isinstance(item, dict) and _statement_key(item) is None:
+                reasons[f"{json.dumps(item):.200}"] = "it has no 'text' in words"
+        for label, reason in reasons.items():
+            self.omissions.add(name, f"cannot pass, as {label} is not checked: {reason}.")
+        return [LeftOut(label=label, reason=reason) for label, reason in reasons.items()]
 
     def _checks(self, entry: Entry) -> Iterator[dict[str, Any]]:
-        written = [*entry.assertions, *entry.expectations, *entry.expected_behavior]
-        statements = [text for item in written if (text := self._statement(entry, item))]
+        statements = [text for item in entry.statements if (text := self._statement(entry, item))]
         for text in statements:
             yield {"rubric": text, "label": text, "of": "all", "reference": entry.expected_output or None}
         if entry.expected_output and not statements:
@@ -168,21 +226,21 @@ class EvalsReader:
         if isinstance(item, str):
             return item
         fields = _lower_keys(item)
-        key = next((key for key in _STATEMENT_KEYS if isinstance(fields.get(key), str)), None)
-        if key is None:
-            self.omissions.add(entry.case_name, f"{json.dumps(item):.200} is not checked. Give it a 'text' in words.")
+        if (key := _statement_key(item)) is None:
             return ""
         for other in sorted(fields.keys() - {key, "id", "name"} - _COMMENT_KEYS):
             self.omissions.add(entry.case_name, f"an assertion's '{other}' is not read: a judge grades its '{key}'.")
         return fields[key].strip()
 
-    def _inputs(self, entry: Entry) -> tuple[dict[str, Any], list[str]]:
-        """The case's fields for the entry's input files, and the paths of those files.
+    def _inputs(self, entry: Entry, name: str) -> tuple[dict[str, Any], list[str]]:
+        """The case's fields for the entry's input files, and the listed files that are the skill itself.
 
-        Each file goes where the entry names it. Tools differ on whether that starts at the skill or at `evals/`.
+        Each input goes where the entry names it. Tools differ on whether that starts at the skill or at `evals/`. The
+        skill's own guidance is not copied, since the agent without the skill would read it too.
         """
+        evals = self.source.evals
         files: dict[str, Any] = {}
-        from_skill = []
+        own: list[str] = []
         for item in entry.files:
             if isinstance(item, dict):
                 if not all(isinstance(item.get(key), str) for key in ("path", "content")):
@@ -190,15 +248,27 @@ class EvalsReader:
                 files[item["path"]] = item["content"]
                 continue
             path = SafePath(item)
-            sources = (path.removeprefix("evals/"), path, f"files/{path}")
-            if source := next((s for s in sources if part_at(s, self.evals)), None):
-                files[path] = {"copy": source}
+            sources = (path.removeprefix("evals/"), path, f"files/{path}", f"{OUTSIDE}/{path}")
+            source = next((source for source in sources if part_at(source, evals)), None)
+            if source is None:
+                own.append(path)
+            elif self.path in part_at(source, evals):
+                self.omissions.add(name, f"{path} is kept from the agent, as it holds the answers.")
             else:
-                from_skill.append(path)
+                files[path] = {"copy": source}
         mounted = _MOUNTED_INPUTS in entry.prompt or ("expected_skill" in entry.model_fields_set and not entry.files)
-        if mounted and inside("files", self.evals):
+        if mounted and inside("files", evals):
             files["input"] = {"copy": "files"}
-        return {"files": files, "from_skill": from_skill}, [*files, *from_skill]
+        main = [path for path in own if is_skill_file(path.rpartition("/")[2])]
+        unmentioned = [path for path in own if path not in entry.prompt]
+        guidance = [path for path in unmentioned if main or path.partition("/")[0] in _GUIDANCE]
+        inputs = [path for path in own if path not in (*main, *guidance)]
+        return {"files": files, "from_skill": inputs}, [path for path in guidance if path not in main]
+
+
+def _statement_key(item: dict[str, Any]) -> str | None:
+    fields = _lower_keys(item)
+    return next((key for key in _STATEMENT_KEYS if isinstance(fields.get(key), str)), None)
 
 
 def _lower_keys(entry: dict[str, Any]) -> dict[str, Any]:

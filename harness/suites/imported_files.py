@@ -3,20 +3,39 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from skilltrial.errors import FixtureError, InputError
 from skilltrial.yaml_reader import MAX_DEPTH, check_size, read_document
 
+from ...fixtures.tree import Tree
+from ..checks.check import Check, Evidence, Observation, Unanswerable
 from ..userfiles import message_of
 
-CASE_FILES = ("prompt.md", "case.yaml")
-"""The files that mark a folder as a case of `claude plugin eval`."""
-
 _FRONTMATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+class SuiteSource(NamedTuple):
+    """The files that a suite is read from, and the skill or plugin that it is for."""
+
+    name: str
+    evals: Tree
+    skill: Tree
+    origin: str
+    plugin_skills: Mapping[str, Tree]
+
+
+class LeftOut(Check):
+    """Stands in for a grader that cannot be applied, so that its case can fail but never pass without it."""
+
+    reason: str
+    weight: float = 1.0
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        raise Unanswerable(f"{self.reason}. Rewrite it, or run the case with the tool that it was written for")
 
 
 class Omissions:

@@ -1,12 +1,13 @@
-"""Loads a suite from the files in a skill's `evals/`.
+"""Loads a suite from the files in a skill's `evals/`, and names the eval files that it leaves out.
 
-To add a format, write a `Reader` and list it in `READERS`. Other tools' formats are imported only where their files are
-present, since building their models is slow.
+To add a format, write a function that reads one file or folder, and call it from `load_suite`. Other tools' formats are
+imported only where their files are present, since building their models is slow.
 """
 
+import os
 import re
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -16,17 +17,18 @@ from ...fixtures.spec import Spec
 from ...fixtures.tree import Tree
 from ..userfiles import parse_yaml
 from .case import Case, Suite
-from .imported_files import CASE_FILES
+from .eval_files import CASE_FILES, OUTSIDE, is_eval_file, is_trigger_set, shown_path, some_of
+from .imported_files import SuiteSource
 
-Reader = Callable[[str, Tree, Tree, str], list[Suite]]
-"""Takes the arguments of `load_suite`, and gives a suite for each file in its format."""
+CHOSEN = ".chosen"
+"""The file of a suite's tree that lists the only files to read, one a line, where these were named as targets."""
 
-_LIKE_A_SUITE = re.compile(r"[^/]*(eval|trial|trigger|queries)[^/]*\.(jsonl?|ya?ml)[^/]*", re.IGNORECASE)
-_MISPLACED = re.compile(r"(evals|trials|eval[_-](set|queries)|trigger[_-](eval|test)s?)\.(json|ya?ml)")
-
-_EVALS_FILE = re.compile(r"evals\.(jsonl?|ya?ml)", re.IGNORECASE)
-_DATA_FILE = re.compile(r"(?!trials\.)[^/]+\.(jsonl?|ya?ml)", re.IGNORECASE)
-_TRIGGER_MARK = re.compile(rb"should_(not_)?trigger|kind: *[\"']?trigger", re.IGNORECASE)
+_TRIALS_FILE = re.compile(r"(?i)trials\.ya?ml")
+_EVALS_FILE = re.compile(r"(?i)evals\.(jsonl?|ya?ml)")
+_DATA_FILE = re.compile(r"(?i).+\.(jsonl?|ya?ml)")
+_FURTHER_PLACE = re.compile(rf"(?i){re.escape(OUTSIDE)}|triggers?")
+_LIKE_A_SUITE = re.compile(r"(?i)[^/]*(eval|trial|trigger|queries)[^/]*\.(jsonl?|ya?ml)[^/]*")
+_ASKS_NOTHING = re.compile(r"(?i)(^|/)(\.|readme|license)")
 
 
 class TrialsFile(Spec):
@@ -42,70 +44,105 @@ class TrialsFile(Spec):
         return self
 
 
-def load_suite(name: str, evals: Tree, skill: Tree, origin: str) -> Suite:
-    """Reads the cases of every format into one suite.
+def load_suite(
+    name: str, evals: Tree, skill: Tree, origin: str, plugin_skills: Mapping[str, Tree] | None = None
+) -> Suite:
+    """Reads the cases of every format into one suite. `plugin_skills` are those that a plugin's own cases can be for.
 
     Nothing here may depend on the skill being intact: a gate loads the old suite beside a broken new skill.
     """
-    suite = Suite()
-    for part in (part for read in READERS for part in read(name, evals, skill, origin)):
-        if twice := [shared for shared, case in part.cases.items() if suite.cases.get(shared, case) != case]:
-            raise InputError(
-                f"two files have a case named '{min(twice)}'. Rename or remove one.", file=f"{origin}/evals"
-            )
-        suite.cases |= part.cases
-        suite.warnings += part.warnings
-        suite.files += part.files
-    if evals and not suite.cases and not suite.warnings:
-        suite.warnings.append(
-            f"evals/ holds no suite that can be read ({', '.join(list(evals)[:5])}). Cases go in evals/trials.yaml."
-        )
-    else:
-        for path in filter(_LIKE_A_SUITE.fullmatch, sorted(evals.keys() - suite.files)):
-            if not any(case.uses_file(path) for case in suite.cases.values()):
-                suite.warnings.append(f"evals/{path}: is not run. It has neither a known name nor a known format.")
-    for path in filter(_MISPLACED.fullmatch, skill):
-        suite.warnings.append(f"{path}: is not run, and the agent can read it. Move it into evals/.")
+    source, suite = SuiteSource(name, evals, skill, origin, plugin_skills or {}), Suite()
+    chosen = os.fsdecode(evals[CHOSEN].content).splitlines() if CHOSEN in evals else []
+    paths = chosen or [path for path in evals if "/" not in path and _is_run(path, evals)]
+    for path in sorted(paths, key=lambda path: not _TRIALS_FILE.fullmatch(path)):
+        if path.rpartition("/")[2] not in CASE_FILES:
+            _add(suite, _read_file(source, path), origin)
+    if folders := _case_folders(chosen or [path for path in evals if not path.startswith(f"{OUTSIDE}/")]):
+        from .plugin_eval import read_folders
+
+        _add(suite, read_folders(folders, evals, origin), origin)
+    if chosen:
+        return suite
+    for path in evals:
+        if _FURTHER_PLACE.fullmatch(path.rpartition("/")[0]) and _is_run(path, evals):
+            # Only a guess put these here, so one that cannot be read does not hold up the rest.
+            try:
+                _add(suite, _read_file(source, path), origin)
+            except InputError as error:
+                suite.files.append(path)
+                suite.warnings.append(f"{shown_path(path)}: not run: {str(error).removeprefix(f'{origin}/')}")
+    suite.warnings += _left_out(source, suite, folders)
     return suite
 
 
-def _read_trials(name: str, evals: Tree, skill: Tree, origin: str) -> list[Suite]:
-    """Reads `trials.yaml`."""
-    suites = []
-    for path, file in evals.items():
-        if path.lower() in ("trials.yaml", "trials.yml"):
-            cases = parse_yaml(file.content, TrialsFile, f"{origin}/evals/{path}", context={"evals": evals}).cases
-            suites.append(Suite({case.name: case for case in cases}, files=[path]))
-    return suites
+def _is_run(path: str, evals: Tree) -> bool:
+    """Whether a file is read without being asked for. A trigger set has no fixed name, so it is known by its keys."""
+    name = path.rpartition("/")[2]
+    if _TRIALS_FILE.fullmatch(path) or _EVALS_FILE.fullmatch(name):
+        return True
+    return (
+        bool(_DATA_FILE.fullmatch(name))
+        and not name.lower().startswith("trials.")
+        and is_trigger_set(evals[path].content)
+    )
 
 
-def _read_evals_files(name: str, evals: Tree, skill: Tree, origin: str) -> list[Suite]:
-    """Reads `evals.json` and trigger sets. A trigger set has no fixed name, so it is known by its keys."""
-    paths = [
-        path
-        for path, file in evals.items()
-        if _EVALS_FILE.fullmatch(path) or (_DATA_FILE.fullmatch(path) and _TRIGGER_MARK.search(file.content))
-    ]
-    if not paths:
-        return []
+def _read_file(source: SuiteSource, path: str) -> Suite:
+    content = source.evals[path].content
+    if _TRIALS_FILE.fullmatch(path.rpartition("/")[2]):
+        filename = f"{source.origin}/{shown_path(path)}"
+        cases = parse_yaml(content, TrialsFile, filename, context={"evals": source.evals}).cases
+        return Suite({case.name: case for case in cases}, files=[path])
     from .evals_json import EvalsReader
 
-    return [EvalsReader(name, evals, skill, origin).read(path) for path in paths]
+    # Each file numbers its cases from 1, so the further ones put their own name in front.
+    is_main = _EVALS_FILE.fullmatch(path.removeprefix(f"{OUTSIDE}/")) or ("/" not in path and is_trigger_set(content))
+    return EvalsReader(source, path, prefixed=not is_main).read()
 
 
-def _read_case_folders(name: str, evals: Tree, skill: Tree, origin: str) -> list[Suite]:
-    """Reads the folders of `claude plugin eval`. A folder inside a case is that case's data."""
-    found = {folder for folder, _, file in (path.rpartition("/") for path in evals) if folder and file in CASE_FILES}
-    folders = sorted(path for path in found if not any(path.startswith(f"{other}/") for other in found))
-    if not folders:
-        return []
-    from .plugin_eval import read_folders
-
-    return [read_folders(folders, evals, origin)]
+def _case_folders(paths: list[str]) -> list[str]:
+    """The folders of `claude plugin eval`. A folder inside a case is that case's data."""
+    found = {folder for folder, _, file in (path.rpartition("/") for path in paths) if folder and file in CASE_FILES}
+    return sorted(path for path in found if not any(path.startswith(f"{other}/") for other in found))
 
 
-READERS: list[Reader] = [
-    _read_trials,
-    _read_evals_files,
-    _read_case_folders,
-]
+def _add(suite: Suite, part: Suite, origin: str) -> None:
+    if twice := [name for name, case in part.cases.items() if suite.cases.get(name, case) != case]:
+        raise InputError(f"two files have a case named '{min(twice)}'. Rename or remove one.", file=f"{origin}/evals")
+    suite.cases |= part.cases
+    suite.warnings += part.warnings
+    suite.files += part.files
+
+
+def _left_out(source: SuiteSource, suite: Suite, folders: list[str]) -> Iterator[str]:
+    """Yields a sentence for each group of files that some tool would use, and that no case here does."""
+    read = tuple(f"{path}/" for path in (*suite.files, *folders, *(["mocks"] if folders else [])))
+    copied = tuple({prefix for case in suite.cases.values() for prefix in case.copied})
+    unread = [path for path in source.evals if not f"{path}/".startswith(read + copied)]
+    not_run: dict[bool, list[str]] = defaultdict(list)
+    for path in unread:
+        is_data = any(case.uses_file(path) for case in suite.cases.values())
+        if is_eval_file(shown_path(path), source.evals[path].content) or (
+            _LIKE_A_SUITE.fullmatch(path) and not is_data
+        ):
+            not_run[path.startswith(f"{OUTSIDE}/")].append(shown_path(path))
+    for is_outside, paths in not_run.items():
+        kept = ", and kept from the agent" if is_outside else ""
+        yield (
+            f"{some_of(paths)}: not run{kept}. Cases go in evals/trials.yaml or evals/evals.json. "
+            "A further file in either format runs when it is named as the target."
+        )
+    # Beside another tool's cases, any file may be part of their meaning: a Dockerfile, settings, a grader's code.
+    if not any(map(_TRIALS_FILE.fullmatch, suite.files)):
+        named = {path for paths in not_run.values() for path in paths}
+        others = [path for path in unread if not _ASKS_NOTHING.search(path) and shown_path(path) not in named]
+        if places := list(dict.fromkeys(_unused_place(path, read + copied) for path in others)):
+            yield f"{some_of(places)}: not used by any case. Name input files under a case's 'files'."
+    if visible := [path for path, file in source.skill.items() if is_eval_file(path, file.content)]:
+        yield f"{some_of(visible)}: not run, and the agent can read them. Move this skill's own cases into evals/."
+
+
+def _unused_place(path: str, used: tuple[str, ...]) -> str:
+    """The largest folder around an unused file that holds nothing in use, or else the file."""
+    folders = (path[: slash.end()] for slash in re.finditer("/", path))
+    return shown_path(next((at for at in folders if not any(other.startswith(at) for other in used)), path))

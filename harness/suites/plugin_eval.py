@@ -8,12 +8,14 @@ from pydantic import BaseModel, Field, TypeAdapter
 from skilltrial.errors import InputError
 
 from ...agent.tools.workspace import WORKSPACE_TOOLS
-from ...fixtures.spec import RelativePath, Spec
+from ...fixtures.spec import RelativePath, Spec, parts_of
 from ...fixtures.tree import Tree, inside
-from ..checks.check import AnyCheck
+from ..checks.check import AnyCheck, Evidence, Unanswerable
+from ..checks.conduct import ToolUsed
 from ..userfiles import parse_yaml
 from .case import Case, Suite
-from .imported_files import CASE_FILES, Omissions, located, plain_words, split_markdown
+from .eval_files import CASE_FILES, shown_path
+from .imported_files import LeftOut, Omissions, located, plain_words, split_markdown
 
 _CHECK: TypeAdapter[AnyCheck] = TypeAdapter(AnyCheck)
 _COMMENT_KEYS = {"description", "tags", "expected_outcome"}
@@ -36,6 +38,15 @@ _RESPELT_IN_CLASS = {r"\d": "0-9", r"\w": "A-Za-z0-9_", "[": r"\["}
 
 class UnsupportedGrader(ValueError):
     """No check would grade what the grader means."""
+
+
+class OtherHostsTool(ToolUsed):
+    """A call to a tool that the embedded agent lacks, which is no fault of the skill's."""
+
+    async def occurrences(self, evidence: Evidence) -> list[int]:
+        if self.allowed[0] and evidence.trace.only_tools is None:
+            raise Unanswerable(f"the agent has no {self.tool_used} tool")
+        return await super().occurrences(evidence)
 
 
 class FileTarget(Spec):
@@ -87,7 +98,7 @@ class Grader(Spec):
                 call = ToolCall(tool=self._given("tool"), input_match=self.input_match)
                 return _tool_used(call) | {"min": self.min, "max": self.max}
             case "tool_order":
-                return {"order": [_tool_used(self._given("before")), _tool_used(self._given("after"))]}
+                return {"order": [_for_any_host(_tool_used(self._given(end))) for end in ("before", "after")]}
             case "file_exists":
                 parts = re.findall(r"\*\*/?|.", self._given("path").removeprefix("./"))
                 pattern = "".join(_GLOB.get(part) or re.escape(part) for part in parts)
@@ -141,7 +152,7 @@ def read_folders(folders: list[str], evals: Tree, origin: str) -> Suite:
     """Reads one case from each folder."""
     suite, omissions = Suite(), Omissions()
     for folder in folders:
-        with located(place := f"{origin}/evals/{folder}"):
+        with located(place := f"{origin}/{shown_path(folder)}"):
             case = _case(folder, evals, place, omissions)
         if case and suite.cases.setdefault(case.name, case) is not case:
             raise InputError(f"another case is also named '{case.name}'. Give each its own 'name'.", file=place)
@@ -167,12 +178,20 @@ def _case(folder: str, evals: Tree, place: str, omissions: Omissions) -> Case | 
         omissions.add(name, "not run, as 'history_file' cannot be resumed. Use 'replies' in trials.yaml.")
         return None
 
-    checks = []
+    checks, unusable = [], {}
     for grader in (*base.graders, *_grader_files(files, place)):
         try:
-            checks.append(_CHECK.validate_python(grader.as_check(files)))
+            checks.append(_CHECK.validate_python(_for_any_host(grader.as_check(files))))
         except ValueError as reason:
-            omissions.add(name, f"the grader '{grader.name}' is left out: {plain_words(reason)}.")
+            unusable[grader.name or grader.type] = plain_words(reason)
+    for path in inside("graders", files):
+        if not path.lower().endswith((".md", ".gitkeep")):
+            unusable[path] = "only Markdown files in graders/ are read"
+    for label, reason in unusable.items():
+        omissions.add(name, f"the grader '{label}' is left out, so the case cannot pass: {reason}.")
+    for check in parts_of(checks):
+        if isinstance(check, OtherHostsTool) and check.allowed[0]:
+            omissions.add(name, f"the embedded agent has no {check.tool_used} tool. Use --host claude-code.")
     if not checks:
         omissions.add(name, "not run, as it has no grader that can be used.")
         return None
@@ -180,7 +199,7 @@ def _case(folder: str, evals: Tree, place: str, omissions: Omissions) -> Case | 
     fields: dict[str, Any] = {
         "name": name,
         "prompt": settings.prompt,
-        "expect": checks,
+        "expect": checks + [LeftOut(label=label, reason=reason) for label, reason in unusable.items()],
         "max_turns": settings.max_turns,
         "timeout": settings.timeout_seconds,
         "system": settings.append_system_prompt,
@@ -234,9 +253,13 @@ def _subject(target: Target) -> dict[str, str]:
 
 def _tool_used(call: str | ToolCall) -> dict[str, Any]:
     call = ToolCall(tool=call) if isinstance(call, str) else call
-    if call.tool not in (*WORKSPACE_TOOLS, "Skill"):
-        raise UnsupportedGrader(f"the agent has no {call.tool} tool")
     return {"tool_used": call.tool} | ({"input": python_pattern(call.input_match)} if call.input_match else {})
+
+
+def _for_any_host(check: dict[str, Any]) -> dict[str, Any] | OtherHostsTool:
+    if (tool := check.get("tool_used", "Skill")) in (*WORKSPACE_TOOLS, "Skill"):
+        return check
+    return OtherHostsTool.model_validate(check | {"tool_used": "Agent" if tool == "Task" else tool})
 
 
 def python_pattern(source: str, flags: str = "") -> str:

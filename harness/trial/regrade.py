@@ -62,7 +62,7 @@ async def regrade_trial(stored: StoredTrial, staging: Staging, judge: Model | No
             inputs.prompt,
             _with_doubts(then.trace, inputs.checks),
             workspace,
-            own_skills(staging.snapshot),
+            own_skills(staging.snapshot, staging.case),
             staging.python.judge,
             judge and RememberingJudge(judge, record.judgements, recall),
             judge_repeats,

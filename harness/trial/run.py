@@ -75,7 +75,13 @@ async def run_trial(
                 record.outputs.edited = [shortened(path, 5000) for path in workspace.edited()]
             judge = judge and RememberingJudge(judge, record.judgements)
             evidence = Evidence(
-                task.prompt, record.trace, workspace, own_skills(snapshot), staging.python.judge, judge, judge_repeats
+                task.prompt,
+                record.trace,
+                workspace,
+                own_skills(snapshot, case),
+                staging.python.judge,
+                judge,
+                judge_repeats,
             )
             await conclude(record, staging, checks, evidence)
     return record

@@ -13,6 +13,7 @@ from ..checks.conduct import deciding_runs
 from ..checks.file_access import FileAccess, file_accesses, missing_names
 from ..instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
 from ..skills.snapshot import Snapshot
+from ..suites.case import Case
 from .watched_files import shipped_files
 
 _LOADS_CODE = re.compile(r"\b(?:import|require|source)\b|(?<![^\s;&|(])\.\s")
@@ -47,8 +48,10 @@ class SkillUse:
     """What the agent tried to run because the instructions name it, although the skill has no such file."""
 
 
-def own_skills(snapshot: Snapshot) -> set[str]:
-    """The skill under test, or all of a plugin's skills where the suite is the plugin's."""
+def own_skills(snapshot: Snapshot, case: Case | None = None) -> set[str]:
+    """The skill under test. In a plugin's own suite, the one that the case names, or else all of them."""
+    if case and case.skill and not snapshot.skill:
+        return {case.skill}
     return {snapshot.name} if snapshot.skill else set(snapshot.siblings)
 
 

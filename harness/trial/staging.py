@@ -12,6 +12,7 @@ from skilltrial.errors import FixtureError, MeasurementError
 
 from ...agent.hosts.interface import Task
 from ...agent.hosts.registry import host_named
+from ...agent.skills.skill import is_skill_file
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Oracle, value_of
 from ...fixtures.spec import fill
@@ -103,7 +104,7 @@ class Staging:
             max_turns=case.max_turns,
             timeout=case.timeout,
             replies=tuple(fill(case.replies, inputs.variables)),
-            stop_on_skills=() if case.trigger is None else tuple(sorted(own_skills(self.snapshot))),
+            stop_on_skills=() if case.trigger is None else tuple(sorted(own_skills(self.snapshot, case))),
             plugin_root=plugin_root,
             system_suffix=fill(case.system, inputs.variables),
         )
@@ -172,12 +173,13 @@ class Staging:
         return (under(self.snapshot.name, fixture.skill_files) if clashes else fixture.skill_files) | files
 
     def _copies_from_skill(self) -> Tree:
-        skill, copies = self.snapshot.skill, {}
+        skill, copies = self.snapshot.inputs_on_offer if self.case.from_skill else {}, {}
         for path in self.case.from_skill:
             if not (found := part_at(path, skill)):
                 raise FixtureError(f"the input file '{path}' is not in the skill's folder. Add it, or correct its path")
             copies |= found
-        return copies
+        # The agent without the skill must not be handed its instructions as an input.
+        return {path: file for path, file in copies.items() if self.with_skill or not is_skill_file(path)}
 
     def _prompt_without_skill(self) -> str:
         """The case's `task`, or its prompt with the skill's description in place of `/name`.

@@ -44,3 +44,11 @@ def test_unasked_it_collects_and_imports_nothing(apple):
     )
     done = pytest_says()
     assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout
+
+
+def test_an_eval_file_can_be_named(apple):
+    (apple / "evals/more.json").write_text('[{"id": 1, "prompt": "Go", "assertions": ["Is polite"]}]')
+    done = pytest_says(
+        "--skilltrial", "--skilltrial-model=scripted/careful", "--co", "-q", "skills/apple/evals/more.json"
+    )
+    assert done.stdout.startswith("skills/apple/evals/more.json::more eval-1\n\n1 test"), done.stdout

@@ -64,6 +64,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         ("entries:\n  a:\n    title: a: b", ":3: not valid YAML"),
         ("entries:\n\ta: {}", ":2: not valid YAML.*spaces"),
         ("entries:\n  a:\N{NO-BREAK SPACE}b\n  c: d", "no-break space"),
+        ("entries:\n  a:\n    count:\N{NO-BREAK SPACE}3", "no-break space"),
         ("entries: !!python/object/apply:os.getcwd []", "tags"),
         ("entries: {}\n---\nentries: {}", ":3: a second YAML document"),
         ("entries: &loop {a: *loop}", "no earlier anchor"),

@@ -56,12 +56,15 @@ def test_a_name_may_be_in_any_script(tmp_path, write_skill, name):
         ("Run /Users/kim/work/apple/scripts/ok.sh", "hard-coded-path"),
         ("Run `scripts/fixed.sh`.", "hard-coded-path"),
         ("Run {baseDir}/scripts/ok.sh", "placeholder"),
+        ("Run $CLAUDE_PLUGIN_ROOT/bin/tool", "placeholder"),
+        ("Run ${CLAUDE_PLUGIN_ROOT:-.}/bin/tool", "placeholder"),
+        ("Run `python scripts/shared.py`.", "missing-file"),
         ("The plan costs $5.", "overwritten"),
         ("Plans start at $5.", "overwritten"),
         ("```sql\nSELECT $1\n```", "overwritten"),
         ("Type `done !` and then `quit`.", "injection"),
     ],
-    ids=range(18),
+    ids=range(21),
 )
 def test_what_will_bite(tmp_path, write_skill, body, rule):
     assert rules(skill_with(tmp_path, write_skill, body)) == [rule]
@@ -74,6 +77,8 @@ def test_what_will_bite(tmp_path, write_skill, body, rule):
         "See [a](https://example.com/a.md), [b](#b), [c](/docs/c.md) and `[d](references/d.md)`.",
         "Edit src/main.py. Save it to assets/out.png, as assets/{name}.png or scripts/test_*.py.",
         "```yaml\nrun: scripts/deploy.sh\n```\n```bash\nls assets/logo.png\n```",
+        "Run `python scripts/shared.py`, which is at the plugin's root, or ${CLAUDE_PLUGIN_ROOT}/scripts/shared.py.",
+        "Examples: `references/tax.md`.\nKeep a file for each (`references/aws.md`, `references/gcp.md`, etc.).",
         "See `pear`'s `references/shared.md`.",
         "New skills go in ~/.claude/skills/ or .claude/skills/apple-pie.",
         "It costs $50, $5.99, $5k or \\$5.",
@@ -88,6 +93,9 @@ def test_what_is_only_noise(tmp_path, write_skill, body):
 
 
 def skill_with(tmp_path, write_skill, body):
+    for folder in (".claude-plugin", "scripts"):
+        (tmp_path / folder).mkdir(exist_ok=True)
+    (tmp_path / "scripts/shared.py").touch()
     scripts = {"ok": SCRIPT, "plain": "echo ok\n", "windows": SCRIPT.replace("\n", "\r\n")}
     scripts["fixed"] = f"{SCRIPT}cat .claude/skills/apple/data.txt\n"
     return write_skill(tmp_path, "apple", body, files={f"scripts/{name}.sh": text for name, text in scripts.items()})

@@ -14,7 +14,8 @@ def test_suites_secrets_and_stores_are_never_installed(cli, apple):
     before = snapshot_of(apple)
     (apple / ".env").write_text("KEY=secret")
     cli("run skills --direct --trials 1 --store skills/apple/runs")
-    assert snapshot_of(apple).digest == before.digest
+    after = snapshot_of(apple)
+    assert (after.skill, after.evals) == (before.skill, before.evals)
     assert sorted(before.skill) == ["SKILL.md", "scripts/checksum.sh"]
 
 

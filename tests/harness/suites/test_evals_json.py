@@ -1,35 +1,19 @@
 import json
 import re
-from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from skilltrial.errors import InputError
-from skilltrial.fixtures.tree import File
-from skilltrial.harness.suites.loading import load_suite
 
 ENTRY = {"id": 1, "prompt": "Fix main.py, as evals.json says", "expected_output": "A fix", "assertions": ["Is polite"]}
-
-
-def tree(files):
-    texts = {path: text if isinstance(text, str) else json.dumps(text, indent=1) for path, text in files.items()}
-    return {path: File(text.encode()) for path, text in texts.items()}
-
-
-def suite_of(files, skill="Body"):
-    return load_suite("demo", tree(files), tree({"SKILL.md": skill}), "demo")
-
-
-@pytest.fixture
-def imported(snapshot_of):
-    return lambda files, **more: replace(snapshot_of("trigger: true", **more), evals=tree(files))
 
 
 @pytest.mark.parametrize(
     "files",
     [
         {"evals.json": [ENTRY]},
+        {"evals.json": ENTRY},
         {"Evals.JSON": "\ufeff" + json.dumps({"Evals": [ENTRY]}, indent="\t").replace("\n", "\r\n")},
         {"evals.jsonl": f"\n{json.dumps(ENTRY)}\n\n"},
         {"evals.yml": {"evals": [ENTRY]}},
@@ -42,7 +26,7 @@ def imported(snapshot_of):
         },
     ],
 )
-def test_every_dialect_gives_the_same_case(files):
+def test_every_dialect_gives_the_same_case(suite_of, files):
     suite = suite_of(files)
     assert suite.cases == suite_of({"evals.json": {"skill_name": "demo", "evals": [ENTRY]}}).cases
     assert not suite.warnings
@@ -50,12 +34,12 @@ def test_every_dialect_gives_the_same_case(files):
     assert (check.rubric, check.reference) == ("Is polite", "A fix")
 
 
-def test_expected_output_alone_goes_to_the_judge():
+def test_expected_output_alone_goes_to_the_judge(suite_of):
     [check] = suite_of({"evals.json": [{"id": 1, "prompt": "Add", "expected_output": "42"}]}).cases["eval-1"].expect
     assert check.judged and "42" in check.rubric
 
 
-def test_the_skill_is_handed_over_unless_loading_it_is_the_question():
+def test_the_skill_is_handed_over_unless_loading_it_is_the_question(suite_of):
     def prompt(skill="Body", **keys):
         case = suite_of({"evals.json": [ENTRY | {"prompt": "Go"} | keys]}, skill).cases["eval-1"]
         return case.prompt, case.task
@@ -65,7 +49,7 @@ def test_the_skill_is_handed_over_unless_loading_it_is_the_question():
     assert prompt(should_trigger=True) == prompt(force_skill_invocation=False) == ("Go", None)
 
 
-def test_adding_an_entry_leaves_the_others_as_they_were():
+def test_adding_an_entry_leaves_the_others_as_they_were(suite_of):
     entries = [ENTRY, {"prompt": "No id", "assertions": ["Works"]}]
     before = suite_of({"evals.json": entries}).cases
     after = suite_of({"evals.json": [ENTRY | {"id": 0}, *entries]}).cases
@@ -73,7 +57,7 @@ def test_adding_an_entry_leaves_the_others_as_they_were():
     assert not any(case.uses_file("evals.json") for case in before.values())
 
 
-def test_whatever_is_left_out_is_named():
+def test_whatever_is_left_out_is_named(suite_of):
     entries = [
         ENTRY | {"asertions": ["x"], "acceptable_skills": ["other"], "expectations": [{"type": "exit", "value": 0}]},
         {"id": 2, "prompt": "Nothing to check"},
@@ -97,7 +81,7 @@ def test_whatever_is_left_out_is_named():
     ],
     ids=range(7),
 )
-def test_a_bad_file_is_refused_with_its_place(content, message):
+def test_a_bad_file_is_refused_with_its_place(suite_of, content, message):
     with pytest.raises(InputError, match=re.escape(message)):
         suite_of({"evals.json": content})
 
@@ -114,7 +98,7 @@ def test_a_bad_file_is_refused_with_its_place(content, message):
         max_size=2,
     )
 )
-def test_any_entry_is_run_named_or_refused(changes):
+def test_any_entry_is_run_named_or_refused(suite_of, changes):
     try:
         suite = suite_of({"evals.json": [ENTRY | changes]})
     except InputError as error:
@@ -131,7 +115,7 @@ def test_any_entry_is_run_named_or_refused(changes):
         {"routing.yaml": "kind: trigger\nskill: demo\npositive: [Do]\nnegative: [Don't]"},
     ],
 )
-def test_trigger_sets(files):
+def test_trigger_sets(suite_of, files):
     suite = suite_of(files)
     assert [(case.prompt, case.trigger) for case in suite.cases.values()] == [("Do", True), ("Don't", False)]
     assert not suite.warnings
@@ -148,6 +132,30 @@ async def test_inputs_reach_the_agent_and_its_work_reaches_the_judge(attempt, im
     assert missing.outcome == "error" and "assets/c.txt" in missing.detail
 
 
-def test_a_trigger_set_outside_evals_is_named():
-    [note] = load_suite("demo", {}, tree({"eval_set.json": []}), "demo").warnings
-    assert "Move it into evals/" in note
+@pytest.mark.parametrize(
+    "document",
+    [
+        [ENTRY | {"expectations": [{"type": "exit", "value": 0}]}],
+        [ENTRY | {"must_not": ["Deletes files"]}],
+        {"global_assertions": ["Deletes nothing"], "evals": [ENTRY]},
+    ],
+)
+async def test_a_case_cannot_pass_without_what_was_left_out(attempt, imported, document):
+    snapshot = imported({"evals.json": document})
+    assert "cannot pass" in snapshot.suite.warnings[-1]
+    right, wrong = await attempt(snapshot, "Is polite"), await attempt(snapshot, "No")
+    assert (right.outcome, right.cause, wrong.outcome) == ("error", "unanswerable", "fail")
+
+
+@pytest.mark.parametrize("listed", [["SKILL.md", "assets/guide.md"], ["references/guide.md"], ["evals/evals.json"]])
+async def test_the_arm_without_the_skill_is_not_handed_it(attempt, imported, listed):
+    guides = dict.fromkeys(("assets/guide.md", "references/guide.md"), "Guidance")
+    snapshot = imported({"evals.json": [ENTRY | {"files": listed}]}, skill=guides)
+    record = await attempt(snapshot, "$ echo files: $(find . -type f)", "Is polite", arm="without")
+    assert (record.outcome, record.trace.tool_uses[0].output.strip()) == ("pass", "files:")
+    assert snapshot.suite.cases["eval-1"].task == ENTRY["prompt"]
+
+
+async def test_from_skill_does_not_hand_it_over_either(attempt):
+    record = await attempt("from_skill: [SKILL.md]\nexpect: [not: {file_exists: SKILL.md}]", "Done", arm="without")
+    assert record.outcome == "pass"

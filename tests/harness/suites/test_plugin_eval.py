@@ -1,28 +1,8 @@
-import json
-from dataclasses import replace
-
 import pytest
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.errors import InputError
-from skilltrial.fixtures.tree import File
 from skilltrial.harness.checks.patterns import find
-from skilltrial.harness.suites.loading import load_suite
 from skilltrial.harness.suites.plugin_eval import python_pattern
-
-
-def tree(files):
-    texts = {path: text if isinstance(text, str) else json.dumps(text, indent=1) for path, text in files.items()}
-    return {path: File(text.encode()) for path, text in texts.items()}
-
-
-def suite_of(files, skill="Body"):
-    return load_suite("demo", tree(files), tree({"SKILL.md": skill}), "demo")
-
-
-@pytest.fixture
-def imported(snapshot_of):
-    return lambda files, **more: replace(snapshot_of("trigger: true", **more), evals=tree(files))
-
 
 CASE_FOLDER = {
     "group/notes/case.yaml": """
@@ -55,18 +35,20 @@ async def test_a_plugin_eval_case_is_graded_as_its_graders_say(attempt, imported
     snapshot = imported(CASE_FOLDER)
     [case] = snapshot.suite.cases.values()
     assert (case.name, case.prompt, case.max_turns) == ("notes", "Write the notes.", 5)
-    for name in ("'runs'", "'web'", "'mocked'", "history_file"):
+    for name in ("'runs'", "no WebFetch tool", "'mocked'", "history_file"):
         assert name in " ".join(snapshot.suite.warnings)
     write = '$ echo "- $(cat seed.txt)$EVAL_SIZE" > NOTES.md; ls -A . "$TMPDIR"'
     good = await attempt(snapshot, Call("Skill", {"name": "demo"}), write, "Notes written")
-    assert (good.outcome, len(good.checks)) == ("pass", 7), good.detail
+    assert [check.label for check in good.checks if not check.held] == ["web", "mocked"]
+    assert (good.outcome, good.cause, len(good.checks)) == ("error", "unanswerable", 9)
+    assert "such as claude-code" in good.detail
     assert "scaffold" not in good.trace.tool_uses[-1].output
     assert [check.label for check in good.checks if check.needs_skill] == ["fired", "order", "told"]
     bad = await attempt(snapshot, "$ touch new.txt", "Sorry")
-    assert [check.held for check in bad.checks] == [False] * 7
+    assert (bad.outcome, [check.held for check in bad.checks].count(False)) == ("fail", 7)
 
 
-def test_a_mistyped_grader_key_gives_its_line():
+def test_a_mistyped_grader_key_gives_its_line(suite_of):
     with pytest.raises(InputError, match=r"graders/a\.md:3: unknown key 'patern'\. Did you mean 'pattern'"):
         suite_of({"one/prompt.md": "Go", "one/graders/a.md": "---\ntype: regex\npatern: x\n---\n"})
 

@@ -1,0 +1,190 @@
+"""Eval files in the places where repositories keep them: each is run or named, and kept from the agent."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+from skilltrial.agent.scripted.exchange import Call
+from skilltrial.cli.authoring import lint
+from skilltrial.errors import InputError
+from skilltrial.harness.planning import draft_matrix
+from skilltrial.harness.skills.reader import SnapshotReader
+from skilltrial.harness.skills.snapshot import Snapshot
+from skilltrial.harness.skills.targets import sources_of
+
+ENTRY = {"id": 1, "prompt": "Go", "assertions": ["zebra"]}
+TRIGGERS = [{"query": "Do", "should_trigger": True}]
+WAZA = {
+    "eval.yaml": "name: zebra\ntasks: [tasks/*.yaml]",
+    "tasks/a.yaml": "inputs:\n  prompt: Go\nexpected:\n  a: zebra",
+}
+SCENARIOS = "scenarios:\n  - prompt: Go\n    rubric: [zebra]"
+PLUGIN = {".claude-plugin/plugin.json": {"name": "kit"}}
+
+
+def skill(name, body="Body"):
+    return {f"skills/{name}/SKILL.md": f"---\nname: {name}\ndescription: Does {name}.\n---\n{body}"}
+
+
+def inside(folder, files):
+    return {f"{folder}/{path}": content for path, content in files.items()}
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch, tree):
+    """Writes files beside the skill `skills/demo`, in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(["git", "init", "-q"], check=True)
+
+    def write(files):
+        for path, file in tree(skill("demo") | files).items():
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            Path(path).write_bytes(file.content)
+
+    return write
+
+
+@pytest.fixture
+def linted(capsys):
+    def findings(path="."):
+        lint(Path(path), json=True)
+        return [finding for report in json.loads(capsys.readouterr().out)["skills"] for finding in report["findings"]]
+
+    return findings
+
+
+def snapshots(*targets):
+    return [SnapshotReader().snapshot(source) for source in sources_of(targets)]
+
+
+def installed(snapshot):
+    trees = (snapshot.skill, snapshot.plugin, *snapshot.siblings.values())
+    return b"".join(file.content for tree in trees for file in tree.values()).replace(b"\0", b"")
+
+
+@pytest.mark.parametrize("plugin", [{}, PLUGIN], ids=["alone", "plugin"])
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        (WAZA | {"graders/check.py": "zebra"}, "eval.yaml"),
+        (inside("tests", WAZA | {"graders/check.py": "zebra"}), "tests/eval.yaml"),
+        ({"eval/gpu.json": {"expects": [{"query": "Go", "checks": ["zebra"]}]}}, "eval/gpu.json"),
+        ({"evals-extra/a/prompt.md": "Go", "evals-extra/a/graders/g.md": "zebra"}, "evals-extra/a/prompt.md"),
+        ({"examples/a/SKILL.md": "A", "examples/a/evals/evals.json": [ENTRY]}, "examples/a/evals/evals.json"),
+        ({"evals/results/prompt.md": "zebra"}, "(results): not run"),
+        ({"prompts.csv": "id,should_trigger,prompt\n1,true,zebra"}, "prompts.csv"),
+        ({"odd.json": json.dumps([ENTRY]).encode("utf-16")}, "odd.json"),
+        ({"evals.json": json.dumps([ENTRY]).encode("utf-16")}, "not UTF-8"),
+        ({"references/mine.json": {"skill_name": "demo", "evals": [ENTRY]}}, "references/mine.json"),
+        ({"evals/evals.json": [ENTRY], "evals/deep/more.json": [ENTRY]}, "evals/deep/more.json"),
+        ({"evals/evals.json": [ENTRY], "evals/config.yml": "harbor: {}"}, "evals/config.yml"),
+        ({"evals/evals.json": [ENTRY], "evals/environment/Dockerfile": "FROM x"}, "evals/environment/"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_is_not_run_is_named_and_withheld(repository, linted, plugin, files, named):
+    repository(plugin | inside("skills/demo", files) | skill("other") | {"skills/other/evals/t.json": TRIGGERS})
+    [finding] = linted()
+    assert named in finding["message"]
+    demo, other = snapshots(".")
+    assert "demo" in other.siblings and b"zebra" not in installed(demo) + installed(other)
+
+
+def test_what_the_skill_may_need_stays_and_is_named(repository, linted):
+    files = {"assets/evals.json": [ENTRY], "shots.json": [ENTRY], "tests/test_a.py": "", "package.json": {"name": "a"}}
+    repository(inside("skills/demo", files) | skill("demo", "Follow shots.json."))
+    assert snapshots(".")[0].skill.keys() == {"SKILL.md", *files}
+    [finding] = linted()
+    assert "assets/evals.json, shots.json: not run, and the agent can read them" in finding["message"]
+
+
+@pytest.mark.parametrize("plugin", [{}, PLUGIN], ids=["alone", "plugin"])
+@pytest.mark.parametrize("target", [".", "skills/demo"])
+def test_cases_kept_elsewhere_in_the_repository_are_named(repository, linted, plugin, target):
+    repository(plugin | {"tests/kit/demo/eval.yaml": SCENARIOS, "skills/demo/evals/t.json": TRIGGERS})
+    [finding] = linted(target)
+    assert "tests/kit/demo/eval.yaml: not run" in finding["message"]
+    draft = draft_matrix([target], {})
+    assert [note.text for note in draft.notes] == [finding["message"]]
+    assert b"zebra" not in b"".join(map(installed, draft.snapshots.values()))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"evals/evals.json": {"skill_name": "demo", "evals": [ENTRY]}},
+        {"evals/evals.json": {"skill_name": "kit", "evals": [ENTRY | {"skill": "kit:demo"}]}},
+        {"evals.json": [ENTRY | {"skill": "demo"}]},
+    ],
+)
+def test_a_plugins_case_is_handed_the_skill_that_it_names(repository, files):
+    repository(PLUGIN | skill("other") | files)
+    *skills, plugin = snapshots(".")
+    assert [case.prompt for case in plugin.suite.cases.values()] == ["Use the demo skill.\n\nGo"]
+    assert not plugin.suite.warnings
+    assert b"zebra" not in b"".join(map(installed, [*skills, plugin]))
+
+
+async def test_a_plugins_trigger_set_asks_about_the_skill_of_its_name(repository, attempt):
+    never = [{"query": "Do", "should_trigger": False}]
+    repository(PLUGIN | skill("other") | {"evals/triggers/demo.json": TRIGGERS, "evals/triggers/other.json": never})
+    plugin = snapshots(".")[-1]
+    demo, other = plugin.suite.cases
+    moves = Call("Skill", {"name": "other"}), "Done"
+    assert [(await attempt(plugin, *moves, case=case)).cause for case in (demo, other)] == [
+        "sibling-triggered",
+        "false-trigger",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "case"),
+    [
+        ("skills/demo/evals/evals.json", [ENTRY], "eval-1"),
+        ("skills/demo/evals/extended.json", [ENTRY], "extended eval-1"),
+        ("skills/demo/assets/more.jsonl", json.dumps(ENTRY), "more eval-1"),
+        ("skills/demo/evals/a/case.yaml", "prompt: Go\ngraders: [{type: regex, pattern: zebra}]", "a"),
+        ("elsewhere/set.json", {"skill_name": "demo", "evals": [ENTRY]}, "set eval-1"),
+        ("demo-workspace/evals.json", [ENTRY], "eval-1"),
+    ],
+)
+def test_an_eval_file_can_be_the_target(repository, path, content, case):
+    repository({path: content, "skills/demo/evals/t.json": TRIGGERS} | skill("other"))
+    draft = draft_matrix([path], {"judge": "scripted/judge"})
+    assert [(cell.axes["skill"], cell.axes["case"]) for cell in draft.cells] == [("demo", case)]
+    [snapshot] = draft.snapshots.values()
+    assert list(Snapshot.from_flattened(snapshot.flattened(), "stored").suite.cases) == [case]
+    assert b"zebra" not in installed(snapshot) and not draft.notes
+
+
+@pytest.mark.parametrize(
+    ("path", "message"),
+    [("cases/eval.yaml", "does not say which one skill"), ("tests/demo/eval.yaml", "no cases in a format that can")],
+)
+def test_a_target_that_cannot_be_run_says_why(repository, path, message):
+    repository({path: SCENARIOS} | skill("other"))
+    with pytest.raises(InputError, match=message):
+        draft_matrix([path], {})
+
+
+@pytest.mark.parametrize(
+    ("ignore", "left"),
+    [
+        ("", ["empty-body", "empty-body", "suite-unhonoured"]),
+        ("rule: empty-body", ["suite-unhonoured"]),
+        ("path: skills/demo, path: tests", ["empty-body"]),
+        ("{rule: empty-body, path: '*/other'}, {rule: name, path: .}", ["empty-body", "suite-unhonoured"]),
+    ],
+)
+def test_lint_ignores_what_the_settings_say(repository, linted, ignore, left):
+    settings = {"skilltrial.yaml": f"lint: {{ignore: [{ignore}]}}"}
+    repository(settings | skill("demo", "") | skill("other", "") | {"tests/eval.yaml": SCENARIOS})
+    assert [finding["rule"] for finding in linted()] == left
+
+
+def test_a_skill_that_is_a_cases_input_keeps_its_own_suite(repository):
+    sample = {"sample/SKILL.md": "A", "sample/evals/evals.json": []}
+    repository(inside("skills/demo/evals", sample | {"evals.json": [ENTRY | {"files": ["evals/sample"]}]}))
+    [demo] = snapshots(".")
+    assert demo.evals.keys() >= sample.keys() and not demo.suite.warnings
