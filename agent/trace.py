@@ -121,6 +121,8 @@ class Trace(BaseModel):
     """What the sandbox watched. With `nothing`, the events come from what was typed. `programs` leaves out opens."""
     file_events: list[FileEvent] | None = None
     """In order. None in a trace that was stored without them."""
+    refusals: list[str] = []
+    """What the sandbox was seen to refuse, though a container allows it."""
 
     @property
     def tool_uses(self) -> list[ToolUse]:

@@ -264,6 +264,7 @@ class Engine:
 
     def _watch_model(self, record: Record) -> None:
         model = record.trial.cell.axes["model"]
-        self._errors_in_a_row[model] = self._errors_in_a_row[model] + 1 if record.recourse is Retry.AT_END else 0
+        may_last = record.recourse is Retry.AT_END and record.cause != Cause.SHARED_PORT
+        self._errors_in_a_row[model] = self._errors_in_a_row[model] + 1 if may_last else 0
         if record.recourse is Retry.STOP_MODEL or self._errors_in_a_row[model] >= _ERRORS_IN_A_ROW_THAT_STOP_A_MODEL:
             self._stopped_models.setdefault(model, record)

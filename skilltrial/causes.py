@@ -229,6 +229,11 @@ class Cause(StrEnum):
         Retry.AT_END,
     )
     MACHINE = _error("machine", "This machine ran short of memory, disk, processes or open files.", Retry.AT_END)
+    SHARED_PORT = _error(
+        "shared-port",
+        "Two trials wanted [the same port of this machine](sandbox.md#with-the-network). They then take turns.",
+        Retry.AT_END,
+    )
     BUSY_MACHINE = _error(
         "busy-machine",
         "The trial ran out of [time](suites.md#time) on a busy machine, and its commands did not when replayed alone, "

@@ -9,6 +9,7 @@ Watch = Literal["nothing", "programs", "files", "lookups"]
 `lookups` adds every test of whether a file exists."""
 
 MAX_EVENTS = 20_000
+MAX_REFUSALS = 3
 
 
 @dataclass(eq=False)
@@ -66,6 +67,8 @@ class Activity:
     hosted: bool = False
     """Each command is an agent program, which starts the model's commands itself."""
     events: list[Opened] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+    """The first few things that commands were refused, and would have had in a container."""
     complete: bool = True
     """False once something may have been missed."""
     on_finish: list[Callable[[], None]] = field(default_factory=list)
@@ -75,6 +78,10 @@ class Activity:
             self.events.append(event)
         else:
             self.complete = False
+
+    def note_refusal(self, what: str) -> None:
+        if len(self.refusals) < MAX_REFUSALS and what not in self.refusals:
+            self.refusals.append(what)
 
     def finish(self) -> None:
         """Stops observing, and collects the exit codes of the runs that have ended."""

@@ -8,6 +8,7 @@ from typing import Protocol
 
 from .activity import Activity
 from .policy import MEGABYTE, PathRules, Policy
+from .shared_ports import SharedPorts
 
 _MAX_STREAM = 64 * MEGABYTE
 _CHUNK = 1 << 16
@@ -29,6 +30,7 @@ class Command:
     paths: PathRules
     activity: Activity
     """What to observe, where the launcher can."""
+    shared_ports: SharedPorts
 
 
 @dataclass(frozen=True)

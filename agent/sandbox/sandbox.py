@@ -22,8 +22,9 @@ from . import files
 from .activity import Activity
 from .command import Command, Completed, Job, Launcher, LineWatcher, Output
 from .layout import Layout
-from .linux.landlock import descriptors_closed
-from .linux.launcher import LinuxLauncher, dumpable_restored, is_inside_a_sandbox, linux_unsupported_reason
+from .linux.fallback.landlock import descriptors_closed
+from .linux.fallback.launcher import LandlockLauncher, linux_unsupported_reason
+from .linux.launcher import dumpable_restored, is_inside_a_sandbox
 from .linux.namespaces.helper_process import helper_closed, namespaces_allowed
 from .linux.namespaces.launcher import NamespaceLauncher
 from .linux.namespaces.layout import PrivateLayout
@@ -31,6 +32,7 @@ from .machine_errors import machine_error, require_usable, translate_machine_err
 from .macos import SANDBOX_EXEC, sandbox_exec
 from .policy import MEGABYTE, PathRules, Policy, path_rules, search_path
 from .process_group import ProcessGroupLauncher
+from .shared_ports import SharedPorts, shared_ports
 from .workspaces import workspaces, workspaces_closed
 
 _LOCALE = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"  # older macOS lacks the second
@@ -62,7 +64,9 @@ class Sandbox:
     paths start at `project`. Any method raises `MeasurementError` if the machine itself fails.
     """
 
-    def __init__(self, policy: Policy, folder: Path, project: Path | None, on_close: AsyncExitStack) -> None:
+    def __init__(
+        self, policy: Policy, folder: Path, project: Path | None, ports: SharedPorts, on_close: AsyncExitStack
+    ) -> None:
         self._layout, self._launcher = _layout_and_launcher(policy, folder, project)
         self.policy = policy
         top, shared = self._layout.top, self._layout.shared
@@ -85,7 +89,7 @@ class Sandbox:
         self.activity = Activity()
         """Can be replaced, to observe later commands. Only the sandbox on Linux sees anything."""
         self._writable = self._layout.writable
-        self._on_close = on_close
+        self._ports, self._on_close = ports, on_close
         self._layout.create()
         on_close.callback(self._launcher.close)
 
@@ -178,7 +182,7 @@ class Sandbox:
         if program is None:
             raise OSError(errno.ENOENT, "command not found", name)
         command = Command(
-            [program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._paths(), self.activity
+            [program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._paths(), self.activity, self._ports
         )
         job = await self._launcher.start(command)
         self._on_close.push_async_callback(job.end)
@@ -219,13 +223,13 @@ async def open_sandbox(policy: Policy, project: Path | None = None, keep: Path |
     """
     with translate_machine_errors():
         workspaces()  # its first use raises the limit on open files
-    async with _sandbox_slot(), AsyncExitStack() as on_close:
+    async with _sandbox_slot(), shared_ports(policy) as ports, AsyncExitStack() as on_close:
         with translate_machine_errors():
             folder = keep.resolve() if keep else workspaces().new_folder()
             folder.mkdir(parents=True, exist_ok=True)
             if not keep:
                 on_close.push_async_callback(workspaces().remove, folder)
-            sandbox = Sandbox(policy, folder, project and project.resolve(), on_close)
+            sandbox = Sandbox(policy, folder, project and project.resolve(), ports, on_close)
         yield sandbox
 
 
@@ -278,7 +282,7 @@ def _layout_and_launcher(policy: Policy, folder: Path, project: Path | None) -> 
         layout = PrivateLayout(folder, project)
         return layout, NamespaceLauncher(layout)
     if kind in ("namespaces", "landlock"):
-        return Layout(folder, project), LinuxLauncher()
+        return Layout(folder, project), LandlockLauncher()
     return Layout(folder, project), ProcessGroupLauncher(sandbox_exec) if kind == "macos" else ProcessGroupLauncher()
 
 

@@ -1,6 +1,7 @@
 """Tells a failure that follows a refusal by a restricted sandbox, which is no fault of the skill.
 
-Without namespaces, a trial lacks things that any ordinary machine has. The refusal is read from a command's output.
+Without namespaces, a trial lacks things that any ordinary machine has. The sandbox on Linux sees most refusals itself,
+and the rest are read from a command's output.
 """
 
 import re
@@ -26,6 +27,7 @@ _REFUSALS = {
     ),
 }
 _FIXES = {
+    "namespaces": "With `network`, UDP ports are this machine's. Use another port, or run without `network`.",
     "landlock": "Allow user namespaces on this machine to get the full sandbox: docs/sandbox.md says how.",
     "macos": "Run on Linux to get the full sandbox, or pass --no-sandbox.",
 }
@@ -33,13 +35,18 @@ _FIXES = {
 
 def raise_if_refused(trace: Trace, sandbox: str) -> None:
     """Raises `MeasurementError` if this kind of sandbox refused a command something that the full one allows."""
-    if sandbox not in _FIXES:
-        return
+    if sandbox in _FIXES and (wanted := _said_in_output(trace, sandbox) or next(iter(trace.refusals), None)):
+        raise MeasurementError(
+            Cause.SANDBOX_REFUSED, f"The sandbox refused {shortened(wanted, 250)}\n{_FIXES[sandbox]}"
+        )
+
+
+def _said_in_output(trace: Trace, sandbox: str) -> str | None:
+    if sandbox == "namespaces":
+        return None
     # A file or a skill that was shown may merely speak of such things.
     for use in (use for use in trace.tool_uses if use.failed or use.name == "Bash"):
         for wanted, pattern in _REFUSALS.items():
             if found := re.search(pattern, use.output, re.MULTILINE):
-                said = shortened(found[0].splitlines()[-1], 200)
-                raise MeasurementError(
-                    Cause.SANDBOX_REFUSED, f"The sandbox refused {wanted}: {said}\n{_FIXES[sandbox]}"
-                )
+                return f"{wanted}: {found[0].splitlines()[-1]}"
+    return None

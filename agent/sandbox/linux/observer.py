@@ -15,6 +15,7 @@ from ..interpreters import JAVASCRIPT, PYTHON, SHELL, STDIN, inline_command, is_
 from ..machine_errors import is_machine_error
 from . import processes
 from .processes import Process
+from .seccomp import NOT_FOR_READING
 from .syscalls import AT_FDCWD, pidfd_open
 
 _SYSTEM_FILES = (b"/usr/lib", b"/usr/share/", b"/usr/local/lib/", b"/lib", b"/etc/", b"/proc/", b"/sys/")
@@ -60,23 +61,24 @@ class Observer:
         if activity.watch != "nothing":
             activity.on_finish.append(self._finish)
 
-    def observe(self, call: Call) -> bool:
-        """Notes what a call shows, and says whether it was held only for that."""
-        if call.name not in ("execve", "execveat", "exit_group", "open", "openat", *_LOOKUPS, *_LOOKUPS_AT):
-            return False
+    def observe(self, call: Call) -> None:
+        """Notes what a call shows."""
+        if self._activity.watch == "nothing":
+            return
         try:
-            if self._activity.watch == "nothing":
-                pass
-            elif call.name == "exit_group":
+            if call.name == "exit_group":
                 self._note_exit(call)
             elif call.name.startswith("exec"):
                 self._note_exec(call)
-            elif self._activity.watch != "programs":
+            elif self._activity.watch != "programs" and call.name in ("open", "openat", *_LOOKUPS, *_LOOKUPS_AT):
                 self._note_path(call)
         except OSError as error:  # otherwise the caller has gone, or its call will fail too
-            if is_machine_error(error):
+            if is_machine_error(error) or (isinstance(error, PermissionError) and str(error.filename).endswith("/mem")):
                 self._activity.complete = False
-        return not (call.name == "openat" and _may_be_shared_memory(call.integer(2)))
+
+    def is_the_host(self, thread: int) -> bool:
+        """Says whether a process is the host's own, and not part of a command that the host ran."""
+        return self._command.is_host and self._shell_of(list(processes.lineage(thread))).is_host
 
     def _note_exec(self, call: Call) -> None:
         at = call.name == "execveat"
@@ -107,6 +109,8 @@ class Observer:
 
     def _note_path(self, call: Call) -> None:
         at = call.name in ("openat", *_LOOKUPS_AT)
+        if call.name.startswith("open") and call.integer(at + 1) & NOT_FOR_READING:
+            return
         given = call.path(at)
         if given.startswith(_SYSTEM_FILES):
             return
@@ -196,10 +200,6 @@ class Observer:
         self._collect_ended()
         while self._running:
             os.close(self._running.popitem()[1].pidfd)
-
-
-def _may_be_shared_memory(flags: int) -> bool:
-    return flags & os.O_ACCMODE == os.O_RDWR and bool(flags & (os.O_EXCL | os.O_NOFOLLOW))
 
 
 def _is_git_bookkeeping(pid: int) -> bool:

@@ -35,9 +35,13 @@ class FoundFile(NamedTuple):
     mode: int
 
 
+def process_of(thread: int) -> int:
+    return int(_read(f"/proc/{thread}/status").partition(b"\nTgid:")[2].split(None, 1)[0])
+
+
 def lineage(thread: int) -> Iterator[Process]:
     """Yields the process of a thread, and then its ancestors below the harness."""
-    pid = int(_read(f"/proc/{thread}/status").partition(b"\nTgid:")[2].split(None, 1)[0])
+    pid = process_of(thread)
     with suppress(FileNotFoundError, ProcessLookupError):  # an ancestor has just ended
         while pid > 1 and pid != os.getpid():
             fields = _stat(pid)

@@ -19,10 +19,16 @@ METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
 SYSTEM_V_CALLS = "msgget semget shmget"
 _SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 _SCHEDULING_CALLS = "sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
+TARGETED_CALLS = f"{_SIGNAL_CALLS} {_SCHEDULING_CALLS}"
+ADDRESS_CALLS = "bind connect sendto sendmsg sendmmsg"
 
+_O_PATH = 0o10000000
 SETUID_AND_SETGID = 0o6000
+NOT_FOR_READING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_DIRECTORY | _O_PATH
 
 _AF_NETLINK, _NETLINK_ROUTE, _NETLINK_SOCK_DIAG = 16, 0, 4
+_AS_FOR_THE_NAME_CACHE = 0x80801
+"""The type of the socket with which the C library looks for nscd, and does without it."""
 _AT_EMPTY_PATH = 0x1000
 _CLONE_NEWUSER = 0x10000000
 _MSG_FASTOPEN = 0x20000000
@@ -48,6 +54,9 @@ class _Argument(NamedTuple):
     high_half: bool = False
 
 
+_INTERFACES = _Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_ROUTE)
+
+
 class _Rule(NamedTuple):
     """An action for some calls. The first rule whose conditions all hold decides; with none, a call is allowed."""
 
@@ -58,10 +67,12 @@ class _Rule(NamedTuple):
 
 
 @cache
-def seccomp_program(network: bool, has_ports: bool, landlock_version: int, watch: Watch = "nothing") -> bytes:
-    """Returns the filter as a BPF program."""
+def fallback_program(network: bool, has_ports: bool, landlock_version: int, watch: Watch = "nothing") -> bytes:
+    """Returns the filter for a command under Landlock alone, as a BPF program."""
     files = *_files(landlock_version), *_shared_memory()
-    return _assemble([*_kernel(), *files, *_processes(), *_sockets(network, has_ports), *_observed(watch)])
+    return _assemble(
+        [*_kernel(), *files, *_processes(), *_sockets(network, has_ports), *_refusable(watch), *_observed(watch)]
+    )
 
 
 @cache
@@ -108,16 +119,16 @@ def _shared_memory() -> Iterator[_Rule]:
 
 def _processes() -> Iterator[_Rule]:
     yield _Rule("pidfd_send_signal", _fail(ENOSYS))
-    yield _Rule("msgctl msgget msgrcv msgsnd semctl semget semop semtimedop shmat shmctl shmget", _fail(EPERM))
+    yield _Rule("msgctl msgrcv msgsnd semctl semop semtimedop shmat shmctl", _fail(EPERM))
     yield _Rule("mq_open mq_unlink", _fail(EPERM))
     yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd ioprio_set", _fail(EPERM))
-    yield _Rule("setsid setpgid", _ASK_SUPERVISOR)
+    yield _Rule(f"setsid setpgid {SYSTEM_V_CALLS}", _ASK_SUPERVISOR)
     if KEEPS_EXIT_STATUS:
         yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
     yield _Rule("exit_group", _ASK_SUPERVISOR)  # only for the observer
     yield _Rule("tgkill", _ALLOW, (_Argument(2, signal.SIGURG),))  # harmless, and Go sends itself many
     yield _Rule(f"kill {_SCHEDULING_CALLS}", _ALLOW, (_Argument(0, 0),))
-    yield _Rule(f"{_SIGNAL_CALLS} {_SCHEDULING_CALLS}", _ASK_SUPERVISOR)
+    yield _Rule(TARGETED_CALLS, _ASK_SUPERVISOR)
     yield _Rule("setpriority", _ALLOW, (_Argument(0, os.PRIO_PROCESS), _Argument(1, 0)))
     yield _Rule("setpriority", _fail(EPERM))
     # These have the kernel signal, or hold up, another process.
@@ -145,9 +156,15 @@ def _sockets(network: bool, has_ports: bool) -> Iterator[_Rule]:
     yield _Rule("socketpair", _ALLOW, (local, stream))
     yield _Rule("socketpair", _ALLOW, (local, packets))
     yield _Rule("socketpair", _fail(EACCES))
-    if network:  # connections go unchecked, so there must be no socket that could reach Docker's or an SSH agent's
+    if (
+        network
+    ):  # the kernel makes the connections, so there must be no socket that could reach Docker's or an SSH agent's
         yield from (_Rule("socket", _ALLOW, (family,)) for family in internet)
+        yield _Rule("socket", _ALLOW, _INTERFACES)
+        yield _Rule("socket", _fail(EACCES), (local, _Argument(1, _AS_FOR_THE_NAME_CACHE)))
+        yield _Rule("socket", _ASK_SUPERVISOR, (local, stream))  # which refuses it
         yield _Rule("socket", _fail(EACCES))
+        yield from _addressed()
         return
     yield _Rule("socket", _ALLOW, (local, stream))
     yield _Rule("bind connect", _ASK_SUPERVISOR)
@@ -155,9 +172,35 @@ def _sockets(network: bool, has_ports: bool) -> Iterator[_Rule]:
         for protocol in (0, socket.IPPROTO_TCP):
             yield from (_Rule("socket", _ALLOW, (family, stream, _Argument(2, protocol))) for family in internet)
         yield _Rule("listen", _ASK_SUPERVISOR)
-        for call, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):  # Fast Open connects as it sends
-            yield _Rule(call, _fail(EOPNOTSUPP), (_Argument(flags, _MSG_FASTOPEN, _MSG_FASTOPEN),))
+        yield from _no_fast_open()
+    yield _Rule("socket", _ASK_SUPERVISOR, (internet[0], stream))  # which refuses it
     yield _Rule("socket", _fail(ENETUNREACH))
+
+
+def _no_fast_open() -> Iterator[_Rule]:
+    """Refuses TCP Fast Open, which connects as it sends."""
+    for call, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):
+        yield _Rule(call, _fail(EOPNOTSUPP), (_Argument(flags, _MSG_FASTOPEN, _MSG_FASTOPEN),))
+
+
+def _addressed() -> Iterator[_Rule]:
+    """Passes on every call that may name one of the machine's ports."""
+    yield _Rule("sendto", _ALLOW, (_Argument(5, 0),))
+    # UDP has no records. Init sends the filter's listener with this flag, when nobody listens yet.
+    yield _Rule("sendmsg", _ALLOW, (_Argument(2, socket.MSG_EOR, socket.MSG_EOR),))
+    yield _Rule(ADDRESS_CALLS, _ASK_SUPERVISOR)
+
+
+def _refusable(watch: Watch) -> Iterator[_Rule]:
+    """Passes on the calls by which a command may ask for a path that only a private machine has."""
+    if watch == "nothing":
+        return
+    # The harness's malloc opens files in /proc and /sys. On a confined thread it would wait with the GIL held.
+    start = ctypes.cast(libc["__open_nocancel"], ctypes.c_void_p).value or 0
+    for block in {start & ~0xFF, (start + 0xFF) & ~0xFF}:
+        low = _Argument(_INSTRUCTION_POINTER, block & _WHOLE_WORD, mask=_WHOLE_WORD & ~0xFF)
+        yield _Rule("openat", _ALLOW, (low, _Argument(_INSTRUCTION_POINTER, block >> 32, high_half=True)))
+    yield _Rule("open openat creat mkdir mkdirat mknodat rename renameat renameat2 symlink symlinkat", _ASK_SUPERVISOR)
 
 
 def _observed(watch: Watch) -> Iterator[_Rule]:
@@ -169,15 +212,8 @@ def _observed(watch: Watch) -> Iterator[_Rule]:
         for call, flags in (("newfstatat", 3), ("statx", 2)):
             yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, _AT_EMPTY_PATH),))
     if watch in ("files", "lookups"):
-        # The harness's malloc opens files in /proc and /sys. On a confined thread it would wait with the GIL held.
-        start = ctypes.cast(libc["__open_nocancel"], ctypes.c_void_p).value or 0
-        for block in {start & ~0xFF, (start + 0xFF) & ~0xFF}:
-            low = _Argument(_INSTRUCTION_POINTER, block & _WHOLE_WORD, mask=_WHOLE_WORD & ~0xFF)
-            yield _Rule("openat", _ALLOW, (low, _Argument(_INSTRUCTION_POINTER, block >> 32, high_half=True)))
-        not_reading = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_DIRECTORY | os.O_PATH
         for call, flags in (("open", 1), ("openat", 2)):
-            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, not_reading | os.O_RDWR),))
-            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, not_reading | os.O_NOFOLLOW),))
+            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, NOT_FOR_READING),))
 
 
 def _private_files() -> Iterator[_Rule]:
@@ -211,13 +247,14 @@ def _private_sockets(network: bool) -> Iterator[_Rule]:
     for family in (_Argument(0, socket.AF_INET), _Argument(0, socket.AF_INET6)):
         yield _Rule("socket", _ALLOW, (family, stream))
         yield _Rule("socket", _ASK_SUPERVISOR if network else _ALLOW, (family, datagrams))
-    if not network:  # otherwise programs would see only loopback, and take the machine to be offline
-        yield _Rule("socket", _ALLOW, (_Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_ROUTE)))
-        yield _Rule("socket", _ALLOW, (_Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_SOCK_DIAG)))
+    # Its own interfaces are loopback alone, from which programs would take the machine to be offline.
+    yield _Rule("socket", _ASK_SUPERVISOR if network else _ALLOW, _INTERFACES)
+    yield _Rule("socket", _ALLOW, (_Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_SOCK_DIAG)))
     yield _Rule("socket socketpair", _fail(EACCES))
     yield _Rule("connect listen", _ASK_SUPERVISOR)
-    for call, flags in (("sendto sendmmsg", 3), ("sendmsg", 2)):  # Fast Open connects as it sends
-        yield _Rule(call, _fail(EOPNOTSUPP), (_Argument(flags, _MSG_FASTOPEN, _MSG_FASTOPEN),))
+    yield from _no_fast_open()
+    if network:
+        yield from _addressed()
 
 
 def _fail(code: int) -> int:
@@ -229,7 +266,8 @@ def _assemble(rules: Iterable[_Rule]) -> bytes:
     decided = set()
     for rule in rules:
         for call in rule.calls.split():
-            bodies[call] = bodies.get(call, b"") + _test(rule)
+            if call not in decided:
+                bodies[call] = bodies.get(call, b"") + _test(rule)
             if not rule.conditions:
                 decided.add(call)
     # The kernel compiles the program for every command, so calls that are treated alike share their instructions.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from skilltrial.agent.sandbox import Policy, open_sandbox
-from skilltrial.agent.sandbox.linux import landlock
+from skilltrial.agent.sandbox.linux.fallback import landlock
 from skilltrial.agent.sandbox.linux.syscalls import NUMBERS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are Linux's ways out")

@@ -93,6 +93,9 @@ async def test_a_missing_need_comes_with_the_lines_that_meet_it(
 ):
     skill = skill_running("python3 -S scripts/go.py", {"scripts/go.py": source.format(port=server.port)})
     record = await attempt(snapshot_of("expect: [equals: x]", skill=skill))
+    if setting == "network" and sandbox_kind(Policy()) == "landlock":  # which cannot tell this from a local server
+        assert (record.cause, "`network`" in record.detail) == ("sandbox-refused", True)
+        return
     assert (record.outcome, record.cause) == ("fail", cause)
     needs = parse_yaml(record.detail.partition("skilltrial.yaml:")[2].encode(), Settings, "").skills["demo"]
     assert needs.model_dump(mode="json")[setting] == value
@@ -140,7 +143,7 @@ def scratch():
     [
         "mktemp {scratch}.XXXXXX; echo carried on",
         "mkdir -p {scratch}/a/b",
-        "cat /proc/self/status",
+        "pgrep sleep 2> /dev/null; true",
         pytest.param("ps", marks=pytest.mark.skipif(not shutil.which("ps"), reason="needs ps")),
         "python3 -c 'import pty; pty.openpty()'",
         "python3 -c 'import socket; socket.create_server((\"\", 8000))'",

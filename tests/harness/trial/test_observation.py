@@ -222,7 +222,7 @@ async def test_a_script_that_outlasts_its_command_has_failed(trial):
 async def test_a_kernel_that_forgets_exit_codes(trial, monkeypatch, request, command, outcome):
     for module in (processes, seccomp):
         monkeypatch.setattr(module, "KEEPS_EXIT_STATUS", False)
-    for program in (seccomp.seccomp_program, seccomp.namespace_program):
+    for program in (seccomp.fallback_program, seccomp.namespace_program):
         program.cache_clear()
         request.addfinalizer(program.cache_clear)
     assert (await trial(ran_and_succeeded("t.sh"), command)).outcome == outcome

@@ -78,7 +78,7 @@ def ask(channel: socket.socket, request: tuple[Any, ...], descriptors: Sequence[
 def namespaces_allowed() -> bool:
     """Says whether an empty sandbox can be built. A system can refuse at any step, from the first to mounting /proc."""
     try:
-        with ask_helper(("init", "probe", ())) as channel:
+        with ask_helper(("init", "probe", (), ())) as channel:
             os.close(receive(channel)[1][0])
     except OSError as error:
         # The kernel also says "no space" where a limit on namespaces is zero.

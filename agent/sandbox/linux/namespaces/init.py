@@ -18,15 +18,18 @@ from .mounts import NEW_MOUNTS, Mount, build_root
 
 _NEW_HOST_NAME, _NEW_IPC, _NEW_NETWORK = 0x04000000, 0x08000000, 0x40000000
 _SET_INTERFACE_FLAGS, _LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x49)
+_NEW_ADDRESS, _CREATE, _USABLE_AT_ONCE, _LOCAL = 20, 0x401, 2, 2
 _EXECUTE, _WRITE_FILE, _EVERY_CHANGE = 0x1, 0x2, 0x3FF2
 _ONLY_SIGCHLD = struct.pack("Q", 1 << signal.SIGCHLD - 1)
 
 
-def run_init(channel: socket.socket, host_name: str, mounts: Sequence[Mount]) -> None:
-    """Serves the harness's requests until it hangs up."""
+def run_init(channel: socket.socket, host_name: str, addresses: Sequence[bytes], mounts: Sequence[Mount]) -> None:
+    """Serves the harness's requests until it hangs up. `addresses` are the loopback's, besides the usual ones."""
     syscall("unshare", NEW_MOUNTS | _NEW_HOST_NAME | _NEW_IPC | _NEW_NETWORK)
     socket.sethostname(host_name)
     _start_loopback()
+    for address in addresses:
+        _add_to_loopback(address)
     build_root(mounts)
     _restrict_files([path for path, kind, _ in mounts if kind == "write"])
     give_up_privileges(keep_file_access=os.getuid() == 0)
@@ -53,6 +56,13 @@ def _start_loopback() -> None:
         setting = os.open("/proc/sys/net/ipv4/ip_unprivileged_port_start", os.O_WRONLY)
         os.write(setting, b"0")
         os.close(setting)
+
+
+def _add_to_loopback(address: bytes) -> None:
+    family = socket.AF_INET if len(address) == 4 else socket.AF_INET6
+    body = struct.pack("BBBBIHH", family, 8 * len(address), _USABLE_AT_ONCE, 0, 1, 4 + len(address), _LOCAL) + address
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
+        kernel.send(struct.pack("IHH8x", 16 + len(body), _NEW_ADDRESS, _CREATE) + body)
 
 
 def _restrict_files(folders: list[str]) -> None:

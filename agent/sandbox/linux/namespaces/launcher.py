@@ -12,6 +12,7 @@ from ...command import Command
 from ...machine_errors import machine_error
 from ...policy import Policy
 from ...workspaces import HOST_NAME
+from ..addresses import machine_addresses
 from ..launcher import ConfinedJob, LinuxLauncher
 from ..limits import DiskUse
 from ..seccomp import namespace_program
@@ -68,7 +69,9 @@ class NamespaceLauncher(LinuxLauncher):
             return self._channel
         missing = [mount for mount in self._layout.mounts() if mount not in self._mounted]
         if not self._channel:
-            channel = ask_helper(("init", HOST_NAME, missing))
+            # A command that lists the machine's interfaces may go on to serve on one of their addresses.
+            addresses = [host.packed for host in machine_addresses()] if policy.network else []
+            channel = ask_helper(("init", HOST_NAME, addresses, missing))
             try:
                 _, (self._init,) = await _answer(channel)
             except BaseException:

@@ -6,32 +6,26 @@ A sandbox's network has only loopback. To reach anything else, a command is hand
 import asyncio
 import ctypes
 import errno
-import ipaddress
 import os
 import re
 import socket
 import struct
-from collections.abc import Coroutine, Iterator
+import time
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from pathlib import Path
 from typing import Protocol
 
 from ...command import Command
-from ..seccomp import SETUID_AND_SETGID, SYSTEM_V_CALLS
-from ..supervisor import Supervisor, Syscall, local_path, socket_address
-from ..syscalls import AT_FDCWD, pidfd_open, syscall
+from ..addresses import LOCALHOST, endpoint, local_path
+from ..seccomp import ADDRESS_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS
+from ..supervisor import Supervisor, Syscall
+from ..syscalls import AT_FDCWD, syscall
+from .stand_ins import replace_socket, stand_in_for
 
 _RESOLVE_IN_ROOT = 0x10
 _SO_NETNS_COOKIE = 71
 _UNDER_WAY = (errno.EINPROGRESS, errno.EALREADY, errno.EAGAIN)
-_KEPT_OPTIONS = (
-    (socket.IPPROTO_TCP, socket.TCP_NODELAY),
-    (socket.SOL_SOCKET, socket.SO_KEEPALIVE),
-    (socket.SOL_SOCKET, socket.SO_RCVTIMEO),
-    (socket.SOL_SOCKET, socket.SO_SNDTIMEO),
-)
-_LOCALHOST = ipaddress.ip_address("127.0.0.1")
 
 
 class Machine(Protocol):
@@ -50,7 +44,7 @@ class NamespaceSupervisor(Supervisor):
     """
 
     def __init__(self, listener: int, command: Command, mark: int, machine: Machine) -> None:
-        super().__init__(listener, command, mark, sandbox_marks=())
+        super().__init__(listener, command, mark)
         self._machine = machine
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -62,16 +56,19 @@ class NamespaceSupervisor(Supervisor):
     def _decide(self, call: Syscall) -> None:
         if call.name == "connect":
             self._connect(call)
+        elif call.name in ADDRESS_CALLS.split():
+            self._keep_apart(call, ("UDP",))
+            call.proceed()
         elif call.name == "listen":
             self._listen(call)
-        elif call.name == "socket":  # for UDP with `network`, which can send anywhere without connecting
+        elif call.name == "socket":  # with `network`: for UDP, which can send anywhere, or to list the interfaces
             with socket.socket(call.integer(0), socket.SOCK_DGRAM, call.integer(2)) as ours:
                 ours.setblocking(not call.integer(1) & os.O_NONBLOCK)
                 call.return_descriptor(ours.fileno(), call.integer(1) & os.O_CLOEXEC)
         elif "chmod" in call.name:
             _change_mode(call)
         elif call.name in SYSTEM_V_CALLS.split():
-            self._go_on(self._count_system_v(call), ExitStack())
+            self._go_on(call, self._count_system_v(call), ExitStack())
         else:
             call.proceed()
 
@@ -79,14 +76,11 @@ class NamespaceSupervisor(Supervisor):
         return call.pid  # the arguments hold the sandbox's own numbers, and a shell's child also makes the call itself
 
     async def _count_system_v(self, call: Syscall) -> None:
-        try:
-            await self._machine.count_system_v()
-            call.proceed()
-        except OSError as error:
-            self._fail(call, error)
+        await self._machine.count_system_v()
+        call.proceed()
 
     def _listen(self, call: Syscall) -> None:
-        with _socket_of(call) as theirs:
+        with call.copy_of_socket() as theirs:
             if _is_ours(theirs):
                 raise PermissionError(errno.EACCES, "Outside the sandbox")
             theirs.listen(call.integer(1))
@@ -96,61 +90,73 @@ class NamespaceSupervisor(Supervisor):
 
     def _connect(self, call: Syscall) -> None:
         with ExitStack() as held:
-            target = held.enter_context(_socket_of(call))
-            address = socket_address(call)[: call.integer(2)]
-            blocking = os.get_blocking(target.fileno())
-            if target.family == socket.AF_UNIX and (path := local_path(address.ljust(2, b"\0"))):
-                file = held.enter_context(_pinned(call, AT_FDCWD, path))
-                if os.statvfs(file).f_flag & os.ST_RDONLY:  # a read-only mount does not protect a socket
-                    raise PermissionError(errno.EACCES, "Outside the sandbox")
-                address = address[:2] + file.encode()
-            elif _is_ours(target):
+            theirs = target = held.enter_context(call.copy_of_socket())
+            (address,) = call.addresses()
+            blocking = os.get_blocking(theirs.fileno())
+            if theirs.family == socket.AF_UNIX:
+                if path := local_path(address):
+                    file = held.enter_context(_pinned(call, AT_FDCWD, path))
+                    if os.statvfs(file).f_flag & os.ST_RDONLY:  # a read-only mount does not protect a socket
+                        raise PermissionError(errno.EACCES, "Outside the sandbox")
+                    address = address[:2] + file.encode()
+            elif theirs.family == socket.AF_NETLINK:
+                if any(address[4:]):  # the harness may be allowed more than the kernel's own address
+                    raise PermissionError(errno.EPERM, "Outside the sandbox")
+            elif _is_ours(theirs):
                 if not (self._command.policy.network or self._leads_out(address)):
                     raise OSError(errno.ENETUNREACH, "Outside the sandbox")
-            elif target.family != socket.AF_UNIX and target.type == socket.SOCK_STREAM and self._leads_out(address):
-                theirs, target = target, held.enter_context(socket.socket(target.family))
-                for level, option in _KEPT_OPTIONS:
-                    target.setsockopt(level, option, theirs.getsockopt(level, option, 16))
-                call.hand_over(target)
+                self._keep_apart(call, ("UDP",))
+            elif theirs.type == socket.SOCK_STREAM and self._leads_out(address):
+                target = held.enter_context(stand_in_for(theirs))
+
+            def finish(result: int) -> None:
+                if target is not theirs and result == errno.EINPROGRESS:  # a refusal on loopback is known at once
+                    result = target.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) or result
+                # After a failure the caller keeps its socket, with which it may yet reach a server of its own.
+                if target is not theirs and result in (0, errno.EINPROGRESS):
+                    replace_socket(call, theirs, target)
+                call.finish(result)
+
             result = _try_connecting(target, address, blocking)
             if blocking and result in _UNDER_WAY:
-                self._go_on(self._finish_connecting(call, target, address), held.pop_all())
+                self._go_on(call, _finish_connecting(target, address, finish), held.pop_all())
             else:
-                call.finish(result)
+                finish(result)
 
     def _leads_out(self, address: bytes) -> bool:
         """Says whether a TCP connection belongs in the machine's own network."""
-        address = address.ljust(24, b"\0")
-        (family,), (port,) = struct.unpack_from("H", address), struct.unpack_from("!H", address, 2)
-        if family == socket.AF_INET:
-            host = ipaddress.IPv4Address(address[4:8])
-        elif family == socket.AF_INET6:
-            host = ipaddress.IPv6Address(address[8:24])
-            host = host.ipv4_mapped or host
-        else:
+        if not (place := endpoint(address)):
             return False
-        if host == _LOCALHOST and port in self._command.policy.ports:
+        if place.host == LOCALHOST and place.port in self._command.policy.ports:
             return True
-        is_own_server = port in self._machine.served_ports and (host.is_loopback or host.is_unspecified)
-        return self._command.policy.network and not is_own_server
+        return self._command.policy.network and not (
+            place.port in self._machine.served_ports and place.is_on_this_machine
+        )
 
-    def _go_on(self, work: Coroutine[None, None, None], held: ExitStack) -> None:
-        task = self._loop.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        task.add_done_callback(lambda _: held.close())
+    def _go_on(self, call: Syscall, work: Coroutine[None, None, None], held: ExitStack) -> None:
+        """Leaves a call to a task, and lets go of what is `held` after that."""
 
-    async def _finish_connecting(self, call: Syscall, target: socket.socket, address: bytes) -> None:
-        """Tries until a blocking call would have returned, and does not hold up the event loop."""
-        seconds, microseconds = struct.unpack("ll", target.getsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, 16))
-        deadline = self._loop.time() + (seconds + microseconds / 1e6 or float("inf"))
-        pause = 0.001
-        while (result := _try_connecting(target, address, blocking=True)) in _UNDER_WAY:
-            if self._loop.time() > deadline:
-                break
-            await asyncio.sleep(pause)
-            pause = min(2 * pause, 0.02)
-        call.finish({errno.EISCONN: 0, errno.EALREADY: errno.EINPROGRESS}.get(result, result))
+        def when_done(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            held.close()
+            if not task.cancelled() and isinstance(error := task.exception(), OSError) and self._listening:
+                self._fail(call, error)
+
+        self._tasks.add(task := self._loop.create_task(work))
+        task.add_done_callback(when_done)
+
+
+async def _finish_connecting(target: socket.socket, address: bytes, finish: Callable[[int], None]) -> None:
+    """Tries until a blocking call would have returned, and does not hold up the event loop."""
+    seconds, microseconds = struct.unpack("ll", target.getsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, 16))
+    deadline = time.monotonic() + (seconds + microseconds / 1e6 or float("inf"))
+    pause = 0.001
+    while (result := _try_connecting(target, address, blocking=True)) in _UNDER_WAY:
+        if time.monotonic() > deadline:
+            break
+        await asyncio.sleep(pause)
+        pause = min(2 * pause, 0.02)
+    finish({errno.EISCONN: 0, errno.EALREADY: errno.EINPROGRESS}.get(result, result))
 
 
 def _try_connecting(target: socket.socket, address: bytes, blocking: bool) -> int:
@@ -161,25 +167,6 @@ def _try_connecting(target: socket.socket, address: bytes, blocking: bool) -> in
         return error.errno or errno.EIO
     finally:
         os.set_blocking(target.fileno(), blocking)
-
-
-def _socket_of(call: Syscall) -> socket.socket:
-    """Returns a copy of the descriptor that is the call's first argument."""
-    (process,) = re.findall(rb"(?m)^Tgid:\s*(\d+)", Path(f"/proc/{call.pid}/status").read_bytes())
-    handle = pidfd_open(int(process))
-    try:
-        call.require_waiting()
-        descriptor = syscall("pidfd_getfd", handle, call.integer(0), 0)
-    finally:
-        os.close(handle)
-    blocking = os.get_blocking(descriptor)
-    try:
-        theirs = socket.socket(fileno=descriptor)
-    except OSError:
-        os.close(descriptor)
-        raise
-    os.set_blocking(descriptor, blocking)  # Python changes it if it has a default time-out
-    return theirs
 
 
 def _is_ours(target: socket.socket) -> bool:

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 
-from ..machine_errors import is_machine_error
-from ..policy import PathRules, contains, system_paths
-from .syscalls import syscall
+from ...machine_errors import is_machine_error
+from ...policy import PathRules, contains, system_paths
+from ..syscalls import syscall
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _MAKE_DEVICES = 1 << 6 | 1 << 11

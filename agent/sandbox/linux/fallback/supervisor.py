@@ -1,0 +1,294 @@
+"""Answers the calls that Landlock cannot decide, and notes where a command lacks what a private machine would have."""
+
+import asyncio
+import ctypes
+import errno
+import os
+import re
+import signal
+import socket
+import zlib
+from collections.abc import Callable, Container, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from ...cleanup import mark_of, marked_processes
+from ...command import Command
+from ...machine_errors import is_machine_error
+from ...policy import PathRules
+from ..addresses import LOCALHOST, endpoint, local_path
+from ..processes import program_name
+from ..seccomp import ADDRESS_CALLS, METADATA_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS, TARGETED_CALLS
+from ..supervisor import Supervisor, Syscall
+from ..syscalls import AT_FDCWD, pidfd_open, syscall
+from .refused_paths import refused_path
+
+_AT_SYMLINK_NOFOLLOW = 0x100
+_TWO_TIMESPECS = 32
+
+_SHARED_MEMORY_CALLS = {"openat": (1,), "link": (0, 1), "linkat": (1, 3), "unlink": (0,), "unlinkat": (1,)}
+"""Each call, with the positions of the arguments that are paths."""
+
+_ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM)
+_SECONDS_TO_DIE = 0.25
+
+
+class LandlockSupervisor(Supervisor):
+    """Answers the system calls of one command that shares this machine's folders, processes and network."""
+
+    def __init__(self, listener: int, command: Command, mark: int, sandbox_marks: Container[int]) -> None:
+        super().__init__(listener, command, mark)
+        self._sandbox_marks = sandbox_marks
+
+    def _decide(self, call: Syscall) -> None:
+        paths = self._command.paths
+        if call.name in ADDRESS_CALLS.split() and self._command.policy.network:
+            self._keep_apart(call, ("TCP", "UDP"))
+            call.proceed()
+        elif call.name == "connect":
+            self._connect(call)
+        elif call.name == "bind":
+            self._bind(call)
+        elif call.name == "listen" and _is_listening(call):
+            call.finish()
+        elif call.name == "listen":
+            self._refuse(call, "a local server", errno.EACCES)
+        elif call.name == "socket" and call.integer(0) == socket.AF_UNIX:
+            self._refuse(call, "a Unix socket", errno.EACCES)
+        elif call.name == "socket" and program_name(call.pid) == "java":  # it tries one whenever it starts
+            call.finish(errno.ENETUNREACH)
+        elif call.name == "socket":  # with no names to look up, a TCP socket is nearly always for localhost
+            self._refuse(call, "a TCP socket, for a local server or for want of `network`", errno.ENETUNREACH)
+        elif call.name in SYSTEM_V_CALLS.split():
+            self._refuse(call, "System V IPC", errno.EPERM)
+        elif call.name in METADATA_CALLS.split():
+            _change_metadata(call, paths)
+        elif call.name in TARGETED_CALLS.split():
+            self._check_target(call)
+        elif not _redirect_shared_memory(call, paths):
+            if what := refused_path(call, self._command):
+                self._note_refusal(call, what)
+            call.proceed()  # Landlock decides
+
+    def _group_leader(self, call: Syscall) -> int:
+        return (call.name == "setpgid" and call.integer(0)) or call.pid
+
+    def _refuse(self, call: Syscall, what: str, error: int) -> None:
+        self._note_refusal(call, what)
+        call.finish(error)
+
+    def _connect(self, call: Syscall) -> None:
+        """Connects the caller to an allowed loopback port, or to a socket in its workspace.
+
+        Landlock's own rule for a port would allow it on every host. The supervisor connects a socket of its own and
+        puts it in the place of the caller's, so the address cannot change after it was checked.
+        """
+        (address,), paths = call.addresses(), self._command.paths
+        if path := local_path(address):
+            with _pinned(call, paths, AT_FDCWD, _moved_from_tmp(path, paths) or path) as file:
+                _connect_for(call, socket.AF_UNIX, file)
+        elif (place := endpoint(address)) and place.host == LOCALHOST and place.port in self._command.policy.ports:
+            if address.startswith(socket.AF_INET.to_bytes(2, "little")):
+                _connect_for(call, socket.AF_INET, (str(LOCALHOST), place.port))
+            else:
+                _connect_for(call, socket.AF_INET6, (f"::ffff:{LOCALHOST}", place.port))
+        else:
+            call.finish(errno.ENETUNREACH)
+
+    def _bind(self, call: Syscall) -> None:
+        (address,) = call.addresses()
+        if moved := _moved_from_tmp(local_path(address), self._command.paths):
+            with suppress(FileNotFoundError):  # the caller cannot remove the one that it made before
+                os.unlink(moved)
+            with socket.socket(socket.AF_UNIX) as ours:
+                ours.bind(moved)
+                ours.listen()
+                call.hand_over(ours, call.integer(0))
+            call.finish()
+        else:
+            call.proceed()  # Landlock decides where a socket file may be made
+
+    def _check_target(self, call: Syscall) -> None:
+        """Lets a signal or a change of scheduling through if its target is in this sandbox."""
+
+        def finish() -> None:
+            if self._listening:
+                call.finish()
+
+        _require_in_sandbox(call.integer(0), self._sandbox_marks)
+        if _ends_a_child_of_dash(call):
+            _kill_and_wait(call, finish)
+        else:
+            call.proceed()
+
+
+# Sockets
+
+
+def _is_listening(call: Syscall) -> bool:
+    """Says whether this is a socket that `_bind` has left listening. No other may listen."""
+    inode = os.stat(f"/proc/{call.pid}/fd/{call.integer(0)}").st_ino
+    return bool(re.search(rb" 00010000 0001 01 +%d " % inode, Path("/proc/net/unix").read_bytes()))
+
+
+def _moved_from_tmp(path: bytes, paths: PathRules) -> bytes | None:
+    """Returns the path in the workspace that stands for a socket in /tmp.
+
+    LibreOffice ignores TMPDIR, and will not start without such a socket.
+    """
+    folder, name = os.path.split(path)
+    return os.fsencode(paths.writable[0]) + b"/%08x.socket" % zlib.crc32(name) if folder == b"/tmp" else None
+
+
+def _connect_for(call: Syscall, family: int, address: str | tuple[str, int]) -> None:
+    with socket.socket(family) as ours:
+        ours.setblocking(False)
+        if family != socket.AF_UNIX:
+            ours.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        result = ours.connect_ex(address)
+        if result == errno.EINPROGRESS:
+            # A loopback handshake is over at once, unless the server's queue is full. Then the first send waits.
+            result = ours.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
+        if not result:
+            call.hand_over(ours, call.integer(0))
+    call.finish(result)
+
+
+# Modes, owners and times
+
+
+def _change_metadata(call: Syscall, paths: PathRules) -> None:
+    """Changes a mode, owner or times for the caller, inside its workspace only. Landlock ignores all three."""
+    with _file_to_change(call, paths) as file:
+        if "chmod" in call.name:
+            mode = call.arguments[2 if call.name == "fchmodat" else 1]
+            os.chmod(file, mode & 0o7777 & ~SETUID_AND_SETGID)
+        elif call.name == "utimensat":
+            times = call.memory(call.arguments[2], _TWO_TIMESPECS) if call.arguments[2] else None
+            buffer = times and ctypes.create_string_buffer(times, _TWO_TIMESPECS)
+            syscall("utimensat", AT_FDCWD, file.encode(), buffer, 0)
+        # A change of owner succeeds and does nothing: tar and cp ask for one as root, and files must stay removable.
+    call.finish()
+
+
+def _file_to_change(call: Syscall, paths: PathRules) -> AbstractContextManager[str]:
+    name = call.name
+    if name in ("fchmod", "fchown") or (name == "utimensat" and not call.arguments[1]):
+        if call.integer(0) < 0:
+            raise OSError(errno.EBADF, "Bad descriptor")
+        return _pinned(call, paths, call.integer(0), b"")
+    if name in ("chmod", "chown", "lchown"):
+        return _pinned(call, paths, AT_FDCWD, call.path(0) or _no_such_file(), follow=name != "lchown")
+    flags = {"fchmodat": 0, "fchownat": call.arguments[4], "utimensat": call.arguments[3]}[name]
+    return _pinned(call, paths, call.integer(0), call.path(1), follow=not flags & _AT_SYMLINK_NOFOLLOW)
+
+
+@contextmanager
+def _pinned(call: Syscall, paths: PathRules, folder: int, path: bytes, follow: bool = True) -> Iterator[str]:
+    """Yields a name that no swap can redirect for the caller's file. Refuses one outside the workspace."""
+    process = b"/proc/%d" % call.pid
+    if path.startswith(b"/"):
+        path = re.sub(rb"^/proc/(self|thread-self)(?=/)|^/dev(?=/fd/)", process, path)
+    else:
+        start = process + (b"/cwd" if folder == AT_FDCWD else b"/fd/%d" % folder)
+        path, follow = (start + b"/" + path, follow) if path else (start, True)
+    descriptor = os.open(path, os.O_PATH | (0 if follow else os.O_NOFOLLOW))
+    try:
+        name = f"/proc/self/fd/{descriptor}"
+        if not paths.writable_root(os.readlink(name)):
+            raise PermissionError(errno.EPERM, "Outside the sandbox")
+        yield name
+    finally:
+        os.close(descriptor)
+
+
+def _no_such_file() -> bytes:
+    raise FileNotFoundError(errno.ENOENT, "Empty path")
+
+
+# Semaphores and shared memory
+
+
+def _redirect_shared_memory(call: Syscall, paths: PathRules) -> bool:
+    """Answers a call for POSIX semaphores or shared memory, on which process pools are built. Says whether it was one.
+
+    The C library keeps both as files in /dev/shm, which every program on the machine shares. They are kept at the top
+    of the workspace instead: a command cannot swap that folder, and no symlink in it is followed.
+    """
+    flags = call.integer(2)
+    if call.name == "openat" and not (flags & os.O_RDWR and flags & (os.O_EXCL | os.O_NOFOLLOW)):
+        return False
+    match [_private_path(call, position, paths) for position in _SHARED_MEMORY_CALLS.get(call.name, ())]:
+        case [bytes(path)] if call.name == "openat":
+            _open_for(call, path)
+        case [bytes(path)]:
+            os.unlink(path)
+            call.finish()
+        case [bytes(old), bytes(new)]:
+            os.link(old, new, follow_symlinks=False)
+            call.finish()
+        case _:
+            return False
+    return True
+
+
+def _private_path(call: Syscall, position: int, paths: PathRules) -> bytes | None:
+    try:
+        folder, name = os.path.split(call.path(position))
+    except OSError as error:
+        if is_machine_error(error):
+            raise
+        return None  # a process whose memory is closed to us can still work on ordinary files
+    return os.fsencode(paths.writable[0]) + b"/shm." + name if folder == b"/dev/shm" else None
+
+
+def _open_for(call: Syscall, path: bytes) -> None:
+    flags = call.integer(2)
+    creation = flags & (os.O_CREAT | os.O_EXCL | os.O_TRUNC)
+    ours = os.open(path, creation | os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600)
+    try:
+        call.return_descriptor(ours, flags & os.O_CLOEXEC)
+    finally:
+        os.close(ours)
+
+
+# Signals and scheduling
+
+
+def _require_in_sandbox(target: int, marks: Container[int]) -> None:
+    if target > 0:
+        if mark_of(target) not in marks:
+            raise PermissionError(errno.EPERM, "Outside the sandbox")
+        return
+    for pid, mark in marked_processes().items():
+        with suppress(ProcessLookupError):
+            if target < -1 and mark in marks and os.getpgid(pid) == -target:
+                return
+    raise ProcessLookupError(errno.ESRCH, "No such group in the sandbox")
+
+
+def _ends_a_child_of_dash(call: Syscall) -> bool:
+    """Says whether this is dash killing a child of its own, which needs `_kill_and_wait`.
+
+    A signal interrupts a call that the supervisor has not yet taken. In `kill A B`, A's SIGCHLD would interrupt the
+    call for B, and dash, unlike other shells, neither has calls restarted nor tries them again.
+    """
+    if call.name != "kill" or call.integer(0) <= 0 or call.integer(1) not in _ENDING_SIGNALS:
+        return False
+    with suppress(FileNotFoundError, PermissionError):
+        parent = Path(f"/proc/{call.integer(0)}/stat").read_bytes().rpartition(b") ")[2].split()[1]
+        return int(parent) == call.pid and os.readlink(f"/proc/{call.pid}/exe").endswith("/dash")
+    return False
+
+
+def _kill_and_wait(call: Syscall, then: Callable[[], None]) -> None:
+    """Sends the signal for the caller, whose SIGCHLD arrives while it still waits, where it interrupts nothing."""
+    loop = asyncio.get_running_loop()
+    os.kill(call.integer(0), call.integer(1))
+    child = pidfd_open(call.integer(0))
+    waiting = ExitStack()
+    waiting.callback(then)
+    waiting.callback(os.close, child)
+    waiting.callback(loop.remove_reader, child)
+    waiting.callback(loop.call_later(_SECONDS_TO_DIE, waiting.close).cancel)
+    loop.add_reader(child, waiting.close)
