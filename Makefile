@@ -44,6 +44,7 @@ pin:
 bench-stats: $(READY)
 	$(BIN)/python benchmarks/gate_simulation.py
 	$(BIN)/python benchmarks/nightly_simulation.py
+	$(BIN)/python benchmarks/race_simulation.py
 
 bench-grading: $(READY)
 	$(BIN)/python benchmarks/grading.py --checkouts $(or $(CHECKOUTS),.tools/checkouts)

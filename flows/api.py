@@ -35,6 +35,11 @@ class Results:
     trials: "pd.DataFrame" = field(repr=False)
     """One row a trial: the `id` that `show` takes, its axes, `outcome`, `cause`, `score`, ..."""
 
+    @property
+    def best(self) -> dict[str, str] | None:
+        """The winner of a race, by the axes that varied. `verdict.race` has the rest of its answer."""
+        return self.verdict.race.best if self.verdict and self.verdict.race else None
+
     @classmethod
     def of(cls, summary: "Summary") -> Self:
         return cls(summary.run.id, summary.run.verdict, summary.run.plan.notes, summary.cells, summary.trials)

@@ -25,6 +25,8 @@ from ..harness.gate.planner import GatePlanner
 from ..harness.gate.planning import draft_gate
 from ..harness.nightly.planner import NightPlanner
 from ..harness.planning import Draft, draft_matrix
+from ..harness.race.planner import RacePlanner
+from ..harness.race.planning import draft_race
 from ..harness.regrade import RegradePlanner, open_regrader, original_run, start_regrade
 from ..harness.run import Run
 from ..harness.runner import OpenRunner, open_runner
@@ -40,7 +42,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _PLANNERS: dict[Kind, Callable[[Store, Run], Planner]] = {
-    "run": Evaluation,
+    "run": lambda store, run: (RacePlanner if run.plan.race else Evaluation)(store, run),
     "gate": GatePlanner,
     "nightly": NightPlanner,
     "regrade": RegradePlanner,
@@ -89,6 +91,8 @@ class Job:
         if self._draft is None:
             if self.kind == "gate":
                 self._draft = draft_gate(self.targets, self.options)
+            elif self._given.race:
+                self._draft = draft_race(self.targets, self.options)
             else:
                 self._draft = draft_matrix(self.targets, self.options, self.kind)
             if self.kind == "nightly":

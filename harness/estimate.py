@@ -2,12 +2,13 @@
 
 from statistics import fmean
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ..agent.providers.registry import estimate_cost
 from .gate.planner import estimate_trials
 from .instructions import instructions
 from .planning import Draft
+from .race.planner import estimate_race
 from .record import Cell
 from .run import Finding
 from .wording import counted, dollars
@@ -25,11 +26,13 @@ class Estimate(BaseModel):
     """US dollars for `trials`, or None where a price is unknown."""
     unpriced: list[str]
     notes: list[Finding]
+    assuming: str = Field("the change is harmless", exclude=True)
+    """When `trials` is right, if the run stops on its results."""
 
     def __str__(self) -> str:
         trials = f"{counted(self.trials, 'trial')}."
         if self.most_trials != self.trials:
-            trials = f"About {self.trials:,} trials if the change is harmless, and at most {self.most_trials:,}."
+            trials = f"About {self.trials:,} trials if {self.assuming}, and at most {self.most_trials:,}."
         cost = f"The cost is unknown: no price for {', '.join(self.unpriced)}."
         if self.cost is not None:
             cost = f"Roughly {dollars(self.cost)}, assuming {_TURNS} turns a trial; --max-cost sets a cap."
@@ -37,15 +40,17 @@ class Estimate(BaseModel):
 
 
 def estimate(draft: Draft) -> Estimate:
-    settings = draft.settings
+    settings, extra = draft.settings, {}
     trials = most = len(draft.cells) * settings.trials
     if draft.kind == "gate":
         trials, most = estimate_trials(draft.plan())
+    elif settings.race:
+        trials, most, extra["assuming"] = estimate_race(draft.plan())
     trials, most = (min(count, settings.max_trials or count) for count in (trials, most))
     unpriced: set[str] = set()
     costs = [_trial_cost(draft, cell, unpriced) for cell in draft.cells]
     cost = None if unpriced else trials * fmean(costs or [0])
-    return Estimate(trials=trials, most_trials=most, cost=cost, unpriced=sorted(unpriced), notes=draft.notes)
+    return Estimate(trials=trials, most_trials=most, cost=cost, unpriced=sorted(unpriced), notes=draft.notes, **extra)
 
 
 def _trial_cost(draft: Draft, cell: Cell, unpriced: set[str]) -> float:

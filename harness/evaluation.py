@@ -51,7 +51,7 @@ class Evaluation:
         else:
             status = "pass"
         findings = [
-            *(_never_passed(plan, cells, counts) for cells in failing),
+            *(never_passed(plan, cells, counts) for cells in failing),
             *(below_threshold(plan, cell, counts[cell.index]) for cell in below),
         ]
         headline = describe_counts(plan, counts, stopped, failing=len(failing), below=len(below))
@@ -91,7 +91,7 @@ def _left_open(plan: Plan, counts: list[Counts], standing: list[Standing]) -> bo
     )
 
 
-def _never_passed(plan: Plan, cells: list[Cell], counts: list[Counts]) -> Finding:
+def never_passed(plan: Plan, cells: list[Cell], counts: list[Counts]) -> Finding:
     trials = counted(sum(counts[cell.index].failed for cell in cells), "trial")
     below = f", which is below the threshold of {100 * plan.settings.threshold:g}%" if plan.settings.threshold else ""
     return Finding(

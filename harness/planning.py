@@ -20,7 +20,7 @@ from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.headers import HEADERS
 from .environments.self_test import require_working_sandbox
 from .instructions import instructions
-from .record import NO_HEADER, Axes, Cell
+from .record import NO_HEADER, Axes, Cell, is_baseline
 from .run import Change, Finding, Plan, Run, SkillVersion
 from .settings import Kind, Options, Settings, load_settings
 from .skills.folders import repository_root
@@ -30,6 +30,7 @@ from .skills.reader import SnapshotReader
 from .skills.snapshot import Snapshot
 from .skills.strays import stray_evals
 from .skills.targets import Source, is_eval_target, shown, sources_of, target_folder
+from .skills.variants import read_variant, require_same_inputs, variant_sources, without_variants
 from .store import Store
 from .suites.case import Case
 
@@ -47,6 +48,7 @@ class Draft:
     versions: dict[str, SkillVersion] = field(default_factory=dict)
     notes: list[Finding] = field(default_factory=list)
     changes: dict[str, Change] = field(default_factory=dict)
+    variants: dict[str, str] = field(default_factory=dict)
     known_cases: set[str] = field(default_factory=set)
     judge_option: str = "--judge"
     """How the user would name a judge, for advice."""
@@ -101,10 +103,15 @@ class Draft:
                 suite_digest=snapshot.suite_digest,
                 git_commit=commit,
             )
-        for axes in cells_of(label, case, self.settings):
+        for axes in (axes | (extra or {}) for axes in cells_of(label, case, self.settings)):
+            if self.variants and is_baseline(axes):
+                # One arm without the skill serves all of its variants.
+                if axes["variant"] != next(iter(self.variants)):
+                    continue
+                axes["variant"] = NO_HEADER
             cell = Cell(
                 index=len(self.cells),
-                axes=axes | (extra or {}),
+                axes=axes,
                 snapshot=snapshot.digest,
                 known_failure=case.known_failure,
                 trigger=case.trigger,
@@ -131,6 +138,8 @@ class Draft:
             product_version=version("skilltrial"),
             notes=list({note.model_dump_json(): note for note in self.notes}.values()),
             changes=self.changes,
+            variants=self.variants,
+            race=self.settings.race,
             accept_suite=self.settings.gate.accept_suite,
         )
 
@@ -175,12 +184,16 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
     settings = load_settings(options)
     if kind == "run" and not settings.models:
         settings = load_settings({**options, "models": FIRST_RUN_MODEL})
+    if "margin" in options and not settings.race:
+        raise InputError("--margin says when a race may stop. Add --race, or leave it out.")
     draft = Draft(settings, kind)
     reader = SnapshotReader(settings.skills)
     problems: list[Finding] = []
     targets = targets or ["."]
     folders = [target_folder(target) for target in targets if not is_eval_target(target)]
     draft.note_unread_declarations(folders)
+    if settings.variants:
+        return _with_variants(draft, reader, variant_sources(targets, settings.variants))
     dead = [Source(link, link, None) for folder in folders for link in dead_skill_links(folder)]
     for source, label in labels_of([*sources_of(targets), *dead]).items():
         try:
@@ -202,6 +215,33 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
         raise InputError("\n".join(finding.text for finding in (problems or draft.notes)[:20]))
     draft.check_case_patterns()
     draft.notes += problems
+    return draft
+
+
+def _with_variants(draft: Draft, reader: SnapshotReader, sources: list[Source]) -> Draft:
+    """Plans the first source's cases for each of the sources."""
+    source, *others = sources
+    target = without_variants(reader.snapshot(source), source, [other.folder for other in others])
+    if not target.suite.cases:
+        raise InputError(no_suite(source.name, target).text)
+    _refuse_misspelt_commands(target)
+    cases = draft.chosen_cases(source.name, target)
+    draft.check_case_patterns()
+
+    names, versions = labels_of(sources), {source: target}
+    for other in others:
+        variant = read_variant(target, other.folder, draft.settings.skills.get(source.name))
+        for case in cases:
+            require_same_inputs(target, variant, case.name)
+        twins = [names[earlier] for earlier in versions if versions[earlier].skill == variant.skill]
+        texts = [f"Its files are the same as those of {twin}, so only chance can set them apart." for twin in twins[:1]]
+        if reader.evals(other) not in ({}, target.evals):
+            texts.append(f"Its own evals/ was not used. Every variant takes the suite of {target.origin}.")
+        draft.notes += [Finding(status="note", subject=names[other], text=text) for text in texts]
+        versions[other] = variant
+    draft.variants = {names[found]: versions[found].origin for found in versions}
+    for case, found in product(cases, versions):
+        draft.add_case(source.name, case, versions[found], draft.head_commit(found.folder), {"variant": names[found]})
     return draft
 
 

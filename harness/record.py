@@ -9,8 +9,9 @@ from skilltrial.errors import MeasurementError
 from ..agent.trace import Trace, Usage
 
 Axes = dict[str, str]
-"""Always `skill`, `case`, `model`, `header`, `host` and `location`; `arm` (with, without) when measuring lift, and
-`side` (old, new) in a gate. `header` is NO_HEADER where the host or the arm makes no use of one."""
+"""Always `skill`, `case`, `model`, `header`, `host` and `location`; `arm` (with, without) when measuring lift,
+`variant` when versions of a skill are compared, and `side` (old, new) in a gate. `header` and `variant` are NO_HEADER
+where the host or the arm makes no use of one."""
 
 NO_HEADER = "-"
 

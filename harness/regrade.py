@@ -23,6 +23,7 @@ from ..fixtures.oracles import FunctionName
 from ..fixtures.spec import parts_of
 from .evaluation import Evaluation
 from .gate.changes import with_name
+from .race.planner import regraded_verdict
 from .record import Cell, Outcome, PlannedTrial, Record
 from .redaction import Redactor
 from .replay import folder_of
@@ -41,7 +42,7 @@ from .trial.staging import Staging
 from .trial.suite_python import SuitePython
 from .wording import counted, listed
 
-_AS_THEY_RAN = ("models", "headers", "hosts", "locations", "lift", "trials", "header_templates")
+_AS_THEY_RAN = ("models", "headers", "hosts", "locations", "lift", "trials", "margin", "header_templates")
 
 
 class OutcomeChange(NamedTuple):
@@ -99,6 +100,8 @@ def start_regrade(store: Store, run: Run, targets: list[str], options: Options) 
         versions=versions,
         settings=settings,
         confined=old.confined,
+        variants=old.variants,
+        race=old.race,
         product_version=version("skilltrial"),
         notes=list({note.model_dump_json(): note for note in notes}.values()),
     )
@@ -153,7 +156,9 @@ def _differences(old: Plan, digest: str, today: Snapshot, cases_then: Mapping[st
         texts.append(f"These cases are no longer in the suite, and were left out: {listed(gone)}.")
     if cases_then and (new := sorted(today.suite.cases.keys() - cases_then.keys())):
         texts.append(f"These cases are new, and need a new run: {listed(new)}.")
-    if today.skill_digest != skill.skill_digest and any(cell.axes.get("side") != "old" for cell in cells):
+    is_variant = skill.origin in list(old.variants.values())[1:]
+    is_old_side = all(cell.axes.get("side") == "old" for cell in cells)
+    if today.skill_digest != skill.skill_digest and not is_variant and not is_old_side:
         texts.append("The skill has changed since. These trials ran the older version.")
     return (Finding(status="note", subject=skill.name, text=text) for text in texts)
 
@@ -221,6 +226,8 @@ class RegradePlanner(Evaluation):
         pairs = _pairs(self._store, self._run)
         if regraded.kind == "gate":
             verdict = self._of_gate(self._store.run(regraded.run), pairs, verdict)
+        elif self._run.plan.race:
+            verdict = regraded_verdict(self._store, self._run)
         changed = f"{counted(len(changes), 'outcome')} changed" if changes else "No outcome changed"
         verdict.headline = f"{changed} since {regraded.run}. {verdict.headline}"
         verdict.findings = [*self._changed_cases(pairs), *verdict.findings, *self._changed_outcomes(changes)]

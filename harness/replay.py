@@ -16,7 +16,8 @@ from .runner import policy_for
 from .settings import Settings
 from .skills.reader import SnapshotReader
 from .skills.snapshot import Snapshot
-from .skills.targets import EXAMPLES, source_at
+from .skills.targets import EXAMPLES, Source, source_at
+from .skills.variants import read_variant, without_variants
 from .store import Store
 from .trial.rerun import Rerun
 from .trial.run import run_trial
@@ -36,7 +37,14 @@ async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = 
     with Store(settings.store) as store:
         run, then = store.run_of(trial_id), store.record(trial_id)
         old = store.snapshot(run, then.trial.cell.snapshot)
-    new = _todays_skill(old, folder or folder_of(then.trial.cell.snapshot, run.plan), settings)
+    others = {name: _found(origin) for name, origin in list(run.plan.variants.items())[1:]}
+    if (variant := then.trial.cell.axes.get("variant", "")) in others:
+        source = _source(folder or others[variant] or Path(run.plan.variants[variant]))
+        new = read_variant(old, source.folder, settings.skills.get(old.name))
+    else:
+        source = _source(folder or folder_of(then.trial.cell.snapshot, run.plan))
+        variants = [path.absolute() for path in others.values() if path]
+        new = without_variants(_todays_skill(old, source, settings), source, variants)
     require_confinement(Policy(confined=settings.sandbox))
     # A store can come from anywhere, so what the commands may reach is decided here and now.
     plan = run.plan.model_copy(update={"settings": settings, "confined": settings.sandbox})
@@ -58,16 +66,25 @@ def folder_of(digest: str, plan: Plan) -> Path:
     old = plan.versions[digest]
     sides = {cell.snapshot for cell in plan.cells if cell.axes.get("side") != "old"}
     origins = [version.origin for side, version in plan.versions.items() if side in sides and version.name == old.name]
-    for origin in origins:
-        for folder in (Path(origin), EXAMPLES / origin):
-            if folder.is_dir():
-                return folder
-    raise InputError(f"{old.origin}: the skill is no longer there. Name its folder with --skill.")
+    # A variant's suite is that of the target, which comes first.
+    origins = list(plan.variants.values())[:1] or origins
+    if folder := next(filter(None, map(_found, origins)), None):
+        return folder
+    origin = origins[0] if plan.variants else old.origin
+    raise InputError(f"{origin}: the skill is no longer there. Name its folder with --skill.")
 
 
-def _todays_skill(old: Snapshot, folder: Path, settings: Settings) -> Snapshot:
-    """Reads the skill as it is today, with the stored suite and name, which decide the data."""
-    if (source := source_at(folder)) is None:
+def _found(origin: str) -> Path | None:
+    return next((folder for folder in (Path(origin), EXAMPLES / origin) if folder.is_dir()), None)
+
+
+def _source(folder: Path) -> Source:
+    if not folder.is_dir() or (source := source_at(folder)) is None:
         raise InputError(f"{folder.absolute()}: holds no SKILL.md. Name the skill's folder with --skill.")
+    return source
+
+
+def _todays_skill(old: Snapshot, source: Source, settings: Settings) -> Snapshot:
+    """Reads the skill as it is today, with the stored suite and name, which decide the data."""
     needs = {source.name: settings.skills[old.name]} if old.name in settings.skills else {}
     return replace(SnapshotReader(settings.skills | needs).snapshot(source, old.evals), name=old.name)

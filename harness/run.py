@@ -42,6 +42,39 @@ class Finding(BaseModel):
     """Whether the objection is that no trial tested a change."""
 
 
+class ArmResult(BaseModel):
+    """What became of one arm of a race."""
+
+    axes: Axes
+    state: Literal["open", "dropped", "good-enough", "withdrawn"]
+    passed: int
+    failed: int
+    errors: int
+    mean_cost: float | None
+    """US dollars a trial, without the judge's."""
+    mean_tokens: float | None
+
+
+class Gain(BaseModel):
+    """The winner's pass rate minus the runner-up's, with a 95% interval, on fixtures that did not choose them."""
+
+    over: Axes
+    pairs: int
+    mean: float
+    low: float
+    high: float
+
+
+class RaceResult(BaseModel):
+    best: Axes | None = None
+    tied: list[Axes] = []
+    margin: float
+    gain: Gain | None = None
+    more_trials: int | None = None
+    """If it was cut short, about how many more trials each open arm needs."""
+    arms: list[ArmResult]
+
+
 class Verdict(BaseModel):
     status: Status
     headline: str
@@ -49,6 +82,7 @@ class Verdict(BaseModel):
     interrupted: bool = False
     waived: bool = False
     """The settings let this status through."""
+    race: RaceResult | None = None
 
     @property
     def exit_code(self) -> int:
@@ -115,11 +149,19 @@ class Plan(BaseModel):
     accept_suite: bool = False
     """Whether the author accepts the gate's objections."""
     regraded: Regraded | None = None
+    variants: dict[str, str] = {}
+    """The folder of each value of the `variant` axis, the target's first."""
+    race: bool = False
 
     @property
     def from_gate(self) -> bool:
         """Whether a gate chose the trials, which stops on their results."""
         return (self.regraded or self).kind == "gate"
+
+    @property
+    def stopped_by(self) -> Literal["gate", "race", ""]:
+        """What stopped the trials on their results, if anything. Intervals for a fixed number of them are then void."""
+        return "gate" if self.from_gate else "race" if self.race else ""
 
     @cached_property
     def varying_axes(self) -> set[str]:

@@ -29,6 +29,8 @@ Kind = Literal["run", "gate", "nightly", "regrade"]
 
 _OF_REGRADE = {"judge", "base_url", "threshold", "concurrency", "max_cost", "store", "config", "sandbox"}
 
+_ONLY_OF_RUN = {"variants", "race", "margin"}
+
 Model = TypeVar("Model", bound=BaseModel)
 
 Options = Mapping[str, Any]
@@ -130,8 +132,26 @@ class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
         min_length=1,
     )
     cases: Names = _option([], "Only this case, as NAME or SKILL/NAME. Takes wildcards.", in_file=False)
+    variants: Names = _option([], "The folder of another version of the skill, to compare with it.", in_file=False)
+    race: bool = _option(
+        False,
+        "Drop models, headers or variants as they lose, and name the best. With --threshold, name the cheapest "
+        "that reaches it.",
+        in_file=False,
+    )
+    margin: float | None = _option(
+        None,
+        "In a race, the gap in pass rate that is too small to matter (0.15, or 0.05 with a threshold).",
+        gt=0,
+        lt=1,
+    )
     lift: bool = _option(False, "Also run without the skill, and report the difference. Not in a gate.")
-    trials: int = _option(20, "Trials in each cell (20). In a gate, the most pairs.", ge=1, le=1_000_000)
+    trials: int = _option(
+        20,
+        "Trials in each cell (20). In a gate, the most pairs. In a race, the most for each contender (1,000).",
+        ge=1,
+        le=1_000_000,
+    )
     seed: int | None = _option(None, "Decides every fixture. Drawn and printed if absent.", in_file=False)
     concurrency: int = _option(16, "Trials under way at once (16).", ge=1, le=2_000)
     base_url: str | None = _option(None, "The Chat Completions server of compat/ models.", in_file=False)
@@ -175,7 +195,9 @@ def options_of(kind: Kind) -> list[Option]:
     return [
         Option(name, types.get(name, field.annotation), field.description)
         for name, field in fields.items()
-        if field.description and (kind != "regrade" or name in _OF_REGRADE)
+        if field.description
+        and (kind != "regrade" or name in _OF_REGRADE)
+        and (kind == "run" or name not in _ONLY_OF_RUN)
     ]
 
 
@@ -192,6 +214,8 @@ def given_options(kind: Kind, written: Mapping[str, Any]) -> Options:
             value = list(value) if isinstance(value, tuple) else sorted(value)
         elif isinstance(value, PathLike):
             value = fspath(value)
+        if isinstance(value, list):
+            value = [fspath(item) if isinstance(item, PathLike) else item for item in value]
         if value is not None and value != []:
             if names[name] in given:
                 raise InputError(f"'{name}' is given twice, in the singular and in the plural. Leave out one.")

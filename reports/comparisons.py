@@ -140,8 +140,8 @@ def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[
     """Compares each arm that has the skill with the arm that does not."""
 
     def task(tally: Tally) -> object:
-        # Without a skill there is no header or location, so one baseline serves them all.
-        return axes_key(without(tally.axes, "arm", "header", "location"))
+        # Without a skill there is no header or location, so one baseline serves them all, and every variant.
+        return axes_key(without(tally.axes, "arm", "header", "location", "variant"))
 
     baselines = {task(tally): tally for tally in pooled if is_baseline(tally.axes)}
     skilled = [tally for tally in pooled if tally.axes.get("arm") == "with" and task(tally) in baselines]
@@ -243,10 +243,10 @@ def _check_comparable(run: Run, against: Run) -> None:
     if run.id == against.id:
         raise InputError(f"--against {against.id}: is the run being reported. Name another.")
     for side in run, against:
-        if side.plan.from_gate:
+        if kind := side.plan.stopped_by:
             raise InputError(
-                f"Run {side.id} is a gate, which stops on its results, so its rates cannot be set against another "
-                "run's. Use --against with two runs from `skilltrial run` or `skilltrial nightly`."
+                f"Run {side.id} is a {kind}, which stops on its results, so its rates cannot be set against another "
+                "run's. Use --against with two plain runs or nights."
             )
 
 

@@ -25,6 +25,7 @@ def render_json(summary: Summary) -> str:
 
 def _json_document(summary: Summary) -> dict[str, Any]:
     run, verdict = summary.run, summary.run.verdict
+    race = verdict.race if verdict else None
     return {
         "run": run.id,
         "kind": run.plan.kind,
@@ -32,6 +33,8 @@ def _json_document(summary: Summary) -> dict[str, Any]:
         "seed": run.plan.seed,
         "verdict": verdict and verdict.status,
         "headline": headline(summary).text,
+        "best": race and race.best,
+        "race": race and race.model_dump(exclude={"best"}),
         "findings": [finding.model_dump() for finding in (verdict.findings if verdict else [])],
         "notes": [note.model_dump() for note in run.plan.notes],
         "scripted": summary.scripted,
@@ -140,7 +143,7 @@ def _csv_value(value: Any) -> Any:
 def render_junit(summary: Summary) -> str:
     """Writes a test for the verdict, one for each finding and, in a plain run, one for each cell."""
     run = summary.run
-    as_run = run.plan.kind in ("run", "regrade") and not run.plan.from_gate
+    as_run = run.plan.kind in ("run", "regrade") and not run.plan.stopped_by
     cases = [
         *_verdict_tests(summary),
         *(_cell_test(summary, tally) for tally in summary.tallies if as_run),

@@ -45,7 +45,7 @@ def _data(summary: Summary) -> dict[str, Any]:
     charted = [tally for tally in summary.pooled if tally.measured]
     return {
         "run": summary.run.id,
-        "sequential": summary.run.plan.from_gate,
+        "sequential": bool(summary.run.plan.stopped_by),
         "headline": list(map(visible, sections.headline(summary))),
         "top": _blocks(chain(sections.about(summary), sections.findings(summary))),
         "rates": _blocks(sections.rates(summary)),

@@ -125,8 +125,8 @@ def rates(summary: Summary) -> Iterator[Block]:
 
 
 def _legend(summary: Summary) -> str:
-    gate = summary.run.plan.from_gate
-    rate = "passed/measured, up to where the gate stopped" if gate else "pass rate (95% interval) passed/measured"
+    kind = summary.run.plan.stopped_by
+    rate = f"passed/measured, up to where the {kind} stopped" if kind else "pass rate (95% interval) passed/measured"
     return (
         f"Cells: {rate}; mean tokens and time; leading cause [a trial that shows it]. "
         "Repeats of a case are evidence about that case only."
@@ -135,7 +135,7 @@ def _legend(summary: Summary) -> str:
 
 def cell_entry(summary: Summary, tally: Tally) -> Entry:
     """Writes one entry of the table of rates: the rate, the usage and the leading cause."""
-    if summary.run.plan.from_gate and tally.measured:
+    if summary.run.plan.stopped_by and tally.measured:
         lines = [f"{tally.passed}/{tally.measured}"]
     else:
         lines = [rate_with_interval(tally.passed, tally.measured)]
@@ -364,7 +364,7 @@ def _name(summary: Summary, axes: Axes) -> str:
 
 
 def _share(summary: Summary, count: int, total: int) -> str:
-    return f"{count}/{total}" if summary.run.plan.from_gate else rate_with_interval(count, total)
+    return f"{count}/{total}" if summary.run.plan.stopped_by else rate_with_interval(count, total)
 
 
 def _direction(gap: Difference, up: str, down: str) -> Entry:

@@ -86,7 +86,7 @@ class Summary:
 
     def flatten(self, tally: Tally) -> dict[str, Any]:
         """Returns a tally as one flat record, for JSON, CSV and DataFrames."""
-        low, high = tally.interval if tally.measured else (None, None)
+        low, high = tally.interval if tally.measured and not self.run.plan.race else (None, None)
         return tally.axes | {
             "scripted": tally.axes["model"] in self.scripted,
             "passed": tally.passed,
@@ -113,8 +113,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
     plan, this = run.plan, _read_run(store, run)
     results, tallies = this.trials, this.tallies
     pooled = pool_cases(tally for tally in tallies if not tally.trigger)
-    # A gate stops when its evidence is strong, which intervals for a fixed number of trials do not allow for.
-    comparable = [] if plan.from_gate else pooled
+    comparable = [] if plan.stopped_by else pooled
     named = [trial for finding in (run.verdict.findings if run.verdict else []) for trial in finding.trials]
     assertions = tally_assertions(plan, results)
     scripted, changes = _scripted_models(plan, results), None

@@ -69,8 +69,8 @@ def tally_cells(store: Store, run: Run, trials: pd.DataFrame) -> list[Tally]:
                 **vars(replace(count, trigger=case in trigger_cases)),
                 axes=cell.axes,
                 cells=[cell.index],
-                # A gate stops when it knows, so it has no planned number to fall short of.
-                not_run=0 if plan.from_gate else max(0, plan.settings.trials - count.ended),
+                # A gate or a race stops when it knows, so it has no planned number to fall short of.
+                not_run=0 if plan.stopped_by else max(0, plan.settings.trials - count.ended),
                 causes=merge_causes(causes),
                 tokens=int(used.get("tokens", 0)),
                 seconds=used.get("seconds", 0.0),

@@ -73,7 +73,7 @@ class Difference:
             return None
         if not self.mean and self.largest < SMALL_GAP:
             return 0
-        return _more(self.trials, self.trials_needed(POWER))
+        return more_trials_rounded(self.trials, self.trials_needed(POWER))
 
     def trials_needed(self, power: float) -> int:
         """Estimates the trials a cell that settle it with chance `power`, if the arms are as they seem."""
@@ -126,10 +126,10 @@ def more_trials_to_win(leads: Sequence[Difference]) -> int:
     needs = [gap.trials_needed(POWER) for gap in leads]
     close = [gap for gap, need in zip(leads, needs, strict=True) if 2 * need > max(needs)]
     needed = max(gap.trials_needed(POWER ** (1 / len(close))) for gap in close)
-    return _more(min(gap.trials for gap in leads), needed)
+    return more_trials_rounded(min(gap.trials for gap in leads), needed)
 
 
-def _more(trials: int, needed: int) -> int:
+def more_trials_rounded(trials: int, needed: int) -> int:
     """Returns how many trials to add, with the total rounded up to two digits because it is only an estimate."""
     total = max(needed, trials + 1)
     unit = 10 ** max(0, len(str(total)) - 2)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from skilltrial.cli.main import app
 
-RUN_BY_THE_SHELL = ("git", "echo")
+RUN_BY_THE_SHELL = ("git", "echo", "cp")
 DOWNLOADS_OR_SERVES = ("make", "pip", "npm", "dask", "python", "llama-server")
 ONLY_PARSED = re.compile(r"--cron|--dask|--host|--config| local/")
 """A line with one of these serves forever, or needs another program or a download."""
@@ -36,6 +36,8 @@ def scripted(words):
     if "--resume" in words:
         return words
     few_trials = ["--drop", "0.5"] if command == "gate" else ["--trials", "2"]
+    if "--race" in words:
+        few_trials = ["--margin", "0.6"]
     return [*words, "--model", "scripted/careful", "--judge", "scripted/judge", *few_trials]
 
 
