@@ -52,6 +52,10 @@ def test_a_schedule_survives_a_restart_and_its_night_fires_on_a_real_server(
     second = (datetime.now().second + 12) % 30
     serving = spawn(line, f"* * * * * {second},{second + 30}")
     assert "Serving" in serving.stderr.readline()
+    # On a slow machine each night would be overtaken by the next, and skipped. So the schedule stops at the first.
+    begun = {"flow_runs": {"state": {"type": {"any_": ["PENDING", "RUNNING", "FAILED"]}}}}
+    eventually(lambda: api("flow_runs/filter", begun), every=0.5)
+    api(f"deployments/{before['id']}/pause_deployment")
     (artifact, *_) = eventually(lambda: api("artifacts/filter"), every=1)
     assert "2/2" in artifact["data"]
     assert [deployment["id"] for deployment in api("deployments/filter")] == [before["id"]]
