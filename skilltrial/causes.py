@@ -141,7 +141,12 @@ class Cause(StrEnum):
         resume_helps=False,
         from_skill=True,
     )
-    UNANSWERABLE = _error("unanswerable", "No check can be answered on this host.", resume_helps=False)
+    UNANSWERABLE = _error(
+        "unanswerable",
+        "No check failed, but one could not be answered, as when the [host](hosts.md#outcomes) does not report what it "
+        "looks at.",
+        resume_helps=False,
+    )
     UNOBSERVED = _error(
         "unobserved",
         "A check rests on what ran or was read, and this system [could not observe it](suites.md#what-is-observed).",

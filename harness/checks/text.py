@@ -79,6 +79,8 @@ class TextCheck(Check):
             case "outputs":
                 return "\n\n".join([evidence.trace.answer, *self._written(evidence)])
             case "all":
+                if not self.judged:  # a judge can see for itself that no tool call is shown
+                    evidence.require("tools")
                 steps, answer = _transcript(evidence.trace), f"assistant: {evidence.trace.answer}"
                 return "\n\n".join([f"{steps.removesuffix(answer)}\n{answer}".strip(), *self._written(evidence)])
 

@@ -131,7 +131,8 @@ def _where_it_works(check: Check, trace: Trace) -> str:
     if "tokens" in trace.unavailable and any(isinstance(part, MaxTokens) for part in parts):
         return "Use a server that counts them, or remove the check."
     if not any(
-        isinstance(part, ConductCheck) or (isinstance(part, TextCheck) and part.about_conduct) for part in parts
+        isinstance(part, ConductCheck) or (isinstance(part, TextCheck) and part.of in ("trace", "all"))
+        for part in parts
     ):
         return ""
     tools = {part.tool_used.lower() for part in parts if isinstance(part, ToolUsed)}

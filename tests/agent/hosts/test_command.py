@@ -28,6 +28,14 @@ def test_checks_that_it_cannot_answer_are_unavailable_and_headers_do_not_multipl
     host = program("ask(); print(4127)")
     ran = cli("run skills --model scripted/careful --header all --trials 1 --direct --json --host", host)
     assert [(cell["passed"], cell["failed"], cell["errors"]) for cell in ran.json["cells"]] == [(0, 0, 1)]
+    assert (ran.code, "Run it with --host embedded." in ran.json["findings"][0]["text"]) == (3, True)
+
+
+def test_a_gate_cannot_pass_on_checks_that_it_cannot_answer(cli, apple, program):
+    (apple / "evals/trials.yaml").write_text(SUITE)
+    host = program("ask(); print(4127)")
+    ran = cli("gate skills --self-check --model scripted/careful --concurrency 2 --direct --json --host", host)
+    assert (ran.code, "--host embedded" in ran.out, ran.json["trials"] < 20) == (3, True, True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only the sandbox on Linux observes")

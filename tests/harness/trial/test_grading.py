@@ -43,6 +43,8 @@ async def test_trigger_cases(attempt, snapshot_of, server, wanted, moves, outcom
         ("tool_used: Bash", {"unavailable": ["tools"]}, "does not report tools. Run it with --host embedded."),
         ("not: {tool_used: Bash}", {"unavailable": ["tools"]}, "--host embedded"),
         ("not: {contains: rm, of: trace}", {"unavailable": ["tools"]}, "--host embedded"),
+        ("not: {contains: rm, of: all}", {"unavailable": ["tools"]}, "--host embedded"),
+        ("not: {max_turns: 1}", {"unavailable": ["turns"]}, "--host embedded"),
         ("skill_loaded: true", {"unavailable": ["skills"]}, "--host embedded"),
         ("tool_used: Agent", {"only_tools": ["Bash"]}, "such as claude-code"),
         ("max_tokens: 99999", {"unavailable": ["tokens"]}, "server does not report tokens. Use a server"),
