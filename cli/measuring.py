@@ -16,7 +16,7 @@ import cyclopts
 from skilltrial.errors import InputError
 
 from ..harness.settings import Kind, given_options, options_of
-from .stored import print_result
+from .stored import console_for_result, print_result
 
 if TYPE_CHECKING:
     from ..flows.job import Job
@@ -245,15 +245,13 @@ def _serve(targets: tuple[str, ...], written: dict[str, Any], cron: str, port: i
 
 def _print(job: "Job", summary: "Summary", output: Output) -> int:
     """Prints a summary and returns its exit code, which a reader that closes the pipe does not change."""
-    from rich.console import Console
-
     from ..reports.formats import print_summary, render
 
-    console = Console()
-    with console.capture() as table:
-        if not output.json:
+    if output.json:
+        print_result(render(summary, "json"))
+    else:
+        with console_for_result() as console:
             print_summary(summary, console)
-    print_result(render(summary, "json") if output.json else table.get())
     with suppress(BrokenPipeError):
         print(f"Report: {job.store.report_path(summary.run.id)}", file=sys.stderr)
     assert summary.run.verdict

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +14,8 @@ from ..harness import DEFAULT_STORE
 from ..reports import Format
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from ..harness.store import Store
 
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html"}
@@ -59,6 +63,17 @@ def print_result(text: str) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+@contextmanager
+def console_for_result() -> Iterator["Console"]:
+    """Gives a console whose text goes to `print_result`. By itself, Rich exits with 1 on a closed pipe."""
+    from rich.console import Console
+
+    console = Console()
+    with console.capture() as captured:
+        yield console
+    print_result(captured.get())
+
+
 def report(
     run: str | None = None,
     /,
@@ -81,8 +96,6 @@ def report(
     against
         Another run, to say what changed since.
     """
-    from rich.console import Console
-
     from ..harness.store import Store
     from ..reports.formats import print_summary, render
     from ..reports.summary import summarize
@@ -93,7 +106,8 @@ def report(
         if output:
             _write(output, render(summary, format))
         elif format == "table":
-            print_summary(summary, Console())
+            with console_for_result() as console:
+                print_summary(summary, console)
         else:
             print_result(render(summary, format))
     return 0
@@ -128,8 +142,6 @@ def show(
     sandbox
         With --no-sandbox, the suite's Python, which --files may run to rebuild the inputs, can do whatever you can.
     """
-    from rich.console import Console
-
     from ..harness.record import WITHOUT_CONTENTS
     from ..harness.store import Store
     from ..reports.blocks import Paragraph, print_blocks
@@ -146,7 +158,8 @@ def show(
     blocks = list(transcript(trial, record, store))
     if result != trial:
         blocks.insert(0, Paragraph(f"This attempt was made again. Trial {result} is the one that counts.", "warning"))
-    print_blocks(blocks, Console())
+    with console_for_result() as console:
+        print_blocks(blocks, console)
     return 0
 
 
@@ -181,8 +194,6 @@ def replay(
     """
     import asyncio
 
-    from rich.console import Console
-
     from ..harness.replay import replay_trial
     from ..harness.settings import load_settings
     from ..reports.blocks import print_blocks
@@ -190,7 +201,8 @@ def replay(
 
     settings = load_settings({"store": store, "config": config, "sandbox": sandbox})
     done = asyncio.run(replay_trial(trial, settings, skill))
-    print_blocks(account(done), Console())
+    with console_for_result() as console:
+        print_blocks(account(done), console)
     return 0
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 import sys
@@ -201,3 +202,13 @@ def test_a_closed_pipe_does_not_change_the_exit_code(spawn, model, code):
     process.stdout.close()
     assert (process.wait(), "Traceback" in process.stderr.read()) == (code, False)
     process.stdout = None
+
+
+@pytest.mark.parametrize("line", ["report", "report --format csv", "show 1", "runs"])
+def test_nor_does_it_for_a_stored_run(cli, monkeypatch, line):
+    cli(f"{RUN} checksum --trials 1")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer, "w") as closed, monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", closed)
+        assert cli(line).code == 0
