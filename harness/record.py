@@ -138,6 +138,8 @@ class Record(BaseModel):
     """The scripts that failed at least once, whatever the agent then did about it."""
     inputs: dict[str, str] = {}
     """A hash of each part of what the agent was given, by which a regrade knows that they are still the same."""
+    computed: dict[str, str] = {}
+    """What the suite's Python generators and oracles returned, as in `SuitePython.computed`."""
     outputs: Outputs | None = None
     """None if the agent never stopped by itself or at a limit, in a regrade, and in a store of format 1."""
     blanked: list[Literal["answer", "steps"]] = []

@@ -294,7 +294,9 @@ async def open_regrader(
             policy = Policy(confined=today.confined, hidden=hidden, network=bool(needs and needs.network))
         old_case = cases_then(then.trial.cell.snapshot).get(case.name)
         stored = StoredTrial(trial_id, then, old_case, partial(store.with_contents, trial_id), store.judgements)
-        staging = Staging(trial, snapshot, case, SuitePython(snapshot.evals, policy))
+        # Starting Python is most of such a trial's cost. Only a skill's own settings let it reach what no hash covers.
+        is_pure = snapshot.name not in settings.skills | original.plan.settings.skills
+        staging = Staging(trial, snapshot, case, SuitePython(snapshot.evals, policy, then.computed if is_pure else {}))
         return await regrade_trial(stored, staging, judge, settings.judge.repeats if settings.judge else 1)
 
     async def run_one(work: PlannedTrial | Record) -> Record:

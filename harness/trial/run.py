@@ -54,7 +54,7 @@ async def run_trial(
     axes = trial.cell.axes
     case, adapter = snapshot.suite.cases[axes["case"]], host_named(axes["host"])
     record = Record(trial=trial, outcome="error", trace=Trace(), trigger=case.trigger)
-    staging = Staging(trial, snapshot, case, SuitePython(snapshot.evals, policy))
+    staging = Staging(trial, snapshot, case, SuitePython(snapshot.evals, policy, record.computed))
     with faults_recorded(record, staging):
         if not is_baseline(axes):
             raise_if_mcp_declared(snapshot, case)

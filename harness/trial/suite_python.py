@@ -1,7 +1,8 @@
 """Runs a suite's own Python, confined, and where no agent can see it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from ...agent.trace import Trace
 from ...fixtures.fixture import Fixture
 from ...fixtures.fixture_spec import MAX_BYTES
 from ...fixtures.randomness import SeededRandom
-from ...fixtures.tree import File, Tree, under
+from ...fixtures.tree import File, Tree, digest_of, under
 from ..checks.check import shortened
 from .workspace import COMMAND_SECONDS, TrialWorkspace
 
 RUNNER = Path(__file__).with_name("python_runner.py")
+_LONGEST_KEPT = 20_000
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,20 @@ class SuitePython:
 
     evals: Tree
     policy: Policy
+    computed: dict[str, str] = field(default_factory=dict)
+    """Small results as JSON, by a hash of all that the call was given. A call that is here is not made again."""
 
     async def compute(self, function: str, fixture: Fixture, rng: SeededRandom) -> Any:
         """Calls a generator or an oracle."""
-        return await self._call(function, fixture, rng, {}, {})
+        given = {path: file for path, file in self.evals.items() if path != "trials.yaml"}
+        call = [function, rng.seed, fixture.variables, *map(digest_of, (given, *fixture.sections.values()))]
+        key = sha256(json.dumps(call).encode()).hexdigest()[:32]
+        if key in self.computed:
+            return json.loads(self.computed[key])
+        value = await self._call(function, fixture, rng, {}, {})
+        if not isinstance(value, bytes) and len(text := json.dumps(value)) <= _LONGEST_KEPT:
+            self.computed[key] = text
+        return value
 
     async def judge(self, function: str, fixture: Fixture, trace: Trace, outputs: Tree) -> Any:
         """Calls a check, which is also given the trace and the project's files."""

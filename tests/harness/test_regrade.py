@@ -243,6 +243,19 @@ def test_the_judge_is_paid_only_for_new_questions(project):
     assert asked(first) == 1
 
 
+def test_a_python_oracle_is_called_again_only_if_it_could_answer_otherwise(project, apple):
+    def write(result):
+        (apple / "evals/oracle.py").write_text(f"import os\ndef value(trial):\n    return {result}\n")
+
+    write("os.urandom(8).hex()")
+    case = {"prompt": "echo 1", "vars": {"v": {"python": "oracle.py:value"}}}
+    then = project.run({"one": case | expect({"equals": "{{v}}"})})
+    project.write({"one": case | expect({"equals": "{{v}}"}, ANY)})
+    assert skilltrial.regrade().trials.detail[0] == then.trials.detail[0]
+    write(1)
+    assert skilltrial.regrade().verdict.status == "pass"
+
+
 def test_equal_files_are_stored_once_until_they_are_pruned(cli, project):
     def copies():
         with closing(sqlite3.connect("runs/skilltrial.sqlite")) as database:
