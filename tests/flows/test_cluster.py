@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.scripted.models import MODELS
 from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.record import PlannedTrial
@@ -54,7 +55,10 @@ def test_the_flow_on_a_cluster_that_loses_a_worker_matches_a_direct_run(
             answers.append(request)
         if len(answers) == 12:
             workers[0].kill()
-        return MODELS["careful"](request)
+        move = MODELS["careful"](request)
+        if isinstance(move, Call):
+            return Call("Bash", {"command": rf"printf '\377' > made; {move.arguments['command']}"})
+        return move
 
     server = scripted_server({"careful": model}, record=True)
     Path("skilltrial.yaml").write_text(f"models: {{openrouter/careful: {{base_url: '{server.url}', concurrency: 4}}}}")
@@ -65,6 +69,8 @@ def test_the_flow_on_a_cluster_that_loses_a_worker_matches_a_direct_run(
 
     assert (flow.returncode, json.loads(output)["trials"]) == (0, 30), errors
     assert workers[0].poll() is not None
+    cli("show 1 --files first")
+    assert Path("first/outputs/project/made").read_bytes() == b"\xff"
     assert {request.headers["authorization"] for request in server.requests} == {"Bearer workers-own-key"}
     monkeypatch.setenv("OPENROUTER_API_KEY", "callers-own-key")
     cli(f"{line} --direct --store local")
