@@ -19,7 +19,7 @@ _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".csv", ".t
 _USUAL_NAME = re.compile(
     r"(?i)(evals|trials|eval[_-](set|queries)|trigger[_-](eval|test)s?)\.(jsonl?|ya?ml)|(.*\.)?eval\.ya?ml"
 )
-_EVAL_FOLDER = re.compile(r"(?i)\.?(\w+[_-])?(eval(s|uations?)?|tests?|benchmarks?|workspace)([_-]\w+)?")
+_EVAL_FOLDER = re.compile(r"(?i)\.?(\w+[_-])?(eval(s|uations?)?|test(s|ing)?|benchmarks?|workspace)([_-]\w+)?")
 _MATERIAL = ("scripts", "references", "assets", "templates", "examples")
 """Folders that are there for the agent to use."""
 _BESIDE_A_SUITE = ("tasks/", "graders/", "fixtures/", "solutions/")
@@ -106,7 +106,9 @@ def withheld(files: Tree, name: str) -> Tree:
         if declared_skill(files[path].content) != name.lower():
             if any(folder.lower() in _MATERIAL for folder in folders[: depth or None]):
                 continue
-            others = (file.content for other, file in files.items() if other not in found)
+            others = (
+                file.content for other, file in files.items() if other not in found and "readme" not in other.lower()
+            )
             if not depth and not _USUAL_NAME.fullmatch(file_name) and any(os.fsencode(file_name) in t for t in others):
                 continue
         paths.add(path)

@@ -25,7 +25,7 @@ CHOSEN = ".chosen"
 
 _TRIALS_FILE = re.compile(r"(?i)trials\.ya?ml")
 _EVALS_FILE = re.compile(r"(?i)evals\.(jsonl?|ya?ml)")
-_DATA_FILE = re.compile(r"(?i).+\.(jsonl?|ya?ml)")
+_DATA_FILE = re.compile(r"(?i)(?!trials\.).+\.(jsonl?|ya?ml)")
 _FURTHER_PLACE = re.compile(rf"(?i){re.escape(OUTSIDE)}|triggers?")
 _LIKE_A_SUITE = re.compile(r"(?i)[^/]*(eval|trial|trigger|queries)[^/]*\.(jsonl?|ya?ml)[^/]*")
 _ASKS_NOTHING = re.compile(r"(?i)(^|/)(\.|readme|license)")
@@ -80,11 +80,7 @@ def _is_run(path: str, evals: Tree) -> bool:
     name = path.rpartition("/")[2]
     if _TRIALS_FILE.fullmatch(path) or _EVALS_FILE.fullmatch(name):
         return True
-    return (
-        bool(_DATA_FILE.fullmatch(name))
-        and not name.lower().startswith("trials.")
-        and is_trigger_set(evals[path].content)
-    )
+    return bool(_DATA_FILE.fullmatch(name)) and is_trigger_set(evals[path].content)
 
 
 def _read_file(source: SuiteSource, path: str) -> Suite:
@@ -121,10 +117,8 @@ def _left_out(source: SuiteSource, suite: Suite, folders: list[str]) -> Iterator
     unread = [path for path in source.evals if not f"{path}/".startswith(read + copied)]
     not_run: dict[bool, list[str]] = defaultdict(list)
     for path in unread:
-        is_data = any(case.uses_file(path) for case in suite.cases.values())
-        if is_eval_file(shown_path(path), source.evals[path].content) or (
-            _LIKE_A_SUITE.fullmatch(path) and not is_data
-        ):
+        by_name = _LIKE_A_SUITE.fullmatch(path) and not any(case.uses_file(path) for case in suite.cases.values())
+        if by_name or is_eval_file(shown_path(path), source.evals[path].content):
             not_run[path.startswith(f"{OUTSIDE}/")].append(shown_path(path))
     for is_outside, paths in not_run.items():
         kept = ", and kept from the agent" if is_outside else ""

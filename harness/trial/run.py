@@ -117,7 +117,7 @@ def faults_recorded(record: Record, staging: Staging) -> Iterator[None]:
 async def conclude(record: Record, staging: Staging, checks: list[Check], evidence: Evidence) -> None:
     """Grades a finished trial, and writes its outcome and cause into the record."""
     snapshot, case, trace = staging.snapshot, staging.case, record.trace
-    use = skill_use(snapshot, trace) if staging.with_skill else None
+    use = skill_use(snapshot, trace, case) if staging.with_skill else None
     record.skill_loaded = use.loaded if use else False
     if use:
         record.files_used, record.scripts_run = use.files_used, use.scripts_run

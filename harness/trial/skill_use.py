@@ -59,7 +59,7 @@ def loaded_skills(trace: Trace) -> list[str]:
     return [name.rpartition(":")[2] for name in trace.loaded_skills]
 
 
-def skill_use(snapshot: Snapshot, trace: Trace) -> SkillUse:
+def skill_use(snapshot: Snapshot, trace: Trace, case: Case | None = None) -> SkillUse:
     """Sums up the trace's events on the files of the skill, its plugin and its tools."""
     shipped = shipped_files(snapshot)
     events = [event for event in trace.file_events or () if event.certain and event.file in shipped]
@@ -82,7 +82,9 @@ def skill_use(snapshot: Snapshot, trace: Trace) -> SkillUse:
     ]
     scripts = [f"skill/{path}" for path in scripts_among(words, snapshot.skill)]
     return SkillUse(
-        loaded=None if "skills" in trace.unavailable else not own_skills(snapshot).isdisjoint(loaded_skills(trace)),
+        loaded=None
+        if "skills" in trace.unavailable
+        else not own_skills(snapshot, case).isdisjoint(loaded_skills(trace)),
         scripts=scripts,
         files_used=sorted(used),
         scripts_run=sorted({event.file for event in events if event.ran and event.failed is not None}),

@@ -132,10 +132,9 @@ async def test_a_plugins_trigger_set_asks_about_the_skill_of_its_name(repository
     plugin = snapshots(".")[-1]
     demo, other = plugin.suite.cases
     moves = Call("Skill", {"name": "other"}), "Done"
-    assert [(await attempt(plugin, *moves, case=case)).cause for case in (demo, other)] == [
-        "sibling-triggered",
-        "false-trigger",
-    ]
+    records = [await attempt(plugin, *moves, case=case) for case in (demo, other)]
+    assert [record.cause for record in records] == ["sibling-triggered", "false-trigger"]
+    assert [record.skill_loaded for record in records] == [False, True]
 
 
 @pytest.mark.parametrize(
