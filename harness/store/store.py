@@ -278,7 +278,7 @@ def _upgraded(record: Record) -> Record:
     """Fills in `rejected` for a trace that was stored without it, from the words that the agent wrote at the time."""
     for use in record.trace.tool_uses:
         if use.failed and "rejected" not in use.model_fields_set:
-            if use.output.startswith("Error: there is no tool"):
+            if use.output.startswith(("Error: there is no tool", "<tool_use_error>Error: No such tool available")):
                 use.rejected = "no-such-tool"
             elif use.output.startswith("Error: the skill does not allow "):
                 use.rejected = "disallowed"
