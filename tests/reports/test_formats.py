@@ -148,7 +148,8 @@ def test_odd_characters_reach_every_report_as_text(apple, configure, outcomes, s
         ),
     }
     configure(models)
-    assert [name for name, outcome in outcomes().items() if outcome in ("pass", "error")] == ["errs"]
+    # Half a character makes a call's arguments unreadable, which is an error too.
+    assert [name for name, outcome in outcomes().items() if outcome in ("pass", "error")] == ["surrogates", "errs"]
     reports = {name: cli("report --format", name) for name in ("table", "json", "csv", "markdown", "html", "junit")}
     for shown in (*reports.values(), *(cli("show", trial) for trial in range(1, 6))):
         assert shown.code == 0, shown.err
