@@ -235,7 +235,7 @@ def _with_variants(draft: Draft, reader: SnapshotReader, sources: list[Source]) 
             require_same_inputs(target, variant, case.name)
         twins = [names[earlier] for earlier in versions if versions[earlier].skill == variant.skill]
         texts = [f"Its files are the same as those of {twin}, so only chance can set them apart." for twin in twins[:1]]
-        if reader.evals(other) not in ({}, target.evals):
+        if reader.evals(other) not in ({}, reader.evals(source)):
             texts.append(f"Its own evals/ was not used. Every variant takes the suite of {target.origin}.")
         draft.notes += [Finding(status="note", subject=names[other], text=text) for text in texts]
         versions[other] = variant

@@ -27,6 +27,8 @@ from .userfiles import one_or_many, parse_yaml
 
 Kind = Literal["run", "gate", "nightly", "regrade"]
 
+TRIALS_LIMIT = 1_000_000
+
 _OF_REGRADE = {"judge", "base_url", "threshold", "concurrency", "max_cost", "store", "config", "sandbox"}
 
 _ONLY_OF_RUN = {"variants", "race", "margin"}
@@ -150,7 +152,7 @@ class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
         20,
         "Trials in each cell (20). In a gate, the most pairs. In a race, the most for each contender (1,000).",
         ge=1,
-        le=1_000_000,
+        le=TRIALS_LIMIT,
     )
     seed: int | None = _option(None, "Decides every fixture. Drawn and printed if absent.", in_file=False)
     concurrency: int = _option(16, "Trials under way at once (16).", ge=1, le=2_000)

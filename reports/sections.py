@@ -10,6 +10,7 @@ from math import ceil
 
 from ..harness.record import Axes, is_baseline
 from ..harness.run import Finding
+from ..harness.settings import TRIALS_LIMIT
 from ..harness.stats.comparisons import SMALL_GAP, Difference
 from ..harness.wording import (
     clip,
@@ -39,8 +40,6 @@ _TONES: dict[str, Tone] = {
     "note": "plain",
 }
 _FINDINGS_WITH_TRACES = 3
-_MOST_TRIALS = 1_000_000
-"""The largest number that `--trials` accepts."""
 
 
 def headline(summary: Summary) -> Paragraph:
@@ -381,6 +380,6 @@ def _advice(gap: Difference, more: int | None) -> str:
     if not more:
         return f"{small} is ruled out"
     outcome = "settle it if the gap is real" if gap.mean else f"rule out {small}"
-    if gap.trials + more > _MOST_TRIALS:
-        return f"it would take over {_MOST_TRIALS:,} trials a cell to {outcome}"
+    if gap.trials + more > TRIALS_LIMIT:
+        return f"it would take over {TRIALS_LIMIT:,} trials a cell to {outcome}"
     return f"about {counted(more, 'more trial')} a cell (--trials {gap.trials + more}) would {outcome}"

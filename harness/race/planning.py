@@ -27,6 +27,8 @@ def draft_race(targets: list[str], options: Options) -> Draft:
     if options.get("lift"):
         raise InputError("A race compares set-ups that all have the skill. Measure its lift without --race.")
     draft = draft_matrix(targets, {"trials": MOST_TRIALS, **options, "lift": False})
+    if not draft.cells:
+        raise InputError("\n".join(note.text for note in draft.notes[:20]))
     if len({cell.axes["header"] for cell in draft.cells} - {NO_HEADER}) > 1:
         _leave_out_triggers(draft)
     arms = len(Lineup(draft.plan()).arms)

@@ -6,12 +6,14 @@ cannot outrun slow passes.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import permutations
 from math import ceil, inf, sqrt
+from statistics import fmean
 from typing import Literal, NamedTuple
 
-from ..stats.sequential import ROUNDING, Bet
+from ..stats.sequential import MOST_AT_RISK, ROUNDING, Bet
 
 ERROR_RATE = 0.05
 ERRORS_IN_A_ROW_THAT_WITHDRAW = 10
@@ -21,6 +23,8 @@ PRICING_TRIALS = 3
 """The trials that show what an arm costs, before any is tried in earnest."""
 CLEARLY_DEARER = 4
 """The standard errors by which an arm must cost more, to need no further pricing."""
+SLOWER_THAN_IDEAL = 1.3
+"""A bet has to learn its stakes, so it takes about this much longer than one that knew them."""
 
 State = Literal["open", "dropped", "good-enough", "withdrawn"]
 
@@ -137,11 +141,18 @@ class BestRace(Race):
 
     def more_trials(self) -> int:
         def rounds(first: int, second: int) -> float:
-            ways = (first, second), (second, first)
-            to_tie = max(0 if way in self._close else _rounds_to_win(self._keeps_up[way]) for way in ways)
-            return min(to_tie, *(_rounds_to_win(self._beats[way]) for way in ways))
+            pairs = zip(self.arms[first].counted, self.arms[second].counted, strict=True)
+            leads = [one.passed - two.passed for one, two in pairs if one and two] or [1, -1]
+            ways = {(first, second): leads, (second, first): [-lead for lead in leads]}
+            to_win = (_rounds_to_win(self._beats[way], ways[way]) for way in ways)
+            to_tie = (
+                _rounds_to_win(self._keeps_up[way], [lead + self.margin for lead in ways[way]])
+                for way in ways.keys() - self._close
+            )
+            return min(*to_win, max(to_tie, default=0))
 
-        return ceil(max((rounds(*match) for match in permutations(self.those("open"), 2)), default=0))
+        leader, *rivals = sorted(self.those("open"), key=self._passes, reverse=True)
+        return ceil(max((rounds(leader, rival) for rival in rivals), default=0))
 
     def _decide(self, counted: list[int]) -> list[int]:
         done = len(self.arms[counted[0]].counted)
@@ -222,8 +233,13 @@ class CheapestRace(Race):
         return [index for index in undecided if good is None or not self._is_dearer(index, good)]
 
     def more_trials(self) -> int:
-        bets = ((self._falls[index], self._holds[index]) for index in self.in_doubt())
-        return ceil(max((min(map(_rounds_to_win, both)) for both in bets), default=0))
+        def rounds(index: int) -> float:
+            passes = [result.passed for result in self.arms[index].counted if result] or [True, False]
+            to_fall = _rounds_to_win(self._falls[index], [self.threshold - passed for passed in passes])
+            to_hold = _rounds_to_win(self._holds[index], [passed - self._bar for passed in passes])
+            return to_fall if self._surplus[index] < -ROUNDING else min(to_fall, to_hold)
+
+        return ceil(max(map(rounds, self.in_doubt()), default=0))
 
     def _decide(self, counted: list[int]) -> list[int]:
         for index in counted:
@@ -298,9 +314,13 @@ class _Mean:
         return self.total >= CLEARLY_DEARER * sqrt(variance * self.count)
 
 
-def _rounds_to_win(bet: Bet) -> float:
-    """About how many rounds would settle a bet: by its trend, or by chance where it has none."""
-    return min(bet.rounds_expected(), (bet.missing / bet.step_size()) ** 2 if bet.missing > 0 else inf, 10**6)
+def _rounds_to_win(bet: Bet, gains: Sequence[float]) -> float:
+    """About how many more rounds would win a bet, if its gains went on like these."""
+    mean, square = fmean(gains), fmean(gain * gain for gain in gains)
+    if mean <= 0:
+        return inf
+    stake = min(mean / square, MOST_AT_RISK)
+    return SLOWER_THAN_IDEAL * max(bet.missing, 0) / (stake * mean - stake**2 * square / 2)
 
 
 def new_race(arms: int, most_trials: int, margin: float, threshold: float | None) -> BestRace | CheapestRace:

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from ..evaluation import error_findings, never_passed
+from ..record import NO_HEADER
 from ..run import ArmResult, Finding, Gain, RaceResult, Run, Status, Verdict
-from ..settings import Settings
+from ..settings import TRIALS_LIMIT, Settings
 from ..standing import TOLERATED_ERROR_SHARE, cases_that_must_pass
 from ..stats.comparisons import Difference, more_trials_rounded
 from ..stats.intervals import Paired
 from ..store import Store
 from ..store.counts import cell_counts
-from ..wording import command, counted, dollars, label, listed, points, tokens
+from ..wording import command, counted, dollars, listed, points, tokens
 from .planning import Lineup
 from .rules import BestRace, CheapestRace
 
@@ -30,7 +31,7 @@ class _Conclusion:
     ) -> None:
         self._store, self._run, self._lineup, self._race, self._stopped = store, run, lineup, race, stopped
         self._counts = cell_counts(store, run)
-        self._names = [label(arm.axes, arm.axes) for arm in lineup.arms]
+        self._names = [" · ".join(value for value in arm.axes.values() if value != NO_HEADER) for arm in lineup.arms]
         self._margin = _points(race.margin)
         self._result = RaceResult(margin=race.margin, arms=[self._arm(index) for index in range(len(race.arms))])
         self._spoiled = [index for index in range(len(race.arms)) if self._is_spoiled(index)]
@@ -111,7 +112,9 @@ class _Conclusion:
         if plan.regraded:
             how = "Run a new race."
         elif done + more > race.most_trials:
-            how = f"Race again with --trials {2 * (done + more)}, or with a wider --margin. It stops when it knows."
+            # Twice the estimate, since a race that knows sooner stops by itself.
+            easier = "a lower --threshold" if plan.settings.threshold else "a wider --margin"
+            how = f"Race again with --trials {min(2 * (done + more), TRIALS_LIMIT)}, or with {easier}."
         else:
             how = "Carry on with: " + command("run", f"--resume={self._run.id}", self._store.folder)
         return f"{why}. About {counted(more, 'more trial')} each would settle it. {how}"
@@ -185,10 +188,8 @@ class _Conclusion:
         return f"too many trials of {self._named(arms)} ended in errors" if arms else "nothing was measured"
 
     def _named(self, arms: list[int], last: str = "and") -> str:
-        names = [f"({self._names[index]})" if "," in self._names[index] else self._names[index] for index in arms]
-        if len(arms) < 2:
-            return "".join(self._names[index] for index in arms)
-        return f"{', '.join(names[:-1])} {last} {names[-1]}"
+        names = [self._names[index] for index in arms]
+        return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
 def _points(share: float) -> str:

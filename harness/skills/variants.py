@@ -8,8 +8,9 @@ from pathlib import Path
 from skilltrial.errors import InputError
 
 from ...agent.skills.skill import is_skill_file
-from ...fixtures.tree import Tree, part_at
+from ...fixtures.tree import Tree, inside, part_at
 from ..instructions import instructions
+from ..suites.eval_files import OUTSIDE
 from .reader import Needs, SnapshotReader
 from .snapshot import Snapshot
 from .targets import Source, evals_folder, shown, sources_of
@@ -59,13 +60,16 @@ def read_variant(target: Snapshot, folder: Path, needs: Needs | None) -> Snapsho
     own = SnapshotReader({folder.name: needs} if needs else {}).snapshot(Source(folder, folder, None), evals={})
     left_out = {name: path for name, path in target.left_out.items() if not name.startswith("skill/")}
     left_out |= {name: path for name, path in own.left_out.items() if name.startswith("skill/")}
-    return replace(target, origin=own.origin, skill=_named_as(target, own.skill), left_out=left_out, unversioned={})
+    # A copy of an eval file that is kept from the target's agent would give this one the answers.
+    withheld = inside(OUTSIDE, target.evals)
+    skill = {path: file for path, file in own.skill.items() if path not in withheld}
+    return replace(target, origin=own.origin, skill=_named_as(target, skill), left_out=left_out, unversioned={})
 
 
 def require_same_inputs(target: Snapshot, variant: Snapshot, case: str) -> None:
     """Refuses a variant that would change a case's fixtures, which some cases copy from the skill's folder."""
     for path in target.suite.cases[case].from_skill:
-        if part_at(path, variant.skill) != part_at(path, target.skill):
+        if part_at(path, variant.inputs_on_offer) != part_at(path, target.inputs_on_offer):
             raise InputError(
                 f"--variant {variant.origin}: case {case} takes {path} as its input, so every version needs the "
                 f"same one. Copy it from {target.origin}."

@@ -66,6 +66,16 @@ def test_neither_the_order_of_results_nor_a_resume_changes_a_decision(new, seed)
         assert [(arm.state, arm.counted) for arm in race.arms] == [(arm.state, arm.counted) for arm in in_order.arms]
 
 
+@pytest.mark.parametrize("new", [lambda most: BestRace(2, most, 0.05), lambda most: CheapestRace(2, most, 0.05, 0.8)])
+@pytest.mark.parametrize("fails_every", [2, 10, 1000])
+def test_the_advice_of_a_race_that_is_cut_short_is_near_what_it_needs(new, fails_every):
+    short, whole = new(10), new(1000)
+    for race in short, whole:
+        run(race, lambda arm, fixture: Result(arm == 1 or (fixture + 1) % fails_every > 0, arm))
+    needed = max(len(arm.counted) for arm in whole.arms)
+    assert needed / 2 < 10 + short.more_trials() < 2 * needed
+
+
 def test_errors_are_no_losses():
     race = BestRace(3, 1000, 0.15)
     run(race, lambda arm, fixture: None if arm == 2 or (arm == 1 and fixture % 2) else Result(True))

@@ -53,6 +53,15 @@ def test_a_variant_differs_only_in_its_own_files(apple, copy, name):
     assert list(variant.siblings) == list(target.siblings) == ["pear"]
 
 
+def test_a_variants_copy_of_the_eval_file_is_kept_from_the_agent(apple, copy):
+    (apple / "mine.json").write_text('[{"prompt": "Sum it.", "assertions": ["It is right"]}]')
+    (copy("short") / "more.md").write_text("More.")
+    target, variant = draft_matrix(
+        [str(apple / "mine.json")], {"variants": ["short"], "judge": "scripted/judge"}
+    ).snapshots.values()
+    assert variant.skill.keys() - target.skill.keys() == {"more.md"}
+
+
 def test_variants_with_one_folder_name_go_by_their_paths(apple, copy):
     draft = draft_matrix([str(apple)], {"variants": [str(copy("old/apple")), str(copy("drafts/short"))]})
     assert [cell.axes["variant"] for cell in draft.cells] == ["skills/apple", "old/apple", "short"]
