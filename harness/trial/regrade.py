@@ -188,7 +188,7 @@ class _RestoredWorkspace(TrialWorkspace):
         changes, top = self._outputs.changes, top_of(self.sandbox)
         for folder, _, names in os.walk(top):  # so that `make` and the like still see the outputs as newer
             for name in names:
-                os.utime(f"{folder}/{name}", ns=(self._outputs.started_ns,) * 2)
+                os.utime(f"{folder}/{name}", ns=(self._outputs.started_ns, self._outputs.started_ns))
         apply_changes((change for change in changes if change.by_setup), top)
         self.note_inputs(self.files() if staging.case.setup else inputs.files)
         apply_changes((change for change in changes if not change.by_setup), top)
