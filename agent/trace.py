@@ -123,6 +123,8 @@ class Trace(BaseModel):
     """In order. None in a trace that was stored without them."""
     refusals: list[str] = []
     """What the sandbox was seen to refuse, though a container allows it."""
+    interrupted: bool = False
+    """A signal may have made a system call fail while it waited for the sandbox."""
 
     @property
     def tool_uses(self) -> list[ToolUse]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 _PRESSURE_FILES = ("/proc/pressure/cpu", "/proc/pressure/io", "/proc/pressure/memory", "/sys/fs/cgroup/cpu.pressure")
 """Each counts the microseconds for which some process had to wait. The last is a container's own."""
 _BUSY_SHARE = 0.1
+_FRESH_SECONDS = 0.05
 
 
 class Load:
@@ -15,12 +16,15 @@ class Load:
 
     def __init__(self) -> None:
         self._under_way = 0
+        self._read_at, self._waited = time.monotonic(), _seconds_waited()
 
     @contextmanager
     def watch(self) -> Iterator[Callable[[float], bool]]:
         """Yields a test of whether processes have since waited enough to matter to commands with that many seconds."""
         self._under_way += 1
-        trials, started, before = self._under_way, time.monotonic(), _seconds_waited()
+        if time.monotonic() - self._read_at > _FRESH_SECONDS:  # trials that start together share one reading
+            self._read_at, self._waited = time.monotonic(), _seconds_waited()
+        trials, started, before = self._under_way, self._read_at, self._waited
 
         def was_busy(seconds: float) -> bool:
             if waits := [now - before[path] for path, now in _seconds_waited().items() if path in before]:

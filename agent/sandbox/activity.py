@@ -69,6 +69,8 @@ class Activity:
     events: list[Opened] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
     """The first few things that commands were refused, and would have had in a container."""
+    interrupted: bool = False
+    """A signal may have made a call fail while it waited for the sandbox."""
     complete: bool = True
     """False once something may have been missed."""
     on_finish: list[Callable[[], None]] = field(default_factory=list)

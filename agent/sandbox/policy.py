@@ -29,7 +29,8 @@ _SETTINGS = """
 _INSTALLED_PACKAGE = Path(__file__).parents[2]
 """What holds agent/ and fixtures/: the package in a wheel, and the whole checkout in an editable install."""
 
-_SYSTEM_PATH = ("/usr/local/bin", "/opt/homebrew/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin")
+_HOMEBREW = ("/opt/homebrew/bin",) if sys.platform == "darwin" else ()
+_SYSTEM_PATH = ("/usr/local/bin", *_HOMEBREW, "/usr/bin", "/bin", "/usr/sbin", "/sbin")
 
 
 @dataclass(frozen=True)

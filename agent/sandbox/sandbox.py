@@ -101,6 +101,7 @@ class Sandbox:
     @policy.setter
     def policy(self, policy: Policy) -> None:
         self._policy = policy
+        self._paths = path_rules(policy, self._layout.writable)
         self._layout.use(policy)
 
     async def run(
@@ -182,7 +183,7 @@ class Sandbox:
         if program is None:
             raise OSError(errno.ENOENT, "command not found", name)
         command = Command(
-            [program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._paths(), self.activity, self._ports
+            [program, *arguments], env, cwd, out.sink, err.sink, self.policy, self._paths, self.activity, self._ports
         )
         job = await self._launcher.start(command)
         self._on_close.push_async_callback(job.end)
@@ -208,11 +209,8 @@ class Sandbox:
     def _absolute(self, path: str | Path) -> str:
         return os.path.join(self.project, path)
 
-    def _paths(self) -> PathRules:
-        return path_rules(self.policy, self._writable)
-
     def _paths_for_files(self) -> PathRules:
-        return self._paths() if self.policy.confined else PathRules((*self._writable, "/"), readable=(), hidden=())
+        return self._paths if self.policy.confined else PathRules((*self._writable, "/"), readable=(), hidden=())
 
 
 @asynccontextmanager

@@ -44,7 +44,7 @@ def observing(trace: Trace, files: WatchedFiles, watch: Watch) -> Iterator[None]
         yield
     finally:
         activity.finish()
-    trace.refusals = activity.refusals
+    trace.refusals, trace.interrupted = activity.refusals, activity.interrupted
     events = list(_read_tool_events(trace, files))
     if watch == "nothing":
         events += typed_events(trace, files, hosted=activity.hosted)

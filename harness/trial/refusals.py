@@ -39,6 +39,12 @@ def raise_if_refused(trace: Trace, sandbox: str) -> None:
         raise MeasurementError(
             Cause.SANDBOX_REFUSED, f"The sandbox refused {shortened(wanted, 250)}\n{_FIXES[sandbox]}"
         )
+    if trace.interrupted:
+        raise MeasurementError(
+            Cause.SANDBOX_REFUSED,
+            "A signal interrupted a system call that was waiting for the sandbox, which may be why the trial failed. "
+            "This is rarer with a lower --concurrency, and in the full sandbox on Linux 6.11 or later.",
+        )
 
 
 def _said_in_output(trace: Trace, sandbox: str) -> str | None:

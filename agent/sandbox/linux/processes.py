@@ -1,23 +1,28 @@
 """Looks at a sandboxed process from outside: its ancestors, its view of the files, and how it ended."""
 
+import errno
 import fcntl
 import os
 import re
 import select
+import signal
 import stat
 import struct
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
-from .syscalls import AT_FDCWD, syscall
+from .syscalls import AT_FDCWD, O_PATH, syscall
 
-KEEPS_EXIT_STATUS = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 15)
+KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+KEEPS_EXIT_STATUS = KERNEL >= (6, 15)
 """Whether a pidfd still tells how a process ended after its parent has reaped it."""
 
 _PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 1 << 3
 _PIDFD_INFO = struct.Struct("Q52xi")
-_RESOLVE_IN_ROOT = 0x10
+_IN_ROOT = struct.pack("3Q", O_PATH | os.O_CLOEXEC, 0, 0x10)
+_CHILDREN_AND_TIMERS = sum(1 << number - 1 for number in (signal.SIGCHLD, signal.SIGALRM, signal.SIGPROF))
+_RESTARTING = ("bash", "make", "node", "timeout")
 _PARENT, _START_TIME, _EXIT_STATUS = 1, 19, 49
 """Places in /proc/PID/stat, after the name."""
 
@@ -53,6 +58,15 @@ def program_name(pid: int) -> str:
     return os.path.basename(os.readlink(f"/proc/{pid}/exe"))
 
 
+def may_see_interruptions(pid: int) -> bool:
+    """Says whether a process handles its children's ends or a timer, and is not known to have its calls restarted."""
+    try:
+        handled = int(_read(f"/proc/{pid}/status").partition(b"\nSigCgt:")[2].split(None, 1)[0], 16)
+        return bool(handled & _CHILDREN_AND_TIMERS) and program_name(pid) not in _RESTARTING
+    except OSError:
+        return False
+
+
 def command_line(pid: int) -> str:
     return os.fsdecode(_read(f"/proc/{pid}/cmdline")).replace("\0", " ")
 
@@ -67,20 +81,29 @@ def absolute(pid: int, path: str, folder: int = AT_FDCWD) -> str:
 
 def find_file(pid: int, path: str) -> FoundFile | None:
     """Finds the regular file at an absolute path under a process's own root, without opening it for reading."""
-    with ExitStack() as stack:
-        stack.callback(os.close, root := os.open(f"/proc/{pid}/root", os.O_PATH))
-        how = struct.pack("QQQ", os.O_PATH | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)
+    try:
+        file = open_in_root(pid, os.fsencode(path))
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return None
+    try:
+        mode = os.fstat(file).st_mode
+        return FoundFile(os.readlink(f"/proc/self/fd/{file}"), mode) if stat.S_ISREG(mode) else None
+    finally:
+        os.close(file)
+
+
+def open_in_root(pid: int, path: bytes) -> int:
+    """Returns an O_PATH descriptor for what a process finds at an absolute path."""
+    root = os.open(f"/proc/{pid}/root", os.O_PATH)
+    try:
         for _ in range(100):
             try:
-                file = syscall("openat2", root, os.fsencode(path), how, len(how))
+                return syscall("openat2", root, path, _IN_ROOT, len(_IN_ROOT))
             except BlockingIOError:  # a rename or a mount anywhere on the machine, while it followed `..`
                 continue
-            except (FileNotFoundError, NotADirectoryError, PermissionError):
-                return None
-            stack.callback(os.close, file)
-            mode = os.fstat(file).st_mode
-            return FoundFile(os.readlink(f"/proc/self/fd/{file}"), mode) if stat.S_ISREG(mode) else None
-    return None
+        raise OSError(errno.EBUSY, "The path keeps changing")
+    finally:
+        os.close(root)
 
 
 def has_ended(pidfd: int) -> bool:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..activity import Watch
 from ..cleanup import RLIMIT_LOCKS
 from .processes import KEEPS_EXIT_STATUS
-from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, libc
+from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, O_PATH, libc
 
 METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
 SYSTEM_V_CALLS = "msgget semget shmget"
@@ -22,9 +22,8 @@ _SCHEDULING_CALLS = "sched_setaffinity sched_setattr sched_setparam sched_setsch
 TARGETED_CALLS = f"{_SIGNAL_CALLS} {_SCHEDULING_CALLS}"
 ADDRESS_CALLS = "bind connect sendto sendmsg sendmmsg"
 
-_O_PATH = 0o10000000
 SETUID_AND_SETGID = 0o6000
-NOT_FOR_READING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_DIRECTORY | _O_PATH
+NOT_FOR_READING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_DIRECTORY | O_PATH
 
 _AF_NETLINK, _NETLINK_ROUTE, _NETLINK_SOCK_DIAG = 16, 0, 4
 _AS_FOR_THE_NAME_CACHE = 0x80801
@@ -186,8 +185,6 @@ def _no_fast_open() -> Iterator[_Rule]:
 def _addressed() -> Iterator[_Rule]:
     """Passes on every call that may name one of the machine's ports."""
     yield _Rule("sendto", _ALLOW, (_Argument(5, 0),))
-    # UDP has no records. Init sends the filter's listener with this flag, when nobody listens yet.
-    yield _Rule("sendmsg", _ALLOW, (_Argument(2, socket.MSG_EOR, socket.MSG_EOR),))
     yield _Rule(ADDRESS_CALLS, _ASK_SUPERVISOR)
 
 

@@ -1,15 +1,20 @@
 """Confines the calling thread and starts a program from it. The helper process imports this too."""
 
 import ctypes
+import fcntl
 import os
 import struct
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from .syscalls import libc, syscall
 
 PR_GET_DUMPABLE, PR_SET_DUMPABLE, _PR_SET_NO_NEW_PRIVS = 3, 4, 38
 _CAPABILITY_VERSION, _CAP_DAC_OVERRIDE = 0x20080522, 1 << 1
 _SET_MODE_FILTER, _NEW_LISTENER, _WAIT_KILLABLE_RECV = 1, 1 << 3, 1 << 5
+_RECEIVE, _SET_FLAGS, _WAKE_ON_THIS_CPU = 0xC0502100, 0x40082104, 1
+_PID_FROM_NAMESPACE = 0x8004B706
+NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _SETSIGDEF, _SETSIGMASK, _SETSID = 0x04, 0x08, 0x80
 _ALL_SIGNALS, _NO_SIGNALS = b"\xff" * 128, bytes(128)
 
@@ -36,6 +41,30 @@ def install_filter(program: bytes) -> int:
     address = ctypes.cast(ctypes.c_char_p(program), ctypes.c_void_p).value
     header = struct.pack("HP", len(program) // 8, address)
     return syscall("seccomp", _SET_MODE_FILTER, _NEW_LISTENER | _WAIT_KILLABLE_RECV, header)
+
+
+def receive_call(listener: int) -> bytes:
+    """Takes a waiting call's `NOTIFICATION`, or returns nothing if the caller has stopped waiting.
+
+    Until then a signal can interrupt the call, and from then on only a fatal one can.
+    """
+    received = bytearray(NOTIFICATION.size)
+    try:
+        fcntl.ioctl(listener, _RECEIVE, received)
+    except (FileNotFoundError, InterruptedError):
+        return b""
+    return bytes(received)
+
+
+def translate_pid(namespace: int, pid: int) -> int:
+    """Returns the number that this process knows for a thread of a PID namespace."""
+    return fcntl.ioctl(namespace, _PID_FROM_NAMESPACE, pid)
+
+
+def wake_at_once(listener: int) -> None:
+    """Has a caller give its CPU straight to whoever waits on the listener, from Linux 6.6."""
+    with suppress(OSError):
+        fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_THIS_CPU)
 
 
 def spawn(

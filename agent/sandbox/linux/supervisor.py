@@ -12,52 +12,64 @@ import struct
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from skilltrial.errors import MeasurementError
 
-from ..cleanup import mark_of
+from ..cleanup import mark_of, marked_processes
 from ..command import Command
 from ..machine_errors import is_machine_error
 from .addresses import LONGEST_ADDRESS, Endpoint, endpoint
 from .limits import mark_and_limit
 from .observer import Observer
-from .processes import process_of
+from .processes import may_see_interruptions, process_of
+from .spawn import NOTIFICATION, receive_call, translate_pid
 from .syscalls import NAMES, pidfd_open, syscall
 
-_RECEIVE, _SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
+_SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0182101, 0x40082102, 0x40182103
 _CONTINUE, _AT_THIS_NUMBER, _AS_THE_RESULT = 1, 1, 2
-_NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _PATH_MAX = 4096
 
 _FIRST_OPEN_PORT = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
 _LONGEST_BATCH, _BATCHED_MESSAGE = 64, 64
 
 
+class Relay(NamedTuple):
+    """Brings the calls that another process has received from the listener."""
+
+    calls: int
+    """A pipe."""
+    pid_namespace: int
+    """That process's, in which the callers are numbered."""
+
+
 class Supervisor(ABC):
     """Answers the system calls of one command, and keeps track of its process groups."""
 
-    def __init__(self, listener: int, command: Command, mark: int) -> None:
+    def __init__(self, listener: int, command: Command, mark: int, relay: Relay | None = None) -> None:
         self._listener, self._command, self._mark = listener, command, mark
+        self._relay, self._calls = relay, relay.calls if relay else listener
         self._observer = Observer(command.activity, command.argv)
         self._marked = False
+        self._next_call: int | None = None
+        """The kernel numbers calls in order, so a gap is one that a signal interrupted before it was received."""
         self._groups: set[int] = set()
         self._listening = True
         self.error: Exception | None = None
         """Set when a call failed for want of resources or of a port, so that the command's result means nothing."""
         self._poll = select.poll()
-        self._poll.register(listener, select.POLLIN)
+        self._poll.register(listener, 0)
+        self._poll.register(self._calls, select.POLLIN)
         self._loop = asyncio.get_running_loop()
-        self._loop.add_reader(listener, self.has_processes)
+        self._loop.add_reader(self._calls, self.has_processes)
 
     def has_processes(self) -> bool:
         """Answers any waiting call, and says whether a process is left. The kernel hangs up after the last."""
-        if self._listening:
-            for _, events in self._poll.poll(0):
-                if events & select.POLLIN:
-                    with suppress(FileNotFoundError, InterruptedError):  # the caller stopped waiting
-                        self._answer(Syscall(self._listener))
-                elif events & select.POLLHUP:
-                    self.close()
+        for _, events in self._poll.poll(0) if self._listening else ():
+            if events & select.POLLIN and self._listening:
+                self._answer_waiting()
+            elif events & select.POLLHUP:
+                self.close()
         return self._listening
 
     def signal_groups(self, number: int) -> None:
@@ -75,8 +87,29 @@ class Supervisor(ABC):
     def close(self) -> None:
         if self._listening:
             self._listening = False
-            self._loop.remove_reader(self._listener)
-            os.close(self._listener)
+            self._loop.remove_reader(self._calls)
+            for descriptor in {self._listener, self._calls}:
+                os.close(descriptor)
+
+    def _answer_waiting(self) -> None:
+        received = os.read(self._calls, 64 * NOTIFICATION.size) if self._relay else receive_call(self._listener)
+        for identity, pid, _, number, _, _, *arguments in NOTIFICATION.iter_unpack(received):
+            if self._next_call not in (None, identity):
+                self._note_withdrawn_call()
+            self._next_call = (identity + 1) % (1 << 64)
+            try:
+                pid = translate_pid(self._relay.pid_namespace, pid) if self._relay else pid
+            except ProcessLookupError:  # the caller was killed
+                continue
+            self._answer(Syscall(self._listener, identity, pid, NAMES[number], arguments))
+
+    def _note_withdrawn_call(self) -> None:
+        """Notes it if a program that would not have tried again may have made the call."""
+        activity = self._command.activity
+        with suppress(OSError):
+            for pid, mark in () if activity.interrupted else marked_processes().items():
+                if mark == self._mark and may_see_interruptions(pid) and not self._observer.is_the_host(pid):
+                    activity.interrupted = True
 
     def _answer(self, call: "Syscall") -> None:
         try:
@@ -155,13 +188,9 @@ class Supervisor(ABC):
 class Syscall:
     """A system call that waits for the supervisor's answer: one seccomp notification."""
 
-    def __init__(self, listener: int) -> None:
-        received = bytearray(_NOTIFICATION.size)
-        fcntl.ioctl(listener, _RECEIVE, received)
-        fields: tuple[int, ...] = _NOTIFICATION.unpack(received)
-        self._listener = listener
-        self._id, self.pid, _, number, _, _, *self.arguments = fields
-        self.name = NAMES[number]
+    def __init__(self, listener: int, identity: int, pid: int, name: str, arguments: list[int]) -> None:
+        self._listener, self._id = listener, identity
+        self.pid, self.name, self.arguments = pid, name, arguments
         self._paths: dict[int, bytes] = {}
 
     def integer(self, position: int) -> int:

@@ -6,6 +6,8 @@ import os
 MACHINE = os.uname().machine
 AUDIT_ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 AT_FDCWD = -100
+O_PATH = 0o10000000
+"""`os` lacks it on macOS, where these modules are imported too."""
 NEWEST_REVIEWED = 451
 """Later calls, among them new ways to change a file's mode and attributes, are reported as not implemented."""
 
@@ -24,6 +26,7 @@ _X86_64_AND_AARCH64 = {
     "connect": (42, 203),
     "creat": (85, None),
     "epoll_ctl": (233, 21),
+    "eventfd2": (290, 19),
     "execve": (59, 221),
     "execveat": (322, 281),
     "exit_group": (231, 94),

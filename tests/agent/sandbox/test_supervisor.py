@@ -4,11 +4,14 @@ import asyncio
 import os
 import shutil
 import sys
+import time
 import uuid
 from pathlib import Path
 
 import pytest
 from skilltrial.agent.sandbox import Policy, open_sandbox, sandbox_kind
+from skilltrial.agent.sandbox.activity import Activity
+from skilltrial.agent.sandbox.linux.processes import KERNEL
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the supervisor is Linux's")
 
@@ -63,3 +66,26 @@ async def test_dash_can_kill_several_children_at_once():
             return done.exit_code, done.errors
 
     assert await asyncio.gather(*(run() for _ in range(4))) == [(0, "")] * 4
+
+
+INTERRUPTIBLE = """
+import ctypes, os, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+libc = ctypes.CDLL(None)
+os.write(1, b"ready\\n")
+signal.setitimer(signal.ITIMER_REAL, 0.15)
+failed = 0
+while signal.getitimer(signal.ITIMER_REAL)[0]:
+    failed |= libc.access(b".", 0)
+os.stat(".")
+print(failed)
+"""
+
+
+async def test_a_signal_interrupts_no_held_call_unnoticed_while_the_harness_is_busy(sandbox):
+    relayed = sandbox_kind(Policy()) == "namespaces" and KERNEL >= (6, 11)
+    sandbox.activity = Activity("lookups")
+    command = ["python3", "-S", "-c", INTERRUPTIBLE]
+    done = await sandbox.run(command, timeout=60, on_line=lambda line: time.sleep(0.4 * (line == "ready")))
+    sandbox.activity.finish()
+    assert (done.output.split()[1], sandbox.activity.interrupted) == (("0", False) if relayed else ("-1", True))

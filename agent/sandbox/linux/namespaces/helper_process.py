@@ -79,7 +79,8 @@ def namespaces_allowed() -> bool:
     """Says whether an empty sandbox can be built. A system can refuse at any step, from the first to mounting /proc."""
     try:
         with ask_helper(("init", "probe", (), ())) as channel:
-            os.close(receive(channel)[1][0])
+            for descriptor in receive(channel)[1]:
+                os.close(descriptor)
     except OSError as error:
         # The kernel also says "no space" where a limit on namespaces is zero.
         if is_machine_error(error) and error.filename != "unshare":

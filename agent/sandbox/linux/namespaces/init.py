@@ -9,9 +9,10 @@ import socket
 import struct
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
+from queue import SimpleQueue
 from typing import Any
 
-from ..spawn import give_up_privileges, install_filter, spawn
+from ..spawn import give_up_privileges, install_filter, receive_call, spawn, translate_pid, wake_at_once
 from ..syscalls import pidfd_open, syscall
 from .messages import adopt, receive, send, send_error
 from .mounts import NEW_MOUNTS, Mount, build_root
@@ -20,6 +21,7 @@ _NEW_HOST_NAME, _NEW_IPC, _NEW_NETWORK = 0x04000000, 0x08000000, 0x40000000
 _SET_INTERFACE_FLAGS, _LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x49)
 _NEW_ADDRESS, _CREATE, _USABLE_AT_ONCE, _LOCAL = 20, 0x401, 2, 2
 _EXECUTE, _WRITE_FILE, _EVERY_CHANGE = 0x1, 0x2, 0x3FF2
+_ONE = struct.pack("Q", 1)
 _ONLY_SIGCHLD = struct.pack("Q", 1 << signal.SIGCHLD - 1)
 
 
@@ -33,20 +35,113 @@ def run_init(channel: socket.socket, host_name: str, addresses: Sequence[bytes],
     build_root(mounts)
     _restrict_files([path for path, kind, _ in mounts if kind == "write"])
     give_up_privileges(keep_file_access=os.getuid() == 0)
-    send(channel, ("ready",), [pidfd_open(os.getpid())])
+    numbering = _pid_namespace()
+    send(channel, ("ready",), [pidfd_open(os.getpid()), *numbering])
 
-    waiting: dict[int, socket.socket] = {}
-    exits = syscall("signalfd4", -1, _ONLY_SIGCHLD, len(_ONLY_SIGCHLD), os.O_CLOEXEC)
-    poll = select.poll()
-    poll.register(channel, select.POLLIN)
-    poll.register(exits, select.POLLIN)
-    while True:
-        for descriptor, _ in poll.poll():
-            if descriptor == exits:
-                os.read(exits, 1024)
-                _report_exits(waiting)
-            else:
-                _serve(*receive(channel), waiting)
+    _Commands(channel, relays=bool(numbering)).serve()
+
+
+class _Commands:
+    """Starts commands, reports their ends, and passes their held calls on to the harness.
+
+    A signal can interrupt a call until it is received. The harness may be busy for milliseconds, and init is idle.
+    """
+
+    def __init__(self, channel: socket.socket, relays: bool) -> None:
+        self._channel, self._relays = channel, relays
+        self._exits = syscall("signalfd4", -1, _ONLY_SIGCHLD, len(_ONLY_SIGCHLD), os.O_CLOEXEC)
+        self._started = syscall("eventfd2", 0, os.O_CLOEXEC)
+        self._replies: dict[int, socket.socket] = {}
+        self._pipes: dict[int, int] = {}
+        """For each listener, the pipe to its supervisor."""
+
+    def serve(self) -> None:
+        while True:
+            if self._wait_for(self._exits, self._channel.fileno()) == self._exits:
+                os.read(self._exits, 1024)
+                self._report_exits()
+                continue
+            request, descriptors = receive(self._channel)
+            if request[0] == "open":
+                _send_files(adopt(descriptors[0]), request[1])
+                continue
+            reply, outputs = adopt(descriptors[0]), (descriptors[1], descriptors[2])
+            try:
+                self._start(request, reply, outputs)
+            except OSError as error:
+                with suppress(OSError):
+                    send_error(reply, error)
+            for output in outputs:
+                os.close(output)
+
+    def _start(self, request: tuple[Any, ...], reply: socket.socket, outputs: tuple[int, int]) -> None:
+        _, program, argv, env, cwd = request
+        results: SimpleQueue[int | OSError] = SimpleQueue()
+
+        def start() -> None:
+            # Each command needs a filter of its own, and a thread can never shed one.
+            try:
+                results.put(install_filter(program))
+                results.put(spawn(argv, env, cwd, outputs))
+            except OSError as error:
+                results.put(error)
+            os.write(self._started, _ONE)
+
+        _thread.start_new_thread(start, ())
+        if isinstance(result := results.get(), int):
+            self._hand_over(result, reply)
+        self._wait_for(self._started)
+        os.read(self._started, len(_ONE))
+        if isinstance(result := result if results.empty() else results.get(), OSError):
+            raise result
+        self._replies[result] = reply
+        send(reply, ("started",))
+
+    def _hand_over(self, listener: int, reply: socket.socket) -> None:
+        """Sends the harness a listener, by which it answers, and a pipe, on which the calls come."""
+        if not self._relays:
+            with suppress(ConnectionError):
+                send(reply, ("listener",), [listener])
+            os.close(listener)
+            return
+        wake_at_once(listener)
+        calls, self._pipes[listener] = os.pipe()
+        with suppress(ConnectionError):
+            send(reply, ("listener",), [listener, calls])
+        os.close(calls)
+
+    def _wait_for(self, *wanted: int) -> int:
+        """Passes calls on until one of these descriptors is ready, and returns it."""
+        while True:
+            poll = select.poll()
+            for descriptor in (*self._pipes, *wanted):
+                poll.register(descriptor, select.POLLIN)
+            for descriptor, events in poll.poll():
+                if descriptor in wanted:
+                    return descriptor
+                with suppress(BrokenPipeError):
+                    if events & select.POLLIN:
+                        os.write(self._pipes[descriptor], receive_call(descriptor))
+                        continue
+                os.close(self._pipes.pop(descriptor))  # its processes or its supervisor have gone
+                os.close(descriptor)
+
+    def _report_exits(self) -> None:
+        """Reaps every process that has ended, orphans included, and tells the harness of those that it started."""
+        with suppress(ChildProcessError):
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if reply := self._replies.pop(ended[0], None):
+                    with reply, suppress(ConnectionError):
+                        send(reply, ("exited", os.waitstatus_to_exitcode(ended[1])))
+
+
+def _pid_namespace() -> list[int]:
+    """Returns a descriptor with which the harness can translate this sandbox's process numbers, from Linux 6.11."""
+    namespace = os.open("/proc/self/ns/pid", os.O_RDONLY)
+    with suppress(OSError):
+        translate_pid(namespace, 1)
+        return [namespace]
+    return []
 
 
 def _start_loopback() -> None:
@@ -80,44 +175,7 @@ def _restrict_files(folders: list[str]) -> None:
     os.close(ruleset)
 
 
-def _serve(request: tuple[Any, ...], descriptors: list[int], waiting: dict[int, socket.socket]) -> None:
-    reply = adopt(descriptors[0])
-    if request[0] == "open":
-        with reply, ExitStack() as files, suppress(ConnectionError):
-            opened = [files.enter_context(open(path, "rb")) for path in request[1] if os.path.exists(path)]
-            send(reply, ("opened",), [file.fileno() for file in opened])
-        return
-    _, program, argv, env, cwd = request
-    outputs = descriptors[1], descriptors[2]
-    finished = _thread.allocate_lock()
-    finished.acquire()
-
-    def start() -> None:
-        # Each command needs a filter of its own, and a thread can never shed one.
-        try:
-            listener = install_filter(program)
-            try:
-                send(reply, ("listener",), [listener])
-            finally:
-                os.close(listener)
-            waiting[spawn(argv, env, cwd, outputs)] = reply
-            send(reply, ("started",))
-        except OSError as error:
-            with suppress(OSError):
-                send_error(reply, error)
-        finally:
-            finished.release()
-
-    _thread.start_new_thread(start, ())
-    finished.acquire()
-    for output in outputs:
-        os.close(output)
-
-
-def _report_exits(waiting: dict[int, socket.socket]) -> None:
-    """Reaps every process that has ended, orphans included, and tells the harness of those that it started."""
-    with suppress(ChildProcessError):
-        while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-            if reply := waiting.pop(ended[0], None):
-                with reply, suppress(ConnectionError):
-                    send(reply, ("exited", os.waitstatus_to_exitcode(ended[1])))
+def _send_files(reply: socket.socket, paths: Sequence[str]) -> None:
+    with reply, ExitStack() as files, suppress(ConnectionError):
+        opened = [files.enter_context(open(path, "rb")) for path in paths if os.path.exists(path)]
+        send(reply, ("opened",), [file.fileno() for file in opened])

@@ -16,6 +16,7 @@ from ..addresses import machine_addresses
 from ..launcher import ConfinedJob, LinuxLauncher
 from ..limits import DiskUse
 from ..seccomp import namespace_program
+from ..supervisor import Relay
 from ..syscalls import syscall
 from . import system_v
 from .helper_process import ask, ask_helper
@@ -41,6 +42,8 @@ class NamespaceLauncher(LinuxLauncher):
         self._mounted_for: Policy | None = None
         self._system_v_tables: list[int] = []
         self.served_ports: set[int] = set()
+        self.pid_namespace: list[int] = []
+        """Its descriptor, if init relays calls."""
 
     def close(self) -> None:
         if self._init is not None:
@@ -49,8 +52,9 @@ class NamespaceLauncher(LinuxLauncher):
         if self._channel:
             self._channel.close()
         self._init = self._channel = None
-        while self._system_v_tables:
-            os.close(self._system_v_tables.pop())
+        for descriptors in (self._system_v_tables, self.pid_namespace):
+            while descriptors:
+                os.close(descriptors.pop())
 
     async def _new_job(self, command: Command, disk: DiskUse) -> ConfinedJob:
         try:
@@ -73,7 +77,7 @@ class NamespaceLauncher(LinuxLauncher):
             addresses = [host.packed for host in machine_addresses()] if policy.network else []
             channel = ask_helper(("init", HOST_NAME, addresses, missing))
             try:
-                _, (self._init,) = await _answer(channel)
+                _, (self._init, *self.pid_namespace) = await _answer(channel)
             except BaseException:
                 channel.close()
                 raise
@@ -122,7 +126,9 @@ class _NamespaceJob(ConfinedJob):
             self._fail(error)
             return
         if message[0] == "listener":
-            self._supervisor = NamespaceSupervisor(descriptors[0], self._command, self._mark, self._machine)
+            listener, *calls = descriptors
+            relay = Relay(*calls, *self._machine.pid_namespace) if calls else None
+            self._supervisor = NamespaceSupervisor(listener, relay, self._command, self._mark, self._machine)
             self._supervised = True
         elif message[0] == "started":
             self._too_late.cancel()

@@ -10,8 +10,6 @@ from typing import Any
 
 _LARGEST_PACKET = 1 << 14
 _MOST_DESCRIPTORS = 4
-_FLAGS = int(getattr(socket, "MSG_NOSIGNAL", 0) | socket.MSG_EOR)
-"""The second lets a message past a command's filter. macOS, which only imports this, may lack the first."""
 
 
 def socket_pair() -> tuple[socket.socket, socket.socket]:
@@ -61,4 +59,4 @@ def receive(channel: socket.socket) -> tuple[tuple[Any, ...], list[int]]:
 
 def _send(channel: socket.socket, packet: bytes, descriptors: Sequence[int]) -> None:
     rights = struct.pack(f"{len(descriptors)}i", *descriptors)
-    channel.sendmsg([packet], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)] if rights else [], _FLAGS)
+    channel.sendmsg([packet], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, rights)] if rights else [], socket.MSG_NOSIGNAL)

@@ -12,18 +12,18 @@ import socket
 import struct
 import time
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Protocol
 
 from ...command import Command
 from ..addresses import LOCALHOST, endpoint, local_path
+from ..processes import open_in_root
 from ..seccomp import ADDRESS_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS
-from ..supervisor import Supervisor, Syscall
+from ..supervisor import Relay, Supervisor, Syscall
 from ..syscalls import AT_FDCWD, syscall
 from .stand_ins import replace_socket, stand_in_for
 
-_RESOLVE_IN_ROOT = 0x10
 _SO_NETNS_COOKIE = 71
 _UNDER_WAY = (errno.EINPROGRESS, errno.EALREADY, errno.EAGAIN)
 
@@ -43,8 +43,8 @@ class NamespaceSupervisor(Supervisor):
     It makes each call on the caller's own socket or file, so nothing can be swapped after the check.
     """
 
-    def __init__(self, listener: int, command: Command, mark: int, machine: Machine) -> None:
-        super().__init__(listener, command, mark)
+    def __init__(self, listener: int, relay: Relay | None, command: Command, mark: int, machine: Machine) -> None:
+        super().__init__(listener, command, mark, relay)
         self._machine = machine
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -201,19 +201,9 @@ def _pinned(call: Syscall, folder: int, path: bytes) -> Iterator[str]:
     start = b"/proc/%d/" % call.pid + (b"cwd" if folder == AT_FDCWD else b"fd/%d" % folder)
     with ExitStack() as opened:
         if path:
-            opened.callback(os.close, root := os.open(f"/proc/{call.pid}/root", os.O_PATH))
-            path = path if path.startswith(b"/") else os.readlink(start) + b"/" + path
-            how = struct.pack("3Q", os.O_PATH | os.O_CLOEXEC, 0, _RESOLVE_IN_ROOT)
-            file = _open_in_root(root, path, how)
+            file = open_in_root(call.pid, path if path.startswith(b"/") else os.readlink(start) + b"/" + path)
         else:
             file = os.open(start, os.O_PATH)
         opened.callback(os.close, file)
         call.require_waiting()
         yield f"/proc/self/fd/{file}"
-
-
-def _open_in_root(root: int, path: bytes, how: bytes) -> int:
-    for _ in range(20):
-        with suppress(BlockingIOError):  # a mount or a rename, anywhere, came during a step through ".."
-            return syscall("openat2", root, path, how, len(how))
-    raise OSError(errno.EBUSY, "The path keeps changing")
