@@ -27,6 +27,14 @@ class Usage(BaseModel, frozen=True):
             cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
 
+    def __sub__(self, part: "Usage") -> "Usage":
+        return Usage(
+            input_tokens=self.input_tokens - part.input_tokens,
+            output_tokens=self.output_tokens - part.output_tokens,
+            cached_tokens=self.cached_tokens - part.cached_tokens,
+            cost=None if self.cost is None or part.cost is None else round(self.cost - part.cost, 12),
+        )
+
 
 class Message(BaseModel):
     """Text from the system prompt, the user or the model. The model's `thoughts` are shown, and never graded."""
@@ -110,6 +118,10 @@ class Trace(BaseModel):
     seconds: float = 0.0
     """Time spent working. Waiting for a retry or for the concurrency limit is left out."""
     usage: Usage = Usage()
+    shared_turns: int = 0
+    """The replies among `turns` that were taken from another trial, which had made the same request."""
+    shared_usage: Usage = Usage()
+    """Their part of `usage`, which was not paid for again."""
     model_version: str = ""
     """What the server says it ran."""
     unavailable: list[Literal["tools", "skills", "turns", "tokens"]] = []

@@ -153,7 +153,9 @@ def show(
         if files:
             _write_files(opened, trial, files, {"config": config, "sandbox": sandbox})
     if json:
-        print_result(record.model_dump_json(indent=2, ensure_ascii=True, exclude=WITHOUT_CONTENTS) + "\n")
+        print_result(
+            record.model_dump_json(indent=2, ensure_ascii=True, exclude=WITHOUT_CONTENTS | {"replies": True}) + "\n"
+        )
         return 0
     blocks = list(transcript(trial, record, store))
     if result != trial:

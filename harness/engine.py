@@ -104,11 +104,13 @@ class _Account:
     """One model's spending. A mean over all models would let a free one vouch for a dear one."""
 
     spent: float = 0.0
+    saved: float = 0.0
+    """By shared replies, which the next attempt may not get."""
     priced_attempts: int = 0
 
     @property
     def mean(self) -> float:
-        return self.spent / max(self.priced_attempts, 1)
+        return (self.spent + self.saved) / max(self.priced_attempts, 1)
 
 
 @dataclass
@@ -144,7 +146,9 @@ class Budget:
         if cost is None:
             self.price_unknown = True
         elif cost or record.outcome != "error":
-            self._accounts[model].spent += cost
+            paid = record.paid.cost or 0
+            self._accounts[model].spent += paid
+            self._accounts[model].saved += cost - paid
             self._accounts[model].priced_attempts += 1
 
     @property

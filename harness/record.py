@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import MeasurementError
 
+from ..agent.providers.tape import Exchange
 from ..agent.trace import Trace, Usage
 
 Axes = dict[str, str]
@@ -43,11 +44,37 @@ class Cell(BaseModel, frozen=True):
         return not self.known_failure and not is_baseline(self.axes)
 
 
+class Judgement(BaseModel):
+    """A judge's reply, kept so that the same question is not paid for again."""
+
+    question: str
+    """A hash of the judge's name and all that it was sent."""
+    reply: str
+    judge_version: str = ""
+
+
+class Offer(BaseModel):
+    """Another trial's replies, which a trial takes wherever it makes the same request."""
+
+    replies: list[Exchange] = []
+    judgements: list[Judgement] = []
+    sandbox: str = ""
+    host_version: str = ""
+
+
 class PlannedTrial(BaseModel, frozen=True):
     cell: Cell
     number: int
-    """From 1. With the seed and the case, it decides the fixture."""
+    """From 1."""
     seed: int
+    fixture: int | None = None
+    """With the seed and the case, it decides the fixture. By default it is `number`."""
+    offer: Offer | None = None
+    """It is not stored."""
+    reuses: int | None = None
+    """The id of an earlier run's trial, whose fixture it has and whose replies it was offered."""
+    fair_sample: bool = True
+    """False for an old side that follows stored replies, or that was run only because the new side failed."""
 
 
 class CheckResult(BaseModel):
@@ -100,15 +127,6 @@ class Outputs(BaseModel):
     """Why `changes` is not complete, for the project or for the rest of the workspace."""
 
 
-class Judgement(BaseModel):
-    """A judge's reply, kept so that the same question is not paid for again."""
-
-    question: str
-    """A hash of the judge's name and all that it was sent."""
-    reply: str
-    judge_version: str = ""
-
-
 class Record(BaseModel):
     trial: PlannedTrial
     outcome: Outcome
@@ -145,13 +163,26 @@ class Record(BaseModel):
     blanked: list[Literal["answer", "steps"]] = []
     """The parts of the trace that a secret was taken out of."""
     judgements: list[Judgement] = []
+    replies: list[Exchange] = []
+    """The model's, for another trial to take. None are kept if one may hold a secret."""
     regraded_from: int | None = None
     """In a regrade, the id of the trial that was graded again."""
 
     @property
     def usage(self) -> Usage:
-        """What this attempt was charged for. A regrade pays only its judge."""
+        """What this attempt used. A regrade uses only its judge."""
         return self.judge_usage if self.regraded_from else self.trace.usage + self.judge_usage
+
+    @property
+    def paid(self) -> Usage:
+        """What it was charged for, which leaves out the replies that it shared."""
+        return self.usage if self.regraded_from else self.usage - self.trace.shared_usage
+
+    @property
+    def offer(self) -> Offer:
+        return Offer(
+            replies=self.replies, judgements=self.judgements, sandbox=self.sandbox, host_version=self.host_version
+        )
 
     @property
     def score(self) -> float | None:
@@ -170,8 +201,8 @@ class Record(BaseModel):
         return sum(check.weight for check in answered if check.held) / sum(check.weight for check in answered)
 
 
-WITHOUT_CONTENTS: Any = {"outputs": {"changes": {"__all__": {"content"}}}}
-"""What to `exclude` in order to write a record without the contents of its files."""
+WITHOUT_CONTENTS: Any = {"outputs": {"changes": {"__all__": {"content"}}}, "trial": {"offer"}}
+"""What to `exclude` in order to write a record without the contents of its files, or another trial's replies."""
 
 
 def error_detail(error: MeasurementError, trial: PlannedTrial) -> str:

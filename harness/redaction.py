@@ -18,6 +18,7 @@ _NOT_IN_TEXT = re.compile("[\0\udc80-\udcff]")
 _NOT_TEXT = {
     "inputs",
     "blanked",
+    "replies",
     "trial",
     "outcome",
     "cause",
@@ -58,9 +59,13 @@ class Redactor:
             clean.blanked.append("answer")
         if clean.trace.steps != record.trace.steps:
             clean.blanked.append("steps")
+        # Without the sandbox, a command can reach every key.
+        given = record.sandbox == "none" or skill in self._given_to
+        # A blanked reply is of no use. Another host's trace may not show that the model saw a secret.
+        unseen = given and record.trial.cell.axes.get("host") != "embedded"
+        if clean.blanked or unseen or any(self.blank(each.response) != each.response for each in record.replies):
+            clean.replies = []
         if record.outputs and clean.outputs:
-            # Without the sandbox, a command can reach every key.
-            given = record.sandbox == "none" or skill in self._given_to
             for written, change in zip(record.outputs.changes, clean.outputs.changes, strict=True):
                 if (written.path, written.target) != (change.path, change.target):
                     clean.outputs.gaps["project"] = "a file's name held a secret"

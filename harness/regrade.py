@@ -294,6 +294,8 @@ async def open_regrader(
             policy = Policy(confined=today.confined, hidden=hidden, network=bool(needs and needs.network))
         old_case = cases_then(then.trial.cell.snapshot).get(case.name)
         stored = StoredTrial(trial_id, then, old_case, partial(store.with_contents, trial_id), store.judgements)
+        # A gate's trial can have an earlier run's fixture.
+        trial = trial.model_copy(update={"seed": then.trial.seed, "fixture": then.trial.fixture})
         # Starting Python is most of such a trial's cost. Only a skill's own settings let it reach what no hash covers.
         is_pure = snapshot.name not in settings.skills | original.plan.settings.skills
         staging = Staging(trial, snapshot, case, SuitePython(snapshot.evals, policy, then.computed if is_pure else {}))

@@ -12,9 +12,10 @@ from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
 from ..agent.hosts.registry import host_named
-from ..agent.providers.conversation import Model
+from ..agent.providers.conversation import OpenModel
 from ..agent.providers.registry import open_model
 from ..agent.providers.settings import ModelSettings
+from ..agent.providers.tape import Tape
 from ..agent.sandbox import Policy, sandbox_kind
 from .environments.policy import SkillSettings, prepare_policy, with_own_tools
 from .environments.self_test import require_working_sandbox
@@ -90,11 +91,14 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             grader = await judge.checked() if judge and case.needs_judge else None
             model = await opening.checked()
             repeats = settings.judge.repeats if settings.judge else 1
+            platform = sandbox_kind(policy), versions[trial.cell.axes["host"]]
+            trial = _with_current_offer(trial, platform, grader.version if grader else "")
+            tape = Tape(trial.offer.replies if trial.offer else ())
             with load.watch() as was_busy:
                 record = await run_trial(
-                    trial, snapshot, model=model, judge=grader, judge_repeats=repeats, policy=policy
+                    trial, snapshot, model=model.with_tape(tape), judge=grader, judge_repeats=repeats, policy=policy
                 )
-                record.sandbox, record.host_version = sandbox_kind(policy), versions[trial.cell.axes["host"]]
+                (record.sandbox, record.host_version), record.replies = platform, tape.recorded
                 return (
                     marked_for_replay(record, policy) if failed_on_time(record) and was_busy(case.timeout) else record
                 )
@@ -108,6 +112,15 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             return redact(record, snapshots[trial.cell.snapshot].name)
 
         yield run
+
+
+def _with_current_offer(trial: PlannedTrial, platform: tuple[str, str], judge_version: str) -> PlannedTrial:
+    """Withdraws the replies on offer if they came from another sandbox, or another version of the host or the judge."""
+    if not (offer := trial.offer):
+        return trial
+    same_judge = all(judge_version in ("", each.judge_version) for each in offer.judgements)
+    is_current = same_judge and (offer.sandbox, offer.host_version) == platform
+    return trial if is_current else trial.model_copy(update={"offer": None})
 
 
 def fault_record(trial: PlannedTrial, fault: Exception) -> Record:
@@ -149,12 +162,12 @@ class OpeningModel:
         await asyncio.gather(self._checking, return_exceptions=True)
         await self._resources.aclose()
 
-    async def checked(self) -> Model:
+    async def checked(self) -> OpenModel:
         """Waits for the model. Raises `MeasurementError` if it could not be opened, or failed its preflight."""
         # One trial's cancellation must not reach a task that the others wait for.
         return await asyncio.shield(self._checking)
 
-    async def _open_and_check(self, name: str, settings: ModelSettings) -> Model:
+    async def _open_and_check(self, name: str, settings: ModelSettings) -> OpenModel:
         model = await self._resources.enter_async_context(open_model(name, settings))
         waiting = f"Still waiting for {model.name} to answer its first request."
         notice = asyncio.get_running_loop().call_later(QUIET_SECONDS, logger.warning, waiting)

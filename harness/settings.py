@@ -83,6 +83,10 @@ class GateSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     floor: float | None = _option(None, "The pass rate, from 0 to 1, that every skill must reach.", gt=0, le=1)
     cost_ratio: float = _option(2, "How many times the old skill's tokens or dollars the new one may use (2).", ge=1)
+    reuse_days: float = _option(7, "How many days a stored trial's replies are used again (7). 0 uses none.", ge=0)
+    reuse_counts: bool = _option(
+        False, "Let stored trials stand for the old side. This can miss a drop if the model has improved since."
+    )
     allow_inconclusive: bool = _option(False, "Exit 0 when the trials settle nothing.")
     require_suite: bool = _option(False, "Block a change that no trial tested.")
 

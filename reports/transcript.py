@@ -66,7 +66,9 @@ def _outcome(name: str, record: Record) -> Iterator[Block]:
 
 def _circumstances(record: Record) -> Iterator[Block]:
     trial, trace, usage = record.trial, record.trace, record.usage
-    yield Paragraph(f"{describe_axes(trial.cell.axes)}, seed {trial.seed}, fixture {trial.number}", "quiet")
+    yield Paragraph(
+        f"{describe_axes(trial.cell.axes)}, seed {trial.seed}, fixture {trial.fixture or trial.number}", "quiet"
+    )
     spent = [
         "turns not reported" if "turns" in trace.unavailable else counted(trace.turns, "turn"),
         "tokens not reported"

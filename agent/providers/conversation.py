@@ -7,6 +7,7 @@ from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ..trace import Trace, Usage
+from .tape import Tape
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,16 @@ class Reply:
     """The provider's own form of this reply, which is sent back untouched."""
     thoughts: str = ""
     """The model's reasoning, which is shown but never graded."""
+    shared: bool = False
+    """Whether it was played back from a tape, and so cost nothing."""
 
     def count_in(self, trace: Trace) -> None:
         """Adds this turn and its tokens to a trace, or marks tokens as unavailable if the server counted none."""
         trace.turns += 1
         trace.usage += self.usage
+        if self.shared:
+            trace.shared_turns += 1
+            trace.shared_usage += self.usage
         trace.model_version = self.model_version or trace.model_version
         if not self.usage.input_tokens and "tokens" not in trace.unavailable:
             trace.unavailable.append("tokens")
@@ -123,4 +129,17 @@ class Model(Protocol):
 
     async def preflight(self) -> None:
         """Tries the model out. Raises `MeasurementError` if the key, the name or the server would waste a run."""
+        ...
+
+
+class OpenModel(Model, Protocol):
+    """A model as a run holds it, for all of its trials."""
+
+    @property
+    def version(self) -> str:
+        """What its server last said that it ran. Empty if it has not said."""
+        ...
+
+    def with_tape(self, tape: Tape) -> "OpenModel":
+        """Returns this model for one trial, which asks `tape` before the server, and records its replies there."""
         ...

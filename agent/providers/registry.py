@@ -9,14 +9,14 @@ from skilltrial import entry_points
 from skilltrial.entry_points import Unfit
 from skilltrial.errors import InputError
 
-from .conversation import Model
+from .conversation import OpenModel
 from .endpoint import Endpoint, Provider, find_base_url, resolve_endpoint
 from .pricing import Tokens, cost_of
 from .settings import ModelSettings
 
 
 @asynccontextmanager
-async def open_model(name: str, settings: ModelSettings) -> AsyncIterator[Model]:
+async def open_model(name: str, settings: ModelSettings) -> AsyncIterator[OpenModel]:
     """Opens a model by name. Nothing is sent until it is used.
 
     Raises `MeasurementError` if the key or the endpoint is missing.

@@ -1,10 +1,11 @@
 """The HTTP client for a model: writes each request, sends it within limits of time and size, and reads the reply."""
 
+import copy
 import functools
 import json
 import ssl
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 from urllib.request import getproxies, proxy_bypass
@@ -27,6 +28,7 @@ from .markup import holds_call, split_thoughts
 from .pricing import priced
 from .retries import PromptFiltered, Retries, RetryableError, classify
 from .settings import Api
+from .tape import Tape
 from .truncation import ContextGuard, drops_tools, send_test_prompt
 
 _LARGEST_REPLY = 8 * 2**20
@@ -61,12 +63,19 @@ class RemoteModel:
         self._parameters = {"model": endpoint.model, "stream": False} | endpoint.parameters
         self._concessions = Concessions(endpoint.api)
         self.context = ContextGuard(endpoint, self._ask, self._get)
+        self.version = ""
+        self._tape: Tape | None = None
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._connections.close()
+
+    def with_tape(self, tape: Tape) -> Self:
+        taped = copy.copy(self)
+        taped._tape = tape
+        return taped
 
     async def reply(self, conversation: Conversation) -> Reply:
         self._check_images(conversation)
@@ -93,13 +102,23 @@ class RemoteModel:
             raise
 
     async def relay(
-        self, api: Api, body: bytes, headers: Mapping[str, str], unstream: Callable[[str], str], sent: Conversation
+        self,
+        api: Api,
+        body: bytes,
+        headers: Mapping[str, str],
+        unstream: Callable[[str], str],
+        sent: Conversation,
+        essence: bytes,
     ) -> tuple[HttpReply, Reply]:
         """Sends another program's request with this model's key, retries and concurrency limit.
 
         `unstream` folds a streamed reply into the JSON of a plain one, and `sent` holds the request's text and tools.
+        `essence` is the request without what differs between any two runs of the program.
         A filtered prompt raises `PromptFiltered`.
         """
+
+        def read(response: HttpReply) -> Reply:
+            return self._read(api, replace(response, body=unstream(response.body)), sent)
 
         async def attempt() -> tuple[HttpReply, Reply]:
             response = await self._connections.send(self._urls[api], body, headers, _LARGEST_STREAM)
@@ -108,19 +127,19 @@ class RemoteModel:
                     Cause.API_NOT_SERVED,
                     f"{self.name} is not served at {self._urls[api]}, which this host needs. Use a server that has it.",
                 )
-            return response, self._read(api, replace(response, body=unstream(response.body)), sent)
+            return response, read(response)
 
-        return await self._retries.run(attempt)
+        return await self._exchange(lambda: essence, attempt, read)
 
     async def _ask(self, conversation: Conversation) -> Reply:
-        api = self.endpoint.api
+        api, body = self.endpoint.api, self._write(conversation)
 
-        async def attempt() -> Reply:
-            body = self._write(conversation)
+        async def attempt() -> tuple[HttpReply, Reply]:
+            nonlocal body
             while True:
-                response = await self._connections.send(self._urls[api], json.dumps(body, default=str).encode(), {})
+                response = await self._connections.send(self._urls[api], body, {})
                 try:
-                    return self._read(api, response, conversation)
+                    return response, self._read(api, response, conversation)
                 except MeasurementError as error:
                     if response.status == 200 or error.cause in (Cause.REFUSED, Cause.RATE_LIMIT):
                         raise
@@ -130,15 +149,37 @@ class RemoteModel:
                         raise
 
         try:
-            return await self._retries.run(attempt)
+            _, reply = await self._exchange(lambda: body, attempt, lambda played: self._read(api, played, conversation))
         except PromptFiltered as refusal:
             return Reply(str(refusal), stop="refused")
+        return reply
 
-    def _write(self, conversation: Conversation) -> dict[str, Any]:
+    async def _exchange(
+        self,
+        request: Callable[[], bytes],
+        attempt: Callable[[], Awaitable[tuple[HttpReply, Reply]]],
+        read: Callable[[HttpReply], Reply],
+    ) -> tuple[HttpReply, Reply]:
+        """Takes a reply from the tape, if the same version of the model gave it, and otherwise from the server."""
+        response = reply = None
+        if played := self._tape and self._tape.play(request()):
+            response = HttpReply(
+                200, httpx.Headers({"content-type": played.content_type}), played.response, played.seconds
+            )
+            reply = replace(read(response), shared=True)
+        if not (response and reply and self.version in ("", reply.model_version)):
+            response, reply = await self._retries.run(attempt)
+            self.version = reply.model_version
+        if self._tape:
+            content_type = response.headers.get("content-type", "application/json")
+            self._tape.record(request(), response.body, content_type, response.seconds)
+        return response, reply
+
+    def _write(self, conversation: Conversation) -> bytes:
         endpoint, request = self.endpoint, self._concessions.write_request(conversation)
         if (endpoint.provider.name, endpoint.api) == ("openrouter", "chat") and "anthropic/" in endpoint.model:
             mark_for_caching(request["messages"])  # OpenRouter's Claude caches only when asked to
-        return request | self._parameters
+        return json.dumps(request | self._parameters, default=str).encode()
 
     async def _get(self, url: str) -> str:
         response = await self._retries.run(lambda: self._connections.send(httpx.URL(url), None, {}))

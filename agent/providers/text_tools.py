@@ -13,7 +13,8 @@ from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from .apis.common import read_calls
-from .conversation import Conversation, Model, Reply, ToolResult, ToolSpec, UserText
+from .conversation import Conversation, OpenModel, Reply, ToolResult, ToolSpec, UserText
+from .tape import Tape
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
 
@@ -31,9 +32,16 @@ _UNREADABLE = f"The call could not be read. Write it as {_FORMAT}"
 class TextTools:
     """Wraps a `Model` so that tools, calls and results all travel as text."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: OpenModel) -> None:
         self.name = model.name
         self._model = model
+
+    @property
+    def version(self) -> str:
+        return self._model.version
+
+    def with_tape(self, tape: Tape) -> "TextTools":
+        return TextTools(self._model.with_tape(tape))
 
     async def preflight(self) -> None:
         await self._model.preflight()

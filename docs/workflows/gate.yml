@@ -13,6 +13,14 @@ jobs:
   gate:
     runs-on: ubuntu-24.04
     steps:
+      # The nightly workflow's store, whose replies make a gate cheaper. It is never saved from a pull request, and it
+      # is moved away before the checkout, so that no pull request can plant results.
+      - uses: actions/cache/restore@v4
+        with:
+          path: runs
+          key: skilltrial-${{ github.run_id }}
+          restore-keys: skilltrial-
+      - run: if [ -d runs ]; then mv runs "$RUNNER_TEMP/skilltrial-runs"; fi
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0

@@ -47,3 +47,13 @@ class Spending:
         # A case with one pair is given that pair's own size as its error.
         spread = sum(variance(case) / len(case) if len(case) > 1 else case[0] ** 2 for case in excesses)
         return sum(map(fmean, excesses)) > CLEAR_RISE * sqrt(spread)
+
+
+def may_have_risen(cases: Sequence[Sequence[Pair]], ratio: float) -> bool:
+    """Whether the new side spends enough, beside the few old sides that were run, to make it worth running more."""
+    for measure in MEASURES:
+        if spending := Spending.of(measure, cases):
+            amounts = ([getattr(pair.new, measure) or 0 for pair in pairs if pair.new.measured] for pairs in cases)
+            if max(spending.new, fmean(fmean(case) for case in amounts if case)) > sqrt(ratio) * spending.old:
+                return True
+    return False

@@ -1,6 +1,6 @@
-"""Turns the gate's fixtures into trials, and their records back into results."""
+"""Turns the gate's choices into trials, with the replies that they can share, and records into results."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from functools import cache
 from random import Random
 from statistics import fmean
@@ -13,12 +13,14 @@ from ..settings import GateSettings
 from ..store import Store
 from ..store.counts import measured_trials
 from .coverage import Coverage
-from .results import NOT_PASSED, Failure, Kind, Pair, Result
+from .results import NOT_PASSED, Failure, Kind, Result, Side
+from .reuse import Savings, StoredTrials
 from .units import Fixture, Gate, Unit
 from .verdict import Trial, gate_verdict
 
 TYPICAL_RATE = 0.9
 REHEARSALS = 50
+SIBLINGS = "the other skills"
 
 Sides = dict[str, Cell]
 """A case's cell for `new`, and for `old` if that side is run."""
@@ -34,55 +36,72 @@ class GatePlanner:
         self._stored = measured_trials(store, run)
         if not all(store.has_trace(trial_id) for trial_id in self._stored.values()):
             raise InputError(f"Gate {run.id} was pruned, and a gate needs its traces to carry on. Start a new one.")
-        self._waiting: deque[PlannedTrial] = deque()
+        # Both sides of a self-check make the same requests, and it is there to show what a rewording costs.
+        self._shares = bool(run.plan.changes)
+        old_cells = [sides["old"] for cases in self._cells.values() for sides in cases.values() if "old" in sides]
+        self._earlier = StoredTrials(store, run, old_cells if self._shares else [])
+        self._reused = {store.record(trial_id).trial.reuses for trial_id in self._stored.values()}
         self._fixture_of: dict[tuple[int, int], Fixture] = {}
-        self._results: dict[Fixture, dict[str, Result]] = defaultdict(dict)
+        self._new_side: dict[Fixture, int] = {}
         self._trials: dict[int, Trial] = {}
+        self._savings = Savings()
         self._coverage = Coverage(run.plan)
         self.remaining: int | None = None if self._cells else 0
 
     def next_trial(self) -> PlannedTrial | None:
-        while not self._gate.decided:
-            if self._waiting:
-                trial = self._waiting.popleft()
-                stored = self._stored.get((trial.cell.index, trial.number))
-                if stored is None:
-                    return trial
+        while wanted := self._gate.next_trial():
+            fixture = wanted.fixture
+            sides, number = self._cells[fixture.unit][fixture.case], fixture.number + 1
+            trial = PlannedTrial(cell=sides[wanted.side], number=number, seed=self._plan.seed)
+            self._fixture_of[trial.cell.index, number] = fixture
+            if (stored := self._stored.get((trial.cell.index, number))) is not None:
                 self.observe(self._store.record(stored), stored)
-            elif fixture := self._gate.next_fixture():
-                self._queue(fixture)
+            elif wanted.side == "old":
+                new = self._store.record(self._new_side.pop(fixture))
+                fair = wanted.fair_sample and not Result.of(new, 0).stored
+                return self._following(new, trial).model_copy(update={"fair_sample": fair})
+            elif wanted.may_reuse and (found := self._earlier.take(sides["old"], self._reused)):
+                return self._following(found[1], trial).model_copy(update={"reuses": found[0]})
             else:
-                break
+                return trial
         return None
 
-    def _queue(self, fixture: Fixture) -> None:
-        cells = list(self._cells[fixture.unit][fixture.case].values())
-        # The sides alternate in going first, so that neither always meets the warm cache or the rate limit.
-        for cell in cells[:: -1 if fixture.number % 2 else 1]:
-            self._waiting.append(PlannedTrial(cell=cell, number=fixture.number + 1, seed=self._plan.seed))
-            self._fixture_of[cell.index, fixture.number + 1] = fixture
+    def _following(self, other: Record, trial: PlannedTrial) -> PlannedTrial:
+        """Gives a trial another's fixture, and offers it that trial's replies."""
+        fixture, offer = other.trial.fixture or other.trial.number, other.offer if self._shares else None
+        return trial.model_copy(update={"seed": other.trial.seed, "fixture": fixture, "offer": offer})
 
     def observe(self, record: Record, trial_id: int) -> None:
         cell = record.trial.cell
         fixture = self._fixture_of.pop((cell.index, record.trial.number))
-        sides = self._results[fixture]
-        sides[cell.axes["side"]] = Result.of(record, trial_id, count_scripts=not self._plan.accept_suite)
+        side: Side = "old" if cell.axes["side"] == "old" else "new"
+        self._note(record, trial_id)
+        self._savings.count(record, self._store)
+        if side == "new":
+            self._new_side[fixture] = trial_id
+            cases = self._cells[fixture.unit].values()
+            # The old side of a removed file's gate must be seen to use it, which a stored trial may not show.
+            if not fixture.unit.always_old and (old := self._earlier.as_old_side(record, cases)):
+                self._note(self._store.record(old.trial_id), old.trial_id)
+                self._savings.stand_ins += 1
+                self._gate.record(fixture, "old", old)
+        self._coverage.count(record)
+        self._gate.record(fixture, side, Result.of(record, trial_id, count_scripts=not self._plan.accept_suite))
+
+    def _note(self, record: Record, trial_id: int) -> None:
         self._trials[trial_id] = Trial(
             record.cause, record.detail, record.skill_loaded, record.scripts_run, record.scripts_failed
         )
-        self._coverage.count(record)
-        if len(sides) == fixture.unit.sides:
-            del self._results[fixture]
-            self._gate.record(fixture, Pair(sides.get("old"), sides["new"]))
 
     def verdict(self, stopped: str | None) -> Verdict:
-        return gate_verdict(self._plan, self._gate, self._trials, self._coverage, stopped)
+        return gate_verdict(self._plan, self._gate, self._trials, self._coverage, self._savings.findings(), stopped)
 
 
 def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
     """Groups a gate's cells into what must pass by itself.
 
-    New cases and trigger cases are kept apart from a skill's existing tasks, where they would dilute a drop.
+    New cases and trigger cases are kept apart from a skill's existing tasks, where they would dilute a drop. The
+    siblings of an edited description are one question: does it take their prompts?
     """
     found: dict[tuple[str, str, str], Sides] = defaultdict(dict)
     for cell in plan.cells:
@@ -90,13 +109,17 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
         no_header = ["header"] if axes["header"] == NO_HEADER else []
         setting = plan.name_of(axes, without=("skill", "case", "side", *no_header))
         found[axes["skill"], setting, axes["case"]][axes["side"]] = cell
+    siblings = {skill for (skill, _, _), sides in found.items() if _is_bystander(sides, plan)}
     groups: dict[tuple[str, str, str, bool], dict[str, Sides]] = defaultdict(dict)
     for (skill, setting, case), sides in found.items():
         group = _group(sides["new"], plan.changes.get(skill, Change()))
+        if len(siblings) > 1 and _is_bystander(sides, plan):
+            skill, case = SIBLINGS, f"{skill} · {case}"
         groups[skill, setting, group, "old" in sides][case] = sides
     units = {}
     for (skill, setting, group, paired), cases in groups.items():
         change, cells = plan.changes.get(skill, Change()), {name: sides["new"] for name, sides in cases.items()}
+        triggers = any(cell.trigger is not None for cell in cells.values())
         unit = Unit(
             skill,
             setting,
@@ -105,11 +128,21 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
             paired,
             new_cases=not paired or all(name in change.new_cases for name in cases),
             new_skill=change.new_skill,
-            triggers=any(cell.trigger is not None for cell in cells.values()),
+            triggers=triggers,
             known_failures=frozenset(name for name, cell in cells.items() if cell.known_failure),
+            pooled=skill == SIBLINGS,
+            always_old=bool(change.removed) and not triggers,
         )
         units[unit] = cases
     return units
+
+
+def _is_bystander(sides: Sides, plan: Plan) -> bool:
+    """Whether a trigger case is run only because another skill's description changed."""
+    cell = sides["new"]
+    change = plan.changes.get(cell.axes["skill"], Change())
+    is_own = change.description or not change.name or cell.axes["case"] in change.new_cases
+    return cell.trigger is not None and "old" in sides and not is_own
 
 
 def _group(cell: Cell, change: Change) -> str:
@@ -121,25 +154,26 @@ def _group(cell: Cell, change: Change) -> str:
 
 
 def estimate_trials(plan: Plan) -> tuple[int, int]:
-    """Estimates the trials that a harmless change takes where nine in ten pass, and the most that any can take."""
+    """Estimates the trials that a harmless rewording takes where nine in ten pass, and the most that any can take."""
     units, settings = list(units_of(plan)), plan.settings.gate
     alone = settings.model_copy(update={"false_alarm": settings.false_alarm / max(1, len(units))})
     shapes = [(len(unit.cases), unit.paired, unit.new_cases, unit.new_skill) for unit in units]
-    typical = sum(unit.sides * _mean_pairs(*shape, alone) for unit, shape in zip(units, shapes, strict=True))
+    typical = sum(_mean_trials(*shape, alone) for shape in shapes)
     return round(typical), sum(unit.sides * unit.max_pairs(settings) for unit in units)
 
 
 @cache
-def _mean_pairs(cases: int, paired: bool, new_cases: bool, new_skill: bool, settings: GateSettings) -> float:
+def _mean_trials(cases: int, paired: bool, new_cases: bool, new_skill: bool, settings: GateSettings) -> float:
     """Rehearses the real gate on coin tosses, so that the estimate cannot drift from what the gate does."""
     unit = Unit("", "", tuple(map(str, range(cases))), paired=paired, new_cases=new_cases, new_skill=new_skill)
     toss, rate = Random(0).random, max(TYPICAL_RATE, settings.floor or 0)
     results = Result(frozenset({NOT_PASSED, Failure(Kind.CHECK)})), Result()
 
     def rehearse(seed: int) -> int:
-        gate = Gate([unit], settings, seed)
-        while fixture := gate.next_fixture():
-            gate.record(fixture, Pair(results[toss() < rate] if paired else None, results[toss() < rate]))
-        return gate.tests[unit].started
+        gate, trials = Gate([unit], settings, seed), 0
+        while trial := gate.next_trial():
+            gate.record(trial.fixture, trial.side, results[toss() < rate])
+            trials += 1
+        return trials
 
     return fmean(map(rehearse, range(REHEARSALS)))

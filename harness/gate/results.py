@@ -5,9 +5,12 @@ A check that always holds is never among the failures, so adding one cannot move
 
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 from ..record import Record
+from ..stats.sequential import Count
+
+Side = Literal["old", "new"]
 
 
 class Kind(IntEnum):
@@ -48,12 +51,20 @@ class Result:
     tokens: int = 0
     cost: float | None = None
     trial_id: int = 0
+    stored: bool = False
+    """Whether it is an earlier run's trial, or took replies from one."""
+    free: bool = False
+    """Whether it made no call of its own to the agent's model."""
+    count_stored: Count | None = None
+    """For a stored trial that stands for the old side, how all of its unit's stored trials did."""
 
     @classmethod
     def of(cls, record: Record, trial_id: int, *, count_scripts: bool = True) -> Self:
+        shared = record.trace.shared_turns
+        stored, free = bool(shared and record.trial.reuses), 0 < shared == record.trace.turns
         if record.outcome == "error":
             blame = {NOT_PASSED, ERRORED} if record.cause and record.cause.from_skill else ()
-            return cls(frozenset(blame), measured=False, trial_id=trial_id)
+            return cls(frozenset(blame), measured=False, trial_id=trial_id, stored=stored, free=free)
         failures = {
             Failure(Kind.STATEMENT if check.judged else Kind.CHECK, position, check.label)
             for position, check in enumerate(record.checks)
@@ -67,7 +78,7 @@ class Result:
             failures.update(Failure(Kind.SCRIPT, name=path) for path in record.scripts_failed)
         usage, statements = record.trace.usage, sum(check.judged for check in record.checks)
         tokens = usage.input_tokens + usage.output_tokens
-        return cls(frozenset(failures), True, statements, tokens, usage.cost, trial_id)
+        return cls(frozenset(failures), True, statements, tokens, usage.cost, trial_id, stored, free)
 
     @property
     def passed(self) -> bool:
@@ -88,8 +99,17 @@ class Pair(NamedTuple):
     """Both sides' results on one fixture."""
 
     old: Result | None
-    """None where only the new side is run."""
+    """None where there is no old version, or where nothing went wrong in `new` and it was not needed."""
     new: Result
+
+    @property
+    def flawless(self) -> bool:
+        return all(side.measured and not side.failures for side in self if side)
+
+    @property
+    def live(self) -> bool:
+        """Whether it shows today's model. Only such a pair can count towards a regression."""
+        return not any(side.stored for side in self if side)
 
     @property
     def measured(self) -> bool:

@@ -1,29 +1,30 @@
-"""Makes the gate's decisions, as a state machine that hands out fixtures and takes their results. It does no I/O."""
+"""Makes the gate's decisions, as a state machine that hands out trials and takes their results. It does no I/O."""
 
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from math import ceil, isfinite
+from math import ceil, isfinite, log
 from random import Random
 from typing import Literal, NamedTuple
 
 from ..settings import GateSettings
-from ..stats.sequential import Margin
-from .cases import MOST_ERRORS, CaseTest
-from .cost import MEASURES, Spending
-from .results import Kind, Pair
+from ..stats.sequential import Count, Margin
+from .cases import MOST_ERRORS, CaseTest, Table, evidence_of_break
+from .cost import MEASURES, Spending, may_have_risen
+from .results import Kind, Pair, Result, Side
 
 Question = Literal["pass rate", "floor", "default floor", "checks", "loading", "scripts", "errors"]
 
-FALSE_ALARM_SHARES: dict[Question | Literal["cases"], float] = {
-    "pass rate": 0.55,
+FALSE_ALARM_SHARES: dict[Question | Literal["cases", "total break"], float] = {
+    "pass rate": 0.4,
+    "total break": 0.2,
     "floor": 0.1,
     "cases": 0.1,
-    "checks": 0.1,
-    "loading": 0.05,
-    "scripts": 0.05,
-    "errors": 0.05,
+    "checks": 0.08,
+    "loading": 0.04,
+    "scripts": 0.04,
+    "errors": 0.04,
 }
 COUNTED_KINDS: dict[Question, tuple[Kind, ...]] = {
     "errors": (Kind.ERROR,),
@@ -33,6 +34,17 @@ COUNTED_KINDS: dict[Question, tuple[Kind, ...]] = {
 }
 """Beside the pass rate, these ask which side of each pair had more failures of a kind."""
 
+TOTAL_BREAK = ((0.9, 0.01),)
+"""A test for this fall in the pass rate needs four lost pairs, where a bet needs eight."""
+
+FIRST_PAIRS = 3
+"""These always get an old side."""
+FLAWS_WORTH_PAIRING = 0.1
+"""Once this share of fixtures shows a flaw, an old side saves more trials than it costs."""
+LOOKS_LOWER, COUNT_LOOKS_LOWER = 1.0, 2.0
+"""Stored trials are put aside while the new side trails by this many standard errors, since only live ones can convict.
+Against a stored count it trails by chance far more often."""
+
 DEFAULT_FLOOR = 0.5
 DEFAULT_FLOOR_MARGIN = 0.2
 DEFAULT_FLOOR_ERROR_RATE = 0.05
@@ -40,7 +52,7 @@ DEFAULT_FLOOR_DRAWS = 80
 """A new skill that is still this near the default floor has not shown that it reaches it."""
 
 MOST_ERROR_SHARE = 1 / 3
-SPARE_SHARE = 8
+SPARE_SHARE = 16
 """One pair may be under way for this many counted, so that a long test keeps its concurrency near a boundary."""
 BROKEN_LOSS = 0.25
 
@@ -63,6 +75,10 @@ class Unit:
     new_skill: bool = False
     triggers: bool = False
     known_failures: frozenset[str] = frozenset()
+    pooled: bool = False
+    """Whether its cases are the trigger cases of several skills, beside one whose description changed."""
+    always_old: bool = False
+    """Whether every fixture needs its old side, which alone can use a file that was removed."""
 
     @property
     def sides(self) -> int:
@@ -73,11 +89,22 @@ class Unit:
 
 
 class Fixture(NamedTuple):
-    """Trial `number` (from 0) of a case, to run on each side. Each is handed out at most once."""
+    """Trial `number` (from 0) of a case."""
 
     unit: Unit
     case: str
     number: int
+
+
+class NextTrial(NamedTuple):
+    """One side of a fixture. Each is handed out at most once, and the old only after the new has finished."""
+
+    fixture: Fixture
+    side: Side
+    may_reuse: bool = False
+    """Whether it may be given a stored trial's fixture and replies."""
+    fair_sample: bool = True
+    """False for an old side that is run only because the new one failed."""
 
 
 class UnitTest:
@@ -97,10 +124,15 @@ class UnitTest:
         self.drawn: list[Pair] = []
         """The pairs behind the pooled questions."""
         self.started = 0
+        """The fixtures that were handed out."""
         case_alarm = false_alarm * FALSE_ALARM_SHARES["cases"] / len(unit.cases)
         self.cases = {
             name: CaseTest(
-                name, case_alarm, settings.miss, must_pass=unit.new_cases and name not in unit.known_failures
+                name,
+                case_alarm,
+                settings.miss,
+                paired=unit.paired,
+                must_pass=unit.new_cases and name not in unit.known_failures,
             )
             for name in unit.cases
         }
@@ -110,14 +142,24 @@ class UnitTest:
         self._random = Random(f"{seed}/{unit.skill}/{unit.setting}")
         self._draws: deque[CaseTest] = deque()
         self._drawing = bool(self.margins)
-        self._errors = self._errors_in_a_row = self._hidden_losses = self._losses = 0
+        self._errors = self._errors_in_a_row = self._hidden_losses = self._losses = self._flaws = 0
+        self._passes = Table()
+        """The drawn pairs that can convict."""
+        self._total_break = -log(false_alarm * FALSE_ALARM_SHARES["total break"])
+        self._watching_cost = self._old_is_free = False
 
-    def next_fixture(self) -> Fixture | None:
-        if self.conclusion or self.started == self.unit.max_pairs(self._settings) or not (case := self._next_case()):
+    def next_trial(self) -> NextTrial | None:
+        if self.conclusion:
             return None
-        self.started += 1
-        case.started += 1
-        return Fixture(self.unit, case.name, case.started - 1)
+        for case, number, want_old in self._due():
+            if case.lacks_old(number, wanted=want_old):
+                case.old_started.add(number)
+                return NextTrial(Fixture(self.unit, case.name, number), "old", fair_sample=want_old)
+            if number == case.started and self.started < self.unit.max_pairs(self._settings):
+                self.started += 1
+                case.started += 1
+                return NextTrial(Fixture(self.unit, case.name, number), "new", self._may_reuse(case))
+        return None
 
     def advance(self) -> None:
         """Reads the results that are due, as far as they have finished."""
@@ -128,24 +170,49 @@ class UnitTest:
         cases = [case.pairs for case in self.cases.values()]
         return {measure: found for measure in MEASURES if (found := Spending.of(measure, cases))}
 
-    def pairs_expected(self) -> int:
-        """Estimates how many more pairs would settle it."""
+    def trials_expected(self) -> int:
+        """Estimates how many more trials would settle it."""
         pooled = max((margin.pairs_expected() for margin in self._open_margins()), default=1)
         single = sum(2 * case.pairs_wanted for case in self.cases.values())
-        return max(ceil(pooled) if isfinite(pooled) else self.unit.max_pairs(self._settings), single)
+        pairs = max(ceil(pooled) if isfinite(pooled) else self.unit.max_pairs(self._settings), single)
+        return pairs * (self.unit.sides if self._flaws or not self.drawn else 1)
 
-    def _next_case(self) -> CaseTest | None:
+    def _due(self) -> Iterator[tuple[CaseTest, int, bool]]:
+        """Yields the pairs that are worth having under way, and whether each gets an old side in any event."""
         if self._drawing:
-            horizon = min((margin.horizon() for margin in self._open_margins()), default=1)
             ahead = Counter[CaseTest]()
-            for case in self._upcoming(max(horizon, len(self.drawn) // SPARE_SHARE)):
+            for place, case in enumerate(self._upcoming(max(self._horizon(), len(self.drawn) // SPARE_SHARE))):
+                yield case, len(case.pairs) + ahead[case], self._draw_wants_old(case, place)
                 ahead[case] += 1
-                if case.started < len(case.pairs) + ahead[case]:
-                    return case
             # Where the draws may soon convict by themselves, a pair spent on a single case would be wasted.
             if self._losses + self._errors + 1 > BROKEN_LOSS * (len(self.drawn) + 1):
-                return None
-        return next((case for case in self.cases.values() if case.started < len(case.pairs) + case.pairs_wanted), None)
+                return
+        for case in self.cases.values():
+            for number in range(len(case.pairs), len(case.pairs) + case.pairs_wanted):
+                yield case, number, self._case_wants_old(case)
+
+    def _horizon(self) -> int:
+        """Returns the fewest further draws that could settle the pooled questions."""
+        horizon = min((margin.horizon() for margin in self._open_margins()), default=1)
+        if self.unit.paired and not self.drawn:
+            return FIRST_PAIRS
+        if self.unit.paired:
+            each_loss = evidence_of_break(Table(old_only=1), TOTAL_BREAK)
+            horizon = min(horizon, ceil((self._total_break - evidence_of_break(self._passes, TOTAL_BREAK)) / each_loss))
+        return horizon
+
+    def _draw_wants_old(self, case: CaseTest, ahead: int = 0) -> bool:
+        """Goes by earlier draws alone. An old side that was run because the new one failed would favour the old."""
+        drawn = len(self.drawn) + ahead
+        is_flawed = self._flaws >= FLAWS_WORTH_PAIRING * drawn
+        return drawn < FIRST_PAIRS or is_flawed or self._watching_cost or self._case_wants_old(case)
+
+    def _case_wants_old(self, case: CaseTest) -> bool:
+        return self.unit.always_old or not self._pool or self._old_is_free or case.wants_old
+
+    def _may_reuse(self, case: CaseTest) -> bool:
+        limit = COUNT_LOOKS_LOWER if self._settings.reuse_counts else LOOKS_LOWER
+        return self.unit.paired and not any(test.looks_lower(limit) for test in (case, *self._open_margins()))
 
     def _upcoming(self, count: int) -> islice:
         """Returns the next draws. They are made with replacement, which makes the pairs independent and alike."""
@@ -158,40 +225,58 @@ class UnitTest:
 
     def _read_draw(self) -> bool:
         case = next(self._upcoming(1))
-        if not (pair := case.read_next()):
+        want_old = self._draw_wants_old(case)
+        if not (pair := case.read_next(want_old=want_old)):
             return False
         self._draws.popleft()
         self.drawn.append(pair)
+        self._flaws += not pair.flawless
+        # An old side that costs nothing is worth having, if only for the next gate to find in the store.
+        self._old_is_free = bool(pair.old and pair.old.free and not pair.new.stored)
         if pair.counts:
             self._errors_in_a_row = 0
-            self._count(pair)
+            self._count(pair, can_convict=want_old and pair.live)
         else:
-            self._count_error(pair)
+            # Where only a failure brings an old side, an error in that must not drop the failure.
+            self._count_error(pair.old if want_old else None, pair.new)
         if case.broken and not self.conclusion:
             self.conclusion, self.culprit = "case-broke", case
         self._drawing = bool(self._open_margins())
+        if pair.new.tokens or pair.new.cost:
+            self._watching_cost = self._cost_may_have_risen()
         return True
 
-    def _count(self, pair: Pair) -> None:
+    def _count(self, pair: Pair, *, can_convict: bool) -> None:
         old, new = pair.old or pair.new, pair.new
         self._losses += old.passed - new.passed
+        # An error may hide a failure. The losses that errors would add if they did count against a pass.
+        unseen = max(0, self._hidden_losses)
         for question, margin in self.margins.items():
             if kinds := COUNTED_KINDS.get(question):
                 more_failures = new.count(*kinds) - old.count(*kinds) if pair.measured or question == "errors" else 0
-                margin.add(more_failures > 0, more_failures < 0)
+                margin.add(more_failures > 0, more_failures < 0, can_convict=can_convict)
+            elif question == "pass rate" and old.count_stored and self._is_worth_using(old.count_stored, new):
+                margin.add_against(old.count_stored, new.passed, unseen)
             else:
-                # An error may hide a failure. The losses that errors would add if they did count against a pass.
                 score = new.score if question == "default floor" else new.passed
-                margin.add(old.passed, score, unseen=max(0, self._hidden_losses))
+                margin.add(old.passed, score, unseen, can_convict if margin.floor is None else not new.stored)
             too_near = question == "default floor" and len(self.drawn) >= DEFAULT_FLOOR_DRAWS and not margin.held
             if margin.fell or too_near:
                 self.conclusion, self.fallen = "fell", question
                 return
+        if can_convict and self.unit.paired:
+            self._passes = self._passes.add(old.passed, new.passed)
+            if evidence_of_break(self._passes, TOTAL_BREAK) >= self._total_break:
+                self.conclusion, self.fallen = "fell", "pass rate"
 
-    def _count_error(self, pair: Pair) -> None:
+    def _is_worth_using(self, stored: Count, new: Result) -> bool:
+        """A pair says more than the count does if its sides shared replies, or if trials seldom pass."""
+        return not new.stored and stored.passed >= 2 * self._settings.drop * stored.trials
+
+    def _count_error(self, old: Result | None, new: Result) -> None:
         self._errors += 1
         self._errors_in_a_row += 1
-        self._hidden_losses += (pair.old is None or pair.old.passed) - pair.new.passed
+        self._hidden_losses += (old is None or old.passed) - new.passed
         too_frequent = self._errors >= max(2 * MOST_ERRORS, MOST_ERROR_SHARE * len(self.drawn))
         if too_frequent or self._errors_in_a_row == MOST_ERRORS:
             self.conclusion = "errors"
@@ -199,7 +284,7 @@ class UnitTest:
     def _read_cases(self) -> bool:
         by_state: dict[str, CaseTest] = {}
         for case in self.cases.values():
-            while (state := case.state) == "open" and case.read_next():
+            while (state := case.state) == "open" and case.read_next(want_old=self._case_wants_old(case)):
                 pass
             by_state.setdefault(state, case)
         if "broken" in by_state:
@@ -208,11 +293,18 @@ class UnitTest:
             return False
         elif "unmeasured" in by_state:
             self.conclusion, self.culprit = "errors", by_state["unmeasured"]
+        elif (unpaired := [c for c in self.cases.values() if not c.has_old]) and self._cost_may_have_risen():
+            for case in unpaired:
+                case.lacks_old_cost = True
         elif self._pool and self._cost_is_unclear():
-            self._drawing = True
+            self._drawing = self._watching_cost = True
         else:
             self.conclusion = "held"
         return True
+
+    def _cost_may_have_risen(self) -> bool:
+        cases = [case.pairs for case in self.cases.values()]
+        return not self.unit.triggers and may_have_risen(cases, self._settings.cost_ratio)
 
     def _cost_is_unclear(self) -> bool:
         ratio, amounts = self._settings.cost_ratio, () if self.unit.triggers else self.spending().values()
@@ -240,8 +332,8 @@ def _margins(unit: Unit, settings: GateSettings, false_alarm: float, rivals: int
 class Gate:
     """Runs the tests of all units side by side.
 
-    Start fixtures while `next_fixture` gives them, and ask again after each `record`.
-    It is over when `next_fixture` gives None and nothing is under way, or as soon as `decided`. To stop earlier, at a
+    Start trials while `next_trial` gives them, and ask again after each `record`.
+    It is over when `next_trial` gives None and nothing is under way, or as soon as `decided`. To stop earlier, at a
     cap on trials or dollars, just stop asking: what `tests` have concluded is valid at any moment.
     """
 
@@ -258,19 +350,21 @@ class Gate:
     def decided(self) -> bool:
         return not self._open
 
-    def next_fixture(self) -> Fixture | None:
+    def next_trial(self) -> NextTrial | None:
         """Returns the next to start, rotating through the units. None while those under way could be enough."""
         for _ in range(len(self._open)):
             self._open.rotate(-1)
-            if fixture := self._open[-1].next_fixture():
-                return fixture
+            if trial := self._open[-1].next_trial():
+                return trial
         return None
 
-    def record(self, fixture: Fixture, pair: Pair) -> None:
-        """Takes results in any order."""
+    def record(self, fixture: Fixture, side: Side, result: Result) -> None:
+        """Takes results in any order. An old side that costs nothing may be given unasked, before the new."""
         test = self.tests[fixture.unit]
         case = test.cases[fixture.case]
-        case.finished[fixture.number] = pair
+        case.finished[side][fixture.number] = result
+        if side == "old":
+            case.old_started.add(fixture.number)
         self._advance(test)
         for passed in [case for case in test.cases.values() if case.must_pass and case.has_passed]:
             self._excuse(fixture.unit.skill, passed.name)

@@ -31,7 +31,7 @@ class Trial(NamedTuple):
 
 
 def gate_verdict(
-    plan: Plan, gate: Gate, trials: Mapping[int, Trial], coverage: Coverage, stopped: str | None
+    plan: Plan, gate: Gate, trials: Mapping[int, Trial], coverage: Coverage, reuse: list[Finding], stopped: str | None
 ) -> Verdict:
     settings, tests = plan.settings.gate, list(gate.tests.values())
     report = Report(settings, trials, plan.accept_suite)
@@ -46,7 +46,9 @@ def gate_verdict(
     if any(map(is_regression, tests)):
         # The first regression ends the gate, which is no fault of the skills that it cut short.
         findings = [f.model_copy(update={"status": "note"}) if f.status == "inconclusive" else f for f in findings]
-    findings = sorted(findings + of_skills + gaps, key=lambda finding: (*WORST_FIRST, "note").index(finding.status))
+    findings = sorted(
+        findings + of_skills + gaps + reuse, key=lambda finding: (*WORST_FIRST, "note").index(finding.status)
+    )
 
     everything = findings + plan.notes
     status = worst_status(finding.status for finding in everything)
@@ -74,7 +76,7 @@ def _headline(plan: Plan, tests: list[UnitTest], findings: list[Finding], stoppe
     elif status == "error":
         opening = f"Could not measure {subjects}."
     elif undecided := [finding.subject for finding in worst if status == "inconclusive" and not finding.objection]:
-        more = sum(test.pairs_expected() * test.unit.sides for test in tests if not test.conclusion)
+        more = sum(test.trials_expected() for test in tests if not test.conclusion)
         opening = f"Inconclusive for {listed(dict.fromkeys(undecided), 5)}{f': {stopped}' if stopped else ''}."
         opening += f" About {more:,} more trials would settle it."
     elif status == "inconclusive":
@@ -87,6 +89,8 @@ def _headline(plan: Plan, tests: list[UnitTest], findings: list[Finding], stoppe
     else:
         opening = f"No regression: a drop of {_points(plan.settings.gate.drop)} in pass rate is ruled out."
     sentences = [opening]
+    if status == "pass" and any(pair.old and pair.old.stored for test in tests for pair in _pairs(test)):
+        sentences.append("Stored trials stood for the old side, which can hide a drop if the model has improved since.")
     if not_tested:
         sentences.append(f"Not tested{', and accepted' * plan.accept_suite}: {objections(not_tested)}.")
     if objected and (plan.accept_suite or status == "inconclusive"):
@@ -170,7 +174,8 @@ class Report:
 
     def of_unit(self, test: UnitTest, wholly_tested: bool) -> Iterator[Finding]:
         unit = test.unit
-        subject = f"{unit.skill} · {unit.setting}" + (f" ({unit.group})" if unit.group else "")
+        name = test.culprit.name if unit.pooled and test.culprit else unit.skill
+        subject = f"{name} · {unit.setting}" + (f" ({unit.group})" if unit.group else "")
         pairs = _pairs(test)
         errors = [side for pair in pairs if not pair.counts for side in pair if side and not side.measured]
         first_error = self._error(errors[0]) if errors else ""
@@ -213,7 +218,7 @@ class Report:
             text += f" These cases have lost and are not cleared: {listed(suspects)}."
         elif wholly_tested and (drop := _ruled_out(test, self.settings)):
             text += f" A drop of {_points(drop)} is ruled out."
-        return f"{text} About {test.pairs_expected() * test.unit.sides:,} more trials would settle it."
+        return f"{text} About {test.trials_expected():,} more trials would settle it."
 
     def _regression(self, test: UnitTest, subject: str) -> Finding:
         pairs = test.culprit.pairs if test.culprit else test.drawn
@@ -267,10 +272,10 @@ class Report:
         if cleared:
             text = f"These cases lost at least one pair, and were then cleared: {listed(cleared)}."
             yield Finding(status="note", subject=subject, text=text)
-        if self.accepted and test.unit.paired:
+        if self.accepted and any(case.has_old for case in test.cases.values()):
             old, new = (
                 Counter(path for side in sides if side for path in self._trial(side).scripts_failed)
-                for sides in zip(*_pairs(test), strict=True)
+                for sides in zip(*(pair for pair in _pairs(test) if pair.old), strict=True)
             )
             for path, more in (new - old).items():
                 if more > 1 and new[path] > 2 * old[path]:
@@ -315,7 +320,7 @@ def _mean_score(test: UnitTest) -> float:
 
 
 def _count(test: UnitTest, pairs: list[Pair]) -> str:
-    return counted(len(pairs), "pair" if test.unit.paired else "trial")
+    return counted(len(pairs), "fixture" if test.unit.paired else "trial")
 
 
 def _passes(pairs: list[Pair], side: int) -> str:
@@ -326,7 +331,7 @@ def _passes(pairs: list[Pair], side: int) -> str:
 def _rates(test: UnitTest, pairs: list[Pair]) -> str:
     if not any(pair.counts for pair in pairs):
         return "No trial has been counted"
-    if test.unit.paired:
+    if any(pair.old and pair.counts for pair in pairs):
         return f"{_passes(pairs, 0)} passed before, and {_passes(pairs, 1)} now{_statements(pairs)}"
     return f"{_passes(pairs, 1)} passed"
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from shlex import quote
@@ -21,6 +22,17 @@ def head_commit(root: Path) -> str | None:
         return _run_git(root, "rev-parse", "--verify", "HEAD")
     except InputError:  # no commit yet, or no git
         return None
+
+
+def is_tracked(path: Path) -> bool:
+    """Whether git tracks a file, or a link on the way to it, in the repository that holds it."""
+    path = path.absolute()
+    links = [part for part in path.parents if part.is_symlink()]
+    for entry in (path, *links):
+        with suppress(InputError):  # no repository, or no git
+            if _run_git(entry.parent, "--literal-pathspecs", "ls-files", "--", entry.name):
+                return True
+    return False
 
 
 def names_commit(root: Path, ref: str) -> bool:

@@ -49,7 +49,7 @@ class CauseCount:
 
 
 class Spend(NamedTuple):
-    """What a run used. It covers every attempt, since one that was retried was still paid for."""
+    """What a run paid for. It covers every attempt, since one that was retried was still paid for."""
 
     attempts: int
     tokens: int
@@ -113,7 +113,8 @@ def total_spend(store: Store, run: Run) -> Spend:
     """Adds up a run's attempts, tokens and cost."""
     attempts, priced, tokens, cost = store.connection.execute(
         """
-        SELECT count(*), count(cost), total(input_tokens + output_tokens), round(total(cost), 9)
+        SELECT count(*), count(cost), total(input_tokens + output_tokens - shared_tokens),
+            round(total(cost - shared_cost), 9)
         FROM trials WHERE run = ?
         """,
         (run.id,),

@@ -80,6 +80,9 @@ _MIGRATIONS = [
     UPDATE runs SET plan = json_remove(json_set(plan, '$.settings', json_extract(plan, '$.project')), '$.project');
     ALTER TABLE trials ADD COLUMN sandbox TEXT NOT NULL DEFAULT '';
     ALTER TABLE trials ADD COLUMN host_version TEXT NOT NULL DEFAULT '';
+    ALTER TABLE trials ADD COLUMN shared_tokens INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE trials ADD COLUMN shared_cost REAL NOT NULL DEFAULT 0;
+    ALTER TABLE trials ADD COLUMN reusable INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE nights ADD COLUMN sandbox TEXT NOT NULL DEFAULT '';
     ALTER TABLE nights ADD COLUMN host_version TEXT NOT NULL DEFAULT '';
     CREATE TABLE trial_files (

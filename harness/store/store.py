@@ -164,7 +164,10 @@ class Store:
 
     def run_of(self, trial_id: int) -> Run:
         """Returns the run that a trial belongs to."""
-        return self.run(self._trial_column("run", trial_id))
+        return self.run(self.run_id_of(trial_id))
+
+    def run_id_of(self, trial_id: int) -> str:
+        return self._trial_column("run", trial_id)
 
     def record(self, trial_id: int) -> Record:
         """Returns an attempt's whole record, with its trace."""
@@ -287,7 +290,8 @@ def _upgraded(record: Record) -> Record:
 
 def _trial_row(record: Record) -> dict[str, Any]:
     """Returns a record's row in `trials`. Reports are built from these rows, which outlive pruning but for `detail`."""
-    usage = record.usage
+    usage, trial = record.usage, record.trial
+    shared, is_copy = usage - record.paid, record.regraded_from or (trial.reuses and record.trace.shared_turns)
     return {
         "cell": record.trial.cell.index,
         "number": record.trial.number,
@@ -302,6 +306,9 @@ def _trial_row(record: Record) -> dict[str, Any]:
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
         "cost": usage.cost,
+        "shared_tokens": shared.input_tokens + shared.output_tokens,
+        "shared_cost": shared.cost or 0,
+        "reusable": record.outcome != "error" and trial.fair_sample and not is_copy,
         "model_version": record.trace.model_version,
         "sandbox": record.sandbox,
         "host_version": record.host_version,

@@ -1,11 +1,11 @@
-"""Keeps a judge's replies with a trial, so that a regrade does not pay for the same question again."""
+"""Keeps a judge's replies with a trial, so that a regrade or the other side of a pair need not ask again."""
 
 from collections import defaultdict
 from collections.abc import Callable
 from hashlib import sha256
 
 from ...agent.providers.conversation import Conversation, Model, Reply
-from ..record import Judgement
+from ..record import Judgement, Offer
 
 
 class RememberingJudge:
@@ -35,3 +35,7 @@ class RememberingJudge:
 
     async def preflight(self) -> None:
         await self._judge.preflight()
+
+
+def asked_before(offer: Offer | None, question: str) -> list[Judgement]:
+    return [found for found in (offer.judgements if offer else ()) if found.question == question]

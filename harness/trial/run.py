@@ -4,6 +4,7 @@ import asyncio
 import traceback
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -22,7 +23,7 @@ from ..skills.snapshot import Snapshot
 from ..suites.case import Case
 from .diagnosis import Failure, diagnose, package_advice, raise_if_mcp_declared, raise_if_mcp_was_lacking
 from .grading import grade_checks, grade_trigger
-from .judgements import RememberingJudge
+from .judgements import RememberingJudge, asked_before
 from .observation import observing, watch_for
 from .skill_use import own_skills, skill_use
 from .staging import Staging
@@ -73,7 +74,7 @@ async def run_trial(
             record.outputs = finder.outputs
             if record.outputs.changes:
                 record.outputs.edited = [shortened(path, 5000) for path in workspace.edited()]
-            judge = judge and RememberingJudge(judge, record.judgements)
+            judge = judge and RememberingJudge(judge, record.judgements, partial(asked_before, trial.offer))
             evidence = Evidence(
                 task.prompt,
                 record.trace,

@@ -63,7 +63,9 @@ class Staging:
     async def generate(self) -> Inputs:
         """Makes the trial's data from its seed, and computes the expected values before any command has run."""
         case, name = self.case, self.trial.cell.renamed_to or self.snapshot.name
-        fixture = Fixture((self.trial.seed, name, case.name, self.trial.number), self.python.compute)
+        fixture = Fixture(
+            (self.trial.seed, name, case.name, self.trial.fixture or self.trial.number), self.python.compute
+        )
         await case.generate(fixture, self.snapshot.evals)
         checks: list[Check] = [await check.bind(fixture) for check in fill(case.expect, fixture.variables)]
         stubs: Tree = {}

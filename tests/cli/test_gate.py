@@ -122,7 +122,7 @@ def test_a_changed_skill_without_a_suite_is_linted_and_blocks_only_on_request(ga
 
 def test_a_cap_is_inconclusive_and_a_resume_carries_on(cli, gate, reword):
     reword()
-    capped = gate("--max-trials 4")
+    capped = cli("gate --base main --direct --json --model scripted/careful --max-trials 4 --drop 0.35")
     assert (outcome(capped), capped.json["trials"]) == ((4, "inconclusive"), 4)
     assert "more trials would settle it" in capped.json["headline"]
     assert cli(f"run --direct --json --resume {capped.json['run']}").json["trials"] == 8

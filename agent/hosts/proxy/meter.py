@@ -43,6 +43,7 @@ _RECOVERABLE = (Cause.BAD_REQUEST, Cause.CONTEXT_OVERFLOW)
 
 _HOSTED_OPTIONS = ("mcp_servers", "container", "web_search_options", "plugins", "models", "fallbacks", "background")
 _OWN_TOOL = re.compile(r"custom|function|namespace|local_shell|apply_patch|(bash|text_editor)_\d+|tool_search\w*")
+_BOOKKEEPING = ("metadata", "client_metadata", "prompt_cache_key", "user", "safety_identifier")
 _TEXT_KEYS = ("system", "instructions", "content", "text", "output")
 _FREE_FORM = {"input_schema", "parameters", "schema", "metadata", "client_metadata", "arguments"}
 """Keys under which anything may stand, and means nothing to the provider."""
@@ -111,7 +112,9 @@ class Meter:
         body, text = json.dumps(document).encode(), prompt_text(document)
         sent = Conversation(text, tuple(ToolSpec(name, "", {}) for name in _tool_names(document)))
         with self._stopwatch.paused():
-            response, reply = await self._model.relay(api, body, headers, partial(accumulate_stream, api), sent)
+            response, reply = await self._model.relay(
+                api, body, headers, partial(accumulate_stream, api), sent, essence(document)
+            )
             self._trace.seconds += reply.seconds
             reply.count_in(self._trace)
             await self._model.context.check(Conversation(text), reply)
@@ -142,6 +145,11 @@ def hosted_feature(request: dict[str, Any]) -> str | None:
             case ("url" | "image_url" | "file_url" | "file_data" as key, str(url)) if re.match(r"(?i)\s*https?:", url):
                 return key
     return None
+
+
+def essence(request: dict[str, Any]) -> bytes:
+    """Returns what the model is shown of a request, by which two trials know that they have made the same one."""
+    return json.dumps({key: value for key, value in request.items() if key not in _BOOKKEEPING}).encode()
 
 
 def prompt_text(request: dict[str, Any]) -> str:

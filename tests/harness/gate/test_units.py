@@ -9,12 +9,13 @@ from math import exp, prod
 import pytest
 from pydantic import ValidationError
 from skilltrial.harness.gate.cases import Table, evidence_of_break
-from skilltrial.harness.gate.results import ERRORED, NOT_LOADED, NOT_PASSED, Failure, Kind, Pair, Result
+from skilltrial.harness.gate.results import ERRORED, NOT_LOADED, NOT_PASSED, Failure, Kind, Result
 from skilltrial.harness.gate.units import Gate, Unit
 from skilltrial.harness.gate.verdict import Report
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
 from skilltrial.harness.run import worst_status
 from skilltrial.harness.settings import GateSettings
+from skilltrial.harness.stats.sequential import Count
 
 PASS = Result()
 FAIL = Result(frozenset({NOT_PASSED, Failure(Kind.CHECK)}))
@@ -47,22 +48,29 @@ class Outcome:
         self.counted = sum(len(case.pairs) for test in self.tests for case in test.cases.values())
 
 
-def drive(units, results, seed=0, order=0, in_flight=8, cap=None, **settings):
-    """Runs a gate to its end, finishing pairs in an order of their own."""
+def drive(units, results, seed=0, order=0, in_flight=8, cap=None, stored=None, **settings):
+    """Runs a gate to its end, finishing trials in an order of their own. `stored` gives pairs that reuse a trial."""
     settings = GateSettings(**settings)
     gate = Gate(units if isinstance(units, list) else [units], settings, seed)
-    shuffle, running, started = random.Random(order), [], set()
+    shuffle, running, pairs, asked = random.Random(order), [], {}, set()
     while not gate.decided:
-        while len(running) < in_flight and len(started) != cap and (fixture := gate.next_fixture()):
-            assert fixture not in started
-            started.add(fixture)
-            running.append(fixture)
+        while len(running) < in_flight and len(asked) != cap and (trial := gate.next_trial()):
+            assert trial[:2] not in asked
+            assert (trial.side == "old") == (trial.fixture in pairs)
+            asked.add(trial[:2])
+            running.append(trial)
         if not running:
             break
-        fixture = running.pop(shuffle.randrange(len(running)))
-        old, new = results(fixture)
-        gate.record(fixture, Pair(old if fixture.unit.paired else None, new))
-    return Outcome(gate, settings)
+        fixture, side, may_reuse = running.pop(shuffle.randrange(len(running)))
+        if side == "new":
+            old, new = stored(fixture) if stored and may_reuse else results(fixture)
+            pairs[fixture] = {"old": old, "new": new}
+            if old and old.count_stored:
+                gate.record(fixture, "old", old)
+        gate.record(fixture, side, pairs[fixture][side])
+    outcome = Outcome(gate, settings)
+    outcome.trials = len(asked)
+    return outcome
 
 
 def always(old, new):
@@ -79,13 +87,57 @@ def test_a_harmless_edit_passes_after_every_case_has_run_twice():
     outcome = drive(unit(40), lambda fixture: seen.update([fixture.case]) or (PASS, PASS))
     assert (outcome.status, "A drop of 15 points is ruled out" in outcome.text) == ("pass", True)
     assert (len(seen), min(seen.values())) == (40, 2)
-    assert outcome.started <= 85
+    assert outcome.trials <= 88
 
 
 @pytest.mark.parametrize("cases", [1, 20, 200])
-def test_a_total_break_takes_a_handful_of_pairs(cases):
+def test_a_total_break_takes_a_handful_of_trials(cases):
     outcome = drive(unit(cases), always(PASS, FAIL))
-    assert (outcome.status, outcome.started <= 10) == ("regression", True)
+    assert (outcome.status, outcome.trials <= 10) == ("regression", True)
+
+
+def test_a_flawless_new_side_needs_the_old_on_three_fixtures_only():
+    outcome = drive(unit(), always(PASS, PASS))
+    assert (outcome.status, outcome.trials) == ("pass", 22)
+    assert "3/3 passed before, and 19/19 now" in outcome.text
+
+
+def test_every_fixture_gets_an_old_side_where_only_that_can_use_a_removed_file():
+    outcome = drive(unit(5, always_old=True), always(PASS, PASS))
+    assert outcome.trials == 2 * outcome.started
+
+
+def test_an_old_side_that_was_run_because_the_new_one_failed_cannot_convict():
+    outcomes = [drive(unit(), coins(0.93, 0.93, seed), seed=seed, drop=0.05, max_pairs=150) for seed in range(60)]
+    assert sum(outcome.status == "regression" for outcome in outcomes) <= 3
+
+
+@pytest.mark.parametrize("cases", [1, 20])
+@pytest.mark.parametrize("count", [None, Count(140, 140)])
+def test_stored_trials_never_convict(cases, count):
+    lost = always(replace(PASS, stored=bool(count), count_stored=count), replace(FAIL, stored=not count))
+    assert (
+        drive(unit(cases), always(FAIL, FAIL), stored=lost, reuse_counts=bool(count), max_pairs=300).status
+        != "regression"
+    )
+    outcome = drive(unit(cases), always(PASS, FAIL), stored=lost, reuse_counts=bool(count))
+    assert outcome.status == "regression"
+    assert sum(pair.live for pair in outcome.test.drawn) >= 3
+
+
+def test_a_stored_count_clears_a_harmless_edit_cheaply_and_seldom_a_drop():
+    def gate(seed, rate):
+        toss = random.Random(f"stored {seed}").random
+        count, live = Count(sum(toss() < 0.8 for _ in range(140)), 140), coins(0.8, rate, seed)
+
+        def stored(fixture):
+            old, new = live(fixture)
+            return (replace(old, stored=True, count_stored=count) if fixture.number < 140 else old), new
+
+        return drive(unit(), live, stored=stored, seed=seed, reuse_counts=True)
+
+    assert sum(gate(seed, 0.8).trials for seed in range(60)) / 60 <= 115
+    assert sum(gate(seed, 0.65).status == "pass" for seed in range(60)) <= 9
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -190,17 +242,20 @@ def test_finishing_order_changes_nothing():
 
 def test_later_pairs_wait_for_an_earlier_one():
     gate = Gate([unit()], GateSettings(), 0)
-    [test], (first, *later) = gate.tests.values(), iter(gate.next_fixture, None)
-    for fixture in later:
-        gate.record(fixture, Pair(PASS, FAIL))
-    assert (gate.next_fixture(), test.drawn) == (None, [])
-    gate.record(first, Pair(PASS, FAIL))
-    assert gate.decided
+    [test], (first, *later) = gate.tests.values(), iter(gate.next_trial, None)
+    for trial in later:
+        gate.record(trial.fixture, "new", FAIL)
+    for trial in iter(gate.next_trial, None):
+        gate.record(trial.fixture, "old", PASS)
+    assert (gate.next_trial(), test.drawn) == (None, [])
+    gate.record(first.fixture, "new", FAIL)
+    gate.record(gate.next_trial().fixture, "old", PASS)
+    assert len(test.drawn) == 3
 
 
 def test_the_seed_decides_the_cases_drawn():
     def opening(seed):
-        return [fixture.case for fixture in iter(Gate([unit(40)], GateSettings(), seed).next_fixture, None)]
+        return [trial.fixture.case for trial in iter(Gate([unit(40)], GateSettings(), seed).next_trial, None)]
 
     assert opening(1) == opening(1) != opening(2)
 
@@ -351,16 +406,16 @@ def test_a_rise_in_dollars_alone_blocks_too():
     assert [drive(unit(), results, cost_ratio=ratio).status for ratio in (2, 4)] == ["inconclusive", "pass"]
 
 
-@pytest.mark.parametrize("limit", ["cap", "max_pairs"])
+@pytest.mark.parametrize("limit", [{"cap": 13}, {"max_pairs": 10}])
 def test_a_stopped_gate_says_what_it_learned_and_what_is_missing(limit):
     needed = drive(unit(), always(PASS, PASS)).counted
-    stopped = drive(unit(), always(PASS, PASS), **{limit: 10})
-    assert (stopped.status, stopped.started, "A drop of 30 points is ruled out" in stopped.text) == (
+    stopped = drive(unit(), always(PASS, PASS), **limit)
+    assert (stopped.status, stopped.started, "A drop of 25 points is ruled out" in stopped.text) == (
         "inconclusive",
         10,
         True,
     )
-    assert needed - 10 <= stopped.test.pairs_expected() <= 2 * (needed - 10)
+    assert needed - 10 <= stopped.test.trials_expected() <= 2 * (needed - 10)
 
 
 def test_nothing_run_is_inconclusive():
