@@ -4,6 +4,7 @@ import ipaddress
 import socket
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 Host = ipaddress.IPv4Address | ipaddress.IPv6Address
@@ -48,7 +49,7 @@ def local_path(address: bytes) -> bytes:
 def machine_addresses() -> list[Host]:
     """Lists the addresses of this machine's interfaces, besides loopback's."""
     hosts: list[Host] = []
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
+    with suppress(PermissionError), socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as kernel:
         kernel.send(_LIST_ADDRESSES)
         while True:
             for kind, message in _parts(kernel.recv(1 << 16), _MESSAGE):
@@ -58,6 +59,7 @@ def machine_addresses() -> list[Host]:
                 packed = (attributes.get(_LOCAL) or attributes.get(_ADDRESS, b""))[_ATTRIBUTE.size :]
                 if len(packed) in (4, 16):
                     hosts.append(ipaddress.ip_address(packed))
+    return []
 
 
 def _parts(data: bytes, header: struct.Struct) -> Iterator[tuple[int, bytes]]:

@@ -38,9 +38,13 @@ class LinuxLauncher(ABC):
         """Returns the bytes that the sandbox would hold even without its processes and files."""
         return 0
 
-    async def start(self, command: Command) -> "ConfinedJob":
-        if error := next(filter(None, (job.error for job in self._jobs)), None):  # met in the background
+    def raise_any_error(self) -> None:
+        """Raises the error that any command has met, also in the background."""
+        if error := next(filter(None, (job.error for job in self._jobs)), None):
             raise error
+
+    async def start(self, command: Command) -> "ConfinedJob":
+        self.raise_any_error()
         self._disk = self._disk or DiskUse(command.paths.writable, command.policy.max_disk)
         if self._disk.used > command.policy.max_disk + OVERSHOOT:
             raise OSError(errno.EFBIG, "Not started: far over the sandbox's limit on disk", command.argv[0])
@@ -55,7 +59,7 @@ class LinuxLauncher(ABC):
                 await job.started
                 await job.end()
             raise
-        self._jobs = [*filter(ConfinedJob.is_running, self._jobs), job]
+        self._jobs = [*(other for other in self._jobs if other.is_running() or other.error), job]
         return job
 
     @abstractmethod
@@ -89,6 +93,7 @@ class ConfinedJob:
         self._measure(lambda: exceeded_space(self._command.policy, self._disk, self._launcher.kept_memory()))
         if self.error:
             raise self.error
+        self._launcher.raise_any_error()
         return code
 
     async def end(self) -> None:

@@ -55,6 +55,8 @@ class Observer:
         self._activity = activity
         text = inline_command(os.path.basename(argv[0]), argv[1:]) or ""
         self._command = Shell(text, activity.step(), is_host=activity.hosted)
+        self._started = False
+        """Until its program starts, the first process shares its starter's memory, which only root can read."""
         self._shells: dict[Process, Shell] = {}
         self._running: dict[Process, _Running] = {}
         self._opened: set[tuple[Process, str]] = set()
@@ -73,8 +75,10 @@ class Observer:
             elif self._activity.watch != "programs" and call.name in ("open", "openat", *_LOOKUPS, *_LOOKUPS_AT):
                 self._note_path(call)
         except OSError as error:  # otherwise the caller has gone, or its call will fail too
-            if is_machine_error(error) or (isinstance(error, PermissionError) and str(error.filename).endswith("/mem")):
+            closed = isinstance(error, PermissionError) and str(error.filename).endswith("/mem")
+            if is_machine_error(error) or (closed and self._started):
                 self._activity.complete = False
+        self._started |= call.name == "execve"
 
     def is_the_host(self, thread: int) -> bool:
         """Says whether a process is the host's own, and not part of a command that the host ran."""

@@ -116,6 +116,16 @@ async def test_a_trial_that_would_meet_another_is_an_error_and_then_waits_its_tu
     assert await asyncio.gather(*(python(f"{start}; s.bind(AT)") for _ in range(2))) == ["", ""]
 
 
+async def test_a_server_that_meets_another_in_the_background_spoils_the_running_command(bash, port):
+    elsewhere = shared_ports.SharedPorts(NETWORK)
+    elsewhere.claim(f"UDP {port}")
+    async with open_sandbox(NETWORK) as sandbox:
+        await bash(sandbox, f"mkfifo go gone; {{ : < go; exec 3> gone; echo > /dev/udp/127.0.0.1/{port}; }} &")
+        with pytest.raises(MeasurementError, match=f"UDP {port}"):
+            await bash(sandbox, ": > go; cat gone")
+    elsewhere.close()
+
+
 ANSWER_THROUGH_A_PORT = """
 import _socket as s, sys, time
 server, client, at = s.socket(type=s.{kind}), s.socket(type=s.{kind}), ("127.0.0.1", {port})
