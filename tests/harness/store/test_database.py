@@ -106,7 +106,7 @@ def test_a_capped_gate_resumes_from_its_stored_trials(cli, database):
     with closing(sqlite3.connect(database)) as connection, connection:
         connection.execute("UPDATE runs SET plan = json_set(plan, '$.product_version', ?)", [version("skilltrial")])
     resumed = cli(f"gate --resume {CAPPED} --direct --json")
-    assert (resumed.code, counts(resumed.json["cells"]), resumed.json["attempts"]) == (4, [(4, 0, 0), (4, 0, 0)], 8)
+    assert (resumed.code, counts(resumed.json["cells"]), resumed.json["attempts"]) == (0, [(4, 0, 0), (4, 0, 0)], 8)
 
 
 def test_its_runs_are_listed(cli):
