@@ -115,7 +115,7 @@ _WORK_UNDONE = (Cause.MISSING_FILE, Cause.COMMAND_FAILED, Cause.SCRIPT_SKIPPED, 
 
 def diagnose(failure: Failure) -> Diagnosis:
     """Finds the cause of a failure. Raises `MeasurementError` where the sandbox may be to blame."""
-    if not _wrong_path(failure):
+    if not (_wrong_path(failure) or _only_format(failure)):
         raise_if_refused(failure.trace, sandbox_kind(failure.policy))
     path = failure.use and lacked_file(failure.snapshot, failure.trace, failure.use)
     if path and not _only_format(failure):

@@ -31,7 +31,8 @@ async def test_a_strong_models_habits_fail_only_the_checks_that_demand_a_bare_an
         record = await attempt(snapshot, case=case.name, model="strong")
         bare = [check.title for check in case.expect if check.key in ("equals", "json") and check.reads_answer]
         assert [check.label for check in record.checks if not check.held] == bare
-        assert record.cause in (("wrong-format", "invalid-json") if bare else ("",)), record.detail
+        not_json = "sandbox-refused" if record.trace.refusals else "invalid-json"  # the model tries /tmp first
+        assert record.cause in (("wrong-format", not_json) if bare else ("",)), record.detail
         if case.trigger is None:
             assert any("--help" in str(use.arguments) for use in record.trace.tool_uses)
 
