@@ -3,7 +3,6 @@
 import random
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from itertools import chain
 
 from .record import Cell, PlannedTrial, Record, is_baseline
 from .run import Finding, Plan, Run, Verdict
@@ -16,13 +15,10 @@ from .wording import counted
 class Evaluation:
     """The planner of `run`."""
 
-    def __init__(self, store: Store, run: Run, groups: list[list[Cell]] | None = None) -> None:
-        """Each group of cells is finished before the next begins."""
+    def __init__(self, store: Store, run: Run) -> None:
         self._store, self._run = store, run
         plan, done = run.plan, measured_trials(store, run)
-        self._trials = chain.from_iterable(
-            interleaved(cells, plan.settings.trials, plan.seed, done) for cells in groups or [plan.cells]
-        )
+        self._trials = interleaved(plan.cells, plan.settings.trials, plan.seed, done)
         self.remaining: int | None = len(plan.cells) * plan.settings.trials - len(done)
 
     def next_trial(self) -> PlannedTrial | None:
@@ -79,7 +75,7 @@ def could_not_measure(plan: Plan, counts: list[Counts], errors: list[Finding]) -
 
 
 def _not_run(plan: Plan, counts: list[Counts]) -> int:
-    return len(plan.cells) * plan.settings.trials - sum(tally.ended for tally in counts)
+    return plan.trial_count - sum(tally.ended for tally in counts)
 
 
 def _left_open(plan: Plan, counts: list[Counts], standing: list[Standing]) -> bool:

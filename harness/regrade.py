@@ -95,6 +95,7 @@ def start_regrade(store: Store, run: Run, targets: list[str], options: Options) 
     plan = Plan(
         kind="regrade",
         regraded=Regraded(run=run.id, kind=old.kind, cells=old_cells, confined=settings.sandbox),
+        rations={new: old.rations[index] for new, index in enumerate(old_cells) if index in old.rations},
         seed=old.seed,
         cells=cells,
         versions=versions,

@@ -130,6 +130,17 @@ class Regraded(BaseModel):
     """Whether the checks' commands run in the sandbox now. `Plan.confined` speaks of the trials."""
 
 
+class Ration(BaseModel):
+    """The trials of a cell that a night could stop early, because it had been steady."""
+
+    first: int
+    """Those that it was to get whatever happened. Only they are a sample of a fixed size."""
+    trials: int
+    """Those that its results called for."""
+    usual_rate: float
+    """Its pass rate in the week before."""
+
+
 class Plan(BaseModel):
     """All that a resume or a worker needs besides the snapshots. It names keys and holds none."""
 
@@ -152,6 +163,20 @@ class Plan(BaseModel):
     variants: dict[str, str] = {}
     """The folder of each value of the `variant` axis, the target's first."""
     race: bool = False
+    rations: dict[int, Ration] = {}
+    """By cell. A night fills them in as it ends."""
+
+    def trials_for(self, cell: Cell) -> int:
+        """Says how many trials a cell should have."""
+        return self.rations[cell.index].trials if cell.index in self.rations else self.settings.trials
+
+    def stopped_early(self, cell: Cell, measured: int) -> bool:
+        """Says whether a cell with this many passes and failures needed no more, though it could have had more."""
+        return self.trials_for(cell) <= measured < self.settings.trials
+
+    @property
+    def trial_count(self) -> int:
+        return sum(map(self.trials_for, self.cells))
 
     @property
     def from_gate(self) -> bool:

@@ -47,7 +47,7 @@ def is_measured(plan: Plan, measured: int) -> bool:
 
 
 def _standing(plan: Plan, cell: Cell, count: Counts, threshold: float) -> Standing:
-    measured = is_measured(plan, count.measured)
+    measured = is_measured(plan, count.measured) or plan.stopped_early(cell, count.measured)
     # A cell that lacks trials is below the threshold only if it would be had they all passed.
     trials = count.measured if measured else plan.settings.trials
     if cell.must_pass and (trials - count.failed) / trials < threshold:

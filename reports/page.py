@@ -3,15 +3,16 @@
 import json
 import secrets
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import chain, zip_longest
 from pathlib import Path
 from string import Template
 from typing import Any
 
-from ..harness.run import Run
+from ..harness.run import Ration, Run
 from ..harness.store import Store
-from ..harness.store.counts import count_by_cell
+from ..harness.store.counts import Counts, count_by_cell
 from ..harness.store.nightly import recent_nights
 from ..harness.wording import clip, command, label, visible
 from . import sections
@@ -74,6 +75,35 @@ def _trials(summary: Summary) -> dict[str, Any]:
     return columns | {"ending": [endings.setdefault(pair, len(endings)) for pair in pairs], "endings": list(endings)}
 
 
+@dataclass
+class _TrendPoint:
+    """A skill's pass rate on one night.
+
+    Trials that a steady cell was spared count at its usual rate. Left out, they would flatter a case that stopped on a
+    run of passes, and give a hard case more weight than an easy one.
+    """
+
+    passed: int = 0
+    measured: int = 0
+    spared: int = 0
+    likely_passes: float = 0
+
+    def add(self, counts: Counts, ration: Ration | None, most_trials: int) -> None:
+        self.passed += counts.passed
+        self.measured += counts.measured
+        if ration and counts.measured == ration.trials:
+            self.spared += most_trials - ration.trials
+            self.likely_passes += (most_trials - ration.trials) * ration.usual_rate
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return self.passed, self.measured
+
+    @property
+    def rate(self) -> float | None:
+        return (self.passed + self.likely_passes) / (self.measured + self.spared) if self.measured else None
+
+
 def _trend(store: Store, run: Run) -> list[dict[str, Any]]:
     """Charts each skill's pass rates up to this night, and marks the nights on which it or its suite had changed."""
     lines: dict[str, dict[object, dict[str, Any]]] = {}
@@ -85,9 +115,8 @@ def _trend(store: Store, run: Run) -> list[dict[str, Any]]:
                 continue
             axes = without(night.axes[cell], "case")
             line = lines.setdefault(axes["skill"], {}).setdefault(axes_key(axes), {"axes": axes, "nights": {}})
-            counts = line["nights"].setdefault(night.started, [0, 0])
-            counts[0] += found.passed
-            counts[1] += found.measured
+            point = line["nights"].setdefault(night.started, _TrendPoint())
+            point.add(found, night.rations.get(cell), night.most_trials)
         for skill, digests in night.digests.items():
             known = versions.get(skill, digests)
             changed = [part for part, old, new in zip(("skill", "suite"), known, digests, strict=True) if old != new]
@@ -106,7 +135,11 @@ def _trend_chart(skill: str, lines: list[dict[str, Any]], marks: list[tuple[str,
         "nights": nights,
         "marks": marks,
         "lines": [
-            {"name": label(line["axes"], shown), "counts": [line["nights"].get(night, [0, 0]) for night in nights]}
+            {
+                "name": label(line["axes"], shown),
+                "counts": [line["nights"].get(night, _TrendPoint()).counts for night in nights],
+                "rates": [line["nights"].get(night, _TrendPoint()).rate for night in nights],
+            }
             for line in lines
         ],
     }

@@ -93,6 +93,7 @@ class Summary:
             "failed": tally.failed,
             "errors": tally.errors,
             "not_run": tally.not_run,
+            "spared": tally.spared,
             "rate": tally.rate,
             "low": low,
             "high": high,
@@ -114,6 +115,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
     results, tallies = this.trials, this.tallies
     pooled = pool_cases(tally for tally in tallies if not tally.trigger)
     comparable = [] if plan.stopped_by else pooled
+    fixed = _fixed_sample(plan, results)
     named = [trial for finding in (run.verdict.findings if run.verdict else []) for trial in finding.trials]
     assertions = tally_assertions(plan, results)
     scripted, changes = _scripted_models(plan, results), None
@@ -133,8 +135,8 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         pooled=pooled,
         assertions=assertions,
         triggers=tally_triggers(tallies, results),
-        comparisons=compare_axes(plan, comparable, results),
-        lifts=measure_lift(plan, comparable, results),
+        comparisons=compare_axes(plan, comparable, fixed),
+        lifts=measure_lift(plan, comparable, fixed),
         changes=changes,
         outcome_changes=outcome_changes(store, run) if plan.regraded else [],
         evidence={trial: store.record(trial) for trial in named if store.has_trace(trial)},
@@ -148,6 +150,14 @@ def _read_run(store: Store, run: Run) -> RunResults:
     with store.reading():
         trials = read_results(store, run)
         return RunResults(run, trials, tally_cells(store, run, trials), platforms(store, run))
+
+
+def _fixed_sample(plan: Plan, results: pd.DataFrame) -> pd.DataFrame:
+    """Leaves out the trials that a night ran only because others had failed, which would tilt a comparison."""
+    if not plan.rations:
+        return results
+    first = pd.Series({cell: ration.first for cell, ration in plan.rations.items()})
+    return results.loc[results["number"] <= results["cell"].map(first).fillna(plan.settings.trials)]
 
 
 def _scripted_models(plan: Plan, results: pd.DataFrame) -> list[str]:

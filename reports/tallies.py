@@ -29,6 +29,8 @@ class Tally(Counts):
     cells: list[int]
     """Their indexes in the plan."""
     not_run: int
+    spared: int
+    """Trials that a night did without, because the cell was steady."""
     causes: list[CauseCount]
     """The causes of failures and errors, the most frequent first."""
     tokens: int
@@ -70,7 +72,8 @@ def tally_cells(store: Store, run: Run, trials: pd.DataFrame) -> list[Tally]:
                 axes=cell.axes,
                 cells=[cell.index],
                 # A gate or a race stops when it knows, so it has no planned number to fall short of.
-                not_run=0 if plan.stopped_by else max(0, plan.settings.trials - count.ended),
+                not_run=0 if plan.stopped_by else max(0, plan.trials_for(cell) - count.ended),
+                spared=plan.settings.trials - plan.trials_for(cell),
                 causes=merge_causes(causes),
                 tokens=int(used.get("tokens", 0)),
                 seconds=used.get("seconds", 0.0),
@@ -115,6 +118,7 @@ def _pool(cells: list[Tally]) -> Tally:
         failing_trial=min((cell.failing_trial for cell in cells if cell.failing_trial), default=None),
         errored_trial=min((cell.errored_trial for cell in cells if cell.errored_trial), default=None),
         not_run=sum(cell.not_run for cell in cells),
+        spared=sum(cell.spared for cell in cells),
         script_skipped=sum(cell.script_skipped for cell in cells),
         causes=merge_causes(cause for cell in cells for cause in cell.causes),
         tokens=sum(cell.tokens for cell in cells),

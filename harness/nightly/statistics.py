@@ -1,10 +1,10 @@
 """Decides from nightly counts whether a pass rate has dropped, or has clearly missed a threshold."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from math import comb, copysign, exp, lgamma, log, sqrt
 from statistics import NormalDist
 from typing import Literal, NamedTuple
@@ -26,11 +26,17 @@ EARLY_BREAK_ODDS = 20
 
 VARIATION = 0.03
 """The least standard deviation with which a true rate is taken to vary between nights."""
+ERRATIC = 0.05
+"""A rate that varies by more than this is not steady enough for short nights, which give bad nights more weight."""
 PRIOR_NIGHTS = 7
 LARGEST_JUMP = 0.1
 """The most that one outlying night adds to the sum from which the variation is estimated."""
 
 # These are in standard errors.
+DOUBT = 1.0
+"""Short nights must show a larger variation by this much, or their noise would blunt the test."""
+WAVERING = 2.0
+"""Nights this far under the reference may be the start of a drop, so the next gets all its trials."""
 ALREADY_LOW = 1.5
 """A week this far under the reference, just before a drop, was part of it."""
 OTHERS_FELL_TOO = 2.0
@@ -50,6 +56,12 @@ class Night(NamedTuple):
     """Trials without an error. 0 if the cell was not run or could not be measured."""
     rate_count: int
     """How many pass rates were tested that night. They share one false alarm a month."""
+    first: tuple[int, int] | None = None
+    """If the night could stop early, the passes and the total of the trials that it ran whatever happened."""
+
+    @property
+    def fixed_sample(self) -> tuple[int, int]:
+        return self.first or (self.passed, self.total)
 
 
 @dataclass(frozen=True)
@@ -78,6 +90,8 @@ class Drift:
     """The rate over the last seven measured nights, not reaching back past a drop or a recovery."""
     alarms: tuple[Alarm, ...]
     """All since the reference was accepted."""
+    calm: bool = False
+    """Whether the reference is complete, and the latest nights show no sign of a drop."""
 
     @property
     def drop(self) -> Alarm | None:
@@ -92,15 +106,30 @@ class Drift:
 class History:
     """The measured nights, arranged to compare any two spans in constant time. A span is a range of them."""
 
-    def __init__(self, nights: Sequence[Night]) -> None:
-        self.positions = [position for position, night in enumerate(nights) if night.total]
-        measured = [nights[position] for position in self.positions]
-        self.rate_counts = [night.rate_count for night in measured]
-        self._nights = measured
-        self._add_up()
-        # Differences between neighbouring nights measure the variation without mistaking a slide for it.
-        self._jumps = [VARIATION**2, *(_excess_variance(*neighbours) for neighbours in pairwise(measured))]
-        self._jump_sums = [0.0, *accumulate(self._jumps)]
+    def __init__(self, nights: Iterable[Night] = ()) -> None:
+        self.positions: list[int] = []
+        self.rate_counts: list[int] = []
+        self.passed, self.total, self._squared_totals = [0], [0], [0]
+        self._nights: list[Night] = []
+        self._jumps: list[float] = []
+        self._jump_sums = [0.0]
+        self._noise_sums = [0.0]
+        self._next_position = 0
+        for night in nights:
+            self.add(night)
+
+    def add(self, night: Night) -> None:
+        if night.total:
+            # Differences between neighbouring nights measure the variation without mistaking a slide for it.
+            jump, noise = _excess_variance(self._nights[-1], night) if self._nights else (VARIATION**2, 0)
+            self._jumps.append(jump)
+            self._noise_sums.append(self._noise_sums[-1] + noise)
+            self._jump_sums.append(self._jump_sums[-1] + self._jumps[-1])
+            self.positions.append(self._next_position)
+            self.rate_counts.append(night.rate_count)
+            self._nights.append(night)
+            self._add_up(night)
+        self._next_position += 1
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -124,24 +153,26 @@ class History:
             return 0.0
         deviance = _deviance(high_passed, high_total, shared) + _deviance(low_passed, low_total, shared)
         sampling = shared * (1 - shared) * (1 / high_total + 1 / low_total)
-        variation = self._variation(low.start) * (self._weight(high) + self._weight(low))
+        variation = self.variation(low.start) * (self._weight(high) + self._weight(low))
         size = sqrt(max(0.0, deviance) * sampling / (sampling + variation))
         return copysign(size, high_passed / high_total - low_passed / low_total)
 
     def forget_variation(self, span: range) -> None:
         """Leaves the steps into and out of a real drop out of the variation, so that they do not hide the next one."""
-        self._jumps[span.start : span.stop] = [self._variation(span.start)] * len(span)
+        self._jumps[span.start : span.stop] = [self.variation(span.start)] * len(span)
         self._jump_sums = [0.0, *accumulate(self._jumps)]
 
     def leave_out(self, span: range) -> None:
         """Makes these nights count for nothing, so that a reference can reach across them."""
         self._nights[span.start : span.stop] = [Night(0, 0, 0)] * len(span)
-        self._add_up()
+        self.passed, self.total, self._squared_totals = [0], [0], [0]
+        for night in self._nights:
+            self._add_up(night)
 
-    def _add_up(self) -> None:
-        self.passed = [0, *accumulate(night.passed for night in self._nights)]
-        self.total = [0, *accumulate(night.total for night in self._nights)]
-        self._squared_totals = [0, *accumulate(night.total**2 for night in self._nights)]
+    def _add_up(self, night: Night) -> None:
+        self.passed.append(self.passed[-1] + night.passed)
+        self.total.append(self.total[-1] + night.total)
+        self._squared_totals.append(self._squared_totals[-1] + night.total**2)
 
     def counts(self, span: range) -> tuple[int, int]:
         return self.passed[span.stop] - self.passed[span.start], self.total[span.stop] - self.total[span.start]
@@ -151,8 +182,10 @@ class History:
         squared = self._squared_totals[span.stop] - self._squared_totals[span.start]
         return squared / (self.total[span.stop] - self.total[span.start]) ** 2
 
-    def _variation(self, before: int) -> float:
-        return max(VARIATION**2, (self._jump_sums[before] + PRIOR_NIGHTS * VARIATION**2) / (before + PRIOR_NIGHTS))
+    def variation(self, before: int, doubt: float = DOUBT) -> float:
+        """Estimates the variance of the true rate between nights, less `doubt` standard errors of short nights."""
+        learned = self._jump_sums[before] - doubt * sqrt(self._noise_sums[before])
+        return max(VARIATION**2, (learned + PRIOR_NIGHTS * VARIATION**2) / (before + PRIOR_NIGHTS))
 
 
 def _deviance(passed: int, total: int, rate: float) -> float:
@@ -162,61 +195,109 @@ def _deviance(passed: int, total: int, rate: float) -> float:
     return 2 * (of_passes + of_failures)
 
 
-def _excess_variance(first: Night, second: Night) -> float:
-    """Half the squared step between two nights, less what sampling alone would explain."""
-    total = first.total + second.total
-    shared = (first.passed + second.passed) / total
-    sampling = shared * (1 - shared) * total / (total - 1) * (1 / first.total + 1 / second.total)
-    return min(LARGEST_JUMP, ((first.passed / first.total - second.passed / second.total) ** 2 - sampling) / 2)
+def _excess_variance(earlier: Night, later: Night) -> tuple[float, float]:
+    """Half the squared step between two nights, less what sampling alone would explain.
+
+    Trials that were run because others had failed would bias it, and are left out. That makes it noisier, and the
+    second value is the variance which this adds.
+    """
+    (passed_then, total_then), (passed_now, total_now) = earlier.fixed_sample, later.fixed_sample
+    total = total_then + total_now
+    shared = (passed_then + passed_now) / total
+    sampling = shared * (1 - shared) * total / (total - 1) * (1 / total_then + 1 / total_now)
+    jump = min(LARGEST_JUMP, ((passed_then / total_then - passed_now / total_now) ** 2 - sampling) / 2)
+    return jump, sampling**2 / 2 if earlier.first or later.first else 0
+
+
+class Watch:
+    """Follows one pass rate from night to night. Later nights never move an earlier alarm."""
+
+    def __init__(self) -> None:
+        self._history = History()
+        self._alarms: list[Alarm] = []
+        self._learned = LEARNING_NIGHTS
+        """How many nights the reference may hold."""
+        self._unlearned = 0
+        """How many of those a drop has taken from it."""
+        self._since = 1
+        """The night on which the present level began."""
+        self._drop: range | None = None
+        self._deepest_fall = 0.0
+
+    @property
+    def drift(self) -> Drift:
+        history, nights = self._history, len(self._history)
+        if not nights:
+            return Drift(learning=True, reference=None, recent=None, alarms=())
+        return Drift(
+            learning=nights <= self._learned,
+            reference=history.rate(range(min(self._learned, nights))),
+            recent=history.rate(range(max(self._since if self._alarms else 0, nights - WEEK), nights)),
+            alarms=tuple(self._alarms),
+            calm=nights >= self._learned
+            and not self._drop
+            and self._deepest_fall < WAVERING
+            and history.variation(nights, doubt=0) < ERRATIC**2,
+        )
+
+    def add(self, night: Night) -> None:
+        history = self._history
+        history.add(night)
+        if not night.total or (stop := len(history)) < 2:
+            return
+        if not self._drop:
+            fall = self._new_drop(stop)
+        elif recovery := _recovery(history, range(self._learned), self._drop, stop):
+            self._recover(recovery)
+            return
+        else:
+            fall = _further_drop(history, self._drop, stop)
+        if fall:
+            self._raise_alarm(fall)
+
+    def _new_drop(self, stop: int) -> range | None:
+        """If tonight raises an alarm, finds the span of nights that is most clearly under the reference."""
+        history, learned, since = self._history, self._learned, self._since
+
+        def fall_from(start: int) -> float:
+            return history.fall(range(min(start, learned)), range(start, stop))
+
+        self._deepest_fall = max(map(fall_from, _low_starts(history, learned, since, stop)), default=0)
+        if self._deepest_fall > _alarming_fall(history.rate_counts[-1]):
+            return range(max(range(since, stop), key=fall_from), stop)
+        return _early_break(history, learned, since, stop)
+
+    def _raise_alarm(self, fall: range) -> None:
+        history, start = self._history, fall.start
+        if start < self._learned:
+            self._learned, self._unlearned = start, self._learned - start
+        if not self._drop:
+            start = _slide_start(history, range(self._learned), max(self._since, self._learned), start)
+        pace = "sudden" if len(history) - start <= SUDDEN_NIGHTS else "slow"
+        self._alarms.append(Alarm(history.positions[-1], history.positions[start - 1], pace))
+        history.forget_variation(fall)
+        self._since, self._drop = fall.start, fall
+
+    def _recover(self, recovery: range) -> None:
+        history = self._history
+        self._alarms = [replace(alarm, recovered=alarm.recovered or history.positions[-1]) for alarm in self._alarms]
+        history.forget_variation(range(self._since, recovery.start + 1))
+        if self._unlearned:
+            history.leave_out(range(self._learned, recovery.start))
+            self._learned, self._unlearned = recovery.start + self._unlearned, 0
+        self._since, self._drop, self._deepest_fall = recovery.start, None, 0
 
 
 def assess(nights: Sequence[Night]) -> Drift:
-    """Judges one pass rate from its nights since the reference was accepted, oldest first and tonight last.
-
-    Each night is judged from the nights up to it alone, so later nights never move an earlier alarm.
-    """
-    history = History(nights)
-    if not history:
-        return Drift(learning=True, reference=None, recent=None, alarms=())
-    alarms, learned, level_from = _find_alarms(history)
-    return Drift(
-        learning=len(history) <= learned,
-        reference=history.rate(range(min(learned, len(history)))),
-        recent=history.rate(range(max(level_from if alarms else 0, len(history) - WEEK), len(history))),
-        alarms=tuple(alarms),
-    )
+    """Judges one pass rate from its nights since the reference was accepted, oldest first and tonight last."""
+    watch = Watch()
+    for night in nights:
+        watch.add(night)
+    return watch.drift
 
 
-def _find_alarms(history: History) -> tuple[list[Alarm], int, int]:
-    """Finds every alarm, how many nights the reference may hold, and the night on which the present level began."""
-    alarms: list[Alarm] = []
-    learned, since, drop, unlearned = LEARNING_NIGHTS, 1, None, 0
-    for stop in range(2, len(history) + 1):
-        tonight = history.positions[stop - 1]
-        if drop and (recovery := _recovery(history, range(learned), drop, stop)):
-            alarms = [replace(alarm, recovered=alarm.recovered or tonight) for alarm in alarms]
-            history.forget_variation(range(since, recovery.start + 1))
-            if unlearned:
-                history.leave_out(range(learned, recovery.start))
-                learned, unlearned = recovery.start + unlearned, 0
-            since, drop = recovery.start, None
-        elif fall := _further_drop(history, drop, stop) if drop else _drop(history, learned, since, stop):
-            if fall.start < learned:
-                learned, unlearned = fall.start, learned - fall.start
-            start = fall.start if drop else _slide_start(history, range(learned), max(since, learned), fall.start)
-            pace = "sudden" if stop - start <= SUDDEN_NIGHTS else "slow"
-            alarms.append(Alarm(tonight, history.positions[start - 1], pace))
-            history.forget_variation(fall)
-            since, drop = fall.start, fall
-    return alarms, learned, since
-
-
-def _drop(history: History, learned: int, since: int, stop: int) -> range | None:
-    """If the nights before `stop` raise an alarm, finds the span of them that is most clearly under the reference."""
-
-    def fall_from(start: int) -> float:
-        return history.fall(range(min(start, learned)), range(start, stop))
-
+def _low_starts(history: History, learned: int, since: int, stop: int) -> Iterator[int]:
+    """Yields the first night of each window that is far enough under the reference to matter."""
     earliest = max(since, learned)
     starts = [stop - length for length in WINDOWS if stop - length >= earliest]
     if stop <= learned + WINDOWS[-1]:
@@ -225,10 +306,8 @@ def _drop(history: History, learned: int, since: int, stop: int) -> range | None
     passed, total = history.passed, history.total
     for start in starts:
         end = start if start < learned else learned
-        low = passed[stop] - passed[start] <= (passed[end] / total[end] - SMALLEST_DROP) * (total[stop] - total[start])
-        if low and fall_from(start) > _alarming_fall(history.rate_counts[stop - 1]):
-            return range(max(range(since, stop), key=fall_from), stop)
-    return _early_break(history, learned, since, stop)
+        if passed[stop] - passed[start] <= (passed[end] / total[end] - SMALLEST_DROP) * (total[stop] - total[start]):
+            yield start
 
 
 def _early_break(history: History, learned: int, since: int, stop: int) -> range | None:
@@ -305,13 +384,21 @@ def assess_cases(cases: Sequence[Sequence[Night]]) -> tuple[Drift, list[Drift]]:
 
 
 def _pooled(cases: Sequence[Sequence[Night]]) -> list[Night]:
-    """Adds the cases up, each scaled to the night's fewest trials: errors in an easy case must not look like a drop."""
-    pooled = []
-    for nights in zip(*cases, strict=True):
-        fewest = min(night.total for night in nights)
-        passed = round(fewest * sum(night.passed / night.total for night in nights)) if fewest else 0
-        pooled.append(Night(passed, fewest * len(nights), nights[0].rate_count))
-    return pooled
+    return [add_cases(nights) for nights in zip(*cases, strict=True)]
+
+
+def add_cases(cases: Sequence[Night]) -> Night:
+    """Adds up a night's cases, each scaled to the fewest trials: errors in an easy case must not look like a drop."""
+    passed, total = _scaled_sum([(night.passed, night.total) for night in cases])
+    short = any(night.first for night in cases)
+    return Night(
+        passed, total, cases[0].rate_count, _scaled_sum([night.fixed_sample for night in cases]) if short else None
+    )
+
+
+def _scaled_sum(counts: list[tuple[int, int]]) -> tuple[int, int]:
+    fewest = min(total for _, total in counts)
+    return round(fewest * sum(passed / total for passed, total in counts)) if fewest else 0, fewest * len(counts)
 
 
 def _is_shared(alarm: Alarm, cases: Sequence[Sequence[Night]], alone: list[Drift]) -> bool:

@@ -53,7 +53,7 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
     never_passed = _never_passed(store, run, counts)
     standing = standings(plan, counts)
     states, drops, below, notes = Counter[str](), list[Finding](), list[Finding](), list[Finding]()
-    for assessed in _assess_cells(store, [cell.axes for cell in cells.values()], run):
+    for assessed in assess_cells(store, [cell.axes for cell in cells.values()], run):
         cell = cells[cell_key(assessed.axes)]
         if _case_of(cell.axes) in never_passed:
             states["failing"] += 1
@@ -70,6 +70,8 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
     faults = [*{(drop.subject, drop.since): drop for drop in drops}.values(), *never_passed.values(), *below]
     by_state = ", ".join(f"{states[state]:,} {state}" for state in _STATES if states[state])
     trials = describe_counts(plan, counts, stopped, failing=len(never_passed), below=len(below))
+    if saved := len(plan.cells) * plan.settings.trials - plan.trial_count:
+        trials += f" Steady cells were spared {counted(saved, 'trial')}."
     return Verdict(
         # Skills that the budget left for another night are the plan, not a shortfall.
         status="regression" if faults else "error" if could_not_measure(plan, counts, errors) else "pass",
@@ -99,7 +101,7 @@ def accept(store: Store, cells: list[Axes]) -> int:
     """Restarts each cell's reference from its last drop or change, and returns how many had either."""
     accepted = set[str]()
     # The nights after a drop may hold a further one, as in a slide.
-    while restarts := [(cell.axes, run) for cell in _assess_cells(store, cells) if (run := _new_start(cell))]:
+    while restarts := [(cell.axes, run) for cell in assess_cells(store, cells) if (run := _new_start(cell))]:
         for axes, run_id in restarts:
             restart_reference(store, axes, run_id)
             accepted.add(cell_key(axes))
@@ -108,7 +110,7 @@ def accept(store: Store, cells: list[Axes]) -> int:
 
 def _new_start(cell: AssessedCell) -> str | None:
     measured = [(place, night) for place, night in enumerate(cell.nights) if night.measured]
-    starts = [place for (_, then), (place, now) in pairwise(measured) if _changes(then, now)]
+    starts = [place for (_, then), (place, now) in pairwise(measured) if changes_between(then, now)]
     if drop := cell.together.drop or cell.drift.drop:
         starts.append(drop.raised)
     return cell.nights[max(starts)].run if starts else None
@@ -119,17 +121,19 @@ def group_key(axes: Axes) -> str:
     return cell_key(axes | {"case": ""})
 
 
-def _assess_cells(store: Store, cells: list[Axes], until: Run | None = None) -> Iterator[AssessedCell]:
-    """Assesses these cells, each with its skill's other cases even if those were not asked for."""
+def assess_cells(
+    store: Store, cells: list[Axes], until: Run | None = None, *, inclusive: bool = True
+) -> Iterator[AssessedCell]:
+    """Assesses these cells up to a night, each with its skill's other cases even if those were not asked for."""
     wanted = {cell_key(axes) for axes in cells}
     groups: dict[str, list[Axes]] = {group_key(axes): [] for axes in cells}
     for axes in nightly_cells(store):
         groups.get(group_key(axes), []).append(axes)
     for group in groups.values():
-        for cases in _comparable([(axes, cell_history(store, axes, until)) for axes in group]):
+        for cases in _comparable([(axes, cell_history(store, axes, until, inclusive=inclusive)) for axes in group]):
             positions = sorted({position for _, history in cases for position in history})
             aligned = [[history.get(position, _NOT_RUN) for position in positions] for _, history in cases]
-            together, alone = assess_cases([_counts_of(nights) for nights in aligned])
+            together, alone = assess_cases([counts_of(nights) for nights in aligned])
             for (axes, _), nights, drift in zip(cases, aligned, alone, strict=True):
                 if cell_key(axes) in wanted:
                     yield AssessedCell(axes, nights, drift, together)
@@ -144,8 +148,11 @@ def _comparable(group: list[_Case]) -> Iterable[list[_Case]]:
     return alike.values()
 
 
-def _counts_of(nights: list[CellNight]) -> list[Night]:
-    return [Night(night.passed, night.measured, night.rate_count) for night in nights]
+def counts_of(nights: list[CellNight]) -> list[Night]:
+    return [
+        Night(n.passed, n.measured, n.rate_count, (n.first_passed, n.first_measured) if n.first_measured else None)
+        for n in nights
+    ]
 
 
 def _drops(run: Run, cell: Cell, assessed: AssessedCell, count: Counts) -> Iterator[Finding]:
@@ -153,7 +160,7 @@ def _drops(run: Run, cell: Cell, assessed: AssessedCell, count: Counts) -> Itera
         if alarm := drift.drop:
             good, raised = assessed.nights[alarm.last_good], assessed.nights[alarm.raised]
             pace = "A sudden drop" if alarm.pace == "sudden" else "A slow slide"
-            changed = ", ".join(_changes(good, raised)) or "nothing of ours, nor the model's reported version"
+            changed = ", ".join(changes_between(good, raised)) or "nothing of ours, nor the model's reported version"
             yield Finding(
                 status="regression",
                 subject=run.plan.name_of(axes),
@@ -177,7 +184,7 @@ def _too_few_to_tell(run: Run, assessed: AssessedCell, count: Counts) -> Iterato
         )
 
 
-def _changes(then: CellNight, now: CellNight) -> list[str]:
+def changes_between(then: CellNight, now: CellNight) -> list[str]:
     differs = {
         "the skill": then.skill_digest != now.skill_digest,
         "the suite": then.suite_digest != now.suite_digest,
@@ -223,12 +230,11 @@ def _below_threshold(
         close_problems(store, tried={problem[:2]}, found=set())
         return None
     earlier = standing == "unmeasured"
-    latest = (
-        next((night for night in reversed(nights) if is_measured(run.plan, night.measured)), None) if earlier else count
-    )
+    whole = (night for night in reversed(nights) if night.stopped_early or is_measured(run.plan, night.measured))
+    latest = next(whole, None) if earlier else count
     if not latest or latest.passed / latest.measured >= threshold:
         return None
-    clear = is_open(store, problem) or clearly_misses(_counts_of(nights), threshold)
+    clear = is_open(store, problem) or clearly_misses(counts_of(nights), threshold)
     return Finding(
         status="regression",
         subject=run.plan.name_of(cell.axes),

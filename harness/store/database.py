@@ -83,8 +83,13 @@ _MIGRATIONS = [
     ALTER TABLE trials ADD COLUMN shared_tokens INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE trials ADD COLUMN shared_cost REAL NOT NULL DEFAULT 0;
     ALTER TABLE trials ADD COLUMN reusable INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE trials ADD COLUMN cached_tokens INTEGER;
+    ALTER TABLE trials ADD COLUMN agent_and_judge_usage TEXT;
     ALTER TABLE nights ADD COLUMN sandbox TEXT NOT NULL DEFAULT '';
     ALTER TABLE nights ADD COLUMN host_version TEXT NOT NULL DEFAULT '';
+    ALTER TABLE nights ADD COLUMN stopped_early INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE nights ADD COLUMN first_passed INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE nights ADD COLUMN first_measured INTEGER NOT NULL DEFAULT 0;
     CREATE TABLE trial_files (
         trial INTEGER NOT NULL REFERENCES trials,
         place INTEGER NOT NULL,

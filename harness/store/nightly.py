@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..record import Axes
-from ..run import Run
+from ..run import Ration, Run
 from .platforms import Platform
 from .store import Store
 
@@ -23,12 +23,17 @@ class CellNight(NamedTuple):
     rate_count: int
     """How many pass rates were measured that night: the cells, and each skill's cases together."""
     covered: bool
-    """Whether the skill ran in full, and so goes to the back of the rotation."""
+    """Whether the skill had all the trials that it needed, and so goes to the back of the rotation."""
     skill_digest: str
     suite_digest: str
     model_version: str
     sandbox: str = ""
     host_version: str = ""
+    stopped_early: bool = False
+    """Whether the cell was steady, and passed a few trials in place of them all."""
+    first_passed: int = 0
+    first_measured: int = 0
+    """If it could have stopped early, the results of the trials that it ran whatever happened."""
 
     @property
     def platform(self) -> Platform:
@@ -56,6 +61,8 @@ class NightlyRun(NamedTuple):
     """By cell."""
     digests: dict[str, tuple[str, str]]
     """By skill: its own digest, and its suite's."""
+    rations: dict[int, Ration]
+    most_trials: int
 
 
 class Problem(NamedTuple):
@@ -81,7 +88,8 @@ def save_night(store: Store, run: Run, nights: Iterable[tuple[Axes, CellNight]])
             database.execute(
                 """
                 INSERT OR REPLACE INTO nights
-                SELECT watched.id, position, ?, ?, ?, ?, ?, ?, ?, ?, ? FROM watched, runs WHERE axes = ? AND runs.id = ?
+                SELECT watched.id, position, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?
+                FROM watched, runs WHERE axes = ? AND runs.id = ?
                 """,
                 (*night[1:], cell_key(axes), run.id),
             )
@@ -92,18 +100,18 @@ def nightly_cells(store: Store) -> list[Axes]:
     return [json.loads(axes) for (axes,) in store.connection.execute("SELECT axes FROM watched")]
 
 
-def cell_history(store: Store, axes: Axes, until: Run | None = None) -> dict[int, CellNight]:
+def cell_history(store: Store, axes: Axes, until: Run | None, *, inclusive: bool) -> dict[int, CellNight]:
     """Returns a cell's nights since its reference began, measured or not, oldest first and by run position."""
     rows = store.connection.execute(
         """
         SELECT night, runs.id, passed, measured, cells, covered, skill_digest, suite_digest, model_version,
-               sandbox, host_version
+               sandbox, host_version, stopped_early, first_passed, first_measured
         FROM watched JOIN nights ON cell = watched.id JOIN runs ON position = night
         WHERE axes = ?1 AND night >= reference_from
-            AND (?2 IS NULL OR night <= (SELECT position FROM runs WHERE id = ?2))
+            AND (?2 IS NULL OR night < (SELECT position + ?3 FROM runs WHERE id = ?2))
         ORDER BY night
         """,
-        (cell_key(axes), until and until.id),
+        (cell_key(axes), until and until.id, inclusive),
     )
     return {position: CellNight(*night) for position, *night in rows}
 
@@ -153,15 +161,16 @@ def recent_nights(store: Store, last: Run, limit: int) -> Iterator[NightlyRun]:
     """Yields the nightly runs up to this one, oldest first. It reads only part of each plan, as plans can be large."""
     rows = store.connection.execute(
         """
-        SELECT id, started, json_extract(plan, '$.cells', '$.versions') FROM runs
+        SELECT id, started, json_extract(plan, '$.cells', '$.versions', '$.rations', '$.settings.trials') FROM runs
         WHERE kind = 'nightly' AND rowid <= (SELECT rowid FROM runs WHERE id = ?) ORDER BY rowid DESC LIMIT ?
         """,
         (last.id, limit),
     )
     for run_id, started, parts in reversed(rows.fetchall()):
-        cells, versions = json.loads(parts)
+        cells, versions, written, trials = json.loads(parts)
         digests = {found["name"]: (found["skill_digest"], found["suite_digest"]) for found in versions.values()}
-        yield NightlyRun(run_id, started, [cell["axes"] for cell in cells], digests)
+        rations = {int(cell): Ration(**ration) for cell, ration in (written or {}).items()}
+        yield NightlyRun(run_id, started, [cell["axes"] for cell in cells], digests, rations, trials)
 
 
 def model_versions(store: Store, run: Run) -> dict[int, str]:
@@ -173,6 +182,18 @@ def model_versions(store: Store, run: Run) -> dict[int, str]:
     ):
         versions.setdefault(cell, []).append(version)
     return {cell: ", ".join(names) for cell, names in versions.items()}
+
+
+def first_counts(store: Store, run: Run, cell: int) -> tuple[int, int]:
+    """Counts the passes and the results among a steady cell's first trials. Any other cell has (0, 0)."""
+    ration = run.plan.rations.get(cell)
+    return store.connection.execute(
+        """
+        SELECT count(*) FILTER (WHERE outcome = 'pass'), count(*) FROM trials
+        WHERE run = ? AND cell = ? AND number <= ? AND latest AND outcome != 'error'
+        """,
+        (run.id, cell, ration.first if ration else 0),
+    ).fetchone()
 
 
 def is_open(store: Store, problem: Problem) -> bool:

@@ -101,7 +101,7 @@ def _can_resume(store: Store, run: Run) -> bool:
     # What a capped night leaves out is taken up by the next.
     if plan.kind == "nightly" and (last := last_night(store)) and last.id != run.id:
         return False
-    return sum(count.ended for count in counts) < len(plan.cells) * plan.settings.trials
+    return sum(count.ended for count in counts) < plan.trial_count
 
 
 def _drop_snapshots(store: Store, finished: set[str]) -> None:

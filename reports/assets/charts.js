@@ -109,11 +109,11 @@ function trendChart() {
   const node = chart("Pass rate by night", 440, () => {
     const { nights, lines, marks } = data.trend[choice.selectedIndex];
     return {
-      series: lines.map(({ name, counts }, index) => ({
+      series: lines.map(({ name, counts, rates }, index) => ({
         mode: "lines+markers",
         name: literal(name),
         x: nights,
-        y: counts.map(([passed, measured]) => (measured ? passed / measured : null)),
+        y: rates,
         text: counts.map(([passed, measured]) => `${passed}/${measured}`),
         marker: { ...marker(index), size: 7 },
       })),
