@@ -86,9 +86,10 @@ def about(summary: Summary) -> Iterator[Paragraph]:
     run, spend = summary.run, summary.spend
     not_run = sum(tally.not_run for tally in summary.tallies)
     done = counted(len(summary.results), "trial") + f" ({not_run:,} more planned but not run)" * bool(not_run)
+    cached = f" ({percent(spend.cached_share)} of the input cached)" if spend.cached_share else ""
     yield Paragraph(
         f"{run.plan.kind.capitalize()} {run.id}, seed {run.plan.seed}: {done}, "
-        f"{tokens(spend.tokens)} tokens, cost {dollars(spend.cost)}."
+        f"{tokens(spend.tokens)} tokens{cached}, cost {dollars(spend.cost)}."
     )
     if run.plan.regraded:
         text = f"These are the trials of {run.plan.regraded.run}, graded again. Only a judge's new tokens are counted."
@@ -126,6 +127,8 @@ def rates(summary: Summary) -> Iterator[Block]:
 def _legend(summary: Summary) -> str:
     kind = summary.run.plan.stopped_by
     rate = f"passed/measured, up to where the {kind} stopped" if kind else "pass rate (95% interval) passed/measured"
+    if any(tally.spared for tally in summary.tallies):
+        rate += ", or only the counts where a steady cell stopped early"
     return (
         f"Cells: {rate}; mean tokens and time; leading cause [a trial that shows it]. "
         "Repeats of a case are evidence about that case only."
@@ -134,7 +137,7 @@ def _legend(summary: Summary) -> str:
 
 def cell_entry(summary: Summary, tally: Tally) -> Entry:
     """Writes one entry of the table of rates: the rate, the usage and the leading cause."""
-    if summary.run.plan.stopped_by and tally.measured:
+    if (summary.run.plan.stopped_by or tally.spared) and tally.measured:
         lines = [f"{tally.passed}/{tally.measured}"]
     else:
         lines = [rate_with_interval(tally.passed, tally.measured)]

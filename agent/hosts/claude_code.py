@@ -41,6 +41,7 @@ class ClaudeCode(Program):
     executable = "claude"
     install = "Install it: npm install -g @anthropic-ai/claude-code"
     version_option = "--version"
+    own_tokens = 15_000
     api = "messages"
     locations = {name: LOCATIONS[name] for name in ("project", "personal")}  # noqa: RUF012
     loads_plugins = True

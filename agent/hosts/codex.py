@@ -51,6 +51,7 @@ class Codex(Program):
     executable = "codex"
     install = "Install it: npm install -g @openai/codex"
     version_option = "--version"
+    own_tokens = 9_500
     api = "responses"
     locations = {  # noqa: RUF012
         "project": LOCATIONS["agents"],

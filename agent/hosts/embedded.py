@@ -34,7 +34,7 @@ async def _version(policy: Policy) -> str:
     return version("skilltrial")
 
 
-EMBEDDED = Adapter(run, LOCATIONS, uses_header=True, version=_version)
+EMBEDDED = Adapter(run, LOCATIONS, uses_header=True, version=_version, own_tokens=700)
 
 
 async def _converse(task: Task, installed: Installed, loop: Loop) -> str:

@@ -55,3 +55,5 @@ class Adapter:
     """Whether the header axis applies. Other programs present a skill in their own way."""
     version: Callable[[Policy], Awaitable[str]] = _unknown_version
     """Finds the version that a run records. Anything that it runs must be in a sandbox with this policy."""
+    own_tokens: int | None = None
+    """About how many tokens of its own tools and instructions it sends with each request, if that is known."""

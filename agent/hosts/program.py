@@ -53,6 +53,8 @@ class Program(ABC):
     locations: ClassVar[Mapping[str, Location]]
     unavailable: ClassVar[tuple[Literal["tools", "skills"], ...]] = ()
     """What its output does not show."""
+    own_tokens: ClassVar[int | None] = None
+    """About how many tokens of its own tools and instructions it sends with each request."""
     loads_plugins: ClassVar[bool] = False
     """If not, a plugin's skills are linked into its `personal` location."""
     expansion: ClassVar[re.Pattern[str] | None] = None
@@ -145,7 +147,13 @@ class Program(ABC):
 
 def adapter_of(kind: type[Program]) -> Adapter:
     """Makes a host of a `Program`."""
-    return Adapter(partial(_run_trial, kind), kind.locations, partial(_check, kind), version=partial(_version, kind))
+    return Adapter(
+        partial(_run_trial, kind),
+        kind.locations,
+        partial(_check, kind),
+        version=partial(_version, kind),
+        own_tokens=kind.own_tokens,
+    )
 
 
 async def _version(kind: type[Program], policy: Policy) -> str:

@@ -49,10 +49,14 @@ async def open_endpoint(name: str, settings: ModelSettings) -> AsyncIterator[End
         yield resolve_endpoint(provider, model, settings)
 
 
-def estimate_cost(name: str, settings: ModelSettings, *, input_tokens: int, output_tokens: int) -> float | None:
+def estimate_cost(
+    name: str, settings: ModelSettings, *, input_tokens: int, output_tokens: int, cached_tokens: int = 0
+) -> float | None:
     """Returns US dollars for one request of this size, or None if unknown. Needs no key and calls nothing."""
     provider, model = split_model_name(name)
-    tokens = Tokens(input=input_tokens, output=output_tokens)
+    # Where the Messages API reads from its cache, it writes the rest of the prompt there, at a higher price.
+    written = input_tokens - cached_tokens if cached_tokens and (settings.api or provider.api) == "messages" else 0
+    tokens = Tokens(input_tokens, output_tokens, cached_tokens, written)
     return cost_of(tokens, provider, settings.served_as or model, find_base_url(provider, settings), settings.price)
 
 

@@ -30,6 +30,7 @@ from .retries import PromptFiltered, Retries, RetryableError, classify
 from .settings import Api
 from .tape import Tape
 from .truncation import ContextGuard, drops_tools, send_test_prompt
+from .warming import CacheWarmer
 
 _LARGEST_REPLY = 8 * 2**20
 """Bytes: over ten times the longest output of any model."""
@@ -60,6 +61,7 @@ class RemoteModel:
         self._urls = {api: httpx.URL(endpoint.url(path)) for api, path in PATHS.items()}
         self._connections = _Connections(endpoint)
         self._retries = Retries(endpoint)
+        self._warmer = CacheWarmer(endpoint, self._retries)
         self._parameters = {"model": endpoint.model, "stream": False} | endpoint.parameters
         self._concessions = Concessions(endpoint.api)
         self.context = ContextGuard(endpoint, self._ask, self._get)
@@ -129,7 +131,7 @@ class RemoteModel:
                 )
             return response, read(response)
 
-        return await self._exchange(lambda: essence, attempt, read)
+        return await self._exchange(sent, lambda: essence, attempt, read)
 
     async def _ask(self, conversation: Conversation) -> Reply:
         api, body = self.endpoint.api, self._write(conversation)
@@ -149,13 +151,16 @@ class RemoteModel:
                         raise
 
         try:
-            _, reply = await self._exchange(lambda: body, attempt, lambda played: self._read(api, played, conversation))
+            _, reply = await self._exchange(
+                conversation, lambda: body, attempt, lambda played: self._read(api, played, conversation)
+            )
         except PromptFiltered as refusal:
             return Reply(str(refusal), stop="refused")
         return reply
 
     async def _exchange(
         self,
+        conversation: Conversation,
         request: Callable[[], bytes],
         attempt: Callable[[], Awaitable[tuple[HttpReply, Reply]]],
         read: Callable[[HttpReply], Reply],
@@ -168,7 +173,7 @@ class RemoteModel:
             )
             reply = replace(read(response), shared=True)
         if not (response and reply and self.version in ("", reply.model_version)):
-            response, reply = await self._retries.run(attempt)
+            response, reply = await self._warmer.send(conversation, attempt)
             self.version = reply.model_version
         if self._tape:
             content_type = response.headers.get("content-type", "application/json")
@@ -204,6 +209,7 @@ class RemoteModel:
             raise RetryableError(
                 Cause.BAD_REPLY, f"cannot read the reply, which starts {start!r}.", model=self.name
             ) from None
+        self._warmer.notice(document.get("usage"))
         usage = priced(tokens, self.endpoint)
         reply = replace(reply, usage=usage, model_version=self._model_version(document), seconds=response.seconds)
         if reply.stop == "complete" and tokens.output and tokens.output == document.get("max_output_tokens"):

@@ -55,6 +55,8 @@ class Spend(NamedTuple):
     tokens: int
     cost: float | None
     """None if any attempt has no price."""
+    cached_share: float | None
+    """Of the prompt tokens that were sent, the share that a provider had cached. None if none were counted."""
 
 
 def cell_counts(store: Store, run: Run) -> list[Counts]:
@@ -111,12 +113,12 @@ def measured_trials(store: Store, run: Run) -> dict[tuple[int, int], int]:
 
 def total_spend(store: Store, run: Run) -> Spend:
     """Adds up a run's attempts, tokens and cost."""
-    attempts, priced, tokens, cost = store.connection.execute(
+    attempts, priced, tokens, cost, cached_share = store.connection.execute(
         """
         SELECT count(*), count(cost), total(input_tokens + output_tokens - shared_tokens),
-            round(total(cost - shared_cost), 9)
+            round(total(cost - shared_cost), 9), 1.0 * sum(cached_tokens) / sum(sent_tokens)
         FROM trials WHERE run = ?
         """,
         (run.id,),
     ).fetchone()
-    return Spend(attempts, int(tokens), cost if priced == attempts else None)
+    return Spend(attempts, int(tokens), cost if priced == attempts else None, cached_share)

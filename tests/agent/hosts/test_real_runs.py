@@ -1,6 +1,7 @@
 """Whole runs through the real programs, and the comparison of prompts in docs/hosts.md."""
 
 import pytest
+from skilltrial.agent.hosts.registry import host_named
 from skilltrial.agent.scripted.exchange import Call, Raw
 
 pytestmark = pytest.mark.hosts
@@ -48,6 +49,12 @@ def test_a_provider_outage_is_an_error(cli, project_folder, scripted_server, hos
     ran = cli(f"run checksum --host {host} --trials 1 --direct --json")
     assert (ran.code, counts(ran, "host")) == (3, {host: (0, 0, 1)})
     assert ran.json["cells"][0]["error_causes"] == {"server-error": 1}
+
+
+@pytest.mark.parametrize("host", ["embedded", *HOSTS])
+async def test_an_estimate_knows_the_size_of_the_hosts_own_prompt(bench, host):
+    await first_request(bench, host, "Hello.")
+    assert bench.trace.usage.input_tokens == pytest.approx(host_named(host).own_tokens, rel=0.15)
 
 
 async def first_request(bench, host, prompt, **task):
