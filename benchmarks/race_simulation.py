@@ -3,9 +3,8 @@
 import argparse
 import heapq
 import json
-import subprocess
-import sys
 import tempfile
+from contextlib import chdir, redirect_stdout
 from dataclasses import dataclass
 from math import sqrt
 from pathlib import Path
@@ -13,6 +12,7 @@ from random import Random
 from statistics import fmean, stdev
 
 from skilltrial.agent.scripted.server import ScriptedServer
+from skilltrial.cli.main import main as skilltrial
 from skilltrial.harness.race.planning import MARGIN_OF_A_THRESHOLD, MARGIN_OF_A_TIE, MOST_TRIALS
 from skilltrial.harness.race.rules import BestRace, CheapestRace, Race, Result
 from skilltrial.harness.settings import Settings
@@ -114,11 +114,14 @@ def served(field: Field, races: int) -> str:
         (evals := Path(folder, "coin", "evals")).mkdir(parents=True)
         (evals.parent / "SKILL.md").write_text("---\nname: coin\ndescription: Tosses a coin.\n---\nSay yes.\n")
         (evals / "trials.yaml").write_text("cases: [{name: toss, prompt: /coin, expect: [{equals: 'yes'}]}]")
-        command = [sys.executable, "-P", "-m", "skilltrial.cli", "run", "coin", "--race", "--direct", "--json"]
+        command = ["run", "coin", "--race", "--direct", "--json"]
         command += [f"--base-url={server.url}", *(f"--model=compat/{name}" for name in models)]
         for _ in range(races):
-            done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
-            right += json.loads(done.stdout)["best"] == {"model": f"compat/rate-{max(field.rates)}"}
+            with chdir(folder), open("race.json", "w") as printed, redirect_stdout(printed):
+                skilltrial(command)
+            right += json.loads(Path(folder, "race.json").read_text())["best"] == {
+                "model": f"compat/rate-{max(field.rates)}"
+            }
             requests.append(len(server.requests))
             server.requests.clear()
     spread = 2 * stdev(requests) / sqrt(races)
@@ -137,7 +140,6 @@ FOR_THE_BEST = (
     Field((0.5, 0.5)),
     Field((0.5, 0.5), uneven=True),
     Field((0.8, 0.8, 0.5, 0.2)),
-    Field((0.8, 0.8, 0.8, 0.8)),
 )
 FOR_THE_CHEAPEST = (
     Field((0.4, 0.95, 1), threshold=0.8),
@@ -152,7 +154,7 @@ FOR_THE_CHEAPEST = (
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--races", type=int, default=2_000, help="for each row")
+    parser.add_argument("--races", type=int, default=2_000, help="for each row; a quarter as many with a threshold")
     parser.add_argument("--served", action="store_true", help="race the first row through the command line instead")
     arguments = parser.parse_args()
     races = arguments.races
@@ -166,7 +168,7 @@ def main() -> None:
     print("\n| True pass rates, cheapest first | Threshold | Trials | On the dearest | Wrong answer | Cannot tell |")
     print("|---" + "|--:" * 5 + "|")
     for field in FOR_THE_CHEAPEST:
-        print(cheapest_row(field, races), flush=True)
+        print(cheapest_row(field, races // 4), flush=True)
 
 
 if __name__ == "__main__":
