@@ -126,3 +126,10 @@ def test_a_dry_run_counts_the_trials_that_steady_cells_are_spared(cli, nights):
     assert "12 trials. " in cli("nightly --dry-run").out
     nights.steady_week()
     assert "About 6 trials if steady cells stay steady, and at most 24." in cli("nightly --dry-run --lift").out
+
+
+def test_the_trend_counts_spared_trials_at_the_usual_rate(cli, nights):
+    nights.steady_week()
+    nights("", "wrong")
+    assert f'"counts":[[9,10]],"rates":[{11 / 12}]' in cli("report --format html").out
+    assert "90%" not in cli("report").out
