@@ -75,8 +75,9 @@ def _escape_injection(value: str) -> str:
 # Injected commands: those that a body asks to have run before the model sees it
 
 
-INJECTION = re.compile(r"```!(?P<block>(?:[^`]++|`(?!``))*+)```|(?<!\S)!`(?P<inline>[^`]++)`")
-_LAST_COMMAND = re.compile(r"""(?:'[^']*+'|"[^"]*+"|[^'"|;&\n]|(?<=[<>])&)++""")
+# Atomic groups, since Python 3.11.2 mismatches possessive ones that look ahead or behind.
+INJECTION = re.compile(r"```!(?P<block>(?>(?:[^`]++|`(?!``))*))```|(?<!\S)!`(?P<inline>[^`]++)`")
+_LAST_COMMAND = re.compile(r"""(?>(?:'[^']*+'|"[^"]*+"|[^'"|;&\n]|(?<=[<>])&)+)""")
 _SEARCH_OR_COMPARISON = re.compile(r"\s*(?:git\s+)?(?:[ef]?grep|rg|find|diff|test|\[)\s")
 
 
