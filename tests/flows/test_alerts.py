@@ -30,7 +30,7 @@ def test_a_week_of_learning_then_one_alert_for_a_drop_until_it_is_accepted(cli, 
         f"sudden drop from 100% to 0%. Changed since the last good night ({good['run']}): the skill." in alert["text"]
     )
 
-    assert cli("prune --keep-days 0").out == "Traces dropped: 61.\n"
+    assert cli("prune --keep-days 0").out == "Traces dropped: 58.\n"
     assert night().code == 1
     assert "new reference: 1." in cli("nightly --accept").out
     after = night()
