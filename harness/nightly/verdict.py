@@ -31,6 +31,7 @@ _STATES = ("failing", "dropped", "steady", "learning")
 _TOGETHER = "cases together"
 _NEVER_PASSED = "Never passed"
 _BELOW = "Below the threshold"
+_PASSES_THAT_SHOW_A_FIX = 3
 _NOT_RUN = CellNight("", 0, 0, 0, False, "", "", "")
 
 _Case = tuple[Axes, dict[int, CellNight]]
@@ -61,7 +62,7 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
             states["dropped" if assessed.together.drop else assessed.drift.state] += 1
             if miss := _below_threshold(store, run, cell, assessed.nights, counts[cell.index], standing[cell.index]):
                 below.append(miss)
-        drops += _drops(run, cell, assessed, counts[cell.index])
+        drops += _drops(run, cell, assessed, counts)
         notes += _too_few_to_tell(run, assessed, counts[cell.index])
     errors = error_findings(store, run, counts)
     _date_errors(store, run, counts, errors)
@@ -85,7 +86,12 @@ def _no_longer_run(store: Store, run: Run) -> list[Finding]:
     *earlier, tonight = recent_nights(store, run, limit=2)
     gone = {axes["skill"] for night in earlier for axes in night.axes} - {axes["skill"] for axes in tonight.axes}
     text = "Was part of the last night, and is not part of this one."
-    return [Finding(status="note", subject=skill, text=text) for skill in sorted(gone)]
+    # A skill that is still there has lost its suite, which is seldom meant. One that is gone may just not be a target.
+    still_there = {note.subject for note in run.plan.notes if note.status == "note"}
+    return [
+        Finding(status="note", subject=skill, text=text, since=run.id if skill in still_there else None)
+        for skill in sorted(gone)
+    ]
 
 
 def what_happened(finding: Finding) -> str:
@@ -130,13 +136,25 @@ def assess_cells(
     for axes in nightly_cells(store):
         groups.get(group_key(axes), []).append(axes)
     for group in groups.values():
-        for cases in _comparable([(axes, cell_history(store, axes, until, inclusive=inclusive)) for axes in group]):
+        histories = [(axes, _since_mended(cell_history(store, axes, until, inclusive=inclusive))) for axes in group]
+        for cases in _comparable(histories):
             positions = sorted({position for _, history in cases for position in history})
             aligned = [[history.get(position, _NOT_RUN) for position in positions] for _, history in cases]
             together, alone = assess_cases([counts_of(nights) for nights in aligned])
             for (axes, _), nights, drift in zip(cases, aligned, alone, strict=True):
                 if cell_key(axes) in wanted:
                     yield AssessedCell(axes, nights, drift, together)
+
+
+def _since_mended(history: dict[int, CellNight]) -> dict[int, CellNight]:
+    """Leaves out the nights before a cell's first pass, if it was mended then. They would hide its breaking again."""
+    measured = [(position, night) for position, night in history.items() if night.measured]
+    first = next((place for place, (_, night) in enumerate(measured) if night.passed), 0)
+    if not first:
+        return history
+    (_, before), (start, night) = measured[first - 1 : first + 1]
+    is_mended = changes_between(before, night) or night.passed == night.measured >= _PASSES_THAT_SHOW_A_FIX
+    return {position: night for position, night in history.items() if position >= start} if is_mended else history
 
 
 def _comparable(group: list[_Case]) -> Iterable[list[_Case]]:
@@ -155,20 +173,32 @@ def counts_of(nights: list[CellNight]) -> list[Night]:
     ]
 
 
-def _drops(run: Run, cell: Cell, assessed: AssessedCell, count: Counts) -> Iterator[Finding]:
+def _drops(run: Run, cell: Cell, assessed: AssessedCell, counts: list[Counts]) -> Iterator[Finding]:
     for axes, drift in ((cell.axes | {"case": _TOGETHER}, assessed.together), (cell.axes, assessed.drift)):
         if alarm := drift.drop:
             good, raised = assessed.nights[alarm.last_good], assessed.nights[alarm.raised]
             pace = "A sudden drop" if alarm.pace == "sudden" else "A slow slide"
             changed = ", ".join(changes_between(good, raised)) or "nothing of ours, nor the model's reported version"
+            cells = _group_of(run, cell) if drift is assessed.together else [cell]
             yield Finding(
                 status="regression",
                 subject=run.plan.name_of(axes),
                 text=f"{pace} from {drift.reference:.0%} to {drift.recent:.0%}. Changed since the last good night "
-                f"({good.run}): {changed}. If this is the new normal: skilltrial nightly --accept",
-                trials=_example(count),
+                f"({good.run}): {changed}. {_next_step(drift, [counts[each.index] for each in cells])}",
+                trials=_example(counts[cell.index]),
                 since=raised.run if alarm.is_new else None,
             )
+
+
+def _group_of(run: Run, cell: Cell) -> list[Cell]:
+    return [other for other in run.plan.cells if other.axes | {"case": ""} == cell.axes | {"case": ""}]
+
+
+def _next_step(drift: Drift, tonight: list[Counts]) -> str:
+    passed, measured = sum(count.passed for count in tonight), sum(count.measured for count in tonight)
+    if measured and passed >= (drift.reference or 0) * measured:
+        return f"Tonight {passed} of {measured} passed. The drop ends after about three such nights."
+    return "If this is the new normal: skilltrial nightly --accept"
 
 
 def _too_few_to_tell(run: Run, assessed: AssessedCell, count: Counts) -> Iterator[Finding]:

@@ -53,6 +53,21 @@ def test_three_trials_are_enough_to_show_a_break_on_night_2(night, webhook):
     assert (night(trials=3).code, subjects(webhook)) == (1, ["a pass rate dropped"])
 
 
+def test_a_case_that_was_mended_is_watched_at_its_new_level(night, webhook):
+    codes = []
+    for change in (break_skill, break_skill, mend_skill, break_skill, mend_skill):
+        change()
+        codes.append((last := night(trials=3)).code)
+    assert (codes[:4], subjects(webhook)) == ([1, 1, 0, 1], ["a case never passed", "a pass rate dropped"])
+    assert "--accept" not in last.out
+
+
+def test_a_skill_that_loses_its_suite_alerts_once(night, webhook, orchard):
+    night()
+    shutil.rmtree(SUITE.parent)
+    assert ([night().code, night().code], subjects(webhook)) == ([0, 0], ["could not measure"])
+
+
 def test_a_break_on_night_2_recovers_and_is_news_when_it_returns(night, webhook):
     codes = []
     for change in (mend_skill, break_skill, mend_skill, mend_skill, mend_skill, break_skill):
