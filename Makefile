@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test test-fallback check layers docs pin bench bench-stats bench-grading install-hosts test-hosts demo-local bench-local test-local test-servers
+.PHONY: setup demo test test-fallback check layers docs pin bench bench-stats bench-grading install-hosts test-hosts test-long-wait demo-local bench-local test-local test-servers
 
 setup: $(READY)
 
@@ -53,7 +53,10 @@ install-hosts:
 	npm install --prefix .tools --no-audit --no-fund --no-update-notifier --save-exact @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
 
 test-hosts: $(READY) install-hosts
-	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m hosts --numprocesses auto tests/agent
+	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m "hosts and not long_wait" --numprocesses auto tests/agent
+
+test-long-wait: $(READY) install-hosts
+	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m long_wait --numprocesses 2 tests/agent/hosts
 
 .tools/promptfoo:
 	npm install --silent --no-audit --no-fund --prefix $@ promptfoo@0.121.20

@@ -97,6 +97,7 @@ async def test_a_call_left_in_the_text_is_an_error(bench, host):
     assert (raised.value.cause, len(bench.server.requests)) == ("unreadable-tool-call", 1)
 
 
+@pytest.mark.long_wait
 async def test_a_reply_may_take_over_five_minutes(bench, host):
     bench.play("42")
     bench.server.delay = 370
