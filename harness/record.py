@@ -71,6 +71,8 @@ class PlannedTrial(BaseModel, frozen=True):
     """With the seed and the case, it decides the fixture. By default it is `number`."""
     offer: Offer | None = None
     """It is not stored."""
+    follows: int | None = None
+    """The id of the trial whose fixture it has: the other side of its pair, or the one that it `reuses`."""
     reuses: int | None = None
     """The id of an earlier run's trial, whose fixture it has and whose replies it was offered."""
     fair_sample: bool = True

@@ -82,6 +82,12 @@ def _circumstances(record: Record) -> Iterator[Block]:
     yield Paragraph(", ".join(filter(None, spent)), "quiet")
     if record.regraded_from:
         yield Paragraph(f"This is trial {record.regraded_from}, graded again. The cost is its judge's.", "quiet")
+    elif trace.shared_turns:
+        yield Paragraph(
+            f"{trace.shared_turns} of its {trace.turns} replies came from trial {trial.follows}, which made the same "
+            f"request. Its commands really ran, and it paid {dollars(record.paid.cost)}.",
+            "quiet",
+        )
     if is_scripted(trial.cell.axes["model"], trace.model_version):
         yield Paragraph("The model is scripted: a program, not a language model.", "quiet")
 

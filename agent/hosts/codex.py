@@ -45,6 +45,9 @@ stream_max_retries = 0
 stream_idle_timeout_ms = 86_400_000
 """
 _NO_SUCH_TOOL = re.compile(r"unsupported (custom tool )?call: ")
+_RESULT_HEADER = re.compile(r"(?:Chunk ID: (\w+)|Exit code: -?\d+|Script \w+)\nWall time:? ([\d.]+) seconds\n")
+_PRINTED_RESULT = re.compile(r'\{"chunk_id":"(\w+)","wall_time_seconds":([\d.e-]+),"exit_code":')
+"""How a command's whole result begins, when the model's JavaScript prints it."""
 
 
 class Codex(Program):
@@ -77,6 +80,26 @@ class Codex(Program):
 
     def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
         return ["exec", "--json", "--skip-git-repo-check", *(["resume", "--last"] if continuing else []), "--", prompt]
+
+    @staticmethod
+    def drop_incidentals(request: dict[str, Any]) -> list[str]:
+        """Drops each item's id, and the chunk id and wall time that Codex puts before a command's output."""
+        items, dropped = request.get("input"), []
+        prints_whole_results: set[str] = set()
+        for item in items if isinstance(items, list) else ():
+            match item:
+                case {"call_id": str(call), "input": str(code)} if not re.search(r"\boutput\b", code):
+                    prints_whole_results.add(call)  # so no text of its result begins with a command's own words
+                case {"output": str(output)}:
+                    item["output"] = _without_groups(_RESULT_HEADER, output, dropped)
+                case {"call_id": str(call), "output": [{"text": str(header)} as first, *rest]}:
+                    first["text"] = _without_groups(_RESULT_HEADER, header, dropped)
+                    for part in rest if call in prints_whole_results else ():
+                        if isinstance(part, dict) and isinstance(part.get("text"), str):
+                            part["text"] = _without_groups(_PRINTED_RESULT, part["text"], dropped)
+            if isinstance(item, dict) and item.keys() - {"type", "id"}:  # a reference is nothing but its id
+                item.pop("id", None)
+        return dropped
 
     def read_request(self, request: dict[str, Any]) -> None:
         """Also records calls of tools that do not exist, for which Codex writes no event."""
@@ -122,6 +145,16 @@ class Codex(Program):
             use.exit_code = None if item["exit_code"] is None else int(item["exit_code"])
             use.failed = item["status"] != "completed"
             self.note_skills_read(use)
+
+
+def _without_groups(start: re.Pattern[str], text: str, dropped: list[str]) -> str:
+    """Cuts a pattern's groups out of the start of a text, and adds them to `dropped`."""
+    if found := start.match(text):
+        for group in reversed(range(1, start.groups + 1)):
+            if found[group]:
+                dropped.append(found[group])
+                text = text[: found.start(group)] + text[found.end(group) :]
+    return text
 
 
 def _mention(skill: Skill) -> str:

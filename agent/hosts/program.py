@@ -85,6 +85,14 @@ class Program(ABC):
         """Returns the prompt as this program's users would type it."""
         return prompt
 
+    @staticmethod
+    def drop_incidentals(request: dict[str, Any]) -> list[str]:
+        """Takes out of a request what differs between any two runs and means nothing to the task.
+
+        Returns the values among those that the model is shown. Trials share a reply where the rest is the same.
+        """
+        return []
+
     def read_event(self, event: Event) -> None:  # noqa: B027
         """Adds one line of its stdout to the trace."""
 
@@ -199,7 +207,7 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
     policy, sandbox.activity.hosted = sandbox.policy, True
     ran: Completed | None = None
     stopwatch = Stopwatch(sandbox.clock)
-    meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program))
+    meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program), kind.drop_incidentals)
     try:
         async with serve(meter) as proxy:
             sandbox.policy = replace(_widened(policy, executable), ports=(*policy.ports, proxy.port))

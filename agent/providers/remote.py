@@ -1,5 +1,6 @@
 """The HTTP client for a model: writes each request, sends it within limits of time and size, and reads the reply."""
 
+import asyncio
 import copy
 import functools
 import json
@@ -28,7 +29,7 @@ from .markup import holds_call, split_thoughts
 from .pricing import priced
 from .retries import PromptFiltered, Retries, RetryableError, classify
 from .settings import Api
-from .tape import Tape
+from .tape import Essence, Exchange, Tape
 from .truncation import ContextGuard, drops_tools, send_test_prompt
 from .warming import CacheWarmer
 
@@ -66,6 +67,8 @@ class RemoteModel:
         self._concessions = Concessions(endpoint.api)
         self.context = ContextGuard(endpoint, self._ask, self._get)
         self.version = ""
+        self._versions_seen: set[str] = set()
+        """Shared with each taped copy. A server may have several versions, or name one differently in each API."""
         self._tape: Tape | None = None
 
     async def __aenter__(self) -> Self:
@@ -110,12 +113,11 @@ class RemoteModel:
         headers: Mapping[str, str],
         unstream: Callable[[str], str],
         sent: Conversation,
-        essence: bytes,
+        essence: Essence,
     ) -> tuple[HttpReply, Reply]:
         """Sends another program's request with this model's key, retries and concurrency limit.
 
         `unstream` folds a streamed reply into the JSON of a plain one, and `sent` holds the request's text and tools.
-        `essence` is the request without what differs between any two runs of the program.
         A filtered prompt raises `PromptFiltered`.
         """
 
@@ -152,7 +154,7 @@ class RemoteModel:
 
         try:
             _, reply = await self._exchange(
-                conversation, lambda: body, attempt, lambda played: self._read(api, played, conversation)
+                conversation, lambda: Essence(body), attempt, lambda played: self._read(api, played, conversation)
             )
         except PromptFiltered as refusal:
             return Reply(str(refusal), stop="refused")
@@ -161,24 +163,35 @@ class RemoteModel:
     async def _exchange(
         self,
         conversation: Conversation,
-        request: Callable[[], bytes],
+        request: Callable[[], Essence],
         attempt: Callable[[], Awaitable[tuple[HttpReply, Reply]]],
         read: Callable[[HttpReply], Reply],
     ) -> tuple[HttpReply, Reply]:
-        """Takes a reply from the tape, if the same version of the model gave it, and otherwise from the server."""
-        response = reply = None
-        if played := self._tape and self._tape.play(request()):
-            response = HttpReply(
-                200, httpx.Headers({"content-type": played.content_type}), played.response, played.seconds
-            )
-            reply = replace(read(response), shared=True)
-        if not (response and reply and self.version in ("", reply.model_version)):
+        """Takes a reply from the tape if that has one, and otherwise from the server."""
+        if played := self._tape and await self._play(self._tape.play(request()), read):
+            response, reply = played
+        else:
             response, reply = await self._warmer.send(conversation, attempt)
             self.version = reply.model_version
+            self._versions_seen.add(reply.model_version)
         if self._tape:
-            content_type = response.headers.get("content-type", "application/json")
-            self._tape.record(request(), response.body, content_type, response.seconds)
+            self._tape.record(_as_exchange(request(), response, reply))
         return response, reply
+
+    async def _play(
+        self, exchange: Exchange | None, read: Callable[[HttpReply], Reply]
+    ) -> tuple[HttpReply, Reply] | None:
+        """Gives a recorded reply again, unless it is from a version of the model that has not answered in this run."""
+        if exchange is None:
+            return None
+        headers = httpx.Headers({"content-type": exchange.content_type})
+        response = HttpReply(200, headers, exchange.response, exchange.seconds)
+        reply = read(response)
+        if self._versions_seen and reply.model_version not in self._versions_seen:
+            return None
+        # What the agent left in the background, such as a server that is starting, gets the same time on both sides.
+        await asyncio.sleep(min(exchange.seconds, self.endpoint.settings.request_timeout))
+        return response, replace(reply, shared=True)
 
     def _write(self, conversation: Conversation) -> bytes:
         endpoint, request = self.endpoint, self._concessions.write_request(conversation)
@@ -257,6 +270,17 @@ class RemoteModel:
                 Cause.IMAGES_UNSUPPORTED,
                 f"{self.name} read an image, and is not known to see images. If it does, set `images: true` for it.",
             )
+
+
+def _as_exchange(request: Essence, response: HttpReply, reply: Reply) -> Exchange:
+    said = repr((reply.text, reply.calls, reply.native))  # not the body, since a stream splits words
+    return Exchange(
+        request=request.digest,
+        response=response.body,
+        content_type=response.headers.get("content-type", "application/json"),
+        seconds=response.seconds,
+        quoted=tuple(sorted(value for value in request.left_out if value in said)),
+    )
 
 
 class _Connections:

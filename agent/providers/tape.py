@@ -2,12 +2,26 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from dataclasses import dataclass
 from hashlib import sha256
 
 from pydantic import BaseModel
 
 _LONGEST = 16 * 2**20
 """Characters of replies that one trial keeps."""
+
+
+@dataclass(frozen=True)
+class Essence:
+    """A request without what differs between any two runs, by which two trials know that they made the same one."""
+
+    content: bytes
+    left_out: frozenset[str] = frozenset()
+    """The values that the model is shown all the same, and so may quote."""
+
+    @property
+    def digest(self) -> str:
+        return sha256(self.content).hexdigest()[:32]
 
 
 class Exchange(BaseModel, frozen=True):
@@ -17,6 +31,8 @@ class Exchange(BaseModel, frozen=True):
     """The body, as the server sent it."""
     content_type: str = "application/json"
     seconds: float = 0.0
+    quoted: tuple[str, ...] = ()
+    """The request's left-out values that the reply holds. It fits only a request that has them too."""
 
 
 class Tape:
@@ -29,16 +45,12 @@ class Tape:
         for exchange in on_offer:
             self._on_offer[exchange.request].append(exchange)
 
-    def play(self, request: bytes) -> Exchange | None:
-        waiting = self._on_offer.get(_hashed(request)) if self._on_offer else None
-        return waiting.popleft() if waiting else None
+    def play(self, request: Essence) -> Exchange | None:
+        waiting = self._on_offer.get(request.digest) if self._on_offer else None
+        exchange = waiting.popleft() if waiting else None
+        return exchange if exchange and request.left_out.issuperset(exchange.quoted) else None
 
-    def record(self, request: bytes, response: str, content_type: str, seconds: float) -> None:
-        self._room -= len(response)
+    def record(self, exchange: Exchange) -> None:
+        self._room -= len(exchange.response)
         if self._room >= 0:
-            exchange = Exchange(request=_hashed(request), response=response, content_type=content_type, seconds=seconds)
             self.recorded.append(exchange)
-
-
-def _hashed(request: bytes) -> str:
-    return sha256(request).hexdigest()[:32]

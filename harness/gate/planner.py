@@ -40,7 +40,7 @@ class GatePlanner:
         self._shares = bool(run.plan.changes)
         old_cells = [sides["old"] for cases in self._cells.values() for sides in cases.values() if "old" in sides]
         self._earlier = StoredTrials(store, run, old_cells if self._shares else [])
-        self._reused = {store.record(trial_id).trial.reuses for trial_id in self._stored.values()}
+        self._reused = {self._source_of(trial_id) for trial_id in self._stored.values()}
         self._fixture_of: dict[tuple[int, int], Fixture] = {}
         self._new_side: dict[Fixture, int] = {}
         self._trials: dict[int, Trial] = {}
@@ -57,19 +57,30 @@ class GatePlanner:
             if (stored := self._stored.get((trial.cell.index, number))) is not None:
                 self.observe(self._store.record(stored), stored)
             elif wanted.side == "old":
-                new = self._store.record(self._new_side.pop(fixture))
+                new = self._store.record(new_id := self._new_side.pop(fixture))
                 fair = wanted.fair_sample and not Result.of(new, 0).stored
-                return self._following(new, trial).model_copy(update={"fair_sample": fair})
+                return self._following(new_id, new, trial).model_copy(update={"fair_sample": fair})
+            elif "old" in sides and (old_id := self._stored.get((sides["old"].index, number))):
+                # Its new side was an error before the gate was resumed. The old side's replies may be stored ones.
+                return self._following(old_id, self._store.record(old_id), trial).model_copy(update={"offer": None})
             elif wanted.may_reuse and (found := self._earlier.take(sides["old"], self._reused)):
-                return self._following(found[1], trial).model_copy(update={"reuses": found[0]})
+                return self._following(*found, trial).model_copy(update={"reuses": found[0]})
             else:
                 return trial
         return None
 
-    def _following(self, other: Record, trial: PlannedTrial) -> PlannedTrial:
+    def _source_of(self, trial_id: int) -> int | None:
+        """Returns the earlier run's trial whose replies were offered to this one, directly or through its new side."""
+        trial = self._store.record(trial_id).trial
+        is_old = trial.cell.axes["side"] == "old"
+        return (self._store.record(trial.follows).trial if is_old and trial.follows else trial).reuses
+
+    def _following(self, other_id: int, other: Record, trial: PlannedTrial) -> PlannedTrial:
         """Gives a trial another's fixture, and offers it that trial's replies."""
         fixture, offer = other.trial.fixture or other.trial.number, other.offer if self._shares else None
-        return trial.model_copy(update={"seed": other.trial.seed, "fixture": fixture, "offer": offer})
+        return trial.model_copy(
+            update={"seed": other.trial.seed, "fixture": fixture, "offer": offer, "follows": other_id}
+        )
 
     def observe(self, record: Record, trial_id: int) -> None:
         cell = record.trial.cell

@@ -6,7 +6,7 @@ A program's own account of tokens and errors is not trusted: it may be killed fi
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -19,6 +19,7 @@ from ...providers.endpoint import PATHS
 from ...providers.remote import RemoteModel
 from ...providers.retries import PromptFiltered
 from ...providers.settings import Api
+from ...providers.tape import Essence
 from ...surrogates import without_half_pairs
 from ...trace import Ending, Trace
 from .server import HttpRequest, HttpResponse, error_response
@@ -48,6 +49,9 @@ _TEXT_KEYS = ("system", "instructions", "content", "text", "output")
 _FREE_FORM = {"input_schema", "parameters", "schema", "metadata", "client_metadata", "arguments"}
 """Keys under which anything may stand, and means nothing to the provider."""
 
+DropIncidentals = Callable[[dict[str, Any]], Iterable[str]]
+"""Takes out of a request what one program makes up anew in each run. Returns the values that the model could quote."""
+
 
 class Meter:
     """Handles the proxy's requests for one trial.
@@ -63,6 +67,7 @@ class Meter:
         stopwatch: Stopwatch,
         budget: int,
         admit: Callable[[dict[str, Any]], bool],
+        drop_incidentals: DropIncidentals,
     ) -> None:
         self.error: MeasurementError | None = None
         self.ending: Ending | None = None
@@ -70,7 +75,7 @@ class Meter:
         self.mangled_by = ""
         """The model's name, if its server mangled the latest tool call."""
         self._model, self._trace, self._budget, self._admit = model, trace, budget, admit
-        self._stopwatch = stopwatch
+        self._stopwatch, self._drop_incidentals = stopwatch, drop_incidentals
         self._closed = False
         self._closed_at = math.inf
 
@@ -113,7 +118,12 @@ class Meter:
         sent = Conversation(text, tuple(ToolSpec(name, "", {}) for name in _tool_names(document)))
         with self._stopwatch.paused():
             response, reply = await self._model.relay(
-                api, body, headers, partial(accumulate_stream, api), sent, essence(document)
+                api,
+                body,
+                headers,
+                partial(accumulate_stream, api),
+                sent,
+                essence(api, document, self._drop_incidentals),
             )
             self._trace.seconds += reply.seconds
             reply.count_in(self._trace)
@@ -147,9 +157,11 @@ def hosted_feature(request: dict[str, Any]) -> str | None:
     return None
 
 
-def essence(request: dict[str, Any]) -> bytes:
-    """Returns what the model is shown of a request, by which two trials know that they have made the same one."""
-    return json.dumps({key: value for key, value in request.items() if key not in _BOOKKEEPING}).encode()
+def essence(api: Api, request: dict[str, Any], drop_incidentals: DropIncidentals) -> Essence:
+    """Leaves out a request's bookkeeping and the program's incidentals. A date stays, as an answer may depend on it."""
+    kept = json.loads(json.dumps({key: value for key, value in request.items() if key not in _BOOKKEEPING}))
+    left_out = frozenset(drop_incidentals(kept))
+    return Essence(json.dumps([api, kept]).encode(), left_out)
 
 
 def prompt_text(request: dict[str, Any]) -> str:

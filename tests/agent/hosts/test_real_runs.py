@@ -51,6 +51,30 @@ def test_a_provider_outage_is_an_error(cli, project_folder, scripted_server, hos
     assert ran.json["cells"][0]["error_causes"] == {"server-error": 1}
 
 
+@pytest.mark.parametrize("host", HOSTS)
+def test_a_gate_shares_replies_and_still_sees_a_broken_script(
+    cli, apple, commit, edit, scripted_server, host, monkeypatch
+):
+    monkeypatch.setenv("SOME_API_KEY", "sk-which-the-skill-is-not-given")
+    server, script = scripted_server(record=True), apple / "scripts/checksum.sh"
+    commit()
+
+    def paid(line):
+        server.requests.clear()
+        ran = cli(f"{line} --host {host} --model compat/careful --base-url {server.url} --direct --json")
+        assert all(request.body["stream"] for request in server.requests if len(request.tools) > 1)
+        return sum(len(request.tools) > 1 for request in server.requests), ran  # a preflight has at most one tool
+
+    assert paid("run --trials 1")[0] == 2
+    edit(script, "sha256sum data", "sha256sum  data")
+    requests, gate = paid("gate --base main --max-pairs 2")
+    # The stored trial pays for one pair, and the other pays for its new side.
+    assert (requests, counts(gate, "side")) == (2, {"old": (2, 0, 0), "new": (2, 0, 0)})
+    assert "6 of 8 replies were used again" in gate.text
+    edit(script, "sha256sum  data", "md5sum data")
+    assert counts(paid("gate --base main --max-pairs 1")[1], "side") == {"old": (1, 0, 0), "new": (0, 1, 0)}
+
+
 @pytest.mark.parametrize("host", ["embedded", *HOSTS])
 async def test_an_estimate_knows_the_size_of_the_hosts_own_prompt(bench, host):
     await first_request(bench, host, "Hello.")

@@ -143,6 +143,33 @@ def test_a_pair_asks_the_judge_once_and_two_fixtures_never_share(paid, provider,
     assert (gate["requests"], provider.judged) == ((6, 6), 3)
 
 
+def test_show_names_the_trial_that_gave_the_replies_and_replay_has_its_fixture(paid, cli):
+    paid("run --trials 1 --seed 7")
+    refactor()
+    paid("gate --base main --max-pairs 1 --seed 8")
+    assert "came from" not in cli("show 1").text
+    for trial in (2, 3):
+        assert f"2 of its 2 replies came from trial {trial - 1}," in cli(f"show {trial}").text
+        assert cli(f"replay {trial}").code == 0
+    assert cli("regrade --json").json["headline"].startswith("No outcome changed")
+
+
+def test_a_resumed_pair_keeps_its_fixture(paid):
+    paid("run --trials 3 --seed 7 --concurrency 1")
+    refactor()
+    gate = paid("gate --base main --max-pairs 3 --max-trials 4 --concurrency 1 --seed 8")
+    with Store(Path("runs")) as store, store.writing() as database:
+        database.execute("UPDATE trials SET outcome = 'error', cause = 'server-error' WHERE id = 4")
+        database.execute("UPDATE trials SET reusable = 0 WHERE id = 1")
+    paid(f"run --resume {gate['run']}")
+    with Store(Path("runs")) as store:
+        rows = store.connection.execute("SELECT id FROM trials WHERE run = ? AND latest", (gate["run"],)).fetchall()
+        trials = [store.record(trial_id).trial for (trial_id,) in rows]
+    pairs = {(trial.number, trial.seed, trial.fixture) for trial in trials}
+    assert (len(trials), sorted(pairs)) == (6, [(1, 7, 1), (2, 7, 2), (3, 7, 3)])
+    assert sorted(trial.reuses for trial in trials if trial.reuses) == [2, 3]
+
+
 def test_a_self_check_shares_nothing(paid):
     paid("run --trials 2")
     assert paid("gate --self-check --max-pairs 2")["requests"] == (4, 4)
