@@ -72,8 +72,13 @@ class WatchedFiles:
         return next((f"{prefix}/{rest}" for prefix, rest in inside if rest != path), None)
 
     def _original_of(self, path: str, otherwise: str | None) -> str | None:
-        """Names the script of which a file is an unchanged copy under the same name. Running it is running that."""
-        for name in self._scripts_named.get(os.path.basename(path), ()):
+        """Names the script of which a file is an unchanged copy. Running it is running that."""
+        names = self._scripts_named.get(os.path.basename(path), [])
+        # Every module that Python imports comes by here, so other names are tried only where the agent writes.
+        writable = (f"{self.sandbox.project}/", f"{self.sandbox.tmp}/", "/tmp/")
+        if path.startswith(writable) and _CLUTTER.isdisjoint(path.split("/")) and (suffix := os.path.splitext(path)[1]):
+            names = names + [name for same in self._scripts_named.values() for name in same if name.endswith(suffix)]
+        for name in names:
             if self._holds(path, self.shipped[name].content):
                 return name
         return otherwise

@@ -137,7 +137,11 @@ class Observer:
             return
         within = self._run_of(family)
         if imported and PYTHON.fullmatch(processes.program_name(call.pid)):
-            self._note_run(call.pid, file, "imported")
+            # `python -m` finds its module along PYTHONPATH, and then opens it as it would an import.
+            arguments = processes.command_line(call.pid).split()[1:]
+            modules = script_paths("python", arguments) if "-m" in arguments else []
+            how = "started" if path.endswith(tuple(f"/{module}" for module in modules)) else "imported"
+            self._note_run(call.pid, file, how, for_help="--help" in arguments)
         elif not imported and (how := _how_loaded(call.pid, file, in_script=within is not None)):
             self._note_run(call.pid, file, how)
         elif not imported and not self._runs(family[0], file) and (family[0], file) not in self._opened:

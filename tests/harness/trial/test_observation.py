@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 
@@ -50,7 +51,7 @@ def trial(attempt, snapshot_of):
 
     async def run(checks, *commands, skill=SKILL, **options):
         def move(command):
-            typed = command.replace("SH", "HERE/scripts/t.sh").replace("PY", "HERE/scripts/t.py")
+            typed = re.sub(r"\bPY\b", "HERE/scripts/t.py", command.replace("SH", "HERE/scripts/t.sh"))
             return f"$ {typed.replace('HERE', HERE)}"
 
         moves = [move(command) if isinstance(command, str) else command for command in commands]
@@ -96,6 +97,7 @@ def held(record):
         (["bash -n SH; wc < SH"], False, False),
         (["chmod -x SH; SH"], False, False),
         (["cp SH .; sh t.sh"], True, True),
+        (["cp SH $TMPDIR/mine.sh; sh $TMPDIR/mine.sh"], True, True),
         (["cp -r HERE $TMPDIR/copy; $TMPDIR/copy/scripts/t.sh bad"], True, False),
         (["cp SH .; echo true >> t.sh; sh t.sh"], False, False),
     ],
@@ -112,6 +114,8 @@ async def test_a_run_and_its_own_end_are_observed(trial, commands, ran, succeede
         ("PY thread | cat", True, False),
         ("SH other", True, True),
         ("cd HERE/scripts && python3 -S -m t", True, True),
+        ("PY crash; PYTHONPATH=HERE:HERE/scripts python3 -S -m scripts.t", True, True),
+        ("PYTHONPATH=HERE:HERE/scripts python3 -S -m scripts.t --help", False, False),
         ("cd HERE/scripts && python3 -Sc 'import t'", True, True),
         ("cd HERE/scripts && python3 -Sc 'import t; undefined'", True, True),
         ("cd HERE/scripts && python3 -Sc 'import t' crash", True, False),
