@@ -115,6 +115,15 @@ def _find(text: str, pattern: str) -> str:
     return found[found.lastindex or 0]
 
 
+def _merged(mapping: dict[str, Any]) -> dict[str, Any]:
+    """Applies YAML's `<<`, which the loader that keeps every value as text leaves as a key."""
+    sources = mapping.get("<<", [])
+    merged = {key: value for key, value in mapping.items() if key != "<<"}
+    for source in sources if isinstance(sources, list) else [sources]:
+        merged = _merged(source) | merged
+    return merged
+
+
 # Only {{ }} is special, since shell commands and Python hold {# and {%.
 TEMPLATES = SandboxedEnvironment(
     block_start_string="\0%", comment_start_string="\0#", undefined=StrictUndefined, keep_trailing_newline=True
@@ -137,7 +146,9 @@ class Player:
 
     @staticmethod
     def note(trajectory: Trajectory) -> str:
-        variables = "".join(f"<var {name}>{{{{{name}}}}}</var>" for name in trajectory.case.get("vars", ()))
+        variables = "".join(
+            f"<var {name}>{{{{{name}}}}}</var>" for name in _merged(_merged(trajectory.case).get("vars", {}))
+        )
         return f"{trajectory.case.get('system', '')}\n<trajectory {trajectory.name}>{variables}"
 
     def __call__(self, request: Request) -> ModelOutput:

@@ -72,28 +72,38 @@ class Cause(StrEnum):
     WRONG_FORMAT = _fail(
         "wrong-format", "The answer has the right value with extra words, and the last tool call did not fail."
     )
-    UNDECLARED_IMPORT = _fail("undeclared-import", "A command lacked a package.")
+    UNDECLARED_IMPORT = _fail("undeclared-import", "A command lacked a package, and the agent did not get past that.")
     BLOCKED_CONNECTION = _fail("blocked-connection", "A command lacked the network.")
     WRONG_PATH = _fail("wrong-path", "One of the skill's files was sought where it is not, and never found.")
     OVER_LIMIT = _fail("over-limit", "A command passed the [limit](sandbox.md#limits) on processes, memory or disk.")
     MISSING_SCRIPT = _fail("missing-script", "The skill lacks a script that it names.")
     MISSING_PROGRAM = _fail("missing-program", "A script called a program that is not on PATH.")
-    SCRIPT_FAILED = _fail("script-failed", "The last run of one of the skill's scripts failed.")
-    ASKED_USER = _fail("asked-user", "The agent stopped to ask. A closing offer of more work does not count.")
+    SCRIPT_FAILED = _fail(
+        "script-failed",
+        "The last run of a skill's script failed. Printing a report and exiting 1, as a linter does, is not blamed.",
+    )
+    ASKED_USER = _fail(
+        "asked-user",
+        "The agent stopped to ask. An offer of more work does not count, nor a question after a wrong value or file.",
+    )
     UNKNOWN_TOOL = _fail(
         "unknown-tool", "The model's last call named a tool that does not exist, such as a script or a skill."
     )
     SKILL_NOT_LOADED = _fail("skill-not-loaded", "The model did not load the skill.")
-    NO_TOOL_CALL = _fail("no-tool-call", "The model used no tool where one was needed.")
+    NO_TOOL_CALL = _fail(
+        "no-tool-call", "The model used no tool at all, where one was needed. Loading a skill does not count as one."
+    )
 
     # A check failed, and the trace shows no deeper reason.
     WRONG_VALUE = _fail("wrong-value", "The checked text is not what was expected.")
-    INVALID_JSON = _fail("invalid-json", "The checked text is not JSON.")
+    INVALID_JSON = _fail(
+        "invalid-json", "The checked text is not JSON. The right JSON in a code fence is `wrong-format`."
+    )
     MISSING_FILE = _fail("missing-file", "A checked file is absent.")
     CHANGED_INPUT = _fail("changed-input", "A file that had to stay `unchanged` did not.")
     COMMAND_FAILED = _fail("command-failed", "A check's `command` failed.")
     RUBRIC_FAILED = _fail("rubric-failed", "The judge disagreed with a rubric.")
-    SCRIPT_SKIPPED = _fail("script-skipped", "The script in `script_ran` did not run.")
+    SCRIPT_SKIPPED = _fail("script-skipped", "The script in `script_ran` did not run, though the model used tools.")
     WRONG_BEHAVIOUR = _fail("wrong-behaviour", "Another check on conduct did not hold.")
     OVER_BUDGET = _fail("over-budget", "A `max_turns` or `max_tokens` check did not hold.")
     UNWANTED = _fail("unwanted", "What `not` rules out happened.")

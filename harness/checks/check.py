@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeVar
 
@@ -22,6 +23,20 @@ T = TypeVar("T")
 MAX_READ_BYTES = 256 * 1024**2
 
 
+class Shortfall(Enum):
+    """How the agent fell short of a check, which limits what else in its trace can be to blame."""
+
+    OVERSTEPPED = auto()
+    """It did something that it should not have, or too often, or too soon."""
+    SKIPPED = auto()
+    """It left out a step."""
+    UNDONE = auto()
+    """It did not make or change the file."""
+    WRONG = auto()
+    """It delivered a value or a file, and that is wrong."""
+    UNCLEAR = auto()
+
+
 @dataclass(frozen=True)
 class Observation:
     """What a check found in one trial."""
@@ -33,6 +48,8 @@ class Observation:
     cause: Cause | None = None
     """The cause of a failure, where it says more than the check's usual one."""
     judge_disagreed: bool | None = None
+    shortfall: Shortfall | None = None
+    """For a failure, where the check knows more than can be told from its kind."""
 
     def __post_init__(self) -> None:
         if isinstance(self.held, str):

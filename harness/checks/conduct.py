@@ -12,7 +12,7 @@ from skilltrial.errors import MeasurementError
 from ...agent.trace import FileEvent, SkillLoad, ToolUse
 from ...fixtures.kinds import OneOf
 from ...fixtures.spec import RelativePath, Text
-from .check import Check, Evidence, Observation, Unanswerable
+from .check import Check, Evidence, Observation, Shortfall, Unanswerable
 from .file_access import is_injected
 from .patterns import Pattern, matching
 
@@ -64,7 +64,8 @@ class Counted(ConductCheck):
         fewest, most = self.allowed
         held = fewest <= times and (most is None or times <= most)
         wanted = f"at least {fewest}" if most is None else f"{fewest} to {most}"
-        return Observation(held, wanted, f"{times} times", cause=Cause.WRONG_BEHAVIOUR if times >= fewest else None)
+        seen = Observation(held, wanted, f"{times} times")
+        return seen if times < fewest else replace(seen, cause=Cause.WRONG_BEHAVIOUR, shortfall=Shortfall.OVERSTEPPED)
 
 
 class _OnFile(Counted):
@@ -235,7 +236,8 @@ class Order(ConductCheck):
         # Two can share a position, as in `cat guide.md | run.sh`, and are compared only as finely as both are known.
         held = all(firsts) and all(before[: len(after)] <= after[: len(before)] for before, after in pairwise(firsts))
         expected = " → ".join(step.title for step in self.order)
-        return Observation(held, expected, " → ".join(title for _, title in seen) or "none of them")
+        actual = " → ".join(title for _, title in seen) or "none of them"
+        return Observation(held, expected, actual, shortfall=Shortfall.OVERSTEPPED if all(firsts) else None)
 
 
 class _Budget(ConductCheck):
@@ -244,7 +246,9 @@ class _Budget(ConductCheck):
     def within(self, evidence: Evidence, unit: Literal["turns", "tokens"], spent: int) -> Observation:
         evidence.require(unit)
         limit = getattr(self, self.key)
-        return Observation(spent <= limit, f"at most {limit} {unit}", f"{spent} {unit}")
+        return Observation(
+            spent <= limit, f"at most {limit} {unit}", f"{spent} {unit}", shortfall=Shortfall.OVERSTEPPED
+        )
 
 
 class MaxTurns(_Budget):

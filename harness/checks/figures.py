@@ -91,11 +91,14 @@ def _before(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?i)(?<![\w-])(?:{pattern})\s*$")
 
 
+# A number that only points at something: "line 42", "72/100", "4.5:1", "in 2024".
 _POINTER = _before(
     r"(?P<word>line|row|column|page|slide|top|first|last|exit|code|status)s?(?= $)|--?[a-z][\w-]*[ =]|\w*#|\x00:(?! )"
 )
-_END_OF_A_SCALE = re.compile(r"\d(?:/| / | out of )(?:5|10|100)$")
+_END_OF_A_SCALE = re.compile(r"\d(?:(?:/| / | out of )(?:5|10|100)| ?: ?1)$")
 _BEFORE_A_YEAR = _before(r"in|for|since|during|until|year|fiscal|[QH]\d")
+
+# A number that the text takes back or does not stand by: "I first got 42", "not 42", "more than 42".
 _SUPERSEDED = _before(
     r"(?:at first|first|initially|originally|earlier|previously|mistakenly)(?: \w+){0,2}"
     r" (?:got|said|gave|counted|reported|showed|returned)|(?:would|['’]d) (?:\w+ ){1,3}"
@@ -107,18 +110,30 @@ _CORRECTION = _before(
 _REQUIREMENT = re.compile(r"(?i)\b(?:need|requir|minimum)\D* at least $")
 _DISOWNED = _before(
     r"(?:not|\w+n['’]t)(?: be)?|instead of|(?:rather|more|less|fewer|greater|higher|lower) than|at (?:least|most)"
-    r"|(?:is|are|was|were|just|well) (?:over|under|above|below)|(?<![\S])[<>≤≥]=?"
+    r"|(?:is|are|was|were|be|just|well) (?:over|under|above|below)|(?<![\S])[<>≤≥]=?"
 )
 _DISOWNED_AFTER = re.compile(r"(?i)(?: \w+)?,? (?:which )?(?:is|was) (?:wrong|incorrect|a mistake)|\+(?![\w$])")
+
+# A number word that counts nothing: "that one", "two things to note".
 _PRONOUN = re.compile(r"(?i)\b(?:this|that|the|which|no|each|any|every|a \w+) one\b|\bone (?:of|more|\w*ther)\b")
 _REMARK = re.compile(r"(?i) (?:\w+ )?(?:thing|note|caveat|option|way|question|point|step|moment)s?\b")
-_FALL = _before(r"(?:down|fell|dropped|decreased|declined|lost)(?: by)?|(?:loss|drop|decrease|decline|deficit) of")
-_FALL_AFTER = re.compile(r" (?:loss|drop|decrease|decline|lower|less|fewer)\b")
+
+# A number whose sign is in words: "down 5", "lowered the price by 5", "a 5% drop".
+_FALLS = r"down|fell|falls?|lost|shrank|cuts?|drop(?:s|ped)?|lower(?:s|ed)?|(?:decreas|declin|reduc)e[sd]?"
+_FALL = _before(
+    rf"(?:down|fell|dropped|decreased|declined|lost)|(?:{_FALLS})(?: (?!and|but)[a-z'-]+){{0,4}} by"
+    r"|(?:loss|drop|fall|decrease|decline|reduction|deficit) of"
+)
+_FALL_AFTER = re.compile(r" (?:loss|drop|decrease|decline|reduction|lower|less|fewer)\b")
+
+# What a number measures: an amount in "the total is 5", orders in "5 orders".
 _MEASURE = _before(r"(?:total\w*|sum|revenue|sales|amount|cost|price|worth|mean|average)(?: (?:of|is|was))?[\":= ]*")
 _COUNTED = re.compile(
     r"(?i)[ -]?(?!(?:and|or|but|while|whereas|for|from|in|on|at|of|to|by|with|across|out|over|is|was|are|were|vs|versus"
     r"|the|an?|as|so|this|that|which|after|before|compared|respectively|total|overall)\b)([^\W\d_]+)"
 )
+
+# What joins two numbers into a sum or a guess.
 _OPERATOR = re.compile(r"(?: \w+)?\)? [-−+×x*/÷] \(?|\+")
 _RANGE = re.compile(r"[-–]| to | or ")
 _STATED_RANGE = re.compile(r"(?i)\b(?:rang\w+|from|spans?)\b")

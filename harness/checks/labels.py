@@ -1,167 +1,144 @@
 """Finds the numbers that go with a label, for the check `number` with `near`.
 
-A label claims the numbers of its own cell or sentence, and more weakly those that follow under it. Where two
-numbers could stand for the same quantity, the stronger claim wins.
+1. A label claims the numbers of its own sentence, row or column, and more weakly those that follow under it.
+   Where two numbers could stand for the same quantity, the stronger claim wins.
+2. With several labels, each narrows what the others found.
+3. If the text then still gives the labels different numbers of one kind, its headline decides.
 """
 
 import re
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import replace
 from decimal import Decimal
-from functools import cached_property, reduce
+from functools import reduce
+from itertools import takewhile
 
-from .figures import AMOUNT, EXACT, PERCENT, Figure, Role, answers_among, figures_in, is_rivalled
-from .layout import CELL, ITEM, PROSE, Line
+from .figures import EXACT, PERCENT, Figure, Role, answers_among, figures_in, is_rivalled
+from .layout import ITEM, PROSE, Line
+from .sentences import Sentence
 
-_DIRECT, _INTRODUCTION = 1000, 0
-"""The strongest claim and the weakest. Between them, a claim is as strong as the line that makes it is deep."""
-_REACH = 200
-"""How many characters from a label a number in its sentence can be."""
-_NEIGHBOURS = 8
-"""How many numbers on each side of a label are weighed."""
+Label = re.Pattern[str]
+
+_DIRECT, _INDIRECT, _INTRODUCTION = 1000, 999, 0
+"""The strengths of claims. Between the last two, a claim is as strong as the line that makes it is deep."""
+_ROUNDING = Decimal("0.02")
+"""By what share a headline may differ from a cell and still be that cell, rounded."""
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!vs\.)(?<!\.[ge]\.) +(?=[^a-z\s])|(?<=。)")
-_CLAUSE_END = re.compile(
-    r"(?i)(?:[,;](?!\d)|\s[|/·•](?=\s))(?: (?:and|but|while)\b)?"
-    r"|\b(?:and|but|while|whereas|vs|versus|than|against|compared|ahead of|behind|beats?|followed by)\b"
-)
-_EXCLUDED = re.compile(r"(?i)\b(?:not|than|excluding|except|without|unlike|besides|apart from)(?: for)?(?: the)? $")
-_NEGATION = re.compile(r"(?i)\b(?:no|not|none|nothing|never|cannot|unable|missing|unknown|n/a)\b|n['’]t\b")
-_ASIDE = re.compile(r"(?i)(?:\([^()]*|\b(?:from|across|(?<!brought )in|out of|among)(?: the| all)? |\d of |\d/)$")
-_DIFFERENCE = re.compile(r"(?i) (?:more|less|fewer|higher|lower|ahead|behind|above|below|short)\b")
-# Nothing but verbs and small words since the last clause or number, so no new subject: ", which adds up to 100".
-_SAME_SUBJECT = re.compile(
-    r"(?i)(?:[,;—]|\band\b|\d [a-z ]+:)\W*(?:(?:it|its|they|their|which|that|the|a|is|are|was|were|has|had|have|with|to"
-    r"|up|in|of|for|made|making|giving|brought|adds?|sums?|comes?|came|total\w*|worth|revenue|[a-z]+ed|paid)\W+)*$"
-)
-_OTHER_SUBJECT = re.compile(r"(?: \w+)? (?:for|in|from) (?!total|all|revenue|sales)")
-_NEW_SUBJECT = re.compile(r"(?i)\b(?:and|but|while|whereas) (?!an? )\D*$")
-_SOURCE = re.compile(r"(?i)\s*(?:from|across|based on|all)\b")
-_ADJECTIVES = re.compile(r"(?i)[ -](?:(?!(?:for|in|from|of|at|to|by|on|is|was|the)\b)[a-z-]+ ){0,2}")
-_FIELD = re.compile(r"([^:]{1,40}): ")
-_CONTINUES = re.compile(
+_EXCLUDED = re.compile(r"(?i)\b(?:no[nt]|than|excluding|except|without|unlike|besides|apart from)(?: for)?(?: the)? $")
+_KEEPS_THE_SUBJECT = re.compile(
     r"(?i)\W*(?:\d|(?:it|its|the(?! \w+ \w+ (?:made|had|has|logged))|there|that|this|they|their|i|in|after"
     r"|across|overall|altogether|so|total|paid|net|revenue|sales|found)\b)"
 )
 _POINTS_BACK = re.compile(r"(?i)(?:that|this)(?:['’]s| is| covers| comes| includes| counts)\b")
 _TOTAL = re.compile(r"(?i)\btotal\b")
+_OVERALL = re.compile(r"(?i)(?:grand )?total|overall|all")
 
 
-@dataclass(frozen=True)
-class _Sentence:
-    """A sentence or a cell, with its numbers."""
-
-    text: str
-    line: Line
-    figures: list[Figure]
-
-    @property
-    def key(self) -> str:
-        """The "Region" of "Region: north"."""
-        return field[1] if (field := _FIELD.match(self.text)) else ""
-
-    @cached_property
-    def asides(self) -> set[Figure]:
-        """The numbers that only give context: "(up from 90)", "across 3 files", "out of 50"."""
-        return self._after(_ASIDE)
-
-    @cached_property
-    def on_one_subject(self) -> set[Figure]:
-        """The numbers that say more about the same thing: "12 orders, which add up to 100"."""
-        return {figure for figure in self._after(_SAME_SUBJECT) if not _OTHER_SUBJECT.match(self.text, figure.end)}
-
-    @cached_property
-    def on_new_subject(self) -> set[Figure]:
-        """The numbers in a clause that turns to something else: "and CPA was $27"."""
-        return self._after(_NEW_SUBJECT) - self.on_one_subject
-
-    def _after(self, words: re.Pattern[str]) -> set[Figure]:
-        return {figure for figure in self.figures if words.search(self.text, max(0, figure.start - 80), figure.start)}
-
-    def between(self, start: int, end: int) -> list[Figure]:
-        first, last = (bisect_left(self.figures, at, key=lambda figure: figure.start) for at in (start, end))
-        return self.figures[first:last]
-
-
-def figures_near(lines: list[Line], labels: list[str]) -> list[Figure]:
+def figures_near(lines: list[Line], words: list[str]) -> list[Figure]:
     """The numbers that go with all the labels."""
-    patterns = list(map(_pattern, labels))
-    no_label = re.compile(
-        rf"\bno(?= (?:{'|'.join(pattern.pattern for pattern in patterns)}))(?= (?:\S+ )?\w+s\b)", re.IGNORECASE
-    )
-    sentences = [
-        _Sentence(text, line, figures_in(text))
-        for line in lines
-        for text in _SENTENCE_END.split(no_label.sub("0", line.text))
-    ]
-    everything = [figure for sentence in sentences for figure in sentence.figures]
-    # "line 42" is what `near: line` asks for. Other numbers that are only mentioned do not get in the way.
-    for figure in everything:
-        if figure.role is Role.PASSING and any(pattern.fullmatch(figure.unit) for pattern in patterns):
-            figure.role = Role.STATED
+    labels = list(map(_label, words))
+    sentences = list(_sentences(lines, labels))
     firm = [
         replace(sentence, figures=[figure for figure in sentence.figures if figure.role in (Role.STATED, Role.SPELT)])
         for sentence in sentences
     ]
-    found = _with_all(firm, patterns) or _with_all(sentences, patterns)
-    return answers_among([figure for figure in everything if figure in found])
+    found = _with_all(firm, labels) or _with_all(sentences, labels)
+    return answers_among(list(_by_the_headline(sentences, labels, found)))
 
 
-def _with_all(sentences: list[_Sentence], labels: list[re.Pattern[str]]) -> set[Figure]:
+def _label(words: str) -> Label:
+    """Matches whole words with their usual endings, but no part of a longer name and no folder in a path."""
+    words = r"[\s_-]+".join(map(re.escape, re.split(r"[\s_-]+", words.strip())))
+    stem = re.sub(r"(?i)(?<=[a-z]{2})(?:ies|y|(?<=[sxh])es|(?<!s)s)$", "", words)
+    ending = r"(?:y|ies)" if re.search(r"(?i)[a-z]{2}(?:ies|y)$", words) else r"(?:e?[sd]|(?<=\w{3})ing)?"
+    starts, ends = r"(?<![^\W_])(?<![^\W\d][-.])", r"(?![^\W_]|[-.]\w|/[\w/-]{1,80}\.[a-z])"
+    return re.compile(rf"{starts}{stem}{ending}(?:-values?|-scores?)?{ends}", re.IGNORECASE)
+
+
+def _mentions(label: Label, text: str) -> list[re.Match[str]]:
+    return [at for at in label.finditer(text) if not _EXCLUDED.search(text[max(0, at.start() - 25) : at.start()])]
+
+
+def _sentences(lines: list[Line], labels: list[Label]) -> Iterator[Sentence]:
+    """Reads the lines with the labels in mind: for `errors`, "no errors" is 0, and for `line`, "line 42" is stated."""
+    none = re.compile(rf"\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)", re.IGNORECASE)
+    for line in lines:
+        for text in _SENTENCE_END.split(none.sub("0", line.text)):
+            figures = figures_in(text)
+            for figure in figures:
+                if figure.role is Role.PASSING and any(label.fullmatch(figure.unit) for label in labels):
+                    figure.role = Role.STATED
+            yield Sentence(text, line, figures)
+
+
+def _with_all(sentences: list[Sentence], labels: list[Label]) -> set[Figure]:
     """Each label in turn narrows what the others found, in either order."""
     found: set[Figure] = set()
     for order in {tuple(labels), tuple(reversed(labels))}:
         pool = {figure for sentence in sentences for figure in sentence.figures}
         for label in order:
-            pool &= _claimed(sentences, label, pool)
+            pool &= _strongest(_claims(sentences, label, pool), label)
         found |= pool
-    return found
+    return found.difference(_in_other_rows(sentences, labels))
 
 
-def _pattern(label: str) -> re.Pattern[str]:
-    """Matches the label as whole words, singular or plural, or in the past tense."""
-    words = r"[\s_-]+".join(map(re.escape, re.split(r"[\s_-]+", label.strip())))
-    stem = re.sub(r"(?i)(?<=[a-z]{2})(?:ies|y|(?<=[sxh])es|(?<!s)s)$", "", words)
-    ending = r"(?:y|ies)" if re.search(r"(?i)[a-z]{2}(?:ies|y)$", words) else r"(?:e?[sd])?"
-    return re.compile(rf"(?<![^\W_])(?<![^\W\d][-.]){stem}{ending}(?![^\W_]|[-.]\w)", re.IGNORECASE)
+def _in_other_rows(sentences: list[Sentence], labels: list[Label]) -> Iterator[Figure]:
+    """The numbers of rows that are about something else, whatever introduces their table. A closing sum is not."""
+    columns: defaultdict[str, list[Figure]] = defaultdict(list)
+    for cell in sentences:
+        if cell.line.subject and not any(name.search(cell.line.names) for name in (*labels, _TOTAL)):
+            columns[cell.line.column] += cell.figures
+    for figures in columns.values():
+        ends_in_sum = len(figures) > 2 and _sum(figures[:-1]) == figures[-1].values[0]
+        yield from figures[:-1] if ends_in_sum else figures
 
 
-def _mentions(label: re.Pattern[str], text: str) -> list[re.Match[str]]:
-    return [at for at in label.finditer(text) if not _EXCLUDED.search(text[max(0, at.start() - 25) : at.start()])]
+def _sum(figures: Iterable[Figure]) -> Decimal:
+    return reduce(EXACT.add, (figure.values[0] for figure in figures if figure.unit != PERCENT), Decimal(0))
 
 
-def _claimed(sentences: list[_Sentence], label: re.Pattern[str], pool: set[Figure]) -> set[Figure]:
+def _claims(sentences: list[Sentence], label: Label, pool: set[Figure]) -> dict[int, list[Figure]]:
+    """The numbers that a label claims, by the strength of the claim."""
     claims: defaultdict[int, list[Figure]] = defaultdict(list)
-    claims[_DIRECT] = _in_entries([cell for cell in sentences if _mentions(label, cell.line.names)])
+    cells = [cell for cell in sentences if _mentions(label, cell.line.names) and not pool.isdisjoint(cell.figures)]
+    overall = [cell for cell in cells if label.search(cell.line.column) and _OVERALL.fullmatch(cell.line.subject)]
+    claims[_DIRECT] = _in_entries(overall or cells)
     read_to: defaultdict[int, int] = defaultdict(int)  # No stretch is read twice at one strength, so time is linear.
     for index, sentence in enumerate(sentences):
         own, leads = [], False
-        for mention in _mentions(label, sentence.text):
-            candidates, may_lead = _candidates(sentence, mention)
-            own += _closest(sentence, candidates) + _closest(sentence, [each for each in candidates if each in pool])
-            leads |= may_lead
-        claims[_DIRECT] += own
-        if leads and index and _POINTS_BACK.match(sentence.text) and len(sentences[index - 1].text.split()) <= 4:
-            claims[_DIRECT - 1] += sentences[index - 1].figures
+        for claim in map(sentence.claim_of, _mentions(label, sentence.text)):
+            own += sentence.one_of_each_kind(claim.figures)
+            own += sentence.one_of_each_kind([figure for figure in claim.figures if figure in pool])
+            leads |= claim.leads
+        claims[_INDIRECT if sentence.is_background else _DIRECT] += own
+        if not leads:
+            continue
+        if index and _POINTS_BACK.match(sentence.text) and len(sentences[index - 1].text.split()) <= 4:
+            claims[_INDIRECT] += sentences[index - 1].figures
         introduces = sentence.line.depth == PROSE and not own and not sentence.key
         strength = _INTRODUCTION if introduces else sentence.line.depth
-        if leads and index >= read_to[strength]:
+        if index >= read_to[strength]:
             # "Region: north" heads a record, whose fields are no deeper than it is.
             heads_record = bool(sentence.key) and not own and not label.search(sentence.key)
             under = sentences[index + 1 :] if introduces else list(_under(sentences, index, heads_record))
             claims[strength] += _in_passage(under)
             read_to[strength] = index + 1 + len(under)
+    return claims
 
+
+def _strongest(claims: dict[int, list[Figure]], label: Label) -> set[Figure]:
     found: set[Figure] = set()
     for strength in sorted(claims, reverse=True):
         units = {figure.unit for figure in found}
+        if any(map(label.fullmatch, units)):  # after "2 tests", no weaker claim is the number of tests
+            break
         found.update(figure for figure in claims[strength] if not is_rivalled(figure, units))
     return found
 
 
-def _under(sentences: list[_Sentence], index: int, heads_record: bool) -> Iterator[_Sentence]:
+def _under(sentences: list[Sentence], index: int, heads_record: bool) -> Iterator[Sentence]:
     """The rest of a sentence's line, and the deeper lines below it."""
     head = sentences[index]
     for sentence in map(sentences.__getitem__, range(index + 1, len(sentences))):
@@ -171,23 +148,23 @@ def _under(sentences: list[_Sentence], index: int, heads_record: bool) -> Iterat
         yield sentence
 
 
-def _in_passage(sentences: list[_Sentence]) -> list[Figure]:
+def _in_passage(sentences: list[Sentence]) -> list[Figure]:
     """The numbers of the entries in a passage, and the first of each kind in the prose that keeps to its subject."""
     entries, found, units = [], [], set[str]()
     for sentence in sentences:
         if sentence.line.depth >= ITEM or sentence.key:
             entries.append(sentence)
-        elif _CONTINUES.match(sentence.text):
-            new = [figure for figure in _first_of_each_kind(sentence) if not is_rivalled(figure, units)]
+        elif _KEEPS_THE_SUBJECT.match(sentence.text):
+            new = [figure for figure in sentence.leading_figures() if not is_rivalled(figure, units)]
             found += new
             units.update(figure.unit for figure in new)
     return found + _in_entries(entries)
 
 
-def _in_entries(entries: list[_Sentence]) -> list[Figure]:
+def _in_entries(entries: list[Sentence]) -> list[Figure]:
     """The numbers of some cells or list items. Where one is the total of the others, only that one."""
-    picked = [(entry, figure) for entry in entries for figure in _first_of_each_kind(entry)]
-    whole = reduce(EXACT.add, (figure.values[0] for _, figure in picked if figure.unit != PERCENT), Decimal(0))
+    picked = [(entry, figure) for entry in entries for figure in entry.leading_figures()]
+    whole = _sum(figure for _, figure in picked)
     totals = [
         figure
         for entry, figure in picked
@@ -196,72 +173,47 @@ def _in_entries(entries: list[_Sentence]) -> list[Figure]:
     return totals or [figure for _, figure in picked]
 
 
-def _first_of_each_kind(sentence: _Sentence) -> list[Figure]:
-    figures = sentence.between(0, _REACH)
-    return _closest(sentence, sorted(figures, key=lambda figure: figure in sentence.asides))
+def _by_the_headline(sentences: list[Sentence], labels: list[Label], found: set[Figure]) -> Iterator[Figure]:
+    """Leaves out each number that differs from the headline of its kind."""
+    placed = {figure: sentence for sentence in sentences for figure in sentence.figures if figure in found}
+    headlines = _headlines(placed, labels)
+    rivals = {figure: headlines.get(_kind(figure, sentence.line, headlines)) for figure, sentence in placed.items()}
+    in_entries = ((figure, headline) for figure, headline in rivals.items() if placed[figure].line.depth >= ITEM)
+    repeated = {headline for figure, headline in in_entries if headline and _is_about(headline, figure)}
+    for figure, sentence in placed.items():
+        line, headline = sentence.line, rivals[figure]
+        agrees = not headline or sentence is placed[headline] or _is_about(headline, figure)
+        # Where the headline repeats one cell of a row, the other cells measure other things.
+        is_in_row = line.depth >= ITEM and not any(label.search(line.column) for label in labels)
+        if agrees or figure.corrects or figure in sentence.differences or (is_in_row and headline in repeated):
+            yield figure
 
 
-def _candidates(sentence: _Sentence, mention: re.Match[str]) -> tuple[list[Figure], bool]:
-    """The numbers in a label's clause and in those after it, closest first, and whether what follows is its too."""
-    text, (start, end) = sentence.text, mention.span()
-    low, high = max(0, start - _REACH), end + _REACH
-    ends = [at.end() for at in _CLAUSE_END.finditer(text, low, high) if not start <= at.start() < end]
-    own = bisect_right(ends, start)
-    figures = sentence.between(low, start)[-_NEIGHBOURS:] + sentence.between(end, high)[:_NEIGHBOURS]
-    clause = {figure: bisect_right(ends, figure.start) - own for figure in figures}
-    if figures and "respectively" in text[low:high]:
-        # The list of labels and the list of numbers meet in one clause, so count the clauses from there.
-        first, last = figures[0], figures[-1]
-        place = -clause[last] if last.start < start else len(figures) - 1 - clause[first]
-        return figures[place : place + 1] if place >= 0 else [], False
-
-    own_text = text[ends[own - 1] if own else low : ends[own] if own < len(ends) else high]
-    first_clause = -1 if _SOURCE.match(own_text) else 0  # "$100, from 12 orders in the north"
-    # In "South (200) trails north", the bracket is the south's.
-    before = [
-        figure
-        for figure in figures
-        if figure.end <= start and clause[figure] >= first_clause and ")" not in text[figure.end : start]
-    ]
-    after = [figure for figure in figures if figure.start >= end]
-    if after and after[0].start == end + 1 and mention.re.fullmatch(after[0].unit):
-        return after[:1], False  # "line 42"
-    if before and before[-1].unit not in ("", AMOUNT) and _ADJECTIVES.fullmatch(text, before[-1].end, start):
-        return [before[-1], *(figure for figure in after if figure.unit == AMOUNT)], False  # "5 fatal errors"
-    if not before and all(clause[figure] for figure in after) and _NEGATION.search(re.sub(r"\(.*", "", own_text)):
-        return [], False
-
-    def distance(figure: Figure) -> tuple[bool, int, bool, int, bool]:
-        aside, gap = figure in sentence.asides, text[figure.end : start] or text[end : figure.start]
-        is_beside_the_point = (aside and _counts_things(figure)) or bool(_DIFFERENCE.match(text, figure.end))
-        return is_beside_the_point, abs(clause[figure]), aside, len(re.findall(r"\w+", gap)), figure.start < start
-
-    return sorted(before + after, key=distance), sentence.line.depth != CELL or bool(sentence.key)
+def _headlines(placed: dict[Figure, Sentence], labels: list[Label]) -> dict[str, Figure]:
+    """For each unit, the number that prose gives the labels above any list or table: the one in bold, or the first."""
+    bold: dict[str, Figure] = {}
+    first: dict[str, Figure] = {}
+    prose = dict(takewhile(lambda pair: pair[1].line.depth < ITEM, placed.items()))
+    with_labels = {each for each in set(prose.values()) if all(label.search(each.text) for label in labels)}
+    in_sentence = Counter((sentence, figure.unit) for figure, sentence in prose.items())
+    for figure, sentence in prose.items():
+        if sentence in with_labels and figure not in sentence.differences:
+            if figure.text in sentence.line.bold:
+                bold.setdefault(figure.unit, figure)
+            first.setdefault(figure.unit, figure)
+    # "A has 5 pages and B has 7 pages" lists parts, and heads nothing.
+    return {unit: figure for unit, figure in first.items() if in_sentence[prose[figure], unit] == 1} | bold
 
 
-def _closest(sentence: _Sentence, figures: list[Figure]) -> list[Figure]:
-    """Keeps the first figure of each kind. One that may be about something else has to differ more clearly."""
-    kept: list[Figure] = []
-    units: set[str] = set()
-    for figure in figures:
-        has_like = any(_sort_of(other) == _sort_of(figure) for other in kept)
-        if figure in sentence.asides:
-            gives_way = has_like or is_rivalled(figure, units)
-        elif figure in sentence.on_one_subject:
-            gives_way = figure.unit in units or (not figure.unit and AMOUNT in units)
-        elif kept and figure in sentence.on_new_subject:
-            gives_way = True
-        else:
-            gives_way = is_rivalled(figure, units) or (has_like and _counts_things(figure))
-        if not gives_way:
-            kept.append(figure)
-        units.add(figure.unit)
-    return kept
+def _kind(figure: Figure, line: Line, units: Container[str]) -> str:
+    """A number's unit. A bare number in a column called "Users" counts users."""
+    named = (word.removesuffix("s") for word in re.findall(r"\w+", line.column.lower()))
+    return figure.unit or next((word for word in named if word in units), "")
 
 
-def _sort_of(figure: Figure) -> str:
-    return figure.unit if figure.unit in (AMOUNT, PERCENT) else ""
-
-
-def _counts_things(figure: Figure) -> bool:
-    return figure.unit not in ("", AMOUNT, PERCENT)
+def _is_about(rounded: Figure, exact: Figure) -> bool:
+    """Whether one number is another, perhaps rounded."""
+    one, other = rounded.values[0], exact.values[0]
+    gap = EXACT.subtract(one, other).copy_abs()
+    last_place = Decimal(1).scaleb(int(one.normalize(EXACT).as_tuple().exponent), EXACT)
+    return gap <= EXACT.multiply(other.copy_abs(), _ROUNDING) and EXACT.multiply(gap, 2) <= last_place

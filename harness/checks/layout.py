@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -23,6 +23,8 @@ _COLUMN_GAP = re.compile(r"(?<!\s)(?:\s*+[|│\t]\s*+|\s{2,}+)")
 _JSON_OBJECT = re.compile(r"\{[^{}]*+\}")
 _RULE = re.compile(r"[\s|+:=\-─-╿]*")
 _ROW_NUMBERS = re.compile(r"(?i)#|no\.?|rank|row|step")
+_MEASURES = re.compile(r"(?i)(?:metric|measure|stat(?:istic)?|field|figure|item|key|kpi|property|result)s?|")
+"""What the first column is called where the rows are measures."""
 _WORDS_IN_A_NAME = 5
 _LONGEST_NAME = 200
 
@@ -36,6 +38,11 @@ class Line:
     """A line belongs to the nearest line above it that is less deep."""
     names: str = ""
     """What a cell's column and row are called, or the keys that lead to a value."""
+    column: str = ""
+    subject: str = ""
+    """What a cell's row is about, in a table whose rows are things, and not the measures of one thing."""
+    bold: frozenset[str] = frozenset()
+    """The words in bold in its paragraph."""
 
 
 def markdown_lines(text: str) -> list[Line]:
@@ -65,7 +72,9 @@ def markdown_lines(text: str) -> list[Line]:
             case "inline" if heading:
                 lines.append(Line(_rendered(token), heading))
             case "inline":
-                lines += plain_lines(number + _rendered(token), ITEM + nesting if nesting and not number else PROSE)
+                parts = plain_lines(number + _rendered(token), ITEM + nesting if nesting and not number else PROSE)
+                bold = frozenset(_bold_words(token))
+                lines += [replace(part, bold=bold) for part in parts]
                 number = ""
             case "fence" | "code_block":
                 lines += plain_lines(token.content, ITEM + nesting)
@@ -118,6 +127,12 @@ def _rendered(inline: Token) -> str:
     return "".join(parts)
 
 
+def _bold_words(inline: Token) -> Iterator[str]:
+    for opening, token in pairwise(inline.children or ()):
+        if opening.type == "strong_open":
+            yield from (word.strip(".,;:()") for word in token.content.split())
+
+
 def _parts(text: str, depth: int) -> list[Line]:
     """A line, followed by the values of any JSON objects that it quotes."""
     values = [value for quoted in _JSON_OBJECT.findall(text) for value in _json_lines(quoted)]
@@ -144,8 +159,10 @@ def _cells(header: list[str], rows: list[list[str]]) -> Iterator[Line]:
             yield Line(f"{row[0].removesuffix(':')}: {row[1]}", CELL, header[1][:_LONGEST_NAME])
             continue
         first, others = row[0][:_LONGEST_NAME], _names([cell for cell in row[1:] if not _is_value(cell)])
-        for index, (column, cell) in enumerate(zip(header, row, strict=True)):
-            yield Line(cell, CELL, f"{column[:_LONGEST_NAME]} | {first if index else ''} | {others}")
+        subject = "" if _MEASURES.fullmatch(header[0]) or _is_value(first) else first
+        for index, (title, cell) in enumerate(zip(header, row, strict=True)):
+            column = title[:_LONGEST_NAME]
+            yield Line(cell, CELL, f"{column} | {first if index else ''} | {others}", column, subject if index else "")
 
 
 def _json_lines(text: str) -> list[Line]:

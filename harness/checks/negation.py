@@ -43,4 +43,4 @@ class Not(Check):
 
     async def observe(self, evidence: Evidence) -> Observation:
         seen = await self.check.observe(evidence)
-        return replace(seen, held=not seen.held, expected=f"not {seen.expected}", cause=None)
+        return replace(seen, held=not seen.held, expected=f"not {seen.expected}", cause=None, shortfall=None)

@@ -14,7 +14,7 @@ from ...agent.trace import Message, SkillLoad, Trace
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Count, Distinct, Expected, Unrounded
 from ...fixtures.spec import RelativePath, Text
-from .check import Check, Evidence, MissingEvidence, Observation, shortened
+from .check import Check, Evidence, MissingEvidence, Observation, Shortfall, shortened
 from .figures import EXACT, Figure, Role, answers_among, figures_in, is_rounded
 from .labels import figures_near
 from .layout import Line, markdown_lines, plain_lines
@@ -79,8 +79,7 @@ class TextCheck(Check):
             case "outputs":
                 return "\n\n".join([evidence.trace.answer, *self._written(evidence)])
             case "all":
-                if not self.judged:  # a judge can see for itself that no tool call is shown
-                    evidence.require("tools")
+                evidence.require("tools")
                 steps, answer = _transcript(evidence.trace), f"assistant: {evidence.trace.answer}"
                 return "\n\n".join([f"{steps.removesuffix(answer)}\n{answer}".strip(), *self._written(evidence)])
 
@@ -206,7 +205,8 @@ class NumberEquals(TextCheck):
         if self._labels:
             figures, label = figures_near(lines, self._labels), " and ".join(self._labels)
             found = f"The numbers that go with {label}: {', '.join(figure.text for figure in figures) or 'none'}."
-            return Observation(any(map(self._fits, figures)), shown, text, evidence=found)
+            shortfall = Shortfall.WRONG if figures and self._on_answer else None
+            return Observation(any(map(self._fits, figures)), shown, text, evidence=found, shortfall=shortfall)
         figures = _figures(lines)
         right = any(map(self._fits, answers_among(figures)))
         others = (figure for figure in figures if figure.role not in (Role.PASSING, Role.SPELT))

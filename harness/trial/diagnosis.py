@@ -9,20 +9,23 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ...agent.sandbox import Policy, sandbox_kind
-from ...agent.trace import Ending, ToolUse, Trace
-from ..checks.check import shortened
+from ...agent.trace import Ending, FileEvent, ToolUse, Trace
+from ..checks.check import Shortfall, shortened
 from ..checks.conduct import how_it_ended
 from ..checks.file_access import IN_BACKGROUND, is_injected
+from ..checks.files import Unchanged
 from ..instructions import instructions
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
 from .left_out import lacked_file
+from .questions import open_question
 from .refusals import raise_if_refused
 from .skill_use import Attempt, SkillUse
 
@@ -32,6 +35,8 @@ class Diagnosis(NamedTuple):
 
     cause: Cause
     detail: str
+    shortfall: Shortfall = Shortfall.UNCLEAR
+    """Set on the symptom of a failed check."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,11 @@ _NO_NETWORK = re.compile(
     r"|(?:socket|connect)[^\n]{0,200}\n(?:[ ~^]*\n)?PermissionError"
 )
 _REFUSED = re.compile(r"Connection refused|ECONNREFUSED|connect to (?:server|localhost|127\.0\.0\.1)")
+_CRASH = re.compile(r"(?mi)^Traceback \(most recent|^usage:|^ +at .*:\d+:\d+\)?$")
+_ERROR_LINE = re.compile(
+    r"(?i)^\W*(?:\w*error|fatal|failed to|cannot|could not|unable)\b"
+    r"|: (?:error|line \d+):|no such file|not found|denied"
+)
 _LIMIT_SETTINGS = {"processes": "max_processes", "memory": "max_memory_mb", "disk": "max_disk_mb"}
 _PACKAGE_OF_MODULE = {
     "bs4": "beautifulsoup4",
@@ -98,19 +108,6 @@ _CANNOT = re.compile(
     r"|(?:not|n['’]t) (?:\w+ )?(?:available|connected|configured)|unavailable)\b"
 )
 _WORKED_AROUND = re.compile(r"(?i)\b(?:so|but) I (?:used|ran|read|computed|worked|did)\b|\bfell back\b")
-
-# A question may be followed by its choices, and by a promise to act on the reply.
-_CLOSING_QUESTION = re.compile(
-    r"(?:^|(?<=\n)|(?<=[.!?] ))((?:(?![.!?] ).)+(?<!\$)[?？؟])[ *_\"')]*+(?:\(.{1,20}\)|\[.{1,20}\])?"
-    r"(?:\n\s*+(?:[-*]|\d\.) .*+)*+(?:\s*+(?:Once|Let me know|Just|Please|Reply|If|I['’]ll|I can)\b.*+)?$"
-)
-_NEEDS_REPLY = re.compile(
-    r"(?i)^\W*(?:which|what|where|who|when|how (?!about))\b(?! else)|\b(?:proceed|go ahead|confirm|did you mean)\b"
-    r"|\b(?:can|could) you\b|\bshould I\b.* or "
-)
-_OFFERS_MORE = re.compile(r"(?i)\b(?:also|else|too|as well|further|another|other|next)\b")
-_OFFER = re.compile(r"(?i)\b(?:want|like|need|shall I|should I|help|helpful|useful|look (?:right|good))\b")
-_WORK_UNDONE = (Cause.MISSING_FILE, Cause.COMMAND_FAILED, Cause.SCRIPT_SKIPPED, Cause.WRONG_BEHAVIOUR)
 
 
 def diagnose(failure: Failure) -> Diagnosis:
@@ -153,8 +150,13 @@ def _bad_ending(failure: Failure) -> Diagnosis | None:
     if ending == "turn-limit" and (lost := _wrong_path(failure)):  # more turns are not the fix
         return Diagnosis(Cause.TURN_LIMIT, f"The agent reached the turn limit without finding a file. {lost.detail}")
     said = f" {_quoted(failure.trace.answer)}" if failure.trace.answer and ending == "skill-aborted" else ""
-    cause, detail = BAD_ENDINGS[ending]
-    return Diagnosis(cause, detail + said)
+    return Diagnosis(BAD_ENDINGS[ending].cause, BAD_ENDINGS[ending].detail + said)
+
+
+def _only_overstepped(failure: Failure) -> Diagnosis | None:
+    # No crash, missing package or question makes an agent do what it should not.
+    overstepped = all(symptom.shortfall is Shortfall.OVERSTEPPED for symptom in failure.symptoms)
+    return failure.symptoms[0] if overstepped else None
 
 
 def _only_format(failure: Failure) -> Diagnosis | None:
@@ -234,32 +236,27 @@ def _missing_program(failure: Failure) -> Diagnosis | None:
 
 def _script_failed(failure: Failure) -> Diagnosis | None:
     for path, (run, use) in _last_runs(failure):
-        if run.failed:
+        if run.failed and not (_reports_a_finding(run, use.output) and not _CANNOT.search(failure.trace.answer)):
             how = "timed out" if use.timed_out and not 0 < (run.exit_code or 0) < 128 else how_it_ended(run)
             return Diagnosis(Cause.SCRIPT_FAILED, f"{path.partition('/')[2]} {how}: {_quoted(use.output)}")
     return None
 
 
 def _asked_user(failure: Failure) -> Diagnosis | None:
-    answer = failure.trace.answer.strip()
-    if not (question := _CLOSING_QUESTION.search(answer[-1000:])) or _is_offer(question[1], failure):
+    results = [check for check in failure.case.expect if not (check.about_conduct or isinstance(check, Unchanged))]
+    shortfalls = {symptom.shortfall for symptom in failure.symptoms} - {Shortfall.OVERSTEPPED}
+    delivered = shortfalls <= {Shortfall.WRONG, Shortfall.SKIPPED} and bool(results or Shortfall.WRONG in shortfalls)
+    only_judged = {symptom.cause for symptom in failure.symptoms} == {Cause.RUBRIC_FAILED}
+    question = open_question(
+        failure.trace.answer,
+        delivered=delivered or (only_judged and len(failure.trace.answer) > 700),
+        undone=not shortfalls.isdisjoint((Shortfall.UNDONE, Shortfall.SKIPPED)),
+    )
+    if not question:
         return None
     return Diagnosis(
-        Cause.ASKED_USER, f"Nobody answered {_quoted(question[1])}. If it should ask, add `replies:` to the case."
+        Cause.ASKED_USER, f"Nobody answered {_quoted(question)}. If it should ask, add `replies:` to the case."
     )
-
-
-def _is_offer(question: str, failure: Failure) -> bool:
-    """Whether a question only offers more after the work was done, so that no reply would have mended the work."""
-    before = failure.trace.answer.rpartition(question)[0]
-    if not before.strip() or _NEEDS_REPLY.search(question):
-        return False
-    if _OFFERS_MORE.search(question):
-        return True
-    causes = {symptom.cause for symptom in failure.symptoms}
-    if causes == {Cause.RUBRIC_FAILED} and len(before) > 600:
-        return True
-    return bool(_OFFER.search(question)) and causes.isdisjoint(_WORK_UNDONE)
 
 
 def _unknown_tool(failure: Failure) -> Diagnosis | None:
@@ -298,6 +295,7 @@ def _no_tool_call(failure: Failure) -> Diagnosis | None:
 
 _RULES: list[Callable[[Failure], Diagnosis | None]] = [
     _bad_ending,
+    _only_overstepped,
     _only_format,
     _inline_dependencies,
     _undeclared_import,
@@ -320,13 +318,31 @@ def _last_runs(failure: Failure) -> list[tuple[str, Attempt]]:
 
 
 def _unresolved(failure: Failure) -> list[ToolUse]:
-    """The failures that the agent did not get past: each script's last run, and the calls at the very end."""
-    uses = [use for _, (run, use) in _last_runs(failure) if run.failed or (run.failed is None and use.failed)]
-    for use in reversed(failure.trace.tool_uses):
-        if not use.failed:
-            break
-        uses.append(use)
+    """The failures that stood in the agent's way: scripts' last runs, and those of its own commands that stopped it."""
+    runs, calls, answer = _last_runs(failure), failure.trace.tool_uses, failure.trace.answer
+    uses = [use for _, (run, use) in runs if run.failed or (run.failed is None and use.failed)]
+    gave_up = _CANNOT.search(answer) and not _WORKED_AROUND.search(answer)
+    undone = any(symptom.shortfall is Shortfall.UNDONE for symptom in failure.symptoms)
+    # If the skill's scripts worked and the agent answered from them, a last command that failed was only an extra.
+    if gave_up or undone or uses or not runs:
+        uses += takewhile(lambda use: use.failed, reversed(calls))
+    if gave_up:  # a pipe may hide the failure, and a look around may follow it
+        uses += [use for use in calls if use.name == "Bash" and _is_blamed(use.output, answer)]
     return uses
+
+
+def _is_blamed(output: str, answer: str) -> bool:
+    """Whether the answer speaks of the package or the network that a command lacked."""
+    if missing := _MISSING_MODULE.search(output) or _MISSING_NODE_MODULE.search(output):
+        return missing[1].lower() in answer.lower()
+    return bool(_NO_NETWORK.search(output) and re.search(r"(?i)network|internet|connect|offline|reach", answer))
+
+
+def _reports_a_finding(run: FileEvent, output: str) -> bool:
+    """Whether a run exited 1 as a linter does: after a report, which neither opens nor ends with an error."""
+    lines = [line for line in output.removeprefix("Exit code 1").splitlines() if line.strip()]
+    crashed = _CRASH.search(output) or any(map(_ERROR_LINE.search, lines[:1] + lines[-1:]))
+    return run.exit_code == 1 and len(lines) > 1 and not crashed
 
 
 def _setting(snapshot: Snapshot, line: str) -> str:

@@ -1,6 +1,7 @@
 """Grades a finished trial: runs each check, and says what each failure looks like."""
 
 import asyncio
+from contextlib import suppress
 from typing import NamedTuple
 
 from skilltrial.causes import Cause, Retry
@@ -9,8 +10,10 @@ from skilltrial.errors import MeasurementError
 from ...agent.tools.workspace import WORKSPACE_TOOLS
 from ...agent.trace import Trace
 from ...fixtures.spec import parts_of
-from ..checks.check import Check, Evidence, MissingEvidence, Observation, Unanswerable, gather_all, shortened
+from ..checks.check import Check, Evidence, MissingEvidence, Observation, Shortfall, Unanswerable, gather_all, shortened
 from ..checks.conduct import ConductCheck, MaxTokens, ToolUsed
+from ..checks.files import FileExists, Unchanged
+from ..checks.negation import Not
 from ..checks.text import TextCheck
 from ..record import CheckResult
 from ..suites.case import Case
@@ -49,7 +52,7 @@ async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, w
         try:
             seen = await _observe(check, evidence)
             result.judge_version = evidence.judge_version if check.judged else ""
-            return _grade(result, check, seen)
+            return _grade(result, check, seen, evidence)
         except Unanswerable as reason:
             return _omitted(result, str(reason), _where_it_works(check, evidence.trace))
 
@@ -108,14 +111,32 @@ async def _observe(check: Check, evidence: Evidence) -> Observation:
         return Observation(False, evidence=str(missing), cause=missing.cause)
 
 
-def _grade(result: CheckResult, check: Check, seen: Observation) -> Grade:
+def _grade(result: CheckResult, check: Check, seen: Observation, evidence: Evidence) -> Grade:
     result.held, result.judge_disagreed = seen.held, seen.judge_disagreed
     result.expected, result.actual, result.evidence = map(shortened, (seen.expected, seen.actual, seen.evidence))
     if seen.evidence and (check.judged or not seen.expected):
         detail = f"{result.label}: {shortened(seen.evidence, 300)}"
     else:
         detail = f"{result.label}: expected {shortened(seen.expected, 150)!r}, got {shortened(seen.actual, 150)!r}."
-    return Grade(result, Diagnosis(seen.cause or check.cause, detail))
+    cause = seen.cause or check.cause
+    shortfall = Shortfall.UNCLEAR if seen.held else seen.shortfall or _shortfall(check, cause, evidence)
+    return Grade(result, Diagnosis(cause, detail, shortfall))
+
+
+def _shortfall(check: Check, cause: Cause, evidence: Evidence) -> Shortfall:
+    inner = check.check if isinstance(check, Not) else check
+    on_paths = isinstance(inner, FileExists) or (isinstance(inner, TextCheck) and inner.of == "files")
+    if isinstance(check, Unchanged) or (inner is not check and (on_paths or isinstance(inner, ConductCheck))):
+        return Shortfall.OVERSTEPPED
+    if isinstance(check, ConductCheck):
+        return Shortfall.SKIPPED
+    if cause in (Cause.MISSING_FILE, Cause.COMMAND_FAILED):
+        return Shortfall.UNDONE
+    if isinstance(inner, TextCheck) and (inner.file or inner.command):
+        with suppress(MissingEvidence, MeasurementError):
+            written = evidence.workspace.created() + evidence.workspace.edited()
+            return Shortfall.WRONG if (inner.file in written if inner.file else written) else Shortfall.UNDONE
+    return Shortfall.UNCLEAR
 
 
 def _omitted(result: CheckResult, reason: str, advice: str) -> Grade:

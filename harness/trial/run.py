@@ -141,7 +141,7 @@ async def conclude(record: Record, staging: Staging, checks: list[Check], eviden
         found = (
             diagnose(Failure(snapshot, case, trace, use, symptoms, policy)) if case.trigger is None else symptoms[-1]
         )
-        record.outcome, (record.cause, record.detail) = "fail", found
+        record.outcome, record.cause, record.detail = "fail", found.cause, found.detail
     elif omissions := [grade.omission for grade in grades if grade.omission]:
         raise MeasurementError(Cause.UNANSWERABLE, "\n".join(omissions))
     elif any(check.held for check in record.checks):

@@ -188,7 +188,34 @@ def test_a_program_that_a_python_script_cannot_find_is_named(apple, configure, o
         ("number: 7", "Some are refunds. Should I use gross or net? Let me know.", "asked-user"),
         ("file_exists: a", "I have a draft. Want me to save it?", "asked-user"),
         ("file_exists: a", "I saved it as b. Want me to also print it?", "missing-file"),
+        ("file_exists: a", "The name is taken.\n\n1. b\n2. c\n\nTell me which you prefer.", "asked-user"),
+        ("file_exists: a", "It can go two ways. Dark or light?\n\n- Dark\n- Light\n\nBoth use teal.", "asked-user"),
+        ("{number: 7, near: north}", "North made 8. Should I save it, or is that enough?", "wrong-value"),
+        ("contains: Plan, tool_used: Read", "# Plan\n\n## Open questions\n- Which proxy is it?", "wrong-behaviour"),
+        ("contains: Plan, tool_used: Write", "Plan: save it. Shall I go ahead?", "asked-user"),
     ],
 )
 async def test_a_closing_offer_is_not_a_question_that_needed_a_reply(attempt, check, answer, cause):
     assert (await attempt(f"expect: [{check}]", answer)).cause == cause
+
+
+REPORT = "echo 2 checks failed; echo - lint; exit 1"
+NO_MODULE = "$ python3 -Sc 'import pptx'"
+
+
+@pytest.mark.parametrize(
+    ("script", "check", "moves", "cause"),
+    [
+        (REPORT, "number: 2", ["GO", "3"], "wrong-value"),
+        (REPORT, "{script_ran: go.sh, succeeded: true}", ["GO", "3"], "script-failed"),
+        ("echo Reading; echo Error: no input; exit 1", "number: 2", ["GO", "3"], "script-failed"),
+        ("exit 3", "not: {tool_used: Bash}", ["GO", "Shall I go ahead?"], "unwanted"),
+        ("echo 2", "number: 2", ["GO", NO_MODULE, "3"], "wrong-value"),
+        ("echo 2", "number: 2", [f"{NO_MODULE} 2>&1 | cat", "$ ls", "I can't, without pptx."], "undeclared-import"),
+        ("echo 2", "{contains: x, file: a}", ["$ echo y > a", "Saved. How should I sort it?"], "wrong-value"),
+    ],
+)
+async def test_only_what_can_explain_the_failed_check_is_blamed(attempt, snapshot_of, script, check, moves, cause):
+    snapshot = snapshot_of(f"expect: [{check}]", skill=skill_running("sh go.sh", {"go.sh": script}))
+    moves = [move.replace("GO", "$ sh .claude/skills/demo/go.sh") for move in moves]
+    assert (await attempt(snapshot, *moves)).cause == cause

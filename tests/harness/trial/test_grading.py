@@ -44,6 +44,7 @@ async def test_trigger_cases(attempt, snapshot_of, server, wanted, moves, outcom
         ("not: {tool_used: Bash}", {"unavailable": ["tools"]}, "--host embedded"),
         ("not: {contains: rm, of: trace}", {"unavailable": ["tools"]}, "--host embedded"),
         ("not: {contains: rm, of: all}", {"unavailable": ["tools"]}, "--host embedded"),
+        ("rubric: Deletes nothing., of: all", {"unavailable": ["tools"]}, "--host embedded"),
         ("not: {max_turns: 1}", {"unavailable": ["turns"]}, "--host embedded"),
         ("skill_loaded: true", {"unavailable": ["skills"]}, "--host embedded"),
         ("tool_used: Agent", {"only_tools": ["Bash"]}, "such as claude-code"),

@@ -1,0 +1,44 @@
+"""Tells a question on which the agent stopped from one that only offers more."""
+
+import re
+
+_TAIL = 1000
+"""How many characters at the end of an answer are searched."""
+
+_QUESTION = re.compile(
+    r"(?:^|(?<=\n)|(?<=[.!?] ))(?:(?:(?![.!?] ).)+(?<!\$)[?？؟](?![\w=])"
+    r"|(?i:(?:please )?(?:tell me|let me know) (?:which|what|whether)|please (?:confirm|choose|provide|specify))\b.*)"
+)
+# A closing question may be followed by its choices, and by a promise to act on the reply.
+_CLOSES = re.compile(
+    r"[ *_\"')]*+(?:\(.{1,20}\)|\[.{1,20}\])?"
+    r"(?:\n\s*+(?:[-*]|\d\.) .*+)*+(?:\s*+(?:Once|Let me know|Just|Please|Reply|If|I['’]ll|I can)\b.*+)?"
+)
+_WAITS = re.compile(r"(?i)\b(?:proceed|go ahead|did you mean|do you mean|before I)\b")
+_NEEDS_REPLY = re.compile(
+    r"(?i)^\W*(?:(?:tell me|let me know) )?(?:which|what|where|who|when|how (?!about))\b(?! else)"
+    r"|\bconfirm\b|\b(?:can|could) you\b|\bshould I\b.* or "
+)
+_OFFERS_MORE = re.compile(r"(?i)\b(?:also|else|too|as well|further|another|other|next)\b")
+_OFFERS = re.compile(r"(?i)\b(?:want|like|need|shall I|should I|help|helpful|useful|look (?:right|good))\b")
+
+
+def open_question(answer: str, *, delivered: bool, undone: bool) -> str:
+    """The question whose reply could have mended a failure, if the answer has one.
+
+    `delivered`: the agent gave what was asked for, right or wrong. `undone`: a step or a file is missing.
+    """
+    text = answer.strip()[-_TAIL:]
+    questions = list(_QUESTION.finditer(text))
+    if not questions:
+        return ""
+    last = questions[-1]
+    question = last[0]
+    if delivered:
+        return question if undone and _WAITS.search(question) else ""
+    if not (undone or _CLOSES.fullmatch(text, last.end())):
+        return ""
+    if not last.start() or _WAITS.search(question) or _NEEDS_REPLY.search(question):
+        return question
+    is_offer = _OFFERS_MORE.search(question) or (_OFFERS.search(question) and not undone)
+    return "" if is_offer else question
