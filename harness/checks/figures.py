@@ -105,7 +105,7 @@ _SUPERSEDED = _before(
 )
 _CORRECTION = _before(
     r"correction\b\D*|(?:correct|corrected|right|actual) (?:\w+ ){1,4}is"
-    r"|(?:wait|sorry|actually),? (?:\w+ ){0,2}(?:is|it['’]s)"
+    r"|(?:wait|sorry|actually),? (?:\w+ ){0,2}(?:is|it['’]s)|but I (?:make it|get|got|count|counted)"
 )
 _REQUIREMENT = re.compile(r"(?i)\b(?:need|requir|minimum)\D* at least $")
 _DISOWNED = _before(
@@ -127,7 +127,8 @@ _FALL = _before(
 _FALL_AFTER = re.compile(r" (?:loss|drop|decrease|decline|reduction|lower|less|fewer)\b")
 
 # What a number measures: an amount in "the total is 5", orders in "5 orders".
-_MEASURE = _before(r"(?:total\w*|sum|revenue|sales|amount|cost|price|worth|mean|average)(?: (?:of|is|was))?[\":= ]*")
+MEASURES = r"total\w*|sum|revenue|sales|amount|cost|price|worth|mean|average"
+_MEASURE = _before(rf"(?:{MEASURES})(?: (?:of|is|was))?[\":= ]*")
 _COUNTED = re.compile(
     r"(?i)[ -]?(?!(?:and|or|but|while|whereas|for|from|in|on|at|of|to|by|with|across|out|over|is|was|are|were|vs|versus"
     r"|the|an?|as|so|this|that|which|after|before|compared|respectively|total|overall)\b)([^\W\d_]+)"

@@ -14,8 +14,8 @@ from decimal import Decimal
 from functools import reduce
 from itertools import takewhile
 
-from .figures import EXACT, PERCENT, Figure, Role, answers_among, figures_in, is_rivalled
-from .layout import ITEM, PROSE, Line
+from .figures import EXACT, MEASURES, PERCENT, Figure, Role, answers_among, figures_in, is_rivalled
+from .layout import CELL, ITEM, PROSE, TITLE, Line
 from .sentences import Sentence
 
 Label = re.Pattern[str]
@@ -27,12 +27,15 @@ _ROUNDING = Decimal("0.02")
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!vs\.)(?<!\.[ge]\.) +(?=[^a-z\s])|(?<=。)")
 _EXCLUDED = re.compile(r"(?i)\b(?:no[nt]|than|excluding|except|without|unlike|besides|apart from)(?: for)?(?: the)? $")
+_OUTDONE = re.compile(r"(?i)\b(?:ahead of|behind|beats?|trails?|leads?|overtook) (?:the )?$")
+_BACK_TO_THE_WINNER = re.compile(r"$|[.,;]| with | by | \|")
 _KEEPS_THE_SUBJECT = re.compile(
     r"(?i)\W*(?:\d|(?:it|its|the(?! \w+ \w+ (?:made|had|has|logged))|there|that|this|they|their|i|in|after"
     r"|across|overall|altogether|so|total|paid|net|revenue|sales|found)\b)"
 )
 _POINTS_BACK = re.compile(r"(?i)(?:that|this)(?:['’]s| is| covers| comes| includes| counts)\b")
 _TOTAL = re.compile(r"(?i)\btotal\b")
+_MEASURE = re.compile(rf"(?i)\b(?:{MEASURES}|profit|spen[dt]|count|score|rate)s?\b")
 _OVERALL = re.compile(r"(?i)(?:grand )?total|overall|all")
 
 
@@ -58,7 +61,13 @@ def _label(words: str) -> Label:
 
 
 def _mentions(label: Label, text: str) -> list[re.Match[str]]:
-    return [at for at in label.finditer(text) if not _EXCLUDED.search(text[max(0, at.start() - 25) : at.start()])]
+    """Where a text speaks of the label. "Excluding north" and "South leads north with 200" speak of something else."""
+
+    def is_passing(at: re.Match[str]) -> bool:
+        before = text[max(0, at.start() - 25) : at.start()]
+        return bool(_EXCLUDED.search(before) or (_OUTDONE.search(before) and _BACK_TO_THE_WINNER.match(text, at.end())))
+
+    return [at for at in label.finditer(text) if not is_passing(at)]
 
 
 def _sentences(lines: list[Line], labels: list[Label]) -> Iterator[Sentence]:
@@ -123,7 +132,9 @@ def _claims(sentences: list[Sentence], label: Label, pool: set[Figure]) -> dict[
             # "Region: north" heads a record, whose fields are no deeper than it is.
             heads_record = bool(sentence.key) and not own and not label.search(sentence.key)
             under = sentences[index + 1 :] if introduces else list(_under(sentences, index, heads_record))
-            claims[strength] += _in_passage(under)
+            is_lead_in = introduces or (sentence.line.depth == TITLE and len(sentence.text.split()) > 4)
+            others = _in_other_items(under, pool) if is_lead_in else set()
+            claims[strength] += [figure for figure in _in_passage(under) if figure not in others]
             read_to[strength] = index + 1 + len(under)
     return claims
 
@@ -159,6 +170,14 @@ def _in_passage(sentences: list[Sentence]) -> list[Figure]:
             found += new
             units.update(figure.unit for figure in new)
     return found + _in_entries(entries)
+
+
+def _in_other_items(sentences: list[Sentence], pool: set[Figure]) -> set[Figure]:
+    """The numbers of list items that are alike and name no measure, so may be the label's peers: "South: 5"."""
+    items = [each for each in sentences if ITEM <= each.line.depth < CELL and not _MEASURE.search(each.text)]
+    figures = [figure for item in items for figure in item.leading_figures() if figure in pool]
+    units = Counter(figure.unit for figure in figures)
+    return {figure for figure in figures if units[figure.unit] > 1}
 
 
 def _in_entries(entries: list[Sentence]) -> list[Figure]:

@@ -26,7 +26,7 @@ _SOURCE = re.compile(r"(?i)\s*(?:from|across|based on|all)\b")
 _PRONOUN = re.compile(r"(?i)\b(?:its?|they|their)\b")
 _YARDSTICK = r"(?:bar|threshold|target|goal|limit|cut-?off|benchmark)\b"
 _BACKGROUND = re.compile(
-    rf"(?i)^(?:before|previously|originally|initially|at first|an? (?:healthy|typical|good)|healthy|typical)\b"
+    rf"(?i)^(?:if|before|previously|originally|initially|at first|an? (?:healthy|typical|good)|healthy|typical)\b"
     rf"|\b(?:before|previously|originally)\.$|\b{_YARDSTICK} (?:is|was)\b"
 )
 
@@ -55,7 +55,9 @@ _PART_OF = re.compile(_OF)
 _ADJECTIVES = re.compile(r"(?i)[ -](?:(?!(?:for|in|from|of|at|to|by|on|is|was|the)\b)[a-z-]+ ){0,2}")
 _ARE = re.compile(r" (?:of them )?(?:is|are|was|were|has|have) (?:still )?")
 _EQUALS = re.compile(r" ?[=≈:] ?")
-_COMPARED_WITH = re.compile(rf"(?i)\b(?:{_COMPARISON})\b(?:(?! (?:at|with|by) )[^,;:(—]){{2,}}$")
+_COMPARED_WITH = re.compile(rf"(?i)\b(?:{_COMPARISON}|overtook)\b(?:(?! (?:at|with|by) )[^,;:(—]|, which){{2,}}$")
+_OWNER = re.compile(r"(?i)\b(?!(?:it|that|there|here|what)['’])\w+['’]s $")
+_NEXT_IN_A_LIST = re.compile(r"(?:,|\band) $")
 _LISTED_WITH = re.compile(r"(?i) (?:and|or|vs\.?|versus) ")
 
 
@@ -83,7 +85,7 @@ class Sentence:
 
     @property
     def is_background(self) -> bool:
-        """Whether it is in brackets, or tells of how things were or should be."""
+        """Whether it is in brackets, or tells of how things were, might be or should be."""
         is_bracketed = self.text.startswith("(") and self.text.endswith((")", ")."))
         return is_bracketed or (len(self.figures) == 1 and bool(_BACKGROUND.search(self.text)))
 
@@ -142,9 +144,9 @@ class Sentence:
             return Claim(clauses.respective(before + after))
 
         first_clause = -1 if _SOURCE.match(clauses.own) else 0  # "$100, from 12 orders in the north"
-        # In "South (200) trails north" and "North trails the south's 200", the number is the south's.
+        # In "South (200) trails north", the bracket is the south's.
         before = [each for each in before if clauses.away(each) >= first_clause and ")" not in text[each.end : start]]
-        after = [each for each in after if not _COMPARED_WITH.search(text, end, each.start)]
+        after = [each for each in after if not self._is_anothers(each, end, before)]
         if after and after[0].start == end + 1 and mention.re.fullmatch(after[0].unit):
             return Claim(after[:1])  # "line 42"
         if before and self._counts(before[-1], start):
@@ -163,6 +165,12 @@ class Sentence:
         one_of_several = _LISTED_WITH.match(text, end) or text.endswith((" and ", " or ", " vs "), 0, start)
         leads = (self.line.depth != CELL or bool(self.key)) and not (one_of_several and not self.figures)
         return Claim(sorted(before + after, key=distance), leads)
+
+    def _is_anothers(self, figure: Figure, label_end: int, before: list[Figure]) -> bool:
+        """Whether a later number is something else's: "trails the south's 200", "3 are rated critical, and 2 high"."""
+        gap = self.text[label_end : figure.start]
+        is_next = before and _counts_things(before[-1]) and _counts_things(figure) and _NEXT_IN_A_LIST.search(gap)
+        return bool(is_next or _COMPARED_WITH.search(gap) or _OWNER.search(gap))
 
     def _counts(self, figure: Figure, label_start: int) -> bool:
         """Whether the label says what a number before it counts: "5 fatal errors", "4 are failing"."""
@@ -185,7 +193,9 @@ class Sentence:
         units: set[str] = set()
         for figure in figures:
             has_like = any(_symbol_of(other) == _symbol_of(figure) for other in kept)
-            if figure in self._asides:
+            if figure.corrects:
+                gives_way = False
+            elif figure in self._asides:
                 gives_way = has_like or is_rivalled(figure, units)
             elif figure in self._on_one_subject:
                 is_repeat = figure.unit in units or (not figure.unit and AMOUNT in units)

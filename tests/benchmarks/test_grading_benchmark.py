@@ -16,7 +16,7 @@ trajectories:
   - name: right
     case: &case
       prompt: /word-count
-      vars: {words: {count: words, in: notes.txt}}
+      vars: {<<: {words: {count: words, in: notes.txt}}}
       files: {notes.txt: {generate: text, lines: 400}}
       expect: [number: "{{words}}"]
     turns: [run: "{{skill}}/scripts/count.sh notes.txt", say: "It has {{ output | commas }} words."]
