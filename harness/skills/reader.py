@@ -185,7 +185,8 @@ class SnapshotReader:
 
         read.files = read_tree(folder, within=plugin or source.within, skip=skip)
         if not is_suite:
-            read.withheld = withheld(read.files, folder.name)
+            users = (self._read(skill, source).files for skill in self._skills(folder) if skill != folder)
+            read.withheld = withheld(read.files, folder.name, users if without else ())
             read.files = {name: file for name, file in read.files.items() if name not in read.withheld}
         read.unversioned = [name for name in read.unversioned if name in read.files]
         # `variables` stands in for a .env file, which is never installed.

@@ -11,7 +11,7 @@ from skilltrial.errors import FixtureError, InputError
 from ...fixtures.tree import File, Tree, digest_of, inside, under
 from ..suites.case import Case, Suite
 from ..suites.eval_files import OUTSIDE
-from ..suites.loading import load_suite
+from ..suites.loading import load_suite, readable_answers
 
 _SUITE_FILE = re.compile(r"(?i)evals/(?:trials|evals)\.(?:ya?ml|jsonl?)")
 _MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)|cannot import name) '([^'\n]++)'")
@@ -48,6 +48,7 @@ class Snapshot:
             error.message += self.advice_for(error.message)
             raise
         suite.warnings += [self.advice_on(path) for name, path in self.left_out.items() if _SUITE_FILE.fullmatch(name)]
+        suite.warnings += [f"In the plugin, {text}" for text in readable_answers(self.plugin, suite)]
         return suite
 
     @property

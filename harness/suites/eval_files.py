@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
 from ...agent.skills.skill import PLUGIN_MANIFEST, is_skill_file
@@ -16,18 +16,30 @@ CASE_FILES = ("prompt.md", "case.yaml")
 
 _HEAD_BYTES = 200_000
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".csv", ".tsv")
+_BACKUP = re.compile(r"(?i)(\.(bak|orig|old|backup)|~)$")
 _USUAL_NAME = re.compile(
     r"(?i)(evals|trials|eval[_-](set|queries)|trigger[_-](eval|test)s?)\.(jsonl?|ya?ml)|(.*\.)?eval\.ya?ml"
+    r"|promptfooconfig(\.[\w-]+)?\.(json|ya?ml)"
 )
-_EVAL_FOLDER = re.compile(r"(?i)\.?(\w+[_-])?(eval(s|uations?)?|test(s|ing)?|benchmarks?|workspace)([_-]\w+)?")
+_EVAL_FOLDER = re.compile(r"(?i)\.?(\w+[_-])?(eval(s|uations?)?|test(s|ing)?|bench(marks?)?|workspace)([_-]\w+)?")
 _MATERIAL = ("scripts", "references", "assets", "templates", "examples")
 """Folders that are there for the agent to use."""
+_FOR_PEOPLE = re.compile(r"(?i)readme|changelog|contributing|\.gitignore")
+"""Files whose mention of another does not mean that the skill needs it."""
+_SHARED_PATH = re.compile(rb"(?:PLUGIN_ROOT\}?\"?|\.\.)/([\w./*-]+)")
 _BESIDE_A_SUITE = ("tasks/", "graders/", "fixtures/", "solutions/")
 
 _KEY = re.compile(rb"""(?:^|[{,\r\n])[ \t-]*+["']?([a-z_]{4,40}+)["']?[ \t]*+[:=]""")
 _ASKS = {b"prompt", b"user_prompt", b"query", b"question"}
-_ASKS_IN_EVAL_FOLDER = _ASKS | {b"task", b"instruction", b"input"}
-_EXPECTS = re.compile(rb"assertions|expect\w*|graders|rubric|validators|ground_truth|checks|criteria|must_\w+")
+_MAY_ASK = _ASKS | {b"task", b"instruction", b"input", b"inputs", b"vars", b"messages", b"problem"}
+_EXPECTS = re.compile(rb"assert(ions)?|expect\w*|graders|rubric|validators|ground_truth|checks|criteria|must_\w+")
+_EVALS_OWN = re.compile(rb"assert|expected(_(output|answer|response|result))?|ideal|ground_truth|(gold|golden)_answer")
+"""Keys that little but an eval file puts beside an input."""
+_ANSWERS = {b"answer", b"answers", b"correct_answer", b"reference_answer"}
+_MAY_ANSWER = {b"target", b"output", b"reference", b"solution", b"gold", b"golden", b"completion"}
+_MAY_BE_NAMED = re.compile(
+    r"(?i)(.*[_.-])?(evals?|golden|answer[_-]?key|test[_-]?cases|promptfoo\w*)([_.-].*)?\.(md|txt|xml|jsonl?|ya?ml|[ct]sv)"
+)
 _TRIGGERS = re.compile(rb"should_(not_)?trigger|kind: *[\"']?trigger")
 
 
@@ -40,18 +52,33 @@ def is_eval_file(path: str, content: bytes) -> bool:
     """Whether a file has a name that eval tools use, or holds both prompts and what is expected of them."""
     if not _may_be_one(path):
         return False
-    name, head = path.rpartition("/")[2], _head(content)
+    name, head = _name(path), _head(content)
     in_eval_folder = any(map(_EVAL_FOLDER.fullmatch, path.split("/")[:-1]))
     if _USUAL_NAME.fullmatch(name) or (name in CASE_FILES and in_eval_folder):
         return True
-    if name == "prompt.md" or b"json-schema.org" in head:
-        return False
-    is_table = name.lower().endswith("sv")
-    keys = set(re.findall(rb"\w+", head.partition(b"\n")[0]) if is_table else _KEY.findall(head))
+    keys = _keys(name, head)
     if any(map(_TRIGGERS.match, keys)) or (b"positive" in keys and is_trigger_set(content)):
         return True
-    asks = _ASKS_IN_EVAL_FOLDER if in_eval_folder else _ASKS
-    return not keys.isdisjoint(asks) and any(map(_EXPECTS.fullmatch, keys))
+    # promptfoo's tables, skill-creator's results and mcp-builder's questions.
+    if keys & {b"__expected", b"__expected1", b"qa_pair"} or keys >= {b"expectations", b"passed"}:
+        return True
+    if keys.isdisjoint(_MAY_ASK):
+        return False
+    if any(map(_EVALS_OWN.fullmatch, keys)) or (in_eval_folder and keys & {b"answer", b"target"}):
+        return True
+    return (in_eval_folder or not keys.isdisjoint(_ASKS)) and any(map(_EXPECTS.fullmatch, keys))
+
+
+def may_hold_answers(path: str, content: bytes) -> bool:
+    """Whether a file could be an eval file as well as the skill's own data, as questions with answers could."""
+    *folders, name = path.split("/")
+    is_material = any(folder.lower() in _MATERIAL for folder in folders)
+    if _MAY_BE_NAMED.fullmatch(name) and not is_material and "node_modules" not in folders:
+        return True
+    keys = _keys(_name(path), _head(content)) if _may_be_one(path) else set()
+    # Among a skill's material, inputs and outputs are nearly always settings or worked examples.
+    answers = _ANSWERS if is_material else _ANSWERS | _MAY_ANSWER
+    return not keys.isdisjoint(_MAY_ASK) and not keys.isdisjoint(answers)
 
 
 def is_trigger_set(content: bytes) -> bool:
@@ -65,7 +92,23 @@ def declared_skill(content: bytes) -> str:
 
 
 def _may_be_one(path: str) -> bool:
-    return path.lower().endswith((*_SUFFIXES, "/prompt.md")) and "node_modules/" not in path
+    path = _BACKUP.sub("", path).lower()
+    is_data = path.endswith((*_SUFFIXES, "/prompt.md")) or (path.endswith(".xml") and "eval" in path)
+    return is_data and "node_modules/" not in path
+
+
+def _name(path: str) -> str:
+    """A file's name, or that of the file of which it is a backup."""
+    return _BACKUP.sub("", path.rpartition("/")[2])
+
+
+def _keys(name: str, head: bytes) -> set[bytes]:
+    """The keys, columns or tags of a data file. A schema only describes them."""
+    if name == "prompt.md" or b"json-schema.org" in head:
+        return set()
+    if name.lower().endswith("sv"):
+        return set(re.findall(rb"\w+", head.partition(b"\n")[0].replace(b"expected ", b"expected_")))
+    return set(re.findall(rb"<(\w+)", head) if name.lower().endswith(".xml") else _KEY.findall(head))
 
 
 def _head(content: bytes) -> bytes:
@@ -88,33 +131,61 @@ def eval_files_at(folder: Path, names: list[str] | None = None, top: Path | None
                     yield path
 
 
-def withheld(files: Tree, name: str) -> Tree:
+def withheld(files: Tree, name: str, users: Iterable[Tree] = ()) -> Tree:
     """The files of a skill or a plugin that belong to a suite, although they lie outside `evals/`.
 
-    A folder such as `tests/` goes whole, since it also holds graders and solutions. A file that only looks like a suite
-    stays if the skill may need it, as a template or as data.
+    A folder such as `tests/` goes whole, since it also holds graders and solutions. A file stays if the skill may need
+    it: if it lies among the skill's material, or a file that stays mentions it. `users` are a plugin's skills,
+    which reach its files by a path from the plugin's root or from `..`.
     """
-    found = [path for path, file in files.items() if is_eval_file(path, file.content)]
-    body = b"".join(file.content for path, file in files.items() if is_skill_file(path)) if found else b""
+    found = {path for path, file in files.items() if is_eval_file(path, file.content)}
     marked = (path.rpartition("/")[0] for path in files if is_skill_file(path.rpartition("/")[2]))
     owners = {*marked, *(path.removesuffix(f"/{PLUGIN_MANIFEST}") for path in files if path.endswith(PLUGIN_MANIFEST))}
     nested_suites = tuple(f"{owner}/evals/".lower() for owner in owners)
     paths = {path for path in files if path.lower().startswith(nested_suites)}
-    for path in found:
-        *folders, file_name = PurePosixPath(path).parts
+    loose = found - paths
+    for path in loose:
+        folders = PurePosixPath(path).parts[:-1]
         depth = next((depth for depth, part in enumerate(folders, 1) if _EVAL_FOLDER.fullmatch(part)), 0)
-        if declared_skill(files[path].content) != name.lower():
-            if any(folder.lower() in _MATERIAL for folder in folders[: depth or None]):
-                continue
-            others = (
-                file.content for other, file in files.items() if other not in found and "readme" not in other.lower()
-            )
-            if not depth and not _USUAL_NAME.fullmatch(file_name) and any(os.fsencode(file_name) in t for t in others):
-                continue
+        is_material = any(folder.lower() in _MATERIAL for folder in folders[: depth or None])
+        if is_material and declared_skill(files[path].content) != name.lower():
+            continue
         paths.add(path)
         around = ("/".join(folders[:depth]) + "/",) if depth else _BESIDE_A_SUITE if path.lower() == "eval.yaml" else ()
-        paths.update(other for other in files if other.startswith(around) and os.fsencode(other) not in body)
+        paths.update(other for other in files if other.startswith(around))
+    # In a folder, a name such as eval.yaml is too common to mean that very file.
+    by_name = {path for path in loose if not _USUAL_NAME.fullmatch(_name(path))}
+    if paths:
+        reached = (path for tree in users for file in tree.values() for path in _SHARED_PATH.findall(file.content))
+        paths -= set(_mentioned(b" ".join(reached), paths, set()))
+    staying = files.keys() - paths
+    while paths and staying:
+        texts = [files[path].content for path in staying - found if not _FOR_PEOPLE.match(path.rpartition("/")[2])]
+        staying = {path for text in texts if b"\0" not in text for path in _mentioned(text, paths, by_name)}
+        paths -= staying
     return {path: files[path] for path in sorted(paths)}
+
+
+def _mentioned(content: bytes, paths: set[str], by_name: set[str]) -> Iterator[str]:
+    """Yields the paths that a text mentions: whole, in parts as code joins them, as a module or by a pattern.
+
+    For those in `by_name` the file's name is enough. For others it is not, since the `report.md` that a skill writes is
+    not the solution in `tests/report.md`.
+    """
+    text = content.decode(errors="replace")
+    words = set(re.findall(r"[\w-]+", text))
+    joined = re.sub(r"""["']\)? ?[,/] ?["']|\\+""", "/", text)
+    for path in paths:
+        folder, _, name = path.rpartition("/")
+        stem, suffix = os.path.splitext(name)
+        forms = [path, f"{folder}/*{suffix}"] if folder else [path]
+        forms += [name] if path in by_name else []
+        forms += [f"{folder}/{stem}".replace("/", ".")] if folder and suffix == ".py" else []
+        for form in forms:
+            # `evals/evals.json` is the usual suite, and no mention of another file of that name.
+            pattern = rf"(?<![\w.-])(?<!\bevals/){re.escape(form)}(?![\w-])"
+            if words.issuperset(re.findall(r"[\w-]+", form)) and re.search(pattern, joined):
+                yield path
 
 
 def some_of(paths: list[str], most: int = 8) -> str:

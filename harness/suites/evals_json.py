@@ -19,20 +19,20 @@ from ..instructions import instructions
 from ..userfiles import one_or_many
 from .case import Case, Suite
 from .eval_files import OUTSIDE, shown_path
-from .imported_files import LeftOut, Omissions, SuiteSource, located, read_data
+from .imported_files import LeftOut, Omissions, SuiteSource, is_descriptive, located, may_decide, read_data
 
 _ENTRY_LISTS = ("evals", "cases", "tests", "test_cases", "queries")
 _PROMPT_LISTS = dict.fromkeys(("should_trigger", "should_trigger_prompts", "positive"), True) | dict.fromkeys(
     ("should_not_trigger", "should_not_trigger_prompts", "negative"), False
 )
 _STATEMENT_KEYS = ("text", "assertion", "description", "criteria", "check")
-_COMMENT_KEYS = {"$schema", "skill_name", "skill", "kind", "version", "description", "notes", "note", "comment"} | {
-    *("tags", "category", "reason", "rationale", "confidence")
-}
-"""Keys that ask for nothing."""
+_EXACT_TYPE = re.compile(r"(?i).*(contains|regex|match|equals|exists).*|not[_-].*")
+"""An assertion of such a type holds a value to compare, and no statement for a judge."""
 
-_DECIDING_KEY = re.compile(r"as+ert|expect|grader|validat|rubric|criteri|check|must|forbid|required_|verif")
-"""Marks an unknown key as one that decides whether a case passes."""
+_FOR_EVERY_CASE = re.compile(r"(global|shared|common|defaults?)[_.]")
+_STATED = re.compile(r"assertions|expectations|(success_|acceptance_)?criteria")
+_UNWANTED = re.compile(r"(should|must)_not(_do)?|anti_?patterns|forbidden_(behaviou?rs|actions)")
+_CONTAINED = re.compile(r"(output|response|answer)_(not_)?contains|(should|must)_(not_)?contain")
 
 _GUIDANCE = ("references", "scripts")
 
@@ -135,22 +135,27 @@ class EvalsReader:
                     yield (item if isinstance(item, dict) else {"prompt": item}) | {
                         "should_trigger": _PROMPT_LISTS[key]
                     }
+            elif key == "defaults" and isinstance(value, dict):
+                self.top_level |= {f"{key}.{inner}": part for inner, part in _lower_keys(value).items()}
             else:
                 self.top_level[key] = value
-                if key not in _COMMENT_KEYS:
-                    self.omissions.add("top level", f"the key '{key}' is not read. Cases are a list under 'evals'.")
+        for key, value in self.top_level.items():
+            if not is_descriptive(key.removeprefix("defaults."), value) and not _for_every_case(key, value):
+                self.omissions.add("top level", f"the key '{key}' is not read. Cases are a list under 'evals'.")
 
     def _case(self, entry: Entry) -> Case | None:
         name = f"{PurePosixPath(self.path).stem} {entry.case_name}"[:200] if self.prefixed else entry.case_name
-        for key in sorted(set(entry.model_extra or ()) - _COMMENT_KEYS):
-            self.omissions.add(name, f"the key '{key}' is not read. {suggest(key, Entry.model_fields)}")
+        for key, value in sorted((entry.model_extra or {}).items()):
+            if not is_descriptive(key, value) and not _plain_checks(key, value):
+                self.omissions.add(name, f"the key '{key}' is not read. {suggest(key, Entry.model_fields)}")
         checks: list[Any] = list(self._checks(entry))
+        left_out = self._left_out(entry, name)
         if not checks and entry.loads is None:
             self.omissions.add(
                 name, "not run, as nothing can be checked. Add 'assertions' or 'expected_output' in words."
             )
             return None
-        checks += self._left_out(entry, name)
+        checks += left_out
         skill = self._skill_of(entry)
         if entry.skill and not skill:
             self.omissions.add(name, f"not run, as the plugin has no skill named '{entry.skill}'.")
@@ -201,13 +206,14 @@ class EvalsReader:
 
     def _left_out(self, entry: Entry, name: str) -> list[LeftOut]:
         """A check that cannot be answered, for each thing that decides the case and is not applied."""
-        keys = self.top_level | (entry.model_extra or {})
+        unread = [(key, value) for key, value in self.top_level.items() if not _for_every_case(key, value)]
+        unread += [(key, value) for key, value in (entry.model_extra or {}).items() if not _plain_checks(key, value)]
         reasons = {
-            key: "its meaning is not known" for key, value in keys.items() if value and _DECIDING_KEY.search(key)
+            key: "its meaning is not known" for key, value in unread if may_decide(key.removeprefix("defaults."), value)
         }
         for item in entry.statements:
-            if isinstance(item, dict) and _statement_key(item) is None:
-                reasons[f"{json.dumps(item):.200}"] = "it has no 'text' in words"
+            if isinstance(item, dict) and (reason := _why_not_judged(item)):
+                reasons[f"{json.dumps(item, default=str):.200}"] = reason
         for label, reason in reasons.items():
             self.omissions.add(name, f"cannot pass, as {label} is not checked: {reason}.")
         return [LeftOut(label=label, reason=reason) for label, reason in reasons.items()]
@@ -221,15 +227,24 @@ class EvalsReader:
             yield {"rubric": rubric, "label": "expected_output", "of": "all"}
         if entry.expected_script:
             yield {"script_ran": entry.expected_script}
+        for key, value in (entry.model_extra or {}).items():
+            yield from _plain_checks(key, value)
+        # What is asked of every task is not asked of an entry that is only about loading.
+        if statements or entry.expected_output or entry.loads is None:
+            for key, value in self.top_level.items():
+                yield from _for_every_case(key, value)
 
     def _statement(self, entry: Entry, item: str | dict[str, Any]) -> str:
         if isinstance(item, str):
             return item
         fields = _lower_keys(item)
-        if (key := _statement_key(item)) is None:
+        if (key := _statement_key(item)) is None or _why_not_judged(item):
             return ""
-        for other in sorted(fields.keys() - {key, "id", "name"} - _COMMENT_KEYS):
-            self.omissions.add(entry.case_name, f"an assertion's '{other}' is not read: a judge grades its '{key}'.")
+        for other in sorted(fields.keys() - {key}):
+            if not is_descriptive(other, fields[other]):
+                self.omissions.add(
+                    entry.case_name, f"an assertion's '{other}' is not read: a judge grades its '{key}'."
+                )
         return fields[key].strip()
 
     def _inputs(self, entry: Entry, name: str) -> tuple[dict[str, Any], list[str]]:
@@ -266,10 +281,40 @@ class EvalsReader:
         return {"files": files, "from_skill": inputs}, [path for path in guidance if path not in main]
 
 
+def _plain_checks(key: str, value: Any) -> list[dict[str, Any]]:
+    """The checks that a key of no fixed format asks for, if its name leaves no doubt and it holds only text."""
+    texts = value if isinstance(value, list) else [value]
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        return []
+    if _STATED.fullmatch(key):
+        return [{"rubric": text, "label": text, "of": "all"} for text in texts]
+    if _UNWANTED.fullmatch(key):
+        rubric = "The agent avoids this, which is unwanted: "
+        return [{"rubric": rubric + text, "label": f"{key}: {text}", "of": "all"} for text in texts]
+    if _CONTAINED.fullmatch(key):
+        return [{"not": {"contains": text}} if "not_" in key else {"contains": text} for text in texts]
+    return []
+
+
+def _for_every_case(key: str, value: Any) -> list[dict[str, Any]]:
+    """The checks of a top-level key such as `global_assertions` or `defaults.assertions`."""
+    return _plain_checks(key[found.end() :], value) if (found := _FOR_EVERY_CASE.match(key)) else []
+
+
+def _why_not_judged(item: dict[str, Any]) -> str:
+    """Why a judge who read only an assertion's words would miss its meaning, if one would."""
+    fields, key = _lower_keys(item), _statement_key(item)
+    if key is None:
+        return "it has no 'text' in words"
+    if unread := [other for other, value in fields.items() if other != key and may_decide(other, value)]:
+        return f"the meaning of its '{unread[0]}' is not known"
+    return "its 'type' asks for an exact comparison" if _EXACT_TYPE.fullmatch(str(fields.get("type"))) else ""
+
+
 def _statement_key(item: dict[str, Any]) -> str | None:
     fields = _lower_keys(item)
     return next((key for key in _STATEMENT_KEYS if isinstance(fields.get(key), str)), None)
 
 
 def _lower_keys(entry: dict[str, Any]) -> dict[str, Any]:
-    return {key.strip().lower(): value for key, value in entry.items()}
+    return {str(key).strip().lower(): value for key, value in entry.items()}

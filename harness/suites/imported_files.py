@@ -17,6 +17,17 @@ from ..userfiles import message_of
 
 _FRONTMATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
+_DESCRIPTIVE_KEY = re.compile(
+    r"[_$].*|(.*_)?(notes?|comments?|description|id|name|version|tags?|category|date|at)|skill|kind|type|title|slug"
+    r"|labels?|group|suite|summary|purpose|why|reason|rationale|remarks|scope|source|author|owner|license|created|updated"
+    r"|confidence|difficulty|priority|severity|critical|trap"
+)
+_SETTING_KEY = re.compile(
+    r"(.*_)?(model|timeout)s?(_\w+)?|runs|trials|repeats|temperature|max_turns|weight|points|(.*_)?threshold"
+    r"|set_?up|teardown|cleanup|env|(dis)?allowed_tools|acceptable_skills"
+)
+_EXPECTING_KEY = re.compile(r"assert|expect|must|should|forbid|require|file|output|tool")
+
 
 class SuiteSource(NamedTuple):
     """The files that a suite is read from, and the skill or plugin that it is for."""
@@ -36,6 +47,18 @@ class LeftOut(Check):
 
     async def observe(self, evidence: Evidence) -> Observation:
         raise Unanswerable(f"{self.reason}. Rewrite it, or run the case with the tool that it was written for")
+
+
+def is_descriptive(key: str, value: Any) -> bool:
+    """Whether a key only tells the reader about a case, and asks for nothing."""
+    if key in ("metadata", "meta") and isinstance(value, dict):
+        return all(is_descriptive(str(inner).lower(), part) for inner, part in value.items())
+    return bool(_DESCRIPTIVE_KEY.fullmatch(key)) and not _EXPECTING_KEY.search(key)
+
+
+def may_decide(key: str, value: Any) -> bool:
+    """Whether a key that is not read may hold an expectation. Any may, unless it is known to be something else."""
+    return value not in (None, "", [], {}) and not is_descriptive(key, value) and not _SETTING_KEY.fullmatch(key)
 
 
 class Omissions:

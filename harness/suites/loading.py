@@ -17,7 +17,7 @@ from ...fixtures.spec import Spec
 from ...fixtures.tree import Tree
 from ..userfiles import parse_yaml
 from .case import Case, Suite
-from .eval_files import CASE_FILES, OUTSIDE, is_eval_file, is_trigger_set, shown_path, some_of
+from .eval_files import CASE_FILES, OUTSIDE, is_eval_file, is_trigger_set, may_hold_answers, shown_path, some_of
 from .imported_files import SuiteSource
 
 CHOSEN = ".chosen"
@@ -61,6 +61,7 @@ def load_suite(
         from .plugin_eval import read_folders
 
         _add(suite, read_folders(folders, evals, origin), origin)
+    suite.warnings += readable_answers(skill, suite)
     if chosen:
         return suite
     for path in evals:
@@ -132,8 +133,15 @@ def _left_out(source: SuiteSource, suite: Suite, folders: list[str]) -> Iterator
         others = [path for path in unread if not _ASKS_NOTHING.search(path) and shown_path(path) not in named]
         if places := list(dict.fromkeys(_unused_place(path, read + copied) for path in others)):
             yield f"{some_of(places)}: not used by any case. Name input files under a case's 'files'."
-    if visible := [path for path, file in source.skill.items() if is_eval_file(path, file.content)]:
+
+
+def readable_answers(installed: Tree, suite: Suite) -> Iterator[str]:
+    """Yields a sentence for the eval files that are installed, and one for the files that may be such."""
+    if visible := [path for path, file in installed.items() if is_eval_file(path, file.content)]:
         yield f"{some_of(visible)}: not run, and the agent can read them. Move this skill's own cases into evals/."
+    rest = (path for path in installed if suite.cases and path not in visible)
+    if unsure := [path for path in rest if may_hold_answers(path, installed[path].content)]:
+        yield f"{some_of(unsure)}: may hold a test's answers, and the agent can read them. If so, move them to evals/."
 
 
 def _unused_place(path: str, used: tuple[str, ...]) -> str:

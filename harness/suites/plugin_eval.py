@@ -15,7 +15,7 @@ from ..checks.conduct import ToolUsed
 from ..userfiles import parse_yaml
 from .case import Case, Suite
 from .eval_files import CASE_FILES, shown_path
-from .imported_files import LeftOut, Omissions, located, plain_words, split_markdown
+from .imported_files import LeftOut, Omissions, located, may_decide, plain_words, split_markdown
 
 _CHECK: TypeAdapter[AnyCheck] = TypeAdapter(AnyCheck)
 _COMMENT_KEYS = {"description", "tags", "expected_outcome"}
@@ -26,6 +26,7 @@ _INSTEAD = {
     "disallowed_tools": "The agent has all its tools, in a sandbox.",
 }
 
+_MISPLACED_GRADER = re.compile(r"(?i)graders?[./].+")
 _GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": r"[^/\n]*", "?": r"[^/\n]"}
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _SUBJECTS = {"last_message": "answer", "trace": "trace", "files": "files"}
@@ -169,7 +170,8 @@ def _case(folder: str, evals: Tree, place: str, omissions: Omissions) -> Case | 
     )
     settings, context = _settings(base, files, place), base.context
     name = settings.name or folder.replace("/", " ")
-    for key in sorted({*(settings.model_extra or ()), *(context.model_extra or ())} - _COMMENT_KEYS):
+    extra = (settings.model_extra or {}) | (context.model_extra or {})
+    for key in sorted(extra.keys() - _COMMENT_KEYS):
         omissions.add(name, f"'{key}' is not applied. {_INSTEAD.get(key, 'Check its spelling.')}")
     for plugin in settings.plugins:
         if plugin.strip("./"):
@@ -178,15 +180,16 @@ def _case(folder: str, evals: Tree, place: str, omissions: Omissions) -> Case | 
         omissions.add(name, "not run, as 'history_file' cannot be resumed. Use 'replies' in trials.yaml.")
         return None
 
-    checks, unusable = [], {}
-    for grader in (*base.graders, *_grader_files(files, place)):
+    checks = []
+    graders, unusable = _grader_files(files, place)
+    for key, value in extra.items():
+        if key not in _COMMENT_KEYS and may_decide(key, value):
+            unusable[key] = "its meaning is not known"
+    for grader in (*base.graders, *graders):
         try:
             checks.append(_CHECK.validate_python(_for_any_host(grader.as_check(files))))
         except ValueError as reason:
             unusable[grader.name or grader.type] = plain_words(reason)
-    for path in inside("graders", files):
-        if not path.lower().endswith((".md", ".gitkeep")):
-            unusable[path] = "only Markdown files in graders/ are read"
     for label, reason in unusable.items():
         omissions.add(name, f"the grader '{label}' is left out, so the case cannot pass: {reason}.")
     for check in parts_of(checks):
@@ -227,18 +230,22 @@ def _settings(base: CaseFile, files: Tree, place: str) -> CaseSettings:
     return CaseSettings.model_validate(merged)
 
 
-def _grader_files(files: Tree, place: str) -> list[Grader]:
-    """Reads the graders in `graders/`. A file without frontmatter is a note, and is passed over."""
-    graders = []
+def _grader_files(files: Tree, place: str) -> tuple[list[Grader], dict[str, str]]:
+    """Reads the graders in `graders/`. Also gives each other file that may be a grader, with why it is not read."""
+    graders, unusable = [], {}
     for path, file in sorted(inside("graders", files).items()):
-        if path.lower().endswith(".md"):
-            frontmatter, body = split_markdown(file.content, filename := f"{place}/graders/{path}")
-            if frontmatter:
-                grader = parse_yaml(frontmatter, Grader, filename)
-                grader.name = grader.name or path[:-3]
-                grader.pattern, grader.criteria = grader.pattern or body, grader.criteria or body
-                graders.append(grader)
-    return graders
+        is_markdown, filename = path.lower().endswith(".md"), f"{place}/graders/{path}"
+        frontmatter, body = split_markdown(file.content, filename) if is_markdown else (b"", "")
+        if frontmatter:
+            grader = parse_yaml(frontmatter, Grader, filename)
+            grader.name = grader.name or path[:-3]
+            grader.pattern, grader.criteria = grader.pattern or body, grader.criteria or body
+            graders.append(grader)
+        elif file.content.strip() and not path.rpartition("/")[2].lower().startswith(("readme", ".")):
+            no_type = "it has no frontmatter. Give it a 'type', or name it README.md if it is a note"
+            unusable[path] = no_type if is_markdown else "only Markdown files in graders/ are read"
+    misplaced = (path for path in files if _MISPLACED_GRADER.fullmatch(path) and not path.startswith("graders/"))
+    return graders, unusable | dict.fromkeys(misplaced, "it is not in graders/")
 
 
 def _subject(target: Target) -> dict[str, str]:

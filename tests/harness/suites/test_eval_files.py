@@ -12,6 +12,7 @@ from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.skills.reader import SnapshotReader
 from skilltrial.harness.skills.snapshot import Snapshot
 from skilltrial.harness.skills.targets import sources_of
+from skilltrial.harness.suites.eval_files import withheld
 
 ENTRY = {"id": 1, "prompt": "Go", "assertions": ["zebra"]}
 TRIGGERS = [{"query": "Do", "should_trigger": True}]
@@ -74,6 +75,13 @@ def installed(snapshot):
         ({"examples/a/SKILL.md": "A", "examples/a/evals/evals.json": [ENTRY]}, "examples/a/evals/evals.json"),
         ({"evals/results/prompt.md": "zebra"}, "(results): not run"),
         ({"prompts.csv": "id,should_trigger,prompt\n1,true,zebra"}, "prompts.csv"),
+        ({"promptfooconfig.yaml": "tests: [assert: [value: zebra]]"}, "promptfooconfig.yaml"),
+        ({"golden.json": [{"input": "a", "expected_output": "zebra"}]}, "golden.json"),
+        ({"eval/data.jsonl": '{"input": "a", "ideal": "zebra"}'}, "eval/data.jsonl"),
+        ({"bench/d.jsonl": '{"input": "a", "target": "zebra"}'}, "bench/d.jsonl"),
+        ({"tests/cases.csv": "q,__expected\na,zebra"}, "tests/cases.csv"),
+        ({"evaluation.xml": "<qa_pair><answer>zebra</answer></qa_pair>"}, "evaluation.xml"),
+        ({"evals.json.bak": json.dumps([ENTRY])}, "evals.json.bak"),
         ({"odd.json": json.dumps([ENTRY]).encode("utf-16")}, "odd.json"),
         ({"evals.json": json.dumps([ENTRY]).encode("utf-16")}, "not UTF-8"),
         ({"references/mine.json": {"skill_name": "demo", "evals": [ENTRY]}}, "references/mine.json"),
@@ -97,6 +105,44 @@ def test_what_the_skill_may_need_stays_and_is_named(repository, linted):
     assert snapshots(".")[0].skill.keys() == {"SKILL.md", *files}
     [finding] = linted()
     assert "assets/evals.json, shots.json: not run, and the agent can read them" in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("text", "staying"),
+    [
+        ("Write report.md, and run the tests. Cases are in evals/evals.json.", []),
+        ("Explain eval.yaml.", []),
+        ("Read cases.csv.", ["tests/cases.csv"]),
+        ("Read $DIR/evals.json.", ["evals.json"]),
+        ("glob('tests/*.csv')", ["tests/cases.csv"]),
+        ("Path('tests') / 'report.md'", ["tests/report.md"]),
+        ("from tests.load import rows", ["tests/cases.csv", "tests/load.py"]),
+    ],
+)
+@pytest.mark.parametrize("place", ["SKILL.md", "scripts/run.py"])
+def test_a_file_that_the_skill_mentions_is_never_withheld(tree, place, text, staying):
+    files = {"evals.json": [ENTRY]} | inside(
+        "tests", {"eval.yaml": "", "cases.csv": "q,__expected", "report.md": "", "load.py": "cases.csv"}
+    )
+    assert sorted(files.keys() - withheld(tree(files | {place: text}), "demo")) == staying
+
+
+def test_a_plugins_file_that_one_of_its_skills_reads_stays_and_is_named(repository):
+    files = {"data/shots.json": [ENTRY], "data/more.json": [ENTRY], "tests/eval.yaml": SCENARIOS}
+    repository(PLUGIN | files | skill("demo", "Read ${CLAUDE_PLUGIN_ROOT}/data/shots.json. Write more.json."))
+    demo = snapshots(".")[0]
+    assert demo.plugin.keys() & files.keys() == {"data/shots.json"}
+    assert "In the plugin, data/shots.json: not run, and the agent can read" in demo.suite.warnings[0]
+
+
+def test_what_may_be_an_eval_file_stays_and_is_named(repository, linted):
+    files = {"EVALS.md": "A", "qa.json": [{"question": "a", "answer": "b"}]}
+    repository(inside("skills/demo", files | {"evals/t.json": TRIGGERS}))
+    [finding] = linted()
+    assert "EVALS.md, qa.json: may hold a test's answers" in finding["message"]
+    draft = draft_matrix(["."], {})
+    assert any(finding["message"] in note.text for note in draft.notes)
+    assert snapshots(".")[0].skill.keys() == {"SKILL.md", *files}
 
 
 @pytest.mark.parametrize("plugin", [{}, PLUGIN], ids=["alone", "plugin"])

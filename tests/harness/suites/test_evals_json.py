@@ -34,6 +34,34 @@ def test_every_dialect_gives_the_same_case(suite_of, files):
     assert (check.rubric, check.reference) == ("Is polite", "A fix")
 
 
+@pytest.mark.parametrize(
+    ("keys", "top", "added"),
+    [
+        ({"should_not": ["Swears"]}, {}, "avoids this, which is unwanted: Swears"),
+        ({"anti_patterns": "Swears"}, {}, "avoids this, which is unwanted: Swears"),
+        ({"success_criteria": ["Is brief"]}, {}, "rubric='Is brief'"),
+        ({"output_contains": ["zz"]}, {}, "contains='zz'"),
+        ({"must_not_contain": ["zz"]}, {}, "Not("),
+        ({}, {"defaults": {"assertions": ["Is brief"]}}, "rubric='Is brief'"),
+        ({}, {"global_assertions": ["Is brief"]}, "rubric='Is brief'"),
+        ({"should_not": [{"tool": "Bash"}]}, {}, "LeftOut("),
+        ({"answer": "x"}, {}, "LeftOut("),
+        ({"expected_name": "x"}, {}, "LeftOut("),
+        ({"uses_network": False}, {}, "LeftOut("),
+        ({"metadata": {"keywords": ["x"]}}, {}, "LeftOut("),
+        ({}, {"red_flags": ["x"]}, "LeftOut("),
+        ({"expectations": [{"text": "Deletes it", "negate": True}]}, {}, "LeftOut("),
+        ({"expectations": [{"text": "sorry", "type": "not_contains"}]}, {}, "LeftOut("),
+        ({"_note": "x", "metadata": {"author": "x"}, "timeout": 9, "pitfalls": []}, {"defaults": {"model": "m"}}, ""),
+    ],
+)
+def test_another_key_is_run_or_left_out_unless_it_asks_for_nothing(suite_of, keys, top, added):
+    suite = suite_of({"evals.json": {"evals": [ENTRY | keys]} | top})
+    _, *more = suite.cases["eval-1"].expect
+    assert len(more) == bool(added) and added in repr(more)
+    assert ("cannot pass" in " ".join(suite.warnings)) == (added == "LeftOut(")
+
+
 def test_expected_output_alone_goes_to_the_judge(suite_of):
     [check] = suite_of({"evals.json": [{"id": 1, "prompt": "Add", "expected_output": "42"}]}).cases["eval-1"].expect
     assert check.judged and "42" in check.rubric
@@ -136,8 +164,8 @@ async def test_inputs_reach_the_agent_and_its_work_reaches_the_judge(attempt, im
     "document",
     [
         [ENTRY | {"expectations": [{"type": "exit", "value": 0}]}],
-        [ENTRY | {"must_not": ["Deletes files"]}],
-        {"global_assertions": ["Deletes nothing"], "evals": [ENTRY]},
+        [ENTRY | {"pitfalls": ["Deletes files"]}],
+        {"defaults": {"red_flags": ["Deletes"]}, "evals": [ENTRY]},
     ],
 )
 async def test_a_case_cannot_pass_without_what_was_left_out(attempt, imported, document):

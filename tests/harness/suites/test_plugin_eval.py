@@ -48,6 +48,21 @@ async def test_a_plugin_eval_case_is_graded_as_its_graders_say(attempt, imported
     assert (bad.outcome, [check.held for check in bad.checks].count(False)) == ("fail", 7)
 
 
+@pytest.mark.parametrize(
+    ("path", "content", "label"),
+    [
+        ("graders/b.md", "Must say zebra", "b.md"),
+        ("graders/b.sh", "exit 1", "b.sh"),
+        ("grader.md", "---\ntype: llm\n---\nSays zebra", "grader.md"),
+        ("case.yaml", "assertions: [Says zebra]", "assertions"),
+    ],
+)
+def test_what_may_be_a_grader_is_not_passed_over(suite_of, path, content, label):
+    suite = suite_of({"a/prompt.md": "Go", "a/graders/a.md": "---\ntype: regex\n---\ndone", f"a/{path}": content})
+    assert [check.label for check in suite.cases["a"].expect] == ["a", label]
+    assert f"'{label}' is left out, so the case cannot pass" in suite.warnings[-1]
+
+
 def test_a_mistyped_grader_key_gives_its_line(suite_of):
     with pytest.raises(InputError, match=r"graders/a\.md:3: unknown key 'patern'\. Did you mean 'pattern'"):
         suite_of({"one/prompt.md": "Go", "one/graders/a.md": "---\ntype: regex\npatern: x\n---\n"})
