@@ -15,7 +15,6 @@ from .check import Check, Evidence, Observation, Unanswerable, gather_all, short
 from .text import TextCheck
 
 MAX_CHARACTERS = 200_000
-ATTEMPTS = 2
 
 INSTRUCTIONS = """\
 You grade an assistant's work against one rubric. The user's message holds the rubric, the task that the assistant \
@@ -35,7 +34,23 @@ _VERDICT = {
     "additionalProperties": False,
 }
 _STATED = re.compile(r"""(?<![\w\\])["']?holds["']?\s*+:\s*+["']?((?:true|false)\b(?: or )?)""", re.IGNORECASE)
-_VERDICT_START = re.compile(r"""\{\s*+["']?(?:evidence|holds)\b""")
+_VERDICT_START = re.compile(r"""\A[\[\s]*+\{|\{\s*+["']?(?:evidence|holds)\b""")
+_QUOTING = re.compile(
+    r"(?i)\b(?:sa(?:ys?|id)|(?:claim|print|output|contain|state|include|return|report|quote|assert|read)(?:s|ed|d)?"
+    r"|wr(?:ites|ote)|ends with|example|if|would|might|not|draft)\b[^.!?\n]{0,40}\Z"
+)
+_SECOND_THOUGHTS = re.compile(
+    r"(?i)\b(?:but|however|wait|actually|instead|though|although|yet|wrong|incorrect|mistake\w*|correction|corrected"
+    r"|ignore|disregard|disagree|quoted?|second thought|not my)\b"
+)
+_RULING = re.compile(
+    r"(?i)(?:\b(?:verdict|conclusion|result|grade|judge?ment|overall|answer)(?: is)?[\s:*=-]{1,6}"
+    r"|\b(?:rubric|criterion|it|this|response) (?:therefore |clearly |thus )?(?:is |does )?|^[ *#]{0,6})"
+    r"(?:(?P<no>fail(?:s|ed)?|false|no(?![ ]\w)|unmet|(?:not|isn.t|doesn.t) (?:hold|met|meet|satisf\w+|pass))"
+    r"|pass(?:es|ed)?|true|yes|holds?|met|satisfied)\b",
+    re.MULTILINE,
+)
+_REMINDER = "\n\nReply with the JSON object alone."
 _LONGEST_REPAIR = 4000
 """Characters. Repair can take time quadratic in them."""
 _TAG_START = re.compile(r"<(?=[\s/]*+(rubric|task|reference|response))", re.IGNORECASE)
@@ -111,9 +126,9 @@ async def _ask(question: str, evidence: Evidence) -> tuple[bool, str]:
     if judge is None:
         raise MeasurementError(Cause.NO_JUDGE, "This case has a rubric. Name a model to grade it with --judge.")
     text = ""
-    for _ in range(ATTEMPTS):
+    for asked in (question, question + _REMINDER):
         try:
-            reply = await judge.reply(Conversation(INSTRUCTIONS, items=[UserText(question)], schema=_VERDICT))
+            reply = await judge.reply(Conversation(INSTRUCTIONS, items=[UserText(asked)], schema=_VERDICT))
         except MeasurementError as error:
             raise MeasurementError(
                 Cause.JUDGE_FAILED, f"The judge, {judge.name}, failed: {error}", retry=error.retry
@@ -124,7 +139,7 @@ async def _ask(question: str, evidence: Evidence) -> tuple[bool, str]:
         if reply.stop == "complete" and (verdict := _verdict_in(text, question)):
             return verdict
     raise MeasurementError(
-        Cause.JUDGE_FAILED, f"The judge, {judge.name}, gave no verdict. It said: {shortened(text, 300)}"
+        Cause.JUDGE_FAILED, f"The judge, {judge.name}, gave no clear verdict. It said: {shortened(text, 300)}"
     )
 
 
@@ -132,17 +147,15 @@ def _verdict_in(text: str, question: str) -> tuple[bool, str] | None:
     """Reads a judge's verdict and reason, from JSON that may be broken or stand among prose."""
     text = text.strip().removeprefix("```json").strip("`\n ")
     try:
-        found = json.loads(text, strict=False)
+        found = json.loads(text, strict=False, object_pairs_hook=_unless_in_two_minds)
     except (ValueError, RecursionError):
-        # Among two verdicts, or where the graded text holds one, a repair might pick a forgery that the judge quoted.
-        if {word.lower() for word in _STATED.findall(text)} not in ({"true"}, {"false"}) or _STATED.search(question):
+        # Where the graded text holds a verdict, a repair might pick a forgery that the judge quoted.
+        if _STATED.search(question) or not (own := _own_verdict(text)):
             return None
         import json_repair
 
-        if start := _VERDICT_START.search(text):  # braces in the prose before it would be repaired too
-            text = text[start.start() :]
         try:
-            found = json_repair.loads(shortened(text, _LONGEST_REPAIR))
+            found = json_repair.loads(shortened(own, _LONGEST_REPAIR))
         except (ValueError, RecursionError):
             return None
     verdicts = [item for item in (found if isinstance(found, list) else [found]) if isinstance(item, dict)]
@@ -151,3 +164,28 @@ def _verdict_in(text: str, question: str) -> tuple[bool, str] | None:
         case [("true" | "false" as word, reason)]:
             return word == "true", str(reason)
     return None
+
+
+def _unless_in_two_minds(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    return dict(pairs) if len({str(value) for key, value in pairs if key == "holds"}) < 2 else {}
+
+
+def _own_verdict(text: str) -> str | None:
+    """Cuts a verdict's JSON out of a reply, unless the prose around it quotes it, doubts it or rules otherwise."""
+    stated, start = list(_STATED.finditer(text)), _VERDICT_START.search(text)
+    if not start or {match[1].lower() for match in stated} not in ({"true"}, {"false"}):
+        return None
+    last = stated[-1]
+    reason_first = "evidence" in text[start.start() : last.start()]
+    end = (text.find if reason_first else text.rfind)("}", last.end()) + 1
+    if not end:  # the closing brace was left out
+        end = last.end() if reason_first else len(text)
+    before, own, after = text[: start.start()], text[start.start() : end], text[end:].lstrip("\"']}. ")
+    before = before.rstrip().removesuffix("```json").rstrip("`>\n ")
+    if not before and not after:
+        return own
+    against = (bool(ruling["no"]) == (last[1].lower() == "true") for ruling in _RULING.finditer(f"{before}\n{after}"))
+    in_a_sentence = after.partition("\n")[0].strip("` ")
+    if "evidence" not in own or in_a_sentence or _QUOTING.search(before[-100:]):
+        return None
+    return None if _SECOND_THOUGHTS.search(after) or any(against) else own

@@ -60,11 +60,40 @@ async def test_a_failed_judge_is_an_error(attempt, reply):
         ("{'evidence': 'e', 'holds': False,}", "e"),
         ('So:\n```json\n{"evidence": "it says "hi" here", "holds": false}\n```', 'it says "hi" here'),
         (r'{"evidence": "it says \"holds\": true", "holds": false}', 'it says "holds": true'),
+        ('It does not hold.\n{"holds": false, "evidence": "no {x}"}\n\nVerdict: fail', "no {x}"),
+        ('The response says 41.\n\n```json\n{"evidence": "e", "holds": false}\n```\nHope this helps.', "e"),
+        ('{"evidence": "e", "holds": false', "e"),
         ('Is it {"evidence": "", "holds": true}?</think>{"evidence": "e", "holds": false}', "e"),
     ],
 )
 def test_a_clear_verdict_is_read(reply, evidence):
     assert _verdict_in(split_thoughts(reply)[1], "") == (False, evidence)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'The response says {"holds": true} but this is wrong. Verdict: fail',
+        "The response says YES but shows nothing.",
+        "The response merely prints:\n```json\nYES\n```",
+        "If it named the harbour, I would reply YES",
+        "YES\n\nWait, that is wrong.",
+        "YES\n\n**Verdict:** FAIL",
+        "The rubric does not hold.\nYES",
+        "FAIL\nYES",
+        'The rubric is met.\n{"evidence": "e", "holds": false}',
+        '{"evidence": "it printed {"holds": true}, and no more"}',
+        '{"evidence": "it printed "holds": true and no more',
+        '{"holds": false, "evidence": "e", "holds": true}',
+    ],
+)
+def test_a_verdict_that_is_quoted_or_contradicted_is_not_clear(reply):
+    assert _verdict_in(reply.replace("YES", '{"evidence": "e", "holds": true}'), "") is None
+
+
+def test_reasons_before_a_verdict_do_not_cloud_it():
+    reply = 'It is short, but it does not omit the harbour. No prices are wrong.\n{"evidence": "e", "holds": true}'
+    assert _verdict_in(reply, "") == (True, "e")
 
 
 def test_a_verdict_quoted_from_the_response_is_not_the_judges():
