@@ -36,6 +36,10 @@ class Usage(BaseModel, frozen=True):
         )
 
 
+StrayCall = Literal["none", "possible", "likely"]
+"""Whether a reply without a tool call reads like one that the server failed to parse."""
+
+
 class Message(BaseModel):
     """Text from the system prompt, the user or the model. The model's `thoughts` are shown, and never graded."""
 
@@ -137,6 +141,7 @@ class Trace(BaseModel):
     """What the sandbox was seen to refuse, though a container allows it."""
     interrupted: bool = False
     """A signal may have made a system call fail while it waited for the sandbox."""
+    stray_call: StrayCall = "none"
 
     @property
     def tool_uses(self) -> list[ToolUse]:

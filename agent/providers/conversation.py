@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
-from ..trace import Trace, Usage
+from ..trace import StrayCall, Trace, Usage
 from .tape import Tape
 
 
@@ -75,6 +75,7 @@ class Reply:
     """The model's reasoning, which is shown but never graded."""
     shared: bool = False
     """Whether it was played back from a tape, and so cost nothing."""
+    stray_call: StrayCall = "none"
 
     def count_in(self, trace: Trace) -> None:
         """Adds this turn and its tokens to a trace, or marks tokens as unavailable if the server counted none."""
@@ -84,6 +85,8 @@ class Reply:
             trace.shared_turns += 1
             trace.shared_usage += self.usage
         trace.model_version = self.model_version or trace.model_version
+        if self.stray_call != "none" and trace.stray_call != "likely":
+            trace.stray_call = self.stray_call
         if not self.usage.input_tokens and "tokens" not in trace.unavailable:
             trace.unavailable.append("tokens")
 

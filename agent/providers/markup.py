@@ -3,9 +3,12 @@
 Markup inside Markdown code is only being talked about, and is left alone.
 """
 
+import json
 import re
 from collections.abc import Collection
 
+from ..trace import StrayCall
+from .conversation import ToolSpec
 from .text_tools import find_calls
 
 _CODE = re.compile(
@@ -19,6 +22,8 @@ _MARKS = {
     r"\[THINK\]": r"\[/THINK\]",  # Mistral
     "◁think▷": "◁/think▷",  # Kimi
     r"<\|channel>thought": r"<channel\|>",  # Gemma
+    r"<\|START_THINKING\|>": r"<\|END_THINKING\|>",  # Cohere
+    r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>",  # OpenThinker
     # gpt-oss, with its special tokens and with them deleted.
     r"(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)(?:<\|message\|>)?": (
         r"(?:<\|end\|>)?(?:<\|start\|>assistant)?<\|channel\|>final[^<]{0,9}(?:<\|constrain\|>\w+)?<\|message\|>"
@@ -27,31 +32,56 @@ _MARKS = {
 }
 _PLAIN_TAGS = ("thought", "thinking", "reasoning")
 """Servers use these for thoughts, but a skill may also ask for one as part of the answer."""
-_LAST_TOKEN = re.compile(r"<\|(?:return|end)\|>\s*\Z")
+_APRIEL = r"\A\s*+Here are my reasoning steps:(?=(?s:.*)\[BEGIN FINAL RESPONSE\])"
+_GRANITE = r"\A\s*+Here is my thought process:(?=(?s:.*)Here is my response:)"
+_PHRASES = {_APRIEL: "[BEGIN FINAL RESPONSE]", _GRANITE: "Here is my response:"}
+"""Any answer could begin with these words, so they open a thought only if its end follows."""
+_FIRST_TOKEN = re.compile(r"\A\s*+<\|(?:START_(?:RESPONSE|TEXT)|begin_of_solution)\|>")
+_LAST_TOKEN = re.compile(
+    r"(?<!\s)(?:\s*+<\|(?:return|end|im_end|eot_id|END_(?:RESPONSE|TEXT|OF_TURN_TOKEN)|end_of_solution)\|>){1,3}\s*+\Z"
+)
+_BOX = re.compile(r"<\|begin_of_box\|>([^<`]*+)<\|end_of_box\|>(?!`)")  # GLM
+_ANSWER_TAG = re.compile(r"(<(answer|response)>)(.*)</\2>", re.DOTALL)  # Hunyuan, Granite
 _BEFORE_A_MENTION = re.compile(r"""[ "'(“‘]""")
 _AFTER_A_MENTION = re.compile(r""" [a-z]|["'”’),.:;?!](?!\d)|\Z""")
 
 _CALL_MARK = re.compile(
     r"<(?:\w{1,12}:)?(?:tool_calls?|function_calls?|toolcall)>"  # Qwen, GLM, MiniMax, Nemotron
     r"|\[TOOL_(?:CALLS|REQUEST)\]"  # Mistral, LM Studio
-    r"|<\|(?:python_tag|tool_call\w*+)\|?>|<｜tool▁calls?▁begin｜>"  # Llama, Kimi, Gemma, DeepSeek
+    r"|<\|(?:python_tag|tool_call\w*+|START_ACTION)\|?>"  # Llama, Kimi, Gemma, Cohere
+    r"|<｜tool▁calls?▁begin｜>"  # DeepSeek
     r"|(?P<sure><function=\w|<[｜|]{1,2}DSML[｜|]|<invoke name=|(?:commentary|analysis) to=functions\.)",
     re.IGNORECASE,
 )
 _CALL_START = re.compile(r"\s*+(?:[{\[<]|`{3}|(?:call:|functions\.)?(?P<name>[\w-]++))")
+_WRITTEN_CALL = (
+    r"^[ \t]*+\[?(?:print\()?(?:default_api\.|functions\.)?NAME\(\s*+(?:\w++ ?=|\{)"  # Llama, Gemma, Gemini
+    r"|functions\.NAME:\d++\s*+[{<]"  # Kimi, Mistral, Gemma and GLM, each with its special tokens deleted
+    r"|(?:^|(?<=[.:!]))NAME(?:\[ARGS\])?\s?\{\s*+\""
+    r"|\bcall:NAME\{"
+    r"|\bNAME\s*+<arg_key>"
+)
 
 
 def split_thoughts(text: str, prompt: str = "") -> tuple[str, str]:
     """Returns a text's thoughts and its answer. `prompt` is all that the model was told."""
     marks = _MARKS | {f"<{tag}>": f"</{tag}>" for tag in _PLAIN_TAGS if f"<{tag}>" not in prompt}
+    marks |= {opener: re.escape(closer) for opener, closer in _PHRASES.items() if closer not in prompt}
     thoughts: list[str] = []
     for opener, closer in marks.items():
-        if re.search(opener, text) or (opener in _MARKS and re.search(closer, text)):
-            found, text = _take_out(text, opener, closer, is_token=opener in _MARKS)
+        is_token = opener in _MARKS or opener == _APRIEL
+        if re.search(opener, text) or (is_token and re.search(closer, text)):
+            found, text = _take_out(text, opener, closer, is_token=is_token)
             thoughts += found
+    answer = _BOX.sub(r"\1", _LAST_TOKEN.sub("", _FIRST_TOKEN.sub("", text)))
     if not thoughts:
-        return "", text
-    return "\n\n".join(filter(None, map(str.strip, thoughts))), _LAST_TOKEN.sub("", text).strip()
+        return "", text if answer == text else answer.strip()
+    answer = answer.strip()
+    if (end := "[END FINAL RESPONSE]") not in prompt:
+        answer = answer.removesuffix(end)
+    if (tagged := _ANSWER_TAG.fullmatch(answer)) and tagged[1] not in prompt:
+        answer = tagged[3]
+    return "\n\n".join(filter(None, map(str.strip, thoughts))), answer.strip()
 
 
 def _take_out(text: str, opener: str, closer: str, *, is_token: bool) -> tuple[list[str], str]:
@@ -92,16 +122,49 @@ def _is_mention(text: str, mark: re.Match[str]) -> bool:
 
 
 def holds_call(text: str, tools: Collection[str]) -> bool:
-    """Whether a text holds a tool call that the server should have parsed."""
+    """Whether a text holds the markup of a tool call, which the server should have parsed."""
     prose = _without_code(text)
     for mark in _CALL_MARK.finditer(prose):
         start = _CALL_START.match(text, mark.end())
         if mark["sure"] or (start and (not start["name"] or start["name"] in tools)):
             return True
-    # Some models write the bare JSON. In a code block, that is a call only if nothing else is said.
-    source = prose if prose.strip() else text
-    found = find_calls(source, tools) if "{" in source else None
-    return found is not None and any(call.name in tools for call in found.calls)
+    return False
+
+
+def stray_call(text: str, thoughts: str, tools: Collection[ToolSpec], prompt: str = "") -> StrayCall:
+    """Says how likely it is that a final reply was meant as a tool call, in a form that an answer could also show."""
+    names, text = [tool.name for tool in tools], text.strip()
+    written = re.compile(_WRITTEN_CALL.replace("NAME", f"(?:{'|'.join(map(re.escape, names))})"), re.MULTILINE)
+
+    def has_json(source: str) -> bool:
+        found = find_calls(source, names) if "{" in source else None
+        return found is not None and any(call.name in names for call in found.calls)
+
+    # In a code block, it is plainly a call only if nothing else is said, or if the block is marked as one.
+    prose = _without_code(text)
+    if has_json(prose if prose.strip() else text):
+        return "likely"
+    if text.rstrip("`\n ").endswith((")", "]", "}", ">")):
+        alone = not prose.strip() and written.match(text.partition("\n")[2])
+        if alone or written.search(prose) or written.search(text.partition("```tool_code\n")[2]):
+            return "likely"
+    if has_json(text) or written.search(text) or ("json" not in prompt.lower() and _is_arguments(text, tools)):
+        return "possible"
+    # A model stops at its call, so one that more thoughts follow was only a draft.
+    ends_in_call = thoughts.rstrip("`\n ").endswith((")", "]", "}", ">"))
+    if ends_in_call and (holds_call(thoughts, names) or has_json(thoughts) or written.search(thoughts)):
+        return "possible"
+    return "none"
+
+
+def _is_arguments(text: str, tools: Collection[ToolSpec]) -> bool:
+    """Whether a text is only a call's arguments, which is what is left when a server drops the tool's name."""
+    try:
+        keys = set(json.loads(text)) if text.startswith("{") else set()
+    except (ValueError, RecursionError):
+        return False
+    schemas = (tool.parameters for tool in tools if tool.parameters.get("required"))
+    return any(set(schema["required"]) <= keys <= set(schema.get("properties", ())) for schema in schemas)
 
 
 def _without_code(text: str) -> str:

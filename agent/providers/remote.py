@@ -25,7 +25,7 @@ from .built_in import OPENAI
 from .concessions import Concessions
 from .conversation import Conversation, Reply, ToolResult
 from .endpoint import PATHS, Endpoint, is_loopback
-from .markup import holds_call, split_thoughts
+from .markup import holds_call, split_thoughts, stray_call
 from .pricing import priced
 from .retries import PromptFiltered, Retries, RetryableError, classify
 from .settings import Api
@@ -232,12 +232,16 @@ class RemoteModel:
     def _sorted_out(self, reply: Reply, conversation: Conversation) -> Reply:
         """Takes thoughts out of a reply's text, and marks a reply whose call or answer the server lost."""
         told = [conversation.system, *(item.text for item in conversation.items if not isinstance(item, Reply))]
-        inline, text = split_thoughts(reply.text, "\n".join(told))
+        inline, text = split_thoughts(reply.text, prompt := "\n".join(told))
         reply = replace(reply, text=text, thoughts="\n\n".join(filter(None, (reply.thoughts.strip(), inline))))
         if reply.calls or reply.stop != "complete":
             return reply
         tools = [tool.name for tool in conversation.tools]
         if tools and holds_call(text.strip() or reply.thoughts, tools):
+            return replace(reply, stop="lost-call")
+        if tools:
+            reply = replace(reply, stray_call=stray_call(text, reply.thoughts, conversation.tools, prompt))
+        if not text.strip() and reply.stray_call != "none":
             return replace(reply, stop="lost-call")
         return reply if text.strip() or self._said_nothing(reply) else replace(reply, stop="lost-answer")
 

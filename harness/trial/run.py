@@ -27,6 +27,7 @@ from .judgements import RememberingJudge, asked_before
 from .observation import observing, watch_for
 from .skill_use import own_skills, skill_use
 from .staging import Staging
+from .stray_calls import raise_if_call_was_lost
 from .suite_python import SuitePython
 from .watched_files import WatchedFiles
 from .workspace import TrialWorkspace
@@ -133,7 +134,9 @@ async def conclude(record: Record, staging: Staging, checks: list[Check], eviden
         grades = grade_trigger(case.trigger, evidence)
     record.checks = [grade.result for grade in grades]
 
-    if symptoms := [grade.symptom for grade in grades if grade.symptom and grade.result.held is False]:
+    symptoms = [grade.symptom for grade in grades if grade.symptom and grade.result.held is False]
+    raise_if_call_was_lost(case, trace, staging.trial.cell.axes["model"], failed=bool(symptoms))
+    if symptoms:
         if staging.with_skill:
             raise_if_mcp_was_lacking(snapshot, case, trace)
         policy = staging.python.policy

@@ -3,10 +3,12 @@ import time
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from skilltrial.agent.providers.markup import holds_call, split_thoughts
+from skilltrial.agent.providers.conversation import ToolSpec
+from skilltrial.agent.providers.markup import holds_call, split_thoughts, stray_call
 
 HARMONY = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>"
 CALL = '{"name": "Bash", "arguments": {"command": "ls"}}'
+TOOLS = [ToolSpec("Bash", "", {"properties": {"command": {}, "timeout": {}}, "required": ["command"]})]
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,14 @@ CALL = '{"name": "Bash", "arguments": {"command": "ls"}}'
         *(f"<{tag}>Hm.</{tag}>42" for tag in ("thought", "thinking", "reasoning")),
         f"{HARMONY}42<|return|>",
         "Hm.assistantfinal42",
+        "<|START_THINKING|>Hm.<|END_THINKING|><|START_RESPONSE|>42<|END_RESPONSE|>",
+        "Hm.<|END_THINKING|><|START_TEXT|>42<|END_TEXT|><|END_OF_TURN_TOKEN|>",
+        "Here are my reasoning steps:\nHm.\n[BEGIN FINAL RESPONSE]\n42\n[END FINAL RESPONSE]\n<|end|>",
+        "Hm.\n[BEGIN FINAL RESPONSE]\n42",
+        "Here is my thought process:\nHm.\nHere is my response:\n42",
+        "<|begin_of_thought|>Hm.<|end_of_thought|>\n<|begin_of_solution|>42<|end_of_solution|>",
+        "<think>Hm.</think>\n<answer>\n42\n</answer>",
+        "<think>Hm.</think><|begin_of_box|>42<|end_of_box|>",
     ],
 )
 def test_thoughts_are_found_however_they_are_marked(text):
@@ -40,6 +50,8 @@ def test_thoughts_are_found_however_they_are_marked(text):
         ("```py\nx = 1\n</think>42", "```py\nx = 1", "42"),
         ("Hm.</think>Use `<think>` and `</think>`.", "Hm.", "Use `<think>` and `</think>`."),
         ("<think>Hm.</think>Use <think>x</think>.", "Hm.", "Use <think>x</think>."),
+        ("<|START_RESPONSE|>42<|END_RESPONSE|>", "", "42"),
+        ("42<|im_end|>", "", "42"),
         ("One</think>Two</think>42", "One\n\nTwo", "42"),
         ("<think>On <think>these</think> tags</think>42", "On <think>these\n\ntags", "42"),
     ],
@@ -57,6 +69,10 @@ def test_thoughts_may_be_unfinished_or_untidy(text, thoughts, answer):
         "`</think>` ends it.",
         "It looks so:\n```xml\n<think>\nHm.\n</think>\n42\n```\n",
         f"````\n```\n{HARMONY}\n```\n````",
+        "Here are my reasoning steps:\n1. Add.\nSo 42.",
+        "I read it.\nHere is my response:\n42",
+        "Cohere writes `<|START_THINKING|>` and `<|END_RESPONSE|>`",
+        "<answer>42</answer>",
         "<verdict>yes</verdict>\n<reasoning>Because.</reasoning>",
     ],
 )
@@ -67,6 +83,9 @@ def test_an_answer_may_talk_about_the_marks(text):
 def test_a_tag_that_the_prompt_asked_for_is_part_of_the_answer():
     text = "<reasoning>Because.</reasoning> Yes."
     assert split_thoughts(text, "Begin with <reasoning> tags.") == ("", text)
+    assert split_thoughts("<think>Hm.</think><answer>4</answer>", "Use <answer>.") == ("Hm.", "<answer>4</answer>")
+    text = "So:\n[BEGIN FINAL RESPONSE]\n4"
+    assert split_thoughts(text, "Write [BEGIN FINAL RESPONSE] first.") == ("", text)
 
 
 @settings(max_examples=100, derandomize=True, deadline=None, database=None)
@@ -89,8 +108,7 @@ def test_any_thoughts_and_answer_come_apart(thoughts, answer):
         '<｜DSML｜invoke name="Bash">',
         "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>Bash",
         "<|channel|>commentary to=functions.Bash<|message|>{}",
-        CALL,
-        f"```json\n{CALL}\n```",
+        '<|START_ACTION|>[{"tool_name": "Bash"}]',
     ],
 )
 def test_a_call_left_in_the_text_is_found(text):
@@ -109,10 +127,40 @@ def test_a_call_left_in_the_text_is_found(text):
 )
 def test_an_answer_may_talk_about_calls(text):
     assert not holds_call(text, ["Bash"])
+    assert stray_call(text, "", TOOLS) != "likely"
 
 
-@pytest.mark.parametrize("piece", ["`", "` ``", "```a\n", "</think>", "<think>", " </think> a", "<tool_call> ", "{\n"])
+@pytest.mark.parametrize(
+    ("text", "thoughts", "found"),
+    [
+        (CALL, "", "likely"),
+        (f"```json\n{CALL}\n```", "", "likely"),
+        ('[Bash(command="ls")]', "", "likely"),
+        ('```python\nBash(command="ls")\n```', "", "likely"),
+        ('I will.\n```tool_code\nprint(default_api.Bash(command="ls"))\n```', "", "likely"),
+        ('I will. functions.Bash:0{"command": "ls"}', "", "likely"),
+        ('I will.Bash{"command": "ls"}', "", "likely"),
+        ("call:Bash{command:ls}", "", "likely"),
+        ("Bash\n<arg_key>command</arg_key>\n<arg_value>ls</arg_value>", "", "likely"),
+        (f"I will.\n```json\n{CALL}\n```", "", "possible"),
+        ('Bash(command="ls") lists them.', "", "possible"),
+        ('{"command": "ls"}', "", "possible"),
+        ("I will.", f"So: <tool_call>{CALL}</tool_call>", "possible"),
+        ("42", f"<tool_call>{CALL}</tool_call> is needless. I know it.", "none"),
+        ('I ran `Bash(command="ls")`', "", "none"),
+        ("allowed-tools:\nBash(git status:*)", "", "none"),
+        ('[get_weather(city="Oslo")]', "", "none"),
+        ('{"command": "ls", "why": "to list"}', "", "none"),
+    ],
+)
+def test_a_reply_may_read_like_a_call(text, thoughts, found):
+    assert stray_call(text, thoughts, TOOLS) == found
+
+
+@pytest.mark.parametrize(
+    "piece", ["`", "` ``", "```a\n", "</think>", "<think>", " </think> a", "<tool_call> ", "{\n", " ", "<|end|>"]
+)
 def test_long_texts_take_no_longer_than_their_length(piece):
     text, started = piece * (100_000 // len(piece)), time.process_time()
-    split_thoughts(text), holds_call(text, ["Bash"])
+    split_thoughts(text), holds_call(text, ["Bash"]), stray_call(text, "", TOOLS)
     assert time.process_time() - started < 1

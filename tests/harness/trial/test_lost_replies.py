@@ -7,6 +7,8 @@ from skilltrial.agent.scripted.exchange import Raw
 from skilltrial.reports.blocks import Quote
 from skilltrial.reports.transcript import transcript
 
+CALL = '{"name": "Bash", "arguments": {"command": "ls"}}'
+
 
 def chat(finish_reason="stop", **message):
     usage = {"prompt_tokens": 9, "completion_tokens": 1}
@@ -35,6 +37,9 @@ async def test_thoughts_are_shown_and_never_graded(attempt):
         ([call('{"comm'), "$ echo 42", ...], "pass", ""),
         ([call('{"comm'), "I cannot."], "error", "unreadable-tool-call"),
         ([call("{}")], "error", "unreadable-tool-call"),
+        (['[Bash(command="echo 42")]'], "error", "unreadable-tool-call"),
+        ([chat(content="I will.", reasoning_content=f"<tool_call>{CALL}")], "error", "unreadable-tool-call"),
+        ([f"It is 42. To check:\n```json\n{CALL}\n```"], "pass", ""),
     ],
 )
 async def test_a_servers_fault_is_never_the_skills(attempt, moves, outcome, cause):
@@ -42,4 +47,17 @@ async def test_a_servers_fault_is_never_the_skills(attempt, moves, outcome, caus
     assert (record.outcome, record.cause) == (outcome, cause)
     assert record.usage.input_tokens
     if cause == "unreadable-tool-call":
-        assert "compat/planned" in record.detail and "`tools: text`" in record.detail
+        assert "planned" in record.detail and "`tools: text`" in record.detail
+
+
+@pytest.mark.parametrize(
+    ("case", "outcome"),
+    [
+        ("prompt: Write up the Zoom call with a tool call\nexpect: [file_exists: a]", "error"),
+        ("expect: [not: {tool_used: Bash}]", "error"),
+        ("prompt: Show me a call to Bash\nexpect: [contains: pwd]", "fail"),
+        ("prompt: What does a tool call look like?\nexpect: [contains: ls, not: {tool_used: Bash}]", "pass"),
+    ],
+)
+async def test_a_call_in_a_code_block_decides_nothing_unless_it_was_asked_for(attempt, case, outcome):
+    assert (await attempt(case, f"Here:\n```json\n{CALL}\n```")).outcome == outcome
