@@ -112,6 +112,8 @@ class FileChange(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
     """The store keeps it apart from the record, and `Store.with_contents` puts it back."""
     target: str = ""
     """Where a link leads."""
+    inode: int | None = None
+    """Set for a file with hard links, which all have the same."""
     gap: str = ""
     """Why `content` is not what the file held, as in `held a secret`."""
 
@@ -120,13 +122,15 @@ class Outputs(BaseModel):
     """How a workspace differed from its generated inputs when the agent stopped."""
 
     started_ns: int = 0
-    """When the inputs were written."""
+    """The time that every input had as its last change."""
+    top: str = ""
+    """The workspace's path, as its commands saw it."""
     changes: list[FileChange] = []
     """Those of the set-up commands come first."""
     edited: list[str] = []
     """The project's input files that the agent wrote to."""
-    gaps: dict[Literal["project", "elsewhere"], str] = {}
-    """Why `changes` is not complete, for the project or for the rest of the workspace."""
+    gaps: dict[Literal["project", "elsewhere", "attributes"], str] = {}
+    """Why `changes` is not complete: for the project, the rest of the workspace, or what only a command can see."""
 
 
 class Record(BaseModel):

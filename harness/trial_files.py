@@ -60,6 +60,8 @@ def _harmless(changes: list[FileChange], layer: str, notes: list[str]) -> Iterat
     """Keeps to plain files that cannot be run, and notes the rest. Git would obey what a `.git` folder says."""
     for change in changes:
         name, parts = f"{layer}/{change.path}", change.path.lower().split("/")
+        if change.kind == "folder" and len(parts) == 1:
+            continue
         if ".git" in parts:
             notes.append(f"{layer}/{'/'.join(change.path.split('/')[: parts.index('.git') + 1])} is left out.")
         elif change.kind == "link":

@@ -1,9 +1,11 @@
 """Finds what a trial changed in its workspace, and makes the same changes in another folder."""
 
+import asyncio
 import os
 import re
 import shutil
 import stat
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -20,6 +22,7 @@ MAX_KEPT_FILES = 2_000
 """Both limits hold for the agent's files, and again for those of the set-up commands."""
 
 _CLOCK_TICK_NS = 20_000_000
+"""A file system's clock moves in steps no longer than this."""
 _CACHE_OR_HOST_STATE = re.compile(
     r"home/(?:\.cache|\.npm|\.codex|\.claude\.json[^/]*|\.claude/(?!(?:skills|plugin)$)[^/]+)"
     r"|tmp/(?:claude-|node-compile-cache)[^/]*|(?!project/).*/__pycache__"
@@ -33,13 +36,19 @@ class OutputFinder:
     """Compares a workspace with how it was when this was made, and after each `note_changes`."""
 
     def __init__(self, sandbox: Sandbox) -> None:
-        self.outputs = Outputs(started_ns=time.time_ns() - _CLOCK_TICK_NS)
+        self.outputs = Outputs(started_ns=time.time_ns() - _CLOCK_TICK_NS, top=str(sandbox.project.parent))
         self._sandbox, self._top = sandbox, top_of(sandbox)
-        self._before = self._list(backdate=True)
+        set_times(self._top, self.outputs.started_ns)  # a tick ago, so that even an immediate write shows
+        self._before = self._list()
+
+    async def note_setup(self) -> None:
+        """Adds what the set-up commands changed, and waits until a write would get a later time than theirs."""
+        self.note_changes(by_setup=True)
+        await asyncio.sleep(_CLOCK_TICK_NS / 1e9)
 
     def note_changes(self, *, by_setup: bool = False) -> None:
         """Adds what has changed to `outputs`. Where the limit is near, the project's smallest files come first."""
-        before, now = self._before, self._list(backdate=by_setup)
+        before, now = self._before, self._list()
         self._before = now
         if now == before:
             return
@@ -66,17 +75,19 @@ class OutputFinder:
 
     def _change_at(self, path: str, stamp: tuple[int, ...], room: int) -> FileChange:
         mode, seen_at = stamp[0], f"{self._sandbox.project.parent}/{path}"
-        if stat.S_ISDIR(mode):
-            return FileChange(path=path, kind="folder")
         change = FileChange(path=path, kind="file", mode=mode & 0o777, modified_ns=stamp[2])
+        if _has_special_attributes(self._top / path, mode):
+            self.outputs.gaps.setdefault("attributes", "a file has special permissions or extended attributes")
+        if stat.S_ISDIR(mode):
+            return change.model_copy(update={"kind": "folder"})
         try:
             if stat.S_ISLNK(mode):
-                target = os.readlink(self._top / path)
-                if target.startswith(f"{self._sandbox.project.parent}/"):  # the next workspace may be elsewhere
-                    target = os.path.relpath(target, os.path.dirname(seen_at))
-                return FileChange(path=path, kind="link", target=shortened(target, 5000))
+                target = shortened(os.readlink(self._top / path), 5000)
+                return change.model_copy(update={"kind": "link", "target": target})
             if not stat.S_ISREG(mode):
                 return FileChange(path=path, kind="other", gap="is a pipe or a socket")
+            if (status := os.lstat(self._top / path)).st_nlink > 1:
+                change.inode = status.st_ino
             if stamp[1] > room:
                 change.gap = f"was over the {MAX_KEPT_BYTES >> 20} MB of files that a trial keeps"
             else:
@@ -85,14 +96,9 @@ class OutputFinder:
             change.gap = f"could not be read ({error.strerror})"
         return change
 
-    def _list(self, *, backdate: bool) -> _Listing:
-        """Lists the workspace.
-
-        A file system's clock moves in ticks, so `backdate` moves new files back by a nanosecond. A write within the
-        same tick then still shows.
-        """
+    def _list(self) -> _Listing:
         found: _Listing = {}
-        pending, recent = [""], time.time_ns() - _CLOCK_TICK_NS
+        pending = [""]
         while pending and len(found) <= MAX_ENTRIES:
             prefix = pending.pop()
             try:
@@ -100,16 +106,13 @@ class OutputFinder:
                     for entry in entries:
                         if _CACHE_OR_HOST_STATE.fullmatch(path := prefix + entry.name):
                             continue
-                        if entry.is_dir(follow_symlinks=False):
-                            found[path] = (stat.S_IFDIR,)
-                            pending.append(f"{path}/")
-                            continue
                         with suppress(FileNotFoundError):
                             status = entry.stat(follow_symlinks=False)
-                            if backdate and status.st_mtime_ns > recent:
-                                os.utime(entry, ns=(status.st_atime_ns, status.st_mtime_ns - 1), follow_symlinks=False)
-                                status = os.lstat(entry)
-                            found[path] = status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+                            if stat.S_ISDIR(status.st_mode):
+                                found[path] = status.st_mode, 0, status.st_mtime_ns
+                                pending.append(f"{path}/")
+                            else:
+                                found[path] = status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
             except OSError as error:
                 self._lose(prefix or "project/", f"a folder could not be listed ({error.strerror})")
         if pending:
@@ -125,11 +128,20 @@ def top_of(sandbox: Sandbox) -> Path:
     return sandbox.outside().parent
 
 
+def set_times(top: Path, when_ns: int) -> None:
+    """Gives everything in a folder one time, so that a trial and its regrade start alike."""
+    for folder, folders, files in os.walk(top):
+        for name in (*folders, *files):
+            with suppress(FileNotFoundError):
+                os.utime(f"{folder}/{name}", ns=(when_ns, when_ns), follow_symlinks=False)
+
+
 def apply_changes(changes: Iterable[FileChange], top: Path) -> None:
     """Makes stored changes in a folder where no command runs. It follows no link, since a store can come from anywhere.
 
     A file whose content was not kept is left empty. Raises `OSError` or `FixtureError`.
     """
+    linked: dict[int, Path] = {}
     for change in sorted(changes, key=lambda change: change.path):
         place = top / SafePath(change.path)
         if os.path.realpath(place.parent) != str(place.parent) or place.parent.is_file():
@@ -144,17 +156,41 @@ def apply_changes(changes: Iterable[FileChange], top: Path) -> None:
         match change.kind:
             case "folder":
                 place.mkdir()
+            case "file" if change.inode in linked:
+                os.link(linked[change.inode], place, follow_symlinks=False)
             case "file":
                 place.write_bytes(change.content)
                 place.chmod(change.mode & 0o777)
-                if change.modified_ns is not None:
-                    os.utime(place, ns=(change.modified_ns, change.modified_ns))
+                if change.inode is not None:
+                    linked[change.inode] = place
             case "link":
                 place.symlink_to(change.target)
             case "other":
                 os.mkfifo(place)
             case "deleted":
-                pass
+                continue
+        if change.modified_ns is not None:
+            os.utime(place, ns=(change.modified_ns, change.modified_ns), follow_symlinks=False)
+
+
+def finish_folders(changes: Iterable[FileChange], top: Path) -> None:
+    """Gives folders their permissions and times. It comes last, as filling a folder needs one and changes the other."""
+    for path, change in sorted({change.path: change for change in changes}.items(), reverse=True):
+        place = top / SafePath(path)
+        if change.kind == "folder" and change.modified_ns is not None and os.path.realpath(place) == str(place):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                os.utime(place, ns=(change.modified_ns, change.modified_ns))
+                place.chmod(change.mode & 0o777)
+
+
+def _has_special_attributes(place: Path, mode: int) -> bool:
+    with suppress(OSError):
+        # A folder inherits the set-group bit from its parent, and would do so again.
+        if mode & 0o7000 and mode & 0o7000 & ~(place.parent.stat().st_mode & stat.S_ISGID):
+            return True
+        if sys.platform == "linux":
+            return any(name.startswith("user.") for name in os.listxattr(place, follow_symlinks=False))
+    return False
 
 
 def _is_text(path: str) -> bool:

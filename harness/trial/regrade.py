@@ -1,8 +1,10 @@
 """Grades a stored trial again. Where the evidence falls short, the trial is an error that says why."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 from skilltrial.causes import Cause
@@ -11,25 +13,36 @@ from skilltrial.errors import MeasurementError
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Sandbox, open_sandbox
 from ...agent.trace import FileEvent, Trace
-from ...fixtures.spec import parts_of
+from ...fixtures.spec import SafePath, parts_of
 from ..checks.check import MAX_READ_BYTES, Check, Evidence, ShellResult, Workspace, shortened
 from ..checks.conduct import ConductCheck, ScriptRan, ToolUsed
 from ..checks.file_access import simple_commands
 from ..checks.files import FileExists, Unchanged
 from ..checks.negation import Not
 from ..checks.text import TextCheck
-from ..record import Judgement, Outputs, Record
+from ..record import FileChange, Judgement, Outputs, Record
 from ..suites.case import Case
 from ..wording import listed
 from .grading import runs_command
 from .judgements import RememberingJudge
-from .outputs import apply_changes, top_of
+from .outputs import apply_changes, finish_folders, set_times, top_of
 from .refusals import raise_if_refused
 from .run import conclude, faults_recorded, generation_lock
 from .skill_use import own_skills
 from .staging import Inputs, Staging
 from .timeouts import failed_on_time
 from .workspace import TrialWorkspace, call_log
+
+_NOT_KEPT = {
+    "the time of day": r"(?:^|[(`;|&\n])\s*date\b(?![^;|&)`\n]*\s-(?:r|d|-ref|-date))"
+    r"|\s-[acm](?:min|time)\b|\s--(?:since|until)\b|\b(?:datetime\.now|date\.today|time\.time|Date\.now)\(",
+    "a cache or a host's own files": r"(?:~|HOME\}?\"?)/\.(?:cache|npm|codex|claude(?!/skills|/plugin))\b",
+    "when a file was read or created": r"\bstat\b[^;|&\n]*%[wWxXzZ]|\s-[ac]newer\b|\bst_[ac]time",
+}
+"""What a command could ask about, and no stored trial holds."""
+_NOT_KEPT_UNCONFINED = {"this machine's own temporary folder": r"(?<![\w.}~])/(?:tmp|var/tmp|dev/shm)\b"}
+_GIT_SETTINGS = {"core.checkStat": "minimal", "core.trustCtime": "false"}
+"""Git's index knows each file by its inode and ctime too, which cannot be restored. These leave its size and mtime."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +96,7 @@ async def regrade_trial(stored: StoredTrial, staging: Staging, judge: Model | No
                     await workspace.restore(staging, inputs, then.trace)
                     await grade(inputs, workspace)
                 _require_same_commands_agree(stored, staging.case, record)
+                _require_new_commands_answerable(stored, staging.case)
         if record.outcome == "fail" != then.outcome:
             raise_if_refused(record.trace, then.sandbox)
             if failed_on_time(record):
@@ -149,7 +163,7 @@ def _with_doubts(trace: Trace, checks: list[Check]) -> Trace:
 
 
 def _require_same_commands_agree(stored: StoredTrial, case: Case, now: Record) -> None:
-    """Catches a command that looks at what is not kept, such as a hard link, by its giving a different result."""
+    """Catches a command that looks at what is not kept, such as a cache, by its giving a different result."""
     if not (old := stored.case) or old.variables != case.variables:
         return
     before = [pair for pair in zip(old.expect, stored.record.checks, strict=False) if runs_command(pair[0])]
@@ -159,6 +173,20 @@ def _require_same_commands_agree(stored: StoredTrial, case: Case, now: Record) -
             return  # a command that has changed may leave the next a different workspace
         if was.held != result.held and was.actual != result.actual:
             raise _lacking(f"The command of `{result.label}` gives another result on the stored files than it did")
+
+
+def _require_new_commands_answerable(stored: StoredTrial, case: Case) -> None:
+    """Catches a new command that names what is not kept. It has no earlier result to be compared with."""
+
+    def commands(case: Case | None) -> set[str]:
+        parts = parts_of(case.expect if case else [])
+        return {part.command for part in parts if isinstance(part, TextCheck) and part.command}
+
+    not_kept = _NOT_KEPT | (_NOT_KEPT_UNCONFINED if stored.record.sandbox == "none" else {})
+    for command in sorted(commands(case) - commands(stored.case)):
+        for what, pattern in not_kept.items():
+            if re.search(pattern, command):
+                raise _lacking(f"The command `{shortened(command, 200)}` depends on {what}, which is not kept")
 
 
 class _NeedsWorkspace(Exception):
@@ -178,6 +206,7 @@ class _RestoredWorkspace(TrialWorkspace):
     def __init__(self, sandbox: Sandbox, outputs: Outputs) -> None:
         super().__init__(sandbox)
         self._outputs, self._left_running = outputs, False
+        self._no_commands = ""
         last = {change.path: change for change in outputs.changes}
         self._not_kept = {path: change.gap for path, change in last.items() if change.gap}
 
@@ -185,14 +214,30 @@ class _RestoredWorkspace(TrialWorkspace):
         """Writes the inputs, and makes the stored changes. No set-up command is run again."""
         self._require_listed("project")
         await staging.install(inputs, self)
-        changes, top = self._outputs.changes, top_of(self.sandbox)
-        for folder, _, names in os.walk(top):  # so that `make` and the like still see the outputs as newer
-            for name in names:
-                os.utime(f"{folder}/{name}", ns=(self._outputs.started_ns, self._outputs.started_ns))
+        changes, top = [self._moved(change) for change in self._outputs.changes], top_of(self.sandbox)
+        set_times(top, self._outputs.started_ns)
         apply_changes((change for change in changes if change.by_setup), top)
         self.note_inputs(self.files() if staging.case.setup else inputs.files)
+        if swapped := _swapped_unseen(self._outputs, top):
+            self._no_commands = f"{swapped} was replaced by a file of the same size and time, which git would now miss"
         apply_changes((change for change in changes if not change.by_setup), top)
+        finish_folders(changes, top)
         self._left_running = _may_leave_a_process(staging.case, trace)
+        env = self.sandbox.env
+        for number, (key, value) in enumerate(_GIT_SETTINGS.items(), int(env.get("GIT_CONFIG_COUNT") or 0)):
+            env[f"GIT_CONFIG_KEY_{number}"], env[f"GIT_CONFIG_VALUE_{number}"] = key, value
+            env["GIT_CONFIG_COUNT"] = str(number + 1)
+
+    def _moved(self, change: FileChange) -> FileChange:
+        """Points a link into this workspace, and notes a file that names the old one, if that was elsewhere."""
+        old, new = self._outputs.top, str(self.sandbox.project.parent)
+        if old in ("", new):
+            return change
+        if change.target.startswith(f"{old}/"):
+            return change.model_copy(update={"target": new + change.target.removeprefix(old)})
+        if os.fsencode(f"{old}/") in change.content and not change.path.endswith(".pyc"):
+            self._no_commands = f"{change.path} holds the path of the old workspace"
+        return change
 
     def edited(self) -> list[str]:
         return list(self._outputs.edited)
@@ -210,6 +255,9 @@ class _RestoredWorkspace(TrialWorkspace):
 
     async def shell(self, command: str) -> ShellResult:
         self._require_listed("elsewhere")
+        self._require_listed("attributes")
+        if self._no_commands:
+            raise _lacking(f"A check runs a command, and {shortened(self._no_commands.removeprefix('project/'), 300)}")
         for path in self._not_kept:  # a command can look at any file
             self._require_kept(path)
         if self._left_running:
@@ -223,6 +271,23 @@ class _RestoredWorkspace(TrialWorkspace):
     def _require_listed(self, where: Any) -> None:
         if gap := self._outputs.gaps.get(where):
             raise _lacking(f"A check needs its files, and they were not all kept: {gap}")
+
+
+def _swapped_unseen(outputs: Outputs, top: Path) -> str | None:
+    """Finds a file that the agent replaced with an older one, as `mv` does, of the same size and second."""
+    setup = [change for change in outputs.changes if change.by_setup]
+    if not any(change.path.endswith("/.git/index") for change in setup):
+        return None
+    began = max(change.modified_ns or 0 for change in setup)
+    for change in outputs.changes:
+        place, time = top / SafePath(change.path), change.modified_ns or 0
+        if change.by_setup or change.kind != "file" or time > began or os.path.realpath(place) != str(place):
+            continue
+        was = place.stat() if place.is_file() else None
+        alike = was and (was.st_size, was.st_mtime_ns // 10**9) == (len(change.content), time // 10**9)
+        if alike and place.read_bytes() != change.content:
+            return change.path
+    return None
 
 
 def _may_leave_a_process(case: Case, trace: Trace) -> bool:

@@ -124,7 +124,7 @@ class Staging:
                 raise MeasurementError(Cause.SETUP_FAILED, f"The set-up command `{command}` {result.failure}: {said}")
         # The logs start here, so that a set-up command's calls are not taken for the agent's.
         await workspace.write(workspace.sandbox.bin, self._empty_call_logs())
-        finder.note_changes(by_setup=True)
+        await finder.note_setup()
         try:
             workspace.note_inputs(workspace.files())
         except MissingEvidence as missing:

@@ -143,6 +143,20 @@ def test_new_checks_see_the_workspace_as_the_agent_left_it(project, apple):
                 expect({"equals": "a\nin.txt\nz", "command": "ls -t a z in.txt"}),
                 "pass",
             ),
+            "git's index": (
+                {
+                    "prompt": f"ln -s $PWD/in.txt a; git add a; {commit} second",
+                    "setup": [f"git init -q; git add in.txt sub; {commit} first"],
+                    **data,
+                },
+                expect({"equals": "in.txt", "command": "echo TEXT > in.txt; git diff-index --name-only HEAD"}),
+                "pass",
+            ),
+            "hard links and folders": (
+                {"prompt": "ln in.txt a; chmod 500 sub; touch -d @5 sub", **data},
+                expect({"equals": "500 5", "command": "test a -ef in.txt && stat -c '%a %Y' sub"}),
+                "pass",
+            ),
             "a stub's calls": (stub, expect({"not": {"called": "gh", "with": "merge"}}), "fail"),
             "python": ({"prompt": "echo x > a"}, expect({"python": "grade.py:made"}), "pass"),
             "a new oracle": (
@@ -165,7 +179,7 @@ def test_a_trial_that_lacks_evidence_is_an_error_that_says_why(project, monkeypa
     monkeypatch.setattr(outputs, "MAX_KEPT_BYTES", 100)
     monkeypatch.setattr(outputs, "MAX_KEPT_FILES", 5)
     big, script = {"prompt": "seq 100 > big; echo x > small"}, ".claude/skills/apple/scripts/checksum.sh"
-    linked = {"equals": "a", "command": "test a -ef b && echo a"}
+    cached = {"equals": "a", "command": "ls ~/.cache"}
     project.check(
         {
             "prompt": ({"prompt": "echo 1"}, {"prompt": "echo 2"}, "case-changed: The agent would now be given"),
@@ -193,7 +207,15 @@ def test_a_trial_that_lacks_evidence_is_an_error_that_says_why(project, monkeypa
                 expect({"regex": ".", "command": "pgrep sleep"}),
                 "left a process",
             ),
-            "not kept": ({"prompt": "touch a; ln a b", **expect(linked)}, {}, "gives another result"),
+            "not kept": ({"prompt": "mkdir -p ~/.cache/a", **expect(cached)}, {}, "gives another result"),
+            "a cache": ({"prompt": "mkdir -p ~/.cache/a"}, expect(cached), "depends on a cache"),
+            "the clock": ({"prompt": "touch a"}, expect(ANY | {"command": "find . -mmin -5"}), "the time of day"),
+            "swapped": (
+                {"prompt": "mv b a", "files": {"a": "1", "b": "2"}, "setup": ["mkdir .git; touch .git/index"]},
+                expect(ANY | {"command": "git status"}),
+                "a was replaced by a file of the same size",
+            ),
+            "sticky": ({"prompt": "mkdir -m +t a"}, expect(ANY | {"command": "ls -l"}), "special permissions"),
             "a read": ({"prompt": "cat a", "files": {"a": "1"}}, expect({"file_read": "a"}), "unobserved"),
             "a sourced script": (
                 {"prompt": f". {script}"},
@@ -204,6 +226,15 @@ def test_a_trial_that_lacks_evidence_is_an_error_that_says_why(project, monkeypa
             "an error": ({"prompt": "outage"}, {}, "no-evidence: It ended in the error bad-request"),
         }
     )
+
+
+def test_without_the_sandbox_a_command_may_need_what_lay_elsewhere(project, apple):
+    cases = {"moved": {"prompt": "echo $PWD > a"}, "shared": {"prompt": "true"}, "link": {"prompt": "ln -s $PWD a"}}
+    project.write(cases)
+    skilltrial.run(apple, trials=1, sandbox=False)
+    commands = {"moved": "ls $(cat a)", "shared": "ls /tmp", "link": "ls a/"}
+    project.write({name: case | expect(ANY | {"command": commands[name]}) for name, case in cases.items()})
+    assert skilltrial.regrade().trials.cause.tolist() == ["no-evidence", "no-evidence", ""]
 
 
 def test_no_secret_is_stored_and_no_check_is_decided_on_a_blank(project, monkeypatch):

@@ -15,6 +15,5 @@ def test_stored_changes_cannot_reach_outside_their_folder(tmp_path):
 
 async def test_a_binary_file_survives_the_json_that_a_worker_sends(attempt):
     record = await attempt("expect: [equals: a]", r"$ printf '\377\0' > a", "a")
-    assert [change.content for change in Record.model_validate_json(record.model_dump_json()).outputs.changes] == [
-        b"\xff\0"
-    ]
+    changes = Record.model_validate_json(record.model_dump_json()).outputs.changes
+    assert [change.content for change in changes if change.kind == "file"] == [b"\xff\0"]
