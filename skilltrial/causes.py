@@ -137,7 +137,7 @@ class Cause(StrEnum):
     )
     SANDBOX_REFUSED = _error(
         "sandbox-refused",
-        "The trial failed after a [restricted sandbox](sandbox.md#where-namespaces-are-denied) refused something that "
+        "The trial failed after [the sandbox](sandbox.md#a-trials-machine) refused something that "
         "an ordinary machine allows, or after a signal [interrupted a held call](suites.md#what-is-observed).",
         from_skill=True,
     )

@@ -10,6 +10,8 @@ Watch = Literal["nothing", "programs", "files", "lookups"]
 
 MAX_EVENTS = 20_000
 MAX_REFUSALS = 3
+NEVER_ALLOWED = ", which no sandbox allows"
+"""Ends a refusal that the full sandbox makes too."""
 
 
 @dataclass(eq=False)
@@ -38,6 +40,9 @@ class Opened:
 class Lacked(Opened):
     """A file that was left out of the skill, and that a process looked for."""
 
+    sought: str
+    """The last name in the path that it tried."""
+
 
 @dataclass(eq=False)
 class Run(Opened):
@@ -64,6 +69,8 @@ class Activity:
     step: Callable[[], int] = lambda: 0
     left_out_at: Callable[[str], str | None] = lambda path: None
     """Names the left-out file or folder that would hold a path, if there is one."""
+    left_out_in: Callable[[str, str], str | None] = lambda folder, script: None
+    """Names a left-out file that a script may have wanted when it listed a folder."""
     hosted: bool = False
     """Each command is an agent program, which starts the model's commands itself."""
     events: list[Opened] = field(default_factory=list)

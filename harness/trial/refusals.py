@@ -1,7 +1,7 @@
-"""Tells a failure that follows a refusal by a restricted sandbox, which is no fault of the skill.
+"""Tells a failure that follows a refusal by the sandbox, which is no fault of the skill.
 
-Without namespaces, a trial lacks things that any ordinary machine has. The sandbox on Linux sees most refusals itself,
-and the rest are read from a command's output.
+A trial lacks a few things that a container has, and more without namespaces. The sandbox on Linux sees most refusals
+itself, and the rest are read from a command's output.
 """
 
 import re
@@ -9,6 +9,7 @@ import re
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
+from ...agent.sandbox.activity import NEVER_ALLOWED
 from ...agent.trace import Trace
 from ..checks.check import shortened
 
@@ -19,6 +20,7 @@ _LOOPBACK = r"\blocalhost\b|\b127\.0\.0\.1\b|\blisten\b"
 _REFUSALS = {
     "a path that trials would have to share": rf"^(?=.*{_SHARED_PATH})(?=.*{_DENIED}).*",
     "the list of processes": r"^.*(?:mount -t proc proc /proc|EACCES.*uv_resident_set_memory).*",
+    "the list of network interfaces": r"^.*(?:uv_interface_addresses returned|getifaddrs.*(?:failed|unreachable)).*",
     "a terminal": r"^.*(?:out of pty devices|failed to create pseudo-terminal).*",
     "a port that trials have to share": r"^.*(?:Address already in use|EADDRINUSE).*",
     "a local server": (
@@ -34,11 +36,10 @@ _FIXES = {
 
 
 def raise_if_refused(trace: Trace, sandbox: str) -> None:
-    """Raises `MeasurementError` if this kind of sandbox refused a command something that the full one allows."""
+    """Raises `MeasurementError` if the sandbox refused a command something that a container allows."""
     if sandbox in _FIXES and (wanted := _said_in_output(trace, sandbox) or next(iter(trace.refusals), None)):
-        raise MeasurementError(
-            Cause.SANDBOX_REFUSED, f"The sandbox refused {shortened(wanted, 250)}\n{_FIXES[sandbox]}"
-        )
+        fix = "Do without it, or pass --no-sandbox." if wanted.endswith(NEVER_ALLOWED) else _FIXES[sandbox]
+        raise MeasurementError(Cause.SANDBOX_REFUSED, f"The sandbox refused {shortened(wanted, 250)}\n{fix}")
     if trace.interrupted:
         raise MeasurementError(
             Cause.SANDBOX_REFUSED,

@@ -8,8 +8,10 @@ import select
 import signal
 import stat
 import struct
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from .syscalls import AT_FDCWD, O_PATH, syscall
@@ -56,6 +58,24 @@ def lineage(thread: int) -> Iterator[Process]:
 
 def program_name(pid: int) -> str:
     return os.path.basename(os.readlink(f"/proc/{pid}/exe"))
+
+
+def calling_library(thread: int) -> str:
+    """Names the library or program whose code has asked the C library for the call in which a thread waits."""
+    for _ in range(100):
+        if len(registers := _read(f"/proc/{thread}/syscall").split()) > 1:
+            break
+        time.sleep(0.0005)  # it has handed over its call, and is about to wait
+    else:
+        raise OSError(errno.EBUSY, "The thread is still running")
+    with open(f"/proc/{thread}/mem", "rb", buffering=0) as memory:
+        stack = os.pread(memory.fileno(), 64, int(registers[-2], 16))
+    code = re.findall(rb"(?m)^(\w+)-(\w+) ..x. \S+ \S+ \S+ *(.*)", Path(f"/proc/{thread}/maps").read_bytes())
+    for address in memoryview(stack).cast("Q"):  # the first that points into code is where the call returns to
+        for start, end, file in code:
+            if int(start, 16) <= address < int(end, 16):
+                return os.path.basename(os.fsdecode(file))
+    return ""
 
 
 def may_see_interruptions(pid: int) -> bool:

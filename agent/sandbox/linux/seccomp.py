@@ -10,7 +10,7 @@ from errno import EACCES, ENETUNREACH, ENOSYS, EOPNOTSUPP, EPERM
 from functools import cache
 from typing import NamedTuple
 
-from ..activity import Watch
+from ..activity import NEVER_ALLOWED, Watch
 from ..cleanup import RLIMIT_LOCKS
 from .processes import KEEPS_EXIT_STATUS
 from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, O_PATH, libc
@@ -26,8 +26,8 @@ SETUID_AND_SETGID = 0o6000
 NOT_FOR_READING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_DIRECTORY | O_PATH
 
 _AF_NETLINK, _NETLINK_ROUTE, _NETLINK_SOCK_DIAG = 16, 0, 4
-_AS_FOR_THE_NAME_CACHE = 0x80801
-"""The type of the socket with which the C library looks for nscd, and does without it."""
+_AF_PACKET = 17
+_DATAGRAMS = f"a Unix datagram socket{NEVER_ALLOWED}"
 _AT_EMPTY_PATH = 0x1000
 _CLONE_NEWUSER = 0x10000000
 _MSG_FASTOPEN = 0x20000000
@@ -52,6 +52,9 @@ class _Argument(NamedTuple):
     mask: int = _WHOLE_WORD
     high_half: bool = False
 
+    def holds(self, arguments: list[int]) -> bool:
+        return (arguments[self.position] >> 32 * self.high_half) & self.mask == self.value
+
 
 _INTERFACES = _Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_ROUTE)
 
@@ -63,23 +66,44 @@ class _Rule(NamedTuple):
     """Names, with spaces between. Those that this architecture lacks are skipped."""
     action: int
     conditions: tuple[_Argument, ...] = ()
+    lacks: str = ""
+    """What a container would have allowed. The supervisor then makes the refusal, so that it can note it."""
+
+
+class Refusal(NamedTuple):
+    error: int
+    lacks: str
 
 
 @cache
-def fallback_program(network: bool, has_ports: bool, landlock_version: int, watch: Watch = "nothing") -> bytes:
+def fallback_program(network: bool, landlock_version: int, watch: Watch = "nothing") -> bytes:
     """Returns the filter for a command under Landlock alone, as a BPF program."""
-    files = *_files(landlock_version), *_shared_memory()
-    return _assemble(
-        [*_kernel(), *files, *_processes(), *_sockets(network, has_ports), *_refusable(watch), *_observed(watch)]
-    )
+    return _assemble([*_guards(network, landlock_version), *_refusable(watch), *_observed(watch)])
 
 
 @cache
 def namespace_program(network: bool, watch: Watch) -> bytes:
     """Returns the filter for a command in namespaces, which leave far less to refuse."""
-    return _assemble(
-        [*_kernel(), *_private_files(), *_private_processes(), *_private_sockets(network), *_observed(watch)]
-    )
+    return _assemble([*_guards(network, None), *_observed(watch)])
+
+
+def refusal_of(call: str, arguments: list[int], network: bool, landlock_version: int | None) -> Refusal | None:
+    """Returns the refusal that the filter has left to the supervisor, if any. In namespaces the version is None."""
+    for rule in _guards_of(call, network, landlock_version):
+        if all(condition.holds(arguments) for condition in rule.conditions):
+            return Refusal(rule.action & 0xFFFF, rule.lacks) if rule.lacks else None
+    return None
+
+
+@cache
+def _guards_of(call: str, network: bool, landlock_version: int | None) -> list[_Rule]:
+    return [rule for rule in _guards(network, landlock_version) if call in rule.calls.split()]
+
+
+def _guards(network: bool, landlock_version: int | None) -> list[_Rule]:
+    if landlock_version is None:
+        return [*_kernel(), *_private_files(), *_private_processes(), *_private_sockets(network)]
+    return [*_kernel(), *_files(landlock_version), *_shared_memory(), *_processes(), *_sockets(network)]
 
 
 def _kernel() -> Iterator[_Rule]:
@@ -89,17 +113,22 @@ def _kernel() -> Iterator[_Rule]:
     yield _Rule("fsopen fspick mount mount_setattr move_mount open_tree pivot_root umount2", _fail(EPERM))
     yield _Rule("bpf fanotify_init perf_event_open setns syslog unshare userfaultfd", _fail(EPERM))
     yield _Rule("clone", _fail(EPERM), (_Argument(0, _CLONE_NEWUSER, _CLONE_NEWUSER),))
+    yield _Rule("pidfd_getfd", _fail(EPERM))
+    yield _Rule("ptrace process_vm_readv process_vm_writev", _fail(EPERM), lacks=f"a debugger{NEVER_ALLOWED}")
+    # A lease would hold up whoever opens the file.
+    yield _Rule("fcntl", _fail(EPERM), (_Argument(1, _F_SETLEASE),), f"a lease on a file{NEVER_ALLOWED}")
+    for request in (_FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR, _FS_IOC_ENABLE_VERITY):
+        yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),), f"a change of a file's flags{NEVER_ALLOWED}")
+    yield _Rule("fallocate", _ASK_SUPERVISOR)  # it could fill the disk between two polls
 
 
 def _files(landlock_version: int) -> Iterator[_Rule]:
     yield _Rule(METADATA_CALLS, _ASK_SUPERVISOR)
     yield _Rule("utime utimes futimesat", _fail(ENOSYS))  # the C library uses utimensat for all three
-    yield _Rule("setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr", _fail(EOPNOTSUPP))
-    yield _Rule("fallocate", _fail(EOPNOTSUPP))  # it could fill the disk between two polls
-    for request in (_FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR, _FS_IOC_ENABLE_VERITY):
-        yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),))
+    yield _Rule("setxattr lsetxattr fsetxattr", _fail(EOPNOTSUPP), lacks="an extended attribute")
+    yield _Rule("removexattr lremovexattr fremovexattr", _fail(EOPNOTSUPP))
     if landlock_version < 3:  # it does not know of truncation
-        yield _Rule("truncate", _fail(EACCES))
+        yield _Rule("truncate", _fail(EACCES), lacks="truncating a file by its name")
         yield _Rule("openat2", _fail(ENOSYS))
         for call, flags in (("open", 1), ("openat", 2)):
             for not_writing in (os.O_RDONLY, 3):
@@ -119,8 +148,7 @@ def _shared_memory() -> Iterator[_Rule]:
 def _processes() -> Iterator[_Rule]:
     yield _Rule("pidfd_send_signal", _fail(ENOSYS))
     yield _Rule("msgctl msgrcv msgsnd semctl semop semtimedop shmat shmctl", _fail(EPERM))
-    yield _Rule("mq_open mq_unlink", _fail(EPERM))
-    yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd ioprio_set", _fail(EPERM))
+    yield _Rule("mq_open mq_unlink", _fail(EPERM), lacks="a message queue")
     yield _Rule(f"setsid setpgid {SYSTEM_V_CALLS}", _ASK_SUPERVISOR)
     if KEEPS_EXIT_STATUS:
         yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
@@ -129,12 +157,10 @@ def _processes() -> Iterator[_Rule]:
     yield _Rule(f"kill {_SCHEDULING_CALLS}", _ALLOW, (_Argument(0, 0),))
     yield _Rule(TARGETED_CALLS, _ASK_SUPERVISOR)
     yield _Rule("setpriority", _ALLOW, (_Argument(0, os.PRIO_PROCESS), _Argument(1, 0)))
-    yield _Rule("setpriority", _fail(EPERM))
-    # These have the kernel signal, or hold up, another process.
-    for command in (_F_SETOWN, _F_SETOWN_EX, _F_SETLEASE):
-        yield _Rule("fcntl", _fail(EPERM), (_Argument(1, command),))
-    for request in (_FIOSETOWN, _SIOCSPGRP):
-        yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),))
+    yield _Rule("setpriority ioprio_set", _fail(EPERM), lacks="a change of priority")
+    # These have the kernel signal another process.
+    for call, commands in (("fcntl", (_F_SETOWN, _F_SETOWN_EX)), ("ioctl", (_FIOSETOWN, _SIOCSPGRP))):
+        yield from (_Rule(call, _fail(EPERM), (_Argument(1, each),), "signals from a file") for each in commands)
     yield from _limits()
 
 
@@ -143,37 +169,37 @@ def _limits() -> Iterator[_Rule]:
     yield _Rule("prlimit64", _ALLOW, (_Argument(2, 0), _Argument(2, 0, high_half=True)))
     yield _Rule("prlimit64", _fail(EPERM), (_Argument(1, RLIMIT_LOCKS),))
     yield _Rule("prlimit64", _ALLOW, (_Argument(0, 0),))
-    yield _Rule("prlimit64", _fail(EPERM))
+    yield _Rule("prlimit64", _fail(EPERM), lacks=f"a change of another process's limits{NEVER_ALLOWED}")
     yield _Rule("setrlimit", _fail(EPERM), (_Argument(0, RLIMIT_LOCKS),))
 
 
-def _sockets(network: bool, has_ports: bool) -> Iterator[_Rule]:
+def _sockets(network: bool) -> Iterator[_Rule]:
     local = _Argument(0, socket.AF_UNIX)
-    stream, packets = (_Argument(1, kind, mask=0xF) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET))
+    stream, packets, datagrams = (
+        _Argument(1, kind, mask=0xF) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM)
+    )
     internet = [_Argument(0, family) for family in (socket.AF_INET, socket.AF_INET6)]
+    refusal = _fail(EACCES if network else ENETUNREACH)
     # A datagram socket, even one of a pair, can send to any address without connecting.
-    yield _Rule("socketpair", _ALLOW, (local, stream))
-    yield _Rule("socketpair", _ALLOW, (local, packets))
+    yield from (_Rule("socketpair", _ALLOW, (local, kind)) for kind in (stream, packets))
+    yield _Rule("socket socketpair", _fail(EACCES), (local, datagrams), _DATAGRAMS)
     yield _Rule("socketpair", _fail(EACCES))
-    if (
-        network
-    ):  # the kernel makes the connections, so there must be no socket that could reach Docker's or an SSH agent's
+    if network:
+        # The kernel makes the connections, so there must be no socket that could reach Docker's or an SSH agent's.
         yield from (_Rule("socket", _ALLOW, (family,)) for family in internet)
         yield _Rule("socket", _ALLOW, _INTERFACES)
-        yield _Rule("socket", _fail(EACCES), (local, _Argument(1, _AS_FOR_THE_NAME_CACHE)))
-        yield _Rule("socket", _ASK_SUPERVISOR, (local, stream))  # which refuses it
-        yield _Rule("socket", _fail(EACCES))
         yield from _addressed()
-        return
-    yield _Rule("socket", _ALLOW, (local, stream))
-    yield _Rule("bind connect", _ASK_SUPERVISOR)
-    if has_ports:
-        for protocol in (0, socket.IPPROTO_TCP):
-            yield from (_Rule("socket", _ALLOW, (family, stream, _Argument(2, protocol))) for family in internet)
-        yield _Rule("listen", _ASK_SUPERVISOR)
+    else:
+        # Java and urllib3 make TCP sockets as they start, so it is only their use that is refused.
+        yield _Rule("socket", _ALLOW, (local, stream))
+        for family in internet:
+            yield from (_Rule("socket", _ALLOW, (family, stream, _Argument(2, tcp))) for tcp in (0, socket.IPPROTO_TCP))
+            yield _Rule("socket", refusal, (family, datagrams), "a UDP socket")
+        yield _Rule("socket", refusal, _INTERFACES, "the list of network interfaces")
+        yield _Rule("bind connect listen", _ASK_SUPERVISOR)
         yield from _no_fast_open()
-    yield _Rule("socket", _ASK_SUPERVISOR, (internet[0], stream))  # which refuses it
-    yield _Rule("socket", _fail(ENETUNREACH))
+    yield _Rule("socket", refusal, (local,), "a Unix socket")
+    yield _Rule("socket", refusal)
 
 
 def _no_fast_open() -> Iterator[_Rule]:
@@ -209,8 +235,9 @@ def _observed(watch: Watch) -> Iterator[_Rule]:
         for call, flags in (("newfstatat", 3), ("statx", 2)):
             yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, _AT_EMPTY_PATH),))
     if watch in ("files", "lookups"):
+        unwanted = NOT_FOR_READING & ~os.O_DIRECTORY if watch == "lookups" else NOT_FOR_READING
         for call, flags in (("open", 1), ("openat", 2)):
-            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, NOT_FOR_READING),))
+            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, unwanted),))
 
 
 def _private_files() -> Iterator[_Rule]:
@@ -219,14 +246,9 @@ def _private_files() -> Iterator[_Rule]:
     for calls, mode in (("chmod fchmod", 1), ("fchmodat", 2)):
         yield _Rule(calls, _ALLOW, (_Argument(mode, 0, mask=SETUID_AND_SETGID),))
         yield _Rule(calls, _ASK_SUPERVISOR)
-    yield _Rule("fallocate", _fail(EOPNOTSUPP))  # it could fill the disk between two polls
-    yield _Rule("fcntl", _fail(EPERM), (_Argument(1, _F_SETLEASE),))  # it would hold up whoever opens the file
-    for request in (_FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR, _FS_IOC_ENABLE_VERITY):
-        yield _Rule("ioctl", _fail(EPERM), (_Argument(1, request),))
 
 
 def _private_processes() -> Iterator[_Rule]:
-    yield _Rule("ptrace process_vm_readv process_vm_writev pidfd_getfd", _fail(EPERM))
     yield _Rule(f"setsid setpgid {SYSTEM_V_CALLS}", _ASK_SUPERVISOR)
     if KEEPS_EXIT_STATUS:
         yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
@@ -247,6 +269,9 @@ def _private_sockets(network: bool) -> Iterator[_Rule]:
     # Its own interfaces are loopback alone, from which programs would take the machine to be offline.
     yield _Rule("socket", _ASK_SUPERVISOR if network else _ALLOW, _INTERFACES)
     yield _Rule("socket", _ALLOW, (_Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_SOCK_DIAG)))
+    yield _Rule("socket socketpair", _fail(EACCES), (local,), _DATAGRAMS)
+    for family in (socket.AF_INET, socket.AF_INET6, _AF_PACKET):
+        yield _Rule("socket", _fail(EACCES), (_Argument(0, family),), f"a raw socket{NEVER_ALLOWED}")
     yield _Rule("socket socketpair", _fail(EACCES))
     yield _Rule("connect listen", _ASK_SUPERVISOR)
     yield from _no_fast_open()
@@ -287,7 +312,7 @@ def _assemble(rules: Iterable[_Rule]) -> bytes:
 
 
 def _test(rule: _Rule) -> bytes:
-    code = _op(_RETURN, rule.action)
+    code = _op(_RETURN, _ASK_SUPERVISOR if rule.lacks else rule.action)
     for argument in reversed(rule.conditions):
         load = _op(_LOAD, _ARGUMENTS + 8 * argument.position + 4 * argument.high_half)
         mask = b"" if argument.mask == _WHOLE_WORD else _op(_AND, argument.mask)

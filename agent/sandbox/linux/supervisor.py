@@ -16,13 +16,15 @@ from typing import NamedTuple
 
 from skilltrial.errors import MeasurementError
 
+from ..activity import NEVER_ALLOWED
 from ..cleanup import mark_of, marked_processes
 from ..command import Command
 from ..machine_errors import is_machine_error
 from .addresses import LONGEST_ADDRESS, Endpoint, endpoint
 from .limits import mark_and_limit
 from .observer import Observer
-from .processes import may_see_interruptions, process_of
+from .processes import calling_library, may_see_interruptions, process_of
+from .seccomp import refusal_of
 from .spawn import NOTIFICATION, receive_call, translate_pid
 from .syscalls import NAMES, pidfd_open, syscall
 
@@ -32,6 +34,9 @@ _PATH_MAX = 4096
 
 _FIRST_OPEN_PORT = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
 _LONGEST_BATCH, _BATCHED_MESSAGE = 64, 64
+_PUNCH_HOLE = 2
+_PROBING_LIBRARIES = re.compile(r"lib(?:c\.|c-|curl|nss_|resolv|systemd)")
+"""They try sockets for name caches, logs and IPv6, and do without them."""
 
 
 class Relay(NamedTuple):
@@ -50,6 +55,8 @@ class Supervisor(ABC):
         self._listener, self._command, self._mark = listener, command, mark
         self._relay, self._calls = relay, relay.calls if relay else listener
         self._observer = Observer(command.activity, command.argv)
+        self._landlock_version: int | None = None
+        self._allocated = 0
         self._marked = False
         self._next_call: int | None = None
         """The kernel numbers calls in order, so a gap is one that a signal interrupted before it was received."""
@@ -117,6 +124,13 @@ class Supervisor(ABC):
             if call.name in ("setsid", "setpgid"):
                 self._note_group(call)
                 call.proceed()
+            elif refusal := refusal_of(call.name, call.arguments, self._command.policy.network, self._landlock_version):
+                with suppress(OSError):  # the caller has gone, or is closed to us
+                    if not _is_probe(call):
+                        self._note_refusal(call, refusal.lacks)
+                call.finish(refusal.error)
+            elif call.name == "fallocate":
+                self._allocate(call)
             else:
                 self._decide(call)
         except OSError as error:
@@ -141,6 +155,16 @@ class Supervisor(ABC):
         """Notes that a command lacked something that it would have in a container."""
         if not self._observer.is_the_host(call.pid):
             self._command.activity.note_refusal(what)
+
+    def _allocate(self, call: "Syscall") -> None:
+        """Lets a command reserve as much disk as its limit, in all. Beyond that, posix_fallocate writes instead."""
+        wanted = 0 if call.integer(1) & _PUNCH_HOLE else call.arguments[3]
+        if self._allocated + wanted <= self._command.policy.max_disk:
+            self._allocated += wanted
+            call.proceed()
+        else:
+            self._note_refusal(call, f"`fallocate` of more than `max_disk_mb`{NEVER_ALLOWED}")
+            call.finish(errno.EOPNOTSUPP)
 
     def _keep_apart(self, call: "Syscall", protocols: tuple[str, ...]) -> None:
         """Raises `MeasurementError` if a call to bind, connect or send would meet another trial at a port."""
@@ -183,6 +207,13 @@ class Supervisor(ABC):
         leader = self._group_leader(call)
         if mark_of(leader) == self._mark:
             self._groups.add(leader)
+
+
+def _is_probe(call: "Syscall") -> bool:
+    """Says whether a refused call is one that ordinary programs try, and do without."""
+    if call.name.endswith("setxattr"):  # cp, mv and sed try to set an ACL
+        return not call.path(1).startswith(b"user.")
+    return call.name == "socket" and bool(_PROBING_LIBRARIES.match(calling_library(call.pid)))
 
 
 class Syscall:

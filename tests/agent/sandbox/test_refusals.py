@@ -1,11 +1,15 @@
-"""The fallback sees what it refuses, even when the program says nothing."""
+"""The sandbox sees what it refuses, even when the program says nothing."""
 
+import sys
 import uuid
 
 import pytest
+from skilltrial.agent.sandbox import Policy, open_sandbox
 from skilltrial.agent.sandbox.activity import Activity
 
-pytestmark = pytest.mark.usefixtures("on_landlock")
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the refusals are Linux's")
+
+PYTHON = "python3 -S -c 'from _socket import *; {}' 2> /dev/null"
 
 
 async def refusals(sandbox, bash, command):
@@ -27,15 +31,42 @@ async def refusals(sandbox, bash, command):
         ("cat /proc/$$/cmdline", "processes"),
         ("cat /proc/self/status", "processes"),
         (": <> /dev/ptmx", "terminal"),
-        ("python3 -S -c 'import _socket; _socket.socket()'", "local server"),
+        (PYTHON.format("socket().listen()"), "local server"),
+        (PYTHON.format('socket().connect(("127.0.0.1", 9))'), "local server"),
+        (PYTHON.format("socket(AF_INET, SOCK_DGRAM)"), "UDP"),
+        (PYTHON.format("socket(AF_NETLINK, SOCK_RAW)"), "interfaces"),
+        (PYTHON.format('import os; os.setxattr(".", "user.a", b"")'), "attribute"),
         ("python3 -S -c 'import ctypes; ctypes.CDLL(None).shmget(0, 1, 0)'", "System V"),
     ],
 )
-async def test_a_refusal_is_seen(sandbox, bash, command, wanted):
+async def test_a_refusal_is_seen(on_landlock, sandbox, bash, command, wanted):
+    assert wanted in (await refusals(sandbox, bash, command))[0]
+
+
+async def test_a_unix_socket_is_told_from_the_search_for_a_name_cache(on_landlock, bash):
+    async with open_sandbox(Policy(network=True)) as sandbox:
+        assert await refusals(sandbox, bash, "id; ls -l /") == []
+        command = PYTHON.format("socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK)")
+        assert await refusals(sandbox, bash, command) == ["a Unix socket"]
+
+
+@pytest.mark.parametrize(
+    ("command", "wanted"),
+    [
+        (PYTHON.format("socketpair(AF_UNIX, SOCK_DGRAM)"), "datagram"),
+        (PYTHON.format("socket(AF_UNIX, SOCK_DGRAM)"), "datagram"),
+        ("python3 -S -c 'import ctypes; ctypes.CDLL(None).ptrace(0, 0, 0, 0)'", "debugger"),
+        ("fallocate -l 2G f", "max_disk_mb"),
+    ],
+)
+async def test_what_every_sandbox_refuses_is_seen(sandbox, bash, command, wanted):
     assert wanted in (await refusals(sandbox, bash, command))[0]
 
 
 async def test_ordinary_work_is_refused_nothing(sandbox, bash):
     command = """mkdir -p $PWD/a/b /tmp; ls -l; mktemp; cat /tmp/NAME; grep -r a .; awk 1; sort; git init -q; node -e 1
-        python3 -c 'import multiprocessing, tempfile; multiprocessing.Lock(); tempfile.mkdtemp()'"""
+        python3 -c 'import multiprocessing, tempfile; multiprocessing.Lock(); tempfile.mkdtemp()'
+        fallocate -l 1M f; cp -a f g; sed -i 1d g; curl -s file:///dev/null; getent ahosts localhost
+        python3 -Sc 'import socket as s; s.if_nametoindex("lo"); s.socket().bind(("127.0.0.1", 0))'"""
     assert await refusals(sandbox, bash, command) == []
+    assert len(sandbox.read("f", 2 << 20)) == 1 << 20

@@ -17,10 +17,10 @@ from ...command import Command
 from ...machine_errors import is_machine_error
 from ...policy import PathRules
 from ..addresses import LOCALHOST, endpoint, local_path
-from ..processes import program_name
 from ..seccomp import ADDRESS_CALLS, METADATA_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS, TARGETED_CALLS
 from ..supervisor import Supervisor, Syscall
 from ..syscalls import AT_FDCWD, pidfd_open, syscall
+from . import landlock
 from .refused_paths import refused_path
 
 _AT_SYMLINK_NOFOLLOW = 0x100
@@ -38,7 +38,7 @@ class LandlockSupervisor(Supervisor):
 
     def __init__(self, listener: int, command: Command, mark: int, sandbox_marks: Container[int]) -> None:
         super().__init__(listener, command, mark)
-        self._sandbox_marks = sandbox_marks
+        self._sandbox_marks, self._landlock_version = sandbox_marks, landlock.version()
 
     def _decide(self, call: Syscall) -> None:
         paths = self._command.paths
@@ -53,12 +53,6 @@ class LandlockSupervisor(Supervisor):
             call.finish()
         elif call.name == "listen":
             self._refuse(call, "a local server", errno.EACCES)
-        elif call.name == "socket" and call.integer(0) == socket.AF_UNIX:
-            self._refuse(call, "a Unix socket", errno.EACCES)
-        elif call.name == "socket" and program_name(call.pid) == "java":  # it tries one whenever it starts
-            call.finish(errno.ENETUNREACH)
-        elif call.name == "socket":  # with no names to look up, a TCP socket is nearly always for localhost
-            self._refuse(call, "a TCP socket, for a local server or for want of `network`", errno.ENETUNREACH)
         elif call.name in SYSTEM_V_CALLS.split():
             self._refuse(call, "System V IPC", errno.EPERM)
         elif call.name in METADATA_CALLS.split():
@@ -92,8 +86,10 @@ class LandlockSupervisor(Supervisor):
                 _connect_for(call, socket.AF_INET, (str(LOCALHOST), place.port))
             else:
                 _connect_for(call, socket.AF_INET6, (f"::ffff:{LOCALHOST}", place.port))
+        elif place:  # with no names to look up, it is nearly always to localhost
+            self._refuse(call, "a TCP connection, to a local server or for want of `network`", errno.ENETUNREACH)
         else:
-            call.finish(errno.ENETUNREACH)
+            self._refuse(call, "an abstract socket", errno.ENETUNREACH)
 
     def _bind(self, call: Syscall) -> None:
         (address,) = call.addresses()
@@ -104,6 +100,8 @@ class LandlockSupervisor(Supervisor):
                 ours.bind(moved)
                 ours.listen()
                 call.hand_over(ours, call.integer(0))
+            call.finish()
+        elif endpoint(address):  # it takes none of this machine's ports, and a server is refused when it listens
             call.finish()
         else:
             call.proceed()  # Landlock decides where a socket file may be made
