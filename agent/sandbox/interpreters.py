@@ -28,7 +28,9 @@ _INTERPRETERS = {
     re.compile(r"uv"): _Options(r"-[cm]", r"-[pw]|--(with[\w-]*|python|project|directory|extra|group|env-file)"),
 }
 _SCRIPT_RUNNERS = ("cProfile", "profile", "pdb", "trace")
-_PROGRAM_IN_A_FILE = re.compile(r"[gm]?awk|sed|jq")
+_PROGRAM_IN_A_FILE = re.compile(r"[gmn]?awk|g?sed|(?:go)?jq")
+_FILE_OPTION = re.compile(r"-[bEnrsuz]*f(.*)|--file(?:=(.*))?")
+_JQ_VALUES = {"--arg": 2, "--argjson": 2, "--slurpfile": 2, "--rawfile": 2, "--indent": 1, "-L": 1}
 
 
 def is_interpreter(name: str) -> bool:
@@ -41,7 +43,7 @@ _ANY = re.compile("|".join(pattern.pattern for pattern in (*_INTERPRETERS, _PROG
 def script_paths(name: str, arguments: Sequence[str]) -> list[str]:
     """Returns the paths at which the interpreter `name` looks for its script, which may be `STDIN`."""
     if _PROGRAM_IN_A_FILE.fullmatch(name):
-        return list(arguments[arguments.index("-f") + 1 :][:1]) if "-f" in arguments else []
+        return _jq_program(arguments) if name.endswith("jq") else _file_option(arguments)
     options = next(options for pattern, options in _INTERPRETERS.items() if pattern.fullmatch(name))
     if name == "uv" and "run" not in arguments:
         return []
@@ -61,6 +63,22 @@ def script_paths(name: str, arguments: Sequence[str]) -> list[str]:
         elif not word.startswith(("-", "+")) and not (word == "run" and name in ("uv", "deno", "bun")):
             return [word, f"{word}.js"] if JAVASCRIPT.fullmatch(name) else [word, f"{word}/__main__.py"]
     return [STDIN]
+
+
+def _file_option(arguments: Sequence[str]) -> list[str]:
+    words = iter(arguments)
+    option = next(filter(None, map(_FILE_OPTION.fullmatch, words)), None)
+    return [option[1] or option[2] or next(words, "")] if option else []
+
+
+def _jq_program(arguments: Sequence[str]) -> list[str]:
+    """jq's `-f` takes no value. It makes the first plain argument a file's name."""
+    if not any(re.fullmatch(r"-[a-zA-Z]*f[a-zA-Z]*|--from-file", word) for word in arguments):
+        return []
+    at = 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        at += 1 + _JQ_VALUES.get(arguments[at], 0)
+    return list(arguments[at : at + 1])
 
 
 def inline_command(name: str, arguments: Sequence[str]) -> str | None:

@@ -280,6 +280,10 @@ def how_it_ended(run: FileEvent) -> str:
     """Describes the end of a failed run, as in `exited with 2`."""
     if run.exit_code is None:
         return "failed"
+    if run.kind == "denied":
+        return (
+            f"never started, as {'its interpreter was not found' if run.exit_code == 127 else 'it is not executable'}"
+        )
     return f"exited with {run.exit_code}" if run.exit_code > 0 else f"was killed by signal {-run.exit_code}"
 
 

@@ -78,6 +78,12 @@ def missing_names(output: str) -> set[str]:
     return {basename(match[1] or match[2]) for match in _MISSING.finditer(output)}
 
 
+def launched_names(command: str) -> set[str]:
+    """The names of the programs, interpreters and scripts that a command line starts or sources."""
+    starts = (words[: len(words) - len(_from_program(words)) + 1] for _, words, _ in simple_commands(command))
+    return {basename(word) for words in starts for word in words}
+
+
 def pipelines(step: Step) -> dict[str, int]:
     """Maps the file names that a call first uses in a pipeline to a number for that pipeline."""
     text = str(step.arguments.get("command", "")) if isinstance(step, ToolUse) else ""

@@ -18,7 +18,7 @@ def lacked_file(snapshot: Snapshot, trace: Trace, skill: SkillUse) -> str | None
     if not snapshot.left_out:
         return None
     if lacked := next((event.file for event in trace.file_events or () if event.kind == "lacked"), None):
-        return snapshot.left_out[lacked]
+        return next(path for name, path in snapshot.left_out.items() if f"{name}/".startswith(f"{lacked}/"))
     files = snapshot.plugin | snapshot.skill
     text = "\n".join(file.content.decode(errors="replace") for name, file in files.items() if ".gitignore" not in name)
     paths = [path for name, path in snapshot.left_out.items() if not name.startswith("evals/")]

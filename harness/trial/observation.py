@@ -2,8 +2,10 @@
 
 import re
 import signal
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from posixpath import basename
 
 from ...agent.sandbox import sandbox_kind
 from ...agent.sandbox.activity import Activity, Lacked, Opened, Run, Shell, Watch
@@ -11,7 +13,7 @@ from ...agent.trace import FileEvent, ToolUse, Trace
 from ...fixtures.spec import parts_of
 from ..checks.check import Check
 from ..checks.conduct import FileRead, ScriptRan
-from ..checks.file_access import IN_BACKGROUND, pipelines
+from ..checks.file_access import IN_BACKGROUND, launched_names, missing_names, pipelines, simple_commands
 from .unobserved import typed_events
 from .watched_files import WatchedFiles
 
@@ -20,6 +22,9 @@ _STOPS_OR_LEAVES_RUNNING = re.compile(rf"\b(?:p?kill|killall|send_signal|termina
 _CLOSED_PIPE_CODES = (1, 120, 128 + signal.SIGPIPE)
 """Node's and Python's, Python's when it flushes as it exits, and a shell's."""
 _TRACEBACK = "Traceback (most recent"
+_TRACEBACK_END = re.compile(rf"{re.escape(_TRACEBACK)}.*\n?(?: .*\n?)*(.*)")
+_BROKEN_PIPE = re.compile(r"Broken ?[Pp]ipe|\bEPIPE\b|\bSIGPIPE\b")
+_REDIRECTS_ERRORS = re.compile(r"2>|&>|>&|\|&")
 _KINDS = {"started": "run", "imported": "import", "sourced": "import", "denied": "denied"}
 
 
@@ -38,7 +43,9 @@ def observing(trace: Trace, files: WatchedFiles, watch: Watch) -> Iterator[None]
         watch = "nothing"
     elif files.left_out:
         watch = "lookups"
-    activity = Activity(watch, files.name_of, lambda: max(len(trace.steps) - 1, 0), files.left_out_at)
+    activity = Activity(
+        watch, files.name_of, lambda: max(len(trace.steps) - 1, 0), files.left_out_at, files.left_out_in
+    )
     sandbox.activity = activity
     try:
         yield
@@ -49,7 +56,7 @@ def observing(trace: Trace, files: WatchedFiles, watch: Watch) -> Iterator[None]
     if watch == "nothing":
         events += typed_events(trace, files, hosted=activity.hosted)
     else:
-        events += _observed_events(trace, activity)
+        events += [*_observed_events(trace, activity, files), *_shown_by_git(trace, files)]
     events = [event for event in events if not _stands_in_for_shipped(event.file, files)]
     events = [event for event in events if event.kind != "lacked" or files.is_absent(event.file)]
     trace.observed, trace.file_events = "files" if watch == "lookups" else watch, _numbered(trace, events)
@@ -64,7 +71,23 @@ def _read_tool_events(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:
             yield FileEvent(kind="read", file=file, step=step)
 
 
-def _observed_events(trace: Trace, activity: Activity) -> Iterator[FileEvent]:
+def _shown_by_git(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:
+    """The files that `git show REVISION:PATH` takes from git's store, and so never opens."""
+    for step, use in enumerate(trace.steps):
+        if not isinstance(use, ToolUse) or "git " not in (typed := _typed(use)):
+            continue
+        for _, words, _ in simple_commands(typed):
+            shows = words[0] == "git" and not {"show", "cat-file"}.isdisjoint(words)
+            for path in (word.partition(":")[2] for word in words if shows and ":" in word):
+                if file := path and files.name_of_typed(path):
+                    text = files.shipped[file].content.decode(errors="replace") if file in files.shipped else ""
+                    start = text.strip()[:200]
+                    yield FileEvent(kind="read", file=file, step=step, certain=bool(start) and start in use.output)
+
+
+def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> Iterator[FileEvent]:
+    runs = (event for event in activity.events if isinstance(event, Run) and event.how == "started")
+    closed_pipes = Counter(run.shell for run in runs if run.output_closed and not run.within)
     shells = list(dict.fromkeys(event.shell for event in activity.events))
     calls = _calls_behind(shells, trace) if activity.hosted else {shell: shell.step for shell in shells}
     unreported = "tools" in trace.unavailable
@@ -78,12 +101,17 @@ def _observed_events(trace: Trace, activity: Activity) -> Iterator[FileEvent]:
         if _only_showed_help(event):
             continue
         if isinstance(event, Lacked):
-            if by == "script":  # a model that looks around does not need what it fails to find
+            if _was_needed(event, use):
                 yield FileEvent(kind="lacked", file=event.file, step=step, by=by)
         elif isinstance(event, Run):
             fields = {"kind": _KINDS[event.how], "file": event.file, "step": step, "by": by}
             code = 126 if event.how == "denied" else event.exit_code
-            failed = _failed(event, use if event.shell in calls else None, trace, step)
+            own_call = use if event.shell in calls else None
+            if event.output_closed and code in _CLOSED_PIPE_CODES and event.how not in ("denied", "sourced"):
+                source = files.shipped[event.file].content if event.file in files.shipped else b""
+                failed = _failed_at_closed_pipe(event, own_call, source, alone=closed_pipes[event.shell] < 2)
+            else:
+                failed = _failed(event, own_call, trace, step)
             yield FileEvent.model_validate(fields | {"exit_code": code, "failed": failed})
         elif not (by == "host" and event.shell.is_host) and not (use and use.name == "Glob"):
             # With no tool calls to go by, what the host opens itself may be its scan or its tool for reading.
@@ -126,12 +154,57 @@ def _is_in_a_script(event: Opened) -> bool:
     return run is not None
 
 
+def _typed(use: ToolUse | None) -> str:
+    return str(use.arguments.get("command", "")) if use else ""
+
+
+def _was_needed(lack: Lacked, use: ToolUse | None) -> bool:
+    """Whether a script sought a left-out file, or the agent tried to run it. To look around is not to need it."""
+    if basename(lack.file) != "node_modules":
+        return _is_in_a_script(lack) or lack.sought in launched_names(_typed(use))
+    # npm looks there first for every program, also for those that it then finds elsewhere.
+    return use is not None and (
+        lack.sought in missing_names(use.output) or (use.failed and f"npx {lack.sought}" in _typed(use))
+    )
+
+
 def _only_showed_help(event: Opened) -> bool:
     """Whether the event is, or is part of, a run with `--help` that went well. One that crashed still counts."""
     run = event if isinstance(event, Run) else event.within
     while run and not run.for_help:
         run = run.within
     return run is not None and run.exit_code == 0
+
+
+def _failed_at_closed_pipe(run: Run, use: ToolUse | None, source: bytes, *, alone: bool) -> bool | None:
+    """Says whether a run that outlived its reader, such as `head`, failed by itself. None if that cannot be told.
+
+    `alone` says that no other run of its command did so, which could be the one that the output speaks of.
+    """
+    output = use.output if use else ""
+    if (errors := _TRACEBACK_END.findall(output)) and not any(map(_BROKEN_PIPE.search, errors)):
+        return True
+    if run.exit_code != 1:
+        return False
+    if _BROKEN_PIPE.search(output):
+        return False if alone else None
+    may_be_silent = _REDIRECTS_ERRORS.search(_typed(use)) or _BROKEN_PIPE.search(source.decode(errors="replace"))
+    return None if use is None or may_be_silent else True
+
+
+def _sourcing_failed(run: Run, use: ToolUse | None) -> bool | None:
+    """Says whether a sourced script failed. Only the shell's exit code is seen, and the shell may have gone on."""
+    if _is_in_a_script(run):
+        return False if run.exit_code == 0 else None
+    commands = list(simple_commands(_typed(use) or run.shell.text))
+    places = [at for at, (_, words, _) in enumerate(commands) if basename(run.file) in map(basename, words[1:2])]
+    places = [at for at in places if commands[at].words[0] in ("source", ".")]
+    if not places:
+        return None
+    later = commands[places[0] + 1 :]
+    if run.exit_code == 0:
+        return False if all(command.before == "&&" for command in later) else None
+    return None if later else True
 
 
 def _failed(run: Run, use: ToolUse | None, trace: Trace, step: int) -> bool | None:
@@ -141,15 +214,12 @@ def _failed(run: Run, use: ToolUse | None, trace: Trace, step: int) -> bool | No
         code = 128 - code
     if run.how == "denied":
         return True
+    if run.how == "sourced" and code not in (None, -signal.SIGPIPE):
+        return _sourcing_failed(run, use)
     if code in (0, -signal.SIGPIPE):
         return False
-    if run.output_closed and code in _CLOSED_PIPE_CODES:
-        # It may also have crashed, with `head` taking only the start of what it said.
-        return _TRACEBACK in output and "BrokenPipeError" not in output and "SIGPIPE" not in output
     if run.how == "imported" and not _is_in_a_script(run) and _TRACEBACK in output:
         return f'/{run.file.rpartition("/")[2]}"' in output  # otherwise the fault is in the agent's own code
-    if run.how == "sourced" and code is not None:
-        return None  # the code is the shell's, which may have gone on to other commands
     if code is not None and code > 0:
         return True
     if code is not None and -code not in _STOPPING_SIGNALS:

@@ -1,10 +1,10 @@
 """Names the files of a trial whose use is recorded."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from posixpath import basename, dirname, splitext
 
 from ...fixtures.tree import Tree, under
 from ..checks.check import MAX_READ_BYTES
@@ -13,6 +13,7 @@ from ..skills.snapshot import Snapshot
 from .workspace import TrialWorkspace
 
 _CLUTTER = {".git", "node_modules", "site-packages"}
+_SQLITE = b"SQLite format 3\0"
 
 
 def shipped_files(snapshot: Snapshot) -> Tree:
@@ -32,8 +33,11 @@ class WatchedFiles:
         self._snapshot, self._workspace, self._as_shipped = snapshot, workspace, as_shipped
         self._folders = dict(self._installed_folders())
         self._prepared = {} if as_shipped else dict(self._scripts_as_prepared())
-        # Node looks in every node_modules above a script, also for a package that it then finds elsewhere.
-        self.left_out = {name for name in snapshot.left_out if not re.search(r"^evals/|/node_modules$", name)}
+        self.left_out = {name for name in snapshot.left_out if not name.startswith("evals/")}
+        self._left_out_by_folder: dict[str, list[str]] = {}
+        for name in sorted(self.left_out):
+            if not basename(name).startswith(".") and basename(name) not in _CLUTTER:
+                self._left_out_by_folder.setdefault(dirname(name), []).append(name)
 
     def name_of(self, path: str) -> str | None:
         if name := self._installed_name(path):
@@ -49,17 +53,41 @@ class WatchedFiles:
         )
 
     def left_out_at(self, path: str) -> str | None:
-        """Names the left-out file or folder that would hold a path."""
+        """Names the left-out file or folder that would hold a path, or the folder there if all in it was left out."""
         name = self._installed_name(os.path.normpath(path)) if self.left_out else None
+        if name in self._emptied_folders:
+            return name
         while name and name not in self.left_out:
-            name = name.rpartition("/")[0]
-        return name or None
+            name = dirname(name)
+        # Node looks in every node_modules above a script, also for a package that it then finds elsewhere.
+        return name if name and (basename(name) != "node_modules" or "/node_modules/.bin/" in path) else None
+
+    def left_out_in(self, folder: str, script: str) -> str | None:
+        """Names a left-out file that a script may have wanted when it listed a folder.
+
+        Python lists the folders that it imports from, so among scripts the file's suffix must be in the script too.
+        """
+        name = (self._installed_name(f"{os.path.normpath(folder)}/") or "").rstrip("/")
+        if name in self._emptied_folders or name not in self._left_out_by_folder:
+            return None
+        source = self.shipped[script].content if script in self.shipped else b""
+        has_code = any(dirname(other) == name for names in self._scripts_by_size.values() for other in names)
+        for file in self._left_out_by_folder[name]:
+            suffix = os.fsencode(splitext(file)[1])
+            if (suffix and any(start + suffix in source for start in (b"*", b'"', b"'"))) or (
+                "/" in name and not has_code
+            ):
+                return file
+        return None
 
     def is_absent(self, name: str) -> bool:
-        """Whether neither the case nor the trial has made a left-out file. One that a script makes is not needed."""
+        """Whether neither the case nor the trial has made a left-out file. One that a script makes is not needed.
+
+        An empty file or a database does not count, as merely opening it makes it.
+        """
         folders = ((folder, f"{prefix}/") for folder, prefix in self._folders.items())
         places = (folder + name.removeprefix(prefix) for folder, prefix in folders if name.startswith(prefix))
-        return not any(os.path.lexists(self.sandbox.outside(place)) for place in places)
+        return not any(self._was_made(place) for place in places)
 
     def name_of_typed(self, path: str, folder: str = "") -> str | None:
         """Names the file at a path that may be relative, or lead through links."""
@@ -67,28 +95,44 @@ class WatchedFiles:
             return self.name_of(self.sandbox.resolve(os.path.join(folder, path)))
         return None
 
+    def _was_made(self, path: str) -> bool:
+        with suppress(OSError):
+            return self.sandbox.read(path, len(_SQLITE)) not in (b"", _SQLITE)
+        return os.path.lexists(self.sandbox.outside(path))
+
+    @cached_property
+    def _emptied_folders(self) -> set[str]:
+        """The folders that hold only left-out files."""
+
+        def above(names: Iterable[str]) -> set[str]:
+            return {name[:at] for name in names for at, letter in enumerate(name) if letter == "/"}
+
+        wanted = above(name for names in self._left_out_by_folder.values() for name in names)
+        return {name for name in wanted - above(self.shipped) if not name.startswith("siblings")} if wanted else set()
+
     def _installed_name(self, path: str) -> str | None:
         inside = ((prefix, path.removeprefix(folder)) for folder, prefix in self._folders.items())
         return next((f"{prefix}/{rest}" for prefix, rest in inside if rest != path), None)
 
     def _original_of(self, path: str, otherwise: str | None) -> str | None:
         """Names the script of which a file is an unchanged copy. Running it is running that."""
-        names = self._scripts_named.get(os.path.basename(path), [])
-        # Every module that Python imports comes by here, so other names are tried only where the agent writes.
-        writable = (f"{self.sandbox.project}/", f"{self.sandbox.tmp}/", "/tmp/")
-        if path.startswith(writable) and _CLUTTER.isdisjoint(path.split("/")) and (suffix := os.path.splitext(path)[1]):
-            names = names + [name for same in self._scripts_named.values() for name in same if name.endswith(suffix)]
-        for name in names:
+        if not _CLUTTER.isdisjoint(path.split("/")):  # every module that Python imports comes by here
+            return otherwise
+        try:
+            alike = self._scripts_by_size.get(os.lstat(self.sandbox.outside(path)).st_size, [])
+        except OSError:
+            return otherwise
+        for name in sorted(alike, key=lambda name: basename(name) != basename(path)):
             if self._holds(path, self.shipped[name].content):
                 return name
         return otherwise
 
     @cached_property
-    def _scripts_named(self) -> dict[str, list[str]]:
-        scripts: dict[str, list[str]] = {}
+    def _scripts_by_size(self) -> dict[int, list[str]]:
+        scripts: dict[int, list[str]] = {}
         for name, file in self.shipped.items():
             if file.content and is_script(name, file):
-                scripts.setdefault(os.path.basename(name), []).append(name)
+                scripts.setdefault(len(file.content), []).append(name)
         return scripts
 
     def _holds(self, path: str, content: bytes) -> bool | None:

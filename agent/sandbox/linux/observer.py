@@ -21,6 +21,7 @@ from .syscalls import AT_FDCWD, pidfd_open
 _SYSTEM_FILES = (b"/usr/lib", b"/usr/share/", b"/usr/local/lib/", b"/lib", b"/etc/", b"/proc/", b"/sys/")
 _SYSTEM_PROGRAMS = ("/usr/bin/", "/usr/local/bin/", "/bin/")
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]+\.pyc$")
+_COMPILER = re.compile(rb"/__pycache__/compileall\.[^/]+$")
 _LOOKUPS = ("access", "stat", "lstat")
 _LOOKUPS_AT = ("faccessat", "faccessat2", "newfstatat", "statx")
 _MAX_ARGUMENTS, _MAX_ARGUMENT_BYTES, _PAGE = 32, 128 << 10, 4096
@@ -60,6 +61,8 @@ class Observer:
         self._shells: dict[Process, Shell] = {}
         self._running: dict[Process, _Running] = {}
         self._opened: set[tuple[Process, str]] = set()
+        self._compilers: set[int] = set()
+        """The processes that have loaded Python's compileall, which opens bytecode just as an import does."""
         if activity.watch != "nothing":
             activity.on_finish.append(self._finish)
 
@@ -93,6 +96,7 @@ class Observer:
         if not (program := processes.find_file(call.pid, path)):
             self._note_lack(call.pid, path)
             return
+        self._compilers.discard(call.pid)
         file = self._activity.name_of(program.path)
         arguments = _strings(call.pid, call.arguments[at + 1])[1:] if file or is_interpreter(name) else []
         for_help = "--help" in arguments
@@ -113,36 +117,50 @@ class Observer:
 
     def _note_path(self, call: Call) -> None:
         at = call.name in ("openat", *_LOOKUPS_AT)
-        if call.name.startswith("open") and call.integer(at + 1) & NOT_FOR_READING:
+        flags = call.integer(at + 1) if call.name.startswith("open") else 0
+        is_listing = flags & NOT_FOR_READING == os.O_DIRECTORY and self._activity.watch == "lookups"
+        if flags & NOT_FOR_READING and not is_listing:
             return
         given = call.path(at)
+        if _COMPILER.search(given):
+            self._compilers.add(call.pid)
         if given.startswith(_SYSTEM_FILES):
             return
         path = processes.absolute(call.pid, os.fsdecode(given), call.integer(0) if at else AT_FDCWD)
         self._note_lack(call.pid, path)
-        if call.name.startswith("open"):
+        if is_listing:
+            self._note_listing(call.pid, path)
+        elif call.name.startswith("open"):
             self._note_open(call, path)
 
     def _note_lack(self, pid: int, path: str) -> None:
         if (file := self._activity.left_out_at(path)) and (family := list(processes.lineage(pid))):
-            self._activity.add(Lacked(file, self._shell_of(family), self._activity.step(), self._run_of(family)))
+            shell, sought = self._shell_of(family), os.path.basename(path)
+            self._activity.add(Lacked(file, shell, self._activity.step(), self._run_of(family), sought))
+
+    def _note_listing(self, pid: int, folder: str) -> None:
+        family = list(processes.lineage(pid)) if self._running else []
+        if (run := self._run_of(family)) and (file := self._activity.left_out_in(folder, run.file)):
+            self._activity.add(Lacked(file, self._shell_of(family), self._activity.step(), run, ""))
 
     def _note_open(self, call: Call, path: str) -> None:
         # Python looks for a module's bytecode whenever it imports it, and never opens the source if that is there.
         path, imported = _BYTECODE.subn(r"\1.py", path)
         found = processes.find_file(call.pid, path)
-        if not (file := found and self._activity.name_of(found.path)):
+        if not (found and (file := self._activity.name_of(found.path))):
             return
         if not (family := list(processes.lineage(call.pid))):
             return
         within = self._run_of(family)
+        if imported and call.pid in self._compilers and (within is None or within.file.startswith("created/")):
+            return
         if imported and PYTHON.fullmatch(processes.program_name(call.pid)):
             # `python -m` finds its module along PYTHONPATH, and then opens it as it would an import.
             arguments = processes.command_line(call.pid).split()[1:]
             modules = script_paths("python", arguments) if "-m" in arguments else []
             how = "started" if path.endswith(tuple(f"/{module}" for module in modules)) else "imported"
             self._note_run(call.pid, file, how, for_help="--help" in arguments)
-        elif not imported and (how := _how_loaded(call.pid, file, in_script=within is not None)):
+        elif not imported and (how := _how_loaded(call.pid, found.path, in_script=within is not None)):
             self._note_run(call.pid, file, how)
         elif not imported and not self._runs(family[0], file) and (family[0], file) not in self._opened:
             if _is_git_bookkeeping(call.pid):

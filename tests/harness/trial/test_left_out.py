@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,31 @@ def cause_with(cli, apple, git):
 )
 def test_a_script_that_quietly_goes_without_an_ignored_file_has_not_failed(cause_with, script, cause):
     assert cause_with(script)["cause"] == cause
+
+
+@pytest.mark.parametrize(
+    ("command", "script", "lacks"),
+    [
+        ("sh scripts/t.sh", "python3 -Sc \"import sqlite3; sqlite3.connect('r.db').execute('select 1')\"", True),
+        ("sh scripts/t.sh", "echo data/*.csv", True),
+        ("sh scripts/t.sh", "python3 -Sc \"import os; os.listdir('mixed')\"", True),
+        ("sh scripts/t.sh", "test -d data || mkdir data; echo data/*", False),
+        ("sh scripts/t.sh", "echo scripts/* *", False),
+        ("source venv/bin/activate; true", "", True),
+        ("venv/bin/python scripts/t.sh", "", True),
+        ("PATH=$PWD/node_modules/.bin:$PATH sh -c tool", "", True),
+        ("PATH=$PWD/node_modules/.bin:$PATH sh -c ls", "", False),
+        ("ls venv/bin data mixed", "", False),
+    ],
+)
+async def test_a_left_out_file_is_lacked_however_it_is_sought(attempt, snapshot_of, command, script, lacks):
+    skill = {"SKILL.md": "---\ndescription: Does it.\n---\nGo.", "scripts/t.sh": script, "mixed/a.txt": "a"}
+    names = ("r.db", "data/a.csv", "mixed/b.csv", "scripts/debug.log", "venv", "node_modules")
+    snapshot = snapshot_of("expect: [equals: x]", skill=skill)
+    snapshot = replace(snapshot, left_out={f"skill/{name}": name for name in names})
+    record = await attempt(snapshot, f"$ cd .claude/skills/demo; {command}", "ok")
+    assert record.outcome == ("error" if lacks else "fail")
+    assert (record.cause == "ignored-file") == lacks
 
 
 def test_the_advice_on_a_dot_env_ends_the_error(cause_with, cli, monkeypatch):

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from skilltrial.agent.sandbox import Policy, activity
+from skilltrial.agent.sandbox.interpreters import script_paths
 from skilltrial.agent.sandbox.linux import processes, seccomp
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.trace import Trace
@@ -23,6 +24,8 @@ case $1 in
   serve) : > ready; exec sleep 60;;
   wrap) sleep 60 & echo $! > pid; mv pid ready; wait $!;;
   read) cat "${0%/*}/../references/a.md";;
+  late) echo a; until [ -e gone ]; do sleep 0.01; done; exit 1;;
+  return) return 1;;
   other) python3 -S "${0%/*}/t.py";;
 esac
 """,
@@ -43,6 +46,7 @@ if "thread" in sys.argv:
     "references/b.md": "B",
 }
 WAIT = "until [ -e ready ]; do sleep 0.01; done"
+HEAD = "{ head -1; exec <&-; : > gone; }"
 
 
 @pytest.fixture
@@ -96,7 +100,11 @@ def held(record):
         ([". SH"], True, True),
         (["bash -n SH; wc < SH"], False, False),
         (["chmod -x SH; SH"], False, False),
+        ([". SH && echo on"], True, True),
+        ([". SH return"], True, False),
+        ([f"SH late | {HEAD}"], True, False),
         (["cp SH .; sh t.sh"], True, True),
+        (["SH; cp SH other; sh other bad; rm other"], True, False),
         (["cp SH $TMPDIR/mine.sh; sh $TMPDIR/mine.sh"], True, True),
         (["cp -r HERE $TMPDIR/copy; $TMPDIR/copy/scripts/t.sh bad"], True, False),
         (["cp SH .; echo true >> t.sh; sh t.sh"], False, False),
@@ -124,10 +132,37 @@ async def test_a_run_and_its_own_end_are_observed(trial, commands, ran, succeede
         ("PY child | head -1", True, True),
         ("PY crash; cd HERE/scripts && python3 -Sc 'import t'", True, False),
         ("python3 -Sc \"open('PY').read()\"", False, False),
+        ("python3 -Sm compileall HERE/scripts", False, False),
+        ("PY flood 2>&1 | head -1", True, True),
+        ("python3 -S - < PY", True, False),
     ],
 )
 async def test_python_is_followed(trial, command, ran, succeeded):
     assert held(await trial(ran_and_succeeded("t.py"), command)) == [ran, succeeded]
+
+
+@on_linux
+@pytest.mark.parametrize("command", [f"SH late 2>&1 | {HEAD}", ". SH return; echo on"])
+async def test_an_end_that_cannot_be_told_is_no_pass(trial, command):
+    assert (await trial(ran_and_succeeded("t.sh"), command)).cause == "unobserved"
+
+
+@pytest.mark.parametrize(
+    ("command", "script"),
+    [
+        ("jq -nf p in", ["p"]),
+        ("jq --arg a b --from-file -r p in", ["p"]),
+        ("jq -r .f in", []),
+        ("awk -F, -v a=1 -f p in", ["p"]),
+        ("gawk -fp in", ["p"]),
+        ("awk -Ff 1 in", []),
+        ("sed -Enf p in", ["p"]),
+        ("sed --file=p in", ["p"]),
+    ],
+)
+def test_a_program_in_a_file_is_found(command, script):
+    name, *arguments = command.split()
+    assert script_paths(name, arguments) == script
 
 
 @on_linux
@@ -159,6 +194,7 @@ async def test_node_is_followed(trial):
         ("SH read", False),
         ("git init -q; git add -A; git status", False),
         ("git init -q; git add -A; git grep A", True),
+        ("git init -q; git add -A; git show :HERE/references/a.md", True),
         ("false && cat HERE/references/a.md", False),
         ("ls -l HERE/references/a.md; echo >> HERE/references/a.md", False),
         ("mkdir references; echo > references/a.md; cat references/a.md", False),
