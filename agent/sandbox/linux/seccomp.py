@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..activity import NEVER_ALLOWED, Watch
 from ..cleanup import RLIMIT_LOCKS
+from ..policy import Policy
 from .processes import KEEPS_EXIT_STATUS
 from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, O_PATH, libc
 
@@ -76,34 +77,34 @@ class Refusal(NamedTuple):
 
 
 @cache
-def fallback_program(network: bool, landlock_version: int, watch: Watch = "nothing") -> bytes:
+def fallback_program(network: bool, has_ports: bool, landlock_version: int, watch: Watch = "nothing") -> bytes:
     """Returns the filter for a command under Landlock alone, as a BPF program."""
-    return _assemble([*_guards(network, landlock_version), *_refusable(watch), *_observed(watch)])
+    return _assemble([*_guards(network, has_ports, landlock_version), *_refusable(watch), *_observed(watch)])
 
 
 @cache
 def namespace_program(network: bool, watch: Watch) -> bytes:
     """Returns the filter for a command in namespaces, which leave far less to refuse."""
-    return _assemble([*_guards(network, None), *_observed(watch)])
+    return _assemble([*_guards(network, False, None), *_observed(watch)])
 
 
-def refusal_of(call: str, arguments: list[int], network: bool, landlock_version: int | None) -> Refusal | None:
+def refusal_of(call: str, arguments: list[int], policy: Policy, landlock_version: int | None) -> Refusal | None:
     """Returns the refusal that the filter has left to the supervisor, if any. In namespaces the version is None."""
-    for rule in _guards_of(call, network, landlock_version):
+    for rule in _guards_of(call, policy.network, bool(policy.ports), landlock_version):
         if all(condition.holds(arguments) for condition in rule.conditions):
             return Refusal(rule.action & 0xFFFF, rule.lacks) if rule.lacks else None
     return None
 
 
 @cache
-def _guards_of(call: str, network: bool, landlock_version: int | None) -> list[_Rule]:
-    return [rule for rule in _guards(network, landlock_version) if call in rule.calls.split()]
+def _guards_of(call: str, network: bool, has_ports: bool, landlock_version: int | None) -> list[_Rule]:
+    return [rule for rule in _guards(network, has_ports, landlock_version) if call in rule.calls.split()]
 
 
-def _guards(network: bool, landlock_version: int | None) -> list[_Rule]:
+def _guards(network: bool, has_ports: bool, landlock_version: int | None) -> list[_Rule]:
     if landlock_version is None:
         return [*_kernel(), *_private_files(), *_private_processes(), *_private_sockets(network)]
-    return [*_kernel(), *_files(landlock_version), *_shared_memory(), *_processes(), *_sockets(network)]
+    return [*_kernel(), *_files(landlock_version), *_shared_memory(), *_processes(), *_sockets(network, has_ports)]
 
 
 def _kernel() -> Iterator[_Rule]:
@@ -173,7 +174,7 @@ def _limits() -> Iterator[_Rule]:
     yield _Rule("setrlimit", _fail(EPERM), (_Argument(0, RLIMIT_LOCKS),))
 
 
-def _sockets(network: bool) -> Iterator[_Rule]:
+def _sockets(network: bool, has_ports: bool) -> Iterator[_Rule]:
     local = _Argument(0, socket.AF_UNIX)
     stream, packets, datagrams = (
         _Argument(1, kind, mask=0xF) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM)
@@ -190,14 +191,20 @@ def _sockets(network: bool) -> Iterator[_Rule]:
         yield _Rule("socket", _ALLOW, _INTERFACES)
         yield from _addressed()
     else:
-        # Java and urllib3 make TCP sockets as they start, so it is only their use that is refused.
         yield _Rule("socket", _ALLOW, (local, stream))
+        yield _Rule("bind connect", _ASK_SUPERVISOR)
+        if has_ports:
+            for protocol in (0, socket.IPPROTO_TCP):
+                yield from (_Rule("socket", _ALLOW, (family, stream, _Argument(2, protocol))) for family in internet)
+            yield _Rule("listen", _ASK_SUPERVISOR)
+            yield from _no_fast_open()
         for family in internet:
-            yield from (_Rule("socket", _ALLOW, (family, stream, _Argument(2, tcp))) for tcp in (0, socket.IPPROTO_TCP))
+            # With no names to look up, a TCP socket is nearly always for localhost.
+            yield _Rule(
+                "socket", refusal, (family, stream), "a TCP socket, for a local server or for want of `network`"
+            )
             yield _Rule("socket", refusal, (family, datagrams), "a UDP socket")
         yield _Rule("socket", refusal, _INTERFACES, "the list of network interfaces")
-        yield _Rule("bind connect listen", _ASK_SUPERVISOR)
-        yield from _no_fast_open()
     yield _Rule("socket", refusal, (local,), "a Unix socket")
     yield _Rule("socket", refusal)
 

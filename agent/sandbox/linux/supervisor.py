@@ -35,7 +35,7 @@ _PATH_MAX = 4096
 _FIRST_OPEN_PORT = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
 _LONGEST_BATCH, _BATCHED_MESSAGE = 64, 64
 _PUNCH_HOLE = 2
-_PROBING_LIBRARIES = re.compile(r"lib(?:c\.|c-|curl|nss_|resolv|systemd)")
+_PROBING_LIBRARIES = re.compile(r"lib(?:c\.|c-|curl|net\.so|nss_|resolv|systemd)|logger$")
 """They try sockets for name caches, logs and IPv6, and do without them."""
 
 
@@ -124,9 +124,9 @@ class Supervisor(ABC):
             if call.name in ("setsid", "setpgid"):
                 self._note_group(call)
                 call.proceed()
-            elif refusal := refusal_of(call.name, call.arguments, self._command.policy.network, self._landlock_version):
+            elif refusal := refusal_of(call.name, call.arguments, self._command.policy, self._landlock_version):
                 with suppress(OSError):  # the caller has gone, or is closed to us
-                    if not _is_probe(call):
+                    if not self._is_probe(call):
                         self._note_refusal(call, refusal.lacks)
                 call.finish(refusal.error)
             elif call.name == "fallocate":
@@ -155,6 +155,10 @@ class Supervisor(ABC):
         """Notes that a command lacked something that it would have in a container."""
         if not self._observer.is_the_host(call.pid):
             self._command.activity.note_refusal(what)
+
+    def _is_probe(self, call: "Syscall") -> bool:
+        """Says whether a refused call is one that ordinary programs try, and do without."""
+        return call.name == "socket" and bool(_PROBING_LIBRARIES.match(calling_library(call.pid)))
 
     def _allocate(self, call: "Syscall") -> None:
         """Lets a command reserve as much disk as its limit, in all. Beyond that, posix_fallocate writes instead."""
@@ -207,13 +211,6 @@ class Supervisor(ABC):
         leader = self._group_leader(call)
         if mark_of(leader) == self._mark:
             self._groups.add(leader)
-
-
-def _is_probe(call: "Syscall") -> bool:
-    """Says whether a refused call is one that ordinary programs try, and do without."""
-    if call.name.endswith("setxattr"):  # cp, mv and sed try to set an ACL
-        return not call.path(1).startswith(b"user.")
-    return call.name == "socket" and bool(_PROBING_LIBRARIES.match(calling_library(call.pid)))
 
 
 class Syscall:

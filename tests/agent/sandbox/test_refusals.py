@@ -31,8 +31,8 @@ async def refusals(sandbox, bash, command):
         ("cat /proc/$$/cmdline", "processes"),
         ("cat /proc/self/status", "processes"),
         (": <> /dev/ptmx", "terminal"),
-        (PYTHON.format("socket().listen()"), "local server"),
-        (PYTHON.format('socket().connect(("127.0.0.1", 9))'), "local server"),
+        (PYTHON.format("socket()"), "local server"),
+        (PYTHON.format("socket(AF_INET6)"), "local server"),
         (PYTHON.format("socket(AF_INET, SOCK_DGRAM)"), "UDP"),
         (PYTHON.format("socket(AF_NETLINK, SOCK_RAW)"), "interfaces"),
         (PYTHON.format('import os; os.setxattr(".", "user.a", b"")'), "attribute"),
@@ -66,7 +66,10 @@ async def test_what_every_sandbox_refuses_is_seen(sandbox, bash, command, wanted
 async def test_ordinary_work_is_refused_nothing(sandbox, bash):
     command = """mkdir -p $PWD/a/b /tmp; ls -l; mktemp; cat /tmp/NAME; grep -r a .; awk 1; sort; git init -q; node -e 1
         python3 -c 'import multiprocessing, tempfile; multiprocessing.Lock(); tempfile.mkdtemp()'
-        fallocate -l 1M f; cp -a f g; sed -i 1d g; curl -s file:///dev/null; getent ahosts localhost
-        python3 -Sc 'import socket as s; s.if_nametoindex("lo"); s.socket().bind(("127.0.0.1", 0))'"""
+        fallocate -l 1M f; cp -a f g; sed -i 1d g; curl -s file:///dev/null; getent ahosts localhost; logger a
+        python3 -Sc 'import socket as s; u = s.socket(s.AF_UNIX); u.bind("u"); u.listen()' && touch served
+        mkdir urllib3; echo 'import _socket as s; s.socket(s.AF_INET6)' > urllib3/probe.py
+        python3 -Sc 'import urllib3.probe'"""
     assert await refusals(sandbox, bash, command) == []
     assert len(sandbox.read("f", 2 << 20)) == 1 << 20
+    assert sandbox.read("served", 1) == b""

@@ -57,7 +57,7 @@ class _LandlockJob(ConfinedJob):
         """Confines this thread and spawns the command. The thread is thrown away, since it stays confined."""
         command, policy, tell_loop = self._command, self._command.policy, self._loop.call_soon_threadsafe
         try:
-            program = fallback_program(policy.network, landlock.version(), command.activity.watch)
+            program = fallback_program(policy.network, bool(policy.ports), landlock.version(), command.activity.watch)
             tell_loop(self._supervise, _confine_thread(ruleset, program))
             around = partial(_without_other_files, kept={command.stdout, command.stderr})
             pid = spawn(command.argv, command.env, command.cwd, (command.stdout, command.stderr), around)
@@ -111,7 +111,7 @@ def linux_unsupported_reason() -> str | None:
 def _try_confinement() -> None:
     ruleset = landlock.build_ruleset(PathRules((), (), ()), process_info=False)
     try:
-        os.close(_confine_thread(ruleset, fallback_program(False, landlock.version())))
+        os.close(_confine_thread(ruleset, fallback_program(False, False, landlock.version())))
     finally:
         os.close(ruleset)
 

@@ -17,6 +17,7 @@ from ...command import Command
 from ...machine_errors import is_machine_error
 from ...policy import PathRules
 from ..addresses import LOCALHOST, endpoint, local_path
+from ..processes import calling_library
 from ..seccomp import ADDRESS_CALLS, METADATA_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS, TARGETED_CALLS
 from ..supervisor import Supervisor, Syscall
 from ..syscalls import AT_FDCWD, pidfd_open, syscall
@@ -25,6 +26,7 @@ from .refused_paths import refused_path
 
 _AT_SYMLINK_NOFOLLOW = 0x100
 _TWO_TIMESPECS = 32
+_URLLIB3 = re.compile(rb"/urllib3/|/pip-[^/]*\.whl$")
 
 _SHARED_MEMORY_CALLS = {"openat": (1,), "link": (0, 1), "linkat": (1, 3), "unlink": (0,), "unlinkat": (1,)}
 """Each call, with the positions of the arguments that are paths."""
@@ -39,6 +41,7 @@ class LandlockSupervisor(Supervisor):
     def __init__(self, listener: int, command: Command, mark: int, sandbox_marks: Container[int]) -> None:
         super().__init__(listener, command, mark)
         self._sandbox_marks, self._landlock_version = sandbox_marks, landlock.version()
+        self._with_urllib3: set[int] = set()
 
     def _decide(self, call: Syscall) -> None:
         paths = self._command.paths
@@ -62,7 +65,19 @@ class LandlockSupervisor(Supervisor):
         elif not _redirect_shared_memory(call, paths):
             if what := refused_path(call, self._command):
                 self._note_refusal(call, what)
+            with suppress(OSError):
+                if call.name == "openat" and _URLLIB3.search(call.path(1)):
+                    self._with_urllib3.add(call.pid)
             call.proceed()  # Landlock decides
+
+    def _is_probe(self, call: Syscall) -> bool:
+        if call.name.endswith("setxattr"):  # cp, mv and sed try to set an ACL
+            return not call.path(1).startswith(b"user.")
+        if call.name == "socket" and call.integer(0) == socket.AF_INET6 and call.pid in self._with_urllib3:
+            return True  # it tries IPv6 as it is imported
+        if call.name == "socket" and call.integer(0) == socket.AF_INET and call.integer(1) & 0xF == socket.SOCK_STREAM:
+            return calling_library(call.pid) == "libnet.so"  # Java tries one whenever it starts
+        return super()._is_probe(call)
 
     def _group_leader(self, call: Syscall) -> int:
         return (call.name == "setpgid" and call.integer(0)) or call.pid
@@ -86,8 +101,8 @@ class LandlockSupervisor(Supervisor):
                 _connect_for(call, socket.AF_INET, (str(LOCALHOST), place.port))
             else:
                 _connect_for(call, socket.AF_INET6, (f"::ffff:{LOCALHOST}", place.port))
-        elif place:  # with no names to look up, it is nearly always to localhost
-            self._refuse(call, "a TCP connection, to a local server or for want of `network`", errno.ENETUNREACH)
+        elif place:
+            call.finish(errno.ENETUNREACH)
         else:
             self._refuse(call, "an abstract socket", errno.ENETUNREACH)
 
@@ -100,8 +115,6 @@ class LandlockSupervisor(Supervisor):
                 ours.bind(moved)
                 ours.listen()
                 call.hand_over(ours, call.integer(0))
-            call.finish()
-        elif endpoint(address):  # it takes none of this machine's ports, and a server is refused when it listens
             call.finish()
         else:
             call.proceed()  # Landlock decides where a socket file may be made
