@@ -132,7 +132,7 @@ _TAGGED = re.compile(rf"(?:```\w*\n)?{_OPEN}\s*{_FENCE}", re.IGNORECASE)
 _UNTAGGED = re.compile(rf"^[ \t]*{_FENCE}(?=[{{\[])", re.IGNORECASE | re.MULTILINE)
 _AFTER = re.compile(rf"(?:[\s,\]}}]|{_CLOSE}|`++(?!\w))*", re.IGNORECASE)
 _TOKEN = re.compile(
-    rf"""  "(?:[^"\\]++|\\.)*+"?  |  '(?:[^'\\\n]++|\\.)*+'?  |  [{{}}\[\]]  |  (?P<end>{_OPEN}|{_CLOSE}|```)  """,
+    rf"""  "(?>(?:[^"\\]++|\\.)*)"? | '(?>(?:[^'\\\n]++|\\.)*)'? | [{{}}\[\]] | (?P<end>{_OPEN}|{_CLOSE}|```)  """,
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
 _CLOSERS = {"{": "}", "[": "]"}

@@ -11,7 +11,7 @@ POSITIONAL = r"[0-9](?![A-Za-z0-9_]|[.,][0-9])"
 AWK_PRINT = r"\b[gmn]?awk +(?:-F ?\S{1,8} +)?'\{ *print +\$[0-9](?:[, ]+\$[0-9])* *\}'"
 """The one use of `$1` that Claude Code recognises as not its own."""
 _ESCAPABLE = r"""\\(?P<escaped>[ \t\n'"\\$])"""
-_QUOTED = r"""'(?P<single>[^']*+)'|"(?P<double>(?:\\.|[^"\\])*+)\""""
+_QUOTED = r"""'(?P<single>[^']*+)'|"(?P<double>(?>(?:\\.|[^"\\])*))\""""
 _PIECE = re.compile(f"{_ESCAPABLE}|{_QUOTED}|(?P<space>[ \t\r\n]+)|(?P<other>.)", re.DOTALL)
 
 

@@ -17,7 +17,7 @@ PROSE = {"description", "when_to_use", "argument-hint", "compatibility"}
 _OPENING = re.compile(r"\s*-{3,}[^\S\n]*\n")
 _CLOSING = re.compile(r"^-{3,}[^\S\n]*$", re.MULTILINE)
 # A top-level key, and its value with the indented or blank lines below it.
-_ENTRY = re.compile(r"^([A-Za-z][\w-]*+)[ \t]*+[:：](.*+(?:\n++[^\S\n].*+)*+)", re.MULTILINE)
+_ENTRY = re.compile(r"^([A-Za-z][\w-]*+)[ \t]*+[:：](.*+(?>(?:\n++[^\S\n].*+)*))", re.MULTILINE)
 
 
 class FrontmatterError(Exception):

@@ -16,7 +16,7 @@ from .skill import Skill
 Header = Callable[[Skill, str, Path], str]
 """From a skill, its expanded body and the project folder to what the model reads."""
 
-_RELATIVE_PATH = re.compile(r"(?<![\w./~$}>\\-])(?:\./)?+(\w[\w./-]*+)")
+_RELATIVE_PATH = re.compile(r"(?<![\w./~$}>\\-])(?>(?:\./)?)(\w[\w./-]*+)")
 """A word that could be a relative path. It may end in a sentence's full stop."""
 
 _RELATIVE_NOTE = "Paths in the instructions below are relative to that folder."

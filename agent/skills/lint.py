@@ -228,7 +228,7 @@ def _check_dollars(skill: Skill, lines: list[_Line]) -> Iterator[Finding]:
 
 _OWN_FOLDERS = ("scripts", "references", "assets")
 _PATH = re.compile(
-    r"(?P<anchor>\$\{CLAUDE_SKILL_DIR\}\"?/|\$\{?CTX_SKILLS_DIR\}?\"?/(?P<owner>[\w-]++)/|(?<![\w./~$}>\\:@-])(?:\./)?+)"
+    r"(?P<anchor>\$\{CLAUDE_SKILL_DIR\}\"?/|\$\{?CTX_SKILLS_DIR\}?\"?/(?P<owner>[\w-]++)/|(?<![\w./~$}>\\:@-])(?>(?:\./)?))"
     r"(?P<path>\w[\w./-]*+)(?![*{<$\[])"
 )
 _LINK = re.compile(r"\]\((?:\./)?(?P<path>[^\s()<>{}\[\]:#?$*/][^\s()<>{}\[\]:#?$*]*+)(?:#[^\s()]*+)?\)")
@@ -237,7 +237,7 @@ _COMMAND_START = re.compile(r"(?:^\s*(?:\$ )?|(?:&&|[|;]|\$\()\s*)[\"']?$")
 _TOLD_TO_RUN = re.compile(r"(?:\b(?:run|execute|call|invoke)s?(?: the)?(?: script)?:? `?|!`)[\"']?$", re.IGNORECASE)
 _TOLD_TO_WRITE = re.compile(r"\b(?:create|write|save|generate|output)\b|>\s*$", re.IGNORECASE)
 _EXAMPLE_FOLLOWS = re.compile(r"\b(?:e\.g|examples?|such as|for instance)\b", re.IGNORECASE)
-_OPEN_LIST = re.compile(r"`?(?:, `[^`]*+`)*+,? (?:etc\b|…|\.\.\.|and so on)")
+_OPEN_LIST = re.compile(r"`?(?>(?:, `[^`]*+`)*),? (?:etc\b|…|\.\.\.|and so on)")
 _PLUGIN_ROOT = re.compile(
     r"(?:plugin|repo(?:sitory)?)(?:'s)?[ _-](?:root|dir|folder)|root of th(?:e|is) plugin", re.IGNORECASE
 )

@@ -9,14 +9,14 @@ from typing import NamedTuple
 from ...agent.trace import Step, ToolUse, Trace
 
 # Not shlex: it gives up on the unbalanced quotes in a here-document, and takes a newline for a space.
-_WORD = r"""(?:[^\s'"|&;()<>`\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")++"""
+_WORD = r"""(?>(?:[^\s'"|&;()<>`\\]++|\\.|'[^']*+'|"(?>(?:[^"\\]++|\\.)*)")+)"""
 _HERE_DOCUMENT = r"""<<-? ?['"]?(?P<end>\w++)['"]?(?P<rest>[^\n]{0,1000}+)\n.*?(?:^\t*+(?P=end)$|\Z)"""
 _COMMENT_OR_OUTPUT = rf"\#[^\n]*+|\d?>++&? *+{_WORD}"
 _TOKEN = re.compile(
     rf"{_HERE_DOCUMENT}|{_COMMENT_OR_OUTPUT}|(?P<token>{_WORD}|&&|\|\||[|&;()`\n])", re.DOTALL | re.MULTILINE
 )
 _OPERATORS = {"&&", "||", *"|&;()`\n"}
-_QUOTING = re.compile(r"""\\(.)|'([^']*+)'|"((?:[^"\\]++|\\.)*+)\"""", re.DOTALL)
+_QUOTING = re.compile(r"""\\(.)|'([^']*+)'|"((?>(?:[^"\\]++|\\.)*))\"""", re.DOTALL)
 _LAUNCHER = re.compile(
     r"(ba|z|da)?sh|python[\d.]*|node|deno|bun|npx|tsx|ts-node|ruby|perl|php|pwsh|Rscript|uv|uvx|poetry|pipx|run|env"
     r"|exec|source|\.|time|timeout|nice|nohup|sudo|xargs|command|if|then|else|do|while|!|\{|[\d.]+[smh]?"

@@ -31,7 +31,7 @@ _GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": r"[^/\n]*", "?": r"[^/\n]"}
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _SUBJECTS = {"last_message": "answer", "trace": "trace", "files": "files"}
 
-_JS_TOKEN = re.compile(r"\[(?:\\.|[^\]\\])*+\]|\\u\{[0-9a-fA-F]+\}|\\k<|\\.|.", re.DOTALL)
+_JS_TOKEN = re.compile(r"\[(?>(?:\\.|[^\]\\])*)\]|\\u\{[0-9a-fA-F]+\}|\\k<|\\.|.", re.DOTALL)
 _JS_TOKEN_IN_CLASS = re.compile(r"\\u\{[0-9a-fA-F]+\}|\\.|\[", re.DOTALL)
 _RESPELT = {"[^]": r"[\s\S]", "[]": "(?!)", r"\k<": r"\g<"} | {rf"\{c}": rf"(?a:\{c})" for c in "dDwWbB"}
 _RESPELT_IN_CLASS = {r"\d": "0-9", r"\w": "A-Za-z0-9_", "[": r"\["}
