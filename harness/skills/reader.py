@@ -189,6 +189,7 @@ class SnapshotReader:
             read.withheld = withheld(read.files, folder.name, users if without else ())
             read.files = {name: file for name, file in read.files.items() if name not in read.withheld}
         read.unversioned = [name for name in read.unversioned if name in read.files]
+        read.left_out += [path.relative_to(folder).as_posix() for path in sorted(folder.glob("*/pyvenv.cfg"))]
         # `variables` stands in for a .env file, which is never installed.
         if not (folder.name in self._needs and self._needs[folder.name].variables):
             names = sorted({posixpath.join(posixpath.dirname(name), ".env") for name in read.files})

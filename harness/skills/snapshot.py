@@ -109,6 +109,11 @@ class Snapshot:
         if PurePosixPath(path).name == ".env":
             setting = f"skills:\n  {name}:\n    variables: [NAME]"
             return f"{path} is never installed. Export what the skill needs, and name it in skilltrial.yaml:\n{setting}"
+        if PurePosixPath(path).name == "pyvenv.cfg":
+            return (
+                f"{PurePosixPath(path).parent} is a virtual environment, which is never installed. Have the skill use "
+                f"python3, and name its packages in skilltrial.yaml:\nskills:\n  {name}:\n    packages: [NAME]"
+            )
         return (
             f"git ignores {path}, so it was left out of the skill. Commit it, or name it in skilltrial.yaml:\n"
             f"skills:\n  {name}:\n    include_ignored: [{entry}]"

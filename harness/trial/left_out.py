@@ -27,6 +27,10 @@ def lacked_file(snapshot: Snapshot, trace: Trace, skill: SkillUse) -> str | None
         said = f"{typed} {use.output}" if use.failed and use.name == "Read" else use.output
         lines = "\n".join(line for line in said.splitlines() if _LACK.search(line))
         for path in paths if lines else ():
+            if path.endswith("/pyvenv.cfg"):
+                programs = f"{path.split('/')[-2]}/bin/"
+                if programs in lines and (programs in text or snapshot.name in typed):
+                    return path
             # A model that looks for a file which the skill never mentions does not need it.
             if is_named(path, lines) and (is_named(path, text) or not is_named(path, typed)):
                 return path

@@ -1,6 +1,7 @@
 """Names the files of a trial whose use is recorded."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -33,7 +34,8 @@ class WatchedFiles:
         self._snapshot, self._workspace, self._as_shipped = snapshot, workspace, as_shipped
         self._folders = dict(self._installed_folders())
         self._prepared = {} if as_shipped else dict(self._scripts_as_prepared())
-        self.left_out = {name for name in snapshot.left_out if not name.startswith("evals/")}
+        # uv and others look for a virtual environment in passing, so only a command's output shows one to be needed.
+        self.left_out = {name for name in snapshot.left_out if not re.search(r"^evals/|/pyvenv\.cfg$", name)}
         self._left_out_by_folder: dict[str, list[str]] = {}
         for name in sorted(self.left_out):
             if not basename(name).startswith(".") and basename(name) not in _CLUTTER:

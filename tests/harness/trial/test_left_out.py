@@ -12,7 +12,7 @@ RUN = "run skills --direct --trials 1 --model scripted/careful"
 @pytest.fixture
 def cause_with(cli, apple, git):
     Path(".gitignore").write_text("rates.json\ndist/\ncache/\n.env\n")
-    for name in ("rates.json", "dist/x.sh", "cache/old", ".env"):
+    for name in ("rates.json", "dist/x.sh", "cache/old", ".env", "venv/pyvenv.cfg"):
         (apple / name).parent.mkdir(exist_ok=True)
         (apple / name).write_text("")
 
@@ -31,7 +31,8 @@ def cause_with(cli, apple, git):
         ("python3 -Sc \"import os; os.path.exists('$top/rates.json')\"", "ignored-file"),
         ('"$top/dist/x.sh" 2>/dev/null', "ignored-file"),
         ('cat "$top"/dist/x.sh &>/dev/null', "ignored-file"),
-        ('test -d "$top/cache" || mkdir "$top/cache"', "wrong-value"),
+        ('source "$top/venv/bin/activate"', "ignored-file"),
+        ('test -d "$top/venv"; test -d "$top/cache" || mkdir "$top/cache"', "wrong-value"),
         ("# rates.json is optional", "wrong-value"),
     ],
 )
@@ -47,16 +48,16 @@ def test_a_script_that_quietly_goes_without_an_ignored_file_has_not_failed(cause
         ("sh scripts/t.sh", "python3 -Sc \"import os; os.listdir('mixed')\"", True),
         ("sh scripts/t.sh", "test -d data || mkdir data; echo data/*", False),
         ("sh scripts/t.sh", "echo scripts/* *", False),
-        ("source venv/bin/activate; true", "", True),
-        ("venv/bin/python scripts/t.sh", "", True),
+        ("source dist/setup.sh; true", "", True),
+        ("dist/python scripts/t.sh", "", True),
         ("PATH=$PWD/node_modules/.bin:$PATH sh -c tool", "", True),
         ("PATH=$PWD/node_modules/.bin:$PATH sh -c ls", "", False),
-        ("ls venv/bin data mixed", "", False),
+        ("ls dist/ data mixed", "", False),
     ],
 )
 async def test_a_left_out_file_is_lacked_however_it_is_sought(attempt, snapshot_of, command, script, lacks):
     skill = {"SKILL.md": "---\ndescription: Does it.\n---\nGo.", "scripts/t.sh": script, "mixed/a.txt": "a"}
-    names = ("r.db", "data/a.csv", "mixed/b.csv", "scripts/debug.log", "venv", "node_modules")
+    names = ("r.db", "data/a.csv", "mixed/b.csv", "scripts/debug.log", "dist", "node_modules")
     snapshot = snapshot_of("expect: [equals: x]", skill=skill)
     snapshot = replace(snapshot, left_out={f"skill/{name}": name for name in names})
     record = await attempt(snapshot, f"$ cd .claude/skills/demo; {command}", "ok")
