@@ -8,7 +8,7 @@ from itertools import pairwise
 
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX)  # A million digits must neither overflow nor be rounded.
 AMOUNT, PERCENT = "$", "%"
-THOUSANDS = r"\d{1,3}(?:(?:[,'\u00a0\u2009\u202f]|\{,\})\d{3})++(?!\d)"
+THOUSANDS = r"\d{1,3}(?>(?:(?:[,'\u00a0\u2009\u202f]|\{,\})\d{3})+)(?!\d)"
 
 
 class Role(Enum):
@@ -55,7 +55,7 @@ _NOT_A_NUMBER = re.compile(
       | \d{{4}}-\d\d-\d\d(?:T[\d:.+Z-]+)? | {_YEAR}-(?:0\d|1[0-2])\b | \d{{1,4}}/\d\d?/\d{{2,4}}   # dates
       | {_MONTH}\.?\ (?:{_DAY}(?:[-–]{_DAY})?(?:,?\ {_YEAR})?|{_YEAR}) | {_DAY}\ {_MONTH}(?:,?\ {_YEAR})?
       | \d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?!\d) | \d\d?\ ?[ap]m\b                                # times
-      | \d++(?:\.\d++){{2,}}+(?!,\d) | (?i:version|python|node)\ \d++(?:\.\d++)*+                # versions
+      | \d++(?>(?:\.\d++){{2,}})(?!,\d) | (?i:version|python|node)\ \d++(?>(?:\.\d++)*)          # versions
       | (?i:step|phase|section|table|figure|option)\ \d\d?(?:\.\d)?\b(?![.,]\d)
     )
     | (?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]{{2}}|[a-z]/[\w.]|\d/\w+/))(?![\d.]+/[a-z]+(?![\w/]))[\w./-]++  # paths
@@ -73,7 +73,7 @@ _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP)"
 _NUMBER = re.compile(
     rf"""(?<![\w.])(?<![A-Za-z]-)(?:
         (?P<sign>(?<![%)])[-−–]|(?i:minus|negative)\ )?(?P<currency>{_CURRENCY}\ ?(?P<inner_sign>[-−])?)?
-        (?>(?P<european>\d{{1,3}}(?:\.\d{{3}})++,\d++|\d++,\d\d(?=\ ?€))
+        (?>(?P<european>\d{{1,3}}(?>(?:\.\d{{3}})+),\d++|\d++,\d\d(?=\ ?€))
           |(?P<digits>(?:{THOUSANDS}|\d++|(?=\.\d))(?:\.\d++)?(?:[eE][-+]?\d{{1,3}}\b)?))
         (?:\ ?(?P<percent>%|percent\b)|(?P<scale>[kKM]|bn|\ (?:thousand|million|billion))\b)?
         (?P<currency_after>\ ?(?:€(?!\d)|(?:USD|EUR|GBP|dollars|euros)\b))?

@@ -87,7 +87,7 @@ def plain_lines(text: str, depth: int = PROSE) -> list[Line]:
         return values
     lines: list[Line] = []
     texts = [line.strip() for line in text.splitlines() if not _RULE.fullmatch(line)]
-    is_csv = bool(texts and re.fullmatch(r"[^\d,]++(?:,[^\d\s,][^\d,]*+)++", texts[0]))
+    is_csv = bool(texts and re.fullmatch(r"[^\d,]++(?>(?:,[^\d\s,][^\d,]*+)+)", texts[0]))
     split = re.compile(",").split if is_csv else _COLUMN_GAP.split
     for width, group in groupby(texts, lambda line: len(split(line.strip("|│ ")))):
         block = list(group)

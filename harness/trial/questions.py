@@ -12,7 +12,7 @@ _QUESTION = re.compile(
 # A closing question may be followed by its choices, and by a promise to act on the reply.
 _CLOSES = re.compile(
     r"[ *_\"')]*+(?:\(.{1,20}\)|\[.{1,20}\])?"
-    r"(?:\n\s*+(?:[-*]|\d\.) .*+)*+(?:\s*+(?:Once|Let me know|Just|Please|Reply|If|I['’]ll|I can)\b.*+)?"
+    r"(?>(?:\n\s*+(?:[-*]|\d\.) .*+)*)(?:\s*+(?:Once|Let me know|Just|Please|Reply|If|I['’]ll|I can)\b.*+)?"
 )
 _WAITS = re.compile(r"(?i)\b(?:proceed|go ahead|did you mean|do you mean|before I)\b")
 _NEEDS_REPLY = re.compile(
