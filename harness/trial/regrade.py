@@ -69,7 +69,9 @@ async def regrade_trial(stored: StoredTrial, staging: Staging, judge: Model | No
 
         def recall(question: str) -> list[Judgement]:
             own = ([found for found in kept if found.question == question] for kept in (earlier, then.judgements))
-            return next(filter(None, own), None) or stored.recall(question)
+            replies = next(filter(None, own), [])
+            # An earlier regrade with more `repeats` may already have paid for the rest.
+            return replies + stored.recall(question)[len(replies) :] if len(replies) < judge_repeats else replies
 
         evidence = Evidence(
             inputs.prompt,

@@ -271,7 +271,7 @@ def test_the_judge_is_paid_only_for_new_questions(project):
     assert (asked(first), len(project.requests)) == (0, requests)
     assert [asked(first, second, {"file_exists": "a"}), asked(second)] == [2, 0]
     project.configure(repeats=3)
-    assert asked(first) == 1
+    assert [asked(first), asked(first)] == [1, 0]
 
 
 def test_a_python_oracle_is_called_again_only_if_it_could_answer_otherwise(project, apple):
