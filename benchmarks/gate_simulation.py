@@ -185,6 +185,7 @@ SCENARIOS = {
 COSTS = [
     *(("Reworded", Suite(rate, cases=cases), unchanged) for cases in (1, 20) for rate in (1, 0.95, 0.8, 0.5)),
     *(("Reworded", Suite(rate, stored=140, counts=True), unchanged) for rate in (0.95, 0.8)),
+    ("Reworded", Suite(0.6, stored=140, counts=True, drift=-0.4), unchanged),
     *(("Refactored", Suite(rate, reach=0, stored=stored), unchanged) for stored in (0, 20) for rate in (1, 0.8, 0.5)),
     *(("A script's output changed", Suite(0.8, reach=0.3, stored=stored), unchanged) for stored in (0, 140)),
     *(("15 points lost", Suite(rate), even_drop) for rate in (1, 0.8)),
@@ -291,7 +292,7 @@ def summary(scenario: Scenario, rows: list[Row], measure_again: Callable[[list[S
     """The worst of many noisy figures is too bad by chance, so the worst few are measured afresh with more gates."""
 
     def worst(*verdicts: str) -> str:
-        suspects = sorted(rows, key=lambda row: row.share(*verdicts))[-3:]
+        suspects = sorted(rows, key=lambda row: row.share(*verdicts))[-2:]
         row = max(measure_again([row.suite for row in suspects]), key=lambda row: row.share(*verdicts))
         return f"{row.share(*verdicts):.1%} ({row.suite})"
 
@@ -324,7 +325,7 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         for scenario in (SCENARIOS[name] for name in options.scenario or SCENARIOS if name != "cost"):
             rows = list(pool.map(partial(measure, scenario, options.gates), scenario.suites))
-            again = partial(pool.map, partial(measure, scenario, 15 * options.gates))
+            again = partial(pool.map, partial(measure, scenario, 10 * options.gates))
             print(summary(scenario, rows, again), flush=True)
             for row in rows if options.rows else ():
                 shares = ", ".join(f"{verdict} {share:.1%}" for verdict, share in row.shares.most_common())
@@ -332,7 +333,7 @@ def main() -> None:
         if "cost" in (options.scenario or ["cost"]):
             print("\n| Change | Suite | Live trials |\n|---|---|--:|")
             rows = [
-                pool.submit(measure, Scenario(title, [], change, ()), 10 * options.gates, suite)
+                pool.submit(measure, Scenario(title, [], change, ()), 5 * options.gates, suite)
                 for title, suite, change in COSTS
             ]
             for (title, suite, _), row in zip(COSTS, rows, strict=True):

@@ -160,7 +160,7 @@ def _trial_counts(draft: Draft, store: Store | None) -> tuple[list[float], int, 
     cells, each = len(draft.cells), draft.settings.trials
     if draft.kind == "gate":
         trials, most = estimate_trials(draft.plan())
-        return [trials / cells for _ in draft.cells], most, "the change is harmless"
+        return [trials / cells for _ in draft.cells], most, "the change is harmless and no reply can be used twice"
     if draft.settings.race:
         trials, most, assuming = estimate_race(draft.plan())
         return [trials / cells for _ in draft.cells], most, assuming

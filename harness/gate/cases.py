@@ -112,8 +112,9 @@ class CaseTest:
         return max(1, *(min(table.old_only - table.new_only - 1, 3) for table in self.tables.values()))
 
     def looks_lower(self, standard_errors: float) -> bool:
-        """Whether something has lost this much more often than it has won. It is a hint, with no error rate."""
-        return any(lost - won >= standard_errors * sqrt(lost + won) > 0 for _, lost, won, _ in self.tables.values())
+        """Whether it is in doubt, and something has lost this much more often than won. It is only a hint."""
+        tables = () if self._is_clear else self.tables.values()
+        return any(lost - won >= standard_errors * sqrt(lost + won) > 0 for _, lost, won, _ in tables)
 
     @property
     def has_old(self) -> bool:

@@ -77,6 +77,7 @@ class Savings:
     replies: int = 0
     shared: int = 0
     stored: int = 0
+    judgements: int = 0
     stand_ins: int = 0
     """Stored trials that stood for the old side."""
     runs: set[str] = field(default_factory=set)
@@ -87,6 +88,8 @@ class Savings:
         self.free_trials += 0 < trace.shared_turns == trace.turns
         self.replies += trace.turns
         self.shared += trace.shared_turns
+        if offer := record.trial.offer:
+            self.judgements += sum(each in offer.judgements for each in record.judgements)
         if source and trace.shared_turns:
             self.stored += trace.shared_turns
             self.runs.add(store.run_id_of(source))
@@ -101,6 +104,8 @@ class Savings:
             )
         if self.stored:
             texts.append(f"{self.stored:,} of those replies were stored, by run {listed(sorted(self.runs), 3)}.")
+        if self.judgements:
+            texts.append(f"The judge had already answered {counted(self.judgements, 'question')}.")
         if self.stand_ins:
             texts.append(f"{counted(self.stand_ins, 'stored trial')} stood for the old side (--reuse-counts).")
         return [Finding(status="note", subject="reused", text=" ".join(texts))] if texts else []
@@ -109,7 +114,9 @@ class Savings:
 def _conditions(plan: Plan, cell: Cell) -> object:
     """Returns all that a plan decides about a cell's trials. Only a trial shows the model's and host's versions."""
     settings, version = plan.settings, plan.versions[cell.snapshot]
-    axes = {axis: value for axis, value in cell.axes.items() if axis not in ("skill", "side") and value != "with"}
+    axes = {
+        axis: value for axis, value in cell.axes.items() if axis not in ("skill", "side", "variant") and value != "with"
+    }
     given = (settings.models[cell.axes["model"]], settings.judge, settings.skills.get(version.name))
     made_with = cell.renamed_to, cell.header_template, plan.confined, plan.product_version
     return cell.snapshot, frozenset(axes.items()), made_with, *(part and part.model_dump_json() for part in given)

@@ -212,7 +212,11 @@ class UnitTest:
 
     def _may_reuse(self, case: CaseTest) -> bool:
         limit = COUNT_LOOKS_LOWER if self._settings.reuse_counts else LOOKS_LOWER
-        return self.unit.paired and not any(test.looks_lower(limit) for test in (case, *self._open_margins()))
+        margins = self._open_margins()
+        # A floor speaks of today's model, of which stored replies say nothing.
+        if not self.unit.paired or any(margin.floor for margin in margins):
+            return False
+        return not any(test.looks_lower(limit) for test in (case, *margins))
 
     def _upcoming(self, count: int) -> islice:
         """Returns the next draws. They are made with replacement, which makes the pairs independent and alike."""

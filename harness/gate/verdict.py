@@ -126,6 +126,8 @@ class Report:
                 what = (
                     "of its judged statements" if any(pair.new.statements for pair in best.drawn) else "of its trials"
                 )
+                if any(pair.new.statements and pair.new.count(Kind.CHECK) for pair in best.drawn):
+                    what += ", where a trial that fails another check counts as none"
                 what += f" ({group})" if group else ""
                 text = (
                     f"A new skill must clearly reach {percent(DEFAULT_FLOOR)} on its best model. "
@@ -382,9 +384,13 @@ def _ruled_out(test: UnitTest, settings: GateSettings) -> float | None:
 
     if not test.unit.paired or not any(case.can_pass for case in test.cases.values()):
         return None
+    held = "pass rate" in test.margins and test.margins["pass rate"].held
     # Going down from the largest and stopping at the first that stands needs no correction for their number.
     drops = (step / DROP_STEPS for step in range(DROP_STEPS - 1, 0, -1))
-    return min(takewhile(lambda drop: drop >= settings.drop and rules_out(drop), drops), default=None)
+    return min(
+        takewhile(lambda drop: (drop > settings.drop or held) and drop >= settings.drop and rules_out(drop), drops),
+        default=None,
+    )
 
 
 def _points(share: float) -> str:

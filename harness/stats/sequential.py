@@ -1,6 +1,7 @@
 """Sequential tests by betting, which stay valid however often they are looked at."""
 
-from math import ceil, exp, inf, log, log1p, prod, sqrt
+from copy import copy
+from math import ceil, inf, log, log1p, prod, sqrt
 from typing import NamedTuple
 
 MOST_AT_RISK = 0.8
@@ -12,8 +13,8 @@ ALL_IN = 0.15
 """The share of its wealth with which a bet on "no drop" plays for no loss at all, so that 19 passes in a row win."""
 MISS_SPENT = 0.9
 """Wealth creeps up to the passing mark, so Ville's bound is nearly exact there. This keeps some of it in reserve."""
-COUNT_RESERVE = 0.2
-"""A bet against a stored count is only nearly fair, so it must win this much more, as a logarithm."""
+COUNT_SHARE = 0.85
+"""Of the misses, for a bet against a stored count. The rest is for live pairs, in case the count is out of date."""
 ROUNDING = 1e-9
 
 
@@ -103,6 +104,7 @@ class Margin:
         self._drop = drop
         self._surplus = self._squares = 0.0
         self._against_count = Count()
+        self._holds_on_count: Bet | None = None
         self._lowest_bar, self._highest_bar = (0.0, 1.0) if floor is None else (floor, floor)
         self._falls = Bet(false_alarm, drop, worst=1 - self._lowest_bar, eager=True)
         self._holds = Bet(miss * MISS_SPENT, drop, worst=self._highest_bar - drop, all_in=ALL_IN * (floor is None))
@@ -116,6 +118,8 @@ class Margin:
         if can_convict:
             self._falls.add(-lead)
         self._holds.add(lead + self._drop)
+        if self._holds_on_count:
+            self._holds_on_count.add(lead + self._drop)
         self._settle(lead, unseen)
 
     def add_against(self, stored: Count, passed: bool, unseen: int = 0) -> None:
@@ -127,9 +131,11 @@ class Margin:
         passes, trials = stored.passed + new.passed, stored.trials + new.trials
         unchanged = (passes + 0.5) / (trials + 1)
         dropped = max(min(1, (passes + self._drop * new.trials) / trials) - self._drop, ROUNDING)
-        self._holds.add_odds(unchanged / dropped if passed else (1 - unchanged) / (1 - dropped))
-        if not new.trials:
-            self._holds.add_odds(exp(-COUNT_RESERVE))
+        if not self._holds_on_count:
+            self._holds_on_count = copy(self._holds)
+            self._holds_on_count.add_odds(COUNT_SHARE)
+            self._holds.add_odds(1 - COUNT_SHARE)
+        self._holds_on_count.add_odds(unchanged / dropped if passed else (1 - unchanged) / (1 - dropped))
         self._against_count = Count(new.passed + passed, new.trials + 1)
         self._settle(passed - stored.passed / stored.trials, unseen)
 
@@ -138,18 +144,27 @@ class Margin:
         self._squares += lead * lead
         self.fell = self._falls.is_won()
         # A mean that is under the floor never passes it, however near.
-        self.held |= self._holds.is_won(unseen) and (self.floor is None or self._surplus > -ROUNDING)
+        self.held |= self._best_hold.is_won(unseen) and (self.floor is None or self._surplus > -ROUNDING)
+
+    @property
+    def _best_hold(self) -> Bet:
+        on_count = self._holds_on_count
+        return on_count if on_count and on_count.missing < self._holds.missing else self._holds
 
     def looks_lower(self, standard_errors: float) -> bool:
         """Whether the new scores trail by this much. It is a hint, with no error rate."""
+        if self._holds_on_count and self._holds_on_count.missing > self._holds.missing + 1:
+            return True  # the count has done so badly that live pairs alone are the quicker way
         return -self._surplus >= standard_errors * sqrt(self._squares) - ROUNDING > 0
 
     def horizon(self) -> int:
         """The fewest further pairs that would decide it: all lost, or all as good as the bar can be."""
-        return min(self._falls.rounds_at(self._highest_bar), self._holds.rounds_at(1 - self._highest_bar + self._drop))
+        return min(
+            self._falls.rounds_at(self._highest_bar), self._best_hold.rounds_at(1 - self._highest_bar + self._drop)
+        )
 
     def pairs_expected(self) -> float:
-        bets = self._falls, self._holds
+        bets = self._falls, self._best_hold
         # Midway between no drop and the full drop neither bet grows, and a random walk between the two marks decides.
         wander = prod(bet.missing / bet.step_size() if bet.missing > 0 else inf for bet in bets)
         return min(wander, *(bet.rounds_expected() for bet in bets))

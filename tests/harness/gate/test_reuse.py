@@ -134,6 +134,13 @@ def test_a_model_that_got_worse_since_is_not_blamed_on_the_change(paid, provider
     assert paid("gate --base main --reuse-counts --max-pairs 15")["verdict"] == "inconclusive"
 
 
+def test_stored_replies_cannot_meet_a_floor(paid, provider):
+    paid("run --trials 6")
+    refactor()
+    provider.rate = 0
+    assert paid("gate --base main --floor 0.8 --drop 0.5")["verdict"] == "regression"
+
+
 def test_a_pair_asks_the_judge_once_and_two_fixtures_never_share(paid, provider, commit):
     SUITE.write_text("cases: [{name: same, prompt: /apple, expect: [{rubric: It is short.}]}]")
     Path("skills/apple/data.txt").write_text("The same in every trial.")
