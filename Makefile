@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup demo test test-fallback check layers docs pin bench bench-stats bench-grading install-hosts test-hosts test-long-wait demo-local bench-local test-local test-servers
+.PHONY: setup compiled demo test test-fallback check layers docs pin bench bench-stats bench-grading install-hosts test-hosts test-long-wait demo-local bench-local test-local test-servers
 
 setup: $(READY)
 
@@ -16,10 +16,14 @@ $(READY): pyproject.toml constraints.txt
 demo: $(READY)
 	$(BIN)/skilltrial run checksum --model scripted/careful --model scripted/literal --model scripted/chatty --header all
 
-test: $(READY)
+# Many tests start skilltrial afresh, which is slow where PYTHONDONTWRITEBYTECODE is set.
+compiled: $(READY)
+	$(BIN)/python -m compileall -q agent cli fixtures/*.py flows harness reports skilltrial
+
+test: compiled
 	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
-test-fallback: $(READY)
+test-fallback: compiled
 	tests/without_namespaces.sh $(BIN)/pytest --numprocesses auto --dist loadgroup
 
 check: $(READY) layers
@@ -65,8 +69,7 @@ test-long-wait: $(READY) install-hosts
 	$(BIN)/uv venv --quiet --python $(BIN)/python $@
 	$(BIN)/uv pip install --quiet --python $@/bin/python --compile-bytecode inspect-ai==0.3.299 openai
 
-bench: $(READY) .tools/promptfoo .tools/inspect
-	$(BIN)/python -m compileall -q agent cli fixtures/*.py flows harness reports skilltrial
+bench: compiled .tools/promptfoo .tools/inspect
 	$(BIN)/python benchmarks/speed.py $(ROWS)
 	$(if $(ROWS),,$(BIN)/python benchmarks/interfaces.py)
 

@@ -39,11 +39,13 @@ _SAME_SUBJECT = re.compile(  # only verbs and small words since the last clause 
     r"(?i)(?:[,;—]|\band\b|\d [a-z ]+:)\W*(?:(?:so|it|its|they|their|which|that|the|a|is|are|was|were|has|had|have|with"
     r"|to|up|in|of|for|made|making|giving|brought|adds?|sums?|comes?|came|total\w*|worth|revenue|[a-z]+ed|paid)\W+)*$"
 )
+_SUMS_TO = re.compile(r"(?i)\d (?:[a-z]+ ){1,3}(?:(?:adds? up|added up|sums?|comes?|came) to|total\w*|worth) $")
 _NEW_SUBJECT = re.compile(r"(?i)\b(?:and|but|while|whereas) (?!an? )\D*$")
 
 # What comes after a number.
 _OTHER_SUBJECT = re.compile(r"(?: \w+)? (?:for|in|from) (?!total|all|revenue|sales)")
 _IS_YARDSTICK = re.compile(rf"(?i) (?:[a-z]+ )?{_YARDSTICK}")
+_IS_PART = re.compile(r" of (?:them|these|those|which)\b")
 _BECOMES = re.compile(r" ?(?:→|->|=>) ?\W?\d")
 _IS_DIFFERENCE = re.compile(
     r"(?i) (?:(?:more|less|fewer|higher|lower|ahead|behind|above|below|short)\b"
@@ -102,7 +104,7 @@ class Sentence:
     @cached_property
     def _asides(self) -> set[Figure]:
         """The numbers that only give context: "(up from 90)", "across 3 files", "out of 50", the 90 of "90 → 100"."""
-        return self._preceded_by(_ASIDE) | self._followed_by(_BECOMES) | self._yardsticks
+        return self._preceded_by(_ASIDE) | self._followed_by(_BECOMES) | self._followed_by(_IS_PART) | self._yardsticks
 
     @cached_property
     def _parts(self) -> dict[Figure, Figure]:
@@ -113,7 +115,7 @@ class Sentence:
     @cached_property
     def _on_one_subject(self) -> set[Figure]:
         """The numbers that say more about the same thing: "12 orders, which add up to 100"."""
-        return self._preceded_by(_SAME_SUBJECT) - self._followed_by(_OTHER_SUBJECT)
+        return (self._preceded_by(_SAME_SUBJECT) | self._preceded_by(_SUMS_TO)) - self._followed_by(_OTHER_SUBJECT)
 
     @cached_property
     def _on_new_subject(self) -> set[Figure]:
@@ -150,7 +152,10 @@ class Sentence:
         if after and after[0].start == end + 1 and mention.re.fullmatch(after[0].unit):
             return Claim(after[:1])  # "line 42"
         if before and self._counts(before[-1], start):
-            return Claim([self._parts.get(before[-1], before[-1]), *(each for each in after if each.unit == AMOUNT)])
+            sums = (
+                each for each in after if each.unit == AMOUNT or _SUMS_TO.search(text, before[-1].start, each.start)
+            )
+            return Claim([self._parts.get(before[-1], before[-1]), *sums])
         if not before and self._has_none(clauses, after):
             return Claim([])
 

@@ -23,6 +23,7 @@ MAX_KEPT_FILES = 2_000
 
 _CLOCK_TICK_NS = 20_000_000
 """A file system's clock moves in steps no longer than this."""
+_DAY_NS = 86_400 * 10**9
 _CACHE_OR_HOST_STATE = re.compile(
     r"home/(?:\.cache|\.npm|\.codex|\.claude\.json[^/]*|\.claude/(?!(?:skills|plugin)$)[^/]+)"
     r"|tmp/(?:claude-|node-compile-cache)[^/]*|(?!project/).*/__pycache__"
@@ -36,9 +37,11 @@ class OutputFinder:
     """Compares a workspace with how it was when this was made, and after each `note_changes`."""
 
     def __init__(self, sandbox: Sandbox) -> None:
-        self.outputs = Outputs(started_ns=time.time_ns() - _CLOCK_TICK_NS, top=str(sandbox.project.parent))
+        # At the start of the day, so that even an immediate write shows, and `ls -l` is the same in each trial.
+        midnight = (time.time_ns() - _CLOCK_TICK_NS) // _DAY_NS * _DAY_NS
+        self.outputs = Outputs(started_ns=midnight, top=str(sandbox.project.parent))
         self._sandbox, self._top = sandbox, top_of(sandbox)
-        set_times(self._top, self.outputs.started_ns)  # a tick ago, so that even an immediate write shows
+        set_times(self._top, self.outputs.started_ns)
         self._before = self._list()
 
     async def note_setup(self) -> None:
@@ -130,6 +133,7 @@ def top_of(sandbox: Sandbox) -> Path:
 
 def set_times(top: Path, when_ns: int) -> None:
     """Gives everything in a folder one time, so that a trial and its regrade start alike."""
+    os.utime(top, ns=(when_ns, when_ns))
     for folder, folders, files in os.walk(top):
         for name in (*folders, *files):
             with suppress(FileNotFoundError):

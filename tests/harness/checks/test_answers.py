@@ -182,6 +182,9 @@ def test_near_picks_only_the_number_of_its_label(answer):
     [
         ("north: 12 orders, $100", ["north"], [12, 100]),
         ("North had 12 orders. Revenue was 100.", ["north"], [12, 100]),
+        ("The 12 paid orders add up to **100**. That leaves out 30 in refunds.", ["paid"], [12, 100]),
+        ("### Python\n**39 files** overall, with 26 of them in `api/`.", ["python"], [39]),
+        ("There are 39 files, and 26 of them are Python.", ["python"], [26]),
         ("## North\n- Orders: 12\n- Revenue: $100", ["north"], [12, 100]),
         ("North had 12 paid orders, which add up to 100.", ["north"], [12, 100]),
         ("North had 12 orders and brought in 100.", ["north"], [12, 100]),

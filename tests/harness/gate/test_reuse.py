@@ -134,6 +134,13 @@ def test_a_model_that_got_worse_since_is_not_blamed_on_the_change(paid, provider
     assert paid("gate --base main --reuse-counts --max-pairs 15")["verdict"] == "inconclusive"
 
 
+def test_a_listing_of_files_is_the_same_in_every_trial(cli, apple, configure, shell_model):
+    configure({"lister": shell_model("ls -la --full-time . .claude/skills/apple/scripts")})
+    cli("run --direct --trials 2 --model compat/lister")
+    first, second = (cli(f"show {trial} --json").json["trace"]["steps"][-2]["output"] for trial in (1, 2))
+    assert (first, "checksum.sh" in first) == (second, True)
+
+
 def test_stored_replies_cannot_meet_a_floor(paid, provider):
     paid("run --trials 6")
     refactor()

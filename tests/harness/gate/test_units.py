@@ -61,7 +61,7 @@ def drive(units, results, seed=0, order=0, in_flight=8, cap=None, stored=None, *
             running.append(trial)
         if not running:
             break
-        fixture, side, may_reuse = running.pop(shuffle.randrange(len(running)))
+        fixture, side, may_reuse, _ = running.pop(shuffle.randrange(len(running)))
         if side == "new":
             old, new = stored(fixture) if stored and may_reuse else results(fixture)
             pairs[fixture] = {"old": old, "new": new}
