@@ -317,7 +317,7 @@ def summary(scenario: Scenario, rows: list[Row], measure_again: Callable[[list[S
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenario", choices=[*SCENARIOS, "cost"], action="append", help="repeats; default: all")
-    parser.add_argument("--gates", type=int, default=100, help="simulated gates for each kind of suite")
+    parser.add_argument("--gates", type=int, default=40, help="simulated gates for each kind of suite")
     parser.add_argument("--rows", action="store_true", help="also print each kind of suite")
     options = parser.parse_args()
     print("| Change | Suites | Wrong verdict | Mean | Worst suite | Live trials, 1 model | 3 models |")
@@ -325,7 +325,7 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         for scenario in (SCENARIOS[name] for name in options.scenario or SCENARIOS if name != "cost"):
             rows = list(pool.map(partial(measure, scenario, options.gates), scenario.suites))
-            again = partial(pool.map, partial(measure, scenario, 10 * options.gates))
+            again = partial(pool.map, partial(measure, scenario, 20 * options.gates))
             print(summary(scenario, rows, again), flush=True)
             for row in rows if options.rows else ():
                 shares = ", ".join(f"{verdict} {share:.1%}" for verdict, share in row.shares.most_common())
@@ -333,7 +333,7 @@ def main() -> None:
         if "cost" in (options.scenario or ["cost"]):
             print("\n| Change | Suite | Live trials |\n|---|---|--:|")
             rows = [
-                pool.submit(measure, Scenario(title, [], change, ()), 5 * options.gates, suite)
+                pool.submit(measure, Scenario(title, [], change, ()), 10 * options.gates, suite)
                 for title, suite, change in COSTS
             ]
             for (title, suite, _), row in zip(COSTS, rows, strict=True):

@@ -204,7 +204,8 @@ class UnitTest:
     def _draw_wants_old(self, case: CaseTest, ahead: int = 0) -> bool:
         """Goes by earlier draws alone. An old side that was run because the new one failed would favour the old."""
         drawn = len(self.drawn) + ahead
-        is_flawed = self._flaws >= FLAWS_WORTH_PAIRING * drawn
+        # Only errors on the old side can show that those on the new are chance.
+        is_flawed = self._flaws >= FLAWS_WORTH_PAIRING * drawn or self._hidden_losses > 0
         return drawn < FIRST_PAIRS or is_flawed or self._watching_cost or self._case_wants_old(case)
 
     def _case_wants_old(self, case: CaseTest) -> bool:

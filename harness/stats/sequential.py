@@ -65,14 +65,15 @@ class Bet:
         self.missing -= log(odds)
 
     def _set_stake(self, kelly: float) -> None:
-        self._stake = min(kelly, self._top_stake)
+        self._stake = self._kelly = min(kelly, self._top_stake)
         if self._all_in:
             self._all_in = min(self._all_in, 1 - ROUNDING)
             self._stake += self._all_in * (1 / self._worst - self._stake)
 
     def is_won(self, unseen: int = 0) -> bool:
         """Whether it is won, even if `unseen` more rounds went as badly as they can."""
-        return self.missing - unseen * log1p(-self._stake * self._worst) <= 0
+        lost = log1p(-self._all_in) + unseen * log1p(-self._kelly * self._worst) if unseen else 0
+        return self.missing - lost <= 0
 
     def rounds_at(self, gain: float) -> int:
         """How many rounds of this positive gain would win, at the present stake."""

@@ -323,6 +323,14 @@ def test_errors_that_hide_the_new_sides_failures_do_not_make_a_pass():
     assert sum(drive(unit(), results(seed), max_pairs=100).status == "pass" for seed in range(200)) <= 20
 
 
+def test_a_few_errors_on_both_sides_do_not_hold_up_a_flawless_skill():
+    def results(seed):
+        toss = random.Random(seed).random
+        return lambda _: [OUTAGE if toss() < 0.05 else PASS for _ in range(2)]
+
+    assert {drive(unit(), results(seed), max_pairs=200).status for seed in range(30)} == {"pass"}
+
+
 def test_errors_on_the_old_side_do_not_make_up_for_a_drop():
     def results(seed):
         toss = random.Random(seed).random
