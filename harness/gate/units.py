@@ -242,8 +242,10 @@ class UnitTest:
             self._errors_in_a_row = 0
             self._count(pair, can_convict=want_old and pair.live)
         else:
+            self._count_error(pair)
             # Where only a failure brings an old side, an error in that must not drop the failure.
-            self._count_error(pair.old if want_old else None, pair.new)
+            if pair.new.measured and not want_old:
+                self._count(Pair(Result(), pair.new), can_convict=False)
         if case.broken and not self.conclusion:
             self.conclusion, self.culprit = "case-broke", case
         self._drawing = bool(self._open_margins())
@@ -278,10 +280,10 @@ class UnitTest:
         """A pair says more than the count does if its sides shared replies, or if trials seldom pass."""
         return not new.stored and stored.passed >= 2 * self._settings.drop * stored.trials
 
-    def _count_error(self, old: Result | None, new: Result) -> None:
+    def _count_error(self, pair: Pair) -> None:
         self._errors += 1
         self._errors_in_a_row += 1
-        self._hidden_losses += (old is None or old.passed) - new.passed
+        self._hidden_losses += (pair.old is None or pair.old.passed) - pair.new.passed
         too_frequent = self._errors >= max(2 * MOST_ERRORS, MOST_ERROR_SHARE * len(self.drawn))
         if too_frequent or self._errors_in_a_row == MOST_ERRORS:
             self.conclusion = "errors"

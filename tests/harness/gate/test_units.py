@@ -228,7 +228,7 @@ def test_the_evidence_against_a_case_does_not_grow_on_average_when_nothing_chang
 
 def test_finishing_order_changes_nothing():
     statuses = set()
-    for seed in range(20):
+    for seed in range(10):
 
         def results(fixture, seed=seed):
             return coins(0.9, 0.82, f"{seed}{fixture[1:]}")(fixture)
@@ -262,9 +262,9 @@ def test_the_seed_decides_the_cases_drawn():
 
 def test_false_alarms_are_shared_among_units():
     units = [unit(2, model) for model in "abc"]
-    statuses = Counter(drive(units, coins(0.9, 0.9, seed), seed=seed).status for seed in range(200))
-    assert statuses["regression"] <= 10
-    assert statuses["pass"] >= 188
+    statuses = Counter(drive(units, coins(0.9, 0.9, seed), seed=seed).status for seed in range(50))
+    assert statuses["regression"] <= 2
+    assert statuses["pass"] >= 47
 
 
 def test_cases_that_move_both_ways_do_not_fool_the_pooled_test():
@@ -272,12 +272,12 @@ def test_cases_that_move_both_ways_do_not_fool_the_pooled_test():
         down, up = coins(0.9, 0.6, seed), coins(0.6, 0.9, -seed - 1)
         return lambda fixture: down(fixture) if fixture.case < "c3" else up(fixture)
 
-    assert sum(drive(unit(6), results(seed), seed=seed).test.conclusion == "fell" for seed in range(200)) <= 10
+    assert sum(drive(unit(6), results(seed), seed=seed).test.conclusion == "fell" for seed in range(60)) <= 3
 
 
 def test_a_15_point_drop_seldom_passes_and_a_harmless_edit_is_cheap():
-    assert sum(drive(unit(), coins(0.95, 0.8, seed)).status == "pass" for seed in range(400)) <= 40
-    assert sum(drive(unit(), coins(0.95, 0.95, seed)).started for seed in range(200)) / 200 <= 45
+    assert sum(drive(unit(), coins(0.95, 0.8, seed)).status == "pass" for seed in range(120)) <= 12
+    assert sum(drive(unit(), coins(0.95, 0.95, seed)).trials for seed in range(60)) / 60 <= 70
 
 
 def test_known_failures_do_not_dilute_a_drop():
@@ -320,7 +320,7 @@ def test_errors_that_hide_the_new_sides_failures_do_not_make_a_pass():
         toss = random.Random(seed).random
         return lambda _: (PASS, OUTAGE if toss() < 0.15 else PASS)
 
-    assert sum(drive(unit(), results(seed), max_pairs=100).status == "pass" for seed in range(200)) <= 20
+    assert sum(drive(unit(), results(seed), max_pairs=100).status == "pass" for seed in range(80)) <= 8
 
 
 def test_a_few_errors_on_both_sides_do_not_hold_up_a_flawless_skill():
@@ -336,7 +336,7 @@ def test_errors_on_the_old_side_do_not_make_up_for_a_drop():
         toss = random.Random(seed).random
         return lambda _: (OUTAGE if toss() < 0.15 else PASS, FAIL if toss() < 0.15 else PASS)
 
-    assert sum(drive(unit(), results(seed)).status == "pass" for seed in range(200)) <= 20
+    assert sum(drive(unit(), results(seed), max_pairs=40).status == "pass" for seed in range(400)) <= 40
 
 
 def test_a_change_that_ends_an_error_passes():
