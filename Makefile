@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
-.PHONY: setup compiled demo test test-fallback check layers docs pin bench bench-stats bench-grading install-hosts test-hosts test-long-wait demo-local bench-local test-local test-servers
+.PHONY: setup compiled demo test test-slow test-fallback check layers docs pin bench bench-stats bench-grading install-hosts test-hosts test-long-wait demo-local bench-local test-local test-servers
 
 setup: $(READY)
 
@@ -22,6 +22,9 @@ compiled: $(READY)
 
 test: compiled
 	$(BIN)/pytest --numprocesses auto --dist loadgroup
+
+test-slow: compiled
+	$(BIN)/pytest -m slow --numprocesses auto tests/flows
 
 test-fallback: compiled
 	tests/without_namespaces.sh $(BIN)/pytest --numprocesses auto --dist loadgroup

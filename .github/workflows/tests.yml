@@ -31,4 +31,4 @@ jobs:
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - if: runner.os == 'Linux'
         run: make check
-      - run: make test
+      - run: make test test-slow

@@ -44,6 +44,7 @@ def outcomes(folder):
     return sorted((r.trial.cell.index, r.trial.number, r.outcome, r.cause, r.checks[0].expected) for r in records)
 
 
+@pytest.mark.slow
 def test_the_flow_on_a_cluster_that_loses_a_worker_matches_a_direct_run(
     cli, spawn, cluster, scripted_server, eventually, monkeypatch, tmp_path
 ):

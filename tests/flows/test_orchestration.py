@@ -119,6 +119,7 @@ def test_cancelling_stops_the_spending(server, spawn, scripted_server, eventuall
     assert flow_run(server, name)["state_type"] == "CANCELLED"
 
 
+@pytest.mark.slow
 def test_a_server_that_dies_does_not_cost_the_verdict(spawn, scripted_server, tmp_path, monkeypatch):
     with prefect_server(tmp_path) as doomed:
         dead = threading.Event()
@@ -138,6 +139,7 @@ def test_a_server_that_dies_does_not_cost_the_verdict(spawn, scripted_server, tm
     assert ("did not record" in errors, "Traceback" in errors) == (True, False)
 
 
+@pytest.mark.slow
 def test_the_temporary_server_leaves_the_users_database_alone_and_replaces_its_own(spawn, tmp_path, monkeypatch):
     from importlib.metadata import version
 
@@ -160,6 +162,7 @@ def test_the_temporary_server_leaves_the_users_database_alone_and_replaces_its_o
         assert rebuilt.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
 
 
+@pytest.mark.slow
 def test_it_runs_without_a_writable_home(spawn, monkeypatch):
     monkeypatch.setenv("HOME", "/dev/null")
     monkeypatch.delenv("XDG_CACHE_HOME", raising=False)

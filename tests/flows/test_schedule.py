@@ -14,6 +14,7 @@ from skilltrial.harness.store.nightly import sent_alerts
 PASSWORD = Path("runs/prefect/password")
 
 
+@pytest.mark.slow
 def test_a_schedule_survives_a_restart_and_its_night_fires_on_a_real_server(
     spawn, apple, webhook, eventually, monkeypatch
 ):
