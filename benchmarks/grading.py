@@ -4,13 +4,11 @@ benchmarks/trajectories/README.md describes the files. A stand-in server plays t
 """
 
 import argparse
-import io
 import json
 import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import textwrap
 from collections import Counter
@@ -226,8 +224,8 @@ def _export(file: SkillFile, path: PurePosixPath, checkouts: Path, target: Path)
     archive = subprocess.run(["git", "-C", checkout, "archive", f"{file.commit}:{path}"], capture_output=True)
     if archive.returncode:
         raise Unplayable(f"{checkout} has no {path} at {file.commit}. Check the path, or fetch that commit.")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(target, filter="data")
+    target.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["tar", "-x", "-C", target], input=archive.stdout, check=True)
     shutil.rmtree(target / "evals", ignore_errors=True)
 
 

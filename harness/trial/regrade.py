@@ -236,6 +236,8 @@ class _RestoredWorkspace(TrialWorkspace):
         if old in ("", new):
             return change
         if change.target.startswith(f"{old}/"):
+            if any(other.path.endswith("/.git/index") for other in self._outputs.changes):
+                self._no_commands = f"git may know the link {change.path} by the path of the old workspace"
             return change.model_copy(update={"target": new + change.target.removeprefix(old)})
         if os.fsencode(f"{old}/") in change.content and not change.path.endswith(".pyc"):
             self._no_commands = f"{change.path} holds the path of the old workspace"

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import httpx
+import pytest
 from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.store import Store
 from skilltrial.harness.store.nightly import sent_alerts

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import skilltrial
+from skilltrial.agent.sandbox import Policy, sandbox_kind
 from skilltrial.agent.scripted.exchange import Call, Raw
 from skilltrial.harness.skills.targets import EXAMPLES
 from skilltrial.harness.store import Store
@@ -150,7 +151,7 @@ def test_new_checks_see_the_workspace_as_the_agent_left_it(project, apple):
                     **data,
                 },
                 expect({"equals": "in.txt", "command": "echo TEXT > in.txt; git diff-index --name-only HEAD"}),
-                "pass",
+                "pass" if sandbox_kind(Policy()) == "namespaces" else "the old workspace",
             ),
             "hard links and folders": (
                 {"prompt": "ln in.txt a; chmod 500 sub; touch -d @5 sub", **data},
