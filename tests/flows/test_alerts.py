@@ -90,6 +90,7 @@ def test_a_night_without_a_store_alerts_slack(night, webhook):
     assert webhook.alerts[0]["text"].startswith("*skilltrial: could not measure*\nnightly: runs: cannot hold a store")
 
 
+@pytest.mark.slow
 def test_a_dead_prefect_server_is_named_and_alerts(spawn, apple, webhook, tmp_path):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

@@ -77,6 +77,7 @@ def test_a_red_gate_ends_failed_with_its_verdict_logs_and_table(server, spawn, g
     eventually(lambda: len(server.post("/task_runs/filter", json=of_run).json()) == 3, every=0.3)
 
 
+@pytest.mark.slow
 def test_the_flows_can_be_called_from_a_flow_of_ones_own(server, project_folder):
     program = """
         import prefect, pytest, skilltrial
@@ -105,6 +106,7 @@ def test_the_flows_can_be_called_from_a_flow_of_ones_own(server, project_folder)
     assert done.returncode == 0, done.stderr[-3000:]
 
 
+@pytest.mark.slow
 def test_cancelling_stops_the_spending(server, spawn, scripted_server, eventually):
     models = scripted_server(record=True, delay=0.05)
     process = spawn(
