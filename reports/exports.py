@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -37,6 +38,7 @@ def _json_document(summary: Summary) -> dict[str, Any]:
         "race": race and race.model_dump(exclude={"best"}),
         "findings": [finding.model_dump() for finding in (verdict.findings if verdict else [])],
         "notes": [note.model_dump() for note in run.plan.notes],
+        "fixes": [asdict(fix) for fix in summary.fixes],
         "scripted": summary.scripted,
         "sandboxed": run.plan.confined,
         "sandbox": summary.sandbox or "unknown",

@@ -25,8 +25,9 @@ from ..harness.wording import (
     rate_with_interval,
     tokens,
 )
-from .blocks import Block, Command, Entry, Heading, Paragraph, Table, Tone
+from .blocks import Block, Command, Entry, Heading, Paragraph, Quote, Table, Tone
 from .comparisons import Comparison
+from .fixes import Fix
 from .summary import Summary
 from .tallies import K, Tally, axes_key, merge_causes, without
 from .transcript import excerpt
@@ -173,6 +174,18 @@ def causes(summary: Summary) -> Iterator[Block]:
             example = cause.detail and f" For example: {clip(cause.detail, 600)}"
             yield Paragraph(f"{cause.name}, {counted(cause.count, 'trial')}.{example}")
             yield Command(command("show", cause.trial, summary.store.folder))
+            for fix in summary.fixes if outcome == "fail" else ():
+                if fix.cause == cause.name and fix.text != cause.detail:
+                    yield from proposal(fix)
+
+
+def proposal(fix: Fix) -> Iterator[Block]:
+    """Gives a fix, with the prompts behind it and its edits."""
+    yield Paragraph(f"Fix for {fix.folder}: {fix.text}")
+    if fix.prompts:
+        yield Quote("Prompts", "\n".join(map(str, fix.prompts)))
+    if fix.edits:
+        yield Quote("Edit", fix.diff)
 
 
 def changes(summary: Summary) -> Iterator[Block]:

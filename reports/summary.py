@@ -16,6 +16,7 @@ from ..harness.store.counts import Spend, total_spend
 from ..harness.store.platforms import Platform, combined, platforms
 from ..harness.wording import is_scripted
 from .comparisons import Changes, Comparison, Lift, RunResults, compare_axes, compare_runs, measure_lift
+from .fixes import Fix, propose_fixes
 from .tallies import Assertion, K, Tally, Triggers, pool_cases, tally_assertions, tally_cells, tally_triggers
 
 _ROWS_AT_ONCE = 2_000
@@ -43,6 +44,8 @@ class Summary:
     """What changed since another run, if one was named."""
     outcome_changes: list[OutcomeChange]
     """In a regrade, the trials that ended otherwise than before."""
+    fixes: list[Fix]
+    """What to change, for each leading cause of failure whose traces settle that."""
     evidence: dict[int, Record]
     """The trials that findings name, where their traces are still stored."""
     platforms: dict[str, Platform]
@@ -139,6 +142,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         lifts=measure_lift(plan, comparable, fixed),
         changes=changes,
         outcome_changes=outcome_changes(store, run) if plan.regraded else [],
+        fixes=propose_fixes(store, run, results),
         evidence={trial: store.record(trial) for trial in named if store.has_trace(trial)},
         platforms=this.platforms,
         scripted=list(dict.fromkeys(scripted)),

@@ -69,7 +69,8 @@ def lint_skill(folder: Path) -> SkillReport:
 # The frontmatter
 
 
-_LIMITS = {"name": 64, "description": 1024, "compatibility": 500}
+MAX_DESCRIPTION = 1024
+_LIMITS = {"name": 64, "description": MAX_DESCRIPTION, "compatibility": 500}
 _FLAGS = ("disable-model-invocation", "user-invocable")
 _KNOWN = (*_LIMITS, *_FLAGS, "when_to_use", "arguments", "argument-hint", "allowed-tools", "disallowed-tools")
 
