@@ -35,6 +35,7 @@ _MEASURING = {
     "run": "Run suites and tabulate pass rates.",
     "gate": "Say whether a change broke a skill: pass (0), regression (1), could not measure (3) or inconclusive (4).",
     "nightly": "Run with new fixtures, and compare each cell with its earlier nights.",
+    "mutate": "Plant small breaks in a skill, and say which ones its suite catches.",
     "regrade": "Apply today's checks to a stored run, without calling the agent's model, and show what changed.",
 }
 for position, (name, summary) in enumerate(_MEASURING.items()):

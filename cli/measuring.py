@@ -1,4 +1,4 @@
-"""The commands that make a run: `run`, `gate`, `nightly` and `regrade`. Their options come from the settings."""
+"""The commands that make a run, such as `run`, `gate` and `mutate`. Their options come from the settings."""
 
 import logging
 import os
@@ -134,6 +134,22 @@ def nightly(
             )
         return _serve(targets, options, cron, port)
     return _execute("nightly", targets, options, output, None)
+
+
+@_with_options("mutate")
+def mutate(
+    skill: str | None = None, /, *, output: Output | None = None, resume: str | None = None, **options: Any
+) -> int:
+    """Plant small breaks in a skill, and say which ones its suite catches.
+
+    Parameters
+    ----------
+    skill
+        The skill's folder, or an example such as checksum. The default is the current folder.
+    resume
+        Carry on this run, with the same mutants.
+    """
+    return _execute("mutate", (skill,) if skill else (), options, output or Output(), resume)
 
 
 @_with_options("regrade")

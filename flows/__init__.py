@@ -1,12 +1,12 @@
-"""The Prefect flows `run`, `gate` and `nightly`, and the Python API, which takes the same steps without Prefect."""
+"""The Prefect flows `run`, `gate`, `nightly` and `mutate`, and the Python API, which does the same without Prefect."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .orchestration import gate, nightly, run
+    from .orchestration import gate, mutate, nightly, run
 
-__all__ = ["gate", "nightly", "run"]
+__all__ = ["gate", "mutate", "nightly", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from skilltrial.errors import InputError
 
 from ..harness import DEFAULT_STORE
-from ..harness.run import Finding, Verdict
+from ..harness.run import Finding, MutantResult, Verdict
 from ..harness.settings import Kind, given_options
 from ..harness.store import Store
 from .job import Job
@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
     from ..reports.summary import Summary
 
-__all__ = ["Results", "gate", "load", "regrade", "run"]
+__all__ = ["Results", "gate", "load", "mutate", "regrade", "run"]
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
-    """What a run, a gate, a night or a regrade found."""
+    """What a run, a gate, a night, a regrade or a mutation score found."""
 
     run: str
     verdict: Verdict | None
@@ -39,6 +39,16 @@ class Results:
     def best(self) -> dict[str, str] | None:
         """The winner of a race, by the axes that varied. `verdict.race` has the rest of its answer."""
         return self.verdict.race.best if self.verdict and self.verdict.race else None
+
+    @property
+    def score(self) -> float | None:
+        """The share of the decided mutants that the suite caught. None unless `mutate` decided any."""
+        return self.verdict.mutation.score if self.verdict and self.verdict.mutation else None
+
+    @property
+    def mutants(self) -> list[MutantResult]:
+        """Each mutant's `file`, `line`, `change`, `outcome` and `reason`."""
+        return self.verdict.mutation.mutants if self.verdict and self.verdict.mutation else []
 
     @classmethod
     def of(cls, summary: "Summary") -> Self:
@@ -57,6 +67,11 @@ def run(*targets: str | PathLike[str], **options: Any) -> Results:
 def gate(*targets: str | PathLike[str], **options: Any) -> Results:
     """Says whether a change broke a skill, as `skilltrial gate --direct` does. Give it `base` or `self_check`."""
     return _complete("gate", targets, options)
+
+
+def mutate(skill: str | PathLike[str] = ".", **options: Any) -> Results:
+    """Plants small breaks in a skill and says which its suite catches, as `skilltrial mutate --direct` does."""
+    return _complete("mutate", (skill,), options)
 
 
 def regrade(run: str | None = None, *, skill: str | PathLike[str] | None = None, **options: Any) -> Results:

@@ -23,6 +23,8 @@ from ..harness.engine import Planner, Progress, measure
 from ..harness.evaluation import Evaluation
 from ..harness.gate.planner import GatePlanner
 from ..harness.gate.planning import draft_gate
+from ..harness.mutation.planner import MutationPlanner
+from ..harness.mutation.planning import draft_mutation
 from ..harness.nightly.planner import NightPlanner
 from ..harness.planning import Draft, draft_matrix
 from ..harness.race.planner import RacePlanner
@@ -46,11 +48,15 @@ _PLANNERS: dict[Kind, Callable[[Store, Run], Planner]] = {
     "gate": GatePlanner,
     "nightly": NightPlanner,
     "regrade": RegradePlanner,
+    "mutate": MutationPlanner,
 }
 
 
 class Job:
-    """One run, gate, night or regrade. Use it in a `with` block, which holds its store and reports a failed night."""
+    """One run, gate, night, regrade or mutation score.
+
+    Use it in a `with` block, which holds its store and reports a failed night.
+    """
 
     def __init__(
         self,
@@ -91,6 +97,8 @@ class Job:
         if self._draft is None:
             if self.kind == "gate":
                 self._draft = draft_gate(self.targets, self.options)
+            elif self.kind == "mutate":
+                self._draft = draft_mutation(self.targets, self.options)
             elif self._given.race:
                 self._draft = draft_race(self.targets, self.options)
             else:

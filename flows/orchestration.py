@@ -50,6 +50,7 @@ _DESCRIPTIONS: dict[Kind, str] = {
     "run": "Runs skills' suites and tabulates their pass rates.",
     "gate": "Says whether a change broke a skill.",
     "nightly": "Runs skills' suites on new fixtures, and alerts when a pass rate has dropped.",
+    "mutate": "Plants small breaks in a skill, and says which ones its suite catches.",
 }
 _TARGETS = "Skill folders, folders of skills, or examples such as checksum. The default is the current folder."
 _FOLDER = "The project's folder, from which other paths start. The default is the current folder."
@@ -94,6 +95,7 @@ def _from_parameters(kind: Kind, parameters: dict[str, Any]) -> State:
 run = _flow("run", lambda parameters: _from_parameters("run", parameters))
 gate = _flow("gate", lambda parameters: _from_parameters("gate", parameters))
 nightly = _flow("nightly", lambda parameters: _from_parameters("nightly", parameters))
+mutate = _flow("mutate", lambda parameters: _from_parameters("mutate", parameters))
 
 
 def run_as_flow(job: Job, deliver: Callable[[Summary], None]) -> State:

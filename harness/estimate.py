@@ -18,6 +18,7 @@ from ..agent.providers.settings import ModelSettings
 from ..agent.trace import Usage
 from .gate.planner import estimate_trials
 from .instructions import instructions
+from .mutation.planner import estimate_mutation
 from .nightly.allowance import expected_trials
 from .nightly.planner import cells_tonight
 from .planning import Draft
@@ -161,6 +162,8 @@ def _trial_counts(draft: Draft, store: Store | None) -> tuple[list[float], int, 
     if draft.kind == "gate":
         trials, most = estimate_trials(draft.plan())
         return [trials / cells for _ in draft.cells], most, "the change is harmless and no reply can be used twice"
+    if draft.kind == "mutate":
+        return estimate_mutation(draft.plan())
     if draft.settings.race:
         trials, most, assuming = estimate_race(draft.plan())
         return [trials / cells for _ in draft.cells], most, assuming

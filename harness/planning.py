@@ -182,7 +182,7 @@ def labels_of(sources: Iterable[Source]) -> dict[Source, str]:
 def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Draft:
     """Plans every case of every skill in every cell. A skill that cannot be read does not hold up the others."""
     settings = load_settings(options)
-    if kind == "run" and not settings.models:
+    if kind in ("run", "mutate") and not settings.models:
         settings = load_settings({**options, "models": FIRST_RUN_MODEL})
     if "margin" in options and not settings.race:
         raise InputError("--margin says when a race may stop. Add --race, or leave it out.")

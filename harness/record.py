@@ -11,8 +11,8 @@ from ..agent.trace import Trace, Usage
 
 Axes = dict[str, str]
 """Always `skill`, `case`, `model`, `header`, `host` and `location`; `arm` (with, without) when measuring lift,
-`variant` when versions of a skill are compared, and `side` (old, new) in a gate. `header` and `variant` are NO_HEADER
-where the host or the arm makes no use of one."""
+`variant` when versions of a skill are compared, `side` (old, new) in a gate, and `mutant` in a mutation score.
+`header`, `variant` and `mutant` are NO_HEADER where the cell has none."""
 
 NO_HEADER = "-"
 
@@ -22,6 +22,28 @@ Outcome = Literal["pass", "fail", "error"]
 def is_baseline(axes: Axes) -> bool:
     """Says whether a cell is the arm without the skill, to which no threshold or alert applies."""
     return axes.get("arm") == "without"
+
+
+MutantKind = Literal["scripts", "instructions"]
+
+
+class Mutant(BaseModel, frozen=True, ser_json_bytes="base64", val_json_bytes="base64"):
+    """A small break in one of a skill's files."""
+
+    kind: MutantKind
+    file: str
+    line: int
+    operator: str
+    change: str
+    """The line as a diff."""
+    start: int
+    end: int
+    replacement: bytes | None
+    """What takes the place of the bytes from `start` to `end`. None removes the file."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
 
 
 class Cell(BaseModel, frozen=True):
@@ -37,6 +59,8 @@ class Cell(BaseModel, frozen=True):
     """The text of its header, where that is one of the user's own."""
     renamed_to: str = ""
     """On the old side of a renamed skill, the new name. It decides the fixtures of both sides."""
+    mutant: Mutant | None = None
+    """A break that is made in the snapshot for this cell's trials."""
 
     @property
     def must_pass(self) -> bool:
@@ -77,6 +101,10 @@ class PlannedTrial(BaseModel, frozen=True):
     """The id of an earlier run's trial, whose fixture it has and whose replies it was offered."""
     fair_sample: bool = True
     """False for an old side that follows stored replies, or that was run only because the new side failed."""
+    live_from: int | None = None
+    """In a mutation score, how many replies a trial of the unchanged skill was offered, if not all."""
+    timeout: float | None = None
+    """A limit on its commands that holds if it is shorter than the case's."""
 
 
 class CheckResult(BaseModel):

@@ -59,6 +59,11 @@ class OutcomeChange(NamedTuple):
 def original_run(store: Store, run_id: str | None) -> Run:
     """Finds the run to regrade. A regrade stands for the run that it came from, which holds the evidence."""
     run = store.run(run_id)
+    if run.plan.kind == "mutate":
+        raise InputError(
+            f"Run {run.id} is a mutation score, whose checks chose its trials. Run `skilltrial mutate` again, "
+            "or name another run: `skilltrial runs` lists them."
+        )
     return store.run(run.plan.regraded.run) if run.plan.regraded else run
 
 

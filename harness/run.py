@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from .record import Axes, Cell
+from .record import Axes, Cell, MutantKind
 from .settings import Kind, Settings
 
 Status = Literal["pass", "measured", "regression", "error", "inconclusive"]
@@ -75,6 +75,51 @@ class RaceResult(BaseModel):
     arms: list[ArmResult]
 
 
+MutantOutcome = Literal["caught", "survived", "no-effect", "undecided"]
+Reason = Literal[
+    "caught", "unnoticed", "worked-around", "not-needed", "not-reached", "not-used", "flaky", "error", "not-tried"
+]
+
+
+class MutantResult(BaseModel):
+    """What became of one mutant."""
+
+    file: str
+    line: int
+    change: str
+    outcome: MutantOutcome
+    kind: MutantKind
+    operator: str
+    reason: Reason
+    detail: str = ""
+    """The checks that caught it, or what was seen instead."""
+    case: str | None = None
+    trial: int | None = None
+    """A stored trial that shows it."""
+
+
+class Mutation(BaseModel):
+    """The mutants of a mutation score."""
+
+    mutants: list[MutantResult]
+
+    @property
+    def score(self) -> float | None:
+        """The share of the decided mutants that were caught. One that had no effect is decided, and was not caught."""
+        return self.count("caught") / self.decided if self.decided else None
+
+    @property
+    def decided(self) -> int:
+        return len(self.mutants) - self.count("undecided")
+
+    def count(self, outcome: MutantOutcome) -> int:
+        return sum(mutant.outcome == outcome for mutant in self.mutants)
+
+    def where(self, **fields: str) -> "Mutation":
+        """Keeps the mutants that have these values."""
+        return Mutation(mutants=[mutant for mutant in self.mutants if fields.items() <= vars(mutant).items()])
+
+
 class Verdict(BaseModel):
     status: Status
     headline: str
@@ -83,6 +128,7 @@ class Verdict(BaseModel):
     waived: bool = False
     """The settings let this status through."""
     race: RaceResult | None = None
+    mutation: Mutation | None = None
 
     @property
     def exit_code(self) -> int:
@@ -184,8 +230,10 @@ class Plan(BaseModel):
         return (self.regraded or self).kind == "gate"
 
     @property
-    def stopped_by(self) -> Literal["gate", "race", ""]:
+    def stopped_by(self) -> Literal["gate", "race", "mutation score", ""]:
         """What stopped the trials on their results, if anything. Intervals for a fixed number of them are then void."""
+        if self.kind == "mutate":
+            return "mutation score"
         return "gate" if self.from_gate else "race" if self.race else ""
 
     @cached_property

@@ -5,6 +5,7 @@ import logging
 import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -48,6 +49,21 @@ def case_of(cell: Cell, snapshots: Mapping[str, Snapshot]) -> Case:
     return snapshots[cell.snapshot].suite.cases[cell.axes["case"]]
 
 
+def as_tried(snapshot: Snapshot, trial: PlannedTrial) -> Snapshot:
+    """Returns a snapshot with the trial's mutant and its time limit, if it has a mutant."""
+    if not (mutant := trial.cell.mutant):
+        return snapshot
+    skill = dict(snapshot.skill)
+    file = skill.pop(mutant.file)
+    if mutant.replacement is not None:
+        content = file.content[: mutant.start] + mutant.replacement + file.content[mutant.end :]
+        skill[mutant.file] = file._replace(content=content)
+    case = snapshot.suite.cases[trial.cell.axes["case"]]
+    case = case.model_copy(update={"timeout": min(case.timeout, trial.timeout or case.timeout)})
+    # Reading the suite again could refuse the mutant, as for a file that is missing, where only a check may catch it.
+    return replace(snapshot, skill=skill).with_suite(replace(snapshot.suite, cases={case.name: case}))
+
+
 def policy_for(plan: Plan, snapshot: Snapshot, hidden: tuple[Path, ...]) -> Policy:
     base = Policy(confined=plan.confined, hidden=(*hidden, Path(snapshot.origin).resolve()))
     files = {path: file.content for path, file in snapshot.flattened().items()}
@@ -81,13 +97,13 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
 
         async def measure(work: PlannedTrial | Record) -> Record:
             trial = trial_of(work)
-            opening, snapshot = models[trial.cell.axes["model"]], snapshots[trial.cell.snapshot]
-            policy = policies[snapshot.digest]
+            opening, snapshot = models[trial.cell.axes["model"]], as_tried(snapshots[trial.cell.snapshot], trial)
+            policy = policies[trial.cell.snapshot]
             if isinstance(policy, MeasurementError):
                 raise policy.with_traceback(None)
             if isinstance(work, Record):
                 return await replay_alone(work, snapshot, policy, await opening.checked())
-            case = case_of(trial.cell, snapshots)
+            case = snapshot.suite.cases[trial.cell.axes["case"]]
             grader = await judge.checked() if judge and case.needs_judge else None
             model = await opening.checked()
             repeats = settings.judge.repeats if settings.judge else 1

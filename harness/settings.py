@@ -25,7 +25,7 @@ from .environments.policy import SkillSettings
 from .skills.folders import SETTINGS_FILE, repository_root
 from .userfiles import one_or_many, parse_yaml
 
-Kind = Literal["run", "gate", "nightly", "regrade"]
+Kind = Literal["run", "gate", "nightly", "regrade", "mutate"]
 
 TRIALS_LIMIT = 1_000_000
 
@@ -33,10 +33,18 @@ _OF_REGRADE = {"judge", "base_url", "threshold", "concurrency", "max_cost", "sto
 
 _ONLY_OF_RUN = {"variants", "race", "margin"}
 
+_IN_MUTATE = {
+    "trials": "The fixtures of each case on which a mutant can be tried (3).",
+    "threshold": "The lowest acceptable score, from 0 to 1.",
+    "seed": "Decides the mutants and the fixtures. Drawn and printed if absent.",
+    "lift": None,
+}
+"""What some options mean there instead."""
+
 Model = TypeVar("Model", bound=BaseModel)
 
 Options = Mapping[str, Any]
-"""The options that were given, by the names of their fields. The gate's stand beside the others."""
+"""The options that were given, by the names of their fields. Those of `gate` and `mutate` stand beside the others."""
 
 
 def _option(default: Any, description: str, *, in_file: bool = True, **limits: Any) -> Any:
@@ -89,6 +97,11 @@ class GateSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     )
     allow_inconclusive: bool = _option(False, "Exit 0 when the trials settle nothing.")
     require_suite: bool = _option(False, "Block a change that no trial tested.")
+
+
+class MutateSettings(BaseModel, frozen=True, extra="forbid"):
+    only: Literal["scripts", "instructions"] | None = _option(None, "Break only these.", in_file=False)
+    mutants: int = _option(40, "The most mutants to try (40).", ge=1, le=1_000)
 
 
 class Alerts(BaseModel, extra="forbid"):
@@ -173,6 +186,7 @@ class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
     header_templates: Annotated[dict[str, str], AfterValidator(check_templates)] = {}
     """Headers of the project's own, by name."""
     gate: GateSettings = GateSettings()
+    mutate: MutateSettings = MutateSettings()
     alerts: Alerts = Alerts()
     lint: LintSettings = LintSettings()
     skills: dict[str, SkillSettings] = {}
@@ -181,6 +195,10 @@ class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
     @property
     def models_and_judge(self) -> dict[str, ModelSettings]:
         return self.models | ({self.judge.model: self.judge} if self.judge else {})
+
+
+_SECTIONS: dict[str, type[BaseModel]] = {"gate": GateSettings, "mutate": MutateSettings}
+"""The settings that belong to one command."""
 
 
 class Option(NamedTuple):
@@ -196,12 +214,12 @@ class Option(NamedTuple):
 
 def options_of(kind: Kind) -> list[Option]:
     """Lists the options of a command. Models are only named in them, so that an option cannot redirect a key."""
-    fields = (GateSettings.model_fields if kind == "gate" else {}) | Settings.model_fields
+    fields = (_SECTIONS[kind].model_fields if kind in _SECTIONS else {}) | Settings.model_fields
     types = {"models": list[str], "judge": str}
     return [
-        Option(name, types.get(name, field.annotation), field.description)
+        Option(name, types.get(name, field.annotation), description)
         for name, field in fields.items()
-        if field.description
+        if (description := (_IN_MUTATE if kind == "mutate" else {}).get(name, field.description))
         and (kind != "regrade" or name in _OF_REGRADE)
         and (kind == "run" or name not in _ONLY_OF_RUN)
     ]
@@ -236,8 +254,10 @@ def load_settings(options: Options) -> Settings:
 
 def with_options(written: Settings, options: Options) -> Settings:
     """Lays options over the settings. A model that an option names keeps what the file says of it."""
-    of_gate = {name: value for name, value in options.items() if name in GateSettings.model_fields}
-    others = {name: value for name, value in options.items() if name not in of_gate}
+    others, sections = dict(options), {}
+    for section, fields in _SECTIONS.items():
+        own = {name: others.pop(name) for name in options if name in fields.model_fields}
+        sections[section] = _validated(getattr(written, section), own)
     named = _validated(Settings(), others)
 
     def model(name: str, found: ModelSettings | None) -> dict[str, Any]:
@@ -248,7 +268,7 @@ def with_options(written: Settings, options: Options) -> Settings:
     if judge := named.judge or written.judge:
         found = written.judge if written.judge and written.judge.model == judge.model else None
         others["judge"] = model(judge.model, found or written.models.get(judge.model)) | {"model": judge.model}
-    return _validated(written, others | {"gate": _validated(written.gate, of_gate)})
+    return _validated(written, others | sections)
 
 
 def _validated(settings: Model, options: Options) -> Model:
@@ -288,7 +308,7 @@ def read_settings(path: Path | None, folder: Path | None = None) -> Settings:
         settings = parse_yaml(path.read_bytes(), Settings, str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. Give --config a readable {SETTINGS_FILE}.") from error
-    for part in settings, settings.gate:
+    for part in settings, settings.gate, settings.mutate:
         for name in part.model_fields_set:
             if type(part).model_fields[name].exclude:
                 raise InputError(f"'{name}' is only an option, and cannot be set in this file. Remove it.", file=path)

@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from ..harness.regrade import OutcomeChange
 from ..harness.stats.comparisons import Difference
 from ..harness.wording import command, label, points, visible
+from . import mutants
 from .comparisons import Changes
 from .sections import about, cell_entry, finding_text, headline
 from .summary import Summary
@@ -21,7 +22,10 @@ _JUNIT_RESULTS = {"regression": "failure", "inconclusive": "failure", "error": "
 
 def render_json(summary: Summary) -> str:
     """Writes the whole summary as one JSON document."""
-    return json.dumps(_json_document(summary), indent=2, allow_nan=False) + "\n"
+    document = _json_document(summary)
+    if summary.run.plan.kind == "mutate":
+        document = mutants.json_document(summary, document)
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
 def _json_document(summary: Summary) -> dict[str, Any]:
@@ -119,6 +123,8 @@ def render_csv(summary: Summary) -> str:
         "findings": " ".join(map(finding_text, summary.findings)),
     }
     rows = [summary.flatten(tally) | _csv_change(summary, tally) | shared for tally in summary.tallies] or [shared]
+    if summary.run.plan.kind == "mutate":
+        rows = [row | shared for row in mutants.csv_rows(summary)] or [shared]
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(column for row in rows for column in row)), lineterminator="\n")
     writer.writeheader()
@@ -149,6 +155,7 @@ def render_junit(summary: Summary) -> str:
     cases = [
         *_verdict_tests(summary),
         *(_cell_test(summary, tally) for tally in summary.tallies if as_run),
+        *(_test_case(*test) for test in mutants.junit_tests(summary)),
     ]
     counts = {
         "tests": str(len(cases)),

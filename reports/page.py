@@ -15,7 +15,7 @@ from ..harness.store import Store
 from ..harness.store.counts import Counts, count_by_cell
 from ..harness.store.nightly import recent_nights
 from ..harness.wording import clip, command, label, visible
-from . import sections
+from . import mutants, sections
 from .blocks import Block, Entry, Quote, Table
 from .summary import Summary
 from .tallies import axes_key, without
@@ -33,6 +33,9 @@ _ASSETS = Path(__file__).with_name("assets")
 def render_html(summary: Summary) -> str:
     """Writes the page, reading traces and earlier nights from the summary's store, which must be open."""
     data = _data(summary)
+    if summary.run.plan.kind == "mutate":
+        unused = ("causes", "comparisons", "differences", "assertions", "costs", "setups")
+        data |= {name: [] for name in unused} | {"rates": _blocks(mutants.section(summary))}
     # One setting has nothing to chart, and the edit loop is spared 5 MB a run.
     library = _plotly() if len(data["setups"]) > 1 or data["trend"] else ""
     scripts = "\n".join(_asset(name) for name in ("blocks.js", "charts.js", "trials.js", "page.js"))

@@ -25,6 +25,7 @@ from ..harness.wording import (
     rate_with_interval,
     tokens,
 )
+from . import mutants
 from .blocks import Block, Command, Entry, Heading, Paragraph, Quote, Table, Tone
 from .comparisons import Comparison
 from .fixes import Fix
@@ -69,6 +70,9 @@ def finding_text(finding: Finding) -> str:
 def body(summary: Summary) -> Iterator[Block]:
     """Yields every section but the verdict, which a terminal puts last and a page first."""
     yield from about(summary)
+    if summary.run.plan.kind == "mutate":  # its failures are planted, so their rates and causes say nothing
+        yield from mutants.section(summary)
+        return
     yield from rates(summary)
     yield from causes(summary)
     yield from changes(summary)

@@ -142,7 +142,7 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
         lifts=measure_lift(plan, comparable, fixed),
         changes=changes,
         outcome_changes=outcome_changes(store, run) if plan.regraded else [],
-        fixes=propose_fixes(store, run, results),
+        fixes=[] if plan.kind == "mutate" else propose_fixes(store, run, results),
         evidence={trial: store.record(trial) for trial in named if store.has_trace(trial)},
         platforms=this.platforms,
         scripted=list(dict.fromkeys(scripted)),

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import InputError, MeasurementError, SkilltrialError
-    from .flows.api import Results, gate, load, regrade, run
+    from .flows.api import Results, gate, load, mutate, regrade, run
     from .harness.checks.check import Check
 
     __version__: str
@@ -28,13 +28,14 @@ __all__ = [
     "__version__",
     "gate",
     "load",
+    "mutate",
     "regrade",
     "run",
 ]
 
 _HOMES = {
     **dict.fromkeys(["InputError", "MeasurementError", "SkilltrialError"], ".errors"),
-    **dict.fromkeys(["Results", "gate", "load", "regrade", "run"], ".flows.api"),
+    **dict.fromkeys(["Results", "gate", "load", "mutate", "regrade", "run"], ".flows.api"),
     "Check": ".harness.checks.check",
 }
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -50,6 +50,12 @@ class Snapshot:
         suite.warnings += [self.advice_on(path) for name, path in self.left_out.items() if _SUITE_FILE.fullmatch(name)]
         suite.warnings += [f"In the plugin, {text}" for text in readable_answers(self.plugin, suite)]
         return suite
+
+    def with_suite(self, suite: Suite) -> "Snapshot":
+        """Returns a copy that has this suite, instead of reading its own."""
+        copy = replace(self)
+        vars(copy)["suite"] = suite
+        return copy
 
     @property
     def inputs_on_offer(self) -> Tree:

@@ -94,7 +94,7 @@ def _can_resume(store: Store, run: Run) -> bool:
     plan, counts = run.plan, count_by_cell(store, run.id).values()
     if plan.product_version != version("skilltrial") or plan.regraded:
         return False
-    if plan.kind == "gate" and any(count.measured for count in counts):
+    if plan.kind in ("gate", "mutate") and any(count.measured for count in counts):
         return False
     if not run.verdict or run.verdict.interrupted or any(cause.resume_helps for cause in error_causes(store, run)):
         return True

@@ -48,6 +48,8 @@ def past_usage(store: Store, wanted: Iterable[UsageKey]) -> dict[UsageKey, PastU
     for run_id, cells in runs:
         # A gate lists its old side first, and the new one is the more likely to be run again.
         for cell in reversed(json.loads(cells)):
+            if cell.get("mutant"):
+                continue
             if (key := usage_key(cell["axes"])) in lacking and (trials := _trials(store, run_id, cell["index"])):
                 past = found.setdefault(key, PastUsage(cell["snapshot"]))
                 if past.snapshot == cell["snapshot"]:

@@ -28,10 +28,12 @@ _REDIRECTS_ERRORS = re.compile(r"2>|&>|>&|\|&")
 _KINDS = {"started": "run", "imported": "import", "sourced": "import", "denied": "denied"}
 
 
-def watch_for(checks: list[Check], *, in_gate: bool) -> Watch:
+def watch_for(checks: list[Check], *, for_coverage: bool) -> Watch:
     """Chooses how much to observe. Opens cost the most, so they are watched only where they can decide something."""
     return (
-        "files" if in_gate or any(isinstance(part, FileRead | ScriptRan) for part in parts_of(checks)) else "programs"
+        "files"
+        if for_coverage or any(isinstance(part, FileRead | ScriptRan) for part in parts_of(checks))
+        else "programs"
     )
 
 

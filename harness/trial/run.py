@@ -69,7 +69,7 @@ async def run_trial(
                 finder = await staging.set_up(inputs, workspace)
                 del inputs  # its files may be huge
             files = WatchedFiles(snapshot, workspace, as_shipped=not (case.setup or case.skill_files))
-            with observing(record.trace, files, watch_for(checks, in_gate="side" in axes)):
+            with observing(record.trace, files, watch_for(checks, for_coverage="side" in axes or "mutant" in axes)):
                 await (host or adapter.run)(task, model, sandbox, record.trace)
             finder.note_changes()
             record.outputs = finder.outputs

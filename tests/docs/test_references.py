@@ -9,7 +9,7 @@ import pytest
 import yaml
 from skilltrial.agent.providers.settings import ModelSettings
 from skilltrial.harness.environments.policy import SkillSettings
-from skilltrial.harness.settings import Alerts, GateSettings, Judge, Settings
+from skilltrial.harness.settings import Alerts, GateSettings, Judge, MutateSettings, Settings
 
 SOURCE = ("agent", "cli", "fixtures", "flows", "harness", "reports", "skilltrial")
 
@@ -58,6 +58,7 @@ def test_named_make_targets_exist(page, root):
         ("A model", ModelSettings),
         ("The judge", Judge),
         ("The gate", GateSettings),
+        ("Mutation scores", MutateSettings),
         ("Alerts", Alerts),
         ("A skill", SkillSettings),
     ],

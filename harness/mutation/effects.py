@@ -1,0 +1,83 @@
+"""Compares a mutant's trial with the baseline's: which checks failed, and what the skill's scripts did differently."""
+
+import io
+import json
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Self
+
+from ...agent.trace import ToolUse
+from ..record import Record
+from ..trial.diagnosis import BAD_ENDINGS
+
+_WORK = ("project/", "bin/")
+"""The project's files, and the logs of the calls to stubs."""
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What a trial shows of the skill. It is small, so that those of a whole run can be kept."""
+
+    trial_id: int
+    failed_checks: list[str]
+    """The labels of the suite's own checks that did not hold."""
+    outputs: dict[str, bytes]
+    """A hash of what each command that ran one of the skill's scripts printed, by the command."""
+    files: dict[str, bytes]
+    """A hash of each file that was written, by its path."""
+    files_used: frozenset[str]
+    saw_reads: bool
+    """Whether `files_used` is complete."""
+    scripts_failed: frozenset[str]
+    script_hung: bool
+    tool_calls: int
+    detail: str
+
+    @classmethod
+    def of(cls, record: Record, trial_id: int) -> Self:
+        """The record needs the contents of its files."""
+        trace = record.trace
+        steps = {event.step for event in trace.file_events or () if event.ran and event.file.startswith("skill/")}
+        runs = [use for place, use in enumerate(trace.steps) if place in steps and isinstance(use, ToolUse)]
+        outputs: dict[str, bytes] = {}
+        for use in runs:
+            outputs.setdefault(json.dumps(use.arguments.get("command")), _hash(use.exit_code, use.output))
+        changes = [change for change in (record.outputs.changes if record.outputs else ()) if not change.by_setup]
+        # The last check of a trial that never finished is ours, and not the suite's.
+        checks = record.checks[:-1] if trace.ending in BAD_ENDINGS else record.checks
+        return cls(
+            trial_id=trial_id,
+            failed_checks=[check.label for check in checks if check.held is False],
+            outputs=outputs,
+            files={
+                change.path: _hash(change.kind, change.mode, change.target, _essence(change.content))
+                for change in changes
+                if change.path.startswith(_WORK) and "__pycache__" not in change.path
+            },
+            files_used=frozenset(record.files_used),
+            saw_reads=trace.observed == "files" and all(event.certain for event in trace.file_events or ()),
+            scripts_failed=frozenset(record.scripts_failed),
+            script_hung=any(use.timed_out for use in runs)
+            or (trace.ending == "timeout" and bool(runs) and runs[-1] is trace.tool_uses[-1]),
+            tool_calls=len(trace.tool_uses),
+            detail=record.detail,
+        )
+
+    def differences(self, baseline: Self) -> set[str]:
+        """Names the commands and files that came out otherwise. A command that only one side gave shows nothing."""
+        commands = {name for name, output in self.outputs.items() if baseline.outputs.get(name, output) != output}
+        return commands | {path for path, _ in self.files.items() ^ baseline.files.items()}
+
+
+def _essence(content: bytes) -> object:
+    """Stands for a file's content. That of a zip, such as a workbook, leaves out the times at which it was packed."""
+    if content.startswith(b"PK"):
+        with suppress(zipfile.BadZipFile, ValueError, NotImplementedError):
+            return [(member.filename, member.CRC) for member in zipfile.ZipFile(io.BytesIO(content)).infolist()]
+    return sha256(content).digest()
+
+
+def _hash(*parts: object) -> bytes:
+    return sha256(ascii(parts).encode()).digest()

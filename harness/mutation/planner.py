@@ -1,0 +1,132 @@
+"""Turns the attempts that a mutation score needs into trials, and their records back into results."""
+
+from collections import Counter, defaultdict, deque
+
+from skilltrial.errors import InputError
+
+from ...agent.skills.skill import is_skill_file
+from ..record import Cell, Mutant, PlannedTrial, Record
+from ..run import Plan, Run, Verdict
+from ..store import Store
+from ..trial.grading import runs_command
+from .effects import Effects
+from .rules import CONTROLS, MOST_REPEATS, SPARE_FIXTURES, Attempt, Hunt, Result, Site
+from .verdict import mutation_verdict
+
+SPARE_SECONDS = 5
+SLOWDOWN = 10
+"""A script's mutant gets this many times as long for its commands as the baseline took, and the spare seconds."""
+
+_Series = tuple[int, int, int | None]
+"""A cell, a fixture and a `live_from`: the trials that differ only by chance."""
+
+
+class MutationPlanner:
+    """The planner of `mutate`. The plan's cells are those of the unchanged skill, and then the same for each mutant."""
+
+    def __init__(self, store: Store, run: Run) -> None:
+        self._store, self._run, self._plan = store, run, run.plan
+        self._originals = [cell for cell in run.plan.cells if not cell.mutant]
+        self._mutants = [cell.mutant for cell in run.plan.cells[:: len(self._originals)] if cell.mutant]
+        self._suite = store.snapshot(run, self._originals[0].snapshot).suite
+        cases = defaultdict(list)
+        for cell in self._originals:
+            cases[cell.axes["case"]].append(cell.index)
+        self._hunt = Hunt(list(cases.values()), len(self._mutants), run.plan.settings.trials, self._sites_for)
+        self._effects: dict[Attempt, Effects] = {}
+        self._under_way: dict[tuple[int, int], Attempt] = {}
+        self._numbers: Counter[int] = Counter()
+        self._stored = self._stored_trials()
+        self.remaining: int | None = None
+
+    def _stored_trials(self) -> dict[_Series, deque[int]]:
+        found: dict[_Series, deque[int]] = defaultdict(deque)
+        for trial_id, cell, number, *_ in self._store.results(self._run).fetchall():
+            if not self._store.has_trace(trial_id):
+                raise InputError(
+                    f"Run {self._run.id} was pruned, and it needs its traces to carry on. Start a new one."
+                )
+            trial = self._store.record(trial_id).trial
+            found[cell, trial.fixture or number, trial.live_from].append(trial_id)
+            self._numbers[cell] = number
+        return found
+
+    def next_trial(self) -> PlannedTrial | None:
+        while attempt := self._hunt.next_attempt():
+            cell = self._cell_of(attempt)
+            if stored := self._stored.get((cell.index, attempt.site.fixture, attempt.live_from)):
+                record = self._store.record(trial_id := stored.popleft())
+                if record.outcome != "error" or not (record.cause and record.cause.resume_helps):
+                    record.outputs = record.outputs and self._store.with_contents(trial_id, record.outputs)
+                    self._note(attempt, record, trial_id)
+                    continue
+                number = record.trial.number
+            else:
+                self._numbers[cell.index] = number = self._numbers[cell.index] + 1
+            self._under_way[cell.index, number] = attempt
+            return self._trial(attempt, cell, number)
+        return None
+
+    def observe(self, record: Record, trial_id: int) -> None:
+        self._note(self._under_way.pop((record.trial.cell.index, record.trial.number)), record, trial_id)
+
+    def verdict(self, stopped: str | None) -> Verdict:
+        return mutation_verdict(self._store, self._run, self._mutants, self._hunt, self._effects, stopped)
+
+    def _cell_of(self, attempt: Attempt) -> Cell:
+        version = 0 if attempt.mutant is None else attempt.mutant + 1
+        return self._plan.cells[version * len(self._originals) + attempt.site.cell]
+
+    def _trial(self, attempt: Attempt, cell: Cell, number: int) -> PlannedTrial:
+        site, live_from = attempt.site, attempt.live_from
+        trial = PlannedTrial(cell=cell, number=number, seed=self._plan.seed, fixture=site.fixture, live_from=live_from)
+        if attempt == Attempt.baseline(site):
+            return trial
+        baseline = self._store.record(baseline_id := self._effects[Attempt.baseline(site)].trial_id)
+        offer, timeout = baseline.offer, None
+        if live_from is not None:
+            # A control must have every chance to slip that the mutant had, and so its judge is live too.
+            offer = offer.model_copy(update={"replies": offer.replies[:live_from], "judgements": []})
+        if cell.mutant and cell.mutant.kind == "scripts":
+            working = baseline.trace.seconds - sum(reply.seconds for reply in baseline.replies)
+            timeout = SPARE_SECONDS + SLOWDOWN * max(working, 0)
+        return trial.model_copy(
+            update={"offer": offer, "follows": baseline_id, "fair_sample": False, "timeout": timeout}
+        )
+
+    def _note(self, attempt: Attempt, record: Record, trial_id: int) -> None:
+        self._effects[attempt] = effects = Effects.of(record, trial_id)
+        trace, outcome, differs = record.trace, record.outcome, False
+        if (mutant := record.trial.cell.mutant) and outcome != "error":
+            outcome = "fail" if effects.failed_checks else "pass"
+            if mutant.kind == "scripts":
+                differs = bool(effects.differences(self._effects[Attempt.baseline(attempt.site)]))
+                if trace.ending == "timeout" and not effects.script_hung:
+                    outcome = "error"  # under the case's own limit, the model's other commands might have ended
+        is_live = trace.shared_turns < trace.turns or record.judge_usage.input_tokens > 0
+        self._hunt.record(attempt, Result(outcome, trace.shared_turns, is_live, differs))
+
+    def _sites_for(self, index: int, sites: list[Site]) -> list[Site]:
+        """Puts first the trials that used the mutant's file, and leaves out those that are known not to need it."""
+        mutant = self._mutants[index]
+        used = dict.fromkeys(site for site in sites if self._uses(site, mutant))
+        return [*used, *(site for site in sites if site not in used and self._may_use_unseen(site))]
+
+    def _uses(self, site: Site, mutant: Mutant) -> bool:
+        return is_skill_file(mutant.file) or f"skill/{mutant.file}" in self._effects[Attempt.baseline(site)].files_used
+
+    def _may_use_unseen(self, site: Site) -> bool:
+        """Only the agent is observed, and a case's own commands can run a script too."""
+        case = self._suite.cases[self._originals[site.cell].axes["case"]]
+        is_observed = self._effects[Attempt.baseline(site)].saw_reads
+        return not is_observed or bool(case.setup) or any(map(runs_command, case.expect))
+
+
+def estimate_mutation(plan: Plan) -> tuple[list[float], int, str]:
+    """Returns the trials that each cell is likely to get, the most that all can get, and what the first assumes."""
+    fixtures, cells = plan.settings.trials, sum(not cell.mutant for cell in plan.cells)
+    mutants = len(plan.cells) // cells - 1
+    counts = [max(1, fixtures / cells) if cell.mutant else fixtures + CONTROLS for cell in plan.cells]
+    sites = cells * fixtures
+    most = cells * (fixtures + SPARE_FIXTURES) + sites + mutants * sites * (MOST_REPEATS + CONTROLS)
+    return counts, most, f"each of the {mutants:,} mutants takes a few and no reply can be used twice"
