@@ -37,6 +37,11 @@ class Opened:
 
 
 @dataclass(eq=False)
+class MaybeImported(Opened):
+    """A watched file whose bytecode Python opened, either to import it or to copy it."""
+
+
+@dataclass(eq=False)
 class Lacked(Opened):
     """A file that was left out of the skill, and that a process looked for."""
 
@@ -53,8 +58,8 @@ class Run(Opened):
     """It was started with `--help`."""
     exit_code: int | None = None
     """Its process's exit code, or its fatal signal's number, negated."""
-    output_closed: bool = False
-    """When it exited, nothing was reading the pipe that it wrote to."""
+    closed: Literal["none", "output", "both"] = "none"
+    """Whether its output, or also its errors, went to a pipe that nothing was reading when it exited."""
     lost: bool = False
     """A signal ended it, and the kernel does not say which."""
 

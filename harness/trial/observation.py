@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from posixpath import basename
 
 from ...agent.sandbox import sandbox_kind
-from ...agent.sandbox.activity import Activity, Lacked, Opened, Run, Shell, Watch
+from ...agent.sandbox.activity import Activity, Lacked, MaybeImported, Opened, Run, Shell, Watch
+from ...agent.sandbox.interpreters import STDIN, is_interpreter, script_paths
 from ...agent.trace import FileEvent, ToolUse, Trace
 from ...fixtures.spec import parts_of
 from ..checks.check import Check
@@ -19,12 +20,13 @@ from .watched_files import WatchedFiles
 
 _STOPPING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGKILL, signal.SIGTERM)
 _STOPS_OR_LEAVES_RUNNING = re.compile(rf"\b(?:p?kill|killall|send_signal|terminate)\b|{IN_BACKGROUND.pattern}")
-_CLOSED_PIPE_CODES = (1, 120, 128 + signal.SIGPIPE)
-"""Node's and Python's, Python's when it flushes as it exits, and a shell's."""
+_CLOSED_PIPE_CODES = (120, 128 + signal.SIGPIPE)
+"""Python's when it flushes as it exits, and a shell's."""
 _TRACEBACK = "Traceback (most recent"
-_TRACEBACK_END = re.compile(rf"{re.escape(_TRACEBACK)}.*\n?(?: .*\n?)*(.*)")
+_TRACEBACK_PARTS = re.compile(rf"{re.escape(_TRACEBACK)}.*\n?((?: .*\n?)*)(.*)")
+_LOGS_TRACEBACKS = re.compile(rb"traceback|exc_info|\.exception\(")
 _BROKEN_PIPE = re.compile(r"Broken ?[Pp]ipe|\bEPIPE\b|\bSIGPIPE\b")
-_REDIRECTS_ERRORS = re.compile(r"2>|&>|>&|\|&")
+_RUNS_A_SUBSTITUTION = r"""(?:\b(?:eval|source|\w*sh|python[\d.]*|node)|\s-[ce]|\B\.)\s+"?[$<]\([^)]*"""
 _KINDS = {"started": "run", "imported": "import", "sourced": "import", "denied": "denied"}
 
 
@@ -89,7 +91,7 @@ def _shown_by_git(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:
 
 def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> Iterator[FileEvent]:
     runs = (event for event in activity.events if isinstance(event, Run) and event.how == "started")
-    closed_pipes = Counter(run.shell for run in runs if run.output_closed and not run.within)
+    closed_pipes = Counter(run.shell for run in runs if run.closed != "none" and not run.within)
     shells = list(dict.fromkeys(event.shell for event in activity.events))
     calls = _calls_behind(shells, trace) if activity.hosted else {shell: shell.step for shell in shells}
     unreported = "tools" in trace.unavailable
@@ -105,11 +107,13 @@ def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> I
         if isinstance(event, Lacked):
             if _was_needed(event, use):
                 yield FileEvent(kind="lacked", file=event.file, step=step, by=by)
+        elif isinstance(event, MaybeImported):
+            yield FileEvent(kind="import", file=event.file, step=step, by=by, certain=False, failed=None)
         elif isinstance(event, Run):
             fields = {"kind": _KINDS[event.how], "file": event.file, "step": step, "by": by}
             code = 126 if event.how == "denied" else event.exit_code
             own_call = use if event.shell in calls else None
-            if event.output_closed and code in _CLOSED_PIPE_CODES and event.how not in ("denied", "sourced"):
+            if event.closed != "none" and event.how not in ("denied", "sourced"):
                 source = files.shipped[event.file].content if event.file in files.shipped else b""
                 failed = _failed_at_closed_pipe(event, own_call, source, alone=closed_pipes[event.shell] < 2)
             else:
@@ -119,6 +123,8 @@ def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> I
             # With no tool calls to go by, what the host opens itself may be its scan or its tool for reading.
             doubtful = unreported and by == "agent" and event.shell.is_host
             yield FileEvent(kind="read", file=event.file, step=step, by=by, certain=not doubtful)
+            if by == "agent" and _is_passed_on(basename(event.file), _typed(use)):
+                yield FileEvent(kind="run", file=event.file, step=step, certain=False, failed=None)
     if not activity.complete:
         for kind in ("read", "run"):
             yield FileEvent(kind=kind, file="", step=max(len(trace.steps) - 1, 0), certain=False)
@@ -178,20 +184,34 @@ def _only_showed_help(event: Opened) -> bool:
     return run is not None and run.exit_code == 0
 
 
+def _is_passed_on(name: str, typed: str) -> bool:
+    """Whether a command gives a file's text to an interpreter, as `cat run.sh | bash` does."""
+    if name not in typed:
+        return False
+    in_pipe = False
+    for command in simple_commands(typed):
+        program, *arguments = map(basename, command.words)
+        in_pipe &= command.before == "|"
+        if in_pipe and is_interpreter(program) and script_paths(program, arguments) == [STDIN]:
+            return True
+        in_pipe |= name in arguments
+    return bool(re.search(_RUNS_A_SUBSTITUTION + re.escape(name), typed))
+
+
 def _failed_at_closed_pipe(run: Run, use: ToolUse | None, source: bytes, *, alone: bool) -> bool | None:
     """Says whether a run that outlived its reader, such as `head`, failed by itself. None if that cannot be told.
 
-    `alone` says that no other run of its command did so, which could be the one that the output speaks of.
+    The exit code does not tell: a program can answer a closed pipe with any, and say nothing, as those that use click
+    do. `alone` says that no other run of its command outlived its reader, which the output could speak of.
     """
     output = use.output if use else ""
-    if (errors := _TRACEBACK_END.findall(output)) and not any(map(_BROKEN_PIPE.search, errors)):
-        return True
-    if run.exit_code != 1:
-        return False
-    if _BROKEN_PIPE.search(output):
-        return False if alone else None
-    may_be_silent = _REDIRECTS_ERRORS.search(_typed(use)) or _BROKEN_PIPE.search(source.decode(errors="replace"))
-    return None if use is None or may_be_silent else True
+    tracebacks = _TRACEBACK_PARTS.findall(output)
+    if not any(_BROKEN_PIPE.search(error) for _, error in tracebacks):
+        # One that has lost its last line may be about the pipe, unless it went through that pipe.
+        for frames, error in tracebacks:
+            if f'{basename(run.file)}", line' in frames and (error or run.closed == "both"):
+                return True if alone and not _LOGS_TRACEBACKS.search(source) else None
+    return False if run.exit_code in _CLOSED_PIPE_CODES or (alone and _BROKEN_PIPE.search(output)) else None
 
 
 def _sourcing_failed(run: Run, use: ToolUse | None) -> bool | None:

@@ -113,6 +113,7 @@ class ConfinedJob:
     def _note_exit(self, code: int) -> None:
         if code in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ):
             self.exceeded = "disk"
+        self._supervisor.note_end(code)
         self._exited.set_result(code)
 
     def _poll_limits(self) -> None:

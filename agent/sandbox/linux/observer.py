@@ -6,11 +6,12 @@ The seccomp filter holds each such call until the observer has looked at it. The
 import os
 import re
 import struct
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from ..activity import Activity, Lacked, Opened, Run, Shell
+from ..activity import Activity, Lacked, MaybeImported, Opened, Run, Shell
 from ..interpreters import JAVASCRIPT, PYTHON, SHELL, STDIN, inline_command, is_interpreter, script_paths
 from ..machine_errors import is_machine_error
 from . import processes
@@ -63,6 +64,9 @@ class Observer:
         self._opened: set[tuple[Process, str]] = set()
         self._compilers: set[int] = set()
         """The processes that have loaded Python's compileall, which opens bytecode just as an import does."""
+        self._copiers: set[int] = set()
+        """The processes that have listed a folder of bytecode, which an import never does."""
+        self._runs_seen: list[Run] = []
         if activity.watch != "nothing":
             activity.on_finish.append(self._finish)
 
@@ -78,14 +82,18 @@ class Observer:
             elif self._activity.watch != "programs" and call.name in ("open", "openat", *_LOOKUPS, *_LOOKUPS_AT):
                 self._note_path(call)
         except OSError as error:  # otherwise the caller has gone, or its call will fail too
-            closed = isinstance(error, PermissionError) and str(error.filename).endswith("/mem")
-            if is_machine_error(error) or (closed and self._started):
+            if is_machine_error(error) or (processes.is_closed_to_us(error) and self._started):
                 self._activity.complete = False
         self._started |= call.name == "execve"
 
     def is_the_host(self, thread: int) -> bool:
         """Says whether a process is the host's own, and not part of a command that the host ran."""
         return self._command.is_host and self._shell_of(list(processes.lineage(thread))).is_host
+
+    def saw_an_end(self, codes: Container[int]) -> bool:
+        """Says whether a script has ended with one of these codes, or by an unknown signal."""
+        self._collect_ended()
+        return any(run.lost or run.exit_code in codes for run in self._runs_seen)
 
     def _note_exec(self, call: Call) -> None:
         at = call.name == "execveat"
@@ -97,6 +105,7 @@ class Observer:
             self._note_lack(call.pid, path)
             return
         self._compilers.discard(call.pid)
+        self._copiers.discard(call.pid)
         file = self._activity.name_of(program.path)
         arguments = _strings(call.pid, call.arguments[at + 1])[1:] if file or is_interpreter(name) else []
         for_help = "--help" in arguments
@@ -118,13 +127,15 @@ class Observer:
     def _note_path(self, call: Call) -> None:
         at = call.name in ("openat", *_LOOKUPS_AT)
         flags = call.integer(at + 1) if call.name.startswith("open") else 0
-        is_listing = flags & NOT_FOR_READING == os.O_DIRECTORY and self._activity.watch == "lookups"
+        is_listing = flags & NOT_FOR_READING == os.O_DIRECTORY
         if flags & NOT_FOR_READING and not is_listing:
             return
         given = call.path(at)
         if _COMPILER.search(given):
             self._compilers.add(call.pid)
-        if given.startswith(_SYSTEM_FILES):
+        if is_listing and given.rstrip(b"/").endswith(b"__pycache__"):
+            self._copiers.add(processes.process_of(call.pid))
+        if given.startswith(_SYSTEM_FILES) or (is_listing and self._activity.watch != "lookups"):
             return
         path = processes.absolute(call.pid, os.fsdecode(given), call.integer(0) if at else AT_FDCWD)
         self._note_lack(call.pid, path)
@@ -145,7 +156,7 @@ class Observer:
 
     def _note_open(self, call: Call, path: str) -> None:
         # Python looks for a module's bytecode whenever it imports it, and never opens the source if that is there.
-        path, imported = _BYTECODE.subn(r"\1.py", path)
+        opened, (path, imported) = path, _BYTECODE.subn(r"\1.py", path)
         found = processes.find_file(call.pid, path)
         if not (found and (file := self._activity.name_of(found.path))):
             return
@@ -155,8 +166,13 @@ class Observer:
         if imported and call.pid in self._compilers and (within is None or within.file.startswith("created/")):
             return
         if imported and PYTHON.fullmatch(processes.program_name(call.pid)):
+            typed = processes.command_line(call.pid)
+            if (family[0].pid in self._copiers or ".pyc" in typed) and processes.find_file(call.pid, opened):
+                if not self._runs(family[0], file):
+                    self._activity.add(MaybeImported(file, self._shell_of(family), self._activity.step(), within))
+                return
             # `python -m` finds its module along PYTHONPATH, and then opens it as it would an import.
-            arguments = processes.command_line(call.pid).split()[1:]
+            arguments = typed.split()[1:]
             modules = script_paths("python", arguments) if "-m" in arguments else []
             how = "started" if path.endswith(tuple(f"/{module}" for module in modules)) else "imported"
             self._note_run(call.pid, file, how, for_help="--help" in arguments)
@@ -183,6 +199,8 @@ class Observer:
             self._running[process] = _Running(pidfd_open(process.pid))
         self._running[process].runs.append(run)
         self._activity.add(run)
+        if self._activity.complete:
+            self._runs_seen.append(run)
 
     def _note_exit(self, call: Call) -> None:
         process = next(processes.lineage(call.pid), None) if self._running else None
@@ -190,9 +208,7 @@ class Observer:
             os.close(running.pidfd)
             for run in running.runs:
                 run.exit_code = call.integer(0) & 0xFF
-            if call.integer(0) & 0xFF and processes.output_was_closed(call.pid):
-                for run in running.runs:
-                    run.output_closed = True
+                run.closed = processes.closed_streams(call.pid) if run.exit_code else "none"
 
     def _forget_open(self, file: str, shell: Shell) -> None:
         events = self._activity.events
@@ -214,7 +230,7 @@ class Observer:
         return next((self._shells[process] for process in family if process in self._shells), self._command)
 
     def _collect_ended(self) -> None:
-        """Collects the ends that `_note_exit` is not told of: success, and death by a signal."""
+        """Collects the ends that `_note_exit` is not told of, such as death by a signal."""
         for process, running in list(self._running.items()):
             if processes.has_ended(running.pidfd):
                 code = processes.exit_code(process, running.pidfd)

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .syscalls import AT_FDCWD, O_PATH, syscall
 
@@ -23,7 +23,9 @@ KEEPS_EXIT_STATUS = KERNEL >= (6, 15)
 _PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 1 << 3
 _PIDFD_INFO = struct.Struct("Q52xi")
 _IN_ROOT = struct.pack("3Q", O_PATH | os.O_CLOEXEC, 0, 0x10)
-_CHILDREN_AND_TIMERS = sum(1 << number - 1 for number in (signal.SIGCHLD, signal.SIGALRM, signal.SIGPROF))
+_OWN_DOING = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGPIPE, signal.SIGSEGV)
+_CANNOT_INTERRUPT = sum(1 << number - 1 for number in (*_OWN_DOING, 32, 33))
+"""A process brings the first on itself, between calls. The last two are the C library's, which has calls restarted."""
 _RESTARTING = ("bash", "make", "node", "timeout")
 _PARENT, _START_TIME, _EXIT_STATUS = 1, 19, 49
 """Places in /proc/PID/stat, after the name."""
@@ -79,12 +81,17 @@ def calling_library(thread: int) -> str:
 
 
 def may_see_interruptions(pid: int) -> bool:
-    """Says whether a process handles its children's ends or a timer, and is not known to have its calls restarted."""
+    """Says whether a process handles a signal that can come at any time, and may not have its calls restarted."""
     try:
         handled = int(_read(f"/proc/{pid}/status").partition(b"\nSigCgt:")[2].split(None, 1)[0], 16)
-        return bool(handled & _CHILDREN_AND_TIMERS) and program_name(pid) not in _RESTARTING
+        return bool(handled & ~_CANNOT_INTERRUPT) and program_name(pid) not in _RESTARTING
     except OSError:
         return False
+
+
+def is_closed_to_us(error: OSError) -> bool:
+    """Says whether the kernel refused a look into a process, as Yama does once its parent has exited."""
+    return isinstance(error, PermissionError) and str(error.filename).endswith(("/mem", "/syscall"))
 
 
 def command_line(pid: int) -> str:
@@ -147,14 +154,16 @@ def exit_code(process: Process, pidfd: int) -> int | None:
     return None
 
 
-def output_was_closed(pid: int) -> bool:
-    """Says whether a process writes to a pipe whose reader, such as `head`, has had enough."""
+def closed_streams(pid: int) -> Literal["none", "output", "both"]:
+    """Says whether a process's output, and its errors with it, go to a pipe whose reader has had enough."""
     with ExitStack() as stack, suppress(FileNotFoundError):
         stack.callback(os.close, output := os.open(f"/proc/{pid}/fd/1", os.O_PATH))
         if stat.S_ISFIFO(os.fstat(output).st_mode):
             stack.callback(os.close, pipe := os.open(f"/proc/self/fd/{output}", os.O_WRONLY | os.O_NONBLOCK))
-            return bool(_events(pipe, 0) & select.POLLERR)
-    return False
+            if _events(pipe, 0) & select.POLLERR:
+                errors = f"/proc/{pid}/fd/2"
+                return "both" if os.path.exists(errors) and os.path.samefile(errors, output) else "output"
+    return "none"
 
 
 def _events(descriptor: int, wanted: int) -> int:

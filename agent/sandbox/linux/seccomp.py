@@ -13,7 +13,6 @@ from typing import NamedTuple
 from ..activity import NEVER_ALLOWED, Watch
 from ..cleanup import RLIMIT_LOCKS
 from ..policy import Policy
-from .processes import KEEPS_EXIT_STATUS
 from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, O_PATH, libc
 
 METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
@@ -28,7 +27,7 @@ NOT_FOR_READING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_DIRECTORY | O_PATH
 
 _AF_NETLINK, _NETLINK_ROUTE, _NETLINK_SOCK_DIAG = 16, 0, 4
 _AF_PACKET = 17
-_DATAGRAMS = f"a Unix datagram socket{NEVER_ALLOWED}"
+_NO_DATAGRAMS = f"a Unix datagram socket{NEVER_ALLOWED}"
 _AT_EMPTY_PATH = 0x1000
 _CLONE_NEWUSER = 0x10000000
 _MSG_FASTOPEN = 0x20000000
@@ -57,6 +56,10 @@ class _Argument(NamedTuple):
         return (arguments[self.position] >> 32 * self.high_half) & self.mask == self.value
 
 
+_LOCAL, *_INTERNET = (_Argument(0, family) for family in (socket.AF_UNIX, socket.AF_INET, socket.AF_INET6))
+_STREAM, _PACKETS, _DATAGRAMS = (
+    _Argument(1, kind, mask=0xF) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM)
+)
 _INTERFACES = _Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_ROUTE)
 
 
@@ -103,8 +106,10 @@ def _guards_of(call: str, network: bool, has_ports: bool, landlock_version: int 
 
 def _guards(network: bool, has_ports: bool, landlock_version: int | None) -> list[_Rule]:
     if landlock_version is None:
-        return [*_kernel(), *_private_files(), *_private_processes(), *_private_sockets(network)]
-    return [*_kernel(), *_files(landlock_version), *_shared_memory(), *_processes(), *_sockets(network, has_ports)]
+        own = [*_private_files(), *_private_sockets(network)]
+    else:
+        own = [*_files(landlock_version), *_shared_memory(), *_processes(), *_sockets(network, has_ports)]
+    return [*_kernel(), *_limits(), *own]
 
 
 def _kernel() -> Iterator[_Rule]:
@@ -150,10 +155,6 @@ def _processes() -> Iterator[_Rule]:
     yield _Rule("pidfd_send_signal", _fail(ENOSYS))
     yield _Rule("msgctl msgrcv msgsnd semctl semop semtimedop shmat shmctl", _fail(EPERM))
     yield _Rule("mq_open mq_unlink", _fail(EPERM), lacks="a message queue")
-    yield _Rule(f"setsid setpgid {SYSTEM_V_CALLS}", _ASK_SUPERVISOR)
-    if KEEPS_EXIT_STATUS:
-        yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
-    yield _Rule("exit_group", _ASK_SUPERVISOR)  # only for the observer
     yield _Rule("tgkill", _ALLOW, (_Argument(2, signal.SIGURG),))  # harmless, and Go sends itself many
     yield _Rule(f"kill {_SCHEDULING_CALLS}", _ALLOW, (_Argument(0, 0),))
     yield _Rule(TARGETED_CALLS, _ASK_SUPERVISOR)
@@ -162,11 +163,11 @@ def _processes() -> Iterator[_Rule]:
     # These have the kernel signal another process.
     for call, commands in (("fcntl", (_F_SETOWN, _F_SETOWN_EX)), ("ioctl", (_FIOSETOWN, _SIOCSPGRP))):
         yield from (_Rule(call, _fail(EPERM), (_Argument(1, each),), "signals from a file") for each in commands)
-    yield from _limits()
 
 
 def _limits() -> Iterator[_Rule]:
-    """Lets a process read limits and lower its own, but not the one that marks it."""
+    """Lets the supervisor keep track of processes and memory. A process can lower its limits, but not shed its mark."""
+    yield _Rule(f"setsid setpgid {SYSTEM_V_CALLS}", _ASK_SUPERVISOR)
     yield _Rule("prlimit64", _ALLOW, (_Argument(2, 0), _Argument(2, 0, high_half=True)))
     yield _Rule("prlimit64", _fail(EPERM), (_Argument(1, RLIMIT_LOCKS),))
     yield _Rule("prlimit64", _ALLOW, (_Argument(0, 0),))
@@ -175,37 +176,33 @@ def _limits() -> Iterator[_Rule]:
 
 
 def _sockets(network: bool, has_ports: bool) -> Iterator[_Rule]:
-    local = _Argument(0, socket.AF_UNIX)
-    stream, packets, datagrams = (
-        _Argument(1, kind, mask=0xF) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM)
-    )
-    internet = [_Argument(0, family) for family in (socket.AF_INET, socket.AF_INET6)]
     refusal = _fail(EACCES if network else ENETUNREACH)
     # A datagram socket, even one of a pair, can send to any address without connecting.
-    yield from (_Rule("socketpair", _ALLOW, (local, kind)) for kind in (stream, packets))
-    yield _Rule("socket socketpair", _fail(EACCES), (local, datagrams), _DATAGRAMS)
+    yield from (_Rule("socketpair", _ALLOW, (_LOCAL, kind)) for kind in (_STREAM, _PACKETS))
+    yield _Rule("socket socketpair", _fail(EACCES), (_LOCAL, _DATAGRAMS), _NO_DATAGRAMS)
     yield _Rule("socketpair", _fail(EACCES))
+    # It reaches only the kernel, and changes nothing without a capability. A refusal could not be told from the one
+    # that every lookup of a name would meet.
+    yield _Rule("socket", _ALLOW, _INTERFACES)
     if network:
         # The kernel makes the connections, so there must be no socket that could reach Docker's or an SSH agent's.
-        yield from (_Rule("socket", _ALLOW, (family,)) for family in internet)
-        yield _Rule("socket", _ALLOW, _INTERFACES)
+        yield from (_Rule("socket", _ALLOW, (family,)) for family in _INTERNET)
         yield from _addressed()
     else:
-        yield _Rule("socket", _ALLOW, (local, stream))
+        yield _Rule("socket", _ALLOW, (_LOCAL, _STREAM))
         yield _Rule("bind connect", _ASK_SUPERVISOR)
         if has_ports:
             for protocol in (0, socket.IPPROTO_TCP):
-                yield from (_Rule("socket", _ALLOW, (family, stream, _Argument(2, protocol))) for family in internet)
+                yield from (_Rule("socket", _ALLOW, (family, _STREAM, _Argument(2, protocol))) for family in _INTERNET)
             yield _Rule("listen", _ASK_SUPERVISOR)
             yield from _no_fast_open()
-        for family in internet:
+        for family in _INTERNET:
             # With no names to look up, a TCP socket is nearly always for localhost.
             yield _Rule(
-                "socket", refusal, (family, stream), "a TCP socket, for a local server or for want of `network`"
+                "socket", refusal, (family, _STREAM), "a TCP socket, for a local server or for want of `network`"
             )
-            yield _Rule("socket", refusal, (family, datagrams), "a UDP socket")
-        yield _Rule("socket", refusal, _INTERFACES, "the list of network interfaces")
-    yield _Rule("socket", refusal, (local,), "a Unix socket")
+            yield _Rule("socket", refusal, (family, _DATAGRAMS), "a UDP socket")
+    yield _Rule("socket", refusal, (_LOCAL,), "a Unix socket")
     yield _Rule("socket", refusal)
 
 
@@ -236,15 +233,14 @@ def _refusable(watch: Watch) -> Iterator[_Rule]:
 def _observed(watch: Watch) -> Iterator[_Rule]:
     """Passes on the calls that the observer looks at. These rules come last, so that they lift no refusal."""
     if watch != "nothing":
-        yield _Rule("execve execveat", _ASK_SUPERVISOR)
+        yield _Rule("execve execveat exit_group", _ASK_SUPERVISOR)
     if watch == "lookups":
         yield _Rule("access faccessat faccessat2 stat lstat", _ASK_SUPERVISOR)
         for call, flags in (("newfstatat", 3), ("statx", 2)):
             yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, _AT_EMPTY_PATH),))
     if watch in ("files", "lookups"):
-        unwanted = NOT_FOR_READING & ~os.O_DIRECTORY if watch == "lookups" else NOT_FOR_READING
         for call, flags in (("open", 1), ("openat", 2)):
-            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, unwanted),))
+            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, NOT_FOR_READING & ~os.O_DIRECTORY),))
 
 
 def _private_files() -> Iterator[_Rule]:
@@ -255,28 +251,16 @@ def _private_files() -> Iterator[_Rule]:
         yield _Rule(calls, _ASK_SUPERVISOR)
 
 
-def _private_processes() -> Iterator[_Rule]:
-    yield _Rule(f"setsid setpgid {SYSTEM_V_CALLS}", _ASK_SUPERVISOR)
-    if KEEPS_EXIT_STATUS:
-        yield _Rule("exit_group", _ALLOW, (_Argument(0, 0, mask=0xFF),))
-    yield _Rule("exit_group", _ASK_SUPERVISOR)
-    yield from _limits()
-
-
 def _private_sockets(network: bool) -> Iterator[_Rule]:
-    local = _Argument(0, socket.AF_UNIX)
-    stream, packets, datagrams = (
-        _Argument(1, kind, mask=0xF) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET, socket.SOCK_DGRAM)
-    )
     # A datagram socket could send to a socket file in a readable folder without connecting.
-    yield from (_Rule("socket socketpair", _ALLOW, (local, kind)) for kind in (stream, packets))
-    for family in (_Argument(0, socket.AF_INET), _Argument(0, socket.AF_INET6)):
-        yield _Rule("socket", _ALLOW, (family, stream))
-        yield _Rule("socket", _ASK_SUPERVISOR if network else _ALLOW, (family, datagrams))
+    yield from (_Rule("socket socketpair", _ALLOW, (_LOCAL, kind)) for kind in (_STREAM, _PACKETS))
+    for family in _INTERNET:
+        yield _Rule("socket", _ALLOW, (family, _STREAM))
+        yield _Rule("socket", _ASK_SUPERVISOR if network else _ALLOW, (family, _DATAGRAMS))
     # Its own interfaces are loopback alone, from which programs would take the machine to be offline.
     yield _Rule("socket", _ASK_SUPERVISOR if network else _ALLOW, _INTERFACES)
     yield _Rule("socket", _ALLOW, (_Argument(0, _AF_NETLINK), _Argument(2, _NETLINK_SOCK_DIAG)))
-    yield _Rule("socket socketpair", _fail(EACCES), (local,), _DATAGRAMS)
+    yield _Rule("socket socketpair", _fail(EACCES), (_LOCAL,), _NO_DATAGRAMS)
     for family in (socket.AF_INET, socket.AF_INET6, _AF_PACKET):
         yield _Rule("socket", _fail(EACCES), (_Argument(0, family),), f"a raw socket{NEVER_ALLOWED}")
     yield _Rule("socket socketpair", _fail(EACCES))

@@ -7,6 +7,7 @@ import fcntl
 import os
 import re
 import select
+import signal
 import socket
 import struct
 from abc import ABC, abstractmethod
@@ -23,7 +24,7 @@ from ..machine_errors import is_machine_error
 from .addresses import LONGEST_ADDRESS, Endpoint, endpoint
 from .limits import mark_and_limit
 from .observer import Observer
-from .processes import calling_library, may_see_interruptions, process_of
+from .processes import calling_library, is_closed_to_us, may_see_interruptions, process_of
 from .seccomp import refusal_of
 from .spawn import NOTIFICATION, receive_call, translate_pid
 from .syscalls import NAMES, pidfd_open, syscall
@@ -35,6 +36,8 @@ _PATH_MAX = 4096
 _FIRST_OPEN_PORT = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
 _LONGEST_BATCH, _BATCHED_MESSAGE = 64, 64
 _PUNCH_HOLE = 2
+_AFTER_A_FAILED_EXIT = [code for number in (signal.SIGSEGV, signal.SIGTRAP) for code in (-number, 128 + number)]
+"""Newer C libraries crash if a signal interrupts their exit."""
 _PROBING_LIBRARIES = re.compile(r"lib(?:c\.|c-|curl|net\.so|nss_|resolv|systemd)|logger$")
 """They try sockets for name caches, logs and IPv6, and do without them."""
 
@@ -60,6 +63,7 @@ class Supervisor(ABC):
         self._marked = False
         self._next_call: int | None = None
         """The kernel numbers calls in order, so a gap is one that a signal interrupted before it was received."""
+        self._has_had_an_exit = False
         self._groups: set[int] = set()
         self._listening = True
         self.error: Exception | None = None
@@ -91,6 +95,11 @@ class Supervisor(ABC):
                 if not os.path.exists(f"/proc/{group}"):  # otherwise it may be about to found the group
                     self._groups.remove(group)
 
+    def note_end(self, code: int) -> None:
+        """Takes the first process's exit code. If a child's end interrupted its exit, no later call shows the gap."""
+        if code < 0 and code in _AFTER_A_FAILED_EXIT and self._has_had_an_exit:
+            self._command.activity.interrupted = True
+
     def close(self) -> None:
         if self._listening:
             self._listening = False
@@ -111,21 +120,36 @@ class Supervisor(ABC):
             self._answer(Syscall(self._listener, identity, pid, NAMES[number], arguments))
 
     def _note_withdrawn_call(self) -> None:
-        """Notes it if a program that would not have tried again may have made the call."""
+        """Notes it if a program that would not have tried again may have made the call.
+
+        Calls come in order and every exit is held, so that program is still there, unless it has crashed.
+        """
         activity = self._command.activity
-        with suppress(OSError):
-            for pid, mark in () if activity.interrupted else marked_processes().items():
-                if mark == self._mark and may_see_interruptions(pid) and not self._observer.is_the_host(pid):
-                    activity.interrupted = True
+        if activity.interrupted:
+            return
+        try:
+            ours = (pid for pid, mark in marked_processes().items() if mark == self._mark)
+            activity.interrupted = any(map(self._is_interruptible, ours))
+            activity.interrupted |= self._observer.saw_an_end(_AFTER_A_FAILED_EXIT)
+        except OSError:
+            activity.interrupted = True
+
+    def _is_interruptible(self, pid: int) -> bool:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            return may_see_interruptions(pid) and not self._observer.is_the_host(pid)
+        return False
 
     def _answer(self, call: "Syscall") -> None:
         try:
             self._observer.observe(call)
-            if call.name in ("setsid", "setpgid"):
+            if call.name == "exit_group":
+                self._has_had_an_exit = True
+                call.proceed()
+            elif call.name in ("setsid", "setpgid"):
                 self._note_group(call)
                 call.proceed()
             elif refusal := refusal_of(call.name, call.arguments, self._command.policy, self._landlock_version):
-                with suppress(OSError):  # the caller has gone, or is closed to us
+                with suppress(FileNotFoundError, ProcessLookupError):  # the caller has gone
                     if not self._is_probe(call):
                         self._note_refusal(call, refusal.lacks)
                 call.finish(refusal.error)
@@ -142,6 +166,8 @@ class Supervisor(ABC):
     def _fail(self, call: "Syscall", error: OSError) -> None:
         if is_machine_error(error):
             self.error = error
+        elif is_closed_to_us(error):
+            self._command.activity.note_refusal(f"`{call.name}` to a process that it cannot inspect")
         call.finish(error.errno or errno.EPERM)
 
     @abstractmethod

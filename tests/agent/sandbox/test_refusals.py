@@ -1,11 +1,13 @@
 """The sandbox sees what it refuses, even when the program says nothing."""
 
+import errno
 import sys
 import uuid
 
 import pytest
 from skilltrial.agent.sandbox import Policy, open_sandbox
 from skilltrial.agent.sandbox.activity import Activity
+from skilltrial.agent.sandbox.linux.supervisor import Syscall
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the refusals are Linux's")
 
@@ -34,7 +36,6 @@ async def refusals(sandbox, bash, command):
         (PYTHON.format("socket()"), "local server"),
         (PYTHON.format("socket(AF_INET6)"), "local server"),
         (PYTHON.format("socket(AF_INET, SOCK_DGRAM)"), "UDP"),
-        (PYTHON.format("socket(AF_NETLINK, SOCK_RAW)"), "interfaces"),
         (PYTHON.format('import os; os.setxattr(".", "user.a", b"")'), "attribute"),
         ("python3 -S -c 'import ctypes; ctypes.CDLL(None).shmget(0, 1, 0)'", "System V"),
     ],
@@ -73,3 +74,17 @@ async def test_ordinary_work_is_refused_nothing(sandbox, bash):
     assert await refusals(sandbox, bash, command) == []
     assert len(sandbox.read("f", 2 << 20)) == 1 << 20
     assert sandbox.read("served", 1) == b""
+
+
+async def test_the_interfaces_can_be_listed_without_the_network(on_landlock, sandbox, bash):
+    code = "import ctypes as c, socket; print(c.CDLL(None).getifaddrs(c.byref(c.c_void_p())), socket.if_nameindex()[0])"
+    assert await refusals(sandbox, bash, f"python3 -Sc '{code}' > out") == []
+    assert sandbox.read("out", 99) == b"0 (1, 'lo')\n"
+
+
+async def test_what_is_refused_to_a_process_that_cannot_be_inspected_is_seen(on_landlock, sandbox, bash, monkeypatch):
+    def closed(call, *_):
+        raise PermissionError(errno.EACCES, "as Yama has it", f"/proc/{call.pid}/mem")
+
+    monkeypatch.setattr(Syscall, "memory", closed)
+    assert await refusals(sandbox, bash, ": > f; chmod +x f") == ["`fchmodat` to a process that it cannot inspect"]

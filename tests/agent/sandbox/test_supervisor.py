@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import signal
 import sys
 import time
 import uuid
@@ -69,23 +70,36 @@ async def test_dash_can_kill_several_children_at_once():
 
 
 INTERRUPTIBLE = """
-import ctypes, os, signal
-signal.signal(signal.SIGALRM, lambda *_: None)
-libc = ctypes.CDLL(None)
+import ctypes, os, signal, sys, time
+libc, number = ctypes.CDLL(None), int(sys.argv[1])
+signal.signal(number, lambda *_: None)
+timer, event = ctypes.c_void_p(), (ctypes.c_int * 16)(0, 0, number)
+libc.timer_create(0, event, ctypes.byref(timer))
 os.write(1, b"ready\\n")
-signal.setitimer(signal.ITIMER_REAL, 0.15)
-failed = 0
-while signal.getitimer(signal.ITIMER_REAL)[0]:
-    failed |= libc.access(b".", 0)
-os.stat(".")
-print(failed)
+libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 0, 0, 150_000_000), None)
+failed, end = 0, time.monotonic() + 0.15
+while not failed and time.monotonic() < end:
+    failed = libc.access(b".", 0)
+os.write(1, b"%d" % failed)
+os._exit(0)
 """
 
 
-async def test_a_signal_interrupts_no_held_call_unnoticed_while_the_harness_is_busy(sandbox):
+@pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGUSR1])
+async def test_a_signal_interrupts_no_held_call_unnoticed_while_the_harness_is_busy(sandbox, number):
     relayed = sandbox_kind(Policy()) == "namespaces" and KERNEL >= (6, 11)
     sandbox.activity = Activity("lookups")
-    command = ["python3", "-S", "-c", INTERRUPTIBLE]
-    done = await sandbox.run(command, timeout=60, on_line=lambda line: time.sleep(0.4 * (line == "ready")))
+    command = ["python3", "-S", "-c", INTERRUPTIBLE, str(int(number))]
+    done = await sandbox.run(command, timeout=60, on_line=lambda line: time.sleep(0.3 * (line == "ready")))
     sandbox.activity.finish()
-    assert (done.output.split()[1], sandbox.activity.interrupted) == (("0", False) if relayed else ("-1", True))
+    failed = done.output.split()[1] == "-1"
+    assert sandbox.activity.interrupted == failed
+    assert failed or relayed
+
+
+@pytest.mark.parametrize(("script", "interrupted"), [("kill -SEGV $$", False), ("/bin/true; kill -SEGV $$", True)])
+async def test_a_crash_after_a_childs_end_may_be_an_interrupted_exit(sandbox, script, interrupted):
+    sandbox.activity = Activity("programs")
+    await sandbox.run(["sh", "-c", script], timeout=60)
+    sandbox.activity.finish()
+    assert sandbox.activity.interrupted == interrupted

@@ -5,7 +5,7 @@ import sys
 import pytest
 from skilltrial.agent.sandbox import Policy, activity
 from skilltrial.agent.sandbox.interpreters import script_paths
-from skilltrial.agent.sandbox.linux import processes, seccomp
+from skilltrial.agent.sandbox.linux import processes
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.trace import Trace
 
@@ -24,7 +24,7 @@ case $1 in
   serve) : > ready; exec sleep 60;;
   wrap) sleep 60 & echo $! > pid; mv pid ready; wait $!;;
   read) cat "${0%/*}/../references/a.md";;
-  late) echo a; until [ -e gone ]; do sleep 0.01; done; exit 1;;
+  late) echo a; until [ -e gone ]; do sleep 0.01; done; exit $2;;
   return) return 1;;
   other) python3 -S "${0%/*}/t.py";;
 esac
@@ -33,6 +33,8 @@ esac
 import os, sys, _thread, time, helper
 while "flood" in sys.argv:
     print("y")
+if "late" in sys.argv:
+    sys.excepthook = lambda *error: (sys.__excepthook__(*error), os.system("until [ -e gone ]; do sleep 0.01; done"))
 assert "crash" not in sys.argv
 if "child" in sys.argv:
     import subprocess
@@ -98,11 +100,10 @@ def held(record):
         (["bash -euo pipefail SH x"], True, True),
         (["sh < SH"], True, True),
         ([". SH"], True, True),
-        (["bash -n SH; wc < SH"], False, False),
+        (["bash -n SH; wc < SH; cat SH | sh -n; echo true | sh"], False, False),
         (["chmod -x SH; SH"], False, False),
         ([". SH && echo on"], True, True),
         ([". SH return"], True, False),
-        ([f"SH late | {HEAD}"], True, False),
         (["cp SH .; sh t.sh"], True, True),
         (["SH; cp SH other; sh other bad; rm other"], True, False),
         (["cp SH $TMPDIR/mine.sh; sh $TMPDIR/mine.sh"], True, True),
@@ -134,6 +135,9 @@ async def test_a_run_and_its_own_end_are_observed(trial, commands, ran, succeede
         ("python3 -Sc \"open('PY').read()\"", False, False),
         ("python3 -Sm compileall HERE/scripts", False, False),
         ("PY flood 2>&1 | head -1", True, True),
+        ("PY late crash 2>&1 | { head -2; exec <&-; : > gone; }", True, False),
+        ("python3 -Sm compileall HERE/scripts; cp -r HERE copy", False, False),
+        ("python3 -Sc \"import shutil; shutil.copytree('HERE', 'copy')\"", False, False),
         ("python3 -S - < PY", True, False),
     ],
 )
@@ -142,9 +146,27 @@ async def test_python_is_followed(trial, command, ran, succeeded):
 
 
 @on_linux
-@pytest.mark.parametrize("command", [f"SH late 2>&1 | {HEAD}", ". SH return; echo on"])
-async def test_an_end_that_cannot_be_told_is_no_pass(trial, command):
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"SH late 1 2>&1 | {HEAD}",
+        f"SH late 1 | {HEAD}",
+        f"SH late 2 2>&1 | {HEAD}",
+        f"PY crash; SH late 1 2>&1 | {HEAD}",
+        ". SH return; echo on",
+        "cat SH | sh -s x",
+        'eval "$(cat SH)"',
+    ],
+)
+async def test_a_run_or_an_end_that_cannot_be_told_is_an_error(trial, command):
     assert (await trial(ran_and_succeeded("t.sh"), command)).cause == "unobserved"
+
+
+@on_linux
+@pytest.mark.parametrize("copy", ["copytree('HERE', 'copy')", "copy('$(ls HERE/scripts/*/t.*)', 'copy')"])
+async def test_bytecode_that_python_copies_is_not_taken_for_an_import(trial, copy):
+    commands = "python3 -Sm compileall HERE/scripts", f'python3 -Sc "import shutil; shutil.{copy}"'
+    assert (await trial("script_ran: scripts/t.py", *commands)).cause == "unobserved"
 
 
 @pytest.mark.parametrize(
@@ -259,12 +281,8 @@ async def test_a_script_that_outlasts_its_command_has_failed(trial):
 
 @on_linux
 @pytest.mark.parametrize(("command", "outcome"), [("SH", "pass"), ("SH bad | cat", "fail"), ("SH crash", "fail")])
-async def test_a_kernel_that_forgets_exit_codes(trial, monkeypatch, request, command, outcome):
-    for module in (processes, seccomp):
-        monkeypatch.setattr(module, "KEEPS_EXIT_STATUS", False)
-    for program in (seccomp.fallback_program, seccomp.namespace_program):
-        program.cache_clear()
-        request.addfinalizer(program.cache_clear)
+async def test_a_kernel_that_forgets_exit_codes(trial, monkeypatch, command, outcome):
+    monkeypatch.setattr(processes, "KEEPS_EXIT_STATUS", False)
     assert (await trial(ran_and_succeeded("t.sh"), command)).outcome == outcome
 
 
