@@ -2,8 +2,8 @@
 
 from .command import Completed
 from .policy import Policy, find_program
+from .programs import INTERPRETER
 from .sandbox import Sandbox, open_sandbox, process_restored, require_confinement, sandbox_kind
-from .workspaces import INTERPRETER
 
 __all__ = [
     "INTERPRETER",

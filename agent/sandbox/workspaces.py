@@ -16,10 +16,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import cleanup
-from .mktemp import install_mktemp
-from .pip import add_pip
+from .programs import INTERPRETER, install_mktemp, make_bare_python
 
-INTERPRETER = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 PRIVATE_WORKSPACE, HOST_NAME = "/trial", "trial"
 """Where commands in namespaces find their workspace, and what their machine is called."""
 _PREFIX = "skilltrial-work-"
@@ -85,7 +83,7 @@ class Workspaces:
         self.folder.mkdir(mode=0o700)
         self._lock = os.open(self.folder, os.O_RDONLY)
         fcntl.flock(self._lock, fcntl.LOCK_EX)
-        _make_bare_python(self.folder / "python")
+        make_bare_python(self.folder / "python")
         _write_names(self.folder, self.user)
         if sys.platform == "darwin":
             install_mktemp(self.folder / "python/bin")
@@ -153,15 +151,6 @@ def _remove_small_tree(top: str) -> bool:
     except OSError:
         return False
     return True
-
-
-def _make_bare_python(folder: Path) -> None:
-    """Makes a virtual environment with no packages, so that ours cannot satisfy a skill's undeclared import."""
-    (folder / "bin").mkdir(parents=True)
-    (folder / "pyvenv.cfg").write_text(f"home = {Path(INTERPRETER).parent}\ninclude-system-site-packages = false\n")
-    for name in ("python", "python3"):
-        (folder / "bin" / name).symlink_to(INTERPRETER)
-    add_pip(folder)
 
 
 def _user_name() -> str:

@@ -17,7 +17,7 @@ from packaging.specifiers import SpecifierSet
 from uv import find_uv_bin
 
 from ...agent.sandbox import INTERPRETER
-from ...agent.sandbox.pip import add_pip
+from ...agent.sandbox.programs import add_pip
 from .cache import cached_folder, missing
 
 BUILD_SECONDS = 900

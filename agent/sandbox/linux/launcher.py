@@ -34,6 +34,9 @@ class LinuxLauncher(ABC):
         self._jobs: list[ConfinedJob] = []
         self._disk: DiskUse | None = None
 
+    def close(self) -> None:
+        self._jobs.clear()
+
     def kept_memory(self) -> int:
         """Returns the bytes that the sandbox would hold even without its processes and files."""
         return 0

@@ -6,7 +6,7 @@ The seccomp filter holds each such call until the observer has looked at it. The
 import os
 import re
 import struct
-from collections.abc import Container
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -90,7 +90,7 @@ class Observer:
         """Says whether a process is the host's own, and not part of a command that the host ran."""
         return self._command.is_host and self._shell_of(list(processes.lineage(thread))).is_host
 
-    def saw_an_end(self, codes: Container[int]) -> bool:
+    def saw_an_end(self, codes: Sequence[int]) -> bool:
         """Says whether a script has ended with one of these codes, or by an unknown signal."""
         self._collect_ended()
         return any(run.lost or run.exit_code in codes for run in self._runs_seen)

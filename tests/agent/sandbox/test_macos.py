@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from skilltrial.agent.sandbox import Policy
 from skilltrial.agent.sandbox.macos import sandbox_exec
-from skilltrial.agent.sandbox.mktemp import install_mktemp
 from skilltrial.agent.sandbox.policy import PathRules
+from skilltrial.agent.sandbox.programs import install_mktemp
 
 
 def test_unix_sockets_are_allowed_only_in_the_workspace():

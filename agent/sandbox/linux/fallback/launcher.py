@@ -32,9 +32,6 @@ _YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
 
 
 class LandlockLauncher(LinuxLauncher):
-    def close(self) -> None:
-        """Does nothing: only the jobs hold anything."""
-
     async def _new_job(self, command: Command, disk: DiskUse) -> ConfinedJob:
         return _LandlockJob(command, self, disk)
 

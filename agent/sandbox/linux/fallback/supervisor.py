@@ -15,14 +15,13 @@ from pathlib import Path
 from ...cleanup import mark_of, marked_processes
 from ...command import Command
 from ...machine_errors import is_machine_error
-from ...policy import PathRules
+from ...policy import PathRules, contains
 from ..addresses import LOCALHOST, endpoint, local_path
-from ..processes import calling_library
+from ..processes import absolute, calling_library
 from ..seccomp import ADDRESS_CALLS, METADATA_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS, TARGETED_CALLS
 from ..supervisor import Supervisor, Syscall
 from ..syscalls import AT_FDCWD, pidfd_open, syscall
 from . import landlock
-from .refused_paths import refused_path
 
 _AT_SYMLINK_NOFOLLOW = 0x100
 _TWO_TIMESPECS = 32
@@ -30,6 +29,19 @@ _URLLIB3 = re.compile(rb"/urllib3/|/pip-[^/]*\.whl$")
 
 _SHARED_MEMORY_CALLS = {"openat": (1,), "link": (0, 1), "linkat": (1, 3), "unlink": (0,), "unlinkat": (1,)}
 """Each call, with the positions of the arguments that are paths."""
+
+_PATH_AND_FOLDER = {
+    **dict.fromkeys(("open", "creat", "mkdir"), (0, None)),
+    **dict.fromkeys(("rename", "link", "symlink"), (1, None)),
+    **dict.fromkeys(("openat", "mkdirat", "mknodat"), (1, 0)),
+    **dict.fromkeys(("renameat", "renameat2", "linkat"), (3, 2)),
+    "symlinkat": (2, 1),
+}
+"""The positions of the path that a call opens or makes, and of the folder that it starts from."""
+
+# Many programs try something in passing and do well without it: Java its statistics, and grep /proc/self/maps.
+_SCRATCH = re.compile(r"(?:/tmp|/var/tmp|/dev/shm)(?!/hsperfdata_)(?:/.*)?")
+_PROCESSES = re.compile(r"/proc(?:/\d+(?:/.*)?|/self/(?:status|statm|cmdline))?")
 
 _ENDING_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGKILL, signal.SIGTERM)
 _SECONDS_TO_DIE = 0.25
@@ -63,7 +75,7 @@ class LandlockSupervisor(Supervisor):
         elif call.name in TARGETED_CALLS.split():
             self._check_target(call)
         elif not _redirect_shared_memory(call, paths):
-            if what := refused_path(call, self._command):
+            if what := _refused_path(call, self._command):
                 self._note_refusal(call, what)
             with suppress(OSError):
                 if call.name == "openat" and _URLLIB3.search(call.path(1)):
@@ -133,6 +145,30 @@ class LandlockSupervisor(Supervisor):
             call.proceed()
 
 
+# Paths
+
+
+def _refused_path(call: Syscall, command: Command) -> str | None:
+    """Describes the path that a call asks for, if a private machine has it and Landlock is about to refuse it."""
+    if call.name not in _PATH_AND_FOLDER:
+        return None
+    position, folder = _PATH_AND_FOLDER[call.name]
+    with suppress(OSError):  # the caller has gone, or its call fails anyway
+        start = AT_FDCWD if folder is None else call.integer(folder)
+        path = os.path.normpath(absolute(call.pid, os.fsdecode(call.path(position)), start))
+        if path == "/dev/ptmx":
+            return "a terminal"
+        if _PROCESSES.fullmatch(path) and not command.policy.process_info:
+            return f"the list of processes, at {path}"
+        if _SCRATCH.fullmatch(path) and not command.paths.readable_root(path):
+            if call.name.startswith("open"):
+                makes = call.integer(position + 1) & (os.O_CREAT | os.O_TMPFILE & ~os.O_DIRECTORY)
+            else:  # `mkdir -p` tries each folder above the one that it makes
+                makes = not any(contains(path, root) for root in (*command.paths.writable, "/tmp", "/var/tmp"))
+            return f"a path that trials would have to share: {path}" if makes else None
+    return None
+
+
 # Sockets
 
 
@@ -189,7 +225,9 @@ def _file_to_change(call: Syscall, paths: PathRules) -> AbstractContextManager[s
             raise OSError(errno.EBADF, "Bad descriptor")
         return _pinned(call, paths, call.integer(0), b"")
     if name in ("chmod", "chown", "lchown"):
-        return _pinned(call, paths, AT_FDCWD, call.path(0) or _no_such_file(), follow=name != "lchown")
+        if not call.path(0):
+            raise FileNotFoundError(errno.ENOENT, "Empty path")
+        return _pinned(call, paths, AT_FDCWD, call.path(0), follow=name != "lchown")
     flags = {"fchmodat": 0, "fchownat": call.arguments[4], "utimensat": call.arguments[3]}[name]
     return _pinned(call, paths, call.integer(0), call.path(1), follow=not flags & _AT_SYMLINK_NOFOLLOW)
 
@@ -211,10 +249,6 @@ def _pinned(call: Syscall, paths: PathRules, folder: int, path: bytes, follow: b
         yield name
     finally:
         os.close(descriptor)
-
-
-def _no_such_file() -> bytes:
-    raise FileNotFoundError(errno.ENOENT, "Empty path")
 
 
 # Semaphores and shared memory

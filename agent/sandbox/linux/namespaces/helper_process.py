@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...machine_errors import is_machine_error
-from ...workspaces import INTERPRETER
+from ...programs import INTERPRETER
 from .messages import receive, send, socket_pair
 
 # The folder is not named in the arguments, which every sandbox can see.

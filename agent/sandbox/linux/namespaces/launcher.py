@@ -18,7 +18,6 @@ from ..limits import DiskUse
 from ..seccomp import namespace_program
 from ..supervisor import Relay
 from ..syscalls import syscall
-from . import system_v
 from .helper_process import ask, ask_helper
 from .layout import PrivateLayout
 from .messages import receive
@@ -27,6 +26,9 @@ from .supervisor import NamespaceSupervisor
 
 _START_SECONDS = 120
 """A background process can stop a command that is still starting, and init with it."""
+_SYSTEM_V_TABLES = ("/proc/sysvipc/shm", "/proc/sysvipc/sem", "/proc/sysvipc/msg")
+_BYTES_EACH = {b"rss": 1, b"swap": 1, b"nsems": 64, b"cbytes": 1, b"qnum": 64}
+"""What the kernel holds for each unit in these columns of the tables."""
 
 
 class NamespaceLauncher(LinuxLauncher):
@@ -91,12 +93,12 @@ class NamespaceLauncher(LinuxLauncher):
         return self._channel
 
     def kept_memory(self) -> int:
-        return sum(map(system_v.bytes_held, self._system_v_tables))
+        return sum(map(_bytes_held, self._system_v_tables))
 
     async def count_system_v(self) -> None:
         """Includes System V objects in `kept_memory` from now on. Few trials make any."""
         async with self._building:
-            self._system_v_tables = self._system_v_tables or await self._open_inside(*system_v.TABLES)
+            self._system_v_tables = self._system_v_tables or await self._open_inside(*_SYSTEM_V_TABLES)
 
     async def _open_inside(self, *paths: str) -> list[int]:
         assert self._channel
@@ -161,3 +163,12 @@ async def _answer(channel: socket.socket) -> tuple[tuple[Any, ...], list[int]]:
     finally:
         loop.remove_reader(channel.fileno())
     return receive(channel)
+
+
+def _bytes_held(table: int) -> int:
+    """Adds up one of the `_SYSTEM_V_TABLES`. A descriptor shows the namespace of the process that opened it."""
+    os.lseek(table, 0, os.SEEK_SET)
+    with open(table, "rb", closefd=False) as file:
+        columns, *rows = map(bytes.split, file)
+    sized = [(at, _BYTES_EACH[name]) for at, name in enumerate(columns) if name in _BYTES_EACH]
+    return sum(int(row[at]) * size for row in rows for at, size in sized)

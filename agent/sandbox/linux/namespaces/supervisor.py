@@ -6,14 +6,17 @@ A sandbox's network has only loopback. To reach anything else, a command is hand
 import asyncio
 import ctypes
 import errno
+import fcntl
 import os
 import re
 import socket
 import struct
 import time
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from pathlib import Path
 from typing import Protocol
 
 from ...command import Command
@@ -21,11 +24,16 @@ from ..addresses import LOCALHOST, endpoint, local_path
 from ..processes import open_in_root
 from ..seccomp import ADDRESS_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS
 from ..supervisor import Relay, Supervisor, Syscall
-from ..syscalls import AT_FDCWD, syscall
-from .stand_ins import replace_socket, stand_in_for
+from ..syscalls import AT_FDCWD, MACHINE, syscall
 
 _SO_NETNS_COOKIE = 71
 _UNDER_WAY = (errno.EINPROGRESS, errno.EALREADY, errno.EAGAIN)
+_KEPT_OPTIONS = {
+    socket.IPPROTO_TCP: "TCP_NODELAY TCP_KEEPIDLE TCP_KEEPINTVL TCP_KEEPCNT TCP_USER_TIMEOUT",
+    socket.SOL_SOCKET: "SO_KEEPALIVE SO_LINGER SO_RCVTIMEO SO_SNDTIMEO",
+}
+_OWN_DESCRIPTORS, _ADD, _REMOVE = 0x400, 1, 2
+_EVENT = struct.Struct("=IQ" if MACHINE == "x86_64" else "IQ")
 
 
 class Machine(Protocol):
@@ -107,14 +115,14 @@ class NamespaceSupervisor(Supervisor):
                     raise OSError(errno.ENETUNREACH, "Outside the sandbox")
                 self._keep_apart(call, ("UDP",))
             elif theirs.type == socket.SOCK_STREAM and self._leads_out(address):
-                target = held.enter_context(stand_in_for(theirs))
+                target = held.enter_context(_stand_in_for(theirs))
 
             def finish(result: int) -> None:
                 if target is not theirs and result == errno.EINPROGRESS:  # a refusal on loopback is known at once
                     result = target.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) or result
                 # After a failure the caller keeps its socket, with which it may yet reach a server of its own.
                 if target is not theirs and result in (0, errno.EINPROGRESS):
-                    replace_socket(call, theirs, target)
+                    _replace_socket(call, theirs, target)
                 call.finish(result)
 
             result = _try_connecting(target, address, blocking)
@@ -178,6 +186,44 @@ def _is_ours(target: socket.socket) -> bool:
 def _our_network() -> bytes:
     with socket.socket(socket.AF_UNIX) as any_socket:
         return any_socket.getsockopt(socket.SOL_SOCKET, _SO_NETNS_COOKIE, 8)
+
+
+def _stand_in_for(theirs: socket.socket) -> socket.socket:
+    """Returns a socket in the machine's own network, with the same options."""
+    ours = socket.socket(theirs.family)
+    for level, names in _KEPT_OPTIONS.items():
+        for option in (getattr(socket, name) for name in names.split()):
+            ours.setsockopt(level, option, theirs.getsockopt(level, option, 16))
+    return ours
+
+
+def _replace_socket(call: Syscall, theirs: socket.socket, ours: socket.socket) -> None:
+    """Replaces a socket under each of the caller's descriptors for it, and in each of its epoll sets."""
+    inode = os.fstat(theirs.fileno()).st_ino
+    for number in map(int, os.listdir(f"/proc/{call.pid}/fd")):
+        with suppress(FileNotFoundError):  # another thread has closed it
+            target = os.readlink(f"/proc/{call.pid}/fd/{number}")
+            if target == f"socket:[{inode}]":
+                call.hand_over(ours, number)
+            elif target == "anon_inode:[eventpoll]":
+                entries = Path(f"/proc/{call.pid}/fdinfo/{number}").read_text()
+                for entry in re.findall(rf"tfd: *(\d+) events: *(\w+) data: *(\w+) .*ino:{inode:x} sdev", entries):
+                    event = _EVENT.pack(int(entry[1], 16), int(entry[2], 16))
+                    with open(call.descriptor(number), "rb", buffering=0) as epoll, ThreadPoolExecutor(1) as throwaway:
+                        files = epoll.fileno(), theirs.fileno(), ours.fileno()
+                        throwaway.submit(_register_again, files, int(entry[0]), event).result()
+
+
+def _register_again(files: tuple[int, int, int], number: int, event: bytes) -> None:
+    """Moves an epoll entry to another socket. It is known by the caller's number, so this thread borrows that."""
+    syscall("unshare", _OWN_DESCRIPTORS)
+    epoll, old, new = (fcntl.fcntl(file, fcntl.F_DUPFD, number + 1) for file in files)
+    try:
+        for file, change in ((old, _REMOVE), (new, _ADD)):
+            os.dup2(file, number)
+            syscall("epoll_ctl", epoll, change, number, event)
+    finally:
+        syscall("close_range", 3, 0xFFFFFFFF, 0)
 
 
 def _change_mode(call: Syscall) -> None:
