@@ -6,11 +6,13 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from skilltrial.agent.sandbox import Policy, find_program, open_sandbox
+from skilltrial.agent.sandbox.linux.namespaces.helper_process import take_idle_init
 from skilltrial.agent.sandbox.policy import MEGABYTE
 from skilltrial.errors import MeasurementError
 
@@ -97,6 +99,43 @@ async def test_every_trial_has_the_same_paths_and_its_own_files(bash):
         assert first == second
         assert first.output.startswith("/trial/project\n")
         assert (await bash(other, "find . ~ /tmp /var/tmp /dev/shm -type f")).output == ""
+
+
+async def test_nothing_is_left_for_the_next_trial_of_the_same_init(bash):
+    look = "echo $$; stat -c '%a %Y' / /etc /dev; ipcs -m; echo /proc/[0-9]*; cat /proc/net/{dev,tcp}; nice"
+    spoil = """chmod 700 / /etc; touch /dev; ipcmk -M 1; renice -n 5 -p 1; setsid -f sleep 60
+        python3 -Sc 'import socket as s; a = s.create_server(("", 80)); s.create_connection(("127.0.0.1", 80))'"""
+    seen = []
+    for command in ("true", look, spoil, look):
+        async with open_sandbox(Policy()) as sandbox:
+            seen.append((await bash(sandbox, f"{command}; readlink /proc/self/ns/pid")).output)
+    assert seen[1] == seen[3]
+
+
+async def test_a_folder_that_is_made_or_replaced_between_trials_is_mounted_anew(bash):
+    lasting = Path.home() / ".cache"  # what lies in /tmp is mounted for each trial anyway
+    lasting.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=lasting) as top:
+        tools, hidden = Path(top, "tools"), Path(top, "tools/hidden")
+        for text in ("old", "new"):
+            shutil.rmtree(tools, ignore_errors=True)
+            tools.mkdir()
+            (tools / "file").write_text(text)
+            for _ in ("before", "after it is made"):
+                async with open_sandbox(Policy(readable=(tools,), hidden=(hidden,))) as sandbox:
+                    assert (await bash(sandbox, f"cat {tools}/file {hidden}/*")).output == text
+                hidden.mkdir(exist_ok=True)
+                (hidden / "secret").write_text("classified")
+
+
+async def test_an_init_that_died_while_idle_costs_no_trial(bash):
+    async with open_sandbox(Policy()) as sandbox:
+        await bash(sandbox, "true")
+    init = take_idle_init()
+    init.kill()
+    init.release()
+    async with open_sandbox(Policy()) as sandbox:
+        assert (await bash(sandbox, "echo alive")).output == "alive\n"
 
 
 async def test_the_harness_finds_files_where_commands_do(sandbox, bash):

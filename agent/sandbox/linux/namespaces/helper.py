@@ -1,4 +1,4 @@
-"""Runs as a small process that forks each sandbox's init process.
+"""Runs as a small process that forks the sandboxes' init processes.
 
 Only a process with one thread can enter a user namespace, and the harness has many.
 """
@@ -8,12 +8,10 @@ import os
 import signal
 import socket
 from contextlib import suppress
-from typing import Any, NoReturn
 
 from ..syscalls import syscall
 from .init import run_init
 from .messages import adopt, receive, send, send_error
-from .mounts import add_mounts
 
 _NEW_USER, _NEW_PIDS = 0x10000000, 0x20000000
 
@@ -48,34 +46,18 @@ def main(descriptor: int) -> None:
 def _serve(channel: socket.socket) -> None:
     own_pids = os.open("/proc/self/ns/pid", os.O_RDONLY)
     while True:
-        request, descriptors = receive(channel)
-        with adopt(descriptors[0]) as reply:
+        with adopt(receive(channel)[1][0]) as reply:
             try:
                 syscall("setns", own_pids, _NEW_PIDS)  # a process can otherwise unshare only once
                 syscall("unshare", _NEW_PIDS)
                 if not os.fork():
                     channel.close()
                     os.close(own_pids)
-                    _carry_out(request, reply, descriptors[1:])
+                    run_init(reply)
             except OSError as error:
                 with suppress(OSError):
                     send_error(reply, error)
-        for descriptor in descriptors[1:]:
-            os.close(descriptor)
         _reap(os.WNOHANG)
-
-
-def _carry_out(request: tuple[Any, ...], reply: socket.socket, descriptors: list[int]) -> NoReturn:
-    try:
-        if request[0] == "init":
-            run_init(reply, *request[1:])
-        else:
-            add_mounts(descriptors[0], request[1])
-            send(reply, ("mounted",))
-    except OSError as error:
-        send_error(reply, error)
-    finally:
-        os._exit(0)
 
 
 def _reap(options: int) -> None:

@@ -1,4 +1,8 @@
-"""Runs as the first process of one sandbox: sets up its machine, then starts its commands. Its end ends them all."""
+"""Runs as the first process of a PID namespace, in which it hosts one sandbox after another. Its end ends them.
+
+A fork of Python costs more than the rest of a sandbox, so the process is used again. Namespaces, capabilities and
+Landlock belong to a thread: each sandbox gets a new one, which builds its machine, confines itself and runs commands.
+"""
 
 import _thread
 import fcntl
@@ -7,15 +11,15 @@ import select
 import signal
 import socket
 import struct
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from queue import SimpleQueue
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from ..spawn import give_up_privileges, install_filter, receive_call, spawn, translate_pid, wake_at_once
 from ..syscalls import pidfd_open, syscall
 from .messages import adopt, receive, send, send_error
-from .mounts import NEW_MOUNTS, Mount, build_root
+from .mounts import NEW_MOUNTS, Mount, SharedRoot
 
 _NEW_HOST_NAME, _NEW_IPC, _NEW_NETWORK = 0x04000000, 0x08000000, 0x40000000
 _SET_INTERFACE_FLAGS, _LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x49)
@@ -23,22 +27,68 @@ _NEW_ADDRESS, _CREATE, _USABLE_AT_ONCE, _LOCAL = 20, 0x401, 2, 2
 _EXECUTE, _WRITE_FILE, _EVERY_CHANGE = 0x1, 0x2, 0x3FF2
 _ONE = struct.pack("Q", 1)
 _ONLY_SIGCHLD = struct.pack("Q", 1 << signal.SIGCHLD - 1)
+_SECONDS_TO_EMPTY = 2
 
 
-def run_init(channel: socket.socket, host_name: str, addresses: Sequence[bytes], mounts: Sequence[Mount]) -> None:
-    """Serves the harness's requests until it hangs up. `addresses` are the loopback's, besides the usual ones."""
-    syscall("unshare", NEW_MOUNTS | _NEW_HOST_NAME | _NEW_IPC | _NEW_NETWORK)
-    socket.sethostname(host_name)
-    _start_loopback()
-    for address in addresses:
-        _add_to_loopback(address)
-    build_root(mounts)
-    _restrict_files([path for path, kind, _ in mounts if kind == "write"])
-    give_up_privileges(keep_file_access=os.getuid() == 0)
-    numbering = _pid_namespace()
-    send(channel, ("ready",), [pidfd_open(os.getpid()), *numbering])
+def run_init(channel: socket.socket) -> None:
+    """Serves the harness's requests until it hangs up, or until one fails."""
+    with _ended_by_a_fault(channel):
+        syscall("unshare", NEW_MOUNTS | _NEW_HOST_NAME)
+        init = _Init()
+        send(channel, ("ready",), [pidfd_open(os.getpid()), *init.numbering])
+        while True:
+            (request, *arguments), (descriptor, *others) = receive(channel)
+            reply = adopt(descriptor)
+            with _ended_by_a_fault(reply):
+                if request == "machine":
+                    init.start_machine(reply, *arguments)
+                    continue
+                _in_a_thread(init.root.add, *others, *arguments)
+                os.close(*others)
+                with reply, suppress(ConnectionError):
+                    send(reply, ("mounted",))
 
-    _Commands(channel, relays=bool(numbering)).serve()
+
+class _Init:
+    """What lasts from one sandbox to the next. No command can change any of it."""
+
+    def __init__(self) -> None:
+        self.root, self.numbering = SharedRoot(), _pid_namespace()
+        self._unused_network: list[bytes] | None = None
+        self._emptied: SimpleQueue[None] = SimpleQueue()
+        self._emptied.put(None)
+
+    def start_machine(
+        self, channel: socket.socket, host_name: str, addresses: Sequence[bytes], mounts: Sequence[Mount]
+    ) -> None:
+        """Starts a sandbox's thread. `addresses` are the loopback's, besides the usual ones."""
+        try:
+            self._emptied.get(timeout=_SECONDS_TO_EMPTY)
+        except Empty:  # a stuck disk can hold a killed process, so the harness must take another init
+            os._exit(0)
+        socket.sethostname(host_name)
+        # A network that has carried no packet and holds no socket is as good as new.
+        if addresses or self._unused_network is None or self._unused_network != _network_use():
+            syscall("unshare", _NEW_NETWORK)
+            _start_loopback()
+            for address in addresses:
+                _add_to_loopback(address)
+            self._unused_network = None if addresses else _network_use()
+        if not self.root.fits(mounts):
+            _in_a_thread(self.root.prepare, mounts)
+        _thread.start_new_thread(self._run_machine, (channel, mounts))
+
+    def _run_machine(self, channel: socket.socket, mounts: Sequence[Mount]) -> None:
+        with channel, _ended_by_a_fault(channel):
+            _write_setting("kernel/ns_last_pid", b"1")  # so that each trial sees the same process numbers
+            syscall("unshare", _NEW_IPC)
+            self.root.enter(mounts)
+            _restrict_files([path for path, kind, _ in mounts if kind == "write"])
+            give_up_privileges(keep_file_access=os.getuid() == 0)
+            with closing(_Commands(channel, relays=bool(self.numbering))) as commands, suppress(ConnectionError):
+                send(channel, ("built",))
+                commands.serve()
+        self._emptied.put(None)
 
 
 class _Commands:
@@ -71,8 +121,21 @@ class _Commands:
             except OSError as error:
                 with suppress(OSError):
                     send_error(reply, error)
+                reply.close()
             for output in outputs:
                 os.close(output)
+
+    def close(self) -> None:
+        """Ends every other process of the PID namespace, and waits until all have gone."""
+        with suppress(ProcessLookupError):
+            os.kill(-1, signal.SIGKILL)
+        with suppress(ChildProcessError):
+            while True:
+                os.wait()
+        for descriptor in (self._exits, self._started, *self._pipes, *self._pipes.values()):
+            os.close(descriptor)
+        for reply in self._replies.values():
+            reply.close()
 
     def _start(self, request: tuple[Any, ...], reply: socket.socket, outputs: tuple[int, int]) -> None:
         _, program, argv, env, cwd = request
@@ -95,7 +158,8 @@ class _Commands:
         if isinstance(result := result if results.empty() else results.get(), OSError):
             raise result
         self._replies[result] = reply
-        send(reply, ("started",))
+        with suppress(ConnectionError):
+            send(reply, ("started",))
 
     def _hand_over(self, listener: int, reply: socket.socket) -> None:
         """Sends the harness a listener, by which it answers, and a pipe, on which the calls come."""
@@ -135,6 +199,33 @@ class _Commands:
                         send(reply, ("exited", os.waitstatus_to_exitcode(ended[1])))
 
 
+@contextmanager
+def _ended_by_a_fault(channel: socket.socket) -> Iterator[None]:
+    """Ends this process if the block fails, since its state is then unknown, and tells the harness why."""
+    try:
+        yield
+    except BaseException as error:
+        with suppress(OSError):
+            if isinstance(error, OSError):
+                send_error(channel, error)
+        os._exit(0)
+
+
+def _in_a_thread(work: Callable[..., None], *arguments: object) -> None:
+    """Calls a function in a thread that is then thrown away, with whatever namespaces it entered."""
+    outcome: SimpleQueue[Exception | None] = SimpleQueue()
+
+    def run() -> None:
+        try:
+            outcome.put(work(*arguments))
+        except Exception as error:
+            outcome.put(error)
+
+    _thread.start_new_thread(run, ())
+    if error := outcome.get():
+        raise error
+
+
 def _pid_namespace() -> list[int]:
     """Returns a descriptor with which the harness can translate this sandbox's process numbers, from Linux 6.11."""
     namespace = os.open("/proc/self/ns/pid", os.O_RDONLY)
@@ -147,10 +238,22 @@ def _pid_namespace() -> list[int]:
 def _start_loopback() -> None:
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as any_socket:
         fcntl.ioctl(any_socket, _SET_INTERFACE_FLAGS, _LOOPBACK_UP)
-    with suppress(OSError):  # lets a server take port 80, as in a container
-        setting = os.open("/proc/sys/net/ipv4/ip_unprivileged_port_start", os.O_WRONLY)
-        os.write(setting, b"0")
-        os.close(setting)
+    _write_setting("net/ipv4/ip_unprivileged_port_start", b"0")  # lets a server take port 80, as in a container
+
+
+def _network_use() -> list[bytes]:
+    """Returns the counts of this thread's network: the packets that it has carried, and its sockets."""
+    counts = []
+    for name in ("dev", "sockstat"):
+        with open(f"/proc/thread-self/net/{name}", "rb", buffering=0) as file:
+            counts.append(file.read(4096).partition(b"\nTCP")[0])  # the later lines count the whole machine's
+    return counts
+
+
+def _write_setting(name: str, value: bytes) -> None:
+    """Changes a setting of this thread's own namespaces, if the kernel has it."""
+    with suppress(OSError), open(f"/proc/sys/{name}", "wb", buffering=0) as setting:
+        setting.write(value)
 
 
 def _add_to_loopback(address: bytes) -> None:

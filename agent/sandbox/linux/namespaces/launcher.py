@@ -5,7 +5,8 @@ import errno
 import os
 import signal
 import socket
-from contextlib import suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from ...command import Command
@@ -17,8 +18,7 @@ from ..launcher import ConfinedJob, LinuxLauncher
 from ..limits import DiskUse
 from ..seccomp import namespace_program
 from ..supervisor import Relay
-from ..syscalls import syscall
-from .helper_process import ask, ask_helper
+from .helper_process import Init, ask, ask_for_init, take_idle_init
 from .layout import PrivateLayout
 from .messages import receive
 from .mounts import Mount
@@ -39,24 +39,25 @@ class NamespaceLauncher(LinuxLauncher):
         self._layout = layout
         self._building = asyncio.Lock()
         self._channel: socket.socket | None = None
-        self._init: int | None = None
+        self._init: Init | None = None
         self._mounted: set[Mount] = set()
         self._mounted_for: Policy | None = None
         self._system_v_tables: list[int] = []
         self.served_ports: set[int] = set()
-        self.pid_namespace: list[int] = []
-        """Its descriptor, if init relays calls."""
+
+    @property
+    def pid_namespace(self) -> list[int]:
+        return self._init.pid_namespace if self._init else []
 
     def close(self) -> None:
-        if self._init is not None:
-            self.kill_init()
-            os.close(self._init)
         if self._channel:
-            self._channel.close()
+            with self._channel, suppress(OSError):
+                self._channel.shutdown(socket.SHUT_RDWR)  # init then ends whatever is left
+        while self._system_v_tables:
+            os.close(self._system_v_tables.pop())
+        if self._init:
+            self._init.release()
         self._init = self._channel = None
-        for descriptors in (self._system_v_tables, self.pid_namespace):
-            while descriptors:
-                os.close(descriptors.pop())
 
     async def _new_job(self, command: Command, disk: DiskUse) -> ConfinedJob:
         try:
@@ -70,27 +71,41 @@ class NamespaceLauncher(LinuxLauncher):
         return _NamespaceJob(command, self, disk, reply)
 
     async def _machine_for(self, policy: Policy) -> socket.socket:
-        """Returns the channel to an init process whose root holds all that the policy allows."""
+        """Returns the channel to a machine whose root holds all that the policy allows."""
         if self._channel and policy is self._mounted_for:
             return self._channel
         missing = [mount for mount in self._layout.mounts() if mount not in self._mounted]
         if not self._channel:
             # A command that lists the machine's interfaces may go on to serve on one of their addresses.
             addresses = [host.packed for host in machine_addresses()] if policy.network else []
-            channel = ask_helper(("init", HOST_NAME, addresses, missing))
-            try:
-                _, (self._init, *self.pid_namespace) = await _answer(channel)
-            except BaseException:
-                channel.close()
-                raise
-            self._channel = channel
+            self._channel, _ = await self._ask_init(("machine", HOST_NAME, addresses, missing))
         elif missing:
-            (namespace,) = await self._open_inside("/proc/self/ns/mnt")
-            with open(namespace, "rb"), ask_helper(("mount", missing), [namespace]) as reply:
-                await _answer(reply)
+            (namespace,) = await self._open_inside("/proc/thread-self/ns/mnt")
+            with open(namespace, "rb"):
+                (await self._ask_init(("mount", missing), [namespace]))[0].close()
         self._mounted.update(missing)
         self._mounted_for = policy
         return self._channel
+
+    async def _ask_init(
+        self, request: tuple[Any, ...], descriptors: Sequence[int] = ()
+    ) -> tuple[socket.socket, list[int]]:
+        """Returns the socket on which init has answered, and what it sent. The first request takes an init."""
+        while True:
+            idle = None if self._init else take_idle_init()
+            init = self._init = self._init or idle or await _new_init()
+            try:
+                with ExitStack() as on_failure:
+                    reply = on_failure.enter_context(ask(init.channel, request, descriptors))
+                    _, received = await _answer(reply)
+                    on_failure.pop_all()
+                return reply, received
+            except BaseException as error:
+                if not self._channel:  # otherwise commands are running there
+                    self._init = None
+                    init.close()
+                if not (idle and isinstance(error, ConnectionError)):
+                    raise
 
     def kept_memory(self) -> int:
         return sum(map(_bytes_held, self._system_v_tables))
@@ -106,9 +121,8 @@ class NamespaceLauncher(LinuxLauncher):
             return (await _answer(reply))[1]
 
     def kill_init(self) -> None:
-        if self._init is not None:
-            with suppress(ProcessLookupError):
-                syscall("pidfd_send_signal", self._init, signal.SIGKILL, None, 0)
+        if self._init:
+            self._init.kill()
 
 
 class _NamespaceJob(ConfinedJob):
@@ -153,6 +167,15 @@ class _NamespaceJob(ConfinedJob):
         self._too_late.cancel()
         self._loop.remove_reader(self._reply.fileno())
         self._reply.close()
+
+
+async def _new_init() -> Init:
+    channel = ask_for_init()
+    try:
+        return Init(channel, (await _answer(channel))[1])
+    except BaseException:
+        channel.close()
+        raise
 
 
 async def _answer(channel: socket.socket) -> tuple[tuple[Any, ...], list[int]]:
