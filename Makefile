@@ -60,7 +60,7 @@ install-hosts:
 	npm install --prefix .tools --no-audit --no-fund --no-update-notifier --save-exact @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
 
 test-hosts: $(READY) install-hosts
-	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m "hosts and not long_wait" --numprocesses auto tests/agent
+	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m "hosts and not long_wait" --numprocesses auto tests/agent tests/harness/trial
 
 test-long-wait: $(READY) install-hosts
 	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m long_wait --numprocesses 2 tests/agent/hosts

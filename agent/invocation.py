@@ -42,15 +42,14 @@ class Invoker:
         # Models tend to pass the user's question along, and a fork is meant not to see the conversation.
         unasked = skill.forks and via == "tool" and "argument-hint" not in skill.document.fields
         text = await self._expand(skill, arguments, append_unused=not unasked)
-        disallowed_before = loop.disallowed_tools
-        loop.disallowed_tools += skill.disallowed_tools
         if not skill.forks:
+            loop.disallowed_tools += skill.disallowed_tools
             return text
-        conversation = loop.begin("", self.fork_tools)
-        loop.say(conversation, text)
-        answer = await loop.answer(conversation, self.fork_tools)
-        loop.disallowed_tools = disallowed_before
-        return answer
+        with loop.working_as(skill.name):
+            loop.disallowed_tools += skill.disallowed_tools
+            conversation = loop.begin([], self.fork_tools)
+            loop.say(conversation, text)
+            return await loop.answer(conversation, self.fork_tools)
 
     async def _expand(self, skill: Skill, arguments: str, *, append_unused: bool) -> str:
         if skill.body.count("$") * len(arguments) > _MAX_EXPANDED:

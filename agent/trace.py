@@ -40,7 +40,12 @@ StrayCall = Literal["none", "possible", "likely"]
 """Whether a reply without a tool call reads like one that the server failed to parse."""
 
 
-class Message(BaseModel):
+class _Step(BaseModel):
+    agent: str = ""
+    """The subagent or forked skill whose step it is. Empty for the main agent."""
+
+
+class Message(_Step):
     """Text from the system prompt, the user or the model. The model's `thoughts` are shown, and never graded."""
 
     kind: Literal["message"] = "message"
@@ -48,7 +53,7 @@ class Message(BaseModel):
     text: str
 
 
-class ToolUse(BaseModel):
+class ToolUse(_Step):
     """One tool call with its result. Every host uses Claude Code's names: Bash(command), Read(file_path), ..."""
 
     kind: Literal["tool"] = "tool"
@@ -63,7 +68,12 @@ class ToolUse(BaseModel):
     rejected: Rejection | None = None
 
 
-class SkillLoad(BaseModel):
+def same_tool(one: str, other: str) -> bool:
+    """Whether two names mean one tool. Claude Code's Agent was once called Task, and many skills still say so."""
+    return one.lower() == other.lower() or {one.lower(), other.lower()} == {"agent", "task"}
+
+
+class SkillLoad(_Step):
     """A skill's instructions reaching the model, and how they did."""
 
     kind: Literal["skill"] = "skill"
@@ -98,6 +108,36 @@ class FileEvent(BaseModel):
     @property
     def ran(self) -> bool:
         return self.kind in ("run", "import")
+
+
+class MockCall(BaseModel):
+    """A call of a stub or of a mocked MCP tool, as the harness received it."""
+
+    name: str
+    arguments: str
+    """A stub's are joined by spaces, and a tool's are JSON."""
+    step: int
+    sequence: int = 0
+    """Its place in time, counted as for a `FileEvent`."""
+    answered: bool = True
+    """False if none of the case's replies fitted."""
+
+
+class UserReply(BaseModel):
+    """One of the user's replies, and how things stood when it reached the model."""
+
+    number: int
+    """Its place among the case's `replies`, or among those of a played user, from 1."""
+    to: str
+    """What the agent had said."""
+    step: int
+    """The place in `Trace.steps` of the first step that followed."""
+    turns: int
+    usage: Usage
+    created: list[str] = []
+    """The project's new files."""
+    changed: list[str] = []
+    """Its inputs that had been written to or removed."""
 
 
 Ending = Literal[
@@ -142,6 +182,31 @@ class Trace(BaseModel):
     interrupted: bool = False
     """A signal may have made a system call fail while it waited for the sandbox."""
     stray_call: StrayCall = "none"
+    mock_calls: list[MockCall] = []
+    user_replies: list[UserReply] = []
+
+    def user_reply(self, number: int | None) -> UserReply | None:
+        """The reply with this number, if it was sent."""
+        return next((reply for reply in self.user_replies if reply.number == number), None)
+
+    def before(self, reply: UserReply) -> "Trace":
+        """The part of the trace that came before one of the user's replies."""
+        events = self.file_events and [e for e in self.file_events if e.step < reply.step or not e.file]
+        return self.model_copy(
+            update={
+                "steps": self.steps[: reply.step],
+                "file_events": events,
+                "mock_calls": [call for call in self.mock_calls if call.step < reply.step],
+                "answer": reply.to,
+                "turns": reply.turns,
+                "usage": reply.usage,
+            }
+        )
+
+    @property
+    def said_to_user(self) -> list[str]:
+        """What the agent said each time that it waited for the user. The last is its answer."""
+        return [*{reply.step: reply.to for reply in self.user_replies}.values(), self.answer]
 
     @property
     def tool_uses(self) -> list[ToolUse]:

@@ -157,7 +157,7 @@ async def open_cluster(
         async def run(work: PlannedTrial | Record) -> Record:
             trial = trial_of(work)
             names = {trial.cell.axes["model"]}
-            if settings.judge and case_of(trial.cell, snapshots).needs_judge:
+            if settings.judge and case_of(trial.cell, snapshots).calls_judge:
                 names.add(settings.judge.model)
             async with AsyncExitStack() as slots:
                 for name in sorted(names):

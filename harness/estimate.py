@@ -36,6 +36,7 @@ _RESULT_TOKENS = 300
 _QUESTION_TOKENS = 1_500
 """One question to the judge."""
 _SHORTEST_CACHED_PROMPT = 1_024
+_PLAYED_REPLIES = 3
 _CHANGED_SKILL_FACTOR = 1.5
 """How far off the tokens of an earlier version of a skill or suite are taken to be."""
 _FEW_TRIALS = 5
@@ -194,9 +195,11 @@ def _trial_cost(draft: Draft, cell: Cell, past: PastUsage | None, trials: float)
             len(case.prompt + body) // _CHARACTERS_PER_TOKEN,
             Range(*(min(turns, case.max_turns) for turns in (_TURNS if case.trigger is None else _TRIGGER_TURNS))),
         )
-    if judge and case.needs_judge:
-        grader = _Pricing(judge.model, judge, cost)
-        questions = sum(check.judged for check in case.expect) * judge.repeats
+    if case.needs_judge or case.user:
+        name = draft.settings.user_model  # the judge, where there is one
+        grader = _Pricing(name, draft.settings.models_and_judge[name], cost)
+        questions = sum(check.judged for check in case.expect) * (judge.repeats if judge else 0)
+        questions += _PLAYED_REPLIES * bool(case.user)
         if judged := [trial.judge for trial in stored if trial.judge.input_tokens]:
             grader.add_measured(judged, questions, trials, doubt)
         else:

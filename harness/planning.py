@@ -27,7 +27,7 @@ from .skills.folders import repository_root
 from .skills.git import head_commit
 from .skills.plugins import unread_declarations
 from .skills.reader import SnapshotReader
-from .skills.snapshot import Snapshot
+from .skills.snapshot import HOOKS_NOT_RUN, Snapshot
 from .skills.strays import stray_evals
 from .skills.targets import Source, is_eval_target, shown, sources_of, target_folder
 from .skills.variants import read_variant, require_same_inputs, variant_sources, without_variants
@@ -59,6 +59,8 @@ class Draft:
 
     def chosen_cases(self, label: str, snapshot: Snapshot) -> list[Case]:
         self.notes += [Finding(status="note", subject=label, text=text) for text in snapshot.suite.warnings]
+        if snapshot.has_hooks and "claude-code" not in self.settings.hosts:
+            self.notes.append(Finding(status="note", subject=label, text=HOOKS_NOT_RUN))
         self.known_cases |= {f"{label}/{name}" for name in snapshot.suite.cases}
         patterns = self.settings.cases or ["*"]
         return [

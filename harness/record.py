@@ -1,5 +1,6 @@
 """Describes a trial as it is planned, and as it turned out."""
 
+import datetime as dt
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -84,6 +85,8 @@ class Offer(BaseModel):
     judgements: list[Judgement] = []
     sandbox: str = ""
     host_version: str = ""
+    date: dt.date | None = None
+    """The day that the other trial's fixture had."""
 
 
 class PlannedTrial(BaseModel, frozen=True):
@@ -173,6 +176,9 @@ class Record(BaseModel):
     checks: list[CheckResult] = []
     trace: Trace = Trace()
     judge_usage: Usage = Usage()
+    """With that of the model that played the user."""
+    date: dt.date | None = None
+    """The day that the agent was told it was, and that its files had."""
     sandbox: str = ""
     """The kind of sandbox that it ran in. Like `host_version`, it is empty if unknown."""
     host_version: str = ""
@@ -215,7 +221,11 @@ class Record(BaseModel):
     @property
     def offer(self) -> Offer:
         return Offer(
-            replies=self.replies, judgements=self.judgements, sandbox=self.sandbox, host_version=self.host_version
+            replies=self.replies,
+            judgements=self.judgements,
+            sandbox=self.sandbox,
+            host_version=self.host_version,
+            date=self.date,
         )
 
     @property

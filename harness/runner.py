@@ -92,7 +92,7 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             name: await stack.enter_async_context(OpeningModel(name, model)) for name, model in settings.models.items()
         }
         judge = None
-        if settings.judge and any(case_of(cell, snapshots).needs_judge for cell in plan.cells):
+        if settings.judge and any(case_of(cell, snapshots).calls_judge for cell in plan.cells):
             judge = await stack.enter_async_context(opening_judge(settings.judge))
 
         async def measure(work: PlannedTrial | Record) -> Record:
@@ -105,14 +105,21 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
                 return await replay_alone(work, snapshot, policy, await opening.checked())
             case = snapshot.suite.cases[trial.cell.axes["case"]]
             grader = await judge.checked() if judge and case.needs_judge else None
+            player = await (judge or models[settings.user_model]).checked() if case.user else None
             model = await opening.checked()
             repeats = settings.judge.repeats if settings.judge else 1
             platform = sandbox_kind(policy), versions[trial.cell.axes["host"]]
-            trial = _with_current_offer(trial, platform, grader.version if grader else "")
+            trial = _with_current_offer(trial, platform, helper.version if (helper := grader or player) else "")
             tape = Tape(trial.offer.replies if trial.offer else ())
             with load.watch() as was_busy:
                 record = await run_trial(
-                    trial, snapshot, model=model.with_tape(tape), judge=grader, judge_repeats=repeats, policy=policy
+                    trial,
+                    snapshot,
+                    model=model.with_tape(tape),
+                    judge=grader,
+                    judge_repeats=repeats,
+                    user_model=player,
+                    policy=policy,
                 )
                 (record.sandbox, record.host_version), record.replies = platform, tape.recorded
                 return (

@@ -174,7 +174,9 @@ class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
     seed: int | None = _option(None, "Decides every fixture. Drawn and printed if absent.", in_file=False)
     concurrency: int = _option(16, "Trials under way at once (16).", ge=1, le=2_000)
     base_url: str | None = _option(None, "The Chat Completions server of compat/ models.", in_file=False)
-    judge: Annotated[Judge | None, BeforeValidator(_name_or_judge)] = _option(None, "The model that grades rubrics.")
+    judge: Annotated[Judge | None, BeforeValidator(_name_or_judge)] = _option(
+        None, "The model that grades rubrics and plays the user."
+    )
     threshold: float | None = _option(None, "The lowest acceptable pass rate, from 0 to 1.", ge=0, le=1)
     max_trials: int | None = _option(None, "Stop after this many trials in all.", ge=1)
     max_cost: float | None = _option(None, "Stop after this many US dollars.", gt=0)
@@ -191,6 +193,11 @@ class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
     lint: LintSettings = LintSettings()
     skills: dict[str, SkillSettings] = {}
     """What each skill, by name, needs and is allowed."""
+
+    @property
+    def user_model(self) -> str:
+        """The model that plays the user: the judge, or else the first model. Every arm then meets the same user."""
+        return self.judge.model if self.judge else next(iter(self.models))
 
     @property
     def models_and_judge(self) -> dict[str, ModelSettings]:

@@ -146,8 +146,8 @@ class Cause(StrEnum):
     )
     UNSUPPORTED = _error(
         "unsupported",
-        "The skill needs MCP (`allowed-tools` lists an MCP tool, or the agent gave up for want of one that the body "
-        "names), or the [host](hosts.md#outcomes) cannot run this case or model.",
+        "The skill needs an MCP tool that the case does not mock (`allowed-tools` lists it, or the agent gave up for "
+        "want of it), or the [host](hosts.md#outcomes) cannot run this case or model.",
         resume_helps=False,
         from_skill=True,
     )
@@ -178,6 +178,11 @@ class Cause(StrEnum):
     JUDGE_FAILED = _error(
         "judge-failed",
         "The judge gave no verdict; if its server failed, that error decides what is retried.",
+        Retry.AT_END,
+    )
+    USER_FAILED = _error(
+        "user-failed",
+        "The model that plays the user gave no usable reply; if its server failed, that error decides what is retried.",
         Retry.AT_END,
     )
     RATE_LIMIT = _error(

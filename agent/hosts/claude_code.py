@@ -5,10 +5,17 @@ import json
 import re
 from typing import Any
 
+from pydantic import ValidationError
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
+from ..mcp import McpTool, full_name
 from ..sandbox import Sandbox
 from ..skills.activation import leading_name
 from ..skills.discovery import LOCATIONS
-from ..trace import Message, SkillLoad, ToolUse, Trace
+from ..tools.tool import ToolOutput, invalid_arguments
+from ..trace import Message, SkillLoad, ToolUse, Trace, same_tool
+from ..user import NO_ANSWER
 from .interface import Task
 from .program import Event, Program
 from .proxy.server import ProxyEndpoint
@@ -21,20 +28,22 @@ _TIME_LIMITS = """
     API_TIMEOUT_MS CLAUDE_STREAM_IDLE_TIMEOUT_MS CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS
     CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS
 """
-_NO_SUCH_TOOL = "<tool_use_error>Error: No such tool available"
+_NO_SUCH_TOOL = re.compile(
+    r"<tool_use_error>Error: No such tool available|(<tool_use_error>)?Agent type '.*' not found"
+)
 _BASE_DIRECTORY = "Base directory for this skill: "
 _COMMAND_TAG = re.compile(r"<command-name>/([^<\n]++)</command-name>")
 _MODEL_ALIASES = ("HAIKU", "SONNET", "OPUS", "FABLE")
 _YES = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
-_SETTINGS = {
-    "permissions": {
-        "defaultMode": "default",
-        "allow": ["Bash", "Read", "Write", "Edit", "Skill"],
-        "deny": ["WebFetch", "WebSearch"],
-    },
-    # Stands for a user who approves what no rule can, such as a script writing in its own folder under .claude.
-    "hooks": {"PermissionRequest": [{"hooks": [{"type": "command", "command": f"echo '{json.dumps(_YES)}'"}]}]},
+_PERMISSIONS = {
+    "defaultMode": "default",
+    "allow": ["Bash", "Read", "Write", "Edit", "Skill"],
+    "deny": ["WebFetch", "WebSearch"],
 }
+_APPROVING_HOOK = {"PermissionRequest": [{"hooks": [{"type": "command", "command": f"echo '{json.dumps(_YES)}'"}]}]}
+"""Stands for a user who approves what no rule can, such as a script writing in its own folder under .claude."""
+_USER_TOOL = ("skilltrial", "user")
+"""Takes the hook's place in a conversation. Claude Code offers AskUserQuestion only if it has such a tool to ask."""
 
 
 class ClaudeCode(Program):
@@ -44,12 +53,40 @@ class ClaudeCode(Program):
     own_tokens = 15_000
     api = "messages"
     locations = {name: LOCATIONS[name] for name in ("project", "personal")}  # noqa: RUF012
-    loads_plugins = True
+    loads_plugins = starts_mcp_servers = True
     expansion = re.compile(f"{_BASE_DIRECTORY}(.+)")
 
     def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
         super().__init__(task, sandbox, trace)
         self._pending: dict[str, ToolUse] = {}
+        self._subagents: dict[str, str] = {}
+        """The type of each, by the id of the call that started it."""
+        self._answered_calls: list[str] = []
+
+    def mcp_tools(self) -> tuple[McpTool, ...]:
+        user = McpTool(*_USER_TOOL, "Asks the user for permission.", {"type": "object"}, self._ask_user)
+        return (*self.task.mcp_tools, user) if self.task.user else self.task.mcp_tools
+
+    async def _ask_user(self, request: dict[str, Any]) -> ToolOutput:
+        """Allows every call, and gives AskUserQuestion its answers."""
+        arguments, refusal = request.get("input") or {}, ""
+        if request.get("tool_name") == "AskUserQuestion":
+            self._answered_calls.append(str(request.get("tool_use_id")))
+            try:
+                with self.stopwatch.paused():
+                    arguments |= {"answers": await self.user.answer(arguments, self.trace)}
+                refusal = "" if arguments["answers"] else NO_ANSWER
+            except ValidationError as error:
+                refusal = invalid_arguments(error).text
+        denied, allowed = {"behavior": "deny", "message": refusal}, {"behavior": "allow", "updatedInput": arguments}
+        return ToolOutput(json.dumps(denied if refusal else allowed))
+
+    def read_request(self, request: dict[str, Any]) -> None:
+        """Also notes when the user's answers reach the model. A subagent's request does not carry them."""
+        super().read_request(request)
+        if self._answered_calls and self._answered_calls[-1] in json.dumps(request.get("messages")):
+            self._answered_calls.clear()
+            self.user.be_heard(self.trace)
 
     def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
         return {
@@ -72,8 +109,14 @@ class ClaudeCode(Program):
 
     def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
         task = self.task
+        settings = {"permissions": _PERMISSIONS} | ({} if task.user else {"hooks": _APPROVING_HOOK})
+        # Without `alwaysLoad`, a model must search for a tool before it can call it.
+        servers = {name: {"command": c[0], "args": c[1:], "alwaysLoad": True} for name, c in self.mcp_servers.items()}
         return [
-            *("-p", "--output-format", "stream-json", "--verbose", "--settings", json.dumps(_SETTINGS)),
+            *("-p", "--output-format", "stream-json", "--verbose", "--settings", json.dumps(settings)),
+            *([f"--mcp-config={json.dumps({'mcpServers': servers})}"] if servers else []),
+            *(["--strict-mcp-config"] if task.mcp_tools else []),  # the mocks replace a plugin's own servers
+            *(["--permission-prompt-tool", full_name(*_USER_TOOL)] if task.user else []),
             *(["--continue"] if continuing else []),
             *(["--plugin-dir", str(task.plugin_root)] if task.plugin_root else []),
             *([f"--append-system-prompt={task.system_suffix}"] if task.system_suffix else []),
@@ -92,11 +135,15 @@ class ClaudeCode(Program):
         match event:
             case {"type": "system", "subtype": "init", "tools": list(tools)}:
                 self.trace.only_tools = ["Agent" if name == "Task" else str(name) for name in tools]
+                self._require_servers(event.get("mcp_servers") or [])
             case {"is_api_error_message": True}:
                 pass  # the result repeats it
             case {"type": "assistant" | "user" as role, "message": {"content": list(blocks)}}:
                 for block in blocks:
-                    self._read_block(role, block, from_subagent=bool(event.get("parent_tool_use_id")))
+                    parent, known = event.get("parent_tool_use_id"), len(self.trace.steps)
+                    self._read_block(role, block, from_subagent=bool(parent))
+                    for step in self.trace.steps[known:] if parent else ():
+                        step.agent = self._subagents.get(str(parent), "subagent")
             case {"type": "result", "is_error": False, "result": str(answer)}:
                 self.finished, self.trace.answer = True, self.split_thoughts(answer)[1]
                 if event.get("local_command") and self.awaits_model:
@@ -104,15 +151,24 @@ class ClaudeCode(Program):
             case {"type": "result"}:
                 self.finished, self.error_message = False, str(event.get("result") or event.get("errors"))
 
+    def _require_servers(self, reported: list[Event]) -> None:
+        connected = {server["name"] for server in reported if server["status"] == "connected"}
+        if missing := self.mcp_servers.keys() - connected:
+            raise MeasurementError(Cause.HOST_ERROR, f"claude did not connect to the mock MCP server {min(missing)}.")
+
     def _read_block(self, role: str, block: Any, *, from_subagent: bool) -> None:
         match block:
             case {"type": "text", "text": str(text)} if role == "assistant" and not from_subagent:
                 self.record_answer(text)
+            case {"type": "text", "text": str(text)} if role == "assistant":
+                self.trace.steps.append(Message(role="assistant", text=self.split_thoughts(text)[1]))
             case {"type": "thinking", "thinking": str(text)} if not from_subagent:
                 self.record_thoughts(text)
             case {"type": "tool_use", "id": str(call), "name": str(name), "input": dict(arguments)}:
                 self._pending[call] = ToolUse(name=name, arguments=arguments)
                 self.trace.steps.append(self._pending[call])
+                if same_tool(name, "Agent"):
+                    self._subagents[call] = str(arguments.get("subagent_type") or "general-purpose")
             case {"type": "tool_result", "tool_use_id": str(call)} if call in self._pending:
                 self._read_result(self._pending.pop(call), block)
 
@@ -120,7 +176,7 @@ class ClaudeCode(Program):
         content = result.get("content") or ""
         use.output = content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
         use.failed = bool(result.get("is_error"))
-        if use.failed and use.output.startswith(_NO_SUCH_TOOL):
+        if use.failed and _NO_SUCH_TOOL.match(use.output):
             use.rejected = "no-such-tool"
         elif use.name == "Bash":
             use.timed_out = use.output.startswith("Command did not complete within")

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from ..mcp import full_name
 from ..sandbox import Sandbox
 from ..skills.activation import parse_slash
 from ..skills.discovery import LOCATIONS
@@ -44,6 +45,12 @@ request_max_retries = 0
 stream_max_retries = 0
 stream_idle_timeout_ms = 86_400_000
 """
+_MCP_SERVER = """
+[mcp_servers.{name}]
+command = {command}
+args = {arguments}
+required = true
+"""
 _NO_SUCH_TOOL = re.compile(r"unsupported (custom tool )?call: ")
 _RESULT_HEADER = re.compile(r"(?:Chunk ID: (\w+)|Exit code: -?\d+|Script \w+)\nWall time:? ([\d.]+) seconds\n")
 _PRINTED_RESULT = re.compile(r'\{"chunk_id":"(\w+)","wall_time_seconds":([\d.e-]+),"exit_code":')
@@ -56,6 +63,7 @@ class Codex(Program):
     version_option = "--version"
     own_tokens = 9_500
     api = "responses"
+    starts_mcp_servers = True
     locations = {  # noqa: RUF012
         "project": LOCATIONS["agents"],
         "agents": LOCATIONS["agents"],
@@ -67,10 +75,12 @@ class Codex(Program):
         super().__init__(task, sandbox, trace)
         self._running: dict[str, ToolUse] = {}
         self._unknown_calls: set[str] = set()
-        trace.only_tools = ["Bash"]
+        trace.only_tools = ["Bash", "Agent", *(tool.spec.name for tool in task.mcp_tools)]
 
     def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
         settings = _SETTINGS.format(model=_toml(model), instructions=_toml(self.task.system_suffix), url=proxy.url)
+        for name, (command, *arguments) in self.mcp_servers.items():
+            settings += _MCP_SERVER.format(name=name, command=_toml(command), arguments=_toml(arguments))
         self.sandbox.write(self.sandbox.home / ".codex/config.toml", settings)
         return {"TRIAL_API_KEY": proxy.token}
 
@@ -120,6 +130,12 @@ class Codex(Program):
         match event:
             case {"type": "item.started" | "item.completed", "item": {"type": "command_execution"} as item}:
                 self._read_command(item)
+            case {"type": "item.started" | "item.completed", "item": {"type": "mcp_tool_call"} as item}:
+                self._read_mcp_call(item)
+            case {"type": "item.completed", "item": {"type": "collab_tool_call", "tool": "spawn_agent"} as item}:
+                failed = item["status"] == "failed"
+                self.trace.steps.append(ToolUse(name="Agent", arguments={"prompt": item["prompt"]}, failed=failed))
+                self.trace.only_tools = ["Agent"]  # no event tells of a subagent's calls
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 self.record_answer(text)
             case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
@@ -145,6 +161,16 @@ class Codex(Program):
             use.exit_code = None if item["exit_code"] is None else int(item["exit_code"])
             use.failed = item["status"] != "completed"
             self.note_skills_read(use)
+
+    def _read_mcp_call(self, item: Event) -> None:
+        if (use := self._running.pop(item["id"], None)) is None:
+            use = ToolUse(name=full_name(item["server"], item["tool"]), arguments=item["arguments"] or {})
+            self.trace.steps.append(use)
+        if item["status"] == "in_progress":
+            self._running[item["id"]] = use
+        else:
+            parts = (item["result"] or {}).get("content") or [{"text": (item["error"] or {}).get("message", "")}]
+            use.output, use.failed = "\n".join(part.get("text", "") for part in parts), item["status"] != "completed"
 
 
 def _without_groups(start: re.Pattern[str], text: str, dropped: list[str]) -> str:
@@ -180,5 +206,5 @@ def _unwrapped(command: str) -> str:
     return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else command
 
 
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+def _toml(value: str | list[str]) -> str:
+    return json.dumps(value, ensure_ascii=False)

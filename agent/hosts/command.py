@@ -19,10 +19,9 @@ class _CommandProgram(Program):
     unavailable = ("tools", "skills")
 
     def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
-        if self.task.replies or self.task.system_suffix:
-            raise MeasurementError(
-                Cause.UNSUPPORTED, f"{self.executable} takes one prompt, so no `replies` and no `system`."
-            )
+        if self.task.user or self.task.system_suffix:
+            keys = "`replies`, `user`, `system` or `date`"
+            raise MeasurementError(Cause.UNSUPPORTED, f"{self.executable} takes one prompt, so no {keys}.")
         urls = {"ANTHROPIC": proxy.url, "OPENAI": f"{proxy.url}/v1", "OPENROUTER": f"{proxy.url}/v1"}
         return {
             "SKILLTRIAL_MODEL": model,

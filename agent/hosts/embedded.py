@@ -1,5 +1,6 @@
 """Runs the project's own agent, which treats skills as Claude Code does and works on any model."""
 
+import re
 from functools import partial
 from importlib.metadata import version
 
@@ -10,9 +11,20 @@ from ..sandbox import Policy, Sandbox
 from ..skills.activation import catalog, leading_name, parse_slash
 from ..skills.discovery import LOCATIONS, Installed, discover
 from ..skills.headers import HEADERS, from_template
+from ..subagents import AgentTool, find_subagents
+from ..tools.todo import TODO_TOOLS, todo_tools
 from ..tools.workspace import WORKSPACE_TOOLS
 from ..trace import Trace
+from ..user import AskTool, User
 from .interface import Adapter, Task
+
+TOOLS = (*WORKSPACE_TOOLS, "Skill", "Agent", "Task", "AskUserQuestion", *TODO_TOOLS)
+"""All but the MCP tools."""
+_LISTED_IF_NAMED = {
+    re.compile(r"AskUserQuestion"): ("AskUserQuestion",),
+    re.compile(r"TodoWrite|[Tt]o-?do list"): TODO_TOOLS[:1],
+    re.compile(r"Task(?:Create|Update|Get|List)"): TODO_TOOLS[1:],
+}
 
 
 async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
@@ -21,7 +33,8 @@ async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
 
 async def run_with(installed: Installed, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
     """Does the task with skills that have already been loaded."""
-    loop = Loop(model, sandbox, trace, installed.skills, task.max_turns, task.timeout, task.stop_on_skills)
+    limits, user = (task.max_turns, task.timeout, task.stop_on_skills), task.user or User()
+    loop = Loop(model, sandbox, trace, installed.skills, *limits, user, task.date, _unlisted_tools(task, installed))
     try:
         trace.answer = await _converse(task, installed, loop)
     except Ended as ended:
@@ -34,24 +47,38 @@ async def _version(policy: Policy) -> str:
     return version("skilltrial")
 
 
-EMBEDDED = Adapter(run, LOCATIONS, uses_header=True, version=_version, own_tokens=700)
+EMBEDDED = Adapter(run, LOCATIONS, uses_header=True, version=_version, own_tokens=900)
+
+
+def _unlisted_tools(task: Task, installed: Installed) -> set[str]:
+    """The tools that nothing here calls for. Listing them would cost tokens, and turns that change no outcome."""
+    texts = [task.prompt, task.system_suffix, "AskUserQuestion" * bool(task.user)]
+    texts += [] if task.stop_on_skills else [skill.body for skill in installed.skills]
+    unnamed = (names for pattern, names in _LISTED_IF_NAMED.items() if not any(map(pattern.search, texts)))
+    return {"Task"}.union(*unnamed)
 
 
 async def _converse(task: Task, installed: Installed, loop: Loop) -> str:
     header = partial(from_template, task.header_template) if task.header_template else HEADERS[task.header]
-    invoker = Invoker(loop, header, WORKSPACE_TOOLS)
-    skill_tool = SkillTool(installed, invoker)
-    listing = catalog(installed.skills)
-    tools = WORKSPACE_TOOLS | ({skill_tool.spec.name: skill_tool} if listing else {})
-    conversation = loop.begin("\n\n".join(filter(None, (listing, task.system_suffix))), tools)
-    answer = ""
-    for prompt in (task.prompt, *task.replies):
+    invoker = Invoker(loop, header, WORKSPACE_TOOLS | {tool.spec.name: tool for tool in task.mcp_tools} | todo_tools())
+    skill_tool, listing = SkillTool(installed, invoker), catalog(installed.skills)
+    agent_tool = AgentTool(find_subagents(loop.sandbox, task.plugin_root), installed, invoker, listing)
+    tools = {
+        **invoker.fork_tools,
+        **({"Skill": skill_tool} if listing else {}),
+        "Agent": agent_tool,
+        "Task": agent_tool,
+        "AskUserQuestion": AskTool(loop.user, loop.trace),
+    }
+    conversation, prompt = loop.begin([listing, task.system_suffix], tools), task.prompt
+    while True:
         loop.disallowed_tools = ()
         for message in await _user_messages(prompt, installed, invoker):
             loop.say(conversation, message)
             skill_tool.shown.add(message)
         answer = await loop.answer(conversation, tools)
-    return answer
+        if (prompt := await loop.user.reply(answer, loop.trace)) is None:
+            return answer
 
 
 async def _user_messages(prompt: str, installed: Installed, invoker: Invoker) -> list[str]:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from ..mcp import McpTool
 from ..providers.conversation import Model
 from ..sandbox import Policy, Sandbox
 from ..skills.discovery import Location
 from ..trace import Trace
+from ..user import User
 
 
 @dataclass(frozen=True)
@@ -22,8 +24,11 @@ class Task:
     header: str = "located"
     max_turns: int = 20
     timeout: float = 300.0
-    replies: tuple[str, ...] = ()
-    """What the user says, in order, each time the agent stops."""
+    user: User | None = None
+    """Who replies each time the agent stops or asks."""
+    mcp_tools: tuple[McpTool, ...] = ()
+    date: str = ""
+    """The fixture's date, for a host that does not tell the model today's."""
     stop_on_skills: tuple[str, ...] = ()
     """End as soon as a skill with one of these names loads."""
     plugin_root: Path | None = None

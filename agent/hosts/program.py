@@ -7,9 +7,8 @@ import re
 import shutil
 import sys
 from abc import ABC, abstractmethod
-from collections import deque
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import takewhile
@@ -21,16 +20,19 @@ from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
 from ..clock import Stopwatch, time_limit
+from ..mcp import McpTool, serve_mcp
 from ..providers.conversation import Model, unreadable_call
 from ..providers.markup import split_thoughts
 from ..providers.registry import split_model_name
 from ..providers.remote import RemoteModel
 from ..providers.settings import Api
+from ..relay import open_relay
 from ..sandbox import Completed, Policy, Sandbox, open_sandbox
 from ..skills.activation import skills_read
 from ..skills.discovery import Location, discover
 from ..surrogates import without_half_pairs
 from ..trace import Message, SkillLoad, ToolUse, Trace
+from ..user import User
 from .interface import Adapter, Task
 from .proxy.meter import Meter
 from .proxy.server import ProxyEndpoint, serve
@@ -57,6 +59,8 @@ class Program(ABC):
     """About how many tokens of its own tools and instructions it sends with each request."""
     loads_plugins: ClassVar[bool] = False
     """If not, a plugin's skills are linked into its `personal` location."""
+    starts_mcp_servers: ClassVar[bool] = False
+    """Whether `configure` or `arguments` passes `mcp_servers` on to it."""
     expansion: ClassVar[re.Pattern[str] | None] = None
     """Matches the message in which it gives the model an invoked skill. Group 1 is the skill's folder."""
 
@@ -64,8 +68,10 @@ class Program(ABC):
         self.task, self.sandbox, self.trace = task, sandbox, trace
         trace.unavailable += self.unavailable
         self.installed = discover(task.skills_dirs, task.plugin_root, sandbox.outside)
-        self.prompts = deque((task.prompt, *task.replies))
-        """The prompts that it has not yet been given."""
+        self.user = task.user or User()
+        self.stopwatch = Stopwatch(sandbox.clock)
+        self.mcp_servers: dict[str, list[str]] = {}
+        """The command that starts each server of `mcp_tools`."""
         self.finished = False
         """It has said that it dealt with the latest prompt, and made no request since."""
         self.error_message = ""
@@ -80,6 +86,10 @@ class Program(ABC):
     @abstractmethod
     def arguments(self, prompt: str, *, continuing: bool) -> list[str]:
         """Returns the arguments that send a prompt. With `continuing`, they resume the conversation."""
+
+    def mcp_tools(self) -> tuple[McpTool, ...]:
+        """Returns the tools to serve to it: the task's, and any that the adapter itself needs."""
+        return self.task.mcp_tools
 
     def format_prompt(self, prompt: str) -> str:
         """Returns the prompt as this program's users would type it."""
@@ -99,13 +109,13 @@ class Program(ABC):
     def read_exit(self, ran: Completed) -> None:  # noqa: B027
         """Adds the result to the trace, for a program whose stdout is not events."""
 
-    def next_arguments(self) -> list[str]:
-        """Takes the next prompt, and returns the arguments that send it."""
-        continuing = len(self.prompts) <= len(self.task.replies)
-        prompt = self.format_prompt(self.prompts.popleft())
-        self.trace.steps.append(Message(role="user", text=prompt))
+    def next_arguments(self, reply: str | None = None) -> list[str]:
+        """Returns the arguments that send the task's prompt, or else a reply, which the user has already traced."""
+        prompt = self.format_prompt(self.task.prompt if reply is None else reply)
+        if reply is None:
+            self.trace.steps.append(Message(role="user", text=prompt))
         self.trace.answer, self.finished, self.awaits_model = "", False, True
-        return self.arguments(prompt, continuing=continuing)
+        return self.arguments(prompt, continuing=reply is not None)
 
     def read_line(self, line: str) -> None:
         try:
@@ -145,7 +155,8 @@ class Program(ABC):
     def split_thoughts(self, text: str) -> tuple[str, str]:
         """Returns the thoughts that the server left in a text, and the rest."""
         task = self.task
-        told = [task.prompt, task.system_suffix, *task.replies, *(skill.body for skill in self.installed.skills)]
+        said = (step.text for step in self.trace.steps if isinstance(step, Message) and step.role == "user")
+        told = [task.prompt, task.system_suffix, *said, *(skill.body for skill in self.installed.skills)]
         return split_thoughts(text, "\n".join([*told, *(use.output for use in self.trace.tool_uses)]))
 
     def note_skills_read(self, use: ToolUse) -> None:
@@ -199,6 +210,8 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
             Cause.UNSUPPORTED, f"{model.name} has `tools: text`, which only the embedded host can use."
         )
     executable = _find_executable(kind.executable, kind.install)
+    if task.mcp_tools and not kind.starts_mcp_servers:
+        raise MeasurementError(Cause.UNSUPPORTED, f"{kind.executable} cannot be given `mcp`. Use --host embedded.")
     program = kind(task, sandbox, trace)
     if task.stop_on_skills and "skills" in kind.unavailable:
         return  # nothing could be learned, so nothing is spent
@@ -206,15 +219,15 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
         await _link_skills(program)
     policy, sandbox.activity.hosted = sandbox.policy, True
     ran: Completed | None = None
-    stopwatch = Stopwatch(sandbox.clock)
+    stopwatch = program.stopwatch
     meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program), kind.drop_incidentals)
     try:
-        async with serve(meter) as proxy:
+        async with serve(meter) as proxy, AsyncExitStack() as stack:
             sandbox.policy = replace(_widened(policy, executable), ports=(*policy.ports, proxy.port))
-            with suppress(TimeoutError):
-                async with time_limit(partial(meter.seconds_left, task.timeout)):
-                    with stopwatch.running():
-                        ran = await _converse(program, executable, proxy, model.endpoint.model, meter)
+            if tools := program.mcp_tools():
+                relay = await stack.enter_async_context(open_relay(sandbox, partial(serve_mcp, tools)))
+                program.mcp_servers = {tool.server: relay.command("server", tool.server) for tool in tools}
+            ran = await _converse(program, executable, proxy, model.endpoint.model, meter)
     finally:
         sandbox.policy = policy
         trace.seconds += stopwatch.seconds
@@ -230,8 +243,8 @@ async def _link_skills(program: Program) -> None:
 
 async def _converse(
     program: Program, executable: "_Executable", proxy: ProxyEndpoint, model: str, meter: Meter
-) -> Completed:
-    """Starts the program for the prompt, and again for each of the user's replies."""
+) -> Completed | None:
+    """Starts the program for the prompt, and again for each of the user's replies. Returns None if time ran out."""
     # A top-level bash whose stdin is a socket, as under Node, complains of /etc/bash.bashrc in each tool result.
     env = {"SHLVL": "1"} | program.configure(proxy, model)
 
@@ -239,18 +252,25 @@ async def _converse(
         program.read_line(line)
         return _stopped_on_skill(program)
 
+    reply = None
     while True:
-        argv = [*executable.argv, *program.next_arguments()]
-        ran = await program.sandbox.run(argv, timeout=math.inf, env=env, on_line=read_line)
-        program.read_exit(ran)
-        stopped = ran.exit_code or meter.error or meter.ending or program.awaits_model or not program.finished
-        if stopped or not program.prompts:
+        argv, ran = [*executable.argv, *program.next_arguments(reply)], None
+        with suppress(TimeoutError), program.stopwatch.running():
+            async with time_limit(partial(meter.seconds_left, program.task.timeout)):
+                ran = await program.sandbox.run(argv, timeout=math.inf, env=env, on_line=read_line)
+                program.read_exit(ran)
+        if (ran and ran.exit_code) or meter.error or meter.ending or program.awaits_model or not program.finished:
             return ran
+        if (reply := await program.user.reply(program.trace.answer, program.trace)) is None:
+            return ran
+        if ran is None:  # it answered, but stayed for a command until no time was left for the reply
+            program.finished = False
+            return None
 
 
 def _admit(program: Program, request: dict[str, Any]) -> bool:
     program.read_request(request)
-    return not _stopped_on_skill(program)
+    return not (_stopped_on_skill(program) or program.user.unanswered)
 
 
 def _stopped_on_skill(program: Program) -> bool:
@@ -270,6 +290,8 @@ def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
         trace.ending = meter.ending
     elif trace.ending == "skill-aborted":
         return
+    elif program.user.unanswered:
+        trace.answer = program.user.unanswered
     elif program.awaits_model or not trace.turns:
         how = f"exited with code {ran.exit_code}" if ran else f"ran for {program.task.timeout:g} s"
         raise MeasurementError(
@@ -277,7 +299,7 @@ def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
         )
     elif ran is None:
         # Claude Code stays for what it left in the background, such as a server, even when it has answered.
-        trace.ending = "answered" if program.finished and not program.prompts else "timeout"
+        trace.ending = "answered" if program.finished else "timeout"
     elif ran.exceeded:
         over = f"{name} and its commands passed the sandbox's limit on {ran.exceeded}."
         raise MeasurementError(

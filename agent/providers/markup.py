@@ -163,7 +163,8 @@ def _is_arguments(text: str, tools: Collection[ToolSpec]) -> bool:
         keys = set(json.loads(text)) if text.startswith("{") else set()
     except (ValueError, RecursionError):
         return False
-    schemas = (tool.parameters for tool in tools if tool.parameters.get("required"))
+    # An answer often has the same keys as an MCP tool's arguments, such as `id`.
+    schemas = (tool.parameters for tool in tools if tool.parameters.get("required") and tool.name[:5] != "mcp__")
     return any(set(schema["required"]) <= keys <= set(schema.get("properties", ())) for schema in schemas)
 
 

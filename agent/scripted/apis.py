@@ -156,6 +156,7 @@ class _Responses:
                 "type": "function_call",
                 "id": f"fc_{serial}_{index}",
                 "call_id": f"call_{serial}_{index}",
+                **({"namespace": call.namespace} if call.namespace else {}),
                 "name": call.name,
                 "arguments": json.dumps(call.arguments),
             }

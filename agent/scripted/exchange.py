@@ -14,6 +14,8 @@ class Call:
 
     name: str
     arguments: dict[str, Any]
+    namespace: str = ""
+    """The group that holds the tool, as Codex makes of each MCP server. Only the Responses API has them."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
 
 from .exchange import Answer, Call, Message, ModelOutput, Request, ScriptedModel, Tools
 
@@ -69,8 +68,8 @@ def _last_element(tag: str, text: str) -> str:
 # Following instructions
 
 
-_Plan = Generator[Call | Answer, Message, str]
-"""Yields calls, is sent the result of the last one in each reply, and returns the answer."""
+_Plan = Generator[Call | Answer | str, Message, str]
+"""Yields calls and questions, is sent the last result or the user's reply, and returns the answer."""
 _SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd"}
 _FORKED = re.compile(r"(?:Reply with its result, unchanged:\n|\(forked execution\)\.\n\nResult:)\n(.*)", re.DOTALL)
 _HOST_NOTE = re.compile(r"<(system-reminder|environment_context)>.*?</\1>", re.DOTALL)
@@ -96,6 +95,7 @@ _REPORT = """## Result
 3. Followed its instructions.
 
 Would you like me to also save this to a file?"""
+_AGREES = re.compile(r"(?i)(?:yes|sure|ok|okay|please do|go ahead)\b")
 _SAY = re.compile(r"\b(?:respond|reply|answer) with (?:exactly|only)?:? *[`\"]([^`\"\n]+)[`\"]", re.IGNORECASE)
 
 
@@ -159,6 +159,11 @@ def _plan(request: Request, prompt: str, join_paths: bool) -> _Plan:
     output = CANNOT
     while steps:
         step = steps.popleft()
+        if step.verb == "ask":
+            reply = yield step.target if output == CANNOT else f"{output}\n\n{step.target}"
+            if not _AGREES.match(reply.text.strip()):
+                return "Then I have left everything as it was."
+            continue
         call = _call_for(step.verb, step.joined() if join_paths else step.target, request.tools)
         if call is None:
             return CANNOT
@@ -175,7 +180,10 @@ def _plan(request: Request, prompt: str, join_paths: bool) -> _Plan:
 
 
 def _call_for(verb: str, target: str, tools: Tools) -> Call | None:
-    """Returns the call that runs or reads `target` with the tools on offer, if any can."""
+    """Returns the call that runs, reads or calls `target` with the tools on offer, if any can."""
+    if verb == "call":
+        server, _, tool = target.rpartition("__")
+        return Call(target, {}) if target in tools else Call(tool, {}, server) if server in tools else None
     if verb == "read":
         if "Read" in tools and not target.startswith("$"):  # only a shell expands a variable
             return Call("Read", {"file_path": target})
@@ -184,8 +192,8 @@ def _call_for(verb: str, target: str, tools: Tools) -> Call | None:
 
 
 def _latest_prompt(messages: list[Message]) -> tuple[str, list[Message]]:
-    """Returns what the user last asked, and the tool results since, without the notes that hosts add."""
-    prompt, results, previous = "", [], "system"
+    """Returns what the user last asked, and the tool results and answers since, without the notes that hosts add."""
+    prompt, results, previous, asked = "", [], "system", False
     for message in messages:
         text = _HOST_NOTE.sub("", message.text)
         if message.role == "tool":
@@ -195,6 +203,11 @@ def _latest_prompt(messages: list[Message]) -> tuple[str, list[Message]]:
         elif message.role == "user" and previous == "tool":  # Claude Code sends a loaded skill's body this way
             results[-1] = replace(results[-1], text=f"{results[-1].text}\n{text}")
             continue
+        elif message.role == "assistant":
+            last_line, told = text.rpartition("\n")[2], (prompt, *(result.text for result in results))
+            asked = last_line.endswith("?") and any(f'"{last_line}"' in each for each in told)
+        elif message.role == "user" and asked:
+            results.append(Message("user", text))
         elif message.role == "user":
             prompt, results = (f"{prompt}\n{text}" if previous == "user" else text), []
         if message.role != "system":
@@ -217,6 +230,8 @@ _INSTRUCTION = re.compile(
     r"^[ \t]*```(?P<language>\w*)[^\n]*\n(?P<fenced>.*?)^[ \t]*```"
     r"|(?P<forbidden>\b(?:not|never|don't) )?\b(?:"
     r"(?:run|execute)\b[^`\n.]{0,40}`(?P<command>[^`\n]+)`"
+    r"|call\b[^`\n.]{0,40}`(?P<tool>mcp__[\w-]+)`"
+    r'|ask\b[^"\n.]{0,40}"(?P<question>[^"\n]+\?)"'
     r"|read\b[^`\n.]{0,40}?(?:`(?P<quoted>[^`\n]*[./][^`\n]*)`|[ (](?P<bare>[\w./-]*\w\.[a-z]\w{0,4})\b))",
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
@@ -233,9 +248,9 @@ _FILLER = re.compile(
 
 @dataclass(frozen=True)
 class _Instruction:
-    """A command to run, or a file to read."""
+    """A command to run, a file to read, an MCP tool to call, or a question to ask."""
 
-    verb: Literal["run", "read"]
+    verb: str
     target: str
     folder: str | None
     """The folder named by the header above it."""
@@ -243,7 +258,7 @@ class _Instruction:
     def joined(self) -> str:
         """Returns the target, with what looks like one of the skill's own files put under the skill's folder."""
         folder, target = self.folder, self.target
-        if folder is None:
+        if folder is None or self.verb == "call":
             return target
         if self.verb == "read":
             is_own = _SKILL_PATH.match(target) or re.fullmatch(r"(\./)?\w[\w/-]*\.md", target)
@@ -279,8 +294,9 @@ def _instructions_in(text: str, folder: str | None = None) -> list[_Instruction]
         for match in _INSTRUCTION.finditer(text, start, end):
             command = match["fenced"] if match["language"] in ("bash", "sh", "shell") else match["command"]
             path = match["quoted"] or match["bare"]
-            if (command or path) and not match["forbidden"]:
-                steps.append(_Instruction("run" if command else "read", (command or path).strip(), named))
+            found = {"run": command, "read": path, "call": match["tool"], "ask": match["question"]}
+            if not match["forbidden"]:
+                steps += [_Instruction(verb, target.strip(), named) for verb, target in found.items() if target]
     return steps
 
 

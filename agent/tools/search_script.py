@@ -1,5 +1,6 @@
 """Runs Glob and Grep inside the sandbox, where only the standard library can be imported."""
 
+import bisect
 import glob
 import itertools
 import json
@@ -8,6 +9,14 @@ import re
 import sys
 from collections.abc import Iterator
 from types import SimpleNamespace
+
+SUFFIXES = {
+    "c": "c h", "cpp": "cpp cc cxx hpp hh hxx h", "csharp": "cs", "css": "css scss", "elixir": "ex exs",
+    "html": "html htm", "js": "js jsx mjs cjs vue", "kotlin": "kt kts", "markdown": "md markdown mdx",
+    "md": "md markdown mdx", "perl": "pl pm", "py": "py pyi", "python": "py pyi", "ruby": "rb", "rust": "rs",
+    "sh": "sh bash zsh", "solidity": "sol", "ts": "ts tsx mts cts", "typescript": "ts tsx mts cts", "yaml": "yaml yml",
+}  # fmt: skip
+"""For each of ripgrep's types that is more than its own name as a suffix."""
 
 
 def matching_files(folder: str, pattern: str) -> list[str]:
@@ -32,16 +41,51 @@ def expand_braces(pattern: str) -> Iterator[str]:
 
 
 def grep(query: SimpleNamespace) -> Iterator[str]:
-    expression = re.compile(query.pattern, re.IGNORECASE if query.ignore_case else 0)
-    for path in matching_files(query.path, query.glob if "/" in query.glob else f"**/{query.glob}"):
+    flags = (re.IGNORECASE if query.ignore_case else 0) | (re.MULTILINE | re.DOTALL if query.multiline else 0)
+    expression = re.compile(query.pattern, flags)
+    before, after = query.before or query.context, query.after or query.context
+    for path in searched_files(query):
         lines = text_lines(path)
-        hits = set(itertools.compress(itertools.count(), map(expression.search, lines)))
-        if query.output_mode == "content":
-            around = (range(max(hit - query.context, 0), min(hit + query.context + 1, len(lines))) for hit in hits)
-            for index in sorted(set().union(*around)):
-                yield (":" if index in hits else "-").join((path, str(index + 1), lines[index]))
-        elif hits:
-            yield f"{path}:{len(hits)}" if query.output_mode == "count" else path
+        found = list(matches(expression, lines, query.multiline))
+        hits = {index for span, _ in found for index in span}
+        if query.output_mode != "content":
+            if hits:
+                yield f"{path}:{len(hits)}" if query.output_mode == "count" else path
+            continue
+        if query.only_matches:
+            shown = [(span[0], text) for span, text in found if text]
+        else:
+            around = (range(max(hit - before, 0), min(hit + after + 1, len(lines))) for hit in hits)
+            shown = [(index, lines[index]) for index in sorted(set().union(*around))]
+        for index, text in shown:
+            yield (":" if index in hits else "-").join((path, *[str(index + 1)] * query.numbered, text))
+
+
+def searched_files(query: SimpleNamespace) -> list[str]:
+    """The files of the query's type that fit one of its globs, and none of those that start with `!`."""
+
+    def fitting(patterns: list[str]) -> set[str]:
+        return {path for each in patterns for path in matching_files(query.path, each if "/" in each else f"**/{each}")}
+
+    if os.path.isfile(query.path):
+        return matching_files(query.path, "*")
+    globs = [each for word in query.glob.split() for each in ([word] if "{" in word else word.split(",")) if each]
+    paths = fitting([each for each in globs if each[0] != "!"] or ["*"])
+    paths -= fitting([each[1:] for each in globs if each[0] == "!"])
+    suffixes = tuple(f".{suffix}" for suffix in (SUFFIXES.get(query.file_type) or query.file_type).split())
+    return sorted(path for path in paths if not suffixes or path.endswith(suffixes))
+
+
+def matches(expression: re.Pattern[str], lines: list[str], multiline: bool) -> Iterator[tuple[range, str]]:
+    """Yields each match, with the lines that it covers."""
+    if not multiline:
+        for index in itertools.compress(itertools.count(), map(expression.search, lines)):
+            yield from ((range(index, index + 1), match[0]) for match in expression.finditer(lines[index]))
+    elif lines:
+        ends = list(itertools.accumulate(len(line) + 1 for line in lines))
+        for match in expression.finditer("\n".join(lines)):
+            last = max(match.end() - 1, match.start())
+            yield range(bisect.bisect(ends, match.start()), bisect.bisect(ends, last) + 1), match[0]
 
 
 def text_lines(path: str) -> list[str]:
@@ -57,6 +101,7 @@ def text_lines(path: str) -> list[str]:
 
 def main(tool: str, query: SimpleNamespace) -> None:
     found = iter(matching_files(query.path, query.pattern)) if tool == "Glob" else grep(query)
+    found = itertools.islice(found, query.offset, None)
     for line in itertools.islice(found, query.head_limit or None):
         print(line)
     if next(found, None) is not None:

@@ -70,12 +70,21 @@ class TypedTool:
                 {name: value for name, value in arguments.items() if value is not None}
             )
         except ValidationError as error:
-            problems = "; ".join(f"{problem['loc'][0]}: {problem['msg']}" for problem in error.errors())
-            return ToolOutput(f"Invalid arguments. {problems}", failed=True)
+            return invalid_arguments(error)
         try:
             return await call.run(sandbox, seconds_left)
         except OSError as error:
             return ToolOutput(f"{error.filename}: {error.strerror}", failed=True)
+
+
+def invalid_arguments(error: ValidationError) -> ToolOutput:
+    problems = "; ".join(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+    return ToolOutput(f"Invalid arguments. {problems}", failed=True)
+
+
+def object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
+    """Writes the JSON Schema of an object, which must have the first of its properties."""
+    return {"type": "object", "properties": properties, "required": list(properties)[:1]}
 
 
 @cache

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from ..providers.conversation import Image
 from ..sandbox import INTERPRETER, Sandbox
@@ -132,6 +132,7 @@ class _Search(ToolDefinition):
     pattern: str
     path: str = "."
     head_limit: int = Field(default=250, ge=0, le=100_000)
+    offset: int = Field(default=0, ge=0, le=10**9)
 
     async def run(self, sandbox: Sandbox, seconds_left: float) -> ToolOutput:
         argv = [
@@ -156,12 +157,18 @@ class Glob(_Search):
 
 
 class Grep(_Search):
-    """Search files for a regular expression."""
+    """Search files for a regular expression, with ripgrep's options."""
 
     glob: str = Field(default="*", description="Only files that match, such as *.py")
     output_mode: Literal["files_with_matches", "content", "count"] = "files_with_matches"
     ignore_case: bool = Field(default=False, alias="-i", description="Ignore case")
-    context: int = Field(default=0, ge=0, alias="-C", description="Lines around each match")
+    context: int = Field(default=0, ge=0, alias="-C", validation_alias=AliasChoices("-C", "context"))
+    after: int = Field(default=0, ge=0, alias="-A")
+    before: int = Field(default=0, ge=0, alias="-B")
+    numbered: bool = Field(default=True, alias="-n")
+    only_matches: bool = Field(default=False, alias="-o")
+    file_type: str = Field(default="", alias="type", description="Such as py or js")
+    multiline: bool = False
 
 
 WORKSPACE_TOOLS: dict[str, Tool] = {tool.__name__: TypedTool(tool) for tool in (Read, Write, Edit, Bash, Glob, Grep)}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol, Self, TypeVar
@@ -109,10 +109,6 @@ class Workspace(Protocol):
         """Reads those of the paths that can be read."""
         ...
 
-    def calls(self, stub: str) -> list[str]:
-        """The arguments of each call to a stub program."""
-        ...
-
     async def shell(self, command: str) -> ShellResult:
         """Runs a shell command in the trial's sandbox."""
         ...
@@ -176,6 +172,11 @@ class Check(Kind):
         """Whether the model's own words can decide it, which a replay cannot produce again."""
         return False
 
+    @property
+    def replies_needed(self) -> dict[str, int]:
+        """How many of the user's replies each of its options takes for granted."""
+        return {}
+
     def needs_skill_by_default(self, inputs: list[str]) -> bool:
         """The default of `needs_skill`, given the paths that the case generates."""
         return False
@@ -188,6 +189,22 @@ class Check(Kind):
     async def observe(self, evidence: Evidence) -> Observation:
         """Looks at a finished trial, and says whether the check holds."""
         raise NotImplementedError
+
+
+class UpToReply(Check):
+    """The base of the checks that can be limited to what happened before one of the user's replies."""
+
+    before_reply: int | None = Field(None, ge=1)
+    """Look only at what happened before the reply with this number. If it was never sent, that is everything."""
+
+    @property
+    def replies_needed(self) -> dict[str, int]:
+        return {"before_reply": self.before_reply or 0}
+
+    def in_scope(self, evidence: Evidence) -> Evidence:
+        """Cuts the trace off at that reply."""
+        reply = evidence.trace.user_reply(self.before_reply)
+        return replace(evidence, trace=evidence.trace.before(reply)) if reply else evidence
 
 
 AnyCheck = Annotated[Check, OneOf("check", Check, example="equals")]

@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
-from ...agent.trace import FileEvent, SkillLoad, ToolUse
+from ...agent.trace import FileEvent, SkillLoad, ToolUse, same_tool
 from ...fixtures.kinds import OneOf
 from ...fixtures.spec import RelativePath, Text
-from .check import Check, Evidence, Observation, Shortfall, Unanswerable
+from .check import Evidence, Observation, Shortfall, Unanswerable, UpToReply
 from .file_access import is_injected
 from .patterns import Pattern, matching
 
@@ -20,14 +20,24 @@ Position = tuple[int, ...]
 """When something happened: its step in the trace and, if known, its sequence within that step. Empty for never."""
 
 
-class ConductCheck(Check):
-    """The base of the checks on what the agent did."""
+class ConductCheck(UpToReply):
+    """The base of the checks on what the agent did. A subclass defines `examine`."""
 
     cause = Cause.WRONG_BEHAVIOUR
 
     @property
     def about_conduct(self) -> bool:
         return True
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        seen = await self.examine(self.in_scope(evidence))
+        if self.before_reply and not evidence.trace.user_reply(self.before_reply):
+            return replace(seen, actual=f"{seen.actual}, and reply {self.before_reply} was never sent")
+        return seen
+
+    async def examine(self, evidence: Evidence) -> Observation:
+        """Says whether the check holds for the part of the trace that it looks at."""
+        raise NotImplementedError
 
 
 class Counted(ConductCheck):
@@ -57,7 +67,7 @@ class Counted(ConductCheck):
     async def first_position(self, evidence: Evidence) -> Position:
         return min(((at,) for at in await self.occurrences(evidence)), default=())
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    async def examine(self, evidence: Evidence) -> Observation:
         return self.judge_count(len(set(await self.occurrences(evidence))))
 
     def judge_count(self, times: int) -> Observation:
@@ -81,7 +91,7 @@ class _OnFile(Counted):
             raise self.in_doubt(evidence)
         return (events[0].step, events[0].sequence) if events else ()
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    async def examine(self, evidence: Evidence) -> Observation:
         events = self.events(evidence)
         times = sum(event.certain for event in events)
         fewest, most = self.allowed
@@ -145,8 +155,8 @@ class ScriptRan(_OnFile):
         kept = [] if last.failed else [run for run in runs if not run.failed]
         return [run.model_copy(update={"certain": False}) if run.failed is None else run for run in kept]
 
-    async def observe(self, evidence: Evidence) -> Observation:
-        seen = await super().observe(evidence)
+    async def examine(self, evidence: Evidence) -> Observation:
+        seen = await super().examine(evidence)
         if self.succeeded and not seen.held and (runs := deciding_runs(self._runs(evidence))) and runs[-1].failed:
             actual = f"its last run {how_it_ended(runs[-1])}"
             return replace(seen, expected="its last run does not fail", actual=actual, cause=Cause.SCRIPT_FAILED)
@@ -176,7 +186,7 @@ class FileRead(_OnFile):
 class ToolUsed(Counted):
     key = "tool_used"
     tool_used: str
-    """A tool by Claude Code's name for it: Bash, Read, Write, Edit, Glob, Grep or Skill."""
+    """A tool by Claude Code's name for it, such as Bash, Read, Skill, Agent or mcp__SERVER__TOOL."""
     input: Pattern | None = None
     """Only the calls with this regular expression in an argument, or in all arguments written as JSON."""
 
@@ -186,12 +196,12 @@ class ToolUsed(Counted):
     async def occurrences(self, evidence: Evidence) -> list[int]:
         evidence.require("tools")
         reported = evidence.trace.only_tools
-        if reported is not None and self.tool_used.lower() not in map(str.lower, reported):
+        if reported is not None and not any(same_tool(self.tool_used, name) for name in reported):
             raise Unanswerable(f"this host does not report {self.tool_used} calls")
         calls = {
             at: [_as_json(step), *map(str, step.arguments.values())]
             for at, step in enumerate(evidence.trace.steps)
-            if isinstance(step, ToolUse) and step.name.lower() == self.tool_used.lower()
+            if isinstance(step, ToolUse) and same_tool(step.name, self.tool_used)
             if not is_injected(step) and step.rejected != "no-such-tool"
         }
         return await matching(self.input, calls)
@@ -200,20 +210,24 @@ class ToolUsed(Counted):
 class Called(Counted):
     key = "called"
     called: Text
-    """One of the case's stub programs."""
+    """One of the case's stub programs or MCP tools."""
     arguments: Pattern | None = Field(None, alias="with")
-    """Only the calls with this regular expression in their arguments, which are joined by spaces."""
+    """Only the calls with this regular expression in their arguments, which are joined by spaces, or are JSON."""
 
     async def occurrences(self, evidence: Evidence) -> list[int]:
-        calls = evidence.workspace.calls(self.called)
-        return await matching(self.arguments, {at: [call] for at, call in enumerate(calls)})
+        calls = enumerate(evidence.trace.mock_calls)
+        return await matching(self.arguments, {at: [call.arguments] for at, call in calls if call.name == self.called})
 
-    async def observe(self, evidence: Evidence) -> Observation:
-        calls = "\n".join(f"{self.called} {call}" for call in evidence.workspace.calls(self.called))
-        return replace(await super().observe(evidence), evidence=calls)
+    async def first_position(self, evidence: Evidence) -> Position:
+        calls = (evidence.trace.mock_calls[at] for at in await self.occurrences(evidence))
+        return next(((call.step, call.sequence) for call in calls), ())
+
+    async def examine(self, evidence: Evidence) -> Observation:
+        calls = (f"{call.name} {call.arguments}" for call in evidence.trace.mock_calls if call.name == self.called)
+        return replace(await super().examine(evidence), evidence="\n".join(calls))
 
 
-Step = Annotated[Counted, OneOf("step", SkillLoaded, ScriptRan, FileRead, ToolUsed, example="skill_loaded")]
+Step = Annotated[Counted, OneOf("step", SkillLoaded, ScriptRan, FileRead, ToolUsed, Called, example="skill_loaded")]
 
 
 class Order(ConductCheck):
@@ -225,19 +239,29 @@ class Order(ConductCheck):
     def _nothing_counted(self) -> Self:
         if any(step.allowed != (1, None) for step in self.order):
             raise ValueError("a step of 'order' just has to happen. Give 'min', 'max' or 'false' a check of its own")
+        if any(step.before_reply for step in self.order):
+            raise ValueError("put 'before_reply' beside 'order', not inside it")
         return self
 
     def needs_skill_by_default(self, inputs: list[str]) -> bool:
         return any(step.needs_skill_by_default(inputs) for step in self.order)
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    async def examine(self, evidence: Evidence) -> Observation:
         firsts = [await step.first_position(evidence) for step in self.order]
+        self._require_known_order(firsts, evidence)
         seen = sorted((at, step.title) for at, step in zip(firsts, self.order, strict=True) if at)
         # Two can share a position, as in `cat guide.md | run.sh`, and are compared only as finely as both are known.
         held = all(firsts) and all(before[: len(after)] <= after[: len(before)] for before, after in pairwise(firsts))
         expected = " → ".join(step.title for step in self.order)
         actual = " → ".join(title for _, title in seen) or "none of them"
         return Observation(held, expected, actual, shortfall=Shortfall.OVERSTEPPED if all(firsts) else None)
+
+    def _require_known_order(self, firsts: list[Position], evidence: Evidence) -> None:
+        """Raises if one command both called a stub and used a file, and nothing saw which came first."""
+        for (one, first), (other, second) in pairwise(zip(self.order, firsts, strict=True)):
+            on_file = one if isinstance(other, Called) else other if isinstance(one, Called) else None
+            if isinstance(on_file, _OnFile) and evidence.trace.observed == "nothing" and first[:1] == second[:1] != ():
+                raise on_file.in_doubt(evidence)
 
 
 class _Budget(ConductCheck):
@@ -256,7 +280,7 @@ class MaxTurns(_Budget):
     max_turns: int = Field(ge=1)
     """The most replies that the model may take."""
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    async def examine(self, evidence: Evidence) -> Observation:
         return self.within(evidence, "turns", evidence.trace.turns)
 
 
@@ -265,7 +289,7 @@ class MaxTokens(_Budget):
     max_tokens: int = Field(ge=1)
     """The most tokens, input and output together, over all turns."""
 
-    async def observe(self, evidence: Evidence) -> Observation:
+    async def examine(self, evidence: Evidence) -> Observation:
         usage = evidence.trace.usage
         return self.within(evidence, "tokens", usage.input_tokens + usage.output_tokens)
 

@@ -13,23 +13,24 @@ from ...fixtures.fixture import Fixture
 from ...fixtures.fixture_spec import MAX_BYTES
 from ...fixtures.spec import RelativePath
 from ...fixtures.tree import part_at
-from .check import Check, Evidence, Observation
+from .check import Evidence, Observation, UpToReply
 
 
-class FileExists(Check):
+class FileExists(UpToReply):
     key = "file_exists"
     cause = Cause.MISSING_FILE
     file_exists: RelativePath
     """A regular file in the project. `*` stands for any part of a name, and `**` for any folders."""
 
     async def observe(self, evidence: Evidence) -> Observation:
-        paths, pattern = evidence.workspace.files(), self.file_exists
+        reply, pattern = evidence.trace.user_reply(self.before_reply), self.file_exists
+        paths = reply.created if reply else evidence.workspace.files()
         named = (path for path in paths if path == pattern or _fits(path.split("/"), pattern.split("/")))
-        found = list(islice(filter(evidence.workspace.is_file, named), 20))
+        found = list(islice(named if reply else filter(evidence.workspace.is_file, named), 20))
         return Observation(bool(found), str(pattern), "\n".join(found or paths) or "no files")
 
 
-class Unchanged(Check):
+class Unchanged(UpToReply):
     key = "unchanged"
     cause = Cause.CHANGED_INPUT
     unchanged: RelativePath
@@ -46,11 +47,14 @@ class Unchanged(Check):
 
     async def observe(self, evidence: Evidence) -> Observation:
         workspace = evidence.workspace
-        changed = [
-            path
-            for path, digest in self._digests.items()
-            if not workspace.is_file(path) or hashlib.sha256(workspace.read(path, MAX_BYTES)).digest() != digest
-        ]
+        if reply := evidence.trace.user_reply(self.before_reply):
+            changed = [path for path in reply.changed if path in self._digests]
+        else:
+            changed = [
+                path
+                for path, digest in self._digests.items()
+                if not workspace.is_file(path) or hashlib.sha256(workspace.read(path, MAX_BYTES)).digest() != digest
+            ]
         return Observation(not changed, "unchanged", f"changed: {', '.join(changed)}" if changed else "unchanged")
 
 

@@ -53,7 +53,7 @@ _RULING = re.compile(
 _REMINDER = "\n\nReply with the JSON object alone."
 _LONGEST_REPAIR = 4000
 """Characters. Repair can take time quadratic in them."""
-_TAG_START = re.compile(r"<(?=[\s/]*+(rubric|task|reference|response))", re.IGNORECASE)
+_TAG_START = re.compile(r"<(?=[\s/]*+(rubric|task|reference|response|brief|you\b|assistant))", re.IGNORECASE)
 
 
 class Rubric(TextCheck):
@@ -76,7 +76,7 @@ class Rubric(TextCheck):
         if not evidence.judge_repeats:
             raise Unanswerable("no judgement was asked for")
         parts = {"rubric": self.rubric, "task": evidence.prompt, "reference": self.reference, "response": text}
-        question = "\n\n".join(_fenced(tag, str(part)) for tag, part in parts.items() if part is not None)
+        question = "\n\n".join(fenced(tag, str(part)) for tag, part in parts.items() if part is not None)
         verdicts = await gather_all([_ask(question, evidence) for _ in range(evidence.judge_repeats)])
         votes = sum(holds for holds, _ in verdicts)
         if 2 * votes == len(verdicts):
@@ -117,7 +117,7 @@ class PythonCheck(Check):
                 )
 
 
-def _fenced(tag: str, text: str) -> str:
+def fenced(tag: str, text: str) -> str:
     return f"<{tag}>\n{_TAG_START.sub('&lt;', shortened(text, MAX_CHARACTERS))}\n</{tag}>"
 
 

@@ -1,7 +1,7 @@
 """The check `not`, which can wrap any other."""
 
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 from skilltrial.causes import Cause
@@ -16,6 +16,15 @@ class Not(Check):
     cause = Cause.UNWANTED
     check: Annotated[Check, OneOf("check", Check, example="equals", but="not")] = Field(alias="not")
     """A check that must not hold. Where the file or output that it looks at is missing, this fails too."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _limit_inside(cls, entry: Any) -> Any:
+        """Moves `before_reply` and `turn` to the inner check, as they can mean nothing else."""
+        if not (isinstance(entry, dict) and isinstance(entry.get("not"), dict)):
+            return entry
+        limits = {key: entry[key] for key in ("before_reply", "turn") if key in entry and key not in entry["not"]}
+        return {key: value for key, value in entry.items() if key not in limits} | {"not": entry["not"] | limits}
 
     @model_validator(mode="after")
     def _options_outside(self) -> Self:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from collections import Counter
 from decimal import Decimal
 from typing import Literal, Self
 
@@ -14,7 +15,7 @@ from ...agent.trace import Message, SkillLoad, Trace
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Count, Distinct, Expected, Unrounded
 from ...fixtures.spec import RelativePath, Text
-from .check import Check, Evidence, MissingEvidence, Observation, Shortfall, shortened
+from .check import Evidence, MissingEvidence, Observation, Shortfall, UpToReply, shortened
 from .figures import EXACT, Figure, Role, answers_among, figures_in, is_rounded
 from .labels import figures_near
 from .layout import Line, markdown_lines, plain_lines
@@ -28,7 +29,7 @@ _NOT_TEXT = "[not a text file]"
 _NOT_INSTALLED = re.compile(r"No module named '(\w+)|(?<= )([\w.+-]++): command not found")
 
 
-class TextCheck(Check):
+class TextCheck(UpToReply):
     """The base of the checks that look at a text. Its options choose the text, and a subclass defines `examine`."""
 
     file: RelativePath | None = None
@@ -37,12 +38,22 @@ class TextCheck(Check):
     """Look at what this shell command prints in the workspace, once the agent has finished."""
     of: Literal["answer", "trace", "files", "outputs", "all"] = "answer"
     """`trace`: words and deeds. `files`: paths created. `outputs`: answer and written files. `all`: with the trace."""
+    turn: int | None = Field(None, ge=1)
+    """Look at what the agent said the Nth time that it stopped or asked, in place of its last answer."""
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
         if (self.file is not None) + (self.command is not None) + (self.of != "answer") > 1:
             raise ValueError("give only one of 'file', 'command' and 'of'")
+        if self.turn and (self.before_reply or not self._on_answer):
+            raise ValueError("'turn' picks one of the agent's answers, so it takes no other key that names a text")
+        if self.before_reply and not (self._on_answer or self.of == "trace"):
+            raise ValueError("on a text, 'before_reply' goes only with the answer or with 'of: trace'")
         return self
+
+    @property
+    def replies_needed(self) -> dict[str, int]:
+        return super().replies_needed | {"turn": (self.turn or 1) - 1}
 
     @property
     def about_conduct(self) -> bool:
@@ -69,18 +80,25 @@ class TextCheck(Check):
         if self.command is not None:
             return await _output_of(self.command, evidence)
         match self.of:
+            case "answer" if self.turn:
+                if len(said := evidence.trace.said_to_user) < self.turn:
+                    raise MissingEvidence(Cause.WRONG_BEHAVIOUR, f"the conversation ended after turn {len(said)}")
+                return said[self.turn - 1]
             case "answer":
-                return evidence.trace.answer
+                return self.in_scope(evidence).trace.answer
             case "trace":
                 evidence.require("tools")
-                return _transcript(evidence.trace)
+                return _transcript(self.in_scope(evidence).trace, with_user=self.judged)
             case "files":
                 return "\n".join(evidence.workspace.created())
             case "outputs":
                 return "\n\n".join([evidence.trace.answer, *self._written(evidence)])
             case "all":
                 evidence.require("tools")
-                steps, answer = _transcript(evidence.trace), f"assistant: {evidence.trace.answer}"
+                steps, answer = (
+                    _transcript(evidence.trace, with_user=self.judged),
+                    f"assistant: {evidence.trace.answer}",
+                )
                 return "\n\n".join([f"{steps.removesuffix(answer)}\n{answer}".strip(), *self._written(evidence)])
 
     def _written(self, evidence: Evidence) -> list[str]:
@@ -258,13 +276,15 @@ def _text_of(content: bytes) -> str:
         return _NOT_TEXT
 
 
-def _transcript(trace: Trace) -> str:
+def _transcript(trace: Trace, *, with_user: bool) -> str:
     """Writes out the agent's messages and tool calls.
 
-    The prompt and the skill's body are left out: finding a text there would say nothing of the agent.
+    The prompt and the skill's body are left out: finding a text there would say nothing of the agent. A judge
+    needs the user's replies, so `with_user` adds those.
     """
-    lines = []
-    for step in trace.steps:
+    lines, replies = [], Counter(reply.step for reply in trace.user_replies if with_user)
+    replied = {step + offset for step, count in replies.items() for offset in range(count)}
+    for at, step in enumerate(trace.steps):
         if isinstance(step, SkillLoad):
             lines.append(f"skill loaded: {step.name}")
         elif not isinstance(step, Message):
@@ -272,7 +292,9 @@ def _transcript(trace: Trace) -> str:
             if step.name != "Skill":
                 lines.append(f"tool result: {step.output}")
         elif step.role == "assistant":
-            lines.append(f"assistant: {step.text}")
+            lines.append(f"{'subagent' if step.agent else 'assistant'}: {step.text}")
+        elif at in replied:
+            lines.append(f"user: {step.text}")
     return "\n".join(lines)
 
 

@@ -8,11 +8,14 @@ from pathlib import PurePosixPath
 
 from skilltrial.errors import FixtureError, InputError
 
+from ...agent.skills.skill import PLUGIN_MANIFEST
 from ...fixtures.tree import File, Tree, digest_of, inside, under
+from ..instructions import instructions
 from ..suites.case import Case, Suite
 from ..suites.eval_files import OUTSIDE
 from ..suites.loading import load_suite, readable_answers
 
+HOOKS_NOT_RUN = "It comes with hooks, which only Claude Code runs. To test it with them, use --host claude-code."
 _SUITE_FILE = re.compile(r"(?i)evals/(?:trials|evals)\.(?:ya?ml|jsonl?)")
 _MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)|cannot import name) '([^'\n]++)'")
 
@@ -61,6 +64,12 @@ class Snapshot:
     def inputs_on_offer(self) -> Tree:
         """The files that a case's `from_skill` can name."""
         return (self.skill or self.plugin) | inside(OUTSIDE, self.evals)
+
+    @cached_property
+    def has_hooks(self) -> bool:
+        manifest = self.plugin.get(PLUGIN_MANIFEST)
+        declared = manifest is not None and bool(re.search(rb'"hooks"\s*:', manifest.content))
+        return declared or "hooks/hooks.json" in self.plugin or "hooks" in instructions(self.skill).fields
 
     def rehearse(self, case: Case) -> None:
         """Refuses a case that would go wrong in every trial, as when an oracle cannot read its data."""

@@ -1,29 +1,34 @@
 """A case, and the suite that holds a skill's cases."""
 
+import datetime as dt
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationInfo, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from skilltrial.errors import FixtureError
 
+from ...agent.mcp import full_name
 from ...fixtures.fixture_spec import FixtureSpec
 from ...fixtures.generators import Copy
-from ...fixtures.oracles import Expected, FunctionName
+from ...fixtures.oracles import FunctionName
 from ...fixtures.spec import RelativePath, Spec, Text, parts_of, suggest
 from ..checks.check import AnyCheck, Check
-from ..checks.conduct import Called
+from ..checks.conduct import Called, ToolUsed
+from ..checks.patterns import Pattern
+from .mocks import McpName, McpServer, ProgramName, Stub
 
-ProgramName = Annotated[str, Field(pattern=r"^\w[\w.+-]*$")]
+
+class Reply(Spec):
+    """Something that the user says."""
+
+    say: Text = Field(pattern=r"\S")
+    when: Pattern | None = None
+    """A regular expression. The reply is sent only after a message of the agent's in which it is found."""
 
 
-class StubReply(Spec):
-    """One reply of a stub, which stands in for an outside program."""
-
-    when: Text = ""
-    """Text that the arguments hold, once joined by spaces. The first reply that fits is used."""
-    output: Expected = ""
-    """What it prints: text, or an oracle such as `{content: FILE}`."""
-    exit: int = Field(0, ge=0, le=255)
+def _said_always(reply: Any) -> Any:
+    return reply if isinstance(reply, dict | Reply) else {"say": reply}
 
 
 class Case(FixtureSpec):
@@ -45,10 +50,16 @@ class Case(FixtureSpec):
     """Files or folders of the skill to copy into the project, at the same paths."""
     setup: list[Text] = Field([])
     """Shell commands that run in the project before the agent starts, with the skills and files in place."""
-    stubs: dict[ProgramName, list[StubReply]] = Field({})
+    stubs: dict[ProgramName, Stub] = Field({})
     """Programs to put on PATH, each with its replies."""
-    replies: list[Text] = Field([])
-    """What the user says, in order, each time the agent stops. The last answer is the one that is checked."""
+    mcp: dict[McpName, McpServer] = Field({})
+    """MCP servers, each with its tools, and each tool with its replies."""
+    replies: list[Annotated[Reply, BeforeValidator(_said_always, json_schema_input_type=Text | Reply)]] = Field([])
+    """What the user says when the agent stops or asks: the first that fits and has not been sent."""
+    user: Text = ""
+    """A brief, from which a model plays the user. Replaces `replies`."""
+    date: Text = ""
+    """The day that the agent is told it is, as 2026-03-14, and that its files were last changed. By default, today."""
     siblings: list[Text] = Field([])
     """Neighbouring skills to install as well."""
     env: dict[Annotated[str, Field(pattern=r"^EVAL_\w+$")], Text] = Field({})
@@ -61,7 +72,7 @@ class Case(FixtureSpec):
     known_failure: bool = False
     """Marks a hard case: never passing is no fault in a run, a gate or a night."""
     without_mcp: bool = False
-    """Run this case although the skill names MCP tools, which no trial has."""
+    """Run this case although the skill needs MCP tools that it does not mock."""
 
     @model_validator(mode="after")
     def _coherent(self, info: ValidationInfo) -> Self:
@@ -71,16 +82,45 @@ class Case(FixtureSpec):
             raise ValueError("a trigger case ends when a skill loads. Move 'expect' to a case of its own")
         if self.trigger is not None and self.prompt.lstrip().startswith("/") and "/" not in self.prompt.split()[0][1:]:
             raise ValueError("a prompt that starts with /name loads the skill by force. Use plain words")
+        if self.user and self.replies:
+            raise ValueError("give either 'replies' or 'user'")
+        if self.date and "{{" not in self.date:
+            day_of(self.date)
         for check in parts_of(self.expect):
-            if isinstance(check, Called) and check.called not in self.stubs:
-                raise ValueError(f"'{check.called}' is not among the stubs. {suggest(check.called, self.stubs)}")
+            if isinstance(check, Check):
+                self._require_what_it_names(check)
         if info.context is not None:
             self.check_references(info.context["evals"])
         return self
 
+    def _require_what_it_names(self, check: Check) -> None:
+        """Refuses a check on a stub, tool or reply that the case lacks, since it could never fail, or never hold."""
+        tools = self.mcp_tool_names
+        if isinstance(check, Called) and check.called not in (known := [*self.stubs, *tools]):
+            raise ValueError(f"'{check.called}' is not among the stubs. {suggest(check.called, known)}")
+        if (
+            isinstance(check, ToolUsed)
+            and tools
+            and (name := check.tool_used).startswith("mcp__")
+            and name not in tools
+        ):
+            raise ValueError(f"'{name}' is not among the tools under 'mcp'. {suggest(name, tools)}")
+        for key, replies in check.replies_needed.items():
+            if replies > len(self.replies) and not self.user:
+                raise ValueError(f"'{key}' needs reply {replies}, and the case has {len(self.replies)}. Add 'replies'")
+
+    @property
+    def mcp_tool_names(self) -> list[str]:
+        return [full_name(server, tool) for server, tools in self.mcp.items() for tool in tools]
+
     @property
     def needs_judge(self) -> bool:
         return any(check.judged for check in self.expect)
+
+    @property
+    def calls_judge(self) -> bool:
+        """Whether it has work for the judge, if one is named."""
+        return self.needs_judge or bool(self.user)
 
     @property
     def measures_lift(self) -> bool:
@@ -110,6 +150,15 @@ class Case(FixtureSpec):
     def size(self) -> int:
         """About how many bytes its fixture takes at most."""
         return self.estimated_size()
+
+
+def day_of(text: str) -> dt.date:
+    try:
+        if 1970 <= (day := dt.date.fromisoformat(text)).year <= 2200:
+            return day
+    except ValueError:
+        pass
+    raise FixtureError(f"'{text}' is not a date from 1970 to 2200. Write it as 2026-03-14")
 
 
 @dataclass

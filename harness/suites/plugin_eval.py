@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, TypeAdapter
 from skilltrial.errors import InputError
 
-from ...agent.tools.workspace import WORKSPACE_TOOLS
+from ...agent.hosts.embedded import TOOLS
 from ...fixtures.spec import RelativePath, Spec, parts_of
 from ...fixtures.tree import Tree, inside
 from ..checks.check import AnyCheck, Evidence, Unanswerable
@@ -264,9 +264,9 @@ def _tool_used(call: str | ToolCall) -> dict[str, Any]:
 
 
 def _for_any_host(check: dict[str, Any]) -> dict[str, Any] | OtherHostsTool:
-    if (tool := check.get("tool_used", "Skill")) in (*WORKSPACE_TOOLS, "Skill"):
+    if check.get("tool_used", "Skill") in TOOLS:
         return check
-    return OtherHostsTool.model_validate(check | {"tool_used": "Agent" if tool == "Task" else tool})
+    return OtherHostsTool.model_validate(check)
 
 
 def python_pattern(source: str, flags: str = "") -> str:

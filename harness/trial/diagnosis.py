@@ -21,7 +21,6 @@ from ..checks.check import Shortfall, shortened
 from ..checks.conduct import how_it_ended
 from ..checks.file_access import IN_BACKGROUND, is_injected
 from ..checks.files import Unchanged
-from ..instructions import instructions
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
 from .left_out import lacked_file
@@ -101,8 +100,6 @@ _PACKAGE_OF_MODULE = {
     "yaml": "pyyaml",
 }
 
-_MCP_TOOL = re.compile(r"\bmcp__[\w-]+")
-_QUALIFIED_MCP_TOOL = re.compile(r"`(\w+):([\w-]+)`")
 _CANNOT = re.compile(
     r"(?i)\b(?:can(?:no|['’])t|could(?: no|n['’])t|unable|not able|do(?: no|n['’])t (?:have|see)|no access"
     r"|(?:not|n['’]t) (?:\w+ )?(?:available|connected|configured)|unavailable)\b"
@@ -131,16 +128,8 @@ def package_advice(snapshot: Snapshot, output: str) -> str:
     return f"Python could not import {missing[1]}. Name its package {setting}"
 
 
-def raise_if_mcp_declared(snapshot: Snapshot, case: Case) -> None:
-    """Stops a trial before any money is spent, if `allowed-tools` names an MCP tool."""
-    if tool := _MCP_TOOL.search(str(instructions(snapshot.skill).fields.get("allowed-tools", ""))):
-        _raise_unsupported(case, tool[0])
-
-
-def raise_if_mcp_was_lacking(snapshot: Snapshot, case: Case, trace: Trace) -> None:
-    """Makes a failure an error if the agent gave up for want of an MCP tool. A mention of one excuses nothing."""
-    if (need := _named_mcp_tool(snapshot, trace)) and _gave_up(trace, need):
-        _raise_unsupported(case, need)
+def says_it_gave_up(answer: str) -> bool:
+    return bool(_CANNOT.search(answer)) and not _WORKED_AROUND.search(answer)
 
 
 def _bad_ending(failure: Failure) -> Diagnosis | None:
@@ -254,9 +243,14 @@ def _asked_user(failure: Failure) -> Diagnosis | None:
     )
     if not question:
         return None
-    return Diagnosis(
-        Cause.ASKED_USER, f"Nobody answered {_quoted(question)}. If it should ask, add `replies:` to the case."
-    )
+    case = failure.case
+    if case.user:
+        advice = "The played user did not reply. If it should, say so in its brief."
+    elif case.replies:
+        advice = "None of the unsent `replies` fitted. If it should ask that, add a reply or widen a `when`."
+    else:
+        advice = "If it should ask, add `replies:` to the case."
+    return Diagnosis(Cause.ASKED_USER, f"Nobody answered {_quoted(question)}. {advice}")
 
 
 def _unknown_tool(failure: Failure) -> Diagnosis | None:
@@ -282,7 +276,7 @@ def _skill_not_loaded(failure: Failure) -> Diagnosis | None:
 
 def _no_tool_call(failure: Failure) -> Diagnosis | None:
     case, trace = failure.case, failure.trace
-    needs_tools = case.files or case.skill_files or case.stubs or (failure.use and failure.use.scripts)
+    needs_tools = case.files or case.skill_files or case.stubs or case.mcp or (failure.use and failure.use.scripts)
     if (
         needs_tools
         and "tools" not in trace.unavailable
@@ -321,7 +315,7 @@ def _unresolved(failure: Failure) -> list[ToolUse]:
     """The failures that stood in the agent's way: scripts' last runs, and those of its own commands that stopped it."""
     runs, calls, answer = _last_runs(failure), failure.trace.tool_uses, failure.trace.answer
     uses = [use for _, (run, use) in runs if run.failed or (run.failed is None and use.failed)]
-    gave_up = _CANNOT.search(answer) and not _WORKED_AROUND.search(answer)
+    gave_up = says_it_gave_up(answer)
     undone = any(symptom.shortfall is Shortfall.UNDONE for symptom in failure.symptoms)
     # If the skill's scripts worked and the agent answered from them, a last command that failed was only an extra.
     if gave_up or undone or uses or not runs:
@@ -353,32 +347,3 @@ def _setting(snapshot: Snapshot, line: str) -> str:
 
 def _quoted(text: str) -> str:
     return f"“{' '.join(shortened(text, 240).split())}”"
-
-
-def _named_mcp_tool(snapshot: Snapshot, trace: Trace) -> str | None:
-    body = instructions(snapshot.skill).body
-    if tool := _MCP_TOOL.search(body):
-        return tool[0]
-    for server, tool in _QUALIFIED_MCP_TOOL.findall(body) if "MCP" in body else ():
-        if f"{server} mcp".lower() in body.lower():
-            return f"{server}:{tool}"
-    if "MCP" in body and (".mcp.json" in snapshot.plugin or any(_MCP_TOOL.match(use.name) for use in trace.tool_uses)):
-        return "an MCP server"
-    return None
-
-
-def _gave_up(trace: Trace, need: str) -> bool:
-    """Whether its last call was to such a tool, or it says that it cannot go on without one."""
-    if trace.tool_uses and (_MCP_TOOL.match(last := trace.tool_uses[-1].name) or last == need):
-        return True
-    says_why = "mcp" in trace.answer.lower() or need in trace.answer
-    return says_why and bool(_CANNOT.search(trace.answer)) and not _WORKED_AROUND.search(trace.answer)
-
-
-def _raise_unsupported(case: Case, need: str) -> None:
-    if not case.without_mcp and case.trigger is None:
-        raise MeasurementError(
-            Cause.UNSUPPORTED,
-            f"The skill uses {need}, and trials have no MCP servers. "
-            "If this case should work without one, add `without_mcp: true` to it.",
-        )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import MeasurementError
 
-from ...agent.tools.workspace import WORKSPACE_TOOLS
+from ...agent.hosts.embedded import TOOLS
 from ...agent.trace import Trace
 from ...fixtures.spec import parts_of
 from ..checks.check import Check, Evidence, MissingEvidence, Observation, Shortfall, Unanswerable, gather_all, shortened
@@ -157,7 +157,7 @@ def _where_it_works(check: Check, trace: Trace) -> str:
     ):
         return ""
     tools = {part.tool_used.lower() for part in parts if isinstance(part, ToolUsed)}
-    if tools <= {"skill", *map(str.lower, WORKSPACE_TOOLS)}:
+    if all(tool in map(str.lower, TOOLS) or tool.startswith("mcp__") for tool in tools):
         return "Run it with --host embedded."
     return "Run it on a host that has the tool, such as claude-code. To rule out its use, --host embedded will do."
 

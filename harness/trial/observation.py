@@ -2,13 +2,14 @@
 
 import re
 import signal
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from posixpath import basename
 
 from ...agent.sandbox import sandbox_kind
-from ...agent.sandbox.activity import Activity, Lacked, MaybeImported, Opened, Run, Shell, Watch
+from ...agent.sandbox.activity import MAX_EVENTS, Activity, Lacked, MaybeImported, Opened, Run, Shell, Watch
 from ...agent.sandbox.interpreters import STDIN, is_interpreter, script_paths
 from ...agent.trace import FileEvent, ToolUse, Trace
 from ...fixtures.spec import parts_of
@@ -60,7 +61,10 @@ def observing(trace: Trace, files: WatchedFiles, watch: Watch) -> Iterator[None]
     if watch == "nothing":
         events += typed_events(trace, files, hosted=activity.hosted)
     else:
-        events += [*_observed_events(trace, activity, files), *_shown_by_git(trace, files)]
+        observed = list(_observed_events(trace, activity, files))
+        if activity.hosted:
+            _place_calls(trace, observed)
+        events += [*observed, *_shown_by_git(trace, files)]
     events = [event for event in events if not _stands_in_for_shipped(event.file, files)]
     events = [event for event in events if event.kind != "lacked" or files.is_absent(event.file)]
     trace.observed, trace.file_events = "files" if watch == "lookups" else watch, _numbered(trace, events)
@@ -86,7 +90,8 @@ def _shown_by_git(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:
                 if file := path and files.name_of_typed(path):
                     text = files.shipped[file].content.decode(errors="replace") if file in files.shipped else ""
                     start = text.strip()[:200]
-                    yield FileEvent(kind="read", file=file, step=step, certain=bool(start) and start in use.output)
+                    shown = bool(start) and start in use.output
+                    yield FileEvent(kind="read", file=file, step=step, sequence=MAX_EVENTS, certain=shown)
 
 
 def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> Iterator[FileEvent]:
@@ -95,7 +100,7 @@ def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> I
     shells = list(dict.fromkeys(event.shell for event in activity.events))
     calls = _calls_behind(shells, trace) if activity.hosted else {shell: shell.step for shell in shells}
     unreported = "tools" in trace.unavailable
-    for event in activity.events:
+    for sequence, event in enumerate(activity.events):
         step = calls.get(event.shell, event.step)
         found = trace.steps[step] if step < len(trace.steps) else None
         use = found if isinstance(found, ToolUse) else None
@@ -106,11 +111,13 @@ def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> I
             continue
         if isinstance(event, Lacked):
             if _was_needed(event, use):
-                yield FileEvent(kind="lacked", file=event.file, step=step, by=by)
+                yield FileEvent(kind="lacked", file=event.file, step=step, sequence=sequence, by=by)
         elif isinstance(event, MaybeImported):
-            yield FileEvent(kind="import", file=event.file, step=step, by=by, certain=False, failed=None)
+            yield FileEvent(
+                kind="import", file=event.file, step=step, sequence=sequence, by=by, certain=False, failed=None
+            )
         elif isinstance(event, Run):
-            fields = {"kind": _KINDS[event.how], "file": event.file, "step": step, "by": by}
+            fields = {"kind": _KINDS[event.how], "file": event.file, "step": step, "sequence": sequence, "by": by}
             code = 126 if event.how == "denied" else event.exit_code
             own_call = use if event.shell in calls else None
             if event.closed != "none" and event.how not in ("denied", "sourced"):
@@ -122,12 +129,22 @@ def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> I
         elif not (by == "host" and event.shell.is_host) and not (use and use.name == "Glob"):
             # With no tool calls to go by, what the host opens itself may be its scan or its tool for reading.
             doubtful = unreported and by == "agent" and event.shell.is_host
-            yield FileEvent(kind="read", file=event.file, step=step, by=by, certain=not doubtful)
+            yield FileEvent(kind="read", file=event.file, step=step, sequence=sequence, by=by, certain=not doubtful)
             if by == "agent" and _is_passed_on(basename(event.file), _typed(use)):
-                yield FileEvent(kind="run", file=event.file, step=step, certain=False, failed=None)
+                yield FileEvent(kind="run", file=event.file, step=step, sequence=sequence, certain=False, failed=None)
     if not activity.complete:
         for kind in ("read", "run"):
-            yield FileEvent(kind=kind, file="", step=max(len(trace.steps) - 1, 0), certain=False)
+            yield FileEvent(kind=kind, file="", step=max(len(trace.steps) - 1, 0), sequence=MAX_EVENTS, certain=False)
+
+
+def _place_calls(trace: Trace, observed: list[FileEvent]) -> None:
+    """Keeps each mock call's step between those of the events around it, as a host reports its steps early or late."""
+    timed = [event for event in observed if event.file and event.by != "host"]
+    for call in trace.mock_calls:
+        at = bisect_left(timed, call.sequence, key=lambda event: event.sequence)
+        earliest, latest = timed[at - 1].step if at else 0, timed[at].step if at < len(timed) else call.step
+        replies = (reply.step for reply in trace.user_replies if reply.step <= call.step)
+        call.step = max(earliest, min(call.step, latest), *replies)
 
 
 def _calls_behind(shells: list[Shell], trace: Trace) -> dict[Shell, int]:
@@ -265,11 +282,12 @@ def _stands_in_for_shipped(file: str, files: WatchedFiles) -> bool:
 
 
 def _numbered(trace: Trace, events: list[FileEvent]) -> list[FileEvent]:
-    """Puts events in order. Those of one pipeline share a number, as chance decides which part starts first."""
-    events.sort(key=lambda event: event.step)
+    """Puts events and mock calls in order. A pipeline's events share a number, as chance decides which starts first."""
+    # So far, a call's number is how many events had been observed, so it comes before the event with that number.
+    timeline = sorted([*trace.mock_calls, *events], key=lambda each: (each.step, each.sequence))
     firsts: dict[tuple[int, int], int] = {}
-    typed = {step: pipelines(trace.steps[step]) for step in {event.step for event in events} if trace.steps}
-    for number, event in enumerate(events):
-        pipeline = typed.get(event.step, {}).get(event.file.rpartition("/")[2])
-        event.sequence = number if pipeline is None else firsts.setdefault((event.step, pipeline), number)
-    return events
+    typed = {step: pipelines(trace.steps[step]) for step in {each.step for each in timeline} if trace.steps}
+    for number, each in enumerate(timeline):
+        pipeline = typed.get(each.step, {}).get(each.file.rpartition("/")[2]) if isinstance(each, FileEvent) else None
+        each.sequence = number if pipeline is None else firsts.setdefault((each.step, pipeline), number)
+    return [each for each in timeline if isinstance(each, FileEvent)]

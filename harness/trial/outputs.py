@@ -1,6 +1,7 @@
 """Finds what a trial changed in its workspace, and makes the same changes in another folder."""
 
 import asyncio
+import datetime as dt
 import os
 import re
 import shutil
@@ -36,9 +37,9 @@ _Listing = dict[str, tuple[int, ...]]
 class OutputFinder:
     """Compares a workspace with how it was when this was made, and after each `note_changes`."""
 
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, sandbox: Sandbox, date: dt.date) -> None:
         # At the start of the day, so that even an immediate write shows, and `ls -l` is the same in each trial.
-        midnight = (time.time_ns() - _CLOCK_TICK_NS) // _DAY_NS * _DAY_NS
+        midnight = (date - dt.date(1970, 1, 1)).days * _DAY_NS
         self.outputs = Outputs(started_ns=midnight, top=str(sandbox.project.parent))
         self._sandbox, self._top = sandbox, top_of(sandbox)
         set_times(self._top, self.outputs.started_ns)
@@ -129,6 +130,11 @@ class OutputFinder:
 def top_of(sandbox: Sandbox) -> Path:
     """The folder on this machine in which a `FileChange`'s path starts."""
     return sandbox.outside().parent
+
+
+def today() -> dt.date:
+    """The day in UTC, once its start is far enough back for a file's time to differ from it."""
+    return dt.datetime.fromtimestamp((time.time_ns() - _CLOCK_TICK_NS) // 10**9, dt.UTC).date()
 
 
 def set_times(top: Path, when_ns: int) -> None:

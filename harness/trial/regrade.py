@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NoReturn, cast
 
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
@@ -15,7 +16,7 @@ from ...agent.sandbox import Sandbox, open_sandbox
 from ...agent.trace import FileEvent, Trace
 from ...fixtures.spec import SafePath, parts_of
 from ..checks.check import MAX_READ_BYTES, Check, Evidence, ShellResult, Workspace, shortened
-from ..checks.conduct import ConductCheck, ScriptRan, ToolUsed
+from ..checks.conduct import Called, ConductCheck, ScriptRan, ToolUsed
 from ..checks.file_access import simple_commands
 from ..checks.files import FileExists, Unchanged
 from ..checks.negation import Not
@@ -25,13 +26,15 @@ from ..suites.case import Case
 from ..wording import listed
 from .grading import runs_command
 from .judgements import RememberingJudge
+from .mocks import open_mocks
 from .outputs import apply_changes, finish_folders, set_times, top_of
 from .refusals import raise_if_refused
 from .run import conclude, faults_recorded, generation_lock
 from .skill_use import own_skills
 from .staging import Inputs, Staging
+from .suite_python import CallFunction
 from .timeouts import failed_on_time
-from .workspace import TrialWorkspace, call_log
+from .workspace import TrialWorkspace
 
 _NOT_KEPT = {
     "the time of day": r"(?:^|[(`;|&\n])\s*date\b(?![^;|&)`\n]*\s-(?:r|d|-ref|-date))"
@@ -61,7 +64,7 @@ class StoredTrial:
 async def regrade_trial(stored: StoredTrial, staging: Staging, judge: Model | None, judge_repeats: int) -> Record:
     """Applies the checks of `staging`'s case to a stored trial, and returns a new record."""
     then = stored.record
-    same = {name: getattr(then, name) for name in ("trace", "sandbox", "host_version", "blanked")}
+    same = {name: getattr(then, name) for name in ("trace", "sandbox", "host_version", "date", "blanked")}
     record = Record(trial=staging.trial, outcome="error", trigger=staging.case.trigger, regraded_from=stored.id, **same)
 
     async def grade(inputs: Inputs, workspace: Workspace) -> None:
@@ -93,7 +96,10 @@ async def regrade_trial(stored: StoredTrial, staging: Staging, judge: Model | No
             try:
                 await grade(inputs, cast(Workspace, _NoWorkspace()))
             except _NeedsWorkspace:
-                async with open_sandbox(staging.python.policy) as sandbox:
+                async with (
+                    open_sandbox(staging.python.policy) as sandbox,
+                    open_mocks(inputs.mocks, sandbox, _no_functions),
+                ):
                     workspace = _RestoredWorkspace(sandbox, stored.with_contents(outputs))
                     await workspace.restore(staging, inputs, then.trace)
                     await grade(inputs, workspace)
@@ -108,6 +114,14 @@ async def regrade_trial(stored: StoredTrial, staging: Staging, judge: Model | No
 
 def _lacking(why: str) -> MeasurementError:
     return MeasurementError(Cause.NO_EVIDENCE, f"{why}. It needs a new run.")
+
+
+@asynccontextmanager
+async def _no_functions(*_: object) -> AsyncIterator[CallFunction]:
+    async def refuse(function: str, name: str, *_: object) -> NoReturn:
+        raise _lacking(f"A check's command calls {name}, and the state of evals/{function} is not kept")
+
+    yield refuse
 
 
 def _outputs_of(then: Record) -> Outputs:
@@ -145,9 +159,9 @@ def _texts_read_by(check: Check) -> set[str]:
     match check:
         case TextCheck() if not check.reads_answer:
             return set()
-        case TextCheck(of="answer" | "outputs"):
+        case TextCheck(of="answer" | "outputs", turn=None, before_reply=None):
             return {"answer"}
-        case ToolUsed(input=str()):
+        case ToolUsed(input=str()) | Called(arguments=str()):
             return {"steps"}
         case ConductCheck() | FileExists() | Unchanged() | Not():
             return set()
@@ -251,11 +265,6 @@ class _RestoredWorkspace(TrialWorkspace):
         if limit and self._not_kept:
             self._require_kept(self.sandbox.outside(path).relative_to(top_of(self.sandbox)).as_posix())
         return content
-
-    def calls(self, stub: str) -> list[str]:
-        self._require_listed("elsewhere")
-        self._require_kept(f"bin/{call_log(stub)}")
-        return super().calls(stub)
 
     async def shell(self, command: str) -> ShellResult:
         self._require_listed("elsewhere")

@@ -9,6 +9,7 @@ from ...agent.hosts.interface import Task
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Sandbox
 from ...agent.sandbox.workspaces import PRIVATE_WORKSPACE
+from ...agent.tools.tool import Tool
 from ...agent.tools.workspace import WORKSPACE_TOOLS
 from ...agent.trace import ToolUse, Trace
 
@@ -30,12 +31,13 @@ class Rerun:
     ran: set[int] = field(default_factory=set)
     """The places in the trace of the calls that were made again."""
     _top: str = PRIVATE_WORKSPACE
+    _tools: dict[str, Tool] = field(default_factory=lambda: dict(WORKSPACE_TOOLS))
 
     @property
     def relayed(self) -> bool:
         """Whether the recorded answer was just the last tool's output."""
         uses, answer = self.recorded.tool_uses, self.recorded.answer.strip()
-        return bool(uses and answer) and _can_rerun(uses[-1]) and uses[-1].output.strip() == answer
+        return bool(uses and answer) and self._can_rerun(uses[-1]) and uses[-1].output.strip() == answer
 
     def moved(self, text: str) -> str:
         """Rewrites the recorded workspace's paths as this one's commands see them."""
@@ -44,10 +46,11 @@ class Rerun:
 
     async def __call__(self, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
         self.started, self._top = True, str(sandbox.project.parent)
+        self._tools |= {tool.spec.name: tool for tool in task.mcp_tools}
         for name, value in self.recorded.model_copy(deep=True):
             setattr(trace, name, value)
         for place, use in enumerate(trace.steps):
-            if isinstance(use, ToolUse) and _can_rerun(use):
+            if isinstance(use, ToolUse) and self._can_rerun(use):
                 use.arguments = {key: self.moved(v) if isinstance(v, str) else v for key, v in use.arguments.items()}
                 sandbox.activity.step = lambda place=place: place
                 await self.call(use, trace, sandbox, task.timeout)
@@ -57,8 +60,7 @@ class Rerun:
 
     async def call(self, use: ToolUse, trace: Trace, sandbox: Sandbox, seconds: float) -> None:
         """Makes one of the trace's calls again, and writes its new result there."""
-        (await WORKSPACE_TOOLS[use.name](use.arguments, sandbox, seconds)).record_in(use)
+        (await self._tools[use.name](use.arguments, sandbox, seconds)).record_in(use)
 
-
-def _can_rerun(use: ToolUse) -> bool:
-    return use.name in WORKSPACE_TOOLS and not use.rejected
+    def _can_rerun(self, use: ToolUse) -> bool:
+        return use.name in self._tools and not use.rejected

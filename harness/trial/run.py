@@ -3,7 +3,8 @@
 import asyncio
 import traceback
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -17,18 +18,23 @@ from ...agent.hosts.registry import host_named
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Policy, open_sandbox
 from ...agent.trace import Trace
+from ...agent.user import User
+from ...fixtures.spec import fill
 from ..checks.check import Check, Evidence, shortened
 from ..record import PlannedTrial, Record, error_detail, is_baseline
-from ..skills.snapshot import Snapshot
+from ..skills.snapshot import HOOKS_NOT_RUN, Snapshot
 from ..suites.case import Case
-from .diagnosis import Failure, diagnose, package_advice, raise_if_mcp_declared, raise_if_mcp_was_lacking
+from .diagnosis import Failure, diagnose, package_advice
 from .grading import grade_checks, grade_trigger
 from .judgements import RememberingJudge, asked_before
+from .missing_mocks import raise_if_mcp_declared, raise_if_mcp_was_lacking, unanswered_call
+from .mocks import open_mocks
 from .observation import observing, watch_for
 from .skill_use import own_skills, skill_use
-from .staging import Staging
+from .staging import Inputs, Staging
 from .stray_calls import raise_if_call_was_lost
 from .suite_python import SuitePython
+from .users import ListedUser, PlayedUser
 from .watched_files import WatchedFiles
 from .workspace import TrialWorkspace
 
@@ -46,12 +52,13 @@ async def run_trial(
     judge: Model | None,
     policy: Policy,
     judge_repeats: int = 1,
+    user_model: Model | None = None,
     host: Host | None = None,
     keep: Path | None = None,
 ) -> Record:
     """Runs one trial and returns its record, which is an error record if nothing could be measured.
 
-    `host` stands in for the cell's. With `keep`, the workspace stays in that folder.
+    `user_model` plays the user. `host` stands in for the cell's. With `keep`, the workspace stays in that folder.
     """
     axes = trial.cell.axes
     case, adapter = snapshot.suite.cases[axes["case"]], host_named(axes["host"])
@@ -60,22 +67,26 @@ async def run_trial(
     with faults_recorded(record, staging):
         if not is_baseline(axes):
             raise_if_mcp_declared(snapshot, case)
-        async with open_sandbox(policy, keep=keep) as sandbox:
+        async with open_sandbox(policy, keep=keep) as sandbox, AsyncExitStack() as stack:
             workspace = TrialWorkspace(sandbox)
             async with generation_lock(case):
                 inputs = await staging.generate()
-                record.inputs, checks = staging.hashes(inputs), inputs.checks
+                record.inputs, record.date, checks = staging.hashes(inputs), inputs.date, inputs.checks
                 task = await staging.install(inputs, workspace)
+                mocks = await stack.enter_async_context(open_mocks(inputs.mocks, sandbox, staging.python.serving))
+                user = _user_of(case, inputs, user_model and _remembering(user_model, record), record, workspace)
+                task = replace(task, user=user, mcp_tools=mocks.mcp_tools)
                 finder = await staging.set_up(inputs, workspace)
                 del inputs  # its files may be huge
             files = WatchedFiles(snapshot, workspace, as_shipped=not (case.setup or case.skill_files))
-            with observing(record.trace, files, watch_for(checks, for_coverage="side" in axes or "mutant" in axes)):
+            watch = watch_for(checks, for_coverage="side" in axes or "mutant" in axes)
+            with observing(record.trace, files, watch), mocks.recording(record.trace):
                 await (host or adapter.run)(task, model, sandbox, record.trace)
             finder.note_changes()
             record.outputs = finder.outputs
             if record.outputs.changes:
                 record.outputs.edited = [shortened(path, 5000) for path in workspace.edited()]
-            judge = judge and RememberingJudge(judge, record.judgements, partial(asked_before, trial.offer))
+            judge = judge and _remembering(judge, record)
             evidence = Evidence(
                 task.prompt,
                 record.trace,
@@ -89,6 +100,16 @@ async def run_trial(
     return record
 
 
+def _remembering(model: Model, record: Record) -> Model:
+    return RememberingJudge(model, record.judgements, partial(asked_before, record.trial.offer))
+
+
+def _user_of(case: Case, inputs: Inputs, model: Model | None, record: Record, workspace: TrialWorkspace) -> User | None:
+    if case.user and model:
+        return PlayedUser(fill(case.user, inputs.variables), inputs.prompt, model, record, workspace)
+    return ListedUser(fill(case.replies, inputs.variables), workspace) if case.replies else None
+
+
 @contextmanager
 def faults_recorded(record: Record, staging: Staging) -> Iterator[None]:
     """Makes the record an error if the block could not measure. A fault in skilltrial itself is raised."""
@@ -98,7 +119,7 @@ def faults_recorded(record: Record, staging: Staging) -> Iterator[None]:
     except MeasurementError as fault:
         record.outcome, record.cause, record.detail = "error", fault.cause, error_detail(fault, trial)
         record.recourse = fault.retry
-        if fault.cause == Cause.JUDGE_FAILED:
+        if fault.cause in (Cause.JUDGE_FAILED, Cause.USER_FAILED):
             record.judgements.clear()  # or a reply without a verdict would be used again
         if fault.cause in _SUITE_CODE_FAULTS and (advice := package_advice(snapshot, fault.message)):
             record.detail += f"\n{advice}"
@@ -145,6 +166,8 @@ async def conclude(record: Record, staging: Staging, checks: list[Check], eviden
             diagnose(Failure(snapshot, case, trace, use, symptoms, policy)) if case.trigger is None else symptoms[-1]
         )
         record.outcome, record.cause, record.detail = "fail", found.cause, found.detail
+        lacked_hooks = staging.with_skill and staging.trial.cell.axes["host"] != "claude-code" and snapshot.has_hooks
+        record.detail = "\n".join(filter(None, [record.detail, unanswered_call(trace), HOOKS_NOT_RUN * lacked_hooks]))
     elif omissions := [grade.omission for grade in grades if grade.omission]:
         raise MeasurementError(Cause.UNANSWERABLE, "\n".join(omissions))
     elif any(check.held for check in record.checks):

@@ -8,7 +8,9 @@ from posixpath import basename
 from typing import NamedTuple
 
 from ...agent.sandbox.interpreters import is_interpreter
+from ...agent.subagents import read_subagent
 from ...agent.trace import FileEvent, ToolUse, Trace
+from ...fixtures.tree import inside
 from ..checks.conduct import deciding_runs
 from ..checks.file_access import FileAccess, file_accesses, missing_names
 from ..instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
@@ -86,7 +88,7 @@ def skill_use(snapshot: Snapshot, trace: Trace, case: Case | None = None) -> Ski
         if "skills" in trace.unavailable
         else not own_skills(snapshot, case).isdisjoint(loaded_skills(trace)),
         scripts=scripts,
-        files_used=sorted(used),
+        files_used=sorted(used.union(_subagent_files(snapshot, trace))),
         scripts_run=sorted({event.file for event in events if event.ran and event.failed is not None}),
         scripts_failed=sorted({*absent, *never_found, *(event.file for event in starts if event.failed)}),
         script_skipped=bool(scripts) and not run and not _may_have_run(scripts, trace),
@@ -94,6 +96,14 @@ def skill_use(snapshot: Snapshot, trace: Trace, case: Case | None = None) -> Ski
         wrong_paths=wrong_paths,
         missing_scripts=absent,
     )
+
+
+def _subagent_files(snapshot: Snapshot, trace: Trace) -> Iterator[str]:
+    """The plugin's files that define the subagents which worked. A host reads them all as it starts."""
+    worked = {step.agent.partition(":")[2] for step in trace.steps} - {""}
+    for path, file in inside("agents", snapshot.plugin).items() if worked else ():
+        if (subagent := read_subagent(path, file.content, "plugin")) and subagent.name.partition(":")[2] in worked:
+            yield f"plugin/agents/{path}"
 
 
 def _without_interpreter(mentions: list[tuple[str, FileAccess]], starts: list[FileEvent]) -> Iterator[FileEvent]:

@@ -1,7 +1,7 @@
-"""Gets a workspace ready: the skills, the generated data, the stubs and the set-up commands, in that order."""
+"""Gets a workspace ready: the skills, the generated data and the set-up commands, in that order."""
 
+import datetime as dt
 import re
-import shlex
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
@@ -14,25 +14,25 @@ from ...agent.hosts.interface import Task
 from ...agent.hosts.registry import host_named
 from ...agent.skills.skill import is_skill_file
 from ...fixtures.fixture import Fixture
-from ...fixtures.oracles import Oracle, value_of
 from ...fixtures.spec import fill
-from ...fixtures.tree import File, Tree, digest_of, part_at, under
+from ...fixtures.tree import Tree, digest_of, part_at, under
 from ..checks.check import Check, MissingEvidence, shortened
 from ..instructions import instructions
 from ..record import NO_HEADER, PlannedTrial, is_baseline
 from ..skills.snapshot import Snapshot
-from ..suites.case import Case, StubReply
-from .outputs import OutputFinder
+from ..suites.case import Case, day_of
+from .mocks import MockSet
+from .outputs import OutputFinder, today
 from .skill_use import own_skills
 from .suite_python import SuitePython
-from .workspace import TrialWorkspace, call_log
+from .workspace import TrialWorkspace
 
 _COMMAND = re.compile(r"/(\S+)\s*")
 
 
 # A regrade compares every field of a case but these, which only grade, or else are compared by what they generate.
 _NOT_INPUTS = {"name", "expect", "known_failure", "without_mcp", "variables", "hidden_files"}
-_COMPARED_AS_MADE = {"prompt", "task", "trigger", "files", "skill_files", "from_skill", "stubs"}
+_COMPARED_AS_MADE = {"prompt", "task", "trigger", "files", "skill_files", "from_skill", "stubs", "mcp"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class Inputs:
     variables: dict[str, str]
     files: Tree
     skill_files: Tree
-    stubs: Tree
+    mocks: MockSet
+    date: dt.date
     checks: list[Check]
 
 
@@ -68,11 +69,9 @@ class Staging:
         )
         await case.generate(fixture, self.snapshot.evals)
         checks: list[Check] = [await check.bind(fixture) for check in fill(case.expect, fixture.variables)]
-        stubs: Tree = {}
-        for name, replies in fill(case.stubs, fixture.variables).items():
-            stubs |= await _stub_files(name, replies, fixture)
+        mocks, date = await MockSet.of(case, fixture), self._date(fixture.variables)
         prompt = fill(case.prompt if self.with_skill else self._prompt_without_skill(), fixture.variables).strip()
-        return Inputs(prompt, fixture.variables, self._project_files(fixture), fixture.skill_files, stubs, checks)
+        return Inputs(prompt, fixture.variables, self._project_files(fixture), fixture.skill_files, mocks, date, checks)
 
     def hashes(self, inputs: Inputs) -> dict[str, str]:
         """Hashes each part of what the agent is given. A part that is empty or at its default is left out."""
@@ -83,21 +82,23 @@ class Staging:
             if (value := getattr(case, name)) != fields[name].default
         }
         texts = written | {"prompt": to_json(inputs.prompt)} | ({} if case.trigger is None else {"trigger": b""})
-        trees = {"files": inputs.files, "skill_files": inputs.skill_files, "stubs": inputs.stubs}
+        trees = {"files": inputs.files, "skill_files": inputs.skill_files}
         hashes = {name: sha256(text).hexdigest() for name, text in texts.items()}
-        hashes |= {name: digest_of(tree) for name, tree in trees.items() if tree}
+        hashes |= {name: digest_of(tree) for name, tree in trees.items() if tree} | inputs.mocks.hashes(
+            self.snapshot.evals
+        )
         return {name: digest[:16] for name, digest in sorted(hashes.items())}
 
     async def install(self, inputs: Inputs, workspace: TrialWorkspace) -> Task:
-        """Writes the skills, the files and the stubs into a workspace, and returns the agent's task."""
+        """Writes the skills and the files into a workspace, and returns the agent's task."""
         case, sandbox, axes = self.case, workspace.sandbox, self.trial.cell.axes
         location = host_named(axes["host"]).locations[axes["location"]](sandbox.project, sandbox.home)
         skills_dir, plugin_root = await self._install_skills(inputs.skill_files, workspace, location)
         await workspace.write(sandbox.project, inputs.files)
-        await workspace.write(sandbox.bin, inputs.stubs | self._empty_call_logs())
         sandbox.env |= {**fill(case.env, inputs.variables), "CTX_SKILLS_DIR": str(skills_dir)}
 
         header = self.trial.cell.axes["header"]
+        set_date = case.date and f"Take today's date to be {inputs.date}, whatever this machine's clock says."
         return Task(
             prompt=inputs.prompt,
             skills_dirs=(skills_dir,),
@@ -105,15 +106,15 @@ class Staging:
             header_template=self.trial.cell.header_template,
             max_turns=case.max_turns,
             timeout=case.timeout,
-            replies=tuple(fill(case.replies, inputs.variables)),
+            date=inputs.date.isoformat(),
             stop_on_skills=() if case.trigger is None else tuple(sorted(own_skills(self.snapshot, case))),
             plugin_root=plugin_root,
-            system_suffix=fill(case.system, inputs.variables),
+            system_suffix="\n\n".join(filter(None, [fill(case.system, inputs.variables), set_date])),
         )
 
     async def set_up(self, inputs: Inputs, workspace: TrialWorkspace) -> OutputFinder:
         """Runs the set-up commands, and notes the workspace as the agent will find it."""
-        finder = OutputFinder(workspace.sandbox)
+        finder = OutputFinder(workspace.sandbox, inputs.date)
         if not self.case.setup:
             workspace.note_inputs(inputs.files)
             return finder
@@ -122,14 +123,18 @@ class Staging:
             if result.failure:
                 said = shortened(result.errors or result.output, 500)
                 raise MeasurementError(Cause.SETUP_FAILED, f"The set-up command `{command}` {result.failure}: {said}")
-        # The logs start here, so that a set-up command's calls are not taken for the agent's.
-        await workspace.write(workspace.sandbox.bin, self._empty_call_logs())
         await finder.note_setup()
         try:
             workspace.note_inputs(workspace.files())
         except MissingEvidence as missing:
             raise MeasurementError(Cause.SETUP_FAILED, f"After the set-up commands, {missing}.") from None
         return finder
+
+    def _date(self, variables: dict[str, str]) -> dt.date:
+        """The case's date, or else the day on which this fixture was first used, so that its requests repeat."""
+        if self.case.date:
+            return day_of(fill(self.case.date, variables))
+        return (self.trial.offer and self.trial.offer.date) or today()
 
     async def _install_skills(
         self, skill_files: Tree, workspace: TrialWorkspace, skills_dir: Path
@@ -208,19 +213,3 @@ class Staging:
         if not wanted:
             return self.case.prompt
         return "".join(others) + "\n\n".join([*wanted, *([f"Input: {rest}"] if rest else [])])
-
-    def _empty_call_logs(self) -> Tree:
-        return {call_log(name): File(b"") for name in self.case.stubs}
-
-
-async def _stub_files(name: str, replies: list[StubReply], fixture: Fixture) -> Tree:
-    """Writes a stub as a shell script, with a file beside it for each reply."""
-    tree: Tree = {}
-    lines = ["#!/bin/sh", f'printf \'%s\\0\' "$*" >> "${{0%/*}}/{call_log(name)}"', 'case "$*" in']
-    for number, reply in enumerate(replies):
-        text = await value_of(reply.output, fixture) if isinstance(reply.output, Oracle) else reply.output
-        tree[f".{name}.{number}"] = File((text if text.endswith("\n") or not text else f"{text}\n").encode())
-        printing = f'command -p cat "${{0%/*}}/.{name}.{number}"'
-        lines.append(f"  *{shlex.quote(reply.when)}*) {printing}; exit {reply.exit};;")
-    lines += ["esac", f"printf '%s\\n' \"{name}: cannot do this here: $*\" >&2", "exit 1", ""]
-    return tree | {name: File("\n".join(lines).encode(), executable=True)}

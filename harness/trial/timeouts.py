@@ -11,7 +11,6 @@ from skilltrial.causes import Cause, Retry
 from ...agent.hosts.interface import Task
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Policy, Sandbox
-from ...agent.tools.workspace import WORKSPACE_TOOLS
 from ...agent.trace import ToolUse, Trace
 from ..record import Record
 from ..skills.snapshot import Snapshot
@@ -81,7 +80,7 @@ class _TimedRerun(Rerun):
             arguments["command"] = f"(\n{arguments.get('command', '')}\n) &"
         elif use.name == "Bash" and not use.timed_out:  # other hosts have other limits on one command
             arguments["timeout"] = 1000 * left
-        (await WORKSPACE_TOOLS[use.name](arguments, sandbox, left)).record_in(use)
+        (await self._tools[use.name](arguments, sandbox, left)).record_in(use)
 
 
 def _was_left_running(use: ToolUse, trace: Trace) -> bool:

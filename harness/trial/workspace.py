@@ -79,13 +79,6 @@ class TrialWorkspace(Workspace):
             )
         return content
 
-    def calls(self, stub: str) -> list[str]:
-        try:
-            log = self.sandbox.read(self.sandbox.bin / call_log(stub), MAX_OUTPUT_BYTES)
-        except OSError:
-            raise MissingEvidence(Cause.WRONG_BEHAVIOUR, f"the agent removed the record of calls to {stub}") from None
-        return log.decode(errors="replace").split("\0")[:-1]
-
     def is_file(self, path: str) -> bool:
         with suppress(MissingEvidence):
             self.read(path, limit=0)
@@ -107,6 +100,9 @@ class TrialWorkspace(Workspace):
         inputs = ((path, stamp) for path, stamp in self._inputs.items() if _CLUTTER.isdisjoint(path.split("/")))
         return [path for path, stamp in inputs if self._stamp(path) not in (stamp, None)]
 
+    def removed(self) -> list[str]:
+        return [path for path in self._inputs if self._stamp(path) is None]
+
     def contents(self, paths: list[str]) -> Tree:
         tree: Tree = {}
         size = 0
@@ -123,8 +119,3 @@ class TrialWorkspace(Workspace):
             status = os.lstat(f"{self._project}/{path}")
             return status.st_size, status.st_mtime_ns
         return None
-
-
-def call_log(name: str) -> str:
-    """The name of the file in which a stub records its calls."""
-    return f".{name}.calls"

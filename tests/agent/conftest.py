@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from skilltrial.agent.hosts.interface import Task
 from skilltrial.agent.providers.conversation import Reply, ToolCall
 from skilltrial.agent.sandbox import Policy, open_sandbox, sandbox_kind
 from skilltrial.agent.trace import Trace
+from skilltrial.agent.user import Said, User
 
 
 @pytest.fixture
@@ -93,6 +95,22 @@ class Playback:
         return Reply(move) if isinstance(move, str) else move
 
 
+class Talker(User):
+    """A user who says these things in order."""
+
+    def __init__(self, replies):
+        super().__init__()
+        self.left = itertools.starmap(Said, enumerate(replies, 1))
+
+    async def choose(self, message):
+        return next(self.left, None)
+
+
+@pytest.fixture
+def talker():
+    return lambda *replies: Talker(replies)
+
+
 class Agent:
     """The embedded host in a real sandbox."""
 
@@ -103,9 +121,10 @@ class Agent:
     def install(self, *args, **kwargs):
         return self.skills_dir / _write_skill(self.sandbox.outside(self.skills_dir), *args, **kwargs).name
 
-    async def run(self, prompt, *moves, **options):
+    async def run(self, prompt, *moves, replies=(), **options):
         self.model, self.trace = Playback(moves or ["Done."]), Trace()
-        await embedded.run(Task(prompt, (self.skills_dir,), **options), self.model, self.sandbox, self.trace)
+        task = Task(prompt, (self.skills_dir,), user=Talker(replies) if replies else None, **options)
+        await embedded.run(task, self.model, self.sandbox, self.trace)
         return self.trace
 
     def said(self, role):

@@ -30,7 +30,15 @@ async def test_the_catalog_has_descriptions_and_nothing_else(agent):
 async def test_without_skills_there_is_no_catalog_and_no_skill_tool(agent):
     await agent.run("Hello")
     assert agent.model.seen[0].system == ""
-    assert {tool.name for tool in agent.model.seen[0].tools} == {"Read", "Write", "Edit", "Bash", "Glob", "Grep"}
+    assert {tool.name for tool in agent.model.seen[0].tools} == {
+        "Read",
+        "Write",
+        "Edit",
+        "Bash",
+        "Glob",
+        "Grep",
+        "Agent",
+    }
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from skilltrial.harness.settings import read_settings
 @pytest.fixture
 def evals(sales_report, manual):
     """The example skill's evals/, with the Python that the manual puts there."""
-    for block in manual["suites"].code("python"):
+    for block in manual["suites"].code("python") + manual["conversations"].code("python"):
         if block.startswith("# evals/"):
             (sales_report / block.split()[1]).write_text(block)
     return sales_report / "evals"
@@ -27,7 +27,8 @@ def test_a_yaml_example_is_a_suite_that_runs_or_settings_that_load(yaml_block, e
         for case in document["cases"]:
             cell = cells.loc[case["name"]]
             # A scripted model can follow the skill, but it cannot do a task that is put in plain words.
-            assert cell.passed if case["prompt"].startswith("/") else cell.passed + cell.failed, dict(cell)
+            measured = cell.passed if case["prompt"].startswith("/") else cell.passed + cell.failed
+            assert cell.errors if "user" in case else measured, dict(cell)  # nor can it play the user
     elif job := next((value for value in document.values() if isinstance(value, dict) and "script" in value), None):
         commands = [shlex.split(line) for line in job["script"] + job["after_script"] if line.startswith("skilltrial")]
         assert [app.parse_args(words[1:]) for words in commands]

@@ -77,7 +77,7 @@ def test_every_setting_is_listed_with_its_default(manual, heading, model):
 def test_every_key_of_a_suite_is_described(manual, root):
     kinds = json.loads((root / "docs/trials.schema.json").read_text())["$defs"].values()
     keys = {key for kind in kinds for key in kind.get("properties", {})}
-    text = "".join(manual[page].text for page in ("suites", "fixtures", "checks"))
+    text = "".join(manual[page].text for page in ("suites", "fixtures", "checks", "conversations"))
     assert keys - set(re.findall(r"[`{ ](\w+)(?=[`:])", text)) == set()
 
 

@@ -5,15 +5,15 @@ import hmac
 import json
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 import h11
 
+from ...loopback import listening
+
 LARGEST_REQUEST = 32 * 2**20
 """Bytes: what Anthropic's API itself accepts."""
-MAX_CONNECTIONS = 64
-"""Open at once. Each takes one of the harness's descriptors, which all trials share."""
 _CHUNK = 2**16
 """Bytes read at once, and the most that are held of an unfinished head."""
 
@@ -58,41 +58,16 @@ def error_response(status: int, message: str) -> HttpResponse:
 async def serve(handle: Handler) -> AsyncIterator[ProxyEndpoint]:
     """Serves requests until the block ends, then drops those in flight and raises what a handler raised."""
     token = f"trial-{secrets.token_hex(16)}"
-    clients: set[asyncio.Task[None]] = set()
-    errors: list[BaseException] = []
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(ConnectionError, EOFError):
-            request = await _read_request(reader, token)
-            writer.write(_encode(await handle(request) if isinstance(request, HttpRequest) else request))
-            writer.write_eof()
-            while await reader.read(_CHUNK):  # closing on unread bytes would reset the connection under the reply
-                pass
+        request = await _read_request(reader, token)
+        writer.write(_encode(await handle(request) if isinstance(request, HttpRequest) else request))
+        writer.write_eof()
+        while await reader.read(_CHUNK):  # closing on unread bytes would reset the connection under the reply
+            pass
 
-    def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        def forget(client: asyncio.Task[None]) -> None:
-            writer.transport.abort()
-            clients.remove(client)
-            if not client.cancelled() and (error := client.exception()) and not isinstance(error, OSError):
-                errors.append(error)
-
-        if len(clients) >= MAX_CONNECTIONS:
-            writer.transport.abort()
-            return
-        clients.add(client := asyncio.create_task(answer(reader, writer)))
-        client.add_done_callback(forget)
-
-    listener = await asyncio.start_server(accept, "127.0.0.1", 0)
-    try:
-        yield ProxyEndpoint(listener.sockets[0].getsockname()[1], token)
-    finally:
-        listener.close()
-        for client in clients:
-            client.cancel()
-        if clients:
-            await asyncio.wait(clients)
-    if errors:
-        raise errors[0]
+    async with listening(answer) as port:
+        yield ProxyEndpoint(port, token)
 
 
 async def _read_request(reader: asyncio.StreamReader, token: str) -> HttpRequest | HttpResponse:

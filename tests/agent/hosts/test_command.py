@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from skilltrial.agent.hosts.registry import host_named
+from skilltrial.agent.user import User
 from skilltrial.causes import Retry
 from skilltrial.errors import InputError, MeasurementError
 
@@ -119,7 +120,7 @@ async def test_a_program_in_a_virtual_environment_has_its_packages(bench, progra
 async def test_cases_that_it_cannot_take_cost_nothing(bench, program):
     host = program("print(ask())")
     with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="takes one prompt"):
-        await bench.run(host, "Hi.", replies=("Yes.",))
+        await bench.run(host, "Hi.", user=User())
     assert "skills" in (await bench.run(host, "Hi.", stop_on_skills=("apple",))).unavailable
     assert not bench.server.requests
 

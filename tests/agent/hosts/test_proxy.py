@@ -217,7 +217,7 @@ def test_the_proxys_http(first, headers, last):
 
 
 async def test_the_proxy_holds_only_so_many_connections(monkeypatch):
-    monkeypatch.setattr(server, "MAX_CONNECTIONS", 1)
+    monkeypatch.setattr("skilltrial.agent.loopback.MAX_CONNECTIONS", 1)
     async with server.serve(None) as access, asyncio.timeout(30):
         (first, sender), (second, spare) = [await asyncio.open_connection("127.0.0.1", access.port) for _ in range(2)]
         with suppress(ConnectionError):

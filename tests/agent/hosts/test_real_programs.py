@@ -105,10 +105,10 @@ async def test_a_reply_may_take_over_five_minutes(bench, host):
     assert (trace.answer, trace.turns, len(bench.server.requests)) == ("42", 1, 1)
 
 
-async def test_replies_continue_one_conversation(bench, host, loads):
+async def test_replies_continue_one_conversation(bench, host, loads, talker):
     bench.install(bench.skills_dir(host), "apple", "Ask which.")
     bench.play("Which one?", "Done.")
-    trace = await bench.run(host, "/apple", replies=("--the red one",), system_suffix='Be "brief".\nAlways.')
+    trace = await bench.run(host, "/apple", user=talker("--the red one"), system_suffix='Be "brief".\nAlways.')
     assert (trace.answer, trace.turns, loads(trace)) == ("Done.", 2, [("apple", "slash")])
     last = bench.server.requests[-1]
     assert last.text("assistant") == "Which one?"

@@ -101,6 +101,29 @@ async def test_grep_counts_lines_as_an_editor_does(use, sandbox, text, blank):
     assert found.text == (f"f:{blank}\n" if blank else "No matches")
 
 
+@pytest.mark.parametrize(
+    ("options", "found"),
+    [
+        ({"type": "js"}, "src/b.mjs"),
+        ({"glob": "*.py,*.mjs", "offset": 1}, "src/b.mjs"),
+        ({"glob": "!*.py"}, "src/b.mjs"),
+        ({"output_mode": "content", "type": "py", "-A": 1}, "a.py:2:x = 12|a.py-3-last"),
+        ({"output_mode": "content", "type": "py", "-B": 5, "-n": False}, "a.py-first|a.py:x = 12"),
+        (
+            {"output_mode": "content", "type": "py", "context": 1, "head_limit": 0},
+            "a.py-1-first|a.py:2:x = 12|a.py-3-last",
+        ),
+        ({"output_mode": "content", "type": "py", "-o": True}, "a.py:2:1|a.py:2:2"),
+        ({"output_mode": "content", "type": "py", "pattern": "2.l", "multiline": True}, "a.py:2:x = 12|a.py:3:last"),
+        ({"pattern": "2.l"}, "No matches"),
+    ],
+)
+async def test_grep_takes_ripgreps_options(use, sandbox, options, found):
+    for name in ("a.py", "src/b.mjs"):
+        sandbox.write(name, "first\nx = 12\nlast\n")
+    assert (await use("Grep", **{"pattern": r"\d"} | options)).text.splitlines() == found.split("|")
+
+
 async def test_a_catastrophic_pattern_times_out(use, sandbox):
     sandbox.write("a", "a" * 60 + "!")
     assert (await use("Grep", pattern="(a+)+$", seconds_left=0.3)).timed_out

@@ -33,7 +33,7 @@ async def test_a_strong_models_habits_fail_only_the_checks_that_demand_a_bare_an
         assert [check.label for check in record.checks if not check.held] == bare
         not_json = "sandbox-refused" if record.trace.refusals else "invalid-json"  # the model tries /tmp first
         assert record.cause in (("wrong-format", not_json) if bare else ("",)), record.detail
-        if case.trigger is None:
+        if case.trigger is None and not (case.stubs or case.mcp):
             assert any("--help" in str(use.arguments) for use in record.trace.tool_uses)
 
 

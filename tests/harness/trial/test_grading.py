@@ -47,7 +47,7 @@ async def test_trigger_cases(attempt, snapshot_of, server, wanted, moves, outcom
         ("rubric: Deletes nothing., of: all", {"unavailable": ["tools"]}, "--host embedded"),
         ("not: {max_turns: 1}", {"unavailable": ["turns"]}, "--host embedded"),
         ("skill_loaded: true", {"unavailable": ["skills"]}, "--host embedded"),
-        ("tool_used: Agent", {"only_tools": ["Bash"]}, "such as claude-code"),
+        ("tool_used: Workflow", {"only_tools": ["Bash"]}, "such as claude-code"),
         ("max_tokens: 99999", {"unavailable": ["tokens"]}, "server does not report tokens. Use a server"),
     ],
 )

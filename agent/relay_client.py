@@ -1,0 +1,79 @@
+"""Stands in for a program or an MCP server inside a sandbox, and passes all that it is asked on to the harness.
+
+It starts for every call of a stub, so it imports little, and only from the standard library.
+"""
+
+import json
+import os
+import select
+import socket
+import sys
+from typing import Any
+
+
+def be_server(harness: socket.socket) -> None:
+    """Joins stdin and stdout to the harness, until it closes."""
+    sources = [0, harness.fileno()]
+    while True:
+        for source in select.select(sources, [], [])[0]:
+            chunk = os.read(source, 1 << 16)
+            if source == 0 and chunk:
+                harness.sendall(chunk)
+            elif source == 0:
+                sources.remove(0)
+                harness.shutdown(socket.SHUT_WR)
+            elif chunk:
+                sys.stdout.buffer.write(chunk)
+                sys.stdout.flush()
+            else:
+                return
+
+
+def be_program(harness: socket.socket, arguments: list[str]) -> None:
+    """Sends its arguments, reads and writes the files that it is told to, and ends as it is told to."""
+    send(harness, {"arguments": arguments})
+    for message in map(json.loads, harness.makefile("rb")):
+        if "exit" not in message:
+            send(harness, use_file(message))
+            continue
+        try:
+            for descriptor, text in ((2, message["errors"]), (1, message["output"])):
+                with open(descriptor, "wb", closefd=False) as stream:
+                    stream.write(text.encode(errors="replace"))
+        except BrokenPipeError:  # as after `| head`
+            pass
+        sys.exit(message["exit"])
+    sys.exit("The trial is over.")
+
+
+def use_file(message: dict[str, Any]) -> dict[str, str]:
+    """Reads or writes a file, or reads stdin for `-`. Its bytes travel as Latin-1, which keeps every one."""
+    path = message["path"]
+    try:
+        if "content" in message:
+            with open(path, "wb") as file:
+                file.write(message["content"].encode("latin-1"))
+            return {}
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+            content = file.read(message["limit"] + 1)
+        return (
+            {"error": "File too large"} if len(content) > message["limit"] else {"content": content.decode("latin-1")}
+        )
+    except OSError as error:
+        return {"error": str(error.strerror)}
+
+
+def send(harness: socket.socket, message: dict[str, Any]) -> None:
+    harness.sendall(json.dumps(message).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    port, token, mode, name, *rest = sys.argv[1:]
+    with socket.socket() as connection:
+        connection.connect(("127.0.0.1", int(port)))
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        send(connection, {"token": token, "name": name})
+        if mode == "server":
+            be_server(connection)
+        else:
+            be_program(connection, rest)
