@@ -5,7 +5,6 @@ import secrets
 import threading
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
-from importlib.metadata import version
 from math import ceil
 from pathlib import Path
 from typing import Any, cast
@@ -18,6 +17,7 @@ from prefect.cache_policies import NO_CACHE
 from prefect.settings import get_current_settings
 from prefect_dask.client import PrefectDaskClient
 from pydantic import TypeAdapter
+from skilltrial import __version__
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
@@ -51,8 +51,8 @@ class _WorkerRunner(WorkerPlugin):
         return [started.result() for started in [self._portal.start_task_soon(self._runner, trial) for trial in trials]]
 
     def _open(self) -> Runner:
-        if version("skilltrial") != self._plan.product_version:
-            raise RuntimeError(f"A worker has skilltrial {version('skilltrial')}, not {self._plan.product_version}.")
+        if __version__ != self._plan.product_version:
+            raise RuntimeError(f"A worker has skilltrial {__version__}, not {self._plan.product_version}.")
         snapshots = {digest: Snapshot.from_flattened(*parts) for digest, parts in self._trees.items()}
         self._portal = self._resources.enter_context(start_blocking_portal())
         runner = open_runner(self._plan, snapshots, self._hidden)

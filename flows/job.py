@@ -11,11 +11,11 @@ from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from functools import partial
-from importlib.metadata import version
 from importlib.util import find_spec
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
+from skilltrial import __version__
 from skilltrial.errors import InputError, SkilltrialError
 
 from ..agent.sandbox import process_restored
@@ -191,9 +191,9 @@ class Job:
         if self.targets or self.options.keys() - {"store", "direct", "dask"}:
             raise InputError("--resume takes its skills and settings from the stored run. Give only --store besides.")
         run = self.store.run(self._resume)
-        if run.plan.product_version != version("skilltrial"):
+        if run.plan.product_version != __version__:
             raise InputError(
-                f"Run {run.id} was begun by skilltrial {run.plan.product_version}, and this is {version('skilltrial')}"
+                f"Run {run.id} was begun by skilltrial {run.plan.product_version}, and this is {__version__}"
                 ", whose fixtures and checks may differ. Resume it with that version, or start a new run."
             )
         return run

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from importlib.metadata import version
 from itertools import product
 from pathlib import Path
 from shlex import quote
 
+from skilltrial import __version__
 from skilltrial.errors import InputError
 
 from ..agent.hosts.registry import host_named
@@ -137,7 +137,7 @@ class Draft:
             versions=self.versions,
             settings=self.settings,
             confined=self.settings.sandbox,
-            product_version=version("skilltrial"),
+            product_version=__version__,
             notes=list({note.model_dump_json(): note for note in self.notes}.values()),
             changes=self.changes,
             variants=self.variants,

@@ -9,10 +9,10 @@ from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+from skilltrial import __version__
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
@@ -108,7 +108,7 @@ def start_regrade(store: Store, run: Run, targets: list[str], options: Options) 
         confined=old.confined,
         variants=old.variants,
         race=old.race,
-        product_version=version("skilltrial"),
+        product_version=__version__,
         notes=list({note.model_dump_json(): note for note in notes}.values()),
     )
     return store.start_run(plan, list(snapshots.values()))

@@ -2,7 +2,8 @@
 
 import re
 from functools import partial
-from importlib.metadata import version
+
+from skilltrial import __version__
 
 from ..invocation import Aborted, Invoker, SkillTool
 from ..loop import Ended, Loop
@@ -44,7 +45,7 @@ async def run_with(installed: Installed, task: Task, model: Model, sandbox: Sand
 
 
 async def _version(policy: Policy) -> str:
-    return version("skilltrial")
+    return __version__
 
 
 EMBEDDED = Adapter(run, LOCATIONS, uses_header=True, version=_version, own_tokens=900)

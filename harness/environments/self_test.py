@@ -10,10 +10,10 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
+from skilltrial import __version__
 from skilltrial.errors import InputError
 
 from ...agent import sandbox as sandbox_package
@@ -98,7 +98,7 @@ def _fingerprint(policy: Policy, probes: tuple[_Probe, ...]) -> str:
     if sys.platform == "darwin":
         programs.append("/var/db/xcode_select_link")  # decides which git is run
     code = sorted(Path(sandbox_package.__file__).parent.rglob("*.py"))
-    system = [sandbox_kind(policy), version("skilltrial"), os.uname(), os.getuid(), os.environ.get("TMPDIR")]
+    system = [sandbox_kind(policy), __version__, os.uname(), os.getuid(), os.environ.get("TMPDIR")]
     facts = [system, probes, [_stamp(path) for path in (*programs, *code)]]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
 

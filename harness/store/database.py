@@ -113,10 +113,10 @@ def connect(path: Path) -> sqlite3.Connection:
     try:
         # A flow's tasks use one connection one after another, each on its own thread.
         connection = sqlite3.connect(path, timeout=60, isolation_level="IMMEDIATE", check_same_thread=False)
-        if _format_of(connection, path) < FORMAT_VERSION:
-            _migrate(connection, path)
         # A commit then survives the death of the process without waiting for the disk.
         connection.execute("PRAGMA synchronous = NORMAL")
+        if _format_of(connection, path) < FORMAT_VERSION:
+            _migrate(connection, path)
         # What is pruned must not stay readable in the file.
         connection.execute("PRAGMA secure_delete = ON")
     except sqlite3.DatabaseError as error:
