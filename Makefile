@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PRECOMPILE ?= --compile-bytecode
 export PYRIGHT_PYTHON_IGNORE_WARNINGS := 1
 
 .PHONY: setup compiled demo test test-slow test-fallback check layers docs pin bench bench-stats bench-grading install-hosts test-hosts test-long-wait demo-local bench-local test-local test-servers
@@ -10,7 +11,7 @@ setup: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(BIN)/python $(PRECOMPILE) --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 demo: $(READY)
