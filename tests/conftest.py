@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from skilltrial.agent.sandbox import process_restored
 from skilltrial.agent.scripted.exchange import Call, Raw
 from skilltrial.agent.scripted.models import MODELS
 from skilltrial.agent.scripted.server import ScriptedServer
@@ -28,6 +30,21 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 ODD_VALUES = [None, True, 0, -1, 1.5, 10**30, "", "text", "\ud800", "\0", [], [None], ["a"], [{}], {}, {"type": None}]
+
+
+def pytest_configure():
+    gc.set_threshold(50_000)  # as the command line does
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the modules and tests stay to the end, so no collection need look at them
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_sandbox_helper():
+    """Runs in this process share the sandbox's helper processes, where each would otherwise start its own."""
+    with process_restored():
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -91,6 +108,18 @@ def spawn(project_folder):
     for process in started:
         process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def run_pytest(project_folder, capsys):
+    """Runs pytest with our plugin alone, in this process, and gives what it printed."""
+
+    def call(*arguments):
+        plugins = ["--disable-plugin-autoload", "-pskilltrial", "-pno:faulthandler", "-pno:unraisableexception"]
+        pytest.main([*plugins, "--assert=plain", "--capture=no", *arguments])
+        return capsys.readouterr().out
+
+    return call
 
 
 @pytest.fixture
@@ -199,6 +228,16 @@ def webhook(project_folder, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def scriptless(apple):
+    """Has the skill just say its answer, `ripe`. A trial that runs no command costs a fraction of one that does."""
+    (apple / "SKILL.md").write_text("---\nname: apple\ndescription: Tests fruit.\n---\nReply with `ripe`.\n")
+    (apple / "evals/trials.yaml").write_text(
+        "cases:\n  - name: first\n    prompt: /apple\n    expect: [equals: ripe]\n"
+    )
+    shutil.rmtree(apple / "scripts")
 
 
 @pytest.fixture

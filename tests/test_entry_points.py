@@ -1,6 +1,6 @@
-import json
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -190,26 +190,26 @@ def test_a_program_becomes_a_host_with_public_names_alone(install, cli, apple, t
     assert ran.json["cells"][0]["passed"] == 1, ran.text
 
 
-def test_a_dask_worker_uses_its_own_extensions(install, apple, tmp_path):
-    """This is what a worker is sent, and here it is opened in a process of its own."""
+@pytest.mark.xdist_group("prefect")  # which takes seconds to import
+async def test_a_dask_worker_uses_its_own_extensions(install, apple, tmp_path):
     from skilltrial.flows.cluster import _WorkerRunner
 
     install("checks", "mine", CHECK + "return Observation(True)")
     (apple / "evals/trials.yaml").write_text("cases: [{name: a, prompt: /apple, expect: [mine: x]}]")
     draft = draft_matrix(["skills"], {})
-    sent = _WorkerRunner(draft.plan(), draft.snapshots, ()), PlannedTrial(cell=draft.cells[0], number=1, seed=1)
-    worker = (
-        "import asyncio, pickle, sys; runner, trial = pickle.load(sys.stdin.buffer); runner.setup(None); "
-        "print(runner.run([trial])[0].model_dump_json()); asyncio.run(runner.teardown(None))"
-    )
+    sent = pickle.dumps(_WorkerRunner(draft.plan(), draft.snapshots, ()))
 
-    def work(**variables):
-        command = [sys.executable, "-c", worker]
-        return json.loads(subprocess.check_output(command, input=pickle.dumps(sent), env=os.environ | variables))
+    async def work():
+        forget()
+        runner = pickle.loads(sent)
+        runner.setup(None)
+        [record] = runner.run([PlannedTrial(cell=draft.cells[0], number=1, seed=1)])
+        await runner.teardown(None)
+        return record.outcome, record.cause
 
-    assert work(PYTHONPATH=str(tmp_path / "site-packages"))["outcome"] == "pass"
-    lacking = work()
-    assert (lacking["outcome"], lacking["cause"]) == ("error", "extension-failed")
+    assert await work() == ("pass", "")
+    shutil.rmtree(tmp_path / "site-packages")
+    assert await work() == ("error", "extension-failed")
 
 
 CALL = "import skilltrial; print(skilltrial.run('skills', trials=1).cells.passed.sum(), 'passed')"

@@ -1,4 +1,4 @@
-"""The launcher, as a user calls it, against scripted models that act only on what a request says."""
+"""The agent alone, as a user calls it, against scripted models that act only on what a request says."""
 
 import hashlib
 import json
@@ -17,7 +17,8 @@ LAUNCHER = Path(__file__).parents[2] / "your_program.sh"
 
 
 class Program:
-    def __init__(self, folder, server):
+    def __init__(self, folder, server, call):
+        self._call = call
         self.project, self.home, self.server = folder / "my project", folder / "home", server
         self.skills = self.project / ".claude/skills"
         self.project.mkdir()
@@ -31,9 +32,7 @@ class Program:
     def run(self, prompt, model, *options):
         self.server.models["anthropic/claude-haiku-4.5"] = model
         self.server.requests.clear()
-        env = {"PATH": os.environ["PATH"], **self.env}
-        argv = [LAUNCHER, "-p", prompt, *options]
-        return subprocess.run(argv, cwd=self.project, env=env, capture_output=True, text=True, timeout=60)
+        return self._call(["-p", prompt, *options], self.project, self.env)
 
     def answer(self, prompt, model):
         done = self.run(prompt, model)
@@ -45,10 +44,26 @@ class Program:
         return [json.dumps(request.body) for request in self.server.requests]
 
 
+def through_launcher(arguments, folder, variables):
+    env = {"PATH": os.environ["PATH"], **variables}
+    return subprocess.run([LAUNCHER, *arguments], cwd=folder, env=env, capture_output=True, text=True, timeout=60)
+
+
+launched = pytest.mark.parametrize("program", [through_launcher], indirect=True, ids=["launcher"])
+"""For the tests that need the launcher and a process of its own."""
+
+
 @pytest.fixture
-def program(tmp_path):
+def program(request, tmp_path, cli, monkeypatch):
+    def in_process(arguments, folder, variables):
+        monkeypatch.chdir(folder)
+        for name, value in variables.items():
+            monkeypatch.setenv(name, value)
+        done = cli("agent", *arguments)
+        return subprocess.CompletedProcess(arguments, done.code, done.out, done.err)
+
     with ScriptedServer(record=True).in_thread() as server:
-        yield Program(tmp_path, server)
+        yield Program(tmp_path, server, getattr(request, "param", in_process))
 
 
 def planned(plan):
@@ -71,6 +86,7 @@ def say_what_is_asked(request):
     return "\n".join(re.findall(r"Say: (.*)", request.text("user")))
 
 
+@launched
 def test_arithmetic(program):
     def add(request):
         return str(sum(map(int, re.findall(r"\d+", request.text("user")))))
@@ -188,6 +204,7 @@ def test_a_fork(program, write_skill):
         assert "Use for fires" in parent and "mango" in parent and "Reply with `mango`" not in parent
 
 
+@launched
 def test_commands_see_the_skills_variable_but_not_the_key_or_the_home(program, write_skill):
     def plan(request):
         return (yield Call("Bash", {"command": f"env; cat {program.home}/notes"}))

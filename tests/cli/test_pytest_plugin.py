@@ -27,12 +27,12 @@ def test_each_case_passes_fails_or_is_an_error(cli, apple):
     assert [cell["case"] for cell in cli("report --format json").json["cells"]] == ["checksum", "wrong", "unmeasured"]
 
 
-def test_a_run_that_breaks_off_passes_no_test(apple, monkeypatch):
+def test_a_run_that_breaks_off_passes_no_test(run_pytest, apple, monkeypatch):
     with (apple / "evals/trials.yaml").open("a") as suite:
         suite.write(CASES)
     monkeypatch.setenv("GITHUB_STEP_SUMMARY", "no/such/folder")
-    done = pytest_says("--skilltrial", "--skilltrial-model=scripted/careful", "--skilltrial-trials=1")
-    assert " 5 errors in " in done.stdout and "PASSED" not in done.stdout
+    said = run_pytest("-rA", "--skilltrial", "--skilltrial-model=scripted/careful", "--skilltrial-trials=1")
+    assert " 5 errors in " in said and "PASSED" not in said
 
 
 def test_unasked_it_collects_and_imports_nothing(apple):
@@ -46,9 +46,9 @@ def test_unasked_it_collects_and_imports_nothing(apple):
     assert done.returncode == 0 and "1 passed" in done.stdout, done.stdout
 
 
-def test_an_eval_file_can_be_named(apple):
+def test_an_eval_file_can_be_named(run_pytest, apple):
     (apple / "evals/more.json").write_text('[{"id": 1, "prompt": "Go", "assertions": ["Is polite"]}]')
-    done = pytest_says(
+    said = run_pytest(
         "--skilltrial", "--skilltrial-model=scripted/careful", "--co", "-q", "skills/apple/evals/more.json"
     )
-    assert done.stdout.startswith("skills/apple/evals/more.json::more eval-1\n\n1 test"), done.stdout
+    assert said.startswith("skills/apple/evals/more.json::more eval-1\n\n1 test"), said

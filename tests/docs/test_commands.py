@@ -5,7 +5,6 @@ import re
 import runpy
 import shlex
 import shutil
-import sys
 from pathlib import Path
 
 import pytest
@@ -42,7 +41,7 @@ def scripted(words):
 
 
 @pytest.fixture
-def type_in(cli, shell):
+def type_in(cli, shell, run_pytest):
     def run(line, **placeholders):
         program, *words = (placeholders.get(word, word) for word in shlex.split(line, comments=True))
         program = Path(program).name
@@ -54,7 +53,7 @@ def type_in(cli, shell):
                 assert result.code == (int(promised[1]) if promised else 0), f"{line}\n{result.text}"
         elif program == "pytest":
             options = [*without(words, "--skilltrial-model"), "--skilltrial-model=scripted/careful"]
-            shell(shlex.join([sys.executable, "-m", "pytest", *options, "--skilltrial-trials=2"]))
+            assert re.search(r"= \d+ passed[^=]*=+$", said := run_pytest(*options, "--skilltrial-trials=2")), said
         elif program in RUN_BY_THE_SHELL:
             shell(line)
         else:

@@ -37,6 +37,7 @@ def test_a_yaml_example_is_a_suite_that_runs_or_settings_that_load(yaml_block, e
         assert read_settings(Path("skilltrial.yaml")).model_fields_set >= set(document)
 
 
+@pytest.mark.xdist_group("prefect")  # which takes seconds to import
 def test_a_python_example_runs(python_block, project_folder):
     exec(python_block, {})
 

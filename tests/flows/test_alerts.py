@@ -10,10 +10,10 @@ from skilltrial.agent.scripted.models import MODELS
 from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.store import Store
 
-SCRIPT = Path("skills/apple/scripts/checksum.sh")
+pytestmark = pytest.mark.usefixtures("scriptless")
 
 
-def test_a_week_of_learning_then_one_alert_for_a_drop_until_it_is_accepted(cli, night, webhook):
+def test_a_week_of_learning_then_one_alert_for_a_drop_until_it_is_accepted(cli, night, webhook, edit):
     night = partial(night, trials=6)
     week = [night().json for _ in range(7)]
     assert all("1 learning" in report["headline"] for report in week)
@@ -21,7 +21,7 @@ def test_a_week_of_learning_then_one_alert_for_a_drop_until_it_is_accepted(cli, 
     good = night().json
     assert "1 steady" in good["headline"]
 
-    SCRIPT.write_text(SCRIPT.read_text().replace("sha256sum", "md5sum"))
+    edit("skills/apple/SKILL.md", "ripe", "sour")
     assert night().code == 1
     night("--model scripted/literal", trials=1)  # leaving the cell out does not make its drop news again
     assert night().code == 1
@@ -73,7 +73,7 @@ def test_a_killed_night_is_told_by_the_next(night, webhook):
 
 def test_an_interrupted_night_alerts(night, webhook, scripted_server):
     def model(request):
-        if "checksum.sh" in request.text("user") and not request.results:
+        if "`ripe`" in request.text("user"):
             os.kill(os.getpid(), signal.SIGTERM)
         return MODELS["careful"](request)
 

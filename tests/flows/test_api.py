@@ -103,12 +103,13 @@ def test_ctrl_c_stops_the_trials_and_keeps_what_was_done(project_folder):
                 sent.append(os.kill(os.getpid(), signal.SIGINT))
             return server.models["careful"](request)
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
         sent = []
         with ScriptedServer({"m": model}).in_thread() as server:
             try:
-                skilltrial.run("checksum", model="compat/m", base_url=server.url, trials=5000, concurrency=1)
+                skilltrial.run("checksum", model="compat/m", base_url=server.url, trials=200, concurrency=1)
             except KeyboardInterrupt:
-                print(skilltrial.load().verdict.exit_code, len(skilltrial.load().trials) < 5000)
+                print(skilltrial.load().verdict.exit_code, len(skilltrial.load().trials) < 200)
     """
     assert python(program) == ["130", "True"]
 

@@ -84,6 +84,7 @@ def test_the_flow_on_a_cluster_that_loses_a_worker_matches_a_direct_run(
         assert "15/15" in prefect.execute("SELECT data FROM artifact").fetchone()[0]
 
 
+@pytest.mark.xdist_group("prefect")  # which takes seconds to import
 async def test_a_cluster_that_loses_every_worker_does_not_hang(project_folder, monkeypatch):
     from distributed import Scheduler, Worker
     from prefect.settings import PREFECT_API_URL, temporary_settings

@@ -1,8 +1,6 @@
 """One rule says whether a run passed, in its exit code, in JUnit and in pytest."""
 
 import itertools
-import subprocess
-import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -14,7 +12,7 @@ SUITE = Path("skills/apple/evals/trials.yaml")
 
 
 @pytest.fixture
-def run(cli, apple):
+def run(cli, scriptless):
     def call(more=""):
         result = cli(f"run skills --direct --json --trials 5 {more}")
         return result.code, result.json["verdict"]
@@ -73,7 +71,9 @@ def test_a_cap_that_stops_a_run_before_any_pass_is_no_green(run):
         ("F" * 20, True, 0, "skipped", "1 xfailed"),
     ],
 )
-def test_the_exit_code_junit_and_pytest_agree(cli, apple, scripted_server, script, known, code, junit, word):
+def test_the_exit_code_junit_and_pytest_agree(
+    cli, run_pytest, apple, scripted_server, script, known, code, junit, word
+):
     letters = itertools.cycle(script)
 
     def model(request):
@@ -87,5 +87,4 @@ def test_the_exit_code_junit_and_pytest_agree(cli, apple, scripted_server, scrip
 
     assert cli("run skills --direct").code == code
     assert ElementTree.fromstring(cli("report --format junit").out).findall(".//testcase")[-1][0].tag == junit
-    command = [sys.executable, "-m", "pytest", "-pno:asyncio", "-pno:hypothesispytest", "-pno:anyio", "--skilltrial"]
-    assert word in subprocess.run(command, capture_output=True, text=True).stdout.splitlines()[-1]
+    assert word in run_pytest("--skilltrial").splitlines()[-1]

@@ -4,17 +4,10 @@ import gzip
 import json
 from collections.abc import Iterator
 
-import anthropic
 import httpx
-import openai
 import pytest
-from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from openai.types.chat import ChatCompletion
-from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
-from openai.types.responses import Response
-from openai.types.responses.response_create_params import ResponseCreateParamsNonStreaming
 from pydantic import TypeAdapter
 from skilltrial.agent.hosts.proxy.meter import hosted_feature, prompt_text
 from skilltrial.agent.providers.apis import api_format
@@ -27,13 +20,24 @@ from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.causes import Retry
 from skilltrial.errors import MeasurementError
 
-SDK_TYPES = {
-    "chat": (CompletionCreateParamsNonStreaming, ChatCompletion),
-    "messages": (MessageCreateParamsNonStreaming, anthropic.types.Message),
-    "responses": (ResponseCreateParamsNonStreaming, Response),
-}
+APIS = ("chat", "messages", "responses")
+# The SDKs take seconds to import, so only the tests that need them do, and in one process.
+with_sdks = pytest.mark.xdist_group("sdks")
 CALLS = (Call("Bash", {"command": "ls é"}), Call("Bash", {"command": "pwd"}))
 HELLO = [{"role": "user", "content": "Hello"}]
+
+
+def sdk_types(api):
+    """The types of a request and of its reply."""
+    from anthropic.types import Message, message_create_params
+    from openai.types.chat import ChatCompletion, completion_create_params
+    from openai.types.responses import Response, response_create_params
+
+    return {
+        "chat": (completion_create_params.CompletionCreateParamsNonStreaming, ChatCompletion),
+        "messages": (message_create_params.MessageCreateParamsNonStreaming, Message),
+        "responses": (response_create_params.ResponseCreateParamsNonStreaming, Response),
+    }[api]
 
 
 def exhausted(value):
@@ -43,7 +47,8 @@ def exhausted(value):
     return [exhausted(item) for item in value] if isinstance(value, list | Iterator) else value
 
 
-@pytest.mark.parametrize("api", SDK_TYPES)
+@with_sdks
+@pytest.mark.parametrize("api", APIS)
 async def test_a_whole_conversation_fits_the_sdk_types(connect, conversation, api):
     model, server = await connect(Answer("Looking.", CALLS), "Done.", api=api, images=True)
     first = await model.reply(conversation)
@@ -65,7 +70,7 @@ async def test_a_whole_conversation_fits_the_sdk_types(connect, conversation, ap
     assert "temperature" not in request.body
     assert '"schema": {"title": "Wanted"}' in json.dumps(request.body)
 
-    request_type, reply_type = SDK_TYPES[api]
+    request_type, reply_type = sdk_types(api)
     adapter = TypeAdapter(request_type)
     # Validation drops a key that the type lacks, so equality shows that there is none.
     assert exhausted(adapter.validate_python(request.body)) == request.body
@@ -74,14 +79,18 @@ async def test_a_whole_conversation_fits_the_sdk_types(connect, conversation, ap
         reply_type.model_validate((await client.post(server.url + PATHS[api], json=request.body)).json())
 
 
-@pytest.mark.parametrize("api", SDK_TYPES)
+@pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize("stop", ["complete", "refused", "output-limit"])
 async def test_the_reason_for_stopping_survives(connect, conversation, api, stop):
     model, _ = await connect(Answer("Some", stop=stop), api=api)
     assert (await model.reply(conversation)).stop == stop
 
 
+@with_sdks
 async def test_the_sdks_read_the_scripted_streams(monkeypatch):
+    import anthropic
+    import openai
+
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     async with ScriptedServer({"m": lambda _: Answer("Looking.", CALLS)}) as server:
         async with (
@@ -212,7 +221,7 @@ LEFT_IN = '<tool_call>{"name": "Bash", "arguments": {"command": "ls"}}</tool_cal
 @pytest.mark.parametrize(
     ("api", "reply"),
     [
-        *((api, "Hm.</think>42") for api in SDK_TYPES),
+        *((api, "Hm.</think>42") for api in APIS),
         ("chat", completion(content="42", reasoning_content="Hm.")),
         ("chat", completion(content="42", reasoning="Hm.", reasoning_details=[{"text": "Hm."}])),
         ("chat", completion(content="42", reasoning_details=[{"data": "x"}, {"summary": "Hm."}])),
@@ -232,7 +241,7 @@ async def test_thoughts_are_kept_apart_from_the_answer(connect, conversation, ap
 @pytest.mark.parametrize(
     ("api", "reply", "stop"),
     [
-        *((api, LEFT_IN, "lost-call") for api in SDK_TYPES),
+        *((api, LEFT_IN, "lost-call") for api in APIS),
         ("chat", completion(content=None, reasoning=LEFT_IN), "lost-call"),
         ("chat", completion("function_call_filter: MALFORMED_FUNCTION_CALL"), "lost-call"),
         ("chat", completion("MALFORMED_FUNCTION_CALL", content="Let me look."), "lost-call"),

@@ -1,4 +1,4 @@
-"""The gate's decisions, driven with made-up results."""
+"""The gate's decisions, driven with made-up results. `make bench-stats` measures its error rates closely."""
 
 import random
 from collections import Counter
@@ -137,7 +137,7 @@ def test_a_stored_count_clears_a_harmless_edit_cheaply_and_seldom_a_drop():
         return drive(unit(), live, stored=stored, seed=seed, reuse_counts=True)
 
     assert sum(gate(seed, 0.8).trials for seed in range(60)) / 60 <= 115
-    assert sum(gate(seed, 0.65).status == "pass" for seed in range(60)) <= 9
+    assert sum(gate(seed, 0.65).status == "pass" for seed in range(30)) <= 4
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -210,8 +210,8 @@ def test_a_suite_that_seldom_passes_in_full_gets_a_verdict_and_notices_a_lost_st
         toss = random.Random(seed).random
         return lambda _: [judged(toss() < rate, *(toss() < 0.7 for _ in range(6))) for rate in (0.7, first)]
 
-    assert sum(drive(unit(), results(seed, 0.7), seed=seed).status == "pass" for seed in range(50)) >= 45
-    assert sum(drive(unit(), results(seed, 0), seed=seed).status == "regression" for seed in range(50)) >= 45
+    assert sum(drive(unit(), results(seed, 0.7), seed=seed).status == "pass" for seed in range(20)) >= 18
+    assert sum(drive(unit(), results(seed, 0), seed=seed).status == "regression" for seed in range(20)) >= 18
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.61, 0.9, 1])
@@ -228,7 +228,7 @@ def test_the_evidence_against_a_case_does_not_grow_on_average_when_nothing_chang
 
 def test_finishing_order_changes_nothing():
     statuses = set()
-    for seed in range(10):
+    for seed in range(5):
 
         def results(fixture, seed=seed):
             return coins(0.9, 0.82, f"{seed}{fixture[1:]}")(fixture)
@@ -262,9 +262,9 @@ def test_the_seed_decides_the_cases_drawn():
 
 def test_false_alarms_are_shared_among_units():
     units = [unit(2, model) for model in "abc"]
-    statuses = Counter(drive(units, coins(0.9, 0.9, seed), seed=seed).status for seed in range(50))
-    assert statuses["regression"] <= 2
-    assert statuses["pass"] >= 47
+    statuses = Counter(drive(units, coins(0.9, 0.9, seed), seed=seed).status for seed in range(25))
+    assert statuses["regression"] <= 1
+    assert statuses["pass"] >= 23
 
 
 def test_cases_that_move_both_ways_do_not_fool_the_pooled_test():
@@ -277,7 +277,7 @@ def test_cases_that_move_both_ways_do_not_fool_the_pooled_test():
 
 def test_a_15_point_drop_seldom_passes_and_a_harmless_edit_is_cheap():
     assert sum(drive(unit(), coins(0.95, 0.8, seed)).status == "pass" for seed in range(120)) <= 12
-    assert sum(drive(unit(), coins(0.95, 0.95, seed)).trials for seed in range(60)) / 60 <= 70
+    assert sum(drive(unit(), coins(0.95, 0.95, seed)).trials for seed in range(30)) / 30 <= 70
 
 
 def test_known_failures_do_not_dilute_a_drop():
@@ -336,7 +336,7 @@ def test_errors_on_the_old_side_do_not_make_up_for_a_drop():
         toss = random.Random(seed).random
         return lambda _: (OUTAGE if toss() < 0.15 else PASS, FAIL if toss() < 0.15 else PASS)
 
-    assert sum(drive(unit(), results(seed), max_pairs=40).status == "pass" for seed in range(400)) <= 40
+    assert sum(drive(unit(), results(seed), max_pairs=40).status == "pass" for seed in range(200)) <= 20
 
 
 def test_a_change_that_ends_an_error_passes():

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import binom
+import scipy
 from skilltrial.harness.nightly.statistics import Alarm, Night, assess, assess_cases, clearly_misses
 
 MISSED = None
@@ -137,11 +137,12 @@ def test_errors_in_an_easy_case_are_not_a_drop_of_the_cases_together():
     assert together.state == "steady"
 
 
+@pytest.mark.xdist_group("scipy")
 @pytest.mark.parametrize("cells", [1, 720])
 def test_a_clear_miss_is_an_exact_binomial_test_that_allows_for_variation(cells):
     chance = 1 / (30 * max(cells, 50) * 6)
     found = [clearly_misses(nights([passed], cells=cells), 0.9) for passed in range(31)]
-    assert found == [binom.cdf(passed, 30, 0.87) < chance for passed in range(31)]
+    assert found == [scipy.stats.binom.cdf(passed, 30, 0.87) < chance for passed in range(31)]
 
 
 def test_misses_add_up_over_nights_until_the_threshold_is_met():

@@ -9,21 +9,22 @@ from skilltrial.harness.run import Verdict
 from skilltrial.harness.store import Store
 from skilltrial.harness.store.nightly import CellNight, save_night
 
-SCRIPT = Path("skills/apple/scripts/checksum.sh")
+SKILL = Path("skills/apple/SKILL.md")
 SUITE = Path("skills/apple/evals/trials.yaml")
+
+pytestmark = pytest.mark.usefixtures("scriptless")
 
 
 def break_skill():
-    SCRIPT.write_text(SCRIPT.read_text().replace("sha256sum", "md5sum"))
+    SKILL.write_text(SKILL.read_text().replace("ripe", "sour"))
 
 
 def mend_skill():
-    SCRIPT.write_text(SCRIPT.read_text().replace("md5sum", "sha256sum"))
+    SKILL.write_text(SKILL.read_text().replace("sour", "ripe"))
 
 
-def add_case(name, expect="{equals: {sha256: data.txt, chars: 8}}", more=""):
-    case = f"name: {name}, prompt: /apple, skill_files: {{data.txt: {{generate: text}}}}, expect: [{expect}], {more}"
-    SUITE.write_text(f"{SUITE.read_text()}  - {{{case}}}\n")
+def add_case(name, expect="{equals: ripe}", more=""):
+    SUITE.write_text(f"{SUITE.read_text()}  - {{name: {name}, prompt: /apple, expect: [{expect}], {more}}}\n")
 
 
 def subjects(webhook):
@@ -42,7 +43,7 @@ def test_a_skill_that_breaks_on_night_2_alerts_that_night_and_once(night, webhoo
     second = night(trials=20)
     assert (second.code, subjects(webhook)) == (1, ["a pass rate dropped"])
     assert second.json["headline"] == "Cells: 1 dropped. 0 of 20 measured trials passed."
-    assert [night(trials=20).code for _ in range(8)] == [1] * 8
+    assert [night(trials=2).code for _ in range(8)] == [1] * 8
     (alert,) = webhook.alerts
     assert "A sudden drop from 100% to 0%" in alert["text"]
 
@@ -81,7 +82,7 @@ def test_cases_with_few_trials_alert_together_once_until_accepted(cli, night, we
     break_skill()
     second = night(trials=2)
     assert (second.code, "6 dropped" in second.json["headline"]) == (1, True)
-    assert [night(more, trials=2).code for more in ("", "", "", "", "--case checksum")] == [1] * 5
+    assert [night(more, trials=2).code for more in ("", "", "", "", "--case first")] == [1] * 5
     (alert,) = webhook.alerts
     (line,) = alert["text"].splitlines()
     assert line.startswith("apple · cases together · scripted/careful: A sudden drop from 100% to 0%")

@@ -4,11 +4,14 @@ import random
 import time
 
 import pytest
-from scipy.stats import beta, binom, binomtest, dirichlet, fisher_exact, hypergeom
+import scipy
 from skilltrial.harness.stats.comparisons import (
     Difference,
 )
 from skilltrial.harness.stats.intervals import CaseCounts, Paired, Unpaired, pass_hat_k, wilson
+
+# scipy.stats loads at its first use and takes a second, which one process can spend for all.
+pytestmark = pytest.mark.xdist_group("scipy")
 
 
 def paired(gaps):
@@ -24,7 +27,9 @@ RATES = [0, 0.05, 0.2, 0.5, 0.8, 0.95, 1]
 
 @pytest.mark.parametrize(("passed", "total"), [(0, 1), (1, 1), (0, 20), (7, 20), (20, 20), (950, 1000)])
 def test_wilson_agrees_with_scipy(passed, total):
-    assert wilson(passed, total) == pytest.approx(tuple(binomtest(passed, total).proportion_ci(method="wilson")))
+    assert wilson(passed, total) == pytest.approx(
+        tuple(scipy.stats.binomtest(passed, total).proportion_ci(method="wilson"))
+    )
 
 
 def test_no_trials_say_nothing():
@@ -42,21 +47,23 @@ def test_pass_hat_k_is_unbiased():
 def test_paired_outcomes_are_decided_by_the_sign_test():
     for wins, losses in [*itertools.product(range(1, 25), range(12)), (5099, 4901), (5098, 4902)]:
         gap = paired([1] * wins + [-1] * losses + [0] * 5)
-        assert gap.sample.p_value == pytest.approx(binomtest(wins, wins + losses, alternative="greater").pvalue)
-        assert gap.clear == (binomtest(wins, wins + losses).pvalue < 0.05)
+        assert gap.sample.p_value == pytest.approx(
+            scipy.stats.binomtest(wins, wins + losses, alternative="greater").pvalue
+        )
+        assert gap.clear == (scipy.stats.binomtest(wins, wins + losses).pvalue < 0.05)
         assert gap.low <= gap.mean <= gap.high
 
 
 @pytest.mark.parametrize("pairs", [5, 10, 20, 2000])
 def test_a_clean_sweep_has_the_exact_binomial_limit(pairs):
     gap = paired([1] * pairs)
-    assert (gap.low, gap.high) == pytest.approx((2 * beta.ppf(0.025, pairs, 1) - 1, 1), abs=1e-4)
+    assert (gap.low, gap.high) == pytest.approx((2 * scipy.stats.beta.ppf(0.025, pairs, 1) - 1, 1), abs=1e-4)
 
 
 @pytest.mark.parametrize("scale", [1, 30], ids=["exact", "saddlepoint"])
 def test_the_limit_for_shares_agrees_with_random_weights(scale):
     counts = {1: 2 * scale, 1 / 3: 5 * scale, 0: 3 * scale, -1 / 2: scale}
-    means = dirichlet.rvs([*counts.values(), 1], 200_000, random_state=0) @ [*counts, -1]
+    means = scipy.stats.dirichlet.rvs([*counts.values(), 1], 200_000, random_state=0) @ [*counts, -1]
     gap = paired([value for value, count in counts.items() for _ in range(count)])
     assert (means <= gap.low).mean() == pytest.approx(0.025, abs=0.0015)
 
@@ -64,7 +71,7 @@ def test_the_limit_for_shares_agrees_with_random_weights(scale):
 def test_unpaired_runs_are_decided_by_fishers_test():
     for a, b in itertools.product(range(9), range(14)):
         gap, table = unpaired((a, 8, b, 13)), [[a, 8 - a], [b, 13 - b]]
-        better, worse = (fisher_exact(table, alternative=side).pvalue for side in ("greater", "less"))
+        better, worse = (scipy.stats.fisher_exact(table, alternative=side).pvalue for side in ("greater", "less"))
         assert gap.sample.p_value == pytest.approx(better)
         assert (gap.low > 0, gap.high < 0) == (better < 0.025, worse < 0.025)
         assert -1 <= gap.low <= gap.mean <= gap.high <= 1
@@ -72,7 +79,10 @@ def test_unpaired_runs_are_decided_by_fishers_test():
 
 def test_fishers_test_is_stratified_by_case():
     gap = unpaired((10, 10, 6, 10), (4, 10, 0, 10))
-    exact = sum(hypergeom.pmf(easy, 20, 16, 10) * hypergeom.sf(13 - easy, 20, 4, 10) for easy in range(11))
+    exact = sum(
+        scipy.stats.hypergeom.pmf(easy, 20, 16, 10) * scipy.stats.hypergeom.sf(13 - easy, 20, 4, 10)
+        for easy in range(11)
+    )
     assert gap.sample.p_value == pytest.approx(exact)
     assert gap.low > 0
 
@@ -101,8 +111,8 @@ def test_unpaired_intervals_cover(first_total, second_total):
     counts = itertools.product(range(first_total + 1), range(second_total + 1))
     gaps = {(a, b): unpaired((a, first_total, b, second_total)) for a, b in counts}
     for first, second in itertools.product(RATES, repeat=2):
-        of_a = binom.pmf(range(first_total + 1), first_total, first)
-        of_b = binom.pmf(range(second_total + 1), second_total, second)
+        of_a = scipy.stats.binom.pmf(range(first_total + 1), first_total, first)
+        of_b = scipy.stats.binom.pmf(range(second_total + 1), second_total, second)
         assert sum(of_a[a] * of_b[b] for (a, b), gap in gaps.items() if gap.low <= first - second <= gap.high) >= 0.95
 
 
