@@ -10,6 +10,9 @@ import socket
 import sys
 from typing import Any
 
+COMMAND_MARK = "SKILLTRIAL_COMMAND_MARK"
+"""Names a variable that a host gives the agent's commands, and not the programs that it runs for itself."""
+
 
 def be_server(harness: socket.socket) -> None:
     """Joins stdin and stdout to the harness, until it closes."""
@@ -69,6 +72,8 @@ def send(harness: socket.socket, message: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     port, token, mode, name, *rest = sys.argv[1:]
+    if mode == "program" and (mark := os.environ.get(COMMAND_MARK)) and mark not in os.environ:
+        sys.exit(1)  # a host runs git to look around, which must neither count as the agent's call nor change a stub
     with socket.socket() as connection:
         connection.connect(("127.0.0.1", int(port)))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

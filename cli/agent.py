@@ -1,5 +1,6 @@
 """The command that runs the embedded agent alone."""
 
+from datetime import date
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -48,7 +49,7 @@ def agent(
     def warn(message: str) -> None:
         print(f"skilltrial: {visible(message)}", file=sys.stderr)
 
-    task = Task(prompt, skills_dirs_here(), header, max_turns, timeout)
+    task = Task(prompt, skills_dirs_here(), header, max_turns, timeout, date=date.today().isoformat())
     trace = asyncio.run(run_here(task, model, base_url, confined=sandbox, warn=warn))
     if trace.ending == "skill-aborted":
         raise InputError(visible(trace.answer))

@@ -52,6 +52,7 @@ class ClaudeCode(Program):
     version_option = "--version"
     own_tokens = 15_000
     api = "messages"
+    command_variable = "CLAUDE_CODE_SESSION_ID"
     locations = {name: LOCATIONS[name] for name in ("project", "personal")}  # noqa: RUF012
     loads_plugins = starts_mcp_servers = True
     expansion = re.compile(f"{_BASE_DIRECTORY}(.+)")

@@ -63,6 +63,7 @@ class Codex(Program):
     version_option = "--version"
     own_tokens = 9_500
     api = "responses"
+    command_variable = "CODEX_THREAD_ID"
     starts_mcp_servers = True
     locations = {  # noqa: RUF012
         "project": LOCATIONS["agents"],

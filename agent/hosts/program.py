@@ -27,6 +27,7 @@ from ..providers.registry import split_model_name
 from ..providers.remote import RemoteModel
 from ..providers.settings import Api
 from ..relay import open_relay
+from ..relay_client import COMMAND_MARK
 from ..sandbox import Completed, Policy, Sandbox, open_sandbox
 from ..skills.activation import skills_read
 from ..skills.discovery import Location, discover
@@ -61,6 +62,8 @@ class Program(ABC):
     """If not, a plugin's skills are linked into its `personal` location."""
     starts_mcp_servers: ClassVar[bool] = False
     """Whether `configure` or `arguments` passes `mcp_servers` on to it."""
+    command_variable: ClassVar[str] = ""
+    """A variable that it sets for the agent's commands alone, by which a stub tells them from its own."""
     expansion: ClassVar[re.Pattern[str] | None] = None
     """Matches the message in which it gives the model an invoked skill. Group 1 is the skill's folder."""
 
@@ -247,6 +250,8 @@ async def _converse(
     """Starts the program for the prompt, and again for each of the user's replies. Returns None if time ran out."""
     # A top-level bash whose stdin is a socket, as under Node, complains of /etc/bash.bashrc in each tool result.
     env = {"SHLVL": "1"} | program.configure(proxy, model)
+    if program.command_variable:
+        env[COMMAND_MARK] = program.command_variable
 
     def read_line(line: str) -> bool:
         program.read_line(line)

@@ -107,6 +107,13 @@ async def test_order_sees_calls_and_scripts_within_one_command(play, snapshot_of
     assert (await play(skill, f"$ gh merge && {check}; gh merge", "Done.", host=host)).outcome == "fail"
 
 
+async def test_what_a_host_runs_for_itself_is_not_the_agents_call(play, snapshot_of, host):
+    case = "setup: [/usr/bin/git init -q]\nstubs: {git: {output: ok}}\nexpect: [called: git]"
+    skill = snapshot_of(case, skill={"SKILL.md": "---\ndescription: d\nallowed-tools: Bash\n---\n!`git status`"})
+    record = await play(skill, '$ git push; env -i PATH="$PATH" git pull', "Done.", host=host)
+    assert [call.arguments for call in record.trace.mock_calls] == ["status"] * (host != "codex") + ["push", "pull"]
+
+
 async def test_a_tools_reply_is_chosen_by_its_arguments(play, server):
     case = """
         vars: {id: 7}
