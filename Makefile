@@ -25,7 +25,7 @@ test: compiled
 	$(BIN)/pytest --numprocesses auto --dist loadgroup
 
 test-slow: compiled
-	$(BIN)/pytest -m slow --numprocesses auto tests/flows
+	$(BIN)/pytest -m slow --numprocesses auto
 
 test-fallback: compiled
 	tests/without_namespaces.sh $(BIN)/pytest --numprocesses auto --dist loadgroup
@@ -53,6 +53,7 @@ bench-stats: $(READY)
 	$(BIN)/python benchmarks/gate_simulation.py
 	$(BIN)/python benchmarks/nightly_simulation.py
 	$(BIN)/python benchmarks/race_simulation.py
+	$(BIN)/python benchmarks/mutation_simulation.py
 
 bench-grading: $(READY)
 	$(BIN)/python benchmarks/grading.py --checkouts $(or $(CHECKOUTS),.tools/checkouts)

@@ -19,8 +19,8 @@ Options override [`skilltrial.yaml`](settings.md). The store is `runs/`, unless 
 |---|---|
 | 0 | All is well, or [some trials failed and no threshold was set](reports.md#the-verdict-of-a-run). \
 `report`, `show` and `replay` exit 0 whatever the verdict or the checks say. |
-| 1 | The gate found a regression, a case never passed, a cell (in a race, every arm) is below the threshold, \
-a nightly drop stands, \
+| 1 | The gate found a regression, a case never passed, a cell (in a race, every arm) or a mutation score \
+is below the threshold, a nightly drop stands, \
 `lint` found an error, or `agent`'s model did not finish. |
 | 2 | An option or a file is wrong, or `agent` could not invoke the skill. |
 | 3 | Something could not be measured: more than 5% of a cell's trials were errors, one of several suites could not be \

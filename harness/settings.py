@@ -102,6 +102,9 @@ class GateSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
 class MutateSettings(BaseModel, frozen=True, extra="forbid"):
     only: Literal["scripts", "instructions"] | None = _option(None, "Break only these.", in_file=False)
     mutants: int = _option(40, "The most mutants to try (40).", ge=1, le=1_000)
+    allow_network: bool = _option(
+        False, "Let mutants of a skill that has `network: true` reach the network.", in_file=False
+    )
 
 
 class Alerts(BaseModel, extra="forbid"):

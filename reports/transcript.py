@@ -24,6 +24,8 @@ def transcript(trial_id: int, record: Record, store: Path) -> Iterator[Block]:
     """Yields a whole trial: its outcome, every step and every check."""
     yield from _outcome(f"Trial {trial_id}", record)
     yield from _circumstances(record)
+    if mutant := record.trial.cell.mutant:
+        yield Quote(f"The mutant, at {mutant.place}", mutant.change)
     if record.trace.steps or record.trace.answer:
         yield Heading("What happened")
     steps = record.trace.steps

@@ -24,7 +24,9 @@ class Effects:
     failed_checks: list[str]
     """The labels of the suite's own checks that did not hold."""
     outputs: dict[str, bytes]
-    """A hash of what each command that ran one of the skill's scripts printed, by the command."""
+    """A hash of what each tool call gave, from the first that ran one of the skill's scripts."""
+    runs: frozenset[str]
+    """The calls that ran one."""
     files: dict[str, bytes]
     """A hash of each file that was written, by its path."""
     files_used: frozenset[str]
@@ -39,18 +41,20 @@ class Effects:
     def of(cls, record: Record, trial_id: int) -> Self:
         """The record needs the contents of its files."""
         trace = record.trace
-        steps = {event.step for event in trace.file_events or () if event.ran and event.file.startswith("skill/")}
-        runs = [use for place, use in enumerate(trace.steps) if place in steps and isinstance(use, ToolUse)]
-        outputs: dict[str, bytes] = {}
-        for use in runs:
-            outputs.setdefault(json.dumps(use.arguments.get("command")), _hash(use.exit_code, use.output))
+        events = [event for event in trace.file_events or () if event.file.startswith("skill/")]
+        uses = {place: step for place, step in enumerate(trace.steps) if isinstance(step, ToolUse)}
+        ran = {event.step for event in events if event.ran}.intersection(uses)
+        # A script may write its result to a file that a later call shows. A call that shows its source proves nothing.
+        looked = {event.step for event in events if event.kind == "read" and event.by == "agent"} - ran
+        later = [use for place, use in uses.items() if ran and place >= min(ran) and place not in looked]
         changes = [change for change in (record.outputs.changes if record.outputs else ()) if not change.by_setup]
         # The last check of a trial that never finished is ours, and not the suite's.
         checks = record.checks[:-1] if trace.ending in BAD_ENDINGS else record.checks
         return cls(
             trial_id=trial_id,
             failed_checks=[check.label for check in checks if check.held is False],
-            outputs=outputs,
+            outputs={_call(use): _hash(use.exit_code, use.output) for use in reversed(later)},
+            runs=frozenset(_call(uses[place]) for place in ran),
             files={
                 change.path: _hash(change.kind, change.mode, change.target, _essence(change.content))
                 for change in changes
@@ -59,8 +63,7 @@ class Effects:
             files_used=frozenset(record.files_used),
             saw_reads=trace.observed == "files" and all(event.certain for event in trace.file_events or ()),
             scripts_failed=frozenset(record.scripts_failed),
-            script_hung=any(use.timed_out for use in runs)
-            or (trace.ending == "timeout" and bool(runs) and runs[-1] is trace.tool_uses[-1]),
+            script_hung=any(uses[at].timed_out or (trace.ending == "timeout" and at == max(uses)) for at in ran),
             tool_calls=len(trace.tool_uses),
             detail=record.detail,
         )
@@ -69,6 +72,10 @@ class Effects:
         """Names the commands and files that came out otherwise. A command that only one side gave shows nothing."""
         commands = {name for name, output in self.outputs.items() if baseline.outputs.get(name, output) != output}
         return commands | {path for path, _ in self.files.items() ^ baseline.files.items()}
+
+
+def _call(use: ToolUse) -> str:
+    return json.dumps([use.name, use.arguments.get("command", use.arguments)])
 
 
 def _essence(content: bytes) -> object:

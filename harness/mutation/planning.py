@@ -51,6 +51,11 @@ def draft_mutation(targets: list[str], options: Options) -> Draft:
             "Add a case with `expect`."
         )
     settings, label = draft.settings, tasks[0].axes["skill"]
+    if (needs := settings.skills.get(snapshot.name)) and needs.network and not settings.mutate.allow_network:
+        raise InputError(
+            f"{snapshot.origin}: has `network: true`, and a mutant could do harm there, as by skipping a dry run. "
+            "Use stubs in place of the network, or add --allow-network if nothing that it reaches can be harmed."
+        )
     candidates, notes = _candidates(snapshot, settings.mutate.only)
     mutants = _chosen(candidates, snapshot.skill, settings.mutate.mutants, settings.seed or 0)
     if not mutants:

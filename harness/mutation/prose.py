@@ -20,7 +20,7 @@ _OPPOSITES = {
 _CODE_OR_ADDRESS = rb"`[^`\n]*`|\]\([^)\n]*\)|\w+://\S+|<!--.*?-->"
 _RULE = re.compile(rb"%s|(?<![\w-])(%s)(?![\w-])" % (_CODE_OR_ADDRESS, b"|".join(_OPPOSITES)), re.IGNORECASE)
 _NUMBER = re.compile(
-    rb"^[ \t>]*\d+[.)]|\]\([^)\n]*\)|\w+://\S+|<!--.*?-->|\b(?:step|phase|section|python) \d+"
+    rb"^[ \t>]*\d+[.)]|^[ \t]*#.*|\]\([^)\n]*\)|\w+://\S+|<!--.*?-->|\b(?:step|phase|section|python) \d+"
     rb"|(?<![\w.,$#/\[-])(\d+(?:\.\d+)?)(?![\w/\]]|[.,-]\d)",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -55,6 +55,7 @@ def prose_edits(content: bytes, body_line: int = 1) -> list[Edit]:
         elif token.type == "fence" and token.info.strip() in ("bash", "sh", "shell"):
             edits += _changed_numbers(content, start, end)
     edits += [Edit("dropped section", start, len(content), b"") for _, start in open_sections]
+    edits = [edit for edit in edits if content[edit.start : edit.end].strip()]
     # A body of one step or one section is dropped once, as the empty body.
     return sorted({edit[1:]: edit for edit in reversed(edits)}.values(), key=lambda edit: (edit.start, edit))
 

@@ -186,8 +186,10 @@ class Hunt:
                 if seen.chance() <= bar:
                     found.catch = seen
                     return
-                if seen.chance(more_failures=MOST_REPEATS - seen.trials) > bar:
-                    break
+            # Without a pass it would be undecided, and so leave the score, which a slip or two must not achieve.
+            has_passed = len(seen.failures) < seen.trials
+            if has_passed and seen.controls and seen.chance(more_failures=MOST_REPEATS - seen.trials) > bar:
+                return
         if len(seen.failures) == seen.trials:
             found.doubt = seen
 

@@ -61,7 +61,7 @@ _PYTHON = f"""
 ((call function: (_) @_name) @ignored
   (#match? @_name "(^usage|print_help|print_usage|(?i:log(ger|ging)?)[.](debug|info))$"))
 ((call function: (_) @_name arguments: (argument_list . (string) @_text)) @ignored
-  (#match? @_text "(?i)^\\\\w?\\\\W*usage:"))
+  (#match? @_text "(?i)^\\\\w?\\\\W*(usage|examples?):"))
 ((call function: (_) @_name arguments: (_) @_text) @ignored
   (#eq? @_name "print") (#match? @_text "^[(](__doc__.*)?[)]$"))
 ((binary_operator left: (string) @_text operator: "*") @ignored (#match? @_text {_DECORATION}))
@@ -95,7 +95,8 @@ _SHELL = f"""
 (heredoc_body) @ignored
 ((function_definition name: (_) @_name) @ignored (#match? @_name {_HELP}))
 ((case_item . (_) @_name) @ignored (#any-of? @_name "-h" "--help"))
-((command) @ignored (#match? @ignored "(?i)^(usage$|echo$|(echo|printf) \\\\W*usage:|echo [-=*#_~ \\"\']*$)"))
+((command) @ignored
+  (#match? @ignored "(?i)^(usage$|echo$|(echo|printf) \\\\W*(usage|examples?):|echo [-=*#_~ \\"\']*$)"))
 """
 
 _JAVASCRIPT = f"""
@@ -116,7 +117,7 @@ _JAVASCRIPT = f"""
 ((call_expression function: (_) @_name) @ignored (#match? @_name "^(console[.]debug|log(ger)?[.](debug|info))$"))
 ((call_expression function: (member_expression object: (string) @_text)) @ignored (#match? @_text {_DECORATION}))
 ((call_expression) @ignored
-  (#match? @ignored "(?i)^console[.]\\\\w+[(](\\\\W*usage:|\\\\W*([.]repeat[(]\\\\d+[)])?[)]$)"))
+  (#match? @ignored "(?i)^console[.]\\\\w+[(](\\\\W*(usage|examples?):|\\\\W*([.]repeat[(]\\\\d+[)])?[)]$)"))
 """
 
 

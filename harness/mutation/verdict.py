@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...agent.skills.skill import is_skill_file
 from ..evaluation import error_findings
@@ -11,7 +12,7 @@ from ..store import Store
 from ..store.counts import cell_counts, error_causes
 from ..wording import clip, command, counted, listed
 from .effects import Effects
-from .rules import Attempt, Comparison, Findings, Hunt
+from .rules import CONTROLS, Attempt, Comparison, Findings, Hunt
 
 MEANINGS: dict[Reason, tuple[MutantOutcome, str]] = {
     "caught": ("caught", "One of the suite's checks failed, and does not fail like that without the mutant."),
@@ -65,14 +66,12 @@ def mutation_verdict(
 
     status, headline = _conclusion(mutation, run.plan.settings.threshold)
     findings = []
-    if any(result.reason == "error" for result in results) and any(c.resume_helps for c in error_causes(store, run)):
-        findings = error_findings(store, run, cell_counts(store, run))
-        if status == "inconclusive" or (
-            status == "measured" and not all(c.from_skill for c in error_causes(store, run))
-        ):
-            status = "error"
-        else:
-            findings = [finding.model_copy(update={"status": "note"}) for finding in findings]
+    # An error that a mutant can cause, such as a check that crashes on its output, only leaves that mutant undecided.
+    if mutation.where(reason="error").mutants and not all(cause.from_skill for cause in error_causes(store, run)):
+        is_settled = status in ("pass", "regression")
+        status = status if is_settled else "error"
+        errors = error_findings(store, run, cell_counts(store, run))
+        findings = [finding.model_copy(update={"status": "note"}) if is_settled else finding for finding in errors]
     if stopped and (left := sum(result.reason == "not-tried" for result in results)):
         status = "inconclusive" if status == "measured" else status
         resume = command("mutate", f"--resume={run.id}", store.folder)
@@ -143,7 +142,8 @@ class _Reading:
         if not found.is_done:
             return "not-tried", None, ""
         if found.doubt:
-            return "flaky", found.doubt.failures[0], _counts(found.doubt)
+            reason = "flaky" if found.doubt.controls == CONTROLS else "error"
+            return reason, found.doubt.failures[0], _counts(found.doubt)
         if found.errors:
             return "error", found.errors[0], clip(self.effects[found.errors[0]].detail, 300)
         path = f"skill/{mutant.file}"
@@ -159,10 +159,7 @@ class _Reading:
 
     def _of_script(self, found: Findings) -> tuple[Reason, Attempt | None, str]:
         """Explains a script's mutant that was not caught, by the trial that shows the most."""
-        noise: set[str] = set()
-        for attempt in self.hunt.results:
-            if attempt == Attempt(attempt.site):
-                noise |= self.effects[attempt].differences(self.effects[Attempt.baseline(attempt.site)])
+        noise = self._noise
         unnoticed: list[tuple[int, Attempt, str]] = []
         for attempt in found.passes:
             now, then = self.effects[attempt], self.effects[Attempt.baseline(attempt.site)]
@@ -176,11 +173,22 @@ class _Reading:
                     calls = f"{counted(now.tool_calls, 'tool call')} instead of {then.tool_calls:,}"
                     return "worked-around", attempt, f"The script {what}, and the model made {calls}."
                 unnoticed.append((1, attempt, f"The script {what}."))
-            elif differences or (now.outputs.keys().isdisjoint(then.outputs) and self.hunt.results[attempt].live):
+            elif differences or (now.runs.isdisjoint(then.runs) and self.hunt.results[attempt].live):
                 unnoticed.append((2, attempt, "Runs differ even without the mutant, so it may have changed nothing."))
         if unnoticed:
             return "unnoticed", *min(unnoticed, key=lambda each: each[0])[1:]
         return "not-reached", found.passes[0], ""
+
+    @cached_property
+    def _noise(self) -> set[str]:
+        """The commands and files that came out otherwise when the baseline was merely played again."""
+        again = [
+            site
+            for site in self.hunt.sites
+            if (result := self.hunt.results.get(Attempt(site))) and result.outcome == "pass"
+        ]
+        pairs = ((self.effects[Attempt(site)], self.effects[Attempt.baseline(site)]) for site in again)
+        return {name for now, then in pairs for name in now.differences(then)}
 
     def _case_of(self, attempt: Attempt) -> str:
         return self.run.plan.cells[attempt.site.cell].axes["case"]
@@ -190,4 +198,6 @@ def _counts(seen: Comparison) -> str:
     return (
         f"It failed {len(seen.failures):,} of {counted(seen.trials, 'trial')}, "
         f"and the unchanged skill {seen.control_failures:,} of {seen.controls:,}."
+        + " Its other trials ended in errors."
+        * (seen.controls < CONTROLS)
     )
