@@ -10,7 +10,9 @@ from typing import Self
 
 from ...agent.trace import ToolUse
 from ..record import Record
+from ..suites.case import Case
 from ..trial.diagnosis import BAD_ENDINGS
+from ..trial.grading import runs_command
 
 _WORK = ("project/", "bin/")
 """The project's files, and the logs of the calls to stubs."""
@@ -24,7 +26,7 @@ class Effects:
     failed_checks: list[str]
     """The labels of the suite's own checks that did not hold."""
     outputs: dict[str, bytes]
-    """A hash of what each tool call gave, from the first that ran one of the skill's scripts."""
+    """A hash of what each check's command printed, and each tool call from the first that ran a script."""
     runs: frozenset[str]
     """The calls that ran one."""
     files: dict[str, bytes]
@@ -38,7 +40,7 @@ class Effects:
     detail: str
 
     @classmethod
-    def of(cls, record: Record, trial_id: int) -> Self:
+    def of(cls, record: Record, trial_id: int, case: Case) -> Self:
         """The record needs the contents of its files."""
         trace = record.trace
         events = [event for event in trace.file_events or () if event.file.startswith("skill/")]
@@ -50,10 +52,14 @@ class Effects:
         changes = [change for change in (record.outputs.changes if record.outputs else ()) if not change.by_setup]
         # The last check of a trial that never finished is ours, and not the suite's.
         checks = record.checks[:-1] if trace.ending in BAD_ENDINGS else record.checks
+        outputs = {_call(use): _hash(use.exit_code, use.output) for use in reversed(later)}
+        for written, check in zip(case.expect, checks, strict=False):
+            if runs_command(written) and not written.judged:
+                outputs[f"check {check.label}"] = _hash(check.actual)
         return cls(
             trial_id=trial_id,
             failed_checks=[check.label for check in checks if check.held is False],
-            outputs={_call(use): _hash(use.exit_code, use.output) for use in reversed(later)},
+            outputs=outputs,
             runs=frozenset(_call(uses[place]) for place in ran),
             files={
                 change.path: _hash(change.kind, change.mode, change.target, _essence(change.content))

@@ -1,17 +1,20 @@
 """Turns the attempts that a mutation score needs into trials, and their records back into results."""
 
 from collections import Counter, defaultdict, deque
+from posixpath import basename
 
 from skilltrial.errors import InputError
 
 from ...agent.skills.skill import is_skill_file
+from ...fixtures.spec import parts_of
+from ..checks.text import TextCheck
 from ..record import Cell, Mutant, PlannedTrial, Record
 from ..run import Plan, Run, Verdict
 from ..store import Store
-from ..trial.grading import runs_command
+from ..suites.case import Case
 from .effects import Effects
 from .rules import CONTROLS, MOST_REPEATS, SPARE_FIXTURES, Attempt, Hunt, Result, Site
-from .verdict import mutation_verdict
+from .verdict import Reading, mutation_verdict
 
 SPARE_SECONDS = 5
 SLOWDOWN = 10
@@ -71,7 +74,11 @@ class MutationPlanner:
         self._note(self._under_way.pop((record.trial.cell.index, record.trial.number)), record, trial_id)
 
     def verdict(self, stopped: str | None) -> Verdict:
-        return mutation_verdict(self._store, self._run, self._mutants, self._hunt, self._effects, stopped)
+        sites = self._hunt.sites
+        is_observed = all(self._effects[Attempt.baseline(site)].saw_reads for site in sites)
+        unused = {each.file for each in self._mutants if is_observed and not any(self._uses(at, each) for at in sites)}
+        reading = Reading(self._run, self._mutants, self._hunt, self._effects, unused)
+        return mutation_verdict(self._store, reading, stopped)
 
     def _cell_of(self, attempt: Attempt) -> Cell:
         version = 0 if attempt.mutant is None else attempt.mutant + 1
@@ -95,7 +102,7 @@ class MutationPlanner:
         )
 
     def _note(self, attempt: Attempt, record: Record, trial_id: int) -> None:
-        self._effects[attempt] = effects = Effects.of(record, trial_id)
+        self._effects[attempt] = effects = Effects.of(record, trial_id, self._case_at(attempt.site))
         trace, outcome, differs = record.trace, record.outcome, False
         if (mutant := record.trial.cell.mutant) and outcome != "error":
             outcome = "fail" if effects.failed_checks else "pass"
@@ -113,13 +120,22 @@ class MutationPlanner:
         return [*used, *(site for site in sites if site not in used and self._may_use_unseen(site))]
 
     def _uses(self, site: Site, mutant: Mutant) -> bool:
-        return is_skill_file(mutant.file) or f"skill/{mutant.file}" in self._effects[Attempt.baseline(site)].files_used
+        """Whether the agent was seen to use the file, or the case's own commands, which are not observed, name it."""
+        if is_skill_file(mutant.file) or f"skill/{mutant.file}" in self._effects[Attempt.baseline(site)].files_used:
+            return True
+        return any(basename(mutant.file) in command for command in self._commands_at(site))
 
     def _may_use_unseen(self, site: Site) -> bool:
-        """Only the agent is observed, and a case's own commands can run a script too."""
-        case = self._suite.cases[self._originals[site.cell].axes["case"]]
-        is_observed = self._effects[Attempt.baseline(site)].saw_reads
-        return not is_observed or bool(case.setup) or any(map(runs_command, case.expect))
+        """A script that a case's command runs may in turn use any other file."""
+        return bool(self._commands_at(site)) or not self._effects[Attempt.baseline(site)].saw_reads
+
+    def _commands_at(self, site: Site) -> list[str]:
+        case = self._case_at(site)
+        checks = (part for part in parts_of(case.expect) if isinstance(part, TextCheck))
+        return [*case.setup, *(check.command for check in checks if check.command)]
+
+    def _case_at(self, site: Site) -> Case:
+        return self._suite.cases[self._originals[site.cell].axes["case"]]
 
 
 def estimate_mutation(plan: Plan) -> tuple[list[float], int, str]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from ...agent.skills.skill import is_skill_file
 from ..evaluation import error_findings
 from ..record import Mutant
 from ..run import Finding, MutantOutcome, MutantResult, Mutation, Reason, Run, Status, Verdict
@@ -49,12 +48,104 @@ MEANINGS: dict[Reason, tuple[MutantOutcome, str]] = {
 """Each reason's outcome, and what it means for the author."""
 
 
-def mutation_verdict(
-    store: Store, run: Run, mutants: list[Mutant], hunt: Hunt, effects: Mapping[Attempt, Effects], stopped: str | None
-) -> Verdict:
+@dataclass
+class Reading:
+    """Reads the reasons out of what the trials showed."""
+
+    run: Run
+    mutants: list[Mutant]
+    hunt: Hunt
+    effects: Mapping[Attempt, Effects]
+    unused: set[str]
+    """The files that no case is known to run or read."""
+
+    def result(self, mutant: Mutant, found: Findings) -> MutantResult:
+        reason, attempt, detail = self._explained(mutant, found)
+        outcome = MEANINGS[reason][0]
+        if found.failures and outcome in ("survived", "no-effect"):
+            tried = len(found.failures) + len(found.passes)
+            detail += f" It failed {len(found.failures):,} of {tried:,} trials, which could be chance."
+        return MutantResult(
+            **mutant.model_dump(include={"file", "line", "change", "kind", "operator"}),
+            outcome=outcome,
+            reason=reason,
+            detail=detail.strip(),
+            case=attempt and self._case_of(attempt),
+            trial=attempt and self.effects[attempt].trial_id,
+        )
+
+    def never_passed(self, cells: list[int]) -> Finding:
+        tried = [attempt for attempt in self.hunt.results if attempt.site.cell in cells]
+        failed = [attempt for attempt in tried if self.hunt.results[attempt].outcome == "fail"]
+        example = self.effects[min(failed or tried, key=lambda attempt: attempt.site)]
+        text = f"None of its {counted(len(tried), 'trial')} could be measured."
+        if failed:
+            text = (
+                f"Never passed in {counted(len(failed), 'trial')}. Mend the case or the skill, use a model that "
+                "passes it, or leave it out with `known_failure: true`."
+            )
+        subject = self.run.plan.name_of(self.run.plan.cells[cells[0]].axes, without=["mutant"])
+        return Finding(status="error", subject=subject, text=f"{text}\n{example.detail}", trials=[example.trial_id])
+
+    def _explained(self, mutant: Mutant, found: Findings) -> tuple[Reason, Attempt | None, str]:
+        if found.catch:
+            first = found.catch.failures[0]
+            hung = " The script ran out of time." * self.effects[first].script_hung
+            return "caught", first, clip(listed(self.effects[first].failed_checks, 3, "; "), 200) + hung
+        if not found.is_done:
+            return "not-tried", None, ""
+        if found.doubt:
+            reason = "flaky" if found.doubt.controls == CONTROLS else "error"
+            return reason, found.doubt.failures[0], _counts(found.doubt)
+        if found.errors:
+            return "error", found.errors[0], clip(self.effects[found.errors[0]].detail, 300)
+        if mutant.file in self.unused and not any(self.hunt.results[attempt].differs for attempt in found.passes):
+            return "not-used", None, ""
+        if mutant.kind == "instructions":
+            return "not-needed", found.passes[0], ""
+        return self._of_script(found)
+
+    def _of_script(self, found: Findings) -> tuple[Reason, Attempt | None, str]:
+        """Explains a script's mutant that was not caught, by the trial that shows the most."""
+        noise = self._noise
+        unnoticed: list[tuple[int, Attempt, str]] = []
+        for attempt in found.passes:
+            now, then = self.effects[attempt], self.effects[Attempt.baseline(attempt.site)]
+            differences, broke = now.differences(then), bool(now.scripts_failed - then.scripts_failed)
+            files = sorted(path.removeprefix("project/") for path in differences - noise if path.startswith("project/"))
+            if now.script_hung and not then.script_hung:
+                unnoticed.append((0, attempt, "The script ran out of time."))
+            elif broke or differences - noise:
+                what = "failed" if broke else f"changed {listed(files, 3)}" if files else "gave other output"
+                if now.tool_calls > then.tool_calls and self.hunt.results[attempt].live:
+                    calls = f"{counted(now.tool_calls, 'tool call')} instead of {then.tool_calls:,}"
+                    return "worked-around", attempt, f"The script {what}, and the model made {calls}."
+                unnoticed.append((1, attempt, f"The script {what}."))
+            elif differences or (now.runs.isdisjoint(then.runs) and self.hunt.results[attempt].live):
+                unnoticed.append((2, attempt, "Runs differ even without the mutant, so it may have changed nothing."))
+        if unnoticed:
+            return "unnoticed", *min(unnoticed, key=lambda each: each[0])[1:]
+        return "not-reached", found.passes[0], ""
+
+    @cached_property
+    def _noise(self) -> set[str]:
+        """The commands and files that came out otherwise when the baseline was merely played again."""
+        again = [
+            site
+            for site in self.hunt.sites
+            if (result := self.hunt.results.get(Attempt(site))) and result.outcome == "pass"
+        ]
+        pairs = ((self.effects[Attempt(site)], self.effects[Attempt.baseline(site)]) for site in again)
+        return {name for now, then in pairs for name in now.differences(then)}
+
+    def _case_of(self, attempt: Attempt) -> str:
+        return self.run.plan.cells[attempt.site.cell].axes["case"]
+
+
+def mutation_verdict(store: Store, reading: Reading, stopped: str | None) -> Verdict:
     """Concludes a mutation score. `stopped` says why no further trial could start, if anything did."""
-    reading = _Reading(run, hunt, effects)
-    results = [reading.result(mutant, found) for mutant, found in zip(mutants, hunt.findings, strict=True)]
+    run, hunt = reading.run, reading.hunt
+    results = [reading.result(mutant, found) for mutant, found in zip(reading.mutants, hunt.findings, strict=True)]
     mutation = Mutation(mutants=sorted(results, key=lambda result: (result.file, result.line)))
     if hunt.failing_cases:
         findings = [reading.never_passed(cells) for cells in hunt.failing_cases]
@@ -96,102 +187,6 @@ def _conclusion(mutation: Mutation, threshold: float | None) -> tuple[Status, st
     if (caught + undecided) / total < threshold:
         return "regression", f"{text} That is below {bar}."
     return "inconclusive", f"{text} Whether it meets {bar} depends on those."
-
-
-@dataclass
-class _Reading:
-    """Reads the reasons out of what the trials showed."""
-
-    run: Run
-    hunt: Hunt
-    effects: Mapping[Attempt, Effects]
-
-    def result(self, mutant: Mutant, found: Findings) -> MutantResult:
-        reason, attempt, detail = self._explained(mutant, found)
-        outcome = MEANINGS[reason][0]
-        if found.failures and outcome in ("survived", "no-effect"):
-            tried = len(found.failures) + len(found.passes)
-            detail += f" It failed {len(found.failures):,} of {tried:,} trials, too few to tell from chance."
-        return MutantResult(
-            **mutant.model_dump(include={"file", "line", "change", "kind", "operator"}),
-            outcome=outcome,
-            reason=reason,
-            detail=detail.strip(),
-            case=attempt and self._case_of(attempt),
-            trial=attempt and self.effects[attempt].trial_id,
-        )
-
-    def never_passed(self, cells: list[int]) -> Finding:
-        tried = [attempt for attempt in self.hunt.results if attempt.site.cell in cells]
-        failed = [attempt for attempt in tried if self.hunt.results[attempt].outcome == "fail"]
-        example = self.effects[min(failed or tried, key=lambda attempt: attempt.site)]
-        text = f"None of its {counted(len(tried), 'trial')} could be measured."
-        if failed:
-            text = (
-                f"Never passed in {counted(len(failed), 'trial')}. Mend the case or the skill, use a model that "
-                "passes it, or leave it out with `known_failure: true`."
-            )
-        subject = self.run.plan.name_of(self.run.plan.cells[cells[0]].axes, without=["mutant"])
-        return Finding(status="error", subject=subject, text=f"{text}\n{example.detail}", trials=[example.trial_id])
-
-    def _explained(self, mutant: Mutant, found: Findings) -> tuple[Reason, Attempt | None, str]:
-        if found.catch:
-            first = found.catch.failures[0]
-            hung = " The script ran out of time." * self.effects[first].script_hung
-            return "caught", first, clip(listed(self.effects[first].failed_checks, 3, "; "), 200) + hung
-        if not found.is_done:
-            return "not-tried", None, ""
-        if found.doubt:
-            reason = "flaky" if found.doubt.controls == CONTROLS else "error"
-            return reason, found.doubt.failures[0], _counts(found.doubt)
-        if found.errors:
-            return "error", found.errors[0], clip(self.effects[found.errors[0]].detail, 300)
-        path = f"skill/{mutant.file}"
-        baselines = [self.effects[Attempt.baseline(site)] for site in self.hunt.sites]
-        is_unused = not is_skill_file(mutant.file) and all(
-            each.saw_reads and path not in each.files_used for each in baselines
-        )
-        if is_unused and not found.failures:
-            return "not-used", None, ""
-        if mutant.kind == "instructions":
-            return "not-needed", found.passes[0], ""
-        return self._of_script(found)
-
-    def _of_script(self, found: Findings) -> tuple[Reason, Attempt | None, str]:
-        """Explains a script's mutant that was not caught, by the trial that shows the most."""
-        noise = self._noise
-        unnoticed: list[tuple[int, Attempt, str]] = []
-        for attempt in found.passes:
-            now, then = self.effects[attempt], self.effects[Attempt.baseline(attempt.site)]
-            differences, broke = now.differences(then), bool(now.scripts_failed - then.scripts_failed)
-            files = sorted(path.removeprefix("project/") for path in differences - noise if path.startswith("project/"))
-            if now.script_hung and not then.script_hung:
-                unnoticed.append((0, attempt, "The script ran out of time."))
-            elif broke or differences - noise:
-                what = "failed" if broke else f"changed {listed(files, 3)}" if files else "gave other output"
-                if now.tool_calls > then.tool_calls and self.hunt.results[attempt].live:
-                    calls = f"{counted(now.tool_calls, 'tool call')} instead of {then.tool_calls:,}"
-                    return "worked-around", attempt, f"The script {what}, and the model made {calls}."
-                unnoticed.append((1, attempt, f"The script {what}."))
-            elif differences or (now.runs.isdisjoint(then.runs) and self.hunt.results[attempt].live):
-                unnoticed.append((2, attempt, "Runs differ even without the mutant, so it may have changed nothing."))
-        if unnoticed:
-            return "unnoticed", *min(unnoticed, key=lambda each: each[0])[1:]
-        return "not-reached", found.passes[0], ""
-
-    @cached_property
-    def _noise(self) -> set[str]:
-        """The commands and files that came out otherwise when the baseline was merely played again."""
-        again = [
-            site
-            for site in self.hunt.sites
-            if (result := self.hunt.results.get(Attempt(site))) and result.outcome == "pass"
-        ]
-        pairs = ((self.effects[Attempt(site)], self.effects[Attempt.baseline(site)]) for site in again)
-        return {name for now, then in pairs for name in now.differences(then)}
-
-    def _case_of(self, attempt: Attempt) -> str:
-        return self.run.plan.cells[attempt.site.cell].axes["case"]
 
 
 def _counts(seen: Comparison) -> str:

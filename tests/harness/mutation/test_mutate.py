@@ -136,6 +136,13 @@ def test_output_that_a_later_command_shows_is_an_effect_and_the_scripts_source_i
     assert [mutant["reason"] for mutant in mutants] == ["unnoticed", "not-reached"]
 
 
+def test_a_script_that_only_a_check_runs_is_tried(cli, skill):
+    check = {"contains": "a", "command": 'sh "$CTX_SKILLS_DIR/tally/scripts/other.sh"'}
+    skill([check], "", {"scripts/other.sh": "echo a\necho b\nunset X\n"})
+    mutants = cli(f"{MUTATE} --only scripts --json").json["mutants"]
+    assert [mutant["reason"] for mutant in mutants] == ["caught", "unnoticed", "not-reached"]
+
+
 def test_a_baseline_that_fails_gives_no_score(cli, skill):
     skill([{"equals": 8}])
     result = cli(MUTATE, "--json")
