@@ -66,8 +66,12 @@ def _replayed(attempt: Attempt) -> int:
 
 
 def main(runs: int) -> None:
-    print("| Cases | The model slips | False catches | Breaks caught | Half-time breaks caught | Undecided ", end="")
-    print("| Calls: a break | Calls: a harmless mutant | Calls in all, per mutant |\n" + "|---" * 9 + "|")
+    print(
+        "| Cases | The model slips | Harmless, yet caught | Breaks caught | Half-time breaks caught | Undecided ",
+        end="",
+    )
+    print("| Calls for a break | Calls for a harmless mutant | Calls for each mutant, with baseline and controls |")
+    print("|---" * 9 + "|")
     for cases in (1, 5):
         for slips, uneven in (0, False), (0.05, False), (0.2, False), (0.2, True), (0.4, False):
             found = simulate(cases, slips, runs, uneven=uneven)

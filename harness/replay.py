@@ -12,7 +12,7 @@ from ..agent.sandbox import Policy, require_confinement
 from .record import Record
 from .redaction import Redactor
 from .run import Plan
-from .runner import policy_for
+from .runner import as_tried, policy_for
 from .settings import Settings
 from .skills.reader import SnapshotReader
 from .skills.snapshot import Snapshot
@@ -58,7 +58,7 @@ async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = 
     if not rerun.started:
         assert now.cause
         raise MeasurementError(now.cause, f"{now.detail} What was built is kept in {rerun.workspace}.")
-    return Replay(trial_id, then, now, old, new, rerun)
+    return Replay(trial_id, then, now, as_tried(old, then.trial), new, rerun)
 
 
 def folder_of(digest: str, plan: Plan) -> Path:

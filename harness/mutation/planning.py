@@ -18,7 +18,7 @@ from ..record import NO_HEADER, Mutant, MutantKind
 from ..run import Finding
 from ..settings import Options
 from ..skills.snapshot import Snapshot
-from ..wording import counted, listed
+from ..wording import counted, is_scripted, listed
 from .edits import Edit
 from .prose import prose_edits
 from .scripts import language_of
@@ -66,6 +66,11 @@ def draft_mutation(targets: list[str], options: Options) -> Draft:
         notes.append(
             f"{len(mutants):,} of {counted(len(candidates), 'possible mutant')} were drawn. "
             f"--seed {settings.seed} draws the same again, and --mutants draws more."
+        )
+    if any(mutant.kind == "instructions" for mutant in mutants) and all(map(is_scripted, settings.models)):
+        notes.append(
+            "A scripted model heeds little of the instructions, so their mutants say little. "
+            "Name a real --model, or add --only scripts."
         )
     draft.notes += [Finding(status="note", subject=label, text=text) for text in notes]
 

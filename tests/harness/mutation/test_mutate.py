@@ -65,6 +65,8 @@ def test_each_mutant_gets_its_reason_in_every_format(cli, skill):
     assert Path("tally/scripts/tally.sh").read_text() == script
     assert "+ echo 8" in cli("show", found["mutants"][5]["trial"]).out
 
+    assert "since then: nothing" not in cli("replay", found["mutants"][5]["trial"]).text
+
     assert cli("report --format json").json == found
     for format in ("table", "markdown", "html"):
         assert "The script changed note.txt" in cli("report --format", format).text
