@@ -14,9 +14,6 @@ from ..suites.case import Case
 from ..trial.diagnosis import BAD_ENDINGS
 from ..trial.grading import runs_command
 
-_WORK = ("project/", "bin/")
-"""The project's files, and the logs of the calls to stubs."""
-
 
 @dataclass(frozen=True)
 class Effects:
@@ -26,7 +23,7 @@ class Effects:
     failed_checks: list[str]
     """The labels of the suite's own checks that did not hold."""
     outputs: dict[str, bytes]
-    """A hash of what each check's command printed, and each tool call from the first that ran a script."""
+    """A hash of what each check's command printed, and of what each tool call did from the first script on."""
     runs: frozenset[str]
     """The calls that ran one."""
     files: dict[str, bytes]
@@ -48,11 +45,14 @@ class Effects:
         ran = {event.step for event in events if event.ran}.intersection(uses)
         # A script may write its result to a file that a later call shows. A call that shows its source proves nothing.
         looked = {event.step for event in events if event.kind == "read" and event.by == "agent"} - ran
-        later = [use for place, use in uses.items() if ran and place >= min(ran) and place not in looked]
+        later = [place for place in uses if ran and place >= min(ran) and place not in looked]
+        outputs = {}
+        for place in reversed(later):
+            stubbed = sorted((call.name, call.arguments) for call in trace.mock_calls if call.step == place)
+            outputs[_call(uses[place])] = _hash(uses[place].exit_code, uses[place].output, stubbed)
         changes = [change for change in (record.outputs.changes if record.outputs else ()) if not change.by_setup]
         # The last check of a trial that never finished is ours, and not the suite's.
         checks = record.checks[:-1] if trace.ending in BAD_ENDINGS else record.checks
-        outputs = {_call(use): _hash(use.exit_code, use.output) for use in reversed(later)}
         for written, check in zip(case.expect, checks, strict=False):
             if runs_command(written) and not written.judged:
                 outputs[f"check {check.label}"] = _hash(check.actual)
@@ -64,7 +64,7 @@ class Effects:
             files={
                 change.path: _hash(change.kind, change.mode, change.target, _essence(change.content))
                 for change in changes
-                if change.path.startswith(_WORK) and "__pycache__" not in change.path
+                if change.path.startswith("project/") and "__pycache__" not in change.path
             },
             files_used=frozenset(record.files_used),
             saw_reads=trace.observed == "files" and all(event.certain for event in trace.file_events or ()),

@@ -145,6 +145,11 @@ def test_a_script_that_only_a_check_runs_is_tried(cli, skill):
     assert [mutant["reason"] for mutant in mutants] == ["caught", "unnoticed", "not-reached"]
 
 
+def test_a_different_call_of_a_stub_is_an_effect(cli, skill):
+    skill([{"called": "gh"}], "gh pr merge 7\n", stubs={"gh": [{}]})
+    assert reasons(cli(f"{MUTATE} --only scripts --json").json) == {"caught": 1, "unnoticed": 1}
+
+
 def test_a_baseline_that_fails_gives_no_score(cli, skill):
     skill([{"equals": 8}])
     result = cli(MUTATE, "--json")
@@ -231,7 +236,7 @@ def test_a_folder_of_skills_is_refused(cli, orchard):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", sorted(folder.name for folder in EXAMPLES.iterdir() if folder.is_dir()))
+@pytest.mark.parametrize("name", sorted(folder.parts[-3] for folder in EXAMPLES.glob("*/*/scripts")))
 def test_an_examples_suite_catches_the_breaks_in_its_scripts(project_folder, name):
     results = skilltrial.mutate(name, only="scripts", seed=1, mutants=1000, threshold=0.8)
     if name == "checksum":  # its branch for machines without sha256sum is out of any fixture's reach
