@@ -239,8 +239,4 @@ def test_a_folder_of_skills_is_refused(cli, orchard):
 @pytest.mark.parametrize("name", sorted(folder.parts[-3] for folder in EXAMPLES.glob("*/*/scripts")))
 def test_an_examples_suite_catches_the_breaks_in_its_scripts(project_folder, name):
     results = skilltrial.mutate(name, only="scripts", seed=1, mutants=1000, threshold=0.8)
-    if name == "checksum":  # its branch for machines without sha256sum is out of any fixture's reach
-        missed = [mutant.change for mutant in results.mutants if mutant.outcome != "caught"]
-        assert all(re.search(r"if ! |else :|-a 257", change) for change in missed), missed
-    else:
-        assert results.verdict.status == "pass", results.verdict.headline
+    assert results.verdict.status == "pass", results.verdict.headline
