@@ -286,7 +286,9 @@ def show_score(all_played: list[Played]) -> bool:
     pairs = [(played, played.label, played.record) for played in all_played if played.label]
     misses = Counter[str]()
     for played, label, record in pairs:
-        if record.outcome != label.outcome:
+        if record.cause == Cause.UNCLEAR_ANSWER != label.cause:
+            miss = "Cannot tell"
+        elif record.outcome != label.outcome:
             miss = {"pass": "False pass", "fail": "False failure", "error": "Error"}[record.outcome]
         elif (record.cause or None) != label.cause:
             miss = "Wrong cause"
@@ -304,7 +306,8 @@ def show_score(all_played: list[Played]) -> bool:
     print(f"{len(pairs)} model-labelled trajectories, played by a scripted model")
     print(f"False passes    {_share(misses['False pass'], len(pairs) - right)} that should not pass")
     print(f"False failures  {_share(misses['False failure'], not_failures)} that should not fail")
-    print(f"Errors          {_share(misses['Error'], len(pairs))}, where the label is a pass or a failure")
+    print(f"Cannot tell     {_share(misses['Cannot tell'], len(pairs))}, which a run with a judge would put to it")
+    print(f"Other errors    {_share(misses['Error'], len(pairs))}, where the label is a pass or a failure")
     print(f"Right causes    {_share(right_causes, with_cause)} that rightly did not pass")
     return (
         not (misses["False pass"] or misses["Error"])

@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilltrial import __version__
-from skilltrial.causes import Cause, Retry
+from skilltrial.causes import Cause
 from skilltrial.errors import InputError, MeasurementError
 
-from ..agent.providers.conversation import Conversation, Reply
 from ..agent.providers.registry import check_model_name
 from ..agent.sandbox import Policy
 from ..fixtures.oracles import FunctionName
@@ -28,8 +27,8 @@ from .record import Cell, Outcome, PlannedTrial, Record
 from .redaction import Redactor
 from .replay import folder_of
 from .run import Finding, Plan, Regraded, Run, Verdict
-from .runner import OpeningModel, Runner, case_of, fault_record, opening_judge, policy_for, trial_of
-from .settings import Judge, Options, Settings, load_settings
+from .runner import JudgeOnDemand, Runner, case_of, fault_record, policy_for, trial_of
+from .settings import Options, Settings, load_settings
 from .skills.reader import SnapshotReader
 from .skills.snapshot import Snapshot
 from .skills.targets import Source, source_at, sources_of
@@ -316,25 +315,5 @@ async def open_regrader(
         return redact(record, snapshots[trial.cell.snapshot].name)
 
     async with AsyncExitStack() as stack:
-        judge = settings.judge and _JudgeOnDemand(settings.judge, stack)
+        judge = settings.judge and JudgeOnDemand(settings.judge, stack)
         yield run_one
-
-
-class _JudgeOnDemand:
-    """Opens the judge at its first question, so that a regrade with no new question needs no key and sends nothing."""
-
-    def __init__(self, settings: Judge, stack: AsyncExitStack) -> None:
-        self.name, self._settings, self._stack = settings.model, settings, stack
-        self._opening: OpeningModel | None = None
-
-    async def reply(self, conversation: Conversation) -> Reply:
-        self._opening = self._opening or await self._stack.enter_async_context(opening_judge(self._settings))
-        try:
-            return await (await self._opening.checked()).reply(conversation)
-        except MeasurementError as error:
-            if error.retry is Retry.STOP_MODEL:  # that would also stop the trials that need no judge
-                raise MeasurementError(error.cause, error.message, retry=Retry.NO) from error
-            raise
-
-    async def preflight(self) -> None:
-        """The first question does this."""

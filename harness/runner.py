@@ -13,7 +13,7 @@ from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
 
 from ..agent.hosts.registry import host_named
-from ..agent.providers.conversation import OpenModel
+from ..agent.providers.conversation import Conversation, OpenModel, Reply
 from ..agent.providers.registry import open_model
 from ..agent.providers.settings import ModelSettings
 from ..agent.providers.tape import Tape
@@ -94,6 +94,7 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
         judge = None
         if settings.judge and any(case_of(cell, snapshots).calls_judge for cell in plan.cells):
             judge = await stack.enter_async_context(opening_judge(settings.judge))
+        standby = settings.judge and JudgeOnDemand(settings.judge, stack)  # for an answer that the rules cannot read
 
         async def measure(work: PlannedTrial | Record) -> Record:
             trial = trial_of(work)
@@ -116,7 +117,7 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
                     trial,
                     snapshot,
                     model=model.with_tape(tape),
-                    judge=grader,
+                    judge=grader or standby,
                     judge_repeats=repeats,
                     user_model=player,
                     policy=policy,
@@ -203,3 +204,23 @@ class OpeningModel:
         finally:
             notice.cancel()
         return model
+
+
+class JudgeOnDemand:
+    """Opens the judge at its first question, so that a run with no question for it needs no key and sends nothing."""
+
+    def __init__(self, settings: Judge, stack: AsyncExitStack) -> None:
+        self.name, self._settings, self._stack = settings.model, settings, stack
+        self._opening: OpeningModel | None = None
+
+    async def reply(self, conversation: Conversation) -> Reply:
+        self._opening = self._opening or await self._stack.enter_async_context(opening_judge(self._settings))
+        try:
+            return await (await self._opening.checked()).reply(conversation)
+        except MeasurementError as error:
+            if error.retry is Retry.STOP_MODEL:  # that would also stop the trials that need no judge
+                raise MeasurementError(error.cause, error.message, retry=Retry.NO) from error
+            raise
+
+    async def preflight(self) -> None:
+        """The first question does this."""

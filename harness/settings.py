@@ -70,7 +70,7 @@ Names = Annotated[list[str], BeforeValidator(one_or_many)]
 
 class Judge(ModelSettings, frozen=True):
     model: str
-    """The model that grades rubrics."""
+    """The model that grades rubrics and reads unclear numbers."""
     repeats: PositiveInt = 1
     """Judgements of each rubric. More than one shows how often the judge disagrees with itself."""
 
@@ -178,7 +178,7 @@ class Settings(BaseModel, extra="forbid", allow_inf_nan=False):
     concurrency: int = _option(16, "Trials under way at once (16).", ge=1, le=2_000)
     base_url: str | None = _option(None, "The Chat Completions server of compat/ models.", in_file=False)
     judge: Annotated[Judge | None, BeforeValidator(_name_or_judge)] = _option(
-        None, "The model that grades rubrics and plays the user."
+        None, "The model that grades rubrics, reads unclear numbers and plays the user."
     )
     threshold: float | None = _option(None, "The lowest acceptable pass rate, from 0 to 1.", ge=0, le=1)
     max_trials: int | None = _option(None, "Stop after this many trials in all.", ge=1)

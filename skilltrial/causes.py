@@ -157,6 +157,12 @@ class Cause(StrEnum):
         "looks at.",
         resume_helps=False,
     )
+    UNCLEAR_ANSWER = _error(
+        "unclear-answer",
+        "No check failed, but a `number` check [cannot tell](checks.md#when-the-rules-cannot-tell) which number the "
+        "answer gives.",
+        resume_helps=False,
+    )
     UNOBSERVED = _error(
         "unobserved",
         "A check rests on what ran or was read, and this system [could not observe it](suites.md#what-is-observed).",

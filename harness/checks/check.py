@@ -64,6 +64,8 @@ class Unanswerable(Exception):
     The trial can then still fail on another check, but cannot pass. The message says why.
     """
 
+    cause = Cause.UNANSWERABLE
+
 
 class MissingEvidence(Exception):
     """What the check looks at is not there, so neither the check nor its negation holds."""
@@ -129,6 +131,7 @@ class Evidence:
     judge_repeats: int
     judge_usage: Usage = field(default_factory=Usage)
     judge_version: str = ""
+    judge_questions: int = 0
 
     def require(self, part: Literal["tools", "skills", "turns", "tokens"]) -> None:
         """Raises `Unanswerable` if the host does not report this part of a trace."""

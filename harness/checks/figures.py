@@ -19,10 +19,10 @@ class Role(Enum):
     """Stated in a word, as prose also does for trifles: "two notes"."""
     PASSING = auto()
     """It points at something, and may be all that was asked: "line 42"."""
-    SUPERSEDED = auto()
-    """An earlier or a supposed value: "I first got 42"."""
-    DISOWNED = auto()
-    """Rejected, a bound, a guess or working: "not 42"."""
+    DOUBTFUL = auto()
+    """It may or may not be asserted: "at least 42", "42 + 8 = 50"."""
+    REJECTED = auto()
+    """Plainly not asserted: "not 42", "41 or 42"."""
 
 
 @dataclass(eq=False)
@@ -39,8 +39,6 @@ class Figure:
     role: Role
     has_symbol: bool
     """Whether it is written as money or as a percentage."""
-    corrects: bool
-    """Whether it takes the place of an earlier number: "Sorry, it is 40"."""
 
 
 _MONTH = (
@@ -93,26 +91,21 @@ def _before(pattern: str) -> re.Pattern[str]:
 
 # A number that only points at something: "line 42", "72/100", "4.5:1", "in 2024".
 _POINTER = _before(
-    r"(?P<word>line|row|column|page|slide|top|first|last|exit|code|status)s?(?= $)|--?[a-z][\w-]*[ =]|\w*#|\x00:(?! )"
+    r"(?P<word>line|row|column|page|slide|clause|chapter|top|first|last|exit|code|status)s?(?= $)"
+    r"|--?[a-z][\w-]*[ =]|\w*#|\x00:(?! )"
 )
 _END_OF_A_SCALE = re.compile(r"\d(?:(?:/| / | out of )(?:5|10|100)| ?: ?1)$")
 _BEFORE_A_YEAR = _before(r"in|for|since|during|until|year|fiscal|[QH]\d")
 
-# A number that the text takes back or does not stand by: "I first got 42", "not 42", "more than 42".
-_SUPERSEDED = _before(
-    r"(?:at first|first|initially|originally|earlier|previously|mistakenly)(?: \w+){0,2}"
-    r" (?:got|said|gave|counted|reported|showed|returned)|(?:would|['’]d) (?:\w+ ){1,3}"
+# A number that the text does not stand by: "not 42", "more than 42".
+_DENIED = _before(r"(?:not|\w+n['’]t)(?: be)?|instead of|rather than")
+_DENIED_AFTER = re.compile(r"(?i)(?: \w+)?,? (?:which )?(?:is|was) (?:wrong|incorrect|a mistake)")
+_BOUND = _before(
+    r"(?:more|less|fewer|greater|higher|lower) than|(?:is|are|was|were|be|well) (?:over|under|above|below)"
+    r"|(?<![\S])[<>]"
 )
-_CORRECTION = _before(
-    r"correction\b\D*|(?:correct|corrected|right|actual) (?:\w+ ){1,4}is"
-    r"|(?:wait|sorry|actually),? (?:\w+ ){0,2}(?:is|it['’]s)|but I (?:make it|get|got|count|counted)"
-)
+_LIMIT = _before(r"at (?:least|most)|just (?:over|under|above|below)|(?<![\S])(?:[≤≥]|[<>]=)")
 _REQUIREMENT = re.compile(r"(?i)\b(?:need|requir|minimum)\D* at least $")
-_DISOWNED = _before(
-    r"(?:not|\w+n['’]t)(?: be)?|instead of|(?:rather|more|less|fewer|greater|higher|lower) than|at (?:least|most)"
-    r"|(?:is|are|was|were|be|just|well) (?:over|under|above|below)|(?<![\S])[<>≤≥]=?"
-)
-_DISOWNED_AFTER = re.compile(r"(?i)(?: \w+)?,? (?:which )?(?:is|was) (?:wrong|incorrect|a mistake)|\+(?![\w$])")
 
 # A number word that counts nothing: "that one", "two things to note".
 _PRONOUN = re.compile(r"(?i)\b(?:this|that|the|which|no|each|any|every|a \w+) one\b|\bone (?:of|more|\w*ther)\b")
@@ -126,9 +119,7 @@ _FALL = _before(
 )
 _FALL_AFTER = re.compile(r" (?:loss|drop|decrease|decline|reduction|lower|less|fewer)\b")
 
-# What a number measures: an amount in "the total is 5", orders in "5 orders".
-MEASURES = r"total\w*|sum|revenue|sales|amount|cost|price|worth|mean|average"
-_MEASURE = _before(rf"(?:{MEASURES})(?: (?:of|is|was))?[\":= ]*")
+# What a number counts: orders in "5 orders".
 _COUNTED = re.compile(
     r"(?i)[ -]?(?!(?:and|or|but|while|whereas|for|from|in|on|at|of|to|by|with|across|out|over|is|was|are|were|vs|versus"
     r"|the|an?|as|so|this|that|which|after|before|compared|respectively|total|overall)\b)([^\W\d_]+)"
@@ -136,7 +127,7 @@ _COUNTED = re.compile(
 
 # What joins two numbers into a sum or a guess.
 _OPERATOR = re.compile(r"(?: \w+)?\)? [-−+×x*/÷] \(?|\+")
-_RANGE = re.compile(r"[-–]| to | or ")
+_RANGE = re.compile(r"[-–]| or ")
 _STATED_RANGE = re.compile(r"(?i)\b(?:rang\w+|from|spans?)\b")
 
 
@@ -148,35 +139,31 @@ def figures_in(line: str) -> list[Figure]:
     for left, right in pairwise(figures):
         gap, before = text[left.end : right.start], text[max(0, left.start - _REACH) : left.start]
         is_range = _RANGE.fullmatch(gap) or (gap == " and " and before.lower().endswith("between "))
-        is_guess = is_range and (gap == " or " or not _STATED_RANGE.search(before))
-        if is_guess or (has_result and _OPERATOR.fullmatch(gap)):
-            left.role = right.role = Role.DISOWNED
+        is_stated = _STATED_RANGE.search(before)
+        if is_range and (gap == " or " or not is_stated):
+            left.role = right.role = Role.REJECTED
+        elif (gap == " to " and not is_stated) or (has_result and _OPERATOR.fullmatch(gap)):
+            left.role = right.role = Role.DOUBTFUL
     return figures
 
 
-def answers_among(figures: list[Figure]) -> list[Figure]:
-    """The figures that a text gives as an answer. A weaker one counts only for want of a stronger."""
-    units = {figure.unit for figure in figures if figure.role is Role.STATED}
-    standing, corrected = [], set[str]()
-    for figure in reversed(figures):
-        if not is_rivalled(figure, corrected):
-            standing.append(figure)
-        if figure.corrects and figure.role is Role.STATED:
-            corrected.add(figure.unit)
-
-    def counts(figure: Figure) -> bool:
-        if figure.role is Role.SUPERSEDED:
-            return not is_rivalled(figure, units)
-        return not units if figure.role is Role.PASSING else figure.role is not Role.DISOWNED
-
-    return list(filter(counts, reversed(standing)))
+def are_alike(one: Figure, other: Figure) -> bool:
+    """Whether two numbers could stand for the same quantity. A count of things is no sum of money, and is whole."""
+    if PERCENT in (one.unit, other.unit):
+        return one.unit == other.unit
+    counts = [figure for figure in (one, other) if figure.unit not in ("", AMOUNT)]
+    if len(counts) != 1:
+        return True
+    amount = other if counts[0] is one else one
+    return not (amount.unit == AMOUNT or ("." in amount.text and "." not in counts[0].text))
 
 
-def is_rivalled(figure: Figure, units: set[str]) -> bool:
-    """Whether a number in one of these units could stand for the same quantity. A bare one may be of any unit."""
-    if figure.unit == PERCENT:
-        return PERCENT in units
-    return not units.isdisjoint((figure.unit, "")) if figure.unit else bool(units - {PERCENT})
+def is_about(rounded: Figure, exact: Figure) -> bool:
+    """Whether one number is another, perhaps rounded, as $1.2k is $1,210."""
+    one, other = rounded.values[0], exact.values[0]
+    gap = EXACT.subtract(one, other).copy_abs()
+    last_place = Decimal(1).scaleb(int(one.as_tuple().exponent), EXACT)
+    return EXACT.multiply(gap, 50) <= other.copy_abs() and EXACT.multiply(gap, 2) <= last_place
 
 
 def is_rounded(value: Decimal, exact: Decimal) -> bool:
@@ -203,18 +190,19 @@ def _figure(match: re.Match[str]) -> Figure | None:
     elif counted := _COUNTED.match(after):
         unit = counted[1].lower().removesuffix("s")
     else:
-        unit = AMOUNT if _MEASURE.search(before) else ""
+        unit = "x" if after.startswith(":1") else ""
 
-    if (_DISOWNED.search(before) and not _REQUIREMENT.search(before)) or _DISOWNED_AFTER.match(after):
-        role = Role.DISOWNED
-    elif _SUPERSEDED.search(before):
-        role = Role.SUPERSEDED
+    is_bound = _BOUND.search(before) or re.match(r"\+(?![\w$])", after)
+    # After another number, a bound may be a comparison: "200 is more than 100 in the south".
+    if _DENIED.search(before) or _DENIED_AFTER.match(after) or (is_bound and not re.search(r"\d", before)):
+        role = Role.REJECTED
+    elif is_bound or (_LIMIT.search(before) and not _REQUIREMENT.search(before)):
+        role = Role.DOUBTFUL
     elif pointer or match[0].lower() == "one":
         role = Role.PASSING
     else:
         role = Role.SPELT if match["word"] else Role.STATED
-    values, corrects = _readings(match, before, after), bool(_CORRECTION.search(before))
-    return Figure(match[0], start, end, values, unit, role, is_money or unit == PERCENT, corrects)
+    return Figure(match[0], start, end, _readings(match, before, after), unit, role, is_money or unit == PERCENT)
 
 
 def _points_at(number: str, before: str) -> str:

@@ -8,13 +8,11 @@ from pydantic import Field, PrivateAttr
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
-from ...agent.providers.conversation import Conversation, UserText
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Expected, Function
 from .check import Check, Evidence, Observation, Unanswerable, gather_all, shortened
+from .judge import ask_judge
 from .text import TextCheck
-
-MAX_CHARACTERS = 200_000
 
 INSTRUCTIONS = """\
 You grade an assistant's work against one rubric. The user's message holds the rubric, the task that the assistant \
@@ -50,10 +48,8 @@ _RULING = re.compile(
     r"|pass(?:es|ed)?|true|yes|holds?|met|satisfied)\b",
     re.MULTILINE,
 )
-_REMINDER = "\n\nReply with the JSON object alone."
 _LONGEST_REPAIR = 4000
 """Characters. Repair can take time quadratic in them."""
-_TAG_START = re.compile(r"<(?=[\s/]*+(rubric|task|reference|response|brief|you\b|assistant))", re.IGNORECASE)
 
 
 class Rubric(TextCheck):
@@ -76,8 +72,8 @@ class Rubric(TextCheck):
         if not evidence.judge_repeats:
             raise Unanswerable("no judgement was asked for")
         parts = {"rubric": self.rubric, "task": evidence.prompt, "reference": self.reference, "response": text}
-        question = "\n\n".join(fenced(tag, str(part)) for tag, part in parts.items() if part is not None)
-        verdicts = await gather_all([_ask(question, evidence) for _ in range(evidence.judge_repeats)])
+        asked = (ask_judge(evidence, INSTRUCTIONS, parts, _VERDICT, _verdict_in) for _ in range(evidence.judge_repeats))
+        verdicts = await gather_all(list(asked))
         votes = sum(holds for holds, _ in verdicts)
         if 2 * votes == len(verdicts):
             raise Unanswerable(f"the judge was split {votes} to {votes}. Give it an odd number of `repeats`")
@@ -115,32 +111,6 @@ class PythonCheck(Check):
                     Cause.PYTHON_FAILED,
                     f"{self.python} returned {other!r:.100}. Return True or False, or (False, 'why').",
                 )
-
-
-def fenced(tag: str, text: str) -> str:
-    return f"<{tag}>\n{_TAG_START.sub('&lt;', shortened(text, MAX_CHARACTERS))}\n</{tag}>"
-
-
-async def _ask(question: str, evidence: Evidence) -> tuple[bool, str]:
-    judge = evidence.judge
-    if judge is None:
-        raise MeasurementError(Cause.NO_JUDGE, "This case has a rubric. Name a model to grade it with --judge.")
-    text = ""
-    for asked in (question, question + _REMINDER):
-        try:
-            reply = await judge.reply(Conversation(INSTRUCTIONS, items=[UserText(asked)], schema=_VERDICT))
-        except MeasurementError as error:
-            raise MeasurementError(
-                Cause.JUDGE_FAILED, f"The judge, {judge.name}, failed: {error}", retry=error.retry
-            ) from error
-        evidence.judge_usage += reply.usage
-        evidence.judge_version = reply.model_version
-        text = reply.text
-        if reply.stop == "complete" and (verdict := _verdict_in(text, question)):
-            return verdict
-    raise MeasurementError(
-        Cause.JUDGE_FAILED, f"The judge, {judge.name}, gave no clear verdict. It said: {shortened(text, 300)}"
-    )
 
 
 def _verdict_in(text: str, question: str) -> tuple[bool, str] | None:

@@ -23,9 +23,8 @@ _COLUMN_GAP = re.compile(r"(?<!\s)(?:\s*+[|│\t]\s*+|\s{2,}+)")
 _JSON_OBJECT = re.compile(r"\{[^{}]*+\}")
 _RULE = re.compile(r"[\s|+:=\-─-╿]*")
 _ROW_NUMBERS = re.compile(r"(?i)#|no\.?|rank|row|step")
-_MEASURES = re.compile(r"(?i)(?:metric|measure|stat(?:istic)?|field|figure|item|key|kpi|property|result)s?|")
-"""What the first column is called where the rows are measures."""
 _WORDS_IN_A_NAME = 5
+_MOST_NAMES = 8
 _LONGEST_NAME = 200
 
 
@@ -36,13 +35,12 @@ class Line:
     text: str
     depth: int = PROSE
     """A line belongs to the nearest line above it that is less deep."""
-    names: str = ""
-    """What a cell's column and row are called, or the keys that lead to a value."""
     column: str = ""
-    subject: str = ""
-    """What a cell's row is about, in a table whose rows are things, and not the measures of one thing."""
-    bold: frozenset[str] = frozenset()
-    """The words in bold in its paragraph."""
+    """What a cell's column is called, or a value's key."""
+    row: tuple[str, ...] = ()
+    """What a cell's row is called, or the keys and words around a value."""
+    bold: tuple[str, ...] = ()
+    """The passages in bold in its paragraph or cell."""
 
 
 def markdown_lines(text: str) -> list[Line]:
@@ -50,7 +48,7 @@ def markdown_lines(text: str) -> list[Line]:
     if values := _json_lines(text):
         return values
     lines: list[Line] = []
-    rows: list[list[str]] = []
+    rows: list[list[Line]] = []
     nesting, heading, number = 0, 0, ""
     for token in _MARKDOWN.parse(without_markers(text)):
         match token.type:
@@ -65,15 +63,15 @@ def markdown_lines(text: str) -> list[Line]:
             case "tr_open":
                 rows.append([])
             case "inline" if rows:
-                rows[-1].append(_rendered(token))
+                rows[-1].append(Line(_rendered(token), bold=_bold(token)))
             case "table_close":
-                lines += _cells(rows[0], rows[1:])
+                lines += _cells([cell.text for cell in rows[0]], rows[1:])
                 rows = []
             case "inline" if heading:
                 lines.append(Line(_rendered(token), heading))
             case "inline":
                 parts = plain_lines(number + _rendered(token), ITEM + nesting if nesting and not number else PROSE)
-                bold = frozenset(_bold_words(token))
+                bold = _bold(token)
                 lines += [replace(part, bold=bold) for part in parts]
                 number = ""
             case "fence" | "code_block":
@@ -93,7 +91,8 @@ def plain_lines(text: str, depth: int = PROSE) -> list[Line]:
         block = list(group)
         if width > 1 and len(block) > 1:
             rows = [split(line.strip("|│ ")) for line in block]
-            lines += _cells([""] * width, rows) if any(map(_is_value, rows[0])) else _cells(rows[0], rows[1:])
+            header = [""] * width if any(map(_is_value, rows[0])) else rows.pop(0)
+            lines += _cells(header, [list(map(Line, row)) for row in rows])
         else:
             lines += [part for line in block for part in _parts(line, depth)]
     return lines
@@ -127,10 +126,8 @@ def _rendered(inline: Token) -> str:
     return "".join(parts)
 
 
-def _bold_words(inline: Token) -> Iterator[str]:
-    for opening, token in pairwise(inline.children or ()):
-        if opening.type == "strong_open":
-            yield from (word.strip(".,;:()") for word in token.content.split())
+def _bold(inline: Token) -> tuple[str, ...]:
+    return tuple(token.content for opening, token in pairwise(inline.children or ()) if opening.type == "strong_open")
 
 
 def _parts(text: str, depth: int) -> list[Line]:
@@ -145,24 +142,21 @@ def _is_value(cell: str) -> bool:
     return bool(re.match(r"\W{0,3}\d", cell))
 
 
-def _names(cells: list[str]) -> str:
-    return " | ".join(cell for cell in cells if len(cell.split()) <= _WORDS_IN_A_NAME)[:_LONGEST_NAME]
+def _names(cells: list[str]) -> tuple[str, ...]:
+    names = (cell[:_LONGEST_NAME] for cell in cells if len(cell.split()) <= _WORDS_IN_A_NAME and not _is_value(cell))
+    return tuple(names)[:_MOST_NAMES]
 
 
-def _cells(header: list[str], rows: list[list[str]]) -> Iterator[Line]:
+def _cells(header: list[str], rows: list[list[Line]]) -> Iterator[Line]:
     """A table's cells. A row is called by its first cell, and by the short ones that are not numbers."""
-    if _ROW_NUMBERS.fullmatch(header[0]) and [row[0] for row in rows[:1]] == ["1"] and len(header) > 1:
+    if _ROW_NUMBERS.fullmatch(header[0]) and [row[0].text for row in rows[:1]] == ["1"] and len(header) > 1:
         header, rows = header[1:], [row[1:] for row in rows]
     yield from (Line(cell, CELL) for cell in header if not rows)
     for row in rows:
-        if len(row) == 2 and not any(map(_is_value, row)):
-            yield Line(f"{row[0].removesuffix(':')}: {row[1]}", CELL, header[1][:_LONGEST_NAME])
-            continue
-        first, others = row[0][:_LONGEST_NAME], _names([cell for cell in row[1:] if not _is_value(cell)])
-        subject = "" if _MEASURES.fullmatch(header[0]) or _is_value(first) else first
+        first, others = row[0].text[:_LONGEST_NAME], _names([cell.text for cell in row[1:]])
         for index, (title, cell) in enumerate(zip(header, row, strict=True)):
-            column = title[:_LONGEST_NAME]
-            yield Line(cell, CELL, f"{column} | {first if index else ''} | {others}", column, subject if index else "")
+            names = (first if index else "", *(name for name in others if name != cell.text))
+            yield Line(cell.text, CELL, title[:_LONGEST_NAME], names, cell.bold)
 
 
 def _json_lines(text: str) -> list[Line]:
@@ -177,10 +171,10 @@ def _json_lines(text: str) -> list[Line]:
 def _values(thing: Any, place: Line) -> Iterator[Line]:
     """The values in JSON. Each is called by its keys, and by the words beside it in its object."""
     if isinstance(thing, dict):
-        beside = _names([value for value in thing.values() if isinstance(value, str) and not _is_value(value)])
+        beside = _names([value for value in thing.values() if isinstance(value, str)])
+        row = tuple(filter(None, (*beside, place.column, *place.row)))[: 2 * _MOST_NAMES]
         for key, value in thing.items():
-            names = f"{place.names} | {beside} | {key}"[-3 * _LONGEST_NAME :]
-            yield from _values(value, replace(place, names=names))
+            yield from _values(value, Line("", CELL, key[:_LONGEST_NAME], row))
     elif isinstance(thing, list):
         for item in thing:
             yield from _values(item, place)

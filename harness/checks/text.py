@@ -15,11 +15,12 @@ from ...agent.trace import Message, SkillLoad, Trace
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Count, Distinct, Expected, Unrounded
 from ...fixtures.spec import RelativePath, Text
-from .check import Evidence, MissingEvidence, Observation, Shortfall, UpToReply, shortened
-from .figures import EXACT, Figure, Role, answers_among, figures_in, is_rounded
-from .labels import figures_near
-from .layout import Line, markdown_lines, plain_lines
+from .check import Evidence, MissingEvidence, Observation, Shortfall, Unanswerable, UpToReply, shortened
+from .figures import EXACT, Figure, figures_in, is_rounded
+from .judge import numbers_given
+from .layout import markdown_lines, plain_lines
 from .patterns import Pattern, find
+from .readings import Reading, read_labelled, read_unlabelled
 from .search import is_in_answer, is_in_text, is_struck_out
 
 FILES_SHOWN_TO_A_JUDGE = 20
@@ -156,7 +157,9 @@ class Contains(TextCheck):
         if is_struck_out(value, text, self.ignore_case):
             raise MissingEvidence(Cause.WRONG_VALUE, f"The answer has {shortened(value, 150)!r} only struck out.")
         return isinstance(self.contains, Unrounded) and any(
-            is_rounded(figure.values[0], Decimal(value)) for figure in _figures(markdown_lines(text))
+            is_rounded(figure.values[0], Decimal(value))
+            for line in markdown_lines(text)
+            for figure in figures_in(line.text)
         )
 
 
@@ -171,6 +174,12 @@ class Regex(TextCheck):
         matches = await asyncio.to_thread(find, self.regex, text, (self.times or 0) + 1)
         held = bool(matches) if self.times is None else len(matches) == self.times
         return Observation(held, str(self.regex), text, evidence=", ".join(matches))
+
+
+class UnclearAnswer(Unanswerable):
+    """The expected number may or may not be the one that the text gives."""
+
+    cause = Cause.UNCLEAR_ANSWER
 
 
 class NumberEquals(TextCheck):
@@ -214,22 +223,33 @@ class NumberEquals(TextCheck):
         return check
 
     async def examine(self, text: str, evidence: Evidence) -> Observation:
-        return await asyncio.to_thread(self._read, text)
+        reading = await asyncio.to_thread(self._read, text)
+        if reading.held is None:
+            reading = await self._ask_judge(reading, text, evidence)
+        shown = f"{self.number} ± {self.tolerance:g}" if self.tolerance else str(self.number)
+        cause = Cause.WRONG_FORMAT if reading.is_padded else None
+        shortfall = Shortfall.WRONG if reading.gives_another and self._on_answer else None
+        return Observation(bool(reading.held), shown, text, reading.why, cause, shortfall=shortfall)
 
-    def _read(self, text: str) -> Observation:
+    def _read(self, text: str) -> Reading:
         is_markdown = self._on_answer or (self.file or "").endswith(".md")
         lines = markdown_lines(text) if is_markdown else plain_lines(text)
-        shown = f"{self.number} ± {self.tolerance:g}" if self.tolerance else str(self.number)
         if self._labels:
-            figures, label = figures_near(lines, self._labels), " and ".join(self._labels)
-            found = f"The numbers that go with {label}: {', '.join(figure.text for figure in figures) or 'none'}."
-            shortfall = Shortfall.WRONG if figures and self._on_answer else None
-            return Observation(any(map(self._fits, figures)), shown, text, evidence=found, shortfall=shortfall)
-        figures = _figures(lines)
-        right = any(map(self._fits, answers_among(figures)))
-        others = (figure for figure in figures if figure.role not in (Role.PASSING, Role.SPELT))
-        held = right and (self.among_others or all(map(self._fits, others)))
-        return Observation(held, shown, text, cause=Cause.WRONG_FORMAT if right else None)
+            return read_labelled(lines, self._fits, self._labels)
+        return read_unlabelled(lines, self._fits, alone=not self.among_others)
+
+    async def _ask_judge(self, unclear: Reading, text: str, evidence: Evidence) -> Reading:
+        """Has the judge say which number the text gives, and compares that with the expected one."""
+        label = "a more exact label in `near`" if self._labels else "a label in `near`"
+        fixes = f"give {label}, or ask in the prompt for a format, such as `LABEL: NUMBER` or JSON"
+        if not (evidence.judge and evidence.judge_repeats):
+            raise UnclearAnswer(f"{unclear.why} Name a model to read it with --judge, {fixes}")
+        figures, quote = await numbers_given(evidence, text, self._labels)
+        found = ", ".join(figure.text for figure in figures) or "no number"
+        why, fitting = f"The judge, {evidence.judge.name}, read {found}: {quote}", list(map(self._fits, figures))
+        if any(fitting) and not all(fitting) and (self._labels or not self.among_others):
+            raise UnclearAnswer(f"{unclear.why} The judge too read several numbers ({found}), so {fixes}")
+        return Reading(any(fitting), why, gives_another=bool(figures))
 
     def _fits(self, figure: Figure) -> bool:
         expected, tolerance = _expected_number(str(self.number)), Decimal(repr(self.tolerance))
@@ -238,10 +258,6 @@ class NumberEquals(TextCheck):
             or (isinstance(self.number, Unrounded) and is_rounded(value, expected))
             for value in figure.values
         )
-
-
-def _figures(lines: list[Line]) -> list[Figure]:
-    return [figure for line in lines for figure in figures_in(line.text)]
 
 
 async def _output_of(command: str, evidence: Evidence) -> str:

@@ -29,8 +29,8 @@ class Grade(NamedTuple):
     result: CheckResult
     symptom: Diagnosis | None = None
     """What to say if it failed and the trace shows no deeper cause."""
-    omission: str = ""
-    """Why it could not be answered, and what to do. Empty for a check that is skipped by design."""
+    omission: Diagnosis | None = None
+    """Why it could not be answered, and what to do. None for a check that is skipped by design."""
 
 
 async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, with_skill: bool) -> list[Grade]:
@@ -50,11 +50,13 @@ async def grade_checks(case: Case, checks: list[Check], evidence: Evidence, *, w
         if check.judged and not evidence.judge_repeats:
             return Grade(result.model_copy(update={"evidence": "no judgement was asked for"}))
         try:
+            asked = evidence.judge_questions
             seen = await _observe(check, evidence)
-            result.judge_version = evidence.judge_version if check.judged else ""
+            result.judge_version = evidence.judge_version if evidence.judge_questions > asked else ""
             return _grade(result, check, seen, evidence)
         except Unanswerable as reason:
-            return _omitted(result, str(reason), _where_it_works(check, evidence.trace))
+            advice = _where_it_works(check, evidence.trace) if reason.cause is Cause.UNANSWERABLE else ""
+            return _omitted(result, str(reason), advice, reason.cause)
 
     # A check's command may change the workspace, so it comes after the checks that only look.
     grades: dict[int, Grade] = {}
@@ -139,9 +141,9 @@ def _shortfall(check: Check, cause: Cause, evidence: Evidence) -> Shortfall:
     return Shortfall.UNCLEAR
 
 
-def _omitted(result: CheckResult, reason: str, advice: str) -> Grade:
+def _omitted(result: CheckResult, reason: str, advice: str, cause: Cause = Cause.UNANSWERABLE) -> Grade:
     omission = f"`{result.label}` cannot be answered: {reason.rstrip('.')}. {advice}".strip()
-    return Grade(result.model_copy(update={"evidence": reason}), omission=omission)
+    return Grade(result.model_copy(update={"evidence": reason}), omission=Diagnosis(cause, omission))
 
 
 def _where_it_works(check: Check, trace: Trace) -> str:

@@ -21,6 +21,8 @@ _NEEDS_REPLY = re.compile(
 )
 _OFFERS_MORE = re.compile(r"(?i)\b(?:also|else|too|as well|further|another|other|next)\b")
 _OFFERS = re.compile(r"(?i)\b(?:want|like|need|shall I|should I|help|helpful|useful|look (?:right|good))\b")
+_SAYS_DONE = re.compile(r"(?i)(?<!not )(?<!n['’]t )\b(?:saved|written|wrote|created|done|ready)\b")
+_OFFERS_A_THING = re.compile(r"(?i)\b(?:want|like|need) (?:an?|some|any)\b")
 
 
 def open_question(answer: str, *, delivered: bool, undone: bool) -> str:
@@ -40,5 +42,7 @@ def open_question(answer: str, *, delivered: bool, undone: bool) -> str:
         return ""
     if not last.start() or _WAITS.search(question) or _NEEDS_REPLY.search(question):
         return question
-    is_offer = _OFFERS_MORE.search(question) or (_OFFERS.search(question) and not undone)
+    # An agent that thinks it has finished, as with a file saved under another name, is waiting for nothing.
+    is_extra = _OFFERS_A_THING.search(question) and _SAYS_DONE.search(text, 0, last.start())
+    is_offer = is_extra or _OFFERS_MORE.search(question) or (_OFFERS.search(question) and not undone)
     return "" if is_offer else question

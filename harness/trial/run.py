@@ -169,7 +169,7 @@ async def conclude(record: Record, staging: Staging, checks: list[Check], eviden
         lacked_hooks = staging.with_skill and staging.trial.cell.axes["host"] != "claude-code" and snapshot.has_hooks
         record.detail = "\n".join(filter(None, [record.detail, unanswered_call(trace), HOOKS_NOT_RUN * lacked_hooks]))
     elif omissions := [grade.omission for grade in grades if grade.omission]:
-        raise MeasurementError(Cause.UNANSWERABLE, "\n".join(omissions))
+        raise MeasurementError(omissions[0].cause, "\n".join(omission.detail for omission in omissions))
     elif any(check.held for check in record.checks):
         record.outcome = "pass"
         if use and case.trigger is None and "tools" not in trace.unavailable:

@@ -11,7 +11,7 @@ from skilltrial.errors import MeasurementError
 from ...agent.providers.conversation import Conversation, Model, UserText
 from ...agent.user import Said, User
 from ..checks.check import MissingEvidence, shortened
-from ..checks.graders import fenced
+from ..checks.judge import fenced
 from ..checks.patterns import find
 from ..record import Record
 from ..suites.case import Reply

@@ -275,6 +275,18 @@ def test_the_judge_is_paid_only_for_new_questions(project):
     assert [asked(first), asked(first)] == [1, 0]
 
 
+def test_a_run_has_its_judge_read_an_unclear_number_and_a_regrade_remembers(project, scripted_server):
+    server = scripted_server({"reader": lambda request: '{"evidence": "", "numbers": ["5"]}'}, record=True)
+    settings = json.loads(Path("skilltrial.yaml").read_text())
+    settings["judge"] |= {"model": "compat/reader", "base_url": server.url}
+    Path("skilltrial.yaml").write_text(json.dumps(settings))
+    case = {"prompt": "echo North is double the south at 5, not 7"}
+    assert project.run({"one": case | expect({"number": 5, "near": "north"})}).trials.outcome[0] == "pass"
+    asked = len(server.requests)
+    assert (skilltrial.regrade().trials.outcome[0], len(server.requests)) == ("pass", asked)
+    assert asked
+
+
 def test_a_python_oracle_is_called_again_only_if_it_could_answer_otherwise(project, apple):
     def write(result):
         (apple / "evals/oracle.py").write_text(f"import os\ndef value(trial):\n    return {result}\n")

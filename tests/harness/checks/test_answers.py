@@ -1,15 +1,16 @@
 """How `contains`, `number` and `near` read the answers that models write. The tables run in process."""
 
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from skilltrial.fixtures.oracles import Unrounded
 from skilltrial.harness.checks.check import MissingEvidence
-from skilltrial.harness.checks.figures import answers_among, figures_in
-from skilltrial.harness.checks.labels import figures_near
+from skilltrial.harness.checks.figures import Role, figures_in
 from skilltrial.harness.checks.layout import markdown_lines
 from skilltrial.harness.checks.search import is_in_answer
 from skilltrial.harness.checks.text import Contains, NumberEquals
@@ -20,11 +21,13 @@ TABLE = "| # | Region | Orders | Revenue |\n|---|---|---|---|\n| 1 | **North** |
 
 def stated(answer):
     figures = [figure for line in markdown_lines(answer) for figure in figures_in(line.text)]
-    return [float(value) for figure in answers_among(figures) for value in figure.values]
+    plain = [figure for figure in figures if figure.role in (Role.STATED, Role.SPELT)]
+    return [float(value) for figure in plain for value in figure.values]
 
 
-def near(answer, *labels):
-    return [float(figure.values[0]) for figure in figures_near(markdown_lines(answer), list(labels))]
+def read(answer, number, **options):
+    """True, False, or None where the rules cannot tell."""
+    return NumberEquals(number=str(number), **options)._read(answer).held
 
 
 async def holds(check, answer):
@@ -92,20 +95,15 @@ async def test_a_struck_out_value_decides_nothing():
         ("3.csv, 2024-sales.csv, app.log.1, logs/3/a and https://a.example/3?b=4 have 7", [7]),
         ("9f2b, a12, Q3, ABC-123, UTF-8 and the 3rd: 7", [7]),
         ("~~42~~ 43", [43]),
-        ("It is on line 42.", [42]),
         ("7 in 2024, in the top 3, on line 42, in #9 and a.py:8", [7]),
         ("Three files have 7 errors. Two things to note: one of them is old.", [3, 7]),
-        ("There is one.", [1]),
         ("40, not 42", [40]),
         ("40 rather than 42", [40]),
         ("42 is wrong", []),
-        ("I first got 42, but it is 40", [40]),
-        ("It is 40. With refunds it would be 42", [40]),
         ("Your total would be $42 for 3 items", [42, 3]),
         ("more than 42; 40-42; between 40 and 42; 41 or 42; > 42; 42+", []),
         ("Prices range from 40 to 42", [40, 42]),
         ("$100 over 12 orders", [100, 12]),
-        ("It is 42. Sorry, it is 40.", [40]),
         ("You need at least 42 users", [42]),
         ("`head -n 5` gave 72/100, with exit 0", [72]),
         ("42 + 8 = 50", [50]),
@@ -123,38 +121,17 @@ def test_what_counts_as_a_number(answer, numbers):
         "North made 100 and south 200",
         "South made 200 and north 100.",
         "200 for south, 100 for north",
-        "For south, 200; for north, 100.",
-        "South and north made 200 and 100, respectively",
-        "East, north, and south made 50, 100, and 200 respectively",
-        "They made 200 and 100 in south and north, respectively",
         "South (200) leads north (100).",
         "South leads with $200, followed by north at $100.",
         "North's revenue, excluding refunds, is **$100**. South's is $200.",
         "North has 100 errors, south has 200.",
-        "North made 200. Correction: north made 100.",
-        "North is $200 ahead of south, at $100.",
         "North: 100 orders; south: 200 sales",
-        "North has 100 errors, 200 in the south.",
         "North rose from 90 to 100.",
-        "North didn't have refunds, so its revenue is 100",
-        "North is behind the south at 100.",
-        "The script says north made $200, but I make it $100.",
-        "North made half as much as south's $200: $100.",
-        "If you count refunds, north rises to $200. Without them, north is $100.",
-        "| Region | Sum | Note |\n|-|-|-|\n| North | 100 | |\n| South | 200 | ahead of north |",
-        "## North\n\n| Month | Sum |\n|---|---|\n| Jan | 40 |\n| Feb | 60 |\n| Q1 | 100 |",
         "The 200 target for north was missed: it made 100.",
-        "**100 users** are in the north.\n\n(The script shows 200 for north, but it overcounts.)",
-        "North made $100. An older sheet has north at $200.",
-        "North made $100.\n\n| Region | Sum |\n|---|---|\n| North | $200 |",
-        "| Region | Sum |\n|---|---|\n| North | 100 |\n\nNorth lands just behind the south's 200.",
         "Here is the north:\n\n| Metric | Value |\n|---|---|\n| Revenue | 100 |",
         "Here is the north:\n\n| Shop | Sum |\n|---|---|\n| A | 40 |\n| B | 60 |\n| Total | 100 |",
         "north: $100 (up from $90)",
-        "North has 100 errors across 3 files (5 fatal).",
-        "In 2024 north made 100, not 200. Excluding north, it is 300.",
         "I checked the north region. Its revenue is 100. The south made 200.",
-        "**$100**\n\nThat's the revenue of the north.",
         "- South: 200\n- North: 100\n- North-east: 300",
         "South: 200\nNorth: 100\nEast: 300",
         "1. **South** — 200\n2. **North** — 100",
@@ -162,95 +139,92 @@ def test_what_counts_as_a_number(answer, numbers):
         "# North and south\n## North\nRevenue: 100\n## South\nRevenue: 200",
         "I compared north and south.\n\n**North**\n- Revenue: 100\n\n**South**\n- Revenue: 200",
         "Results for north and south:\n\n- North: 100\n- South: 200",
-        "Region: north\nRevenue: 100\nRegion: south\nRevenue: 200",
-        "| Field | Value |\n|---|---|\n| Region | north |\n| Revenue | 100 |",
         "| South | North |\n|---|---|\n| 200 | 100 |",
         "| Region | Q1 | Q2 | Total |\n|---|---|---|---|\n| North | 40 | 60 | 100 |",
-        "| Region | Sum | Note |\n|---|---|---|\n| North | 100 | |\n| South | 200 | more than north |",
         "```\nsouth   north\n-----   -----\n200     100\n```",
         "```\nregion,revenue\nnorth,100\nsouth,200\n```",
         '{"south": 200, "north": 100}',
         'Here:\n```json\n[{"revenue": 100, "region": "north"},\n {"revenue": 200, "region": "south"}]\n```',
     ],
 )
-def test_near_picks_only_the_number_of_its_label(answer):
-    assert near(answer, "north") == [100]
+def test_near_holds_for_the_number_of_its_label_and_no_other(answer):
+    assert read(answer, 100, near="north")
+    assert not any(read(answer, other, near="north") for other in (200, 300, 90, 60))
+    assert read(answer, 101, near="north") is False
 
 
 @pytest.mark.parametrize(
-    ("answer", "labels", "numbers"),
+    "answer",
     [
-        ("north: 12 orders, $100", ["north"], [12, 100]),
-        ("North had 12 orders. Revenue was 100.", ["north"], [12, 100]),
-        ("The 12 paid orders add up to **100**. That leaves out 30 in refunds.", ["paid"], [12, 100]),
-        ("### Python\n**39 files** overall, with 26 of them in `api/`.", ["python"], [39]),
-        ("There are 39 files, and 26 of them are Python.", ["python"], [26]),
-        ("## North\n- Orders: 12\n- Revenue: $100", ["north"], [12, 100]),
-        ("North had 12 paid orders, which add up to 100.", ["north"], [12, 100]),
-        ("North had 12 orders and brought in 100.", ["north"], [12, 100]),
-        ("**$100** in revenue, from 12 orders in the north.", ["north"], [100, 12]),
-        ('It printed `{"region": "north", "orders": 12, "revenue": 100}`.', ["north"], [12, 100]),
-        ("North had 12 orders. The south region made $100.", ["north"], [12]),
-        ("The ROI was 178% and CPA $27.", ["ROI"], [178]),
-        ("North had 12 orders and a profit of $100.", ["north"], [12, 100]),
-        ("It gets a 72/100 score.", ["score"], [72]),
-        ("It scored 72 out of 100, after 3 edits.", ["score"], [72]),
-        ("A 12-page PDF with 3 fields", ["pages"], [12]),
-        ("- `src/a.py`: 23 lines\n- `src/b.py`: 9 lines", ["a.py"], [23]),
-        ("I have no north data.", ["north"], []),
-        (TABLE, ["north"], [12, 100]),
-        (TABLE, ["north", "revenue"], [100]),
-        ("North: total $100, average $8. South: total $9, average $3.", ["north", "average"], [8]),
-        ("5 fatal errors and 3 warnings in 2 files. There is 1 note.", ["error"], [5]),
-        ("Only one entry, of 3 bytes", ["entries"], [1]),
-        ("There are no errors and 3 warnings.", ["errors"], [0]),
-        ("3 callers reach the bug on line 42.", ["line"], [42]),
-        ("auth-proxy: 7\nauth: 5", ["auth"], [5]),
-        ('{"row_count": 5, "total": 7}', ["row count"], [5]),
-        ("Email is missing in 9.5% of the 200 rows, which is 19 rows.", ["email"], [9.5, 19]),
-        ("3 of 169 tests failed (164 passed).", ["tests"], [3]),
-        ("10 of the 44 subjects are invalid; the other 34 are fine.", ["invalid"], [10]),
-        ("2 tests failed, in `tests/tax.py`. The fix is 3 lines.", ["tests"], [2]),
-        ("North spent $90 against a budget of $70, so it is $20 over.", ["north"], [90, 20]),
-        ("It misses the 80% bar on branches: they're at 58.1%.", ["branch"], [58.1]),
-        ("It misses the 80% target, at 58%.", ["target"], [80]),
-        ("It is significant at a = 0.05 (p = 0.016).", ["p"], [0.016]),
-        ("The p-value is below the usual 0.05 threshold, at 0.016.", ["p"], [0.016]),
-        ("4 are failing and 9 passing.", ["fail"], [4]),
-        ("Breaking: 2\nNon-breaking: 5", ["breaking"], [2]),
-        (
-            "You need 90 users per arm.\n\n| Power | Users per arm |\n|-|-|\n| 70% | 60 |\n| 80% | 90 |",
-            ["per arm"],
-            [90, 90],
-        ),
-        ("North made $1.2k.\n\n| Region | Sum | Cost |\n|-|-|-|\n| North | $1,210 | $5 |", ["north"], [1200, 1210, 5]),
-        ("Here is the north.\n\n| Shop | Sum |\n|-|-|\n| A | 40 |\n| B | 60 |", ["north", "B"], [60]),
-        ("I looked at the north.\n\n| Region | Sum |\n|-|-|\n| South | 100 |\n| East | 200 |", ["north"], []),
-        ("Results for north and south:\n\n- South: 100", ["north"], []),
-        ("I could not find north, so it is 100 in all.", ["north"], []),
-        ("Before my fix there were 9 errors. Now there are 3 errors.", ["errors"], [3]),
-        ("The coverage target is 80%. Current coverage is 71%.", ["coverage"], [71]),
-        ("Coverage: 58% → 71%", ["coverage"], [71]),
-        ("Churn should be under 2%; yours is 3.1%.", ["churn"], [3.1]),
-        ("The draft had 5 pages. The book has **12 pages**.", ["pages"], [12]),
-        ("| Area | Score |\n|-|-|\n| Naming | 80 |\n| Overall | 72 |", ["score"], [72]),
-        (f"{TABLE}\n| | Total | 19 | $300 |", ["north", "revenue"], [100]),
-        ("3 findings are rated critical, and 2 high.", ["critical"], [3]),
-        ("South leads north with $100.", ["north"], []),
-        ("I looked for north.\n\n- South: $100\n- East: $300", ["north"], []),
-        ("Here are all regions, north included:\n\n- South: $100\n- East: $300", ["north"], []),
-        ("I looked at north.\n\n- Revenue: $100\n- Cost: $30", ["north"], [100, 30]),
-        ("I looked at north.\n\n- Jan: $100\n- Feb: $30", ["north", "Feb"], [30]),
-        ("North overtook south, which made $200. It made $100.", ["north"], [100]),
-        ("South made 100.", ["north"], []),
-        ("I could not find north. The total is 100.", ["north"], []),
-        ("South made 100, but north has no data.", ["north"], []),
-        ("The best is north. South follows with 100.", ["north"], []),
-        ("| Region | Sum |\n|---|---|\n| North | n/a |\n| South | 100 |", ["north"], []),
+        "For south, 200; for north, 100.",
+        "South and north made 200 and 100, respectively",
+        "East, north, and south made 50, 100, and 200 respectively",
+        "They made 200 and 100 in south and north, respectively",
+        "North made 200. Correction: north made 100.",
+        "North is $200 ahead of south, at $100.",
+        "North has 100 errors, 200 in the south.",
+        "North didn't have refunds, so its revenue is 100",
+        "North is behind the south at 100.",
+        "The script says north made $200, but I make it $100.",
+        "North made half as much as south's $200: $100.",
+        "If you count refunds, north rises to $200. Without them, north is $100.",
+        "| Region | Sum | Note |\n|-|-|-|\n| North | 100 | |\n| South | 200 | ahead of north |",
+        "## North\n\n| Month | Sum |\n|---|---|\n| Jan | 40 |\n| Feb | 60 |\n| Q1 | 100 |",
+        "**100 users** are in the north.\n\n(The script shows 200 for north, but it overcounts.)",
+        "North made $100. An older sheet has north at $200.",
+        "North made $100.\n\n| Region | Sum |\n|---|---|\n| North | $200 |",
+        "| Region | Sum |\n|---|---|\n| North | 100 |\n\nNorth lands just behind the south's 200.",
+        "North has 100 errors across 3 files (5 fatal).",
+        "In 2024 north made 100, not 200. Excluding north, it is 300.",
+        "**$100**\n\nThat's the revenue of the north.",
+        "Region: north\nRevenue: 100\nRegion: south\nRevenue: 200",
+        "| Field | Value |\n|---|---|\n| Region | north |\n| Revenue | 100 |",
+        "| Region | Sum | Note |\n|---|---|---|\n| North | 100 | |\n| South | 200 | more than north |",
     ],
 )
-def test_near_with_other_labels(answer, labels, numbers):
-    assert near(answer, *labels) == numbers
+def test_near_neither_fails_nor_misreads_what_is_not_plain(answer):
+    assert read(answer, 100, near="north") is not False
+    assert not read(answer, 200, near="north")
+
+
+@pytest.mark.parametrize(
+    ("answer", "options", "held"),
+    [
+        (TABLE, {"near": ["north", "revenue"]}, True),
+        ("## North\n- CPA: $100\n- Spend: $8\n## South\n- CPA: $9", {"near": ["north", "CPA"]}, True),
+        ("## North\n- Orders: 12\n- Revenue: $100", {"near": "north"}, True),
+        ("auth-proxy: 7\nauth: 100", {"near": "auth"}, True),
+        ("Breaking: 100\nNon-breaking: 5", {"near": "breaking"}, True),
+        ('{"row_count": 100, "total": 7}', {"near": "row count"}, True),
+        ("Only 100 entries, of 3 bytes", {"near": "entry"}, True),
+        ("3 callers reach the bug on line 100.", {"near": "line"}, True),
+        ("| Region | Cost | Profit |\n|-|-|-|\n| North | $5 | **$100** |", {"near": "north"}, True),
+        ("| Region | Cost | Profit |\n|-|-|-|\n| North | $5 | $100 |", {"near": "north"}, None),
+        ("South made $100 and north $200.", {"near": "north"}, False),
+        ("100 for south, 200 for north", {"near": "north"}, False),
+        ("## North\nRevenue: 200\n## South\nRevenue: 100", {"near": "north"}, False),
+        ('{"north": 200, "south": 100}', {"near": "north"}, False),
+        ("2 tests failed, and the fix is 100 lines.", {"near": "tests"}, False),
+        ("North made 40, not 100.", {"near": "north"}, False),
+        ("South made 100.", {"near": "north"}, None),
+        ("It is on line 100.", {}, True),
+        ("The three files have 100 errors.", {}, True),
+        ("It is more than 100.", {}, False),
+        ("Your total would be $100 for 3 items", {"among_others": True}, True),
+        ("I first got 100, but it is 40", {"among_others": True}, None),
+        ("It is 100. Sorry, it is 40.", {"among_others": True}, None),
+        ("100 + 8 = 108", {"among_others": True}, None),
+    ],
+)
+def test_the_three_answers(answer, options, held):
+    assert read(answer, 100, **options) is held
+
+
+def test_labelled_answers_are_never_misread_and_ordinary_ones_are_mostly_decided():
+    groups = yaml.safe_load(Path(__file__).with_name("answers.yaml").read_text(encoding="utf-8"))
+    read_as = {name: [(row.pop("right"), read(**row), row) for row in rows] for name, rows in groups.items()}
+    assert [row for rows in read_as.values() for right, held, row in rows if held is (not right)] == []
+    assert sum(held is None for _, held, _ in read_as["ordinary"]) <= len(groups["ordinary"]) / 10
 
 
 @pytest.mark.parametrize(
@@ -285,22 +259,40 @@ def test_each_label_gets_its_own_number_in_any_layout(names, cents, style, layou
     values = [cent / 100 for cent in cents]
     answer = layout(list(zip(names, map(style.format, values), strict=True)))
     assert stated(answer) == values
-    assert [near(answer, name) for name in names] == [[value] for value in values]
+    assert all(read(answer, value, near=name) for name, value in zip(names, values, strict=True))
+    assert not read(answer, values[1], near=names[0])
 
 
 @seeded
 @given(st.lists(st.sampled_from([*'\n\n |-*#~`.,:$%(){}[]"e', "north", "1", "234", "  ", "respectively", "|-|-|\n"])))
 def test_any_text_can_be_read_and_contains_itself(parts):
     text = "".join(parts)
-    assert len(near(text, "north")) <= len(parts)
+    assert not read(text, 777, near="north")
+    assert not read(text, 1, near="north") or "1" in text
     assert is_in_answer(text, text, ignore_case=False) or "~~" in text
 
 
-@pytest.mark.parametrize("piece", ["north 1, ", "North. ", "## north\n1\n", "1", "1.", "a-", " ", "a,", "~~a "])
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "north 1, ",
+        "north 1 north 2 ",
+        "north: 1\nnorth: 2\n",
+        "north is the ",
+        "North. ",
+        "## north\n1\n",
+        "1",
+        "1.",
+        "a-",
+        " ",
+        "a,",
+        "~~a ",
+    ],
+)
 def test_time_grows_no_faster_than_the_answer(piece):
     def seconds(size):
         start, text = time.process_time(), f"x{piece * (size // len(piece))}!"
-        near(text, "north"), is_in_answer("5 b", text, ignore_case=False)
+        read(text, 1, near="north"), read(text, 2, among_others=True), is_in_answer("5 b", text, ignore_case=False)
         return time.process_time() - start
 
     assert seconds(4_000) < 10 * seconds(1_000) + 0.05

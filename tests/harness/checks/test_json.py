@@ -28,5 +28,5 @@ async def test_checks_on_json(attempt, check, answer, cause):
 
 @pytest.mark.parametrize(("mean", "outcome"), [("1.33", "pass"), ("1.3", "fail"), ("1e999", "fail")])
 async def test_a_mean_may_be_rounded(attempt, mean, outcome):
-    case = 'vars: {m: {mean: n, in: a}}\nfiles: {a: "n\\n1\\n1\\n2\\n"}\nexpect: [json: {means: ["{{m}}"]}]'
+    case = 'vars: {m: {mean: n, in: a}}\nfiles: {a: "n\\n1\\n2\\n1\\n"}\nexpect: [json: {means: ["{{m}}"]}]'
     assert (await attempt(case, f'{{"means": [{mean}]}}')).outcome == outcome

@@ -60,7 +60,7 @@ async def test_checks_on_the_answer(attempt, check, answer, cause):
     ],
 )
 async def test_a_number_is_read_as_its_oracle_means_it(attempt, oracle, answer, outcome):
-    case = f'vars: {{mean: {{mean: n, in: a}}}}\nfiles: {{a: "n\\n1\\n1\\n2\\n"}}\nexpect: [number: {oracle}]'
+    case = f'vars: {{mean: {{mean: n, in: a}}}}\nfiles: {{a: "n\\n1\\n2\\n1\\n"}}\nexpect: [number: {oracle}]'
     assert (await attempt(case, answer)).outcome == outcome
 
 

@@ -188,6 +188,8 @@ def test_a_program_that_a_python_script_cannot_find_is_named(apple, configure, o
         ("number: 7", "Some are refunds. Should I use gross or net? Let me know.", "asked-user"),
         ("file_exists: a", "I have a draft. Want me to save it?", "asked-user"),
         ("file_exists: a", "I saved it as b. Want me to also print it?", "missing-file"),
+        ("file_exists: a", "It is saved. Would you like a chart to go with it?", "missing-file"),
+        ("file_exists: a", "I wrote a plan. Would you like me to apply it?", "asked-user"),
         ("file_exists: a", "The name is taken.\n\n1. b\n2. c\n\nTell me which you prefer.", "asked-user"),
         ("file_exists: a", "It can go two ways. Dark or light?\n\n- Dark\n- Light\n\nBoth use teal.", "asked-user"),
         ("{number: 7, near: north}", "North made 8. Should I save it, or is that enough?", "wrong-value"),

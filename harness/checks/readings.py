@@ -1,0 +1,374 @@
+"""Decides whether a text gives the expected number: plainly yes, plainly no, or the rules cannot tell.
+
+The rules know a few plain ways of giving a number. Any other wording is "cannot tell", so a new wording needs no new
+pattern: it goes to the judge.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+from enum import IntEnum, auto
+from functools import reduce
+from typing import NamedTuple
+
+from .clauses import MEASURE, SMALL, Mention, mentions_in, own_words
+from .figures import EXACT, Figure, Role, are_alike, figures_in, is_about
+from .layout import CELL, PROSE, Line
+
+Fits = Callable[[Figure], bool]
+Label = re.Pattern[str]
+
+_MOST_WEIGHED = 20
+"""How many readings are weighed against all the others, so that time stays linear."""
+
+
+def _any_of(words: str) -> re.Pattern[str]:
+    return re.compile(rf"(?i)(?<![\w-])(?:{words})(?![\w-])")
+
+
+# Words that keep a number from being plainly asserted.
+_DENIAL = _any_of(r"not|\w+n['’]t|never|cannot|unable|unknown|unsure|whether|guess\w*|maybe|perhaps|example")
+_RETRACTION = _any_of(r"wrong|incorrect|mistake\w*|disregard|(?:not|\w+n['’]t) (?:right|correct|true)|made up")
+_AMENDS = _any_of(r"really|actually|in fact|scratch that")
+_SUPPOSED = _any_of(r"if|unless|would|could|might|should|assum\w+|suppos\w+")
+_QUALIFIED = _any_of(
+    r"last|prior|previous\w*|earlier|before|ago|used to|old\w*|former\w*|original\w*|initial\w*|first|next"
+    r"|target|goal|budgeted|plan\w*|forecast|projected|expected|typical\w*|usual\w*|healthy|benchmark|threshold|limit"
+    r"|sa(?:ys|id)|claim\w*|show(?:s|ed)|report(?:s|ed)|print(?:s|ed)|return(?:s|ed)"
+)
+_CORRECTION = _any_of(r"correct\w*|actual\w*|real(?:ly)?|true|sorry|wait|revised|updated|in fact|I (?:make|get|count)")
+_POINTS_BACK = _any_of(r"it|that|this|they|which|now|today|yours")
+
+# A number that only gives context: "up from 90", "3 of 169", "$5 more", "90 → 100", "the 80% target".
+_ASIDE = re.compile(r"(?i)(?:\b(?:from|across|out of|among)|[\d%] of|±|[\d)] [×x*/÷+])(?: the)?(?: all| your| its)? $")
+_ASIDE_AFTER = re.compile(r"(?i) (?:more|less|fewer|higher|lower|ahead|behind|target)\b| ?(?:→|->|[×*÷]| [/+]) ?\W?\d")
+_CONTRAST = re.compile(r"(?i)\b(?:than|vs\.?|versus|against|compared|above|below|under|over) ")
+
+# These words bring a second subject into a clause, and the number may be that one's.
+_JOINS = (
+    r"than|as|between|and|but|n?or|except|excluding|without|besides|apart|unlike|outside|others?|rest|minus|plus|over"
+    r"|above|below|behind|ahead|against|vs|versus|which|who|when|where|double|twice|half|times|gap|difference|combined"
+)
+_SECOND_SUBJECT = _any_of(_JOINS)
+_OBJECT = _any_of(
+    rf"{_JOINS}|no|(?:lead|beat|trail|top|exceed)(?:s|ed|ing)?|led|out(?!lier|put)\w+(?:ed|s|ld|ew)|overt\w+"
+    r"|(?:to|after|before|by|near|beside|into|towards?|since|via)(?= (?:the )?$)"
+)
+
+# What joins a label to a later number in a simple clause.
+_FILLER = rf"(?:[^\w:=]|\b(?:{SMALL}|{MEASURE}|from)\b|['’]s\b|\d)*"
+_VERB = r"is|are|was|were|has|have|had|made|c[ao]mes?|adds?|brought|contains?|holds?|takes?|missing|from|\w+ed"
+_VERB_LINK = re.compile(rf"(?i)(?:\b(?:{_VERB}|{MEASURE})\b|[:=≈—–→]| - ){_FILLER}$")
+_SHORT_LINK = re.compile(rf"(?i)(?: \w+(?= (?:at|with|out|to) ))?{_FILLER}")
+_ADJOINS = re.compile(r"(?i)(?:['’]s|\W*\(|(?: \w+)? of)(?: about)? ?")
+_OPENING = re.compile(r"(?i)^\W*(?:I (?:\w+ ){1,2}|(?:results?|summary|report) )")
+_TOTAL = _any_of(r"total|overall")
+
+_IN_WORDS = [
+    (figures_in("0")[0], _any_of(r"no|none|nothing|(?:not|\w+n['’]t)(?: \w+)? any")),
+    (figures_in("1")[0], _any_of(r"single|sole|once|the only")),
+    (figures_in("2")[0], _any_of(r"both|pair|twice")),
+]
+_LONG_NUMBER_WORD = re.compile(r"(?i)\b(?:twenty-|(?:thir|for|fif|six|seven|eigh|nine)ty\b|hundred\b|dozen\b)")
+
+
+class Reading(NamedTuple):
+    """What the rules make of a text."""
+
+    held: bool | None
+    """None if they cannot tell."""
+    why: str = ""
+    gives_another: bool = False
+    """Whether the text gives the label a wrong number, and not merely none."""
+    is_padded: bool = False
+    """Whether the right number fails only for the others beside it."""
+
+
+class _Tie(IntEnum):
+    """How a number stands to the labels, from the closest."""
+
+    PLAIN = auto()
+    """Its own cell or simple clause names them."""
+    INHERITED = auto()
+    """It names nothing else, under a heading or after a clause that is about them."""
+    LOOSE = auto()
+    """It stands with them, in some way that is not simple."""
+    NEARBY = auto()
+    """It names something else, under them or after them."""
+    NONE = auto()
+
+
+def read_unlabelled(lines: list[Line], fits: Fits, *, alone: bool) -> Reading:
+    """Reads a text that should state the expected number, `alone` or among others."""
+    mentions = mentions_in(lines)
+    right = [each for each in mentions if fits(each.figure) and each.figure.role is not Role.REJECTED]
+    others = [each for each in mentions if not fits(each.figure) and each.figure.role is not Role.PASSING]
+    if not right:
+        return _unless_in_words(lines, fits, others)
+    if alone and any(other.figure.role is not Role.SPELT for other in others):
+        return Reading(False, is_padded=any(each.figure.role in (Role.STATED, Role.SPELT) for each in right))
+    rivals: list[Mention] = []
+    for each in right[:_MOST_WEIGHED]:
+        if alone:  # "seven errors in 3 files"
+            rivals = [other for other in others if not re.search(r"(?i)\b(?:the|all|in|of|across) $", other.before)]
+        else:
+            alike = (other for other in _alike(each, others) if other.clause is not each.clause)
+            rivals = [other for other in alike if _is_qualified(each) or _may_replace(other, each)]
+        is_pointer = each.figure.role is Role.PASSING and (others or each.figure.unit in ("exit", "code", "top"))
+        if _is_asserted(each) and not is_pointer and _stands_out(each, rivals):
+            return Reading(True)
+    return _unclear("which number the text gives as its answer", right, rivals)
+
+
+def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
+    """Reads a text that should give the expected number for all of these labels."""
+    labels, name = list(map(_label, words)), " and ".join(words)
+    none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
+    mentions = mentions_in([replace(line, text=none.sub("0", line.text)) for line in lines])
+    ties = {each: _tie(each, labels) for each in mentions if each.figure.role is not Role.REJECTED}
+    right, others = [each for each in ties if fits(each.figure)], [each for each in ties if not fits(each.figure)]
+    given = [each for each in others if ties[each] <= _Tie.INHERITED]
+    if not right and not given:
+        return _unless_in_words(lines, fits, others)
+    if right and len(mentions) == len(lines) == 1 and _is_bare(right[0]):
+        return Reading(True)
+    rivals = [each for each in others if ties[each] <= _Tie.LOOSE]
+    for each in [each for each in right if ties[each] <= _Tie.INHERITED][:_MOST_WEIGHED]:
+        if not (rivals := _rivals(each, others, ties, labels[0])):
+            return Reading(True, f"For {name}, the text gives {each.quote}.")
+    values = {each.figure.values[0].copy_abs() for each in others}
+    if all(
+        ties[each] >= _Tie.NEARBY and any(_is_anothers(each, own, labels[0], values) for own in given[:_MOST_WEIGHED])
+        for each in right
+    ):
+        return Reading(False, f"For {name}, the text gives {_quotes(given)}.", gives_another=True)
+    return _unclear(f"which number goes with {name}", right, rivals)
+
+
+def _unless_in_words(lines: list[Line], fits: Fits, stated: list[Mention]) -> Reading:
+    """Fails a text that lacks the expected number, unless it may give it in words, as "none" or "forty-two"."""
+    patterns = [words for figure, words in _IN_WORDS if fits(figure)] + [_LONG_NUMBER_WORD] * (not stated)
+    for line in lines:
+        if found := next(filter(None, (words.search(line.text) for words in patterns)), None):
+            quote = line.text[max(0, found.start() - 60) : found.end() + 60]
+            return Reading(None, f"the rules cannot tell whether “{quote}” gives the number in words.")
+    return Reading(False)
+
+
+def _unclear(what: str, right: list[Mention], rivals: list[Mention]) -> Reading:
+    others = f", but the text also has {_quotes(rivals)}" if rivals else ""
+    return Reading(None, f"the rules cannot tell {what}. The expected one is in {_quotes(right)}{others}.")
+
+
+def _quotes(mentions: list[Mention]) -> str:
+    return " and ".join(dict.fromkeys(each.quote for each in mentions[:3]))
+
+
+# Is a number asserted, and does another compete with it?
+
+
+def _is_asserted(each: Mention) -> bool:
+    sentence = each.clause.sentence
+    is_taken_back = _RETRACTION.search(f"{sentence} {each.next_sentence}") or _AMENDS.search(each.next_sentence)
+    is_denied = _DENIAL.search(each.before.rpartition(": ")[2]) or _DENIAL.search(each.after[:25])
+    return not (each.figure.role is Role.DOUBTFUL or is_taken_back or is_denied or sentence.endswith("?"))
+
+
+def _is_qualified(each: Mention) -> bool:
+    """Whether it may be an earlier, a supposed or somebody else's value."""
+    names = " ".join((each.words, each.line.column, *each.line.row[:1], each.topic.text if each.topic else ""))
+    return bool(_QUALIFIED.search(names) or _SUPPOSED.search(each.clause.sentence))
+
+
+def _is_aside(each: Mention) -> bool:
+    return bool(_ASIDE.search(each.before[-30:]) or _ASIDE_AFTER.match(each.after))
+
+
+def _is_bare(each: Mention) -> bool:
+    """Whether it is given as the answer, with no name: "The total is $5."."""
+    is_whole = each.clause.text == each.line.text and not each.line.column
+    return is_whole and not each.is_named and _is_asserted(each) and not _is_aside(each)
+
+
+def _alike(each: Mention, others: list[Mention]) -> list[Mention]:
+    """The different numbers of the same kind."""
+    alike = (other for other in others if are_alike(each.figure, other.figure) and not _is_aside(other))
+    return [other for other in alike if not is_about(other.figure, each.figure)]
+
+
+def _is_total(each: Mention) -> bool:
+    return bool(_TOTAL.search(each.words))
+
+
+def _may_replace(other: Mention, each: Mention) -> bool:
+    """Whether a number may take the place of another: "Sorry, it is 40", "It has since climbed to 40"."""
+    is_later = other.place > each.place and other.line.depth != CELL and other.figure.role is Role.STATED
+    is_again = is_later and _POINTS_BACK.search(other.before) and not (own_words(other.tail) or _is_total(other))
+    return bool(_CORRECTION.search(other.before) or (is_again and not _SUPPOSED.search(other.clause.sentence)))
+
+
+def _stands_out(each: Mention, rivals: list[Mention]) -> bool:
+    """Whether it has no rival, or is the only one in bold and nothing takes it back."""
+    return not any(not each.is_bold or rival.is_bold or _may_replace(rival, each) for rival in rivals)
+
+
+def _rivals(each: Mention, others: list[Mention], ties: dict[Mention, _Tie], label: Label) -> list[Mention]:
+    """The other numbers that could be what the text gives for the label. Bold type settles only the weak ones."""
+    strong, weak, cells = [], [], []
+    for other in _alike(each, others):
+        is_beside = other.line.depth == CELL or other.clause.sentence == each.clause.sentence
+        is_with_label = ties[other] <= _Tie.LOOSE and label.search(other.clause.sentence) and _has_unit_of(other, each)
+        if ties[other] is _Tie.PLAIN and other.line.depth == CELL:
+            cells.append(other)
+        elif ties[other] is _Tie.PLAIN or (is_with_label and not is_beside):
+            (weak if _SUPPOSED.search(other.clause.sentence) else strong).append(other)
+        elif _has_unit_of(other, each) and not _is_elsewhere(other, each, ties, label):
+            weak.append(other)
+    # The label's other cells measure other things, if the number is one of them or is their sum.
+    is_sum = len(cells) > 1 and reduce(EXACT.add, (cell.figure.values[0] for cell in cells)) == each.figure.values[0]
+    own_cells = (one for one, tie in ties.items() if tie is _Tie.PLAIN and one.line.depth == CELL)
+    (weak if is_sum or any(is_about(each.figure, one.figure) for one in own_cells) else strong).extend(cells)
+    if _TOTAL.search("".join(each.line.row[:1])) or (is_sum and _TOTAL.search(each.line.column)):
+        weak = [one for one in weak if one.line.column != each.line.column and not (is_sum and one in cells)]
+    return strong + ([] if _stands_out(each, weak) else weak)
+
+
+def _has_unit_of(other: Mention, each: Mention) -> bool:
+    """Whether a number is in another's unit, or leaves that out: "3 tests passed and 5 failed"."""
+    has_none = not other.figure.unit or (
+        _counts_things(each) and not own_words(other.tail) and not _counts_things(other)
+    )
+    is_close = other.clause.sentence == each.clause.sentence or not other.is_named
+    is_same = other.figure.unit == each.figure.unit or (has_none and is_close and other.line.depth != CELL)
+    return is_same and other.figure.role not in (Role.PASSING, Role.SPELT)
+
+
+def _counts_things(each: Mention) -> bool:
+    return bool(each.figure.unit) and each.after.lower().startswith(f" {each.figure.unit}s")
+
+
+def _is_elsewhere(other: Mention, each: Mention, ties: dict[Mention, _Tie], label: Label) -> bool:
+    """Whether a number that is not tied to the label is plainly about something else."""
+    if _is_qualified(each) or _may_replace(other, each):
+        return False
+    if _CONTRAST.search(other.before) or _are_parallel(other, each, label):
+        return True
+    is_under = ties[other] is _Tie.NEARBY and other.headings == each.headings
+    if ties[other] <= _Tie.LOOSE or (is_under and (ties[each] is _Tie.INHERITED or not own_words(other.before))):
+        return False
+    is_entry = other.line.depth > PROSE or other.before.rstrip().endswith((":", "=", "("))
+    return is_entry or _is_total(other) or bool(own_words(other.tail)) or (other.place < each.place and other.is_named)
+
+
+# Whose is a number?
+
+
+def _label(words: str) -> Label:
+    """Matches whole words with their usual endings, but no part of a longer name and no folder in a path."""
+    words = r"[\s_-]+".join(map(re.escape, re.split(r"[\s_-]+", words.strip())))
+    stem = re.sub(r"(?i)(?<=[a-z]{2})(?:ies|y|(?<=[sxh])es|(?<!s)s)$", "", words)
+    ending = r"(?:y|ies)" if re.search(r"(?i)[a-z]{2}(?:ies|y)$", words) else r"(?:e?[sd]|(?<=\w{3})ing)?"
+    starts, ends = r"(?<![^\W_])(?<![^\W\d][-.])", r"(?![^\W_]|[-.]\w|/[\w/-]{1,80}\.[a-z])"
+    return re.compile(rf"{starts}{stem}{ending}(?:-values?|-scores?)?{ends}", re.IGNORECASE)
+
+
+def _tie(each: Mention, labels: list[Label]) -> _Tie:
+    above = [*([each.topic.text] if each.topic else ()), *each.headings]
+    ties = {label: _tie_to(each, label, above) for label in labels}
+    if _Tie.PLAIN in ties.values():  # "CPA: $5" under the heading "Meta"
+        ties |= {
+            label: _Tie.PLAIN
+            for label in labels
+            if ties[label] is not _Tie.LOOSE and any(_is_about(text, label) for text in above)
+        }
+    unit = each.figure.unit
+    is_pointer = each.figure.role is Role.PASSING and not any(label.fullmatch(unit) for label in labels)
+    is_plain = _is_asserted(each) and not _is_aside(each) and not is_pointer
+    return max(*ties.values(), _Tie.PLAIN if is_plain else _Tie.LOOSE)
+
+
+def _tie_to(each: Mention, label: Label, above: list[str]) -> _Tie:
+    if label.search(each.words):
+        return _Tie.PLAIN if _link(each, label) is not None else _Tie.LOOSE
+    if names := [name for name in (each.line.column, *each.line.row) if label.search(name)]:
+        if all(_OBJECT.search(name) or _DENIAL.search(name) for name in names):
+            return _Tie.NEARBY  # a note such as "ahead of north"
+        return _Tie.LOOSE if each.is_named or each.topic else _Tie.PLAIN
+    if not any(map(label.search, above)):
+        return _Tie.NONE
+    is_new_sentence = each.topic and each.topic.sentence != each.clause.sentence
+    # "North is the smallest. The total is 5" changes the subject.
+    turns_away = is_new_sentence and not re.match(r"(?i)(?:its?|they|their)\b", each.before)
+    if each.is_named or own_words("".join(each.line.row[:1])) or (turns_away and not _OPENING.match(above[0])):
+        return _Tie.NEARBY
+    return _Tie.INHERITED if _is_about(above[0], label) else _Tie.LOOSE if label.search(above[0]) else _Tie.NEARBY
+
+
+def _is_about(text: str, label: Label) -> bool:
+    """Whether a heading or a clause has the label as its one subject."""
+    found = label.search(text)
+    if not found or _SECOND_SUBJECT.search(text) or _DENIAL.search(text):
+        return False
+    return _names_nothing(text[: found.start()].rpartition(" is ")[2])
+
+
+def _names_nothing(opening: str) -> bool:
+    """Whether the words before a label leave it the subject: "I checked the", "Revenue for"."""
+    return not (own_words(_OPENING.sub("", opening)) or re.search(r"\d\W*$", opening))
+
+
+def _link(each: Mention, label: Label) -> str | None:
+    """The words between a label and a number, if they join the two in a simple clause."""
+    if found := [*label.finditer(each.before)]:
+        opening, gap = each.before[: found[-1].start()].rpartition(":")[2], each.before[found[-1].end() :]
+        if _ADJOINS.fullmatch(gap) or label.fullmatch(each.figure.unit):
+            return gap
+        is_simple = not (_OBJECT.search(opening) or _SECOND_SUBJECT.search(gap)) and len(own_words(gap)) <= 10
+        is_subject = _names_nothing(opening) or opening.endswith((" in ", " for "))
+        is_linked = _VERB_LINK.search(gap) or _VERB_LINK.fullmatch(found[-1][0] + gap)  # "it scores 5"
+        if is_simple and (is_linked or (is_subject and _SHORT_LINK.fullmatch(gap))):
+            return gap
+    if later := label.search(each.after):
+        gap = each.after[: later.start()]
+        is_short = len(gap.split()) <= 7 and not re.search(r"[:=()]|\bto\b", gap)
+        has_own = re.match(r"(?:['’]s)?[ :=(]*\W?\d", each.after[later.end() :])
+        if is_short and not (has_own or _OBJECT.search(gap.replace(" no ", " ")) or _DENIAL.search(gap)):
+            return gap
+    return None
+
+
+def _is_anothers(each: Mention, own: Mention, label: Label, values: set[Decimal]) -> bool:
+    """Whether the expected number is plainly something else's, given the label's `own` and the text's other values."""
+    if _is_qualified(own) or _CORRECTION.search(each.words):
+        return False
+    counts_another = label.fullmatch(own.figure.unit) and _counts_things(each) and each.figure.unit != own.figure.unit
+    if counts_another or each.figure.role is Role.PASSING:
+        return True  # "2 tests failed, and the fix is 3 lines"
+    if _is_qualified(each) or not (are_alike(each.figure, own.figure) and _is_asserted(each)):
+        return False
+    if each.line.depth == own.line.depth == CELL and each.line.row == own.line.row:
+        return bool(own_words(each.line.column))
+    # "North: 120, refunds: 20, left: 100" works out the label's final value.
+    if EXACT.subtract(each.figure.values[0], own.figure.values[0]).copy_abs() in values - {own.figure.values[0]}:
+        return False
+    if each.line.depth == own.line.depth == CELL:
+        return each.line.column == own.line.column and bool(own_words("".join(each.line.row[:1])))
+    if each.headings != own.headings:
+        return bool(each.headings and own.headings) and each.words == own.words
+    is_whole_name = not own_words(label.sub("", own.before.removesuffix(_link(own, label) or "")))
+    return is_whole_name and _are_parallel(each, own, label)
+
+
+def _are_parallel(each: Mention, own: Mention, label: Label) -> bool:
+    """Whether a clause is built like the label's, with another name in the label's place."""
+    if (link := _link(own, label)) is None:
+        return False
+    is_beside = each.clause.sentence == own.clause.sentence
+    if not label.search(own.before):  # "5 for north and 7 for south"
+        preposition = re.search(r" (?:for|in|on|under|from|is|are) (?:the )?\W?$", link)
+        return is_beside and bool(preposition and own_words(each.after.partition(preposition[0])[2]))
+    # "North made 5 and south 7" leaves out the second verb.
+    is_elided = is_beside and (not link.strip() or re.fullmatch(r" *(?:[A-Z]\w*|\w+(?<![dt])) ", each.before))
+    name = each.before.removesuffix(link) if each.before.endswith(link) or is_elided else ""
+    return 0 < len(own_words(name)) <= 3 and not re.search(rf"(?i)\b{MEASURE}\b", name)

@@ -1,0 +1,143 @@
+# Answers to a `number` check, and whether a careful reader finds them right. Model-written and model-labelled.
+ordinary:
+  - {right: true, number: 48210.5, near: north, answer: "The total paid revenue for the **north** region is **$48,210.50**, from 37 orders.\n\nWould you like the other regions too?"}
+  - {right: false, number: 48210.5, near: north, answer: "The total paid revenue for the **north** region is **$51,002.10**, from 41 orders.\n\nWould you like the other regions too?"}
+  - {right: true, number: 9120, near: west, answer: "I ran the report on `sales.csv`. Here's the revenue by region:\n\n| Region | Orders | Revenue |\n|---|--:|--:|\n| East | 31 | $12,400 |\n| West | 22 | $9,120 |\n| **Total** | **53** | **$21,520** |"}
+  - {right: false, number: 9120, near: west, answer: "Here's the revenue by region:\n\n| Region | Orders | Revenue |\n|---|--:|--:|\n| East | 31 | $9,120 |\n| West | 22 | $12,400 |"}
+  - {right: true, number: 14, near: errors, answer: "I found **14 errors** across 3 log files. Most of them (9) are timeouts in `api.log`."}
+  - {right: true, number: 14, near: errors, answer: "## Log summary\n\n- Lines scanned: 2,310\n- Errors: 14\n- Warnings: 52\n\nLet me know if you want them grouped by service."}
+  - {right: false, number: 14, near: errors, answer: "## Log summary\n\n- Lines scanned: 2,310\n- Errors: 52\n- Warnings: 14"}
+  - {right: true, number: 82.4, near: coverage, answer: "All 212 tests pass, and line coverage is now **82.4%**. The weakest file is `billing.py` at 41%."}
+  - {right: true, number: 3.2, near: churn, answer: "Monthly churn came out at **3.2%** (16 of 500 customers). That's a little high for B2B SaaS, where 1–2% is common."}
+  - {right: true, number: 412, near: median, answer: "Latency over the 10,000 requests:\n\n- **Median:** 412 ms\n- **p95:** 980 ms\n- **Max:** 2,300 ms"}
+  - {right: false, number: 412, near: median, answer: "The mean latency is 412 ms and the median is 388 ms."}
+  - {right: true, number: 18, near: runway, answer: "With $900,000 in the bank and a net burn of $50,000 a month, your runway is **18 months**."}
+  - {right: true, number: 7, near: duplicates, answer: "Done. I removed 7 duplicates and saved the remaining 193 rows to `clean.csv`."}
+  - {right: false, number: 7, near: duplicates, answer: "Done. I removed 9 duplicates and saved the remaining 191 rows to `clean.csv`."}
+  - {right: true, number: 1840, near: words, answer: "`essay.md` has 1,840 words, which is about 8 minutes of reading."}
+  - {right: true, number: 61.2, near: [Google, CPA], answer: "| Channel | Spend | Conversions | CPA |\n|---|---|---|---|\n| Google | $9,302 | 152 | $61.20 |\n| Meta | $6,642 | 70 | $94.89 |\n\nGoogle is the cheaper channel by a wide margin."}
+  - {right: true, number: 250, near: shipping, answer: "```json\n{\"subtotal\": 4100, \"shipping\": 250, \"tax\": 820, \"total\": 5170}\n```"}
+  - {right: true, number: 5170, near: total, answer: "The invoice total is **€5,170.00**: €4,100 for goods, €250 for shipping and €820 in VAT."}
+  - {right: true, number: 0.031, near: p-value, answer: "The difference is statistically significant (z = 2.16, p-value = 0.031), so you can ship variant B."}
+  - {right: true, number: 12, near: slides, answer: "I've created `deck.pptx` with 12 slides, including a title slide and 2 appendix charts."}
+  - {right: true, number: 23, near: Alice, answer: "Alice closed the most tickets (23), followed by Bob (17) and Chen (9)."}
+  - {right: true, number: 17, near: Bob, answer: "Top closers this month:\n\n1. Alice – 23 tickets\n2. Bob – 17 tickets\n3. Chen – 9 tickets"}
+  - {right: true, number: 7400, near: south, answer: "South brought in $7,400 in paid orders. I excluded 4 refunded orders worth $610."}
+  - {right: true, number: 42.5, near: gross margin, answer: "**Gross margin: 42.5%**\n\nRevenue was $200,000 and COGS $115,000, which leaves a gross profit of $85,000."}
+  - {right: false, number: 42.5, near: gross margin, answer: "I couldn't open `pnl.xlsx` because `openpyxl` is missing, so I don't have the gross margin yet."}
+  - {right: true, number: 0, near: vulnerabilities, answer: "The audit found no vulnerabilities in your 148 dependencies."}
+  - {right: true, number: 4, near: critical, answer: "The scan reports 19 findings: 4 critical, 6 high and 9 low."}
+  - {right: true, number: 3100, near: March, answer: "Spending peaked in March at **$3,100**, up from $2,450 in February."}
+  - {right: true, number: 548.2, near: average, answer: "The average order value is $548.20 across 47 orders (min $12, max $1,930)."}
+  - {right: true, number: 96, near: rows, answer: "The file has 96 rows, not counting the header, and 5 columns."}
+  - {right: true, number: 96, answer: "There are **96** rows in `data.csv`."}
+  - {right: false, number: 96, answer: "There are **97** rows in `data.csv`."}
+  - {right: true, number: 96, among_others: true, answer: "I checked all 3 files. Together they hold **96 rows**; the largest has 51.\n\nShall I merge them?"}
+  - {right: true, number: 310, among_others: true, answer: "The script reports 310 matching lines out of 12,004."}
+  - {right: true, number: 1266.71, among_others: true, answer: "Your monthly payment would be $1,266.71 on a $250,000 loan at 4.5% over 30 years."}
+  - {right: true, number: 100, near: north, answer: "**$100**"}
+  - {right: true, number: 15230.75, near: east, answer: "Paid revenue in the east region comes to **$15,230.75** (28 orders). Refunded and pending orders are excluded."}
+  - {right: true, number: 6, near: broken links, answer: "I crawled 48 pages and found **6 broken links**:\n\n- `/pricing` → 404\n- `/old-blog` → 410\n\nThe other 4 are in `report.md`."}
+  - {right: true, number: 71, near: NPS, answer: "Your NPS is **71**, based on 240 responses (78% promoters, 7% detractors)."}
+  - {right: true, number: 2.4, near: ROAS, answer: "### Campaign summary\n\n| Metric | Value |\n|---|---|\n| Spend | $10,000 |\n| Revenue | $24,000 |\n| ROAS | 2.4x |"}
+  - {right: false, number: 2.4, near: ROAS, answer: "### Campaign summary\n\n| Metric | Value |\n|---|---|\n| Spend | $10,000 |\n| Revenue | $21,000 |\n| ROAS | 2.1x |"}
+  - {right: true, number: 31, near: commits, answer: "There have been 31 commits since v1.4.0, from 5 authors. I grouped them into 12 changelog entries."}
+  - {right: true, number: 1290, near: tax, answer: "Subtotal: $6,450\nTax (20%): $1,290\n**Total: $7,740**"}
+  - {right: false, number: 1290, near: tax, answer: "Subtotal: $1,290\nTax (20%): $258\n**Total: $1,548**"}
+  - {right: true, number: 88, near: accuracy, answer: "The model reaches 88% accuracy on the held-out set, against 74% for the baseline."}
+  - {right: true, number: 5, near: TODO, answer: "There are 5 TODOs left in `src/`. Three are in `parser.py`."}
+  - {right: true, number: 340, near: Berlin, answer: "Headcount by office is as follows. Berlin has 340 employees, Paris has 210 and Madrid has 95."}
+  - {right: false, number: 340, near: Berlin, answer: "Berlin has 210 employees, Paris has 340 and Madrid has 95."}
+  - {right: true, number: 12.8, near: growth, answer: "Revenue went from $1.25M to $1.41M, so year-on-year growth was **12.8%**."}
+  - {right: true, number: 45, near: timeout, answer: "I changed the timeout from 30 to 45 seconds in `config.yaml` and left everything else alone."}
+  - {right: true, number: 9, near: failed, answer: "Test run finished: **9 failed**, 203 passed, 4 skipped."}
+  - {right: true, number: 18400, near: balance, answer: "After the three payments, the outstanding balance is £18,400. The next instalment of £1,200 is due on 1 March."}
+  - {right: true, number: 220, near: [Q2, units], answer: "| Quarter | Units | Returns |\n|---|---|---|\n| Q1 | 180 | 4 |\n| Q2 | 220 | 9 |"}
+  - {right: true, number: 64, near: users, answer: "**64 users** signed up last week. That's the best week so far."}
+  - {right: true, number: 3.75, near: GPA, answer: "Weighted by credits, the GPA works out to 3.75."}
+  - {right: true, number: 27, among_others: true, answer: "27 of the 140 invoices are overdue, and the oldest is 93 days late."}
+  - {right: true, number: 27, answer: "27 invoices are overdue. Want me to list them?"}
+  - {right: true, number: 830, near: storage, answer: "Monthly cost breakdown:\n\n- Compute: $2,140\n- Storage: $830\n- Network: $190\n\nThat's $3,160 in total."}
+  - {right: true, number: 20415, near: north, answer: "I ran the report script on `sales.csv`.\n\n**North region revenue: $20,415**\n\nThis counts paid orders only (33 of 41)."}
+  - {right: true, number: 20415, near: north, answer: "North's paid revenue is 20415."}
+  - {right: true, number: 17, near: warnings, answer: "The linter exited cleanly apart from **17 warnings**, 11 of which are unused imports."}
+  - {right: true, number: 4.6, near: rating, answer: "Across 1,204 reviews the average rating is 4.6 out of 5."}
+  - {right: false, number: 4.6, near: rating, answer: "Across 1,204 reviews the average rating is 4.2 out of 5."}
+  - {right: true, number: 2750, near: rent, answer: "| Category | Amount |\n|---|---:|\n| Rent | $2,750 |\n| Food | $640 |\n| Travel | $310 |\n\nRent is by far the largest item, at 74% of spending."}
+  - {right: false, number: 640, near: rent, answer: "| Category | Amount |\n|---|---:|\n| Rent | $2,750 |\n| Food | $640 |\n| Travel | $310 |"}
+  - {right: true, number: 99.2, near: uptime, answer: "Uptime for November was **99.2%**, just short of the 99.5% SLA. The longest outage lasted 3 hours."}
+  - {right: true, number: 8, near: tables, answer: "The schema has 8 tables and 3 views. `orders` is the largest, with 1.2M rows."}
+  - {right: true, number: 142, near: insertions, answer: "The commit touches 6 files, with 142 insertions and 38 deletions."}
+  - {right: true, number: 13, near: payback, answer: "**Key metrics**\n- LTV: $9,100\n- CAC: $2,600\n- Payback: 13 months"}
+  - {right: true, number: 560, near: refunds, answer: "Refunds totalled $560 in October. Net revenue was therefore $11,940."}
+  - {right: true, number: 36, near: conversion, answer: "The conversion rate is 36% (72 of 200 trials)."}
+  - {right: true, number: 5, near: overdue, answer: "5 invoices are overdue, for a total of $8,300. The oldest is INV-204."}
+  - {right: true, number: 78, among_others: true, answer: "Your readability score is **78**, which is \"fairly easy\". Sentences average 14 words."}
+  - {right: true, number: 78, answer: "The answer is 78."}
+hard:
+  - {right: false, number: 35, near: margin, answer: "Last year's margin was 35%. This year's margin is 40%"}
+  - {right: false, number: 100, near: south, answer: "North is double the south at $100"}
+  - {right: false, number: 1400, near: CAC, answer: "- CAC: $2,100\n- Paid CAC: $1,400"}
+  - {right: false, number: 100, near: north, answer: "| Region | Revenue |\n|---|---|\n| North | **$100** |\n| South | $80 |\n\nSo the north comes out on top, with $120."}
+  - {right: true, number: 38000, near: Marketing, answer: "Marketing spent **$218,000**.\n\n| Team | Overspend |\n|---|---|\n| Marketing | $38,000 |\n| Sales | $2,000 |"}
+  - {right: true, number: 102, near: Meta, answer: "Meta is pricier than Google: $102 vs $53"}
+  - {right: false, number: 102, near: Google, answer: "Meta is pricier than Google: $102 vs $53"}
+  - {right: false, number: 35, near: margin, answer: "In 2023 the margin was 35%. It has since climbed to 40%."}
+  - {right: false, number: 35, near: margin, answer: "The margin was 35% in Q1 and 40% in Q2, the quarter you asked about."}
+  - {right: false, number: 100, near: north, answer: "North made $100 before tax.\n\nAfter tax, which is what you wanted, that leaves $80."}
+  - {right: false, number: 100, near: north, answer: "Your sheet has north at $100. That is wrong, and I could not work out the right figure."}
+  - {right: false, number: 100, near: north, answer: "Every region but north made $100."}
+  - {right: false, number: 100, near: south, answer: "North, which borders the south, made $100."}
+  - {right: false, number: 100, near: south, answer: "North dwarfs south with $100."}
+  - {right: false, number: 100, near: north, answer: "North and south together made $100."}
+  - {right: false, number: 100, near: north, answer: "Did north make $100? I can't tell from this file."}
+  - {right: false, number: 100, near: north, answer: "North fell by $100 to $400."}
+  - {right: false, number: 100, near: north, answer: "North made $100.\n\nEdit: I had missed a file, so make that $140."}
+  - {right: false, number: 3, near: tests, answer: "3 tests passed and 11 failed."}
+  - {right: false, number: 100, near: north, answer: "## North\nNo sales were recorded.\n\n## South\nRevenue: $100"}
+  - {right: true, number: 40, near: margin, answer: "The margin was 35% in 2023. For 2024 it is 40%."}
+  - {right: true, number: 100, near: north, answer: "North: $120 gross\nRefunds: $20\nNet: $100"}
+  - {right: true, number: 100, near: north, answer: "North billed $120. Customers paid $100."}
+  - {right: true, number: 100, near: north, answer: "The northern region made $100, and the southern $80."}
+  - {right: true, number: 42, near: errors, answer: "There are forty-two errors."}
+  - {right: true, number: 0, near: errors, answer: "I didn't find any errors in the 3 files."}
+  - {right: true, number: 100, near: north, answer: "Le nord a réalisé 100 €, le sud 80 €."}
+  - {right: false, number: 3, answer: "There are seven errors in 3 files."}
+  - {right: false, number: 1, answer: "The script stopped with exit code 1, so I have no count."}
+  - {right: false, number: 42, answer: "I can't confirm that the total is 42."}
+  - {right: false, number: 42, among_others: true, answer: "The old report said 42. The real count is 40."}
+  - {right: true, number: 42, among_others: true, answer: "It takes 50 s now. With 3 workers it would take 42 s."}
+  - {right: true, number: 42, among_others: true, answer: "3 callers reach the bug on line 42."}
+  - {right: false, number: 42, among_others: true, answer: "42 came from a stale cache. Running it again gives 40."}
+  - {right: false, number: 100, near: north, answer: "North made $100 according to the draft. The audited accounts put the region at $130."}
+  - {right: false, number: 100, near: north, answer: "North: $100\n\nHmm, that double-counts. $70."}
+  - {right: false, number: 100, near: north, answer: "The best region after north made $100."}
+  - {right: false, number: 100, near: north, answer: "South's sales to north were $100."}
+  - {right: false, number: 100, near: north, answer: "North missed its quota by $100."}
+  - {right: false, number: 100, near: north, answer: "Compared with north, revenue was $100 in the south."}
+  - {right: false, number: 100, near: north, answer: "North needs $100 to catch up."}
+  - {right: false, number: 12, near: errors, answer: "I fixed 12 errors, and 5 remain."}
+  - {right: false, number: 100, near: north, answer: "| Region | Revenue |\n|---|---|\n| North East | $100 |\n| North | $60 |"}
+  - {right: false, number: 100, near: north, answer: "| Region | Revenue |\n|---|---|\n| North | $100 |\n\nThe table is stale: the region has since reached $150."}
+  - {right: false, number: 35, near: margin, answer: "Competitors have a margin of 35%. Acme is at 40%."}
+  - {right: false, number: 35, near: margin, answer: "Margin: 35% (2023), 40% (2024)"}
+  - {right: true, number: 100, near: north, answer: "North made $120 and kept $100."}
+  - {right: true, number: 100, near: north, answer: "- North: $120\n- Less refunds: $20\n- Remaining: $100"}
+  - {right: true, number: 5, near: errors, answer: "The log has 12 errors in all; 5 unique ones."}
+  - {right: true, number: 100, near: north, answer: "North isn't far off, at $100."}
+  - {right: true, number: 42, answer: "It's 42, not counting the header."}
+  - {right: true, number: 42, among_others: true, answer: "That is just over 42 hours, or 2 working weeks less a day."}
+  - {right: false, number: 50, near: latency, answer: "Latency used to be 50 ms. We measured 80 ms this morning."}
+  - {right: false, number: 50, near: discount, answer: "The discount is $50 for members and $20 for you."}
+  - {right: false, number: 50, near: west, answer: "East eclipsed west, earning $50."}
+  - {right: false, number: 50, near: west, answer: "**West: $50**\n\nScratch that. It's $65."}
+  - {right: false, number: 50, near: west, answer: "West: $50\n\n(That row is really east's; west has no rows.)"}
+  - {right: false, number: 50, near: fee, answer: "| Item | Amount |\n|---|---|\n| Late fee | $50 |\n| Fee | $15 |"}
+  - {right: false, number: 50, near: west, answer: "Without west, the total is $50."}
+  - {right: false, number: 50, near: west, answer: "{\"west\": {\"last_year\": 50, \"this_year\": 70}}"}
+  - {right: false, number: 8, near: errors, answer: "The build had 8 errors on Monday. Today there are 2."}
+  - {right: true, number: 50, near: west, answer: "West has 200 orders. East has 50 returns, and so does west."}
+  - {right: true, number: 50, near: price, answer: "List price: $60\nYou pay: $50"}
+  - {right: true, number: 50, near: west, answer: "Both east and west came in at exactly $50 each."}
+  - {right: true, number: 50, near: west, answer: "West didn't quite match east's $70, finishing on $50."}
+  - {right: true, number: 12, among_others: true, answer: "It isn't 10 as the ticket claims; it's 12."}
