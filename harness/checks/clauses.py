@@ -86,7 +86,7 @@ class Mention:
         """Whether its clause says whose it is. "The total is 5" does not."""
         return bool(own_words(f"{self.before} {self.tail}"))
 
-    @property
+    @cached_property
     def is_bold(self) -> bool:
         whole = re.compile(rf"(?<![\d.,]){re.escape(self.figure.text)}(?![.,]?\d)")
         return any(map(whole.search, self.line.bold))

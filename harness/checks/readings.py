@@ -57,7 +57,7 @@ _OBJECT = _any_of(
 )
 
 # What joins a label to a later number in a simple clause.
-_FILLER = rf"(?:[^\w:=]|\b(?:{SMALL}|{MEASURE}|from)\b|['’]s\b|\d)*"
+_FILLER = rf"(?>['’]s\b|\b(?:{SMALL}|{MEASURE}|from)\b|[^\w:=]|\d)*"
 _VERB = r"is|are|was|were|has|have|had|made|c[ao]mes?|adds?|brought|contains?|holds?|takes?|missing|from|\w+ed"
 _VERB_LINK = re.compile(rf"(?i)(?:\b(?:{_VERB}|{MEASURE})\b|[:=≈—–→]| - ){_FILLER}$")
 _SHORT_LINK = re.compile(rf"(?i)(?: \w+(?= (?:at|with|out|to) ))?{_FILLER}")
@@ -350,7 +350,8 @@ def _is_anothers(each: Mention, own: Mention, label: Label, values: set[Decimal]
     if each.line.depth == own.line.depth == CELL and each.line.row == own.line.row:
         return bool(own_words(each.line.column))
     # "North: 120, refunds: 20, left: 100" works out the label's final value.
-    if EXACT.subtract(each.figure.values[0], own.figure.values[0]).copy_abs() in values - {own.figure.values[0]}:
+    step = EXACT.subtract(each.figure.values[0], own.figure.values[0]).copy_abs()
+    if step in values and step != own.figure.values[0]:
         return False
     if each.line.depth == own.line.depth == CELL:
         return each.line.column == own.line.column and bool(own_words("".join(each.line.row[:1])))

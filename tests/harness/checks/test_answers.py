@@ -8,6 +8,7 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from skilltrial.agent.trace import Trace
 from skilltrial.fixtures.oracles import Unrounded
 from skilltrial.harness.checks.check import MissingEvidence
 from skilltrial.harness.checks.figures import Role, figures_in
@@ -31,7 +32,7 @@ def read(answer, number, **options):
 
 
 async def holds(check, answer):
-    return (await check.observe(SimpleNamespace(trace=SimpleNamespace(answer=answer)))).held
+    return (await check.observe(SimpleNamespace(trace=Trace(answer=answer)))).held
 
 
 @pytest.mark.parametrize(
