@@ -29,7 +29,8 @@ _LISTED_IF_NAMED = {
 
 
 async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
-    await run_with(discover(task.skills_dirs, task.plugin_root, sandbox.outside), task, model, sandbox, trace)
+    installed = discover(task.skills_dirs, task.plugin_root, sandbox.outside, sandbox.shared)
+    await run_with(installed, task, model, sandbox, trace)
 
 
 async def run_with(installed: Installed, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:

@@ -70,7 +70,7 @@ class Program(ABC):
     def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
         self.task, self.sandbox, self.trace = task, sandbox, trace
         trace.unavailable += self.unavailable
-        self.installed = discover(task.skills_dirs, task.plugin_root, sandbox.outside)
+        self.installed = discover(task.skills_dirs, task.plugin_root, sandbox.outside, sandbox.shared)
         self.user = task.user or User()
         self.stopwatch = Stopwatch(sandbox.clock)
         self.mcp_servers: dict[str, list[str]] = {}

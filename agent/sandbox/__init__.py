@@ -1,6 +1,7 @@
 """Runs commands in fresh workspaces, from which they can reach nothing else. docs/sandbox.md has the threat model."""
 
 from .command import Completed
+from .linux.namespaces.layers import Layer, Overlay
 from .policy import Policy, find_program
 from .programs import INTERPRETER
 from .sandbox import Sandbox, open_sandbox, process_restored, require_confinement, sandbox_kind
@@ -8,6 +9,8 @@ from .sandbox import Sandbox, open_sandbox, process_restored, require_confinemen
 __all__ = [
     "INTERPRETER",
     "Completed",
+    "Layer",
+    "Overlay",
     "Policy",
     "Sandbox",
     "find_program",

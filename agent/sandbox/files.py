@@ -6,7 +6,7 @@ A path is checked and then opened one name at a time without following symlinks,
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 
 from .layout import Layout
@@ -36,13 +36,14 @@ def write(layout: Layout, paths: PathRules, path: str, content: bytes, executabl
             rest = rest[os.write(descriptor, rest) :]
 
 
-def list_files(layout: Layout, paths: PathRules, folder: str) -> list[str]:
+def list_files(layout: Layout, paths: PathRules, folder: str, without: Container[str]) -> list[str]:
     top = layout.resolve(folder)
     found: list[str] = []
     pending = [""]
     entries_left = MAX_ENTRIES
     while pending:
-        prefix = pending.pop()
+        if (prefix := pending.pop()) in without:
+            continue
         try:
             with (
                 _opened(layout, paths.readable_root, f"{top}/{prefix}", _FOLDER) as descriptor,
@@ -86,7 +87,8 @@ def _open_beneath(root_of: Callable[[str], str | None], path: str, flags: int) -
     root = root_of(path)
     if root is None or {"", ".", ".."} & set(path.removesuffix("/").split("/")[1:]):
         raise PermissionError(errno.EACCES, "Permission denied (outside the sandbox)")
-    *folders, last = root, *filter(None, path[len(root) :].split("/"))
+    start = f"{root}/." if root.startswith("/proc/self/fd/") else root  # an overlay's view is a link of our own
+    *folders, last = start, *filter(None, path[len(root) :].split("/"))
     parent = None
     try:
         for name in folders:

@@ -7,9 +7,10 @@ import re
 import resource
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Container, Hashable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -27,6 +28,7 @@ from .linux.fallback.launcher import LandlockLauncher, linux_unsupported_reason
 from .linux.launcher import dumpable_restored, is_inside_a_sandbox
 from .linux.namespaces.helper_process import helper_closed, namespaces_allowed
 from .linux.namespaces.launcher import NamespaceLauncher
+from .linux.namespaces.layers import Files, Overlay, shared_layer
 from .linux.namespaces.layout import PrivateLayout
 from .machine_errors import machine_error, require_usable, translate_machine_errors
 from .macos import SANDBOX_EXEC, sandbox_exec
@@ -88,6 +90,8 @@ class Sandbox:
         }
         self.activity = Activity()
         """Can be replaced, to observe later commands. Only the sandbox on Linux sees anything."""
+        self.overlay: Overlay | None = None
+        """Set by `share`."""
         self._writable = self._layout.writable
         self._ports, self._on_close = ports, on_close
         self._layout.create()
@@ -168,10 +172,38 @@ class Sandbox:
         with translate_machine_errors():
             files.write(self._layout, self._paths_for_files(), self._absolute(path), encoded, executable)
 
-    def files(self, folder: str | Path = "") -> list[str]:
-        """Lists everything but folders, at any depth, sorted and relative to `folder`. Symlinks are not followed."""
+    def files(self, folder: str | Path = "", without: Container[str] = ()) -> list[str]:
+        """Lists everything but folders, at any depth, sorted and relative to `folder`. Symlinks are not followed.
+
+        It skips the folders in `without`, each of which ends with a slash.
+        """
         with translate_machine_errors():
-            return files.list_files(self._layout, self._paths_for_files(), self._absolute(folder))
+            return files.list_files(self._layout, self._paths_for_files(), self._absolute(folder), without)
+
+    async def share(self, key: Hashable, files: Callable[[], Files], dated_ns: int) -> bool:
+        """Gives a fresh workspace files that are written once for all sandboxes with this key. Changes stay its own.
+
+        Returns False, and does nothing, where that cannot be done: in a kept workspace, or without overlays.
+        """
+        layout, launcher = self._layout, self._launcher
+        if not (isinstance(layout, PrivateLayout) and isinstance(launcher, NamespaceLauncher)):
+            return False
+        if len(self._writable) > 1 or Path(self._writable[0]).parent != workspaces().folder:
+            return False
+        with suppress(OSError):
+            async with AsyncExitStack() as held:
+                if not (layer := await held.enter_async_context(shared_layer(key, files, dated_ns))):
+                    return False
+                self.overlay = layout.overlay = await held.enter_async_context(launcher.overlay_of(layer))
+                self._on_close.push_async_exit(held.pop_all())
+            layout.use(self.policy)
+        return self.overlay is not None
+
+    def shared(self, folder: Path) -> tuple[Path, set[str]] | None:
+        """Returns the lasting original of a folder that came from `share`, and the names in it that have changed."""
+        if not (self.overlay and folder.is_relative_to(self._layout.top)):
+            return None
+        return self.overlay.original_of(folder.relative_to(self._layout.top))
 
     async def _start(self, argv: Sequence[str | Path], env: dict[str, str], cwd: str, out: Output, err: Output) -> Job:
         name, *arguments = map(str, argv)
@@ -210,6 +242,8 @@ class Sandbox:
         return os.path.join(self.project, path)
 
     def _paths_for_files(self) -> PathRules:
+        if self.overlay:
+            return replace(self._paths, writable=(self.overlay.view,))
         return self._paths if self.policy.confined else PathRules((*self._writable, "/"), readable=(), hidden=())
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from ..trace import ToolUse
 from .discovery import Installed
@@ -65,11 +66,11 @@ def skills_read(use: ToolUse, skills: Sequence[Skill]) -> list[Skill]:
     target = str(use.arguments.get(_PATH_ARGUMENT.get(use.name, ""), ""))
     if "skill" not in target.lower():
         return []
-    named = [skill for skill in skills if _names_skill_file(target, skill)]
+    named = [skill for skill in skills if skill.name in target and _names_skill_file(target, skill)]
     if use.name == "Read":
         return [] if use.failed else named
     if named:
-        return [skill for skill in named if any(line in use.output for line in _distinctive_lines(skill))]
+        return [skill for skill in named if any(line in use.output for line in _distinctive_lines(skill.body))]
     shown = [skill for skill in skills if _opening_shown(skill, use.output)]
     # Siblings can open with the same words, and then the frontmatter tells them apart.
     return [skill for skill in shown if skill.description[:60] in use.output] or shown
@@ -80,10 +81,11 @@ def _names_skill_file(target: str, skill: Skill) -> bool:
 
 
 def _opening_shown(skill: Skill, output: str) -> bool:
-    opening = _distinctive_lines(skill)[:3]
+    opening = _distinctive_lines(skill.body)[:3]
     return bool(opening) and all(line in output for line in opening)
 
 
-def _distinctive_lines(skill: Skill) -> list[str]:
-    lines = [stripped for line in skill.body.splitlines() if (stripped := line.strip())]
+@lru_cache(maxsize=512)
+def _distinctive_lines(body: str) -> list[str]:
+    lines = [stripped for line in body.splitlines() if (stripped := line.strip())]
     return [line for line in lines if len(line) >= _DISTINCTIVE_LENGTH] or lines

@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 
 from skilltrial.errors import InputError
@@ -53,32 +54,51 @@ class Installed:
 
 
 def discover(
-    skills_dirs: Iterable[Path], plugin_root: Path | None = None, outside: Callable[[Path], Path] = Path
+    skills_dirs: Iterable[Path],
+    plugin_root: Path | None = None,
+    outside: Callable[[Path], Path] = Path,
+    shared: Callable[[Path], tuple[Path, set[str]] | None] = lambda folder: None,
 ) -> Installed:
     """Loads the skills directly inside `skills_dirs`. Those under `plugin_root` belong to that plugin.
 
-    For paths in a sandbox, give its `outside`. The skills then have the paths that its commands see.
+    For paths in a sandbox, give its `outside`. The skills then have the paths that its commands see. With its `shared`,
+    those that many sandboxes have unchanged are loaded once.
     """
     plugin = replace(read_plugin(outside(plugin_root)), root=plugin_root) if plugin_root else None
-    installed, taken = Installed(), dict[str, Path]()
+    installed, taken = Installed(), dict[str, Skill]()
     for skills_dir in skills_dirs:
+        original, changed = shared(skills_dir) or (None, ())
+        known = _load_once(original, skills_dir, plugin) if original else {}
         for entry in _entries(outside(skills_dir)):
-            folder = skills_dir / entry.name
-            stored = outside(folder) if entry.is_symlink() else Path(entry)
-            if not skill_file(stored) and not _is_dead(stored := Path(entry)):
-                continue
-            try:
-                skill = load_skill(stored, plugin if plugin and folder.is_relative_to(plugin.root) else None)
-            except InputError as error:
-                installed.broken.setdefault(folder.name, str(error).replace(str(stored), str(folder)))
-                continue
-            skill = replace(skill, file=Path(os.path.abspath(folder), skill.file.name))
-            if skill.command not in taken:
-                taken[skill.command] = stored
+            is_known = entry.name in known and entry.name not in changed
+            skill = known[entry.name] if is_known else _load(entry, skills_dir, plugin, outside)
+            if isinstance(skill, str):
+                installed.broken.setdefault(entry.name, skill)
+            elif skill and taken.setdefault(skill.command, skill) is skill:
                 installed.skills.append(skill)
-            elif not stored.samefile(taken[skill.command]):
-                installed.shadowed.append(folder)
+            elif skill and not skill.stored_in.samefile(taken[skill.command].stored_in):
+                installed.shadowed.append(skills_dir / entry.name)
     return installed
+
+
+def _load(
+    entry: os.DirEntry[str], skills_dir: Path, plugin: Plugin | None, outside: Callable[[Path], Path]
+) -> Skill | str | None:
+    """Returns the skill in a folder, or why it cannot be loaded, or None if the folder holds none."""
+    folder = skills_dir / entry.name
+    stored = outside(folder) if entry.is_symlink() else Path(entry)
+    if not skill_file(stored) and not _is_dead(stored := Path(entry)):
+        return None
+    try:
+        skill = load_skill(stored, plugin if plugin and folder.is_relative_to(plugin.root) else None)
+    except InputError as error:
+        return str(error).replace(str(stored), str(folder))
+    return replace(skill, file=Path(os.path.abspath(folder), skill.file.name))
+
+
+@lru_cache(maxsize=8)
+def _load_once(original: Path, skills_dir: Path, plugin: Plugin | None) -> dict[str, Skill | str | None]:
+    return {entry.name: _load(entry, skills_dir, plugin, Path) for entry in _entries(original)}
 
 
 def read_plugin(root: Path) -> Plugin:

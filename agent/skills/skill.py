@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -53,12 +54,12 @@ class Skill:
     def folder(self) -> Path:
         return self.file.parent
 
-    @property
+    @cached_property
     def name(self) -> str:
         """The folder's name, as in Claude Code."""
         return self.folder.name
 
-    @property
+    @cached_property
     def command(self) -> str:
         """The name in the catalog, and after a slash."""
         return f"{self.plugin.name}:{self.name}" if self.plugin else self.name

@@ -10,7 +10,7 @@ from skilltrial.errors import FixtureError, InputError
 
 from ...agent.skills.skill import PLUGIN_MANIFEST
 from ...fixtures.tree import File, Tree, digest_of, inside, under
-from ..instructions import instructions
+from ..instructions import instructions, is_script
 from ..suites.case import Case, Suite
 from ..suites.eval_files import OUTSIDE
 from ..suites.loading import load_suite, readable_answers
@@ -93,6 +93,26 @@ class Snapshot:
     def suite_digest(self) -> str:
         return digest_of(self.evals)
 
+    @cached_property
+    def shipped(self) -> Tree:
+        """The files under test, named as in `Record.files_used`."""
+        files = under("skill", self.skill) | under("tools", self.tools) | under("plugin", self.plugin)
+        for name, tree in self.siblings.items() if self.plugin else ():
+            files |= under(f"plugin/skills/{name}", tree)
+        return files
+
+    @cached_property
+    def shipped_scripts(self) -> Tree:
+        return {path: file for path, file in self.shipped.items() if is_script(path, file)}
+
+    @cached_property
+    def shipped_by_name(self) -> dict[str, list[str]]:
+        """The paths in `shipped`, by their last names."""
+        paths: dict[str, list[str]] = {}
+        for path in self.shipped:
+            paths.setdefault(path.rpartition("/")[2], []).append(path)
+        return paths
+
     def flattened(self) -> Tree:
         """All its files as one tree, which is how it is hashed and stored."""
         tree = {"name": File(self.name.encode())}
@@ -106,13 +126,16 @@ class Snapshot:
 
     @classmethod
     def from_flattened(cls, tree: Tree, origin: str) -> "Snapshot":
-        siblings = inside("siblings", tree)
+        siblings: dict[str, Tree] = {}
+        for path, file in inside("siblings", tree).items():
+            name, _, rest = path.partition("/")
+            siblings.setdefault(name, {})[rest] = file
         return cls(
             name=tree["name"].content.decode(),
             origin=origin,
             skill=inside("skill", tree),
             evals=inside("evals", tree),
-            siblings={name: inside(name, siblings) for name in sorted({path.split("/")[0] for path in siblings})},
+            siblings=dict(sorted(siblings.items())),
             plugin=inside("plugin", tree),
             tools=inside("tools", tree),
             left_out=json.loads(tree["left-out"].content) if "left-out" in tree else {},

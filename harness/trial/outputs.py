@@ -11,8 +11,9 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
-from ...agent.sandbox import Sandbox
+from ...agent.sandbox import Layer, Sandbox
 from ...agent.sandbox.files import MAX_ENTRIES
 from ...fixtures.spec import SafePath
 from ..checks.check import shortened
@@ -32,17 +33,16 @@ _CACHE_OR_HOST_STATE = re.compile(
 
 _Listing = dict[str, tuple[int, ...]]
 """The mode of each entry by its path, and then whatever shows that it was changed."""
+_layer_listings: WeakKeyDictionary[Layer, _Listing] = WeakKeyDictionary()
 
 
 class OutputFinder:
     """Compares a workspace with how it was when this was made, and after each `note_changes`."""
 
     def __init__(self, sandbox: Sandbox, date: dt.date) -> None:
-        # At the start of the day, so that even an immediate write shows, and `ls -l` is the same in each trial.
-        midnight = (date - dt.date(1970, 1, 1)).days * _DAY_NS
-        self.outputs = Outputs(started_ns=midnight, top=str(sandbox.project.parent))
+        self.outputs = Outputs(started_ns=start_of(date), top=str(sandbox.project.parent))
         self._sandbox, self._top = sandbox, top_of(sandbox)
-        set_times(self._top, self.outputs.started_ns)
+        set_times(self._top, self.outputs.started_ns, sandbox.overlay and sandbox.overlay.changes)
         self._before = self._list()
 
     async def note_setup(self) -> None:
@@ -101,12 +101,28 @@ class OutputFinder:
         return change
 
     def _list(self) -> _Listing:
+        """Lists the workspace. Of one that lies over a layer, only the changes need a look."""
+        if not (overlay := self._sandbox.overlay):
+            return self._walk(self._top)
+        if overlay.layer not in _layer_listings:
+            _layer_listings[overlay.layer] = self._walk(overlay.layer.folder)
+        shared, changes = _layer_listings[overlay.layer], self._walk(overlay.changes)
+        folders = (path for path in changes if path in shared and stat.S_ISDIR(shared[path][0]))
+        if replaced := tuple(f"{path}/" for path in folders if overlay.replaces(path, changes[path][0])):
+            shared = {path: stamp for path, stamp in shared.items() if not path.startswith(replaced)}
+        found = shared | changes
+        for path, stamp in changes.items():
+            if overlay.is_removal(stamp[0]):
+                del found[path]
+        return found
+
+    def _walk(self, top: Path) -> _Listing:
         found: _Listing = {}
         pending = [""]
         while pending and len(found) <= MAX_ENTRIES:
             prefix = pending.pop()
             try:
-                with os.scandir(f"{self._top}/{prefix}") as entries:
+                with os.scandir(f"{top}/{prefix}") as entries:
                     for entry in entries:
                         if _CACHE_OR_HOST_STATE.fullmatch(path := prefix + entry.name):
                             continue
@@ -137,13 +153,22 @@ def today() -> dt.date:
     return dt.datetime.fromtimestamp((time.time_ns() - _CLOCK_TICK_NS) // 10**9, dt.UTC).date()
 
 
-def set_times(top: Path, when_ns: int) -> None:
-    """Gives everything in a folder one time, so that a trial and its regrade start alike."""
+def start_of(date: dt.date) -> int:
+    """The time of a trial's first files, so that even an immediate write shows, and `ls -l` is the same in each."""
+    return (date - dt.date(1970, 1, 1)).days * _DAY_NS
+
+
+def set_times(top: Path, when_ns: int, like: Path | None = None) -> None:
+    """Gives everything in a folder one time, so that a trial and its regrade start alike.
+
+    With `like`, only the paths that are also in that folder get it.
+    """
     os.utime(top, ns=(when_ns, when_ns))
-    for folder, folders, files in os.walk(top):
+    listed = str(like or top)
+    for folder, folders, files in os.walk(listed):
         for name in (*folders, *files):
             with suppress(FileNotFoundError):
-                os.utime(f"{folder}/{name}", ns=(when_ns, when_ns), follow_symlinks=False)
+                os.utime(f"{top}{folder.removeprefix(listed)}/{name}", ns=(when_ns, when_ns), follow_symlinks=False)
 
 
 def apply_changes(changes: Iterable[FileChange], top: Path) -> None:

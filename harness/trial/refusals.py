@@ -38,7 +38,8 @@ _FIXES = {
 def raise_if_refused(trace: Trace, sandbox: str) -> None:
     """Raises `MeasurementError` if the sandbox refused a command something that a container allows."""
     if sandbox in _FIXES and (wanted := _said_in_output(trace, sandbox) or next(iter(trace.refusals), None)):
-        fix = "Do without it, or pass --no-sandbox." if wanted.endswith(NEVER_ALLOWED) else _FIXES[sandbox]
+        for_good = wanted.endswith(NEVER_ALLOWED) or (sandbox == "namespaces" and "port" not in wanted)
+        fix = "Do without it, or pass --no-sandbox." if for_good else _FIXES[sandbox]
         raise MeasurementError(Cause.SANDBOX_REFUSED, f"The sandbox refused {shortened(wanted, 250)}\n{fix}")
     if trace.interrupted:
         raise MeasurementError(

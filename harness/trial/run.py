@@ -68,7 +68,7 @@ async def run_trial(
         if not is_baseline(axes):
             raise_if_mcp_declared(snapshot, case)
         async with open_sandbox(policy, keep=keep) as sandbox, AsyncExitStack() as stack:
-            workspace = TrialWorkspace(sandbox)
+            workspace = TrialWorkspace(sandbox, may_share=True)
             async with generation_lock(case):
                 inputs = await staging.generate()
                 record.inputs, record.date, checks = staging.hashes(inputs), inputs.date, inputs.checks

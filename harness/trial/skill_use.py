@@ -16,7 +16,6 @@ from ..checks.file_access import FileAccess, file_accesses, missing_names
 from ..instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
-from .watched_files import shipped_files
 
 _LOADS_CODE = re.compile(r"\b(?:import|require|source)\b|(?<![^\s;&|(])\.\s")
 
@@ -63,13 +62,14 @@ def loaded_skills(trace: Trace) -> list[str]:
 
 def skill_use(snapshot: Snapshot, trace: Trace, case: Case | None = None) -> SkillUse:
     """Sums up the trace's events on the files of the skill, its plugin and its tools."""
-    shipped = shipped_files(snapshot)
+    shipped, named = snapshot.shipped, snapshot.shipped_by_name
     events = [event for event in trace.file_events or () if event.certain and event.file in shipped]
     used, run = {event.file for event in events}, {event.file for event in events if event.ran}
     typed: dict[str, list[FileAccess]] = defaultdict(list)
     for access in file_accesses(trace):
         typed[basename(access.word)].append(access)
-    mentions = [(path, access) for path in shipped for access in typed.get(basename(path), ())]
+    mentions = [(path, access) for name in typed for path in named.get(name, ()) for access in typed[name]]
+    mentions.sort(key=lambda mention: mention[0])
 
     # An imported module shares the exit code of the script that imported it, which is the one to name.
     starts = [event for event in events if event.kind != "read" and (event.kind, event.by) != ("import", "script")]
@@ -79,10 +79,10 @@ def skill_use(snapshot: Snapshot, trace: Trace, case: Case | None = None) -> Ski
     words = words_in(instructions(snapshot.skill).body)
     absent = [
         name
-        for name in sorted((typed.keys() & words).difference(map(basename, shipped)))
-        if name.endswith(SCRIPT_SUFFIXES) and not any(access.found for access in typed[name])
+        for name in sorted(typed.keys() & words)
+        if name not in named and name.endswith(SCRIPT_SUFFIXES) and not any(access.found for access in typed[name])
     ]
-    scripts = [f"skill/{path}" for path in scripts_among(words, snapshot.skill)]
+    scripts = [path for path in scripts_among(words, snapshot.shipped_scripts) if path.startswith("skill/")]
     return SkillUse(
         loaded=None
         if "skills" in trace.unavailable

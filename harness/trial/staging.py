@@ -93,7 +93,7 @@ class Staging:
         """Writes the skills and the files into a workspace, and returns the agent's task."""
         case, sandbox, axes = self.case, workspace.sandbox, self.trial.cell.axes
         location = host_named(axes["host"]).locations[axes["location"]](sandbox.project, sandbox.home)
-        skills_dir, plugin_root = await self._install_skills(inputs.skill_files, workspace, location)
+        skills_dir, plugin_root = await self._install_skills(inputs, workspace, location)
         await workspace.write(sandbox.project, inputs.files)
         sandbox.env |= {**fill(case.env, inputs.variables), "CTX_SKILLS_DIR": str(skills_dir)}
 
@@ -137,27 +137,25 @@ class Staging:
         return (self.trial.offer and self.trial.offer.date) or today()
 
     async def _install_skills(
-        self, skill_files: Tree, workspace: TrialWorkspace, skills_dir: Path
+        self, inputs: Inputs, workspace: TrialWorkspace, skills_dir: Path
     ) -> tuple[Path, Path | None]:
         """Installs the skills, and returns their folder and the plugin's root, if any.
 
         A plugin goes in whole, beside where the location keeps skills, so that it too moves with that axis.
         """
-        snapshot = self.snapshot
+        snapshot, skill_files = self.snapshot, inputs.skill_files
         if skill_files and not snapshot.skill:
             raise FixtureError("a plugin's own suite has no skill to write `skill_files` into")
         skills = dict(self._siblings())
         if snapshot.skill and self.with_skill:
-            skills[snapshot.name] = snapshot.skill | skill_files
-        tree = {f"{name}/{path}": file for name, skill in skills.items() for path, file in skill.items()}
-        if snapshot.plugin and skills:
-            root = skills_dir.parent / "plugin"
-            workspace.installed.append(root)
-            await workspace.write(root, snapshot.plugin | under("skills", tree))
-            return root / "skills", root
-        workspace.installed += [skills_dir / name for name in skills]
-        await workspace.write(skills_dir, tree)
-        return skills_dir, None
+            skills[snapshot.name] = snapshot.skill
+        root, inside = (skills_dir.parent / "plugin", "skills/") if snapshot.plugin and skills else (skills_dir, "")
+        parts = {f"{inside}{name}/": skill for name, skill in skills.items()}
+        workspace.installed += [str(root)] if inside else [f"{root}/{name}" for name in skills]
+        await workspace.install(root, {"": snapshot.plugin} | parts if inside else parts, snapshot.digest, inputs.date)
+        if self.with_skill:
+            await workspace.write(root / inside / snapshot.name, skill_files)
+        return root / inside, root if inside else None
 
     def _siblings(self) -> dict[str, Tree]:
         snapshot, case = self.snapshot, self.case

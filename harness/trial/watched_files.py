@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cached_property
 from posixpath import basename, dirname, splitext
 
-from ...fixtures.tree import Tree, under
 from ..checks.check import MAX_READ_BYTES
 from ..instructions import is_script
 from ..skills.snapshot import Snapshot
@@ -17,20 +16,12 @@ _CLUTTER = {".git", "node_modules", "site-packages"}
 _SQLITE = b"SQLite format 3\0"
 
 
-def shipped_files(snapshot: Snapshot) -> Tree:
-    """The files under test, named as in `Record.files_used`."""
-    files = under("skill", snapshot.skill) | under("tools", snapshot.tools) | under("plugin", snapshot.plugin)
-    for name, tree in snapshot.siblings.items() if snapshot.plugin else ():
-        files |= under(f"plugin/skills/{name}", tree)
-    return files
-
-
 class WatchedFiles:
     """Turns a path in the sandbox into a `FileEvent.file`. It is made just before the agent starts."""
 
     def __init__(self, snapshot: Snapshot, workspace: TrialWorkspace, *, as_shipped: bool) -> None:
         """`as_shipped` says that nothing was added to the installed skills or changed in them."""
-        self.sandbox, self.shipped = workspace.sandbox, shipped_files(snapshot)
+        self.sandbox, self.shipped = workspace.sandbox, snapshot.shipped
         self._snapshot, self._workspace, self._as_shipped = snapshot, workspace, as_shipped
         self._folders = dict(self._installed_folders())
         self._prepared = {} if as_shipped else dict(self._scripts_as_prepared())
@@ -113,8 +104,11 @@ class WatchedFiles:
         return {name for name in wanted - above(self.shipped) if not name.startswith("siblings")} if wanted else set()
 
     def _installed_name(self, path: str) -> str | None:
-        inside = ((prefix, path.removeprefix(folder)) for folder, prefix in self._folders.items())
-        return next((f"{prefix}/{rest}" for prefix, rest in inside if rest != path), None)
+        end = len(path)
+        while (end := path.rfind("/", 0, end)) > 0:
+            if prefix := self._folders.get(path[: end + 1]):
+                return f"{prefix}/{path[end + 1 :]}"
+        return None
 
     def _original_of(self, path: str, otherwise: str | None) -> str | None:
         """Names the script of which a file is an unchanged copy. Running it is running that."""
@@ -132,8 +126,8 @@ class WatchedFiles:
     @cached_property
     def _scripts_by_size(self) -> dict[int, list[str]]:
         scripts: dict[int, list[str]] = {}
-        for name, file in self.shipped.items():
-            if file.content and is_script(name, file):
+        for name, file in self._snapshot.shipped_scripts.items():
+            if file.content:
                 scripts.setdefault(len(file.content), []).append(name)
         return scripts
 
@@ -146,7 +140,8 @@ class WatchedFiles:
         snapshot = self._snapshot
         for folder in self._workspace.installed:
             if not snapshot.plugin:
-                yield f"{folder}/", "skill" if folder.name == snapshot.name else f"siblings/{folder.name}"
+                name = folder.rpartition("/")[2]
+                yield f"{folder}/", "skill" if name == snapshot.name else f"siblings/{name}"
                 continue
             if snapshot.skill:
                 yield f"{folder}/skills/{snapshot.name}/", "skill"
@@ -163,8 +158,8 @@ class WatchedFiles:
     def _scripts_as_prepared(self) -> Iterator[tuple[str, bytes]]:
         """Reads the installed scripts, which the case's `setup` or `skill_files` may have changed."""
         for folder, prefix in self._folders.items():
-            for name, file in self.shipped.items():
-                if name.startswith(f"{prefix}/") and is_script(name, file):
+            for name in () if prefix.startswith("siblings/") else self._snapshot.shipped_scripts:
+                if name.startswith(f"{prefix}/"):
                     path = folder + name.removeprefix(f"{prefix}/")
                     with suppress(OSError):
                         yield path, self.sandbox.read(path, MAX_READ_BYTES)

@@ -1,9 +1,11 @@
 """Writes into a trial's sandbox, and reads what the agent left there without trusting it."""
 
 import asyncio
+import datetime as dt
 import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from skilltrial.causes import Cause
@@ -13,10 +15,12 @@ from ...agent.sandbox import Sandbox
 from ...fixtures.oracles import THREAD_ABOVE_BYTES
 from ...fixtures.tree import File, Tree
 from ..checks.check import MAX_READ_BYTES, MissingEvidence, ShellResult, Workspace
+from .outputs import start_of
 
 MAX_OUTPUT_BYTES = 16 * 1024**2
 COMMAND_SECONDS = 120.0
 MANY_FILES = 50
+SHARED_ABOVE_FILES = 200
 
 _CLUTTER = {".git", "__pycache__", "node_modules", ".venv"}
 
@@ -24,10 +28,10 @@ _CLUTTER = {".git", "__pycache__", "node_modules", ".venv"}
 class TrialWorkspace(Workspace):
     """The `Workspace` that checks read, with the means to fill it."""
 
-    def __init__(self, sandbox: Sandbox) -> None:
-        self.sandbox = sandbox
+    def __init__(self, sandbox: Sandbox, *, may_share: bool = False) -> None:
+        self.sandbox, self._may_share = sandbox, may_share
         self._project = sandbox.outside()
-        self.installed: list[Path] = []
+        self.installed: list[str] = []
         """Folders that hold skills, and so are no part of the project's files."""
         self._inputs: dict[str, tuple[int, int] | None] = {}
 
@@ -52,6 +56,19 @@ class TrialWorkspace(Workspace):
             raise MeasurementError(
                 Cause.FIXTURE_FAILED, f"Could not write {error.filename}: {error.strerror}."
             ) from error
+
+    async def install(self, folder: Path, parts: dict[str, Tree], key: Hashable, date: dt.date) -> None:
+        """Puts trees, by their paths from `folder`, into the fresh workspace. Trials share large ones with one key."""
+
+        def joined(start: str) -> Tree:
+            return {f"{start}{part}{path}": file for part, tree in parts.items() for path, file in tree.items()}
+
+        if self._may_share and sum(map(len, parts.values())) > SHARED_ABOVE_FILES:
+            start = f"{folder.relative_to(self.sandbox.project.parent)}/"
+            if await self.sandbox.share((key, start, *parts), partial(joined, start), start_of(date)):
+                self._project = self.sandbox.outside()
+                return
+        await self.write(folder, joined(""))
 
     async def shell(self, command: str) -> ShellResult:
         argv = ["bash", "-o", "pipefail", "-c", command]
@@ -86,10 +103,9 @@ class TrialWorkspace(Workspace):
         return False
 
     def files(self) -> list[str]:
-        project = self.sandbox.project
-        skills = tuple(f"{folder.relative_to(project)}/" for folder in self.installed if folder.is_relative_to(project))
+        project = f"{self.sandbox.project}/"
         try:
-            return [path for path in self.sandbox.files() if not path.startswith(skills)]
+            return self.sandbox.files(without={f"{folder}/".removeprefix(project) for folder in self.installed})
         except OSError as error:
             raise MissingEvidence(Cause.MISSING_FILE, f"the project cannot be listed: {error.strerror}") from None
 

@@ -20,6 +20,7 @@ SYSTEM_V_CALLS = "msgget semget shmget"
 _SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 _SCHEDULING_CALLS = "sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
 TARGETED_CALLS = f"{_SIGNAL_CALLS} {_SCHEDULING_CALLS}"
+RENAME_CALLS = "rename renameat renameat2"
 ADDRESS_CALLS = "bind connect sendto sendmsg sendmmsg"
 
 SETUID_AND_SETGID = 0o6000
@@ -86,9 +87,10 @@ def fallback_program(network: bool, has_ports: bool, landlock_version: int, watc
 
 
 @cache
-def namespace_program(network: bool, watch: Watch) -> bytes:
+def namespace_program(network: bool, watch: Watch, overlaid: bool) -> bytes:
     """Returns the filter for a command in namespaces, which leave far less to refuse."""
-    return _assemble([*_guards(network, False, None), *_observed(watch)])
+    renames = [_Rule(RENAME_CALLS, _ASK_SUPERVISOR)] if overlaid else []
+    return _assemble([*_guards(network, False, None), *renames, *_observed(watch)])
 
 
 def refusal_of(call: str, arguments: list[int], policy: Policy, landlock_version: int | None) -> Refusal | None:
@@ -227,7 +229,7 @@ def _refusable(watch: Watch) -> Iterator[_Rule]:
     for block in {start & ~0xFF, (start + 0xFF) & ~0xFF}:
         low = _Argument(_INSTRUCTION_POINTER, block & _WHOLE_WORD, mask=_WHOLE_WORD & ~0xFF)
         yield _Rule("openat", _ALLOW, (low, _Argument(_INSTRUCTION_POINTER, block >> 32, high_half=True)))
-    yield _Rule("open openat creat mkdir mkdirat mknodat rename renameat renameat2 symlink symlinkat", _ASK_SUPERVISOR)
+    yield _Rule(f"open openat creat mkdir mkdirat mknodat symlink symlinkat {RENAME_CALLS}", _ASK_SUPERVISOR)
 
 
 def _observed(watch: Watch) -> Iterator[_Rule]:

@@ -121,7 +121,7 @@ def namespaces_allowed() -> bool:
         with (
             ask_for_init() as channel,
             closing(Init(channel, receive(channel)[1])),
-            ask(channel, ("machine", "probe", (), ())) as machine,
+            ask(channel, ("machine", [], "probe", (), ())) as machine,
         ):
             receive(machine)
     except OSError as error:

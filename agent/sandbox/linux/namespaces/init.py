@@ -19,7 +19,7 @@ from typing import Any
 from ..spawn import give_up_privileges, install_filter, receive_call, spawn, translate_pid, wake_at_once
 from ..syscalls import pidfd_open, syscall
 from .messages import adopt, receive, send, send_error
-from .mounts import NEW_MOUNTS, Mount, SharedRoot
+from .mounts import NEW_MOUNTS, Mount, SharedRoot, make_overlay
 
 _NEW_HOST_NAME, _NEW_IPC, _NEW_NETWORK = 0x04000000, 0x08000000, 0x40000000
 _SET_INTERFACE_FLAGS, _LOOPBACK_UP = 0x8914, struct.pack("16sH22x", b"lo", 0x49)
@@ -41,12 +41,16 @@ def run_init(channel: socket.socket) -> None:
             reply = adopt(descriptor)
             with _ended_by_a_fault(reply):
                 if request == "machine":
-                    init.start_machine(reply, *arguments)
+                    init.start_machine(reply, others, *arguments)
                     continue
-                _in_a_thread(init.root.add, *others, *arguments)
-                os.close(*others)
+                if request == "overlay":
+                    made = [_in_a_thread(make_overlay, *arguments)]
+                else:
+                    made = _in_a_thread(init.root.add, *others, *arguments) or []
                 with reply, suppress(ConnectionError):
-                    send(reply, ("mounted",))
+                    send(reply, ("done",), made)
+                for descriptor in (*others, *made):
+                    os.close(descriptor)
 
 
 class _Init:
@@ -59,7 +63,13 @@ class _Init:
         self._emptied.put(None)
 
     def start_machine(
-        self, channel: socket.socket, host_name: str, addresses: Sequence[bytes], mounts: Sequence[Mount]
+        self,
+        channel: socket.socket,
+        overlays: list[int],
+        overlaid: list[str],
+        host_name: str,
+        addresses: Sequence[bytes],
+        mounts: Sequence[Mount],
     ) -> None:
         """Starts a sandbox's thread. `addresses` are the loopback's, besides the usual ones."""
         try:
@@ -76,13 +86,13 @@ class _Init:
             self._unused_network = None if addresses else _network_use()
         if not self.root.fits(mounts):
             _in_a_thread(self.root.prepare, mounts)
-        _thread.start_new_thread(self._run_machine, (channel, mounts))
+        _thread.start_new_thread(self._run_machine, (channel, mounts, dict(zip(overlaid, overlays, strict=True))))
 
-    def _run_machine(self, channel: socket.socket, mounts: Sequence[Mount]) -> None:
+    def _run_machine(self, channel: socket.socket, mounts: Sequence[Mount], overlays: dict[str, int]) -> None:
         with channel, _ended_by_a_fault(channel):
             _write_setting("kernel/ns_last_pid", b"1")  # so that each trial sees the same process numbers
             syscall("unshare", _NEW_IPC)
-            self.root.enter(mounts)
+            self.root.enter(mounts, overlays)
             _restrict_files([path for path, kind, _ in mounts if kind == "write"])
             give_up_privileges(keep_file_access=os.getuid() == 0)
             with closing(_Commands(channel, relays=bool(self.numbering))) as commands, suppress(ConnectionError):
@@ -211,9 +221,9 @@ def _ended_by_a_fault(channel: socket.socket) -> Iterator[None]:
         os._exit(0)
 
 
-def _in_a_thread(work: Callable[..., None], *arguments: object) -> None:
+def _in_a_thread(work: Callable[..., Any], *arguments: object) -> Any:
     """Calls a function in a thread that is then thrown away, with whatever namespaces it entered."""
-    outcome: SimpleQueue[Exception | None] = SimpleQueue()
+    outcome: SimpleQueue[Any] = SimpleQueue()
 
     def run() -> None:
         try:
@@ -222,8 +232,9 @@ def _in_a_thread(work: Callable[..., None], *arguments: object) -> None:
             outcome.put(error)
 
     _thread.start_new_thread(run, ())
-    if error := outcome.get():
-        raise error
+    if isinstance(result := outcome.get(), Exception):
+        raise result
+    return result
 
 
 def _pid_namespace() -> list[int]:

@@ -5,20 +5,22 @@ import errno
 import os
 import signal
 import socket
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from ...command import Command
 from ...machine_errors import machine_error
 from ...policy import Policy
-from ...workspaces import HOST_NAME
+from ...workspaces import HOST_NAME, PRIVATE_WORKSPACE, workspaces
 from ..addresses import machine_addresses
 from ..launcher import ConfinedJob, LinuxLauncher
 from ..limits import DiskUse
 from ..seccomp import namespace_program
 from ..supervisor import Relay
 from .helper_process import Init, ask, ask_for_init, take_idle_init
+from .layers import Layer, Overlay
 from .layout import PrivateLayout
 from .messages import receive
 from .mounts import Mount
@@ -59,11 +61,33 @@ class NamespaceLauncher(LinuxLauncher):
             self._init.release()
         self._init = self._channel = None
 
+    @asynccontextmanager
+    async def overlay_of(self, layer: Layer) -> AsyncIterator[Overlay]:
+        """Lays the workspace over a layer, before the first command. Raises OSError where that cannot be done."""
+        changes, work = Path(self._layout.writable[0]), workspaces().new_folder()
+        work.mkdir()
+        try:
+            request = ("overlay", str(changes.parent), layer.folder.name, changes.name, work.name)
+            reply, (descriptor,) = await self._ask_init(request)
+            reply.close()
+            try:
+                yield Overlay(layer, changes, descriptor)
+            finally:
+                await asyncio.to_thread(os.close, descriptor)  # the kernel waits as it unmounts
+        finally:
+            with suppress(OSError):
+                (work / "work").chmod(0o700)
+            await workspaces().remove(work)
+
+    def is_in_layer(self, folder: str) -> bool:
+        overlay, inside = self._layout.overlay, folder.removeprefix(PRIVATE_WORKSPACE)
+        return bool(overlay and inside != folder and os.path.isdir(f"{overlay.layer.folder}{inside}"))
+
     async def _new_job(self, command: Command, disk: DiskUse) -> ConfinedJob:
         try:
             async with self._building:
                 channel = await self._machine_for(command.policy)
-            program = namespace_program(command.policy.network, command.activity.watch)
+            program = namespace_program(command.policy.network, command.activity.watch, bool(self._layout.overlay))
             request = ("run", program, command.argv, command.env, command.cwd)
             reply = ask(channel, request, (command.stdout, command.stderr))
         except OSError as error:  # never the command's fault, whatever its number
@@ -78,7 +102,9 @@ class NamespaceLauncher(LinuxLauncher):
         if not self._channel:
             # A command that lists the machine's interfaces may go on to serve on one of their addresses.
             addresses = [host.packed for host in machine_addresses()] if policy.network else []
-            self._channel, _ = await self._ask_init(("machine", HOST_NAME, addresses, missing))
+            overlays = {str(overlay.changes): overlay.descriptor} if (overlay := self._layout.overlay) else {}
+            request = ("machine", list(overlays), HOST_NAME, addresses, missing)
+            self._channel, _ = await self._ask_init(request, list(overlays.values()))
         elif missing:
             (namespace,) = await self._open_inside("/proc/thread-self/ns/mnt")
             with open(namespace, "rb"):

@@ -8,6 +8,7 @@ from pathlib import Path
 from ...layout import Layout, follow_links
 from ...policy import PathRules, Policy, contains, nearest, path_rules, system_names
 from ...workspaces import PRIVATE_WORKSPACE, workspaces
+from .layers import Overlay
 from .mounts import Mount
 
 _SHARED = "/skilltrial"
@@ -34,20 +35,24 @@ class PrivateLayout(Layout):
             self._own[self._project] = self._project
         self._sources = self._own
         self._shared_mounts: tuple[Mount, ...] = ()
+        self.overlay: Overlay | None = None
 
     def use(self, policy: Policy) -> None:
-        shared = _shared_mounts(policy.readable, policy.path, policy.hidden, self._project, workspaces().folder)
-        self._shared_mounts = shared
-        links = {path: path for path, kind, _ in shared if kind == "link"}
-        self._sources = (
-            links | {path: source for path, kind, source in shared if kind in ("read", "overlay")} | self._own
+        self._shared_mounts, sources = _shared_mounts(
+            policy.readable, policy.path, policy.hidden, self._project, workspaces().folder
         )
+        self._sources = sources | self._own
+        if self.overlay:
+            view = self.overlay.view
+            self._sources |= {PRIVATE_WORKSPACE: view} | {path: f"{view}/{part}" for path, part in _SCRATCH.items()}
 
     def mounts(self) -> list[Mount]:
         """Lists what the root is made of, each folder before what lies in it."""
         return sorted([*((path, "write", source) for path, source in self._own.items()), *self._shared_mounts])
 
     def outside(self, path: str) -> str:
+        if self.overlay and path == PRIVATE_WORKSPACE:
+            return f"{self.overlay.view}/"  # without the slash it would pass for a link
         root = nearest(self._sources, path)
         return self._sources[root] + path[len(root) :] if root else path
 
@@ -55,8 +60,8 @@ class PrivateLayout(Layout):
 @lru_cache(maxsize=256)
 def _shared_mounts(
     readable: tuple[Path, ...], on_path: tuple[Path, ...], hidden: tuple[Path, ...], project: str | None, shared: Path
-) -> tuple[Mount, ...]:
-    """Lists every mount but the workspace's own."""
+) -> tuple[tuple[Mount, ...], dict[str, str]]:
+    """Lists every mount but the workspace's own, and where this machine keeps those that can be read."""
     rules = path_rules(Policy(readable=readable, path=on_path, hidden=hidden), writable=())
     secrets = [f"/proc/{name}" for name in _KERNEL_SECRETS.split()]
     mounts: dict[str, tuple[str, str]] = {
@@ -73,7 +78,9 @@ def _shared_mounts(
         if path not in mounts and in_view == (kind == "hide") and not (project and contains(project, path)):
             in_writable = kind == "read" and nearest((*_SCRATCH, "/dev"), path) and os.path.isdir(path)
             mounts[path] = "overlay" if in_writable else kind, source
-    return tuple((path, kind, source) for path, (kind, source) in mounts.items() if kind != "own")
+    shown = tuple((path, kind, source) for path, (kind, source) in mounts.items() if kind != "own")
+    sources = {path: source for path, kind, source in shown if kind in ("read", "overlay")}
+    return shown, sources | {path: path for path, kind, _ in shown if kind == "link"}
 
 
 def _wanted(rules: PathRules, names: list[str], shared: Path) -> Iterator[Mount]:

@@ -69,10 +69,13 @@ class SharedRoot:
         """Says whether it was prepared for these mounts, and their sources are still the same files."""
         return self._built_from == _sources(mounts)
 
-    def enter(self, mounts: Sequence[Mount]) -> None:
-        """Enters a copy of the root, with a sandbox's own mounts."""
+    def enter(self, mounts: Sequence[Mount], overlays: dict[str, int]) -> None:
+        """Enters a copy of the root, with a sandbox's own mounts. An overlay stands in for a folder of this machine."""
         assert self._namespace is not None
-        syscall("unshare", _OWN_ROOT)
+        syscall("unshare", NEW_MOUNTS if overlays else _OWN_ROOT)
+        for folder, overlay in overlays.items():
+            _attach(overlay, folder)
+            os.close(overlay)
         own = _split(mounts)[1]
         trees = [_detached(mount) for mount in own]
         syscall("setns", self._namespace, NEW_MOUNTS)
@@ -90,6 +93,15 @@ class SharedRoot:
             if os.path.isdir(folder) and os.stat(folder).st_dev == device:  # no later mount covers it
                 _set_attributes(AT_FDCWD, os.fsencode(folder), 0, cleared=_READ_ONLY)
         _attach_all(mounts, trees)
+
+
+def make_overlay(parent: str, lower: str, upper: str, work: str) -> int:
+    """Returns a detached, writable overlay of three folders in `parent`. It needs a thread of its own."""
+    syscall("unshare", NEW_MOUNTS)
+    os.chdir(parent)  # its path could hold the characters that part the options
+    options = f"lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"
+    syscall("mount", b"overlay", upper.encode(), b"overlay", _NO_SETUID | _NO_DEVICES, options.encode())
+    return _copy_of(upper.encode())
 
 
 def _split(mounts: Sequence[Mount]) -> tuple[list[Mount], list[Mount]]:

@@ -21,8 +21,8 @@ from typing import Protocol
 
 from ...command import Command
 from ..addresses import LOCALHOST, endpoint, local_path
-from ..processes import open_in_root
-from ..seccomp import ADDRESS_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS
+from ..processes import open_in_root, program_name
+from ..seccomp import ADDRESS_CALLS, RENAME_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS
 from ..supervisor import Relay, Supervisor, Syscall
 from ..syscalls import AT_FDCWD, MACHINE, syscall
 
@@ -43,6 +43,8 @@ class Machine(Protocol):
     """The TCP ports on which any of them has listened."""
 
     async def count_system_v(self) -> None: ...
+
+    def is_in_layer(self, folder: str) -> bool: ...
 
 
 class NamespaceSupervisor(Supervisor):
@@ -78,7 +80,16 @@ class NamespaceSupervisor(Supervisor):
         elif call.name in SYSTEM_V_CALLS.split():
             self._go_on(call, self._count_system_v(call), ExitStack())
         else:
+            if call.name in RENAME_CALLS.split():
+                self._note_rename(call)
             call.proceed()
+
+    def _note_rename(self, call: Syscall) -> None:
+        """Notes that an overlay will not rename a folder of its layer. `mv` then copies it, but others may give up."""
+        at = call.name != "rename"
+        with suppress(OSError), _pinned(call, call.integer(0) if at else AT_FDCWD, call.path(at)) as file:
+            if self._machine.is_in_layer(os.readlink(file)) and program_name(call.pid) != "mv":
+                self._note_refusal(call, "renaming a folder of a large skill, which `mv` can do")
 
     def _group_leader(self, call: Syscall) -> int:
         return call.pid  # the arguments hold the sandbox's own numbers, and a shell's child also makes the call itself
