@@ -5,6 +5,7 @@ import secrets
 import threading
 from collections.abc import AsyncIterator, Awaitable, Mapping
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from dataclasses import replace
 from math import ceil
 from pathlib import Path
 from typing import Any, cast
@@ -39,7 +40,8 @@ class _WorkerRunner(WorkerPlugin):
 
     def __init__(self, plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tuple[Path, ...]) -> None:
         self._plan, self._hidden = plan, hidden
-        self._trees = {digest: (snapshot.flattened(), snapshot.origin) for digest, snapshot in snapshots.items()}
+        # A copy has not read its suite, which the worker must do with its own extensions.
+        self._snapshots = {digest: replace(snapshot) for digest, snapshot in snapshots.items()}
 
     def setup(self, worker: Worker) -> None:
         self._lock, self._resources = threading.Lock(), ExitStack()
@@ -53,9 +55,8 @@ class _WorkerRunner(WorkerPlugin):
     def _open(self) -> Runner:
         if __version__ != self._plan.product_version:
             raise RuntimeError(f"A worker has skilltrial {__version__}, not {self._plan.product_version}.")
-        snapshots = {digest: Snapshot.from_flattened(*parts) for digest, parts in self._trees.items()}
         self._portal = self._resources.enter_context(start_blocking_portal())
-        runner = open_runner(self._plan, snapshots, self._hidden)
+        runner = open_runner(self._plan, self._snapshots, self._hidden)
         return self._resources.enter_context(self._portal.wrap_async_context_manager(runner))
 
     async def teardown(self, worker: Worker) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]

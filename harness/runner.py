@@ -66,9 +66,9 @@ def as_tried(snapshot: Snapshot, trial: PlannedTrial) -> Snapshot:
 
 def policy_for(plan: Plan, snapshot: Snapshot, hidden: tuple[Path, ...]) -> Policy:
     base = Policy(confined=plan.confined, hidden=(*hidden, Path(snapshot.origin).resolve()))
-    files = {path: file.content for path, file in snapshot.flattened().items()}
     needs, base = with_own_tools(plan.settings.skills.get(snapshot.name, SkillSettings()), snapshot.tools, base)
-    return prepare_policy(needs, files, base)
+    files = snapshot.flattened() if needs.inline_dependencies else {}
+    return prepare_policy(needs, {path: file.content for path, file in files.items()}, base)
 
 
 @asynccontextmanager

@@ -90,7 +90,8 @@ class SkillDiff:
     @cached_property
     def _sibling_description_changed(self) -> bool:
         old, new = self.old.siblings, self.new.siblings
-        return any(_catalog_entry(old.get(name, {})) != _catalog_entry(new.get(name, {})) for name in old | new)
+        changed = (name for name in old | new if old.get(name) != new.get(name))
+        return any(_catalog_entry(old.get(name, {})) != _catalog_entry(new.get(name, {})) for name in changed)
 
     def reaches(self, case: Case) -> bool:
         if case.trigger is not None:

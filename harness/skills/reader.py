@@ -5,6 +5,7 @@ import os
 import posixpath
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -19,7 +20,7 @@ from ..suites.loading import CHOSEN
 from .folders import SETTINGS_FILE, is_private, read_tree
 from .ignored import Ignores
 from .plugins import commands_as_skills, manifest_for
-from .snapshot import Snapshot
+from .snapshot import SharedTree, Snapshot
 from .targets import EXAMPLES, Source, evals_folder, shown
 
 # None of these reaches an agent, so editing one is no change to the plugin.
@@ -55,7 +56,10 @@ class SnapshotReader:
         self.ignores = Ignores()
         self._needs, self._committed = {} if needs is None else needs, committed
         self._folders: dict[tuple[object, ...], _Folder] = {}
-        self._skills_in: dict[Path, list[Path]] = {}
+        self._groups: dict[tuple[object, ...], dict[str, _Folder]] = {}
+        self._skills = cache(find_skill_folders)
+        self._skills_beside = cache(_skills_directly_in)
+        self._is_ignored_whole = cache(lambda folder: self._asks_git(folder) and self.ignores.covers_whole(folder))
 
     def snapshot(self, source: Source, evals: Tree | None = None) -> Snapshot:
         """Reads a source with its suite, plugin and siblings. `evals` stands in for its own suite."""
@@ -85,10 +89,10 @@ class SnapshotReader:
             snapshot = replace(snapshot, plugin=shared, siblings=commands)
         else:
             snapshot = _with_ignored(snapshot, parts, source)
-            neighbours = _wanted_neighbours(source.folder, snapshot.suite)
-            if not neighbours:
-                return snapshot
-        siblings = {folder.name: self._read(folder, source) for folder in neighbours if folder != source.folder}
+            neighbours = self._wanted_neighbours(source.folder, snapshot.suite)
+        siblings = self._siblings(neighbours, source)
+        if not (plugin or siblings):
+            return snapshot
         parts |= {f"siblings/{name}": sibling for name, sibling in siblings.items()}
         trees = snapshot.siblings | {name: sibling.files for name, sibling in siblings.items()}
         return _with_ignored(replace(snapshot, siblings=trees), parts, source)
@@ -110,10 +114,20 @@ class SnapshotReader:
         is_case = any((results / name).is_file() for name in CASE_FILES)
         return self._read(folder, source, frozenset() if is_case else frozenset({results}))
 
-    def _skills(self, plugin: Path) -> list[Path]:
-        if plugin not in self._skills_in:
-            self._skills_in[plugin] = find_skill_folders(plugin)
-        return self._skills_in[plugin]
+    def _wanted_neighbours(self, skill: Path, suite: Suite) -> list[Path]:
+        """The skills beside this one that a case names, or all where a trigger case makes the model choose."""
+        if any(case.trigger is not None for case in suite.cases.values()):
+            return self._skills_beside(skill.parent)
+        named = {name for case in suite.cases.values() for name in case.siblings}
+        return [folder for folder in self._skills_beside(skill.parent) if folder.name in named] if named else []
+
+    def _siblings(self, neighbours: list[Path], source: Source) -> dict[str, _Folder]:
+        """Reads a source's neighbours, once for all the sources that see them alike."""
+        view = tuple(self._needs), source.name in self._needs and source, self._is_ignored_whole(source.folder)
+        if (key := (*view, *map(str, neighbours))) not in self._groups:
+            self._groups[key] = {str(folder): self._read(folder, source) for folder in neighbours}
+        own = str(source.folder)
+        return {read.path.name: read for folder, read in self._groups[key].items() if folder != own}
 
     def _included(self, skill: Path) -> Iterator[tuple[str, list[Path]]]:
         """Yields each entry of a skill's `include_ignored`, with the paths that it stands for."""
@@ -188,6 +202,7 @@ class SnapshotReader:
             users = (self._read(skill, source).files for skill in self._skills(folder) if skill != folder)
             read.withheld = withheld(read.files, folder.name, users if without else ())
             read.files = {name: file for name, file in read.files.items() if name not in read.withheld}
+        read.files = SharedTree(read.files)
         read.unversioned = [name for name in read.unversioned if name in read.files]
         read.left_out += [path.relative_to(folder).as_posix() for path in sorted(folder.glob("*/pyvenv.cfg"))]
         # `variables` stands in for a .env file, which is never installed.
@@ -200,15 +215,14 @@ class SnapshotReader:
         # The bundled examples may be installed in a project's environment, where its patterns are not meant for them.
         return not self._committed and not folder.is_relative_to(EXAMPLES)
 
-    def _is_ignored_whole(self, folder: Path) -> bool:
-        return self._asks_git(folder) and self.ignores.covers_whole(folder)
-
 
 def _with_ignored(snapshot: Snapshot, parts: dict[str, _Folder], source: Source) -> Snapshot:
     """Notes in a snapshot what git ignores in each of its parts."""
     left_out, unversioned = {}, {}
     for prefix, part in parts.items():
-        start = Path(os.path.relpath(part.path, source.folder)) if part.left_out or part.unversioned else Path()
+        if not (part.left_out or part.unversioned):
+            continue
+        start = Path(os.path.relpath(part.path, source.folder))
         left_out |= {f"{prefix}/{name}": str(start / name) for name in part.left_out}
         unversioned |= {f"{prefix}/{name}": str(start / name) for name in part.unversioned}
     return replace(snapshot, left_out=left_out, unversioned=unversioned)
@@ -237,12 +251,8 @@ def _can_have_suite(folder: Path) -> bool:
     return bool(skill_file(folder)) or (folder / PLUGIN_MANIFEST).is_file()
 
 
-def _wanted_neighbours(skill: Path, suite: Suite) -> list[Path]:
-    """The skills beside this one that a case names, or all where a trigger case makes the model choose."""
-    named = {name for case in suite.cases.values() for name in case.siblings}
-    every = any(case.trigger is not None for case in suite.cases.values())
-    beside = sorted(skill.parent.iterdir()) if every or named else []
-    return [folder for folder in beside if (every or folder.name in named) and folder != skill and skill_file(folder)]
+def _skills_directly_in(parent: Path) -> list[Path]:
+    return [folder for folder in sorted(parent.iterdir()) if skill_file(folder)]
 
 
 def _not_shared(plugin: Path, skills: list[Path]) -> frozenset[Path]:

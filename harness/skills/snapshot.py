@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import sha256
 from pathlib import PurePosixPath
 
 from skilltrial.errors import FixtureError, InputError
@@ -18,6 +19,28 @@ from ..suites.loading import load_suite, readable_answers
 HOOKS_NOT_RUN = "It comes with hooks, which only Claude Code runs. To test it with them, use --host claude-code."
 _SUITE_FILE = re.compile(r"(?i)evals/(?:trials|evals)\.(?:ya?ml|jsonl?)")
 _MODULE = re.compile(r"(?:No module named|Cannot find (?:module|package)|cannot import name) '([^'\n]++)'")
+
+
+class SharedTree(dict[str, File]):
+    """A folder's files that many snapshots hold. It is hashed once, so it must never be changed."""
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self)
+
+    def __eq__(self, other: object) -> bool:
+        return self.digest == other.digest if isinstance(other, SharedTree) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+
+def _shared(tree: Tree) -> SharedTree:
+    return tree if isinstance(tree, SharedTree) else SharedTree(tree)
+
+
+def digest_of_group(trees: dict[str, SharedTree]) -> str:
+    return sha256(json.dumps({name: tree.digest for name, tree in trees.items()}, sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -83,7 +106,8 @@ class Snapshot:
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.flattened())
+        hashes = digest_of(self.own_files), digest_of_group(self.parts), digest_of_group(self.group)
+        return sha256("".join(hashes).encode()).hexdigest()
 
     @cached_property
     def skill_digest(self) -> str:
@@ -113,13 +137,39 @@ class Snapshot:
             paths.setdefault(path.rpartition("/")[2], []).append(path)
         return paths
 
+    @property
+    def own_files(self) -> Tree:
+        """The small part that it shares with no other snapshot: its name, its suite, and what was left out."""
+        tree = {"name": File(self.name.encode())} | under("evals", self.evals)
+        return tree | ({"left-out": File(json.dumps(self.left_out).encode())} if self.left_out else {})
+
+    @cached_property
+    def parts(self) -> dict[str, SharedTree]:
+        return {name: _shared(getattr(self, name)) for name in ("skill", "plugin", "tools") if getattr(self, name)}
+
+    @cached_property
+    def group(self) -> dict[str, SharedTree]:
+        """Its siblings with the skill itself, which is the same for every one of them. Empty if it has none."""
+        own = {self.name: self.parts["skill"]} if self.skill and self.siblings else {}
+        return own | {name: _shared(sibling) for name, sibling in self.siblings.items()}
+
+    @classmethod
+    def from_parts(cls, own_files: Tree, parts: dict[str, Tree], group: dict[str, Tree], origin: str) -> "Snapshot":
+        name, skill = own_files["name"].content.decode(), parts.get("skill", {})
+        return cls(
+            name=name,
+            origin=origin,
+            skill=skill,
+            evals=inside("evals", own_files),
+            siblings={other: tree for other, tree in sorted(group.items()) if other != name or tree is not skill},
+            plugin=parts.get("plugin", {}),
+            tools=parts.get("tools", {}),
+            left_out=json.loads(own_files["left-out"].content) if "left-out" in own_files else {},
+        )
+
     def flattened(self) -> Tree:
-        """All its files as one tree, which is how it is hashed and stored."""
-        tree = {"name": File(self.name.encode())}
-        tree |= under("skill", self.skill) | under("evals", self.evals) | under("plugin", self.plugin)
-        tree |= under("tools", self.tools)
-        if self.left_out:
-            tree["left-out"] = File(json.dumps(self.left_out).encode())
+        """All its files as one tree."""
+        tree = self.own_files | under("skill", self.skill) | under("plugin", self.plugin) | under("tools", self.tools)
         for name, sibling in self.siblings.items():
             tree |= under(f"siblings/{name}", sibling)
         return tree
@@ -130,15 +180,8 @@ class Snapshot:
         for path, file in inside("siblings", tree).items():
             name, _, rest = path.partition("/")
             siblings.setdefault(name, {})[rest] = file
-        return cls(
-            name=tree["name"].content.decode(),
-            origin=origin,
-            skill=inside("skill", tree),
-            evals=inside("evals", tree),
-            siblings=dict(sorted(siblings.items())),
-            plugin=inside("plugin", tree),
-            tools=inside("tools", tree),
-            left_out=json.loads(tree["left-out"].content) if "left-out" in tree else {},
+        return cls.from_parts(
+            tree, {name: inside(name, tree) for name in ("skill", "plugin", "tools")}, siblings, origin
         )
 
     def advice_on(self, path: str) -> str:

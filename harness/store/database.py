@@ -97,6 +97,18 @@ _MIGRATIONS = [
         hash TEXT NOT NULL REFERENCES contents,
         PRIMARY KEY (trial, place)
     ) WITHOUT ROWID;
+    CREATE TABLE trial_texts (
+        trial INTEGER NOT NULL REFERENCES trials,
+        step INTEGER NOT NULL,
+        hash TEXT NOT NULL REFERENCES contents,
+        PRIMARY KEY (trial, step)
+    ) WITHOUT ROWID;
+    CREATE TABLE snapshot_parts (
+        whole TEXT NOT NULL,
+        name BLOB NOT NULL,
+        part TEXT NOT NULL,
+        PRIMARY KEY (whole, name)
+    ) WITHOUT ROWID;
     CREATE TABLE judgements (
         question TEXT NOT NULL,
         trial INTEGER NOT NULL REFERENCES trials,

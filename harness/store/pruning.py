@@ -9,6 +9,7 @@ from skilltrial import __version__
 from skilltrial.errors import InputError
 
 from ..run import Run
+from .contents import drop_unused
 from .counts import count_by_cell, error_causes
 from .nightly import last_night
 from .store import Store
@@ -66,8 +67,8 @@ def _holding_something(store: Store, runs: list[str]) -> list[str]:
 def _drop_traces(store: Store, run: Run) -> int:
     with store.writing() as database:
         of_run = "WHERE trial IN (SELECT id FROM trials WHERE run = ?)"
-        database.execute(f"DELETE FROM trial_files {of_run}", (run.id,))
-        database.execute(f"DELETE FROM judgements {of_run}", (run.id,))
+        for table in "trial_files", "trial_texts", "judgements":
+            database.execute(f"DELETE FROM {table} {of_run}", (run.id,))
         dropped = database.execute(f"DELETE FROM records {of_run}", (run.id,)).rowcount
     if dropped:
         _checkpoint(store)
@@ -108,11 +109,7 @@ def _drop_snapshots(store: Store, finished: set[str]) -> None:
     with store.writing() as database:
         database.execute("BEGIN IMMEDIATE")  # or a run could start between the look and the deletion
         used = database.execute("SELECT runs.id, used.key FROM runs, json_each(plan, '$.versions') AS used")
-        needed = {(digest,) for run_id, digest in used if run_id not in finished}
-        stored = set(database.execute("SELECT DISTINCT snapshot FROM snapshot_files"))
-        database.executemany("DELETE FROM snapshot_files WHERE snapshot = ?", stored - needed)
-        in_use = "SELECT hash FROM snapshot_files UNION SELECT hash FROM trial_files"
-        database.execute(f"DELETE FROM contents WHERE hash NOT IN ({in_use})")
+        drop_unused(database, {digest for run_id, digest in used if run_id not in finished})
 
 
 def _checkpoint(store: Store) -> None:

@@ -1,7 +1,6 @@
 """Writes and reads runs, snapshots and trials."""
 
 import fcntl
-import hashlib
 import json
 import os
 import secrets
@@ -15,12 +14,15 @@ from typing import Any, Self, TextIO
 
 from skilltrial.errors import InputError
 
-from ...fixtures.tree import File
+from ...agent.trace import Message
 from ..record import WITHOUT_CONTENTS, Judgement, Outputs, Record
 from ..run import Plan, Run, Verdict
 from ..skills.folders import STORE_FILE
 from ..skills.snapshot import Snapshot
+from .contents import StoredSnapshots, add_content, add_snapshot
 from .database import connect, unwritable
+
+_LONG_PROMPT = 500
 
 
 class Store:
@@ -34,6 +36,7 @@ class Store:
                 raise InputError(f"{folder}: holds no runs. Start one with `skilltrial run`, or name another --store.")
             _make_folder(folder)
         self.connection = connect(path)
+        self._snapshots = StoredSnapshots(self.connection)
 
     def __enter__(self) -> Self:
         return self
@@ -68,7 +71,7 @@ class Store:
             )
             # Only now is the store locked, so that `prune` cannot remove a snapshot that was found to be there.
             for snapshot in snapshots:
-                _add_snapshot(database, snapshot)
+                add_snapshot(database, snapshot)
         return run
 
     def save_run(self, run: Run) -> None:
@@ -116,6 +119,7 @@ class Store:
     def add(self, run: Run, record: Record) -> int:
         """Commits one attempt, and returns the id that `show` takes."""
         row = _trial_row(record) | {"run": run.id, "latest": True}
+        shorter, prompts = _without_long_prompts(record)
         with self.writing() as database:
             database.execute(
                 "UPDATE trials SET latest = 0 WHERE run = :run AND cell = :cell AND number = :number AND latest", row
@@ -123,11 +127,14 @@ class Store:
             (trial_id,) = database.execute(
                 f"INSERT INTO trials ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING id", row
             ).fetchone()
-            text = record.model_dump_json(exclude=WITHOUT_CONTENTS)
+            text = shorter.model_dump_json(exclude=WITHOUT_CONTENTS)
             database.execute("INSERT INTO records VALUES (?, ?)", (trial_id, zlib.compress(text.encode(), 1)))
+            for step, prompt in prompts.items():
+                content_hash = add_content(database, prompt.encode())
+                database.execute("INSERT INTO trial_texts VALUES (?, ?, ?)", (trial_id, step, content_hash))
             for place, change in enumerate(record.outputs.changes if record.outputs else ()):
                 if change.content:
-                    content_hash = _add_content(database, change.content)
+                    content_hash = add_content(database, change.content)
                     database.execute("INSERT INTO trial_files VALUES (?, ?, ?)", (trial_id, place, content_hash))
             for judgement in record.judgements:
                 database.execute("INSERT OR IGNORE INTO judgements VALUES (?, ?)", (judgement.question, trial_id))
@@ -174,7 +181,12 @@ class Store:
         compressed = self._trial_column("compressed_json", trial_id)
         if compressed is None:
             raise InputError(f"{self.folder}: the trace of trial {trial_id} was pruned. Only its counts remain.")
-        return _upgraded(Record.model_validate_json(zlib.decompress(compressed)))
+        record = Record.model_validate_json(zlib.decompress(compressed))
+        for step, text in self.connection.execute(
+            "SELECT step, content FROM trial_texts JOIN contents USING (hash) WHERE trial = ?", (trial_id,)
+        ):
+            record.trace.steps[step] = record.trace.steps[step].model_copy(update={"text": text.decode()})
+        return _upgraded(record)
 
     def with_contents(self, trial_id: int, outputs: Outputs) -> Outputs:
         """Returns the outputs of a stored attempt with the contents of their files."""
@@ -223,14 +235,9 @@ class Store:
 
     def snapshot(self, run: Run, digest: str) -> Snapshot:
         """Returns a skill and its suite as a run stored them."""
-        rows = self.connection.execute(
-            "SELECT path, content, executable FROM snapshot_files JOIN contents USING (hash) WHERE snapshot = ?",
-            (digest,),
-        )
-        tree = {os.fsdecode(path): File(content, bool(executable)) for path, content, executable in rows}
-        if not tree:
+        if not (snapshot := self._snapshots.read(digest, run.plan.versions[digest].origin)):
             raise InputError(f"{self.folder}: the skills of run {run.id} were pruned. Start a new run.")
-        return Snapshot.from_flattened(tree, run.plan.versions[digest].origin)
+        return snapshot
 
     def _trial_column(self, column: str, trial_id: int) -> Any:
         row = self.connection.execute(
@@ -259,22 +266,15 @@ def _make_folder(folder: Path) -> None:
         raise InputError(f"{folder}: cannot hold a store: {error.strerror}. Choose another with --store.") from error
 
 
-def _add_snapshot(database: sqlite3.Connection, snapshot: Snapshot) -> None:
-    if database.execute("SELECT 1 FROM snapshot_files WHERE snapshot = ?", (snapshot.digest,)).fetchone():
-        return
-    for path, file in snapshot.flattened().items():
-        content_hash = _add_content(database, file.content)
-        database.execute(
-            "INSERT OR IGNORE INTO snapshot_files VALUES (?, ?, ?, ?)",
-            (snapshot.digest, os.fsencode(path), file.executable, content_hash),
-        )
-
-
-def _add_content(database: sqlite3.Connection, content: bytes) -> str:
-    """Stores a file's content unless it is there already, and returns its hash."""
-    content_hash = hashlib.sha256(content).hexdigest()
-    database.execute("INSERT OR IGNORE INTO contents VALUES (?, ?)", (content_hash, content))
-    return content_hash
+def _without_long_prompts(record: Record) -> tuple[Record, dict[int, str]]:
+    """Takes out the long system prompts, by step. With many skills they are most of a record, and alike in all."""
+    steps, texts = list(record.trace.steps), {}
+    for place, step in enumerate(steps):
+        if isinstance(step, Message) and step.role == "system" and len(step.text) > _LONG_PROMPT:
+            texts[place], steps[place] = step.text, step.model_copy(update={"text": ""})
+    if texts:
+        record = record.model_copy(update={"trace": record.trace.model_copy(update={"steps": steps})})
+    return record, texts
 
 
 def _upgraded(record: Record) -> Record:

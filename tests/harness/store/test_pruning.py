@@ -72,3 +72,29 @@ def test_pruning_keeps_the_counts(cli):
     assert cli("prune --keep-days 0").out == "Traces dropped: 4.\n"
     assert cli("report --format json").json["cells"] == before
     assert "pruned" in cli("show 1").err
+
+
+def test_one_edit_among_many_skills_adds_little_and_pruning_frees_it(cli, commit, edit):
+    for number in range(100):
+        folder = Path(f"skills/s{number}")
+        (folder / "evals").mkdir(parents=True)
+        description = " ".join(f"w{number}x{word}" for word in range(40))
+        (folder / "SKILL.md").write_text(f"---\nname: s{number}\ndescription: {description}\n---\nWait.")
+        (folder / "evals/trials.yaml").write_text(
+            f"cases: [{{name: a, prompt: Use the s{number} skill, trigger: true}}]"
+        )
+        (folder / "notes.md").write_text(f"only-in-notes-{number}")
+    commit()
+    edit("skills/s7/SKILL.md", "description: ", "description: Quickly ")
+    assert cli("gate --base main --direct --json --model scripted/careful --max-trials 6").json["trials"] == 6
+    with Store(STORE.parent) as store:
+        run = store.run()
+        assert store.connection.execute("SELECT max(length(compressed_json)) < 2000 FROM records").fetchone() == (1,)
+        assert "- s99: w99x0" in store.record(1).trace.steps[0].text
+        first, *_, last = (store.snapshot(run, digest) for digest in run.plan.versions)
+        assert (len(last.siblings), last.digest) == (99, run.plan.cells[-1].snapshot)
+        assert first.siblings["s50"] is last.siblings["s50"]
+    assert STORE.stat().st_size < 600_000  # with the skills themselves and the empty tables
+
+    cli("prune --keep-days 0")
+    assert (b"only-in-notes" in on_disk(), b"w99x0" in on_disk()) == (False, False)
