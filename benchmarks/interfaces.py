@@ -21,6 +21,7 @@ from speed import APPLE, BIN, scripted_server
 
 SKILLTRIAL = BIN / "skilltrial"
 RUN = [SKILLTRIAL, "run", "--direct", "--threshold", 1]
+GATE = [SKILLTRIAL, "gate", "--base", "HEAD", "--direct", "--seed", 1]
 ENVIRONMENT = os.environ | {"STAND_IN_KEY": "only-the-scripted-server-sees-this"}
 
 Commands = Iterator[tuple[str, list[object]]]
@@ -29,12 +30,23 @@ Commands = Iterator[tuple[str, list[object]]]
 
 def gate(skills: int) -> Commands:
     copy_skills(skills)
-    git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "commit.gpgsign=false"]
-    for arguments in ["init"], ["add", "."], ["commit", "--message=base"]:
-        subprocess.run([*git, *arguments], check=True, capture_output=True)
+    commit()
     for script in Path().glob("skills/*/scripts/checksum.sh"):
         script.write_text(script.read_text() + "# A harmless change.\n")
-    yield "", [SKILLTRIAL, "gate", "--base", "HEAD", "--direct", "--seed", 1]
+    yield "", GATE
+
+
+def triggers(skills: int) -> Commands:
+    """One edit to a description, in a store that has seen another. Each skill's trigger case must then be run."""
+    folders = copy_skills(skills)
+    for skill in folders:
+        case = f"{{name: fires, prompt: Use the {skill.name} skill, trigger: true}}"
+        (skill / "evals/trials.yaml").write_text(f"cases: [{case}]")
+    commit()
+    file = folders[0] / "SKILL.md"
+    for word, options in ("first", ["--max-trials", 1, "--allow-inconclusive"]), ("next", []):
+        file.write_text(file.read_text().replace("description: ", "description: Please "))
+        yield word, [*GATE, *options]
 
 
 def resume(trials: int) -> Commands:
@@ -99,6 +111,7 @@ class Row(NamedTuple):
 
 ROWS = {
     "gate": Row(gate, 3, "changed skills"),
+    "triggers": Row(triggers, 10, "skills with trigger cases, one edited"),
     "resume": Row(resume, 1_000, "trials, 20 of them left"),
     "lint": Row(lint, 40, "skills with suites"),
     "report": Row(report, 10_000, "made-up trials"),
@@ -122,6 +135,16 @@ def copy_skills(count: int) -> list[Path]:
     return skills
 
 
+def commit() -> None:
+    git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "commit.gpgsign=false"]
+    for arguments in ["init"], ["add", "."], ["commit", "--message=base"]:
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+
+
+def stored_bytes() -> int:
+    return sum(file.stat().st_size for file in Path().glob("runs/*.sqlite"))
+
+
 def make_up(history: str, size: int) -> str:
     """In a process of its own, because a command's peak memory starts from that of its parent."""
     command = [sys.executable, Path(__file__).with_name("made_up.py"), history, str(size)]
@@ -129,6 +152,7 @@ def make_up(history: str, size: int) -> str:
 
 
 def measure(command: list[object]) -> str:
+    stored = stored_bytes()
     with open("output", "w+") as output:
         started = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), env=ENVIRONMENT, stdout=output, stderr=output)
@@ -138,7 +162,9 @@ def measure(command: list[object]) -> str:
             output.seek(0)
             sys.exit(f"{process.args} failed:\n{output.read()[-3000:]}")
     megabytes = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
-    return f"{seconds:7.2f} {usage.ru_utime + usage.ru_stime:7.2f} {megabytes:7.0f}"
+    return (
+        f"{seconds:7.2f} {usage.ru_utime + usage.ru_stime:7.2f} {megabytes:7.0f} {(stored_bytes() - stored) / 1e6:9.2f}"
+    )
 
 
 def main() -> None:
@@ -147,7 +173,7 @@ def main() -> None:
     names = parser.parse_args().rows
     if unknown := set(names).difference(ROWS):
         parser.error(f"there is no row named {min(unknown)}")
-    print(f"Scripted models, {os.cpu_count()} cores.\n{'':16} {'wall s':>7} {'CPU s':>7} {'peak MB':>7}")
+    print(f"Scripted models, {os.cpu_count()} cores.\n{'':16} {'wall s':>7} {'CPU s':>7} {'peak MB':>7} store +MB")
     for name in names:
         row = ROWS[name]
         for size in row.usual, 10 * row.usual:

@@ -18,8 +18,8 @@ from skilltrial.harness.nightly.statistics import (
     Watch,
     add_cases,
     assess_cases,
-    clearly_misses,
 )
+from skilltrial.harness.nightly.threshold import clearly_misses
 
 TRIALS = 30
 YEAR = 365

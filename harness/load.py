@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 _PRESSURE_FILES = ("/proc/pressure/cpu", "/proc/pressure/io", "/proc/pressure/memory", "/sys/fs/cgroup/cpu.pressure")
 """Each counts the microseconds for which some process had to wait. The last is a container's own."""
 _BUSY_SHARE = 0.1
-_FRESH_SECONDS = 0.05
+_FRESH_SECONDS = 1
+"""Trials that start this soon after a reading share it."""
 
 
 class Load:
@@ -22,7 +23,7 @@ class Load:
     def watch(self) -> Iterator[Callable[[float], bool]]:
         """Yields a test of whether processes have since waited enough to matter to commands with that many seconds."""
         self._under_way += 1
-        if time.monotonic() - self._read_at > _FRESH_SECONDS:  # trials that start together share one reading
+        if time.monotonic() - self._read_at > _FRESH_SECONDS:
             self._read_at, self._waited = time.monotonic(), _seconds_waited()
         trials, started, before = self._under_way, self._read_at, self._waited
 

@@ -219,6 +219,16 @@ class Record(BaseModel):
         return self.usage if self.regraded_from else self.usage - self.trace.shared_usage
 
     @property
+    def took_stored_replies(self) -> bool:
+        """Whether any of its replies came from an earlier run, so that it does not show today's model."""
+        return bool(self.trial.reuses and self.trace.shared_turns)
+
+    @property
+    def made_no_call(self) -> bool:
+        """Whether all of the agent's replies came from another trial."""
+        return 0 < self.trace.shared_turns == self.trace.turns
+
+    @property
     def offer(self) -> Offer:
         return Offer(
             replies=self.replies,

@@ -24,10 +24,9 @@ from .evaluation import Evaluation
 from .gate.changes import with_name
 from .race.planner import regraded_verdict
 from .record import Cell, Outcome, PlannedTrial, Record
-from .redaction import Redactor
 from .replay import folder_of
 from .run import Finding, Plan, Regraded, Run, Verdict
-from .runner import JudgeOnDemand, Runner, case_of, fault_record, policy_for, trial_of
+from .runner import JudgeOnDemand, Runner, as_runner, case_of, policy_for, trial_of
 from .settings import Options, Settings, load_settings
 from .skills.reader import SnapshotReader
 from .skills.snapshot import Snapshot
@@ -275,7 +274,7 @@ async def open_regrader(
     original, settings = store.run(plan.regraded.run), plan.settings
     pairs = {(pair.cell.index, pair.number): pair.then.id for pair in _pairs(store, run)}
     today = plan.model_copy(update={"confined": plan.regraded.confined})
-    redact, cases_then = Redactor(settings), cache(partial(_stored_cases, store, original))
+    cases_then = cache(partial(_stored_cases, store, original))
 
     @cache
     def prepared_policy(digest: str) -> asyncio.Future[Policy]:
@@ -287,7 +286,8 @@ async def open_regrader(
         in_checks = any(runs_command(check) or is_foreign(check) for check in case.expect)
         return in_checks or any(isinstance(part, FunctionName) for part in parts_of(case))
 
-    async def regrade(trial: PlannedTrial) -> Record:
+    async def regrade(work: PlannedTrial | Record) -> Record:
+        trial = trial_of(work)
         trial_id, snapshot = pairs[trial.cell.index, trial.number], snapshots[trial.cell.snapshot]
         if not store.has_trace(trial_id):
             raise MeasurementError(Cause.NO_EVIDENCE, "Its trace and files were pruned. It needs a new run.")
@@ -306,14 +306,6 @@ async def open_regrader(
         staging = Staging(trial, snapshot, case, SuitePython(snapshot.evals, policy, then.computed if is_pure else {}))
         return await regrade_trial(stored, staging, judge, settings.judge.repeats if settings.judge else 1)
 
-    async def run_one(work: PlannedTrial | Record) -> Record:
-        trial = trial_of(work)
-        try:
-            record = await regrade(trial)
-        except Exception as fault:
-            record = fault_record(trial, fault)
-        return redact(record, snapshots[trial.cell.snapshot].name)
-
     async with AsyncExitStack() as stack:
         judge = settings.judge and JudgeOnDemand(settings.judge, stack)
-        yield run_one
+        yield as_runner(regrade, settings, snapshots)

@@ -24,7 +24,7 @@ from .load import Load
 from .record import Cell, PlannedTrial, Record, error_detail
 from .redaction import Redactor
 from .run import Plan
-from .settings import Judge
+from .settings import Judge, Settings
 from .skills.snapshot import Snapshot
 from .suites.case import Case
 from .trial.run import run_trial
@@ -83,7 +83,7 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             policies[digest] = await asyncio.to_thread(policy_for, plan, snapshot, hidden)
         except MeasurementError as problem:
             policies[digest] = problem
-    redact, load = Redactor(settings), Load()
+    load = Load()
     bare = Policy(confined=plan.confined, hidden=hidden)
     versions = {host: await _host_version(host, bare) for host in {cell.axes["host"] for cell in plan.cells}}
 
@@ -127,15 +127,22 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
                     marked_for_replay(record, policy) if failed_on_time(record) and was_busy(case.timeout) else record
                 )
 
-        async def run(work: PlannedTrial | Record) -> Record:
-            trial = trial_of(work)
-            try:
-                record = await measure(work)
-            except Exception as fault:
-                record = fault_record(trial, fault)
-            return redact(record, snapshots[trial.cell.snapshot].name)
+        yield as_runner(measure, settings, snapshots)
 
-        yield run
+
+def as_runner(measure: Runner, settings: Settings, snapshots: Mapping[str, Snapshot]) -> Runner:
+    """Wraps the work on one trial, so that a fault comes back as a record and no record holds a secret."""
+    redact = Redactor(settings)
+
+    async def run(work: PlannedTrial | Record) -> Record:
+        trial = trial_of(work)
+        try:
+            record = await measure(work)
+        except Exception as fault:
+            record = _fault_record(trial, fault)
+        return redact(record, snapshots[trial.cell.snapshot].name)
+
+    return run
 
 
 def _with_current_offer(trial: PlannedTrial, platform: tuple[str, str], judge_version: str) -> PlannedTrial:
@@ -147,7 +154,7 @@ def _with_current_offer(trial: PlannedTrial, platform: tuple[str, str], judge_ve
     return trial if is_current else trial.model_copy(update={"offer": None})
 
 
-def fault_record(trial: PlannedTrial, fault: Exception) -> Record:
+def _fault_record(trial: PlannedTrial, fault: Exception) -> Record:
     """Makes the error record of a trial that a fault kept from being measured."""
     if isinstance(fault, MeasurementError):
         return Record(trial=trial, outcome="error", cause=fault.cause, detail=error_detail(fault, trial))

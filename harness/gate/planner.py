@@ -12,6 +12,7 @@ from ..run import Change, Plan, Run, Verdict
 from ..settings import GateSettings
 from ..store import Store
 from ..store.counts import measured_trials
+from ..store.reusable import trials_reused_by
 from .coverage import Coverage
 from .results import NOT_PASSED, Failure, Kind, Result, Side
 from .reuse import Savings, StoredTrials
@@ -38,9 +39,11 @@ class GatePlanner:
             raise InputError(f"Gate {run.id} was pruned, and a gate needs its traces to carry on. Start a new one.")
         # Both sides of a self-check make the same requests, and it is there to show what a rewording costs.
         self._shares = bool(run.plan.changes)
-        old_cells = [sides["old"] for cases in self._cells.values() for sides in cases.values() if "old" in sides]
-        self._earlier = StoredTrials(store, run, old_cells if self._shares else [])
-        self._reused = {self._source_of(trial_id) for trial_id in self._stored.values()}
+        old_cells = {
+            unit: [sides["old"] for sides in cases.values()] for unit, cases in self._cells.items() if unit.paired
+        }
+        self._earlier = StoredTrials(store, run, old_cells if self._shares else {})
+        self._reused = trials_reused_by(store, run)
         self._fixture_of: dict[tuple[int, int], Fixture] = {}
         self._new_side: dict[Fixture, int] = {}
         self._trials: dict[int, Trial] = {}
@@ -58,7 +61,7 @@ class GatePlanner:
                 self.observe(self._store.record(stored), stored)
             elif wanted.side == "old":
                 new = self._store.record(new_id := self._new_side.pop(fixture))
-                fair = wanted.fair_sample and not Result.of(new, 0).stored
+                fair = wanted.fair_sample and not new.took_stored_replies
                 return self._following(new_id, new, trial).model_copy(update={"fair_sample": fair})
             elif "old" in sides and (old_id := self._stored.get((sides["old"].index, number))):
                 # Its new side was an error before the gate was resumed. The old side's replies may be stored ones.
@@ -68,12 +71,6 @@ class GatePlanner:
             else:
                 return trial
         return None
-
-    def _source_of(self, trial_id: int) -> int | None:
-        """Returns the earlier run's trial whose replies were offered to this one, directly or through its new side."""
-        trial = self._store.record(trial_id).trial
-        is_old = trial.cell.axes["side"] == "old"
-        return (self._store.record(trial.follows).trial if is_old and trial.follows else trial).reuses
 
     def _following(self, other_id: int, other: Record, trial: PlannedTrial) -> PlannedTrial:
         """Gives a trial another's fixture, and offers it that trial's replies."""
@@ -90,10 +87,10 @@ class GatePlanner:
         self._savings.count(record, self._store)
         if side == "new":
             self._new_side[fixture] = trial_id
-            cases = self._cells[fixture.unit].values()
             # The old side of a removed file's gate must be seen to use it, which a stored trial may not show.
-            if not fixture.unit.always_old and (old := self._earlier.as_old_side(record, cases)):
-                self._note(self._store.record(old.trial_id), old.trial_id)
+            if not fixture.unit.always_old and (stand_in := self._earlier.as_old_side(record, fixture.unit)):
+                old, old_record = stand_in
+                self._note(old_record, old.trial_id)
                 self._savings.stand_ins += 1
                 self._gate.record(fixture, "old", old)
         self._coverage.count(record)

@@ -60,8 +60,7 @@ class Result:
 
     @classmethod
     def of(cls, record: Record, trial_id: int, *, count_scripts: bool = True) -> Self:
-        shared = record.trace.shared_turns
-        stored, free = bool(shared and record.trial.reuses), 0 < shared == record.trace.turns
+        stored, free = record.took_stored_replies, record.made_no_call
         if record.outcome == "error":
             blame = {NOT_PASSED, ERRORED} if record.cause and record.cause.from_skill else ()
             return cls(frozenset(blame), measured=False, trial_id=trial_id, stored=stored, free=free)

@@ -1,7 +1,7 @@
 """Finds the stored trials of a gate's old side, for the new side to follow, and tells what was not paid for twice."""
 
 from collections import defaultdict, deque
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
@@ -14,14 +14,16 @@ from ..store import Store
 from ..store.reusable import ReusableTrial, reusable_trials, runs_since
 from ..wording import counted, listed
 from .results import Result
+from .units import Unit
 
 
 class StoredTrials:
     """Hands out the recent trials that ran under the same conditions as a cell of the old side. Each goes out once."""
 
-    def __init__(self, store: Store, run: Run, cells: Iterable[Cell]) -> None:
+    def __init__(self, store: Store, run: Run, old_cells: Mapping[Unit, list[Cell]]) -> None:
         self._store, self._plan = store, run.plan
         self._found: dict[int, list[ReusableTrial]] = defaultdict(list)
+        cells = (cell for cells in old_cells.values() for cell in cells)
         wanted = {_conditions(run.plan, cell): cell.index for cell in cells if not cell.renamed_to}
         days = min(run.plan.settings.gate.reuse_days, 36_500)
         # Whoever can commit a store could write any result into it.
@@ -31,6 +33,7 @@ class StoredTrials:
         for index, trials in self._found.items():
             self._found[index] = [trial for trial in trials if trial.versions == trials[0].versions]
         self._unused = {index: deque(trials) for index, trials in self._found.items()}
+        self._counts = {unit: self._count(cells) for unit, cells in old_cells.items()}
 
     def _add(self, earlier: Run, wanted: dict[object, int]) -> None:
         found = ((_conditions(earlier.plan, cell), cell) for cell in earlier.plan.cells)
@@ -38,7 +41,7 @@ class StoredTrials:
         for index, cell in {wanted[key]: cell for key, cell in found if key in wanted}.items():
             self._found[index] += reusable_trials(self._store, earlier, cell)
 
-    def take(self, cell: Cell, taken_before: Container[int | None]) -> tuple[int, Record] | None:
+    def take(self, cell: Cell, taken_before: Container[int]) -> tuple[int, Record] | None:
         """Returns the newest trial that is left for a cell, with its id."""
         unused = self._unused.get(cell.index)
         while unused:
@@ -47,7 +50,7 @@ class StoredTrials:
                 return trial.id, self._store.record(trial.id)
         return None
 
-    def as_old_side(self, new: Record, cases: Iterable[Mapping[str, Cell]]) -> Result | None:
+    def as_old_side(self, new: Record, unit: Unit) -> tuple[Result, Record] | None:
         """Returns the stored trial that `new` took its fixture from, if it can stand for the old side."""
         source = new.trial.reuses
         if not (source and self._plan.settings.gate.reuse_counts and self._store.has_trace(source)):
@@ -56,7 +59,7 @@ class StoredTrials:
         if _versions(then) != _versions(new) or len(_judge_versions(then) | _judge_versions(new)) > 1:
             return None
         result = Result.of(then, source, count_scripts=not self._plan.accept_suite)
-        return replace(result, stored=True, free=True, count_stored=self._count([sides["old"] for sides in cases]))
+        return replace(result, stored=True, free=True, count_stored=self._counts[unit]), then
 
     def _count(self, cells: list[Cell]) -> Count | None:
         """Adds up the cases so that they weigh alike, as they do in the gate's draws. None if one has no trials."""
@@ -85,12 +88,12 @@ class Savings:
     def count(self, record: Record, store: Store) -> None:
         trace, source = record.trace, record.trial.reuses
         self.trials += 1
-        self.free_trials += 0 < trace.shared_turns == trace.turns
+        self.free_trials += record.made_no_call
         self.replies += trace.turns
         self.shared += trace.shared_turns
         if offer := record.trial.offer:
             self.judgements += sum(each in offer.judgements for each in record.judgements)
-        if source and trace.shared_turns:
+        if source and record.took_stored_replies:
             self.stored += trace.shared_turns
             self.runs.add(store.run_id_of(source))
 

@@ -1,11 +1,11 @@
-"""Decides from nightly counts whether a pass rate has dropped, or has clearly missed a threshold."""
+"""Decides from nightly counts whether a pass rate has dropped."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import accumulate
-from math import comb, copysign, exp, lgamma, log, sqrt
+from math import comb, copysign, log, sqrt
 from statistics import NormalDist
 from typing import Literal, NamedTuple
 
@@ -425,37 +425,13 @@ def _adds_to_shared(alarm: Alarm, nights: Sequence[Night], shared: Sequence[Alar
     return bool(_break(history, history.span(told[-1].last_good + 1, told[-1].raised + 1), len(history), CLEAR_STEP))
 
 
-def clearly_misses(nights: Sequence[Night], threshold: float) -> bool:
-    """Whether the nights since the threshold was last met are too far below it for chance and variation to explain."""
-    passed = total = 0
-    measured = (night for night in reversed(nights) if night.total)
-    for length, night in enumerate(measured, 1):
-        if length > WINDOWS[-1] or night.passed / night.total >= threshold:
-            break
-        passed, total = passed + night.passed, total + night.total
-        if length in WINDOWS and _at_most(passed, total, threshold - VARIATION) < _false_alarm_chance(night.rate_count):
-            return True
-    return False
-
-
-@cache
-def _at_most(passed: int, total: int, rate: float) -> float:
-    """The exact binomial chance of this many passes or fewer."""
-    if rate <= 0:
-        return 1.0
-    return sum(
-        exp(lgamma(total + 1) - lgamma(n + 1) - lgamma(total - n + 1) + n * log(rate) + (total - n) * log(1 - rate))
-        for n in range(passed + 1)
-    )
-
-
-def _false_alarm_chance(rate_count: int) -> float:
+def false_alarm_chance(rate_count: int) -> float:
     """Shares one false alarm a month among all nights, pass rates and windows."""
     return 1 / (NIGHTS_PER_FALSE_ALARM * max(rate_count, MIN_RATE_COUNT) * len(WINDOWS))
 
 
 def _alarming_fall(rate_count: int) -> float:
-    return _fall_at(_false_alarm_chance(rate_count))
+    return _fall_at(false_alarm_chance(rate_count))
 
 
 @lru_cache(maxsize=1024)

@@ -25,7 +25,8 @@ from ..store.nightly import (
     restart_reference,
 )
 from ..wording import counted
-from .statistics import Drift, Night, assess_cases, clearly_misses
+from .statistics import Drift, Night, assess_cases
+from .threshold import clearly_misses
 
 _STATES = ("failing", "dropped", "steady", "learning")
 _TOGETHER = "cases together"

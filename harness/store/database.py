@@ -83,6 +83,8 @@ _MIGRATIONS = [
     ALTER TABLE trials ADD COLUMN shared_tokens INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE trials ADD COLUMN shared_cost REAL NOT NULL DEFAULT 0;
     ALTER TABLE trials ADD COLUMN reusable INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE trials ADD COLUMN follows INTEGER;
+    ALTER TABLE trials ADD COLUMN reuses INTEGER;
     ALTER TABLE trials ADD COLUMN sent_tokens INTEGER;
     ALTER TABLE trials ADD COLUMN cached_tokens INTEGER;
     ALTER TABLE trials ADD COLUMN agent_and_judge_usage TEXT;

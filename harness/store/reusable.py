@@ -38,3 +38,16 @@ def reusable_trials(store: Store, run: Run, cell: Cell) -> list[ReusableTrial]:
         (run.id, cell.index),
     )
     return [ReusableTrial(trial_id, bool(passed), tuple(versions)) for trial_id, passed, *versions in rows]
+
+
+def trials_reused_by(store: Store, run: Run) -> set[int]:
+    """Returns the earlier trials whose replies were offered to a run's measured ones, directly or by a new side."""
+    rows = store.connection.execute(
+        """
+        WITH measured AS (SELECT id, follows FROM trials WHERE run = ?1 AND latest AND outcome != 'error')
+        SELECT reuses FROM trials WHERE run = ?1 AND reuses NOT NULL
+        AND id IN (SELECT id FROM measured UNION SELECT follows FROM measured)
+        """,
+        (run.id,),
+    )
+    return {trial_id for (trial_id,) in rows}

@@ -291,7 +291,7 @@ def _upgraded(record: Record) -> Record:
 def _trial_row(record: Record) -> dict[str, Any]:
     """Returns a record's row in `trials`. Reports are built from these rows, which outlive pruning but for `detail`."""
     usage, trial = record.usage, record.trial
-    shared, is_copy = usage - record.paid, record.regraded_from or (trial.reuses and record.trace.shared_turns)
+    shared, is_copy = usage - record.paid, record.regraded_from or record.took_stored_replies
     return {
         "cell": record.trial.cell.index,
         "number": record.trial.number,
@@ -311,6 +311,8 @@ def _trial_row(record: Record) -> dict[str, Any]:
         "shared_tokens": shared.input_tokens + shared.output_tokens,
         "shared_cost": shared.cost or 0,
         "reusable": record.outcome != "error" and trial.fair_sample and not is_copy,
+        "follows": trial.follows,
+        "reuses": trial.reuses,
         "agent_and_judge_usage": f"[{record.trace.usage.model_dump_json()},{record.judge_usage.model_dump_json()}]",
         "model_version": record.trace.model_version,
         "sandbox": record.sandbox,

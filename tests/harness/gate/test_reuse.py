@@ -184,6 +184,21 @@ def test_a_resumed_pair_keeps_its_fixture(paid):
     assert sorted(trial.reuses for trial in trials if trial.reuses) == [2, 3]
 
 
+@pytest.mark.parametrize("errored", ["", "new"])
+def test_no_stored_trial_serves_two_fixtures_after_a_resume(paid, errored):
+    paid("run --trials 2")
+    refactor()
+    gate = paid("gate --base main --max-pairs 2 --max-trials 2 --concurrency 1")
+    with Store(Path("runs")) as store, store.writing() as database:
+        if errored:  # its old side still has the stored trial's replies
+            database.execute("UPDATE trials SET outcome = 'error', cause = 'server-error' WHERE reuses")
+    paid(f"run --resume {gate['run']}")
+    with Store(Path("runs")) as store:
+        rows = store.connection.execute("SELECT id FROM trials WHERE run = ? AND latest", (gate["run"],)).fetchall()
+        trials = [store.record(trial_id).trial for (trial_id,) in rows]
+    assert {(trial.number, trial.fixture) for trial in trials} == {(1, 1), (2, 2)}
+
+
 def test_a_self_check_shares_nothing(paid):
     paid("run --trials 2")
     assert paid("gate --self-check --max-pairs 2")["requests"] == (4, 4)

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
-import scipy
-from skilltrial.harness.nightly.statistics import Alarm, Night, assess, assess_cases, clearly_misses
+from skilltrial.harness.nightly.statistics import Alarm, Night, assess, assess_cases
 
 MISSED = None
 
@@ -135,19 +134,6 @@ def test_a_drop_of_the_cases_together_does_not_hide_a_later_break_of_one():
 def test_errors_in_an_easy_case_are_not_a_drop_of_the_cases_together():
     together, _ = assess_cases([nights([30] * 7) + nights([1] * 7, total=1), nights([0] * 14)])
     assert together.state == "steady"
-
-
-@pytest.mark.xdist_group("scipy")
-@pytest.mark.parametrize("cells", [1, 720])
-def test_a_clear_miss_is_an_exact_binomial_test_that_allows_for_variation(cells):
-    chance = 1 / (30 * max(cells, 50) * 6)
-    found = [clearly_misses(nights([passed], cells=cells), 0.9) for passed in range(31)]
-    assert found == [scipy.stats.binom.cdf(passed, 30, 0.87) < chance for passed in range(31)]
-
-
-def test_misses_add_up_over_nights_until_the_threshold_is_met():
-    histories = ([0], [0, MISSED, 0], [0, 0, 3, 0])
-    assert [clearly_misses(nights(passes, total=3), 0.9) for passes in histories] == [False, True, False]
 
 
 @pytest.mark.parametrize("cells", [1, 50, 864])
