@@ -18,9 +18,9 @@ from prefect.cache_policies import NO_CACHE
 from prefect.settings import get_current_settings
 from prefect_dask.client import PrefectDaskClient
 from pydantic import TypeAdapter
-from skilltrial import __version__
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import InputError, MeasurementError
+from skilltrial.version import VERSION
 
 from ..agent.providers.registry import split_model_name
 from ..harness.record import PlannedTrial, Record
@@ -53,8 +53,8 @@ class _WorkerRunner(WorkerPlugin):
         return [started.result() for started in [self._portal.start_task_soon(self._runner, trial) for trial in trials]]
 
     def _open(self) -> Runner:
-        if __version__ != self._plan.product_version:
-            raise RuntimeError(f"A worker has skilltrial {__version__}, not {self._plan.product_version}.")
+        if self._plan.product_version != VERSION:
+            raise RuntimeError(f"A worker has skilltrial {VERSION}, not {self._plan.product_version}.")
         self._portal = self._resources.enter_context(start_blocking_portal())
         runner = open_runner(self._plan, self._snapshots, self._hidden)
         return self._resources.enter_context(self._portal.wrap_async_context_manager(runner))

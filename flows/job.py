@@ -15,8 +15,8 @@ from importlib.util import find_spec
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
-from skilltrial import __version__
 from skilltrial.errors import InputError, SkilltrialError
+from skilltrial.version import VERSION
 
 from ..agent.sandbox import process_restored
 from ..harness.engine import Planner, Progress, measure
@@ -191,9 +191,9 @@ class Job:
         if self.targets or self.options.keys() - {"store", "direct", "dask"}:
             raise InputError("--resume takes its skills and settings from the stored run. Give only --store besides.")
         run = self.store.run(self._resume)
-        if run.plan.product_version != __version__:
+        if run.plan.product_version != VERSION:
             raise InputError(
-                f"Run {run.id} was begun by skilltrial {run.plan.product_version}, and this is {__version__}"
+                f"Run {run.id} was begun by skilltrial {run.plan.product_version}, and this is {VERSION}"
                 ", whose fixtures and checks may differ. Resume it with that version, or start a new run."
             )
         return run

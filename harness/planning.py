@@ -10,8 +10,8 @@ from itertools import product
 from pathlib import Path
 from shlex import quote
 
-from skilltrial import __version__
 from skilltrial.errors import InputError
+from skilltrial.version import VERSION
 
 from ..agent.hosts.registry import host_named
 from ..agent.providers.registry import check_model_name, estimate_cost
@@ -137,7 +137,7 @@ class Draft:
             versions=self.versions,
             settings=self.settings,
             confined=self.settings.sandbox,
-            product_version=__version__,
+            product_version=VERSION,
             notes=list({note.model_dump_json(): note for note in self.notes}.values()),
             changes=self.changes,
             variants=self.variants,

@@ -12,9 +12,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from skilltrial import __version__
 from skilltrial.causes import Cause
 from skilltrial.errors import InputError, MeasurementError
+from skilltrial.version import VERSION
 
 from ..agent.providers.registry import check_model_name
 from ..agent.sandbox import Policy
@@ -106,7 +106,7 @@ def start_regrade(store: Store, run: Run, targets: list[str], options: Options) 
         confined=old.confined,
         variants=old.variants,
         race=old.race,
-        product_version=__version__,
+        product_version=VERSION,
         notes=list({note.model_dump_json(): note for note in notes}.values()),
     )
     return store.start_run(plan, list(snapshots.values()))

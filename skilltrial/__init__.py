@@ -43,9 +43,9 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     """Imports each name when it is first used, since every project's pytest imports this package."""
     if name == "__version__":
-        from importlib.metadata import version
+        from .version import VERSION
 
-        return globals().setdefault(name, version(__name__))  # kept, as reading it takes milliseconds
+        return VERSION
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)

@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from skilltrial import __version__
+from skilltrial.version import VERSION
 
 from ..invocation import Aborted, Invoker, SkillTool
 from ..loop import Ended, Loop
@@ -46,7 +46,7 @@ async def run_with(installed: Installed, task: Task, model: Model, sandbox: Sand
 
 
 async def _version(policy: Policy) -> str:
-    return __version__
+    return VERSION
 
 
 EMBEDDED = Adapter(run, LOCATIONS, uses_header=True, version=_version, own_tokens=900)

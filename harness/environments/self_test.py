@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from skilltrial import __version__
 from skilltrial.errors import InputError
+from skilltrial.version import VERSION
 
 from ...agent import sandbox as sandbox_package
 from ...agent.sandbox import INTERPRETER, Policy, find_program, open_sandbox, require_confinement, sandbox_kind
@@ -98,7 +98,7 @@ def _fingerprint(policy: Policy, probes: tuple[_Probe, ...]) -> str:
     if sys.platform == "darwin":
         programs.append("/var/db/xcode_select_link")  # decides which git is run
     code = sorted(Path(sandbox_package.__file__).parent.rglob("*.py"))
-    system = [sandbox_kind(policy), __version__, os.uname(), os.getuid(), os.environ.get("TMPDIR")]
+    system = [sandbox_kind(policy), VERSION, os.uname(), os.getuid(), os.environ.get("TMPDIR")]
     facts = [system, probes, [_stamp(path) for path in (*programs, *code)]]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
 

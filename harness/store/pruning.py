@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from skilltrial import __version__
 from skilltrial.errors import InputError
+from skilltrial.version import VERSION
 
 from ..run import Run
 from .contents import drop_unused
@@ -93,7 +93,7 @@ def _drop_details(store: Store, run: Run) -> None:
 def _can_resume(store: Store, run: Run) -> bool:
     """Whether `--resume` would still have trials to do, now that the traces are gone."""
     plan, counts = run.plan, count_by_cell(store, run.id).values()
-    if plan.product_version != __version__ or plan.regraded:
+    if plan.product_version != VERSION or plan.regraded:
         return False
     if plan.kind in ("gate", "mutate") and any(count.measured for count in counts):
         return False

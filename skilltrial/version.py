@@ -1,0 +1,5 @@
+"""The installed version, read once, since each reading takes milliseconds."""
+
+from importlib.metadata import version
+
+VERSION = version("skilltrial")
