@@ -58,11 +58,15 @@ _OBJECT = _any_of(
 
 # What joins a label to a later number in a simple clause.
 _FILLER = rf"(?>['’]s\b|\b(?:{SMALL}|{MEASURE}|from)\b|[^\w:=]|\d)*"
-_VERB = r"is|are|was|were|has|have|had|made|c[ao]mes?|adds?|brought|contains?|holds?|takes?|missing|from|\w+ed"
+_VERB = (
+    r"is|are|was|were|has|have|had|made|c[ao]mes?|(?:add|contain|hold|take|lead|account)s?|brought|sold|missing|from"
+    r"|\w+ed"
+)
 _VERB_LINK = re.compile(rf"(?i)(?:\b(?:{_VERB}|{MEASURE})\b|[:=≈—–→]| - ){_FILLER}$")
 _SHORT_LINK = re.compile(rf"(?i)(?: \w+(?= (?:at|with|out|to) ))?{_FILLER}")
 _ADJOINS = re.compile(r"(?i)(?:['’]s|\W*\(|(?: \w+)? of)(?: about)? ?")
 _OPENING = re.compile(r"(?i)^\W*(?:I (?:\w+ ){1,2}|(?:results?|summary|report) )")
+_MEASURE = _any_of(MEASURE)
 _TOTAL = _any_of(r"total|overall")
 
 _IN_WORDS = [
@@ -133,6 +137,10 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
         return _unless_in_words(lines, fits, others)
     if right and len(mentions) == len(lines) == 1 and _is_bare(right[0]):
         return Reading(True)
+    start = re.compile(rf"(?i)(?<![^\W_]){re.escape(words[0].strip()[:3])}")  # "northern" and "nord" may mean north
+    is_absent = not any(start.search(text) for line in lines for text in (line.text, line.column, *line.row))
+    if right and is_absent and all(each.is_named or each.line.row for each in right):
+        return Reading(False, f"The text does not mention {words[0]}. It has {_quotes(right)}.")
     rivals = [each for each in others if ties[each] <= _Tie.LOOSE]
     for each in [each for each in right if ties[each] <= _Tie.INHERITED][:_MOST_WEIGHED]:
         if not (rivals := _rivals(each, others, ties, labels[0])):
@@ -178,7 +186,7 @@ def _is_asserted(each: Mention) -> bool:
 def _is_qualified(each: Mention) -> bool:
     """Whether it may be an earlier, a supposed or somebody else's value."""
     names = " ".join((each.words, each.line.column, *each.line.row[:1], each.topic.text if each.topic else ""))
-    return bool(_QUALIFIED.search(names) or _SUPPOSED.search(each.clause.sentence))
+    return bool(_QUALIFIED.search(names.replace("_", " ")) or _SUPPOSED.search(each.clause.sentence))
 
 
 def _is_aside(each: Mention) -> bool:
@@ -217,6 +225,8 @@ def _rivals(each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lab
     """The other numbers that could be what the text gives for the label. Bold type settles only the weak ones."""
     strong, weak, cells = [], [], []
     for other in _alike(each, others):
+        if _measures_another(other, each, ties, label):
+            continue
         is_beside = other.line.depth == CELL or other.clause.sentence == each.clause.sentence
         is_with_label = ties[other] <= _Tie.LOOSE and label.search(other.clause.sentence) and _has_unit_of(other, each)
         if ties[other] is _Tie.PLAIN and other.line.depth == CELL:
@@ -232,6 +242,26 @@ def _rivals(each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lab
     if _TOTAL.search("".join(each.line.row[:1])) or (is_sum and _TOTAL.search(each.line.column)):
         weak = [one for one in weak if one.line.column != each.line.column and not (is_sum and one in cells)]
     return strong + ([] if _stands_out(each, weak) else weak)
+
+
+def _measures_another(other: Mention, each: Mention, ties: dict[Mention, _Tie], label: Label) -> bool:
+    """Whether a number has a name of its own beside the expected one, as a row's other cells have."""
+    if _is_qualified(each) or _may_replace(other, each) or (other.is_bold and not each.is_bold):
+        return False
+    if each.line.depth == other.line.depth == CELL:
+        if each.line.row == other.line.row:
+            return not (label.search(other.line.column) or (_TOTAL.search(other.line.column)))
+        rows = (each.line.row[:1], other.line.row[:1])
+        return rows[0] != rows[1] and bool(_MEASURE.search("".join(rows[0]))) and not _TOTAL.search("".join(rows[1]))
+    if label.search(other.words) or _is_total(other):
+        return False
+    if all(one.before.rstrip().endswith(":") for one in (each, other)) and each.before != other.before:
+        return each.headings == other.headings and each.line.depth == other.line.depth
+    is_plain = ties[each] is _Tie.PLAIN and each.line.depth != CELL
+    is_named = own_words(other.before) and (
+        other.clause.sentence == each.clause.sentence or _MEASURE.search(other.before)
+    )
+    return is_plain and ties[other] >= _Tie.NEARBY and bool(is_named) and not _POINTS_BACK.search(other.before)
 
 
 def _has_unit_of(other: Mention, each: Mention) -> bool:
@@ -358,7 +388,11 @@ def _is_anothers(each: Mention, own: Mention, label: Label, values: set[Decimal]
     if each.headings != own.headings:
         return bool(each.headings and own.headings) and each.words == own.words
     is_whole_name = not own_words(label.sub("", own.before.removesuffix(_link(own, label) or "")))
-    return is_whole_name and _are_parallel(each, own, label)
+    if is_whole_name and _are_parallel(each, own, label):
+        return True
+    # Each has a name in the other's place: "North sold 5. South sold 7".
+    own_names, names = (set(own_words(label.sub("", f"{one.before} {one.tail}").lower())) for one in (own, each))
+    return own_names < names and bool(_VERB_LINK.search(each.before)) and not _POINTS_BACK.search(each.before)
 
 
 def _are_parallel(each: Mention, own: Mention, label: Label) -> bool:
