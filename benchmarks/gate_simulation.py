@@ -242,15 +242,26 @@ class Trials:
         return replace(result, free=not is_live)
 
 
-def simulate(suite: Suite, old: Rates, new: Rates | None, random: Random) -> tuple[str, int]:
-    """One gate's verdict, and the live trials that it started. They finish out of order, and failures finish sooner."""
+def simulate(suite: Suite, old: Rates, new: Rates | None, random: Random, gain_attempt: int = 0) -> tuple[str, int]:
+    """One gate's verdict, and the live trials that it started. They finish out of order, and failures finish sooner.
+
+    With `gain_attempt`, the gate has --confirm-gain.
+    """
     names = tuple(map(str, range(suite.cases)))
     units = [
-        Unit("skill", str(model), names, paired=bool(new), new_cases=not new, new_skill=not new)
+        Unit(
+            "skill",
+            str(model),
+            names,
+            paired=bool(new),
+            new_cases=not new,
+            new_skill=not new,
+            seeks_gain=bool(gain_attempt),
+        )
         for model in range(suite.models)
     ]
     settings = SETTINGS.model_copy(update={"reuse_counts": suite.counts})
-    gate, toss, order = Gate(units, settings, random.getrandbits(32)), random.random, count()
+    gate, toss, order = Gate(units, settings, random.getrandbits(32), gain_attempt), random.random, count()
     trials, now = Trials(suite, old, toss), 0.0
     running: list[tuple[float, int, NextTrial, Result]] = []
     while not gate.decided:
@@ -268,7 +279,9 @@ def simulate(suite: Suite, old: Rates, new: Rates | None, random: Random) -> tup
         gate.record(wanted.fixture, wanted.side, result)
     tests, report = list(gate.tests.values()), Report(SETTINGS, trials={})
     findings = [*report.of_skills(tests), *(finding for test in tests for finding in report.of_unit(test, True))]
-    return worst_status(finding.status for finding in findings), trials.live
+    status = worst_status(finding.status for finding in findings)
+    lacks_gain = gain_attempt and status == "pass" and not any(test.has_gained for test in tests)
+    return "inconclusive" if lacks_gain else status, trials.live
 
 
 @dataclass(frozen=True)

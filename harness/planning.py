@@ -32,7 +32,9 @@ from .skills.strays import stray_evals
 from .skills.targets import Source, is_eval_target, shown, sources_of, target_folder
 from .skills.variants import read_variant, require_same_inputs, variant_sources, without_variants
 from .store import Store
+from .store.counts import unconfirmed_attempts
 from .suites.case import Case
+from .wording import counted
 
 FIRST_RUN_MODEL = "scripted/careful"
 
@@ -63,11 +65,19 @@ class Draft:
             self.notes.append(Finding(status="note", subject=label, text=HOOKS_NOT_RUN))
         self.known_cases |= {f"{label}/{name}" for name in snapshot.suite.cases}
         patterns = self.settings.cases or ["*"]
-        return [
+        chosen = [
             case
             for case in snapshot.suite.cases.values()
             if any(_matches(f"{label}/{case.name}", pattern) for pattern in patterns)
         ]
+        # A wildcard must not show a held-out case to whoever is searching for a better skill.
+        named = {name for pattern in patterns for name in (pattern, f"{label}/{pattern}")}
+        kept_back = [case for case in chosen if case.held_out and f"{label}/{case.name}" not in named]
+        if self.kind != "run" or not kept_back:
+            return chosen
+        text = f"Held out, so left to the gate: {counted(len(kept_back), 'case')}. To run one, name it with --case."
+        self.notes.append(Finding(status="note", subject=label, text=text))
+        return [case for case in chosen if case not in kept_back]
 
     def head_commit(self, folder: Path) -> str | None:
         """Returns the commit of the repository that holds a skill, asking git once for each repository."""
@@ -116,6 +126,7 @@ class Draft:
                 axes=axes,
                 snapshot=snapshot.digest,
                 known_failure=case.known_failure,
+                held_out=case.held_out,
                 trigger=case.trigger,
                 header_template=self.settings.header_templates.get(axes["header"]),
                 renamed_to=renamed_to,
@@ -143,11 +154,15 @@ class Draft:
             variants=self.variants,
             race=self.settings.race,
             accept_suite=self.settings.gate.accept_suite,
+            gain_attempt=int(self.settings.gate.confirm_gain),
         )
 
     def start(self, store: Store) -> Run:
         require_working_sandbox(confined=self.settings.sandbox)
-        return store.start_run(self.plan(), list(self.snapshots.values()))
+        plan = self.plan()
+        if plan.gain_attempt:
+            plan.gain_attempt += unconfirmed_attempts(store, plan.changes)
+        return store.start_run(plan, list(self.snapshots.values()))
 
 
 def check_models(settings: Settings) -> None:

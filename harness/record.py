@@ -54,6 +54,7 @@ class Cell(BaseModel, frozen=True):
     snapshot: str
     """The digest of the skill and suite."""
     known_failure: bool = False
+    held_out: bool = False
     trigger: bool | None = None
     """For a trigger case, whether the skill should load."""
     header_template: str | None = None

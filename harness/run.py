@@ -205,6 +205,8 @@ class Plan(BaseModel):
     """In a gate, what changed in each skill."""
     accept_suite: bool = False
     """Whether the author accepts the gate's objections."""
+    gain_attempt: int = 0
+    """In a gate that must confirm a gain, its place among the attempts since the last gain that was confirmed."""
     regraded: Regraded | None = None
     variants: dict[str, str] = {}
     """The folder of each value of the `variant` axis, the target's first."""

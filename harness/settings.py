@@ -83,6 +83,9 @@ class GateSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     accept_suite: bool = _option(
         False, "Accept what the gate objects to, such as edited cases or a rise in cost.", in_file=False
     )
+    confirm_gain: bool = _option(
+        False, "Pass only if the new version is also shown to be better, on fresh fixtures.", in_file=False
+    )
     drop: float = _option(0.15, "The fall in pass rate that a pass rules out (0.15, which is 15 points).", gt=0, lt=1)
     false_alarm: float = _option(0.05, "How often a harmless change may be called a regression (0.05).", gt=0, le=0.5)
     miss: float = _option(0.10, "How often a fall of that size may pass (0.10).", gt=0, le=0.5)

@@ -100,7 +100,8 @@ def propose_fixes(store: Store, run: Run, results: pd.DataFrame) -> list[Fix]:
     failed = results.loc[results["outcome"] == "fail", ["id", "cell", "cause"]]
     for trial, index, cause in failed.itertuples(index=False, name=None):
         cell = cells[index]
-        if cause in _RULES and not is_baseline(cell.axes) and cell.axes.get("side") != "old":
+        # An edit that was drawn from a held-out prompt could no longer be tested on it.
+        if cause in _RULES and not (is_baseline(cell.axes) or cell.axes.get("side") == "old" or cell.held_out):
             failures.setdefault((cell.snapshot, cause), {}).setdefault(cell.axes["case"], []).append(int(trial))
 
     snapshot_of = cache(lambda digest: store.snapshot(run, digest))

@@ -130,6 +130,11 @@ class Comparison:
         """Adds both sides of those of the cases that could notice the change, and names them."""
         if not (change.renamed or change.files or change.old.siblings != change.new.siblings):
             return []
+        if self.draft.settings.gate.confirm_gain and (odd := change.old.siblings.keys() ^ change.new.siblings.keys()):
+            raise InputError(
+                f"{label}: only one of its versions stands beside {listed(sorted(odd), 5)}, which could pass for a "
+                "gain. Give both the same neighbours, as a git revision for --base does."
+            )
         old, renamed_to = change.old, ""
         if change.renamed:
             # The old skill keeps its own name, which its paths may rely on.

@@ -22,6 +22,7 @@ from .verdict import Trial, gate_verdict
 TYPICAL_RATE = 0.9
 REHEARSALS = 50
 SIBLINGS = "the other skills"
+HELD_OUT = "held-out "
 
 Sides = dict[str, Cell]
 """A case's cell for `new`, and for `old` if that side is run."""
@@ -33,7 +34,7 @@ class GatePlanner:
     def __init__(self, store: Store, run: Run) -> None:
         self._store, self._plan = store, run.plan
         self._cells = units_of(run.plan)
-        self._gate = Gate(list(self._cells), run.plan.settings.gate, run.plan.seed)
+        self._gate = Gate(list(self._cells), run.plan.settings.gate, run.plan.seed, run.plan.gain_attempt)
         self._stored = measured_trials(store, run)
         if not all(store.has_trace(trial_id) for trial_id in self._stored.values()):
             raise InputError(f"Gate {run.id} was pruned, and a gate needs its traces to carry on. Start a new one.")
@@ -121,6 +122,8 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
     groups: dict[tuple[str, str, str, bool], dict[str, Sides]] = defaultdict(dict)
     for (skill, setting, case), sides in found.items():
         group = _group(sides["new"], plan.changes.get(skill, Change()))
+        if plan.gain_attempt and sides["new"].held_out and not _is_bystander(sides, plan):
+            group = f"{HELD_OUT}{group or 'cases'}"
         if len(siblings) > 1 and _is_bystander(sides, plan):
             skill, case = SIBLINGS, f"{skill} · {case}"
         groups[skill, setting, group, "old" in sides][case] = sides
@@ -128,18 +131,26 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
     for (skill, setting, group, paired), cases in groups.items():
         change, cells = plan.changes.get(skill, Change()), {name: sides["new"] for name, sides in cases.items()}
         triggers = any(cell.trigger is not None for cell in cells.values())
+        new_cases = not paired or all(name in change.new_cases for name in cases)
+        # Where some cases are held out, the search has seen the others, so only those can show a gain.
+        was_searched = (skill, setting, f"{HELD_OUT}{group or 'cases'}", True) in groups
+        is_own = not any(_is_bystander(sides, plan) for sides in cases.values())
+        seeks_gain = bool(plan.gain_attempt) and is_own and not new_cases and not was_searched
+        # Mending a known failure is a gain. Only a floor needs them kept out of the pass rate.
+        exempt = [name for name, cell in cells.items() if cell.known_failure]
         unit = Unit(
             skill,
             setting,
             tuple(cases),
             group,
             paired,
-            new_cases=not paired or all(name in change.new_cases for name in cases),
+            new_cases=new_cases,
             new_skill=change.new_skill,
             triggers=triggers,
-            known_failures=frozenset(name for name, cell in cells.items() if cell.known_failure),
+            known_failures=frozenset(() if seeks_gain and not plan.settings.gate.floor else exempt),
             pooled=skill == SIBLINGS,
             always_old=bool(change.removed) and not triggers,
+            seeks_gain=seeks_gain,
         )
         units[unit] = cases
     return units
@@ -165,15 +176,18 @@ def estimate_trials(plan: Plan) -> tuple[int, int]:
     """Estimates the trials that a harmless rewording takes where nine in ten pass, and the most that any can take."""
     units, settings = list(units_of(plan)), plan.settings.gate
     alone = settings.model_copy(update={"false_alarm": settings.false_alarm / max(1, len(units))})
-    shapes = [(len(unit.cases), unit.paired, unit.new_cases, unit.new_skill) for unit in units]
+    shapes = [(len(unit.cases), unit.paired, unit.new_cases, unit.new_skill, unit.seeks_gain) for unit in units]
     typical = sum(_mean_trials(*shape, alone) for shape in shapes)
     return round(typical), sum(unit.sides * unit.max_pairs(settings) for unit in units)
 
 
 @cache
-def _mean_trials(cases: int, paired: bool, new_cases: bool, new_skill: bool, settings: GateSettings) -> float:
+def _mean_trials(
+    cases: int, paired: bool, new_cases: bool, new_skill: bool, seeks_gain: bool, settings: GateSettings
+) -> float:
     """Rehearses the real gate on coin tosses, so that the estimate cannot drift from what the gate does."""
-    unit = Unit("", "", tuple(map(str, range(cases))), paired=paired, new_cases=new_cases, new_skill=new_skill)
+    names = tuple(map(str, range(cases)))
+    unit = Unit("", "", names, paired=paired, new_cases=new_cases, new_skill=new_skill, seeks_gain=seeks_gain)
     toss, rate = Random(0).random, max(TYPICAL_RATE, settings.floor or 0)
     results = Result(frozenset({NOT_PASSED, Failure(Kind.CHECK)})), Result()
 

@@ -24,6 +24,11 @@ def draft_gate(targets: list[str], options: Options) -> Draft:
         raise InputError("Give either --base REVISION_OR_FOLDER, such as --base origin/main, or --self-check.")
     if given.lift:
         raise InputError("A gate compares two versions of a skill. To measure its lift: skilltrial run --lift")
+    if given.gate.confirm_gain and (given.gate.self_check or given.gate.accept_suite or given.seed is not None):
+        raise InputError(
+            "--confirm-gain compares with a base, on the base's suite and on fixtures that no run has had. "
+            "Leave out --self-check, --accept-suite and --seed."
+        )
     targets, base = targets or ["."], given.gate.base
     draft = _compare(targets, options, base, given.config) if base else _self_check(targets, options)
     draft.check_case_patterns()
@@ -36,6 +41,8 @@ def _empty_draft(settings: Settings, options: Options) -> Draft:
         "max_pairs": options.get("max_pairs") or options.get("trials") or settings.gate.max_pairs,
         "floor": settings.gate.floor or settings.threshold or None,
     }
+    if settings.gate.confirm_gain:  # stored trials have the fixtures on which the new version was chosen
+        implied |= {"reuse_days": 0, "allow_inconclusive": False}
     return Draft(settings.model_copy(update={"gate": settings.gate.model_copy(update=implied), "lift": False}), "gate")
 
 

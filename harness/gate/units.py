@@ -79,6 +79,8 @@ class Unit:
     """Whether its cases are the trigger cases of several skills, beside one whose description changed."""
     always_old: bool = False
     """Whether every fixture needs its old side, which alone can use a file that was removed."""
+    seeks_gain: bool = False
+    """Whether a gain in its pass rate would confirm that the new version is better."""
 
     @property
     def sides(self) -> int:
@@ -114,7 +116,9 @@ class UnitTest:
     order, but one that finishes early cannot bias the evidence.
     """
 
-    def __init__(self, unit: Unit, settings: GateSettings, false_alarm: float, rivals: int, seed: int) -> None:
+    def __init__(
+        self, unit: Unit, settings: GateSettings, false_alarm: float, rivals: int, seed: int, false_gain: float
+    ) -> None:
         """`rivals` is the number of models, of which the best must reach the default floor."""
         self.unit = unit
         self.conclusion: Conclusion | None = None
@@ -138,6 +142,8 @@ class UnitTest:
         }
         self._pool = [case for name, case in self.cases.items() if name not in unit.known_failures]
         self.margins = _margins(unit, settings, false_alarm, rivals) if self._pool else {}
+        self.gain = Margin(false_gain, settings.miss, settings.drop) if unit.seeks_gain else None
+        """The test of the pass rate with the sides swapped: it falls on a gain, and holds if that is under `drop`."""
         self._settings = settings
         self._random = Random(f"{seed}/{unit.skill}/{unit.setting}")
         self._draws: deque[CaseTest] = deque()
@@ -160,6 +166,10 @@ class UnitTest:
                 case.started += 1
                 return NextTrial(Fixture(self.unit, case.name, number), "new", self._may_reuse(case))
         return None
+
+    @property
+    def has_gained(self) -> bool:
+        return bool(self.gain and self.gain.fell)
 
     def advance(self) -> None:
         """Reads the results that are due, as far as they have finished."""
@@ -209,7 +219,7 @@ class UnitTest:
         return drawn < FIRST_PAIRS or is_flawed or self._watching_cost or self._case_wants_old(case)
 
     def _case_wants_old(self, case: CaseTest) -> bool:
-        return self.unit.always_old or not self._pool or self._old_is_free or case.wants_old
+        return self.unit.always_old or self.unit.seeks_gain or not self._pool or self._old_is_free or case.wants_old
 
     def _may_reuse(self, case: CaseTest) -> bool:
         limit = COUNT_LOOKS_LOWER if self._settings.reuse_counts else LOOKS_LOWER
@@ -226,7 +236,8 @@ class UnitTest:
         return islice(self._draws, count)
 
     def _open_margins(self) -> list[Margin]:
-        return [margin for margin in self.margins.values() if not margin.held]
+        gain = [self.gain] if self.gain and not self.has_gained else []
+        return [margin for margin in (*self.margins.values(), *gain) if not margin.held]
 
     def _read_draw(self) -> bool:
         case = next(self._upcoming(1))
@@ -238,6 +249,9 @@ class UnitTest:
         self._flaws += not pair.flawless
         # An old side that costs nothing is worth having, if only for the next gate to find in the store.
         self._old_is_free = bool(pair.old and pair.old.free and not pair.new.stored)
+        if self.gain and pair.old and not self.has_gained:
+            # An error that is left out may hide a loss, so here it counts at its worst.
+            self.gain.add(pair.new.passed, pair.old.passed or not (pair.counts or pair.old.measured))
         if pair.counts:
             self._errors_in_a_row = 0
             self._count(pair, can_convict=want_old and pair.live)
@@ -344,11 +358,14 @@ class Gate:
     cap on trials or dollars, just stop asking: what `tests` have concluded is valid at any moment.
     """
 
-    def __init__(self, units: Sequence[Unit], settings: GateSettings, seed: int) -> None:
+    def __init__(self, units: Sequence[Unit], settings: GateSettings, seed: int, gain_attempt: int = 1) -> None:
         rivals = Counter((unit.skill, unit.group) for unit in units)
+        false_gain = false_gain_rate(settings, gain_attempt or 1) / max(1, sum(unit.seeks_gain for unit in units))
         # Any unit can raise an alarm, so they share the false alarms. All must pass, so each keeps the whole miss rate.
         self.tests = {
-            unit: UnitTest(unit, settings, settings.false_alarm / len(units), rivals[unit.skill, unit.group], seed)
+            unit: UnitTest(
+                unit, settings, settings.false_alarm / len(units), rivals[unit.skill, unit.group], seed, false_gain
+            )
             for unit in units
         }
         self._open = deque(self.tests.values())
@@ -391,6 +408,11 @@ class Gate:
             self._open.clear()
         elif test.conclusion:
             self._open.remove(test)
+
+
+def false_gain_rate(settings: GateSettings, attempt: int) -> float:
+    """How often this attempt may confirm a gain that is not there. All attempts together add up to `false_alarm`."""
+    return settings.false_alarm / (attempt * (attempt + 1))
 
 
 def is_regression(test: UnitTest) -> bool:

@@ -14,7 +14,7 @@ from ..wording import counted, dollars, listed, percent, tokens
 from .cases import TRIES_TO_PASS, CaseTest
 from .coverage import Coverage, objection_to, shown_file, untested
 from .results import ERRORED, NOT_PASSED, Failure, Kind, Pair, Result
-from .units import COUNTED_KINDS, DEFAULT_FLOOR, Gate, UnitTest, is_regression
+from .units import COUNTED_KINDS, DEFAULT_FLOOR, Gate, UnitTest, false_gain_rate, is_regression
 
 DROP_STEPS = 20
 """The drop that an undecided test has ruled out is sought in steps of five points."""
@@ -56,9 +56,32 @@ def gate_verdict(
     # What the author must accept blocks on purpose, whatever the evidence.
     is_doubt = all(not f.objection or (f.untested and not settings.require_suite) for f in blocking)
     waived = status == "inconclusive" and settings.allow_inconclusive and is_doubt
-    return Verdict(
+    verdict = Verdict(
         status=status, headline=_headline(plan, tests, everything, stopped), findings=findings, waived=waived
     )
+    return _with_gain(verdict, plan, tests) if plan.gain_attempt else verdict
+
+
+def _with_gain(verdict: Verdict, plan: Plan, tests: list[UnitTest]) -> Verdict:
+    """Lets a gate that must confirm a gain pass only if it did, and nothing else is in the way."""
+    if verdict.status == "pass" and (gained := [test for test in tests if test.has_gained]):
+        where = "; ".join(f"{_subject(test, test.unit.skill)}: {_rates(test, test.drawn)}" for test in gained)
+        rate = false_gain_rate(plan.settings.gate, plan.gain_attempt)
+        text = (
+            f"This is attempt {plan.gain_attempt} since a gain was last confirmed, so it would confirm one that is "
+            f"not there at most {100 * rate:.2g}% of the time."
+        )
+        findings = [*verdict.findings, Finding(status="note", subject="gain", text=text)]
+        headline = f"A gain is confirmed on fresh fixtures, in {where}. {verdict.headline}"
+        return verdict.model_copy(update={"headline": headline, "findings": findings})
+    headline = verdict.headline.replace("mend this or add --accept-suite", "mend this")
+    if verdict.status != "pass":
+        return verdict.model_copy(update={"headline": f"No gain is confirmed. {headline}"})
+    sought = any(test.gain for test in tests)
+    why = f"one of {_points(plan.settings.gate.drop)} is ruled out" if sought else "no case of the base could show one"
+    finding = Finding(status="inconclusive", subject="gain", text=f"None is confirmed: {why}.")
+    findings = [finding, *verdict.findings]
+    return Verdict(status="inconclusive", headline=f"No gain is confirmed: {why}. {headline}", findings=findings)
 
 
 def _headline(plan: Plan, tests: list[UnitTest], findings: list[Finding], stopped: str | None) -> str:
@@ -176,8 +199,7 @@ class Report:
 
     def of_unit(self, test: UnitTest, wholly_tested: bool) -> Iterator[Finding]:
         unit = test.unit
-        name = test.culprit.name if unit.pooled and test.culprit else unit.skill
-        subject = f"{name} · {unit.setting}" + (f" ({unit.group})" if unit.group else "")
+        subject = _subject(test, test.culprit.name if unit.pooled and test.culprit else unit.skill)
         pairs = _pairs(test)
         errors = [side for pair in pairs if not pair.counts for side in pair if side and not side.measured]
         first_error = self._error(errors[0]) if errors else ""
@@ -301,6 +323,10 @@ class Report:
 
     def _trial(self, result: Result) -> Trial:
         return self.trials.get(result.trial_id, Trial())
+
+
+def _subject(test: UnitTest, name: str) -> str:
+    return f"{name} · {test.unit.setting}" + (f" ({test.unit.group})" if test.unit.group else "")
 
 
 def _pairs(test: UnitTest) -> list[Pair]:

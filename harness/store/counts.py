@@ -1,6 +1,9 @@
 """Counts a run's stored trials. Verdicts, standings, the trend and every report take their counts from here."""
 
+import json
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 
 from skilltrial.causes import Cause
@@ -109,6 +112,22 @@ def measured_trials(store: Store, run: Run) -> dict[tuple[int, int], int]:
         "SELECT cell, number, id FROM trials WHERE run = ? AND latest AND outcome != 'error'", (run.id,)
     )
     return {(cell, number): trial_id for cell, number, trial_id in rows}
+
+
+def unconfirmed_attempts(store: Store, skills: Iterable[str]) -> int:
+    """Counts the gates that have tried to confirm a gain in any of these skills, since the last one that did."""
+    # One that ended without measuring anything had no chance to confirm a gain by luck.
+    statuses = store.connection.execute(
+        """
+        SELECT json_extract(verdict, '$.status') FROM runs
+        WHERE kind = 'gate' AND json_extract(plan, '$.gain_attempt')
+            AND EXISTS (SELECT 1 FROM json_each(plan, '$.changes') WHERE key IN (SELECT value FROM json_each(?)))
+            AND (verdict IS NULL OR EXISTS (SELECT 1 FROM trials WHERE run = runs.id AND outcome != 'error'))
+        ORDER BY position DESC
+        """,
+        (json.dumps(list(skills)),),
+    ).fetchall()
+    return len(list(takewhile(lambda row: row[0] != "pass", statuses)))
 
 
 def total_spend(store: Store, run: Run) -> Spend:

@@ -71,6 +71,8 @@ class Case(FixtureSpec):
     """Seconds for the agent's own commands. Waiting for the model is not counted."""
     known_failure: bool = False
     """Marks a hard case: never passing is no fault in a run, a gate or a night."""
+    held_out: bool = False
+    """Keeps the case out of `run`, so that `gate --confirm-gain` can test a gain on prompts that no search saw."""
     without_mcp: bool = False
     """Run this case although the skill needs MCP tools that it does not mock."""
 

@@ -31,7 +31,7 @@ _COMMAND = re.compile(r"/(\S+)\s*")
 
 
 # A regrade compares every field of a case but these, which only grade, or else are compared by what they generate.
-_NOT_INPUTS = {"name", "expect", "known_failure", "without_mcp", "variables", "hidden_files"}
+_NOT_INPUTS = {"name", "expect", "known_failure", "held_out", "without_mcp", "variables", "hidden_files"}
 _COMPARED_AS_MADE = {"prompt", "task", "trigger", "files", "skill_files", "from_skill", "stubs", "mcp"}
 
 
