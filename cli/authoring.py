@@ -20,7 +20,7 @@ def init(skill: Path, /) -> int:
     skill
         The skill's folder. An empty or new folder gets a small example skill as well.
     """
-    from ..harness.starter import start
+    from ..harness.starter.suite import start
 
     folder, written = start(skill)
     for path in written:

@@ -21,7 +21,8 @@ Rule = Literal[
     "load", "name", "description", "too-long", "file-name", "empty-body", "long-body", "yaml", "key", "flag",
     "missing-file", "not-executable", "crlf", "hard-coded-path", "placeholder", "overwritten", "injection",
     "suite-invalid", "suite-unhonoured", "answer-leak", "ignored-file", "unknown-script", "unknown-file",
-    "unknown-sibling", "unknown-skill", "unknown-variable", "unknown-tool",
+    "unknown-sibling", "unknown-skill", "unknown-variable", "unknown-tool", "weak-check", "weak-case",
+    "circular-oracle",
 ]  # fmt: skip
 
 

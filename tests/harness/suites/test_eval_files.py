@@ -50,7 +50,8 @@ def repository(tmp_path, monkeypatch, tree):
 def linted(capsys):
     def findings(path="."):
         lint(Path(path), json=True)
-        return [finding for report in json.loads(capsys.readouterr().out)["skills"] for finding in report["findings"]]
+        reports = json.loads(capsys.readouterr().out)["skills"]
+        return [finding for report in reports for finding in report["findings"] if finding["rule"] != "weak-case"]
 
     return findings
 
