@@ -54,6 +54,7 @@ bench-stats: $(READY)
 	$(BIN)/python benchmarks/nightly_simulation.py
 	$(BIN)/python benchmarks/race_simulation.py
 	$(BIN)/python benchmarks/mutation_simulation.py
+	$(BIN)/python benchmarks/loop_simulation.py
 
 bench-grading: $(READY)
 	$(BIN)/python benchmarks/grading.py --checkouts $(or $(CHECKOUTS),.tools/checkouts)
@@ -62,7 +63,7 @@ install-hosts:
 	npm install --prefix .tools --no-audit --no-fund --no-update-notifier --save-exact @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
 
 test-hosts: $(READY) install-hosts
-	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m "hosts and not long_wait" --numprocesses auto tests/agent tests/harness/trial
+	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m "hosts and not long_wait" --numprocesses auto tests/agent tests/harness/trial tests/test_plugin.py
 
 test-long-wait: $(READY) install-hosts
 	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m long_wait --numprocesses 2 tests/agent/hosts
