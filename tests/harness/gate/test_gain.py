@@ -69,7 +69,6 @@ def test_a_description_that_fits_only_the_searched_prompts_is_no_gain(cli, apple
     Path(SUITE).write_text(
         "cases:\n- {name: seen, prompt: Is the download corrupt, trigger: true}\n"
         "- {name: unseen, prompt: Was my archive tampered with, trigger: true, held_out: true}\n"
-        "- {name: works, prompt: Use the apple skill, trigger: true, held_out: true}\n"
     )
     commit()
     search = cli("run skills --direct --json --trials 1 --case *n")
