@@ -34,6 +34,7 @@ def init(skill: Path, /) -> int:
 if TYPE_CHECKING:
     from ..agent.skills.lint import SkillReport
     from ..harness.settings import Settings
+    from ..harness.skills.reader import SnapshotReader
 
 
 def lint(*paths: Path, json: Annotated[bool, Parameter(negative=())] = False) -> int:
@@ -51,7 +52,8 @@ def lint(*paths: Path, json: Annotated[bool, Parameter(negative=())] = False) ->
 
     folders = dict.fromkeys(folder for path in paths or [Path()] for folder in _folders(path))
     settings = cache(_settings)  # Most skills need none, and they are slow to import.
-    reports = [_report(folder, settings) for folder in folders]
+    reader = cache(lambda: _reader(settings()))  # One for all, as each trigger case has every sibling read.
+    reports = [_report(folder, reader) for folder in folders]
     reports += [report for path in paths or [Path()] if path.is_dir() and (report := _strays(path)).findings]
     for report in reports:
         folder = Path(os.path.abspath(report.path))
@@ -96,7 +98,13 @@ def _settings() -> "Settings":
         return Settings()
 
 
-def _report(folder: Path, settings: "Callable[[], Settings]") -> "SkillReport":
+def _reader(settings: "Settings") -> "SnapshotReader":
+    from ..harness.skills.reader import SnapshotReader
+
+    return SnapshotReader(settings.skills)
+
+
+def _report(folder: Path, reader: "Callable[[], SnapshotReader]") -> "SkillReport":
     from ..agent.skills.lint import SkillReport, lint_skill
     from ..agent.skills.skill import skill_file
     from ..harness.skills.targets import has_eval_files
@@ -106,7 +114,7 @@ def _report(folder: Path, settings: "Callable[[], Settings]") -> "SkillReport":
     if report.loaded and has_eval_files(folder):
         from ..harness.skills.suite_lint import lint_suite
 
-        report.findings.extend(lint_suite(Path(os.path.abspath(folder)), settings().skills))
+        report.findings.extend(lint_suite(Path(os.path.abspath(folder)), reader()))
     return report
 
 

@@ -10,6 +10,7 @@ import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,10 +98,14 @@ def _fingerprint(policy: Policy, probes: tuple[_Probe, ...]) -> str:
     programs = [INTERPRETER, *filter(None, (find_program(name, policy) for name in _PROGRAMS))]
     if sys.platform == "darwin":
         programs.append("/var/db/xcode_select_link")  # decides which git is run
-    code = sorted(Path(sandbox_package.__file__).parent.rglob("*.py"))
     system = [sandbox_kind(policy), VERSION, os.uname(), os.getuid(), os.environ.get("TMPDIR")]
-    facts = [system, probes, [_stamp(path) for path in (*programs, *code)]]
+    facts = [system, probes, [*map(_stamp, programs), *_stamps_of_code()]]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:24]
+
+
+@cache
+def _stamps_of_code() -> list[tuple[int, int] | None]:
+    return [_stamp(path) for path in sorted(Path(sandbox_package.__file__).parent.rglob("*.py"))]
 
 
 def _stamp(path: str | Path) -> tuple[int, int] | None:

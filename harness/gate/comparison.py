@@ -206,7 +206,8 @@ class Comparison:
             self.note("note", label, f"Is treated as new, since the old version cannot be read: {problem}")
             return None
         origin = f"{self.base.name}:{new.origin}" if self.base.repository else shown(source.folder)
-        has_own = own.flattened().keys() - under("evals", shared).keys() if self.base.repository else set()
+        compared = self.base.repository and new.unversioned
+        has_own = own.flattened().keys() - under("evals", shared).keys() if compared else set()
         if given := [path for name, path in new.unversioned.items() if name not in has_own]:
             text = f"git ignores these files, so both sides have today's, and they were not compared: {listed(given)}."
             self.note("note", label, text)

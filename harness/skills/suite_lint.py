@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 from itertools import product
@@ -25,20 +25,20 @@ from ..checks.patterns import find
 from ..checks.text import Contains, Equals, NumberEquals, Regex
 from ..instructions import instructions, is_script
 from ..suites.case import Case
-from .reader import Needs, SnapshotReader
+from .reader import SnapshotReader
 from .snapshot import Snapshot, is_named
 from .targets import shown, source_at
 
 SHORTEST_LEAKED_ANSWER = 3
 
 
-def lint_suite(folder: Path, needs: Mapping[str, Needs] | None = None) -> list[Finding]:
+def lint_suite(folder: Path, reader: SnapshotReader | None = None) -> list[Finding]:
     """Lints the suite in a skill's or a plugin's folder. One without a suite has no findings."""
     try:
         source = source_at(folder)
         if source is None:
             return []
-        snapshot = SnapshotReader(needs).snapshot(source)
+        snapshot = (reader or SnapshotReader()).snapshot(source)
         suite = snapshot.suite
     except InputError as error:
         return [_refusal(problem, folder) for problem in (error, *error.more)]

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import pytest
-from skilltrial.agent.scripted.exchange import Raw
+from skilltrial.agent.scripted.exchange import Broken, Raw
 from skilltrial.agent.scripted.models import MODELS
 from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.store import Store
@@ -75,6 +75,7 @@ def test_an_interrupted_night_alerts(night, webhook, scripted_server):
     def model(request):
         if "`ripe`" in request.text("user"):
             os.kill(os.getpid(), signal.SIGTERM)
+            return Broken("stall")
         return MODELS["careful"](request)
 
     line = f"--model compat/stopped --base-url {scripted_server({'stopped': model}).url} --concurrency 1"

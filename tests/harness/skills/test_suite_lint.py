@@ -1,4 +1,5 @@
 import pytest
+from skilltrial.harness.skills import reader
 from skilltrial.harness.skills.suite_lint import lint_suite
 from skilltrial.harness.skills.targets import EXAMPLES
 
@@ -65,3 +66,11 @@ def test_a_check_that_means_something_gets_no_warning(findings, check):
 
 def test_the_examples_lint_clean():
     assert [finding for folder in EXAMPLES.glob("*/*") for finding in lint_suite(folder)] == []
+
+
+def test_lint_reads_each_sibling_once(cli, apple, orchard, monkeypatch):
+    for suite in apple.parent.glob("*/evals/trials.yaml"):
+        suite.write_text("cases: [{name: fires, prompt: Check it, trigger: true}]")
+    read, read_tree = [], reader.read_tree
+    monkeypatch.setattr(reader, "read_tree", lambda folder, **how: read.append(folder) or read_tree(folder, **how))
+    assert (cli("lint").code, read.count(apple)) == (0, 1)
