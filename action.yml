@@ -13,6 +13,11 @@ inputs:
   accept-suite:
     description: Whether to accept what the gate objects to, such as edited cases.
     default: "false"
+  comment:
+    description: >-
+      Whether to keep the report in one comment on the pull request. The workflow needs the permission
+      pull-requests: write.
+    default: "false"
 
 runs:
   using: composite
@@ -64,9 +69,23 @@ runs:
           if [ -n "$argument" ]; then arguments+=("$argument"); fi
         done <<< "$ARGUMENTS"
         if [ "$ACCEPT_SUITE" = true ]; then arguments+=(--accept-suite); fi
+        # The gate writes its Markdown only if it reaches a verdict, and the store's latest run is then this one.
+        report="$RUNNER_TEMP/skilltrial-report.md"
+        : > "$report"
         status=0
-        "$skilltrial" gate "${arguments[@]}" || status=$?
-        if [ "$status" != 2 ]; then
+        GITHUB_STEP_SUMMARY="$report" "$skilltrial" gate "${arguments[@]}" || status=$?
+        if [ -s "$report" ]; then
+          cat "$report" >> "$GITHUB_STEP_SUMMARY"
           "$skilltrial" report --store "$store" --format junit --output "$store/junit.xml"
         fi
         exit "$status"
+    # A step of its own, so that the token is never in the environment of the gate.
+    - name: Comment on the pull request
+      if: ${{ !cancelled() && inputs.comment == 'true' && github.event.pull_request }}
+      shell: bash
+      working-directory: ${{ runner.temp }}
+      env:
+        GITHUB_TOKEN: ${{ github.token }}
+        PULL_REQUEST: ${{ github.event.pull_request.number }}
+        COMMIT: ${{ github.event.pull_request.head.sha }}
+      run: skilltrial/bin/python -P -m skilltrial.cli.comment skilltrial-report.md

@@ -1,8 +1,25 @@
 """Starts the command line, with tuning that would be rude to apply to a program that only imports us."""
 
 import gc
+import io
 import os
 import sys
+from typing import Any, TextIO
+
+
+class _Output(io.FileIO):
+    """Standard output or error. A reader that closes the pipe early, as `head` does, is no error."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _reopened(stream: TextIO) -> TextIO:
+    raw = _Output(stream.fileno(), "w", closefd=False)
+    return io.TextIOWrapper(io.BufferedWriter(raw), stream.encoding, "backslashreplace", line_buffering=True)
 
 
 def console() -> None:
@@ -10,7 +27,7 @@ def console() -> None:
     gc.set_threshold(50_000)
     # No table here needs BLAS, whose threads would spin on the cores that trials need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.stdout.reconfigure(errors="backslashreplace")  # pyright: ignore[reportAttributeAccessIssue]
+    sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)
 
     from .main import main
 

@@ -16,7 +16,7 @@ import cyclopts
 from skilltrial.errors import InputError
 
 from ..harness.settings import Kind, given_options, options_of
-from .stored import console_for_result, print_result
+from .stored import print_result
 
 if TYPE_CHECKING:
     from ..flows.job import Job
@@ -103,6 +103,7 @@ def nightly(
     cron: str | None = None,
     port: int = 4200,
     accept: Flag = False,
+    run: str | None = None,
     **options: Any,
 ) -> int:
     """Run with new fixtures, and compare each cell with its earlier nights.
@@ -117,14 +118,18 @@ def nightly(
         Where the Prefect server and UI listen, unless Prefect's settings name a server (4200).
     accept
         Run nothing, and take the present level of dropped or changed cells as their new reference.
+    run
+        With --accept, the night whose levels to take. The default is the latest.
     """
     output = output or Output()
+    if run and not accept:
+        raise InputError("--run names the night for --accept. Add that, or leave out --run.")
     if accept and (cron or output.dry_run):
         raise InputError("--accept changes references now, and runs nothing. Leave out --cron and --dry-run.")
     if accept:
         from ..harness.nightly.planner import accept_levels
 
-        accepted = accept_levels(list(targets), given_options("nightly", options))
+        accepted = accept_levels(list(targets), given_options("nightly", options), run)
         print(f"Cells with a new reference: {accepted:,}. Each is judged against it from the next night on.")
         return 0
     if cron and not output.dry_run:
@@ -260,16 +265,14 @@ def _serve(targets: tuple[str, ...], written: dict[str, Any], cron: str, port: i
 
 
 def _print(job: "Job", summary: "Summary", output: Output) -> int:
-    """Prints a summary and returns its exit code, which a reader that closes the pipe does not change."""
+    """Prints a summary and returns its exit code."""
     from ..reports.formats import print_summary, render
 
     if output.json:
         print_result(render(summary, "json"))
     else:
-        with console_for_result() as console:
-            print_summary(summary, console)
-    with suppress(BrokenPipeError):
-        print(f"Report: {job.store.report_path(summary.run.id)}", file=sys.stderr)
+        print_summary(summary)
+    print(f"Report: {job.store.report_path(summary.run.id)}", file=sys.stderr)
     assert summary.run.verdict
     return summary.run.verdict.exit_code
 

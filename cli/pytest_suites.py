@@ -18,7 +18,7 @@ from ..harness.skills.reader import SnapshotReader
 from ..harness.skills.snapshot import Snapshot
 from ..harness.skills.targets import Source, find_sources, has_eval_files, is_eval_target, source_of_file
 from ..harness.suites.case import Case
-from ..harness.wording import command, is_scripted, visible
+from ..harness.wording import is_scripted, visible
 
 if TYPE_CHECKING:
     from ..reports.summary import Summary
@@ -95,9 +95,7 @@ def _result(summary: "Summary", tallies: list["Tally"]) -> Result:
         counts = f"{tally.passed} passed, {tally.failed} failed, {lacking} not measured"
         lines = [f"{plan.name_of(tally.axes)}: {counts} (seed {plan.seed})."]
         for cause in tally.causes:
-            lines.append(
-                f"  {cause.count} {cause.name}: {cause.detail}\n  {command('show', cause.trial, summary.store.folder)}"
-            )
+            lines.append(f"  {cause.count} {cause.name}: {cause.detail}\n  {summary.show(cause.trial).text}")
         text = visible("\n".join(lines))
         match summary.standings[tally.cells[0]]:
             case "below" | "never-passed":

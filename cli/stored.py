@@ -1,9 +1,6 @@
 """The commands that work on a store: `runs`, `report`, `show`, `replay` and `prune`."""
 
-import os
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,14 +11,13 @@ from ..harness import DEFAULT_STORE
 from ..reports import Format
 
 if TYPE_CHECKING:
-    from rich.console import Console
-
     from ..harness.store import Store
 
 _BY_SUFFIX: dict[str, Format] = {".json": "json", ".csv": "csv", ".md": "markdown", ".xml": "junit", ".html": "html"}
 
 StoreFolder = Annotated[Path, Parameter(help="The folder that keeps runs and reports.")]
 TrialId = Annotated[int, Parameter(help="The trial's id, as a report gives it.")]
+OfRun = Annotated[str | None, Parameter(help="Refuse the trial unless it is of this run.")]
 Config = Annotated[Path | None, Parameter(help="The settings file, if not the nearest skilltrial.yaml.")]
 
 
@@ -54,24 +50,10 @@ def runs(*, store: StoreFolder = DEFAULT_STORE, json: bool = False) -> int:
 
 
 def print_result(text: str) -> None:
-    """Prints a command's result. A reader that closes the pipe early, as `head` does, is no error."""
-    try:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode(errors="replace"))
-        sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-
-
-@contextmanager
-def console_for_result() -> Iterator["Console"]:
-    """Gives a console whose text goes to `print_result`. By itself, Rich exits with 1 on a closed pipe."""
-    from rich.console import Console
-
-    console = Console()
-    with console.capture() as captured:
-        yield console
-    print_result(captured.get())
+    """Prints a document as UTF-8, whatever the terminal's encoding."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(text.encode(errors="replace"))
+    sys.stdout.flush()
 
 
 def report(
@@ -106,8 +88,7 @@ def report(
         if output:
             _write(output, render(summary, format))
         elif format == "table":
-            with console_for_result() as console:
-                print_summary(summary, console)
+            print_summary(summary)
         else:
             print_result(render(summary, format))
     return 0
@@ -125,6 +106,7 @@ def show(
     trial: TrialId,
     /,
     *,
+    run: OfRun = None,
     store: StoreFolder = DEFAULT_STORE,
     json: bool = False,
     files: Path | None = None,
@@ -145,10 +127,12 @@ def show(
     from ..harness.record import WITHOUT_CONTENTS
     from ..harness.store import Store
     from ..reports.blocks import Paragraph, print_blocks
+    from ..reports.commands import Commands
     from ..reports.transcript import transcript
 
     with Store(store) as opened:
-        record = opened.record(trial)
+        opened.require_trial(trial, run)
+        record, its_run = opened.record(trial), opened.run_of(trial)
         result = opened.latest_attempt(trial)
         if files:
             _write_files(opened, trial, files, {"config": config, "sandbox": sandbox})
@@ -157,11 +141,10 @@ def show(
             record.model_dump_json(indent=2, ensure_ascii=True, exclude=WITHOUT_CONTENTS | {"replies": True}) + "\n"
         )
         return 0
-    blocks = list(transcript(trial, record, store))
+    blocks = list(transcript(trial, record, Commands(store, its_run)))
     if result != trial:
         blocks.insert(0, Paragraph(f"This attempt was made again. Trial {result} is the one that counts.", "warning"))
-    with console_for_result() as console:
-        print_blocks(blocks, console)
+    print_blocks(blocks)
     return 0
 
 
@@ -180,6 +163,7 @@ def replay(
     trial: TrialId,
     /,
     *,
+    run: OfRun = None,
     store: StoreFolder = DEFAULT_STORE,
     skill: Path | None = None,
     config: Config = None,
@@ -198,13 +182,15 @@ def replay(
 
     from ..harness.replay import replay_trial
     from ..harness.settings import load_settings
+    from ..harness.store import Store
     from ..reports.blocks import print_blocks
     from ..reports.replay import account
 
+    with Store(store) as opened:
+        opened.require_trial(trial, run)
     settings = load_settings({"store": store, "config": config, "sandbox": sandbox})
     done = asyncio.run(replay_trial(trial, settings, skill))
-    with console_for_result() as console:
-        print_blocks(account(done), console)
+    print_blocks(account(done))
     return 0
 
 

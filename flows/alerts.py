@@ -77,7 +77,11 @@ async def _send_news(store: Store, alerts: Alerts, findings: list[Finding]) -> l
 
 async def _deliver(name: str, channel: Channel, news: list[Finding]) -> Finding | None:
     """Sends one alert, and returns why that failed, if it did."""
-    lines = [f"{problem.subject}: {problem.text}"[:_LONGEST_LINE] for problem in news[:_MOST_LINES]]
+    # Only an error can quote something long. Any other finding may end in a command, which must stay whole.
+    lines = [
+        f"{problem.subject}: {problem.text}"[: _LONGEST_LINE if problem.status == "error" else None]
+        for problem in news[:_MOST_LINES]
+    ]
     if len(news) > _MOST_LINES:
         lines.append(f"{len(news) - _MOST_LINES} more are in the report.")
     subject = f"skilltrial: {'; '.join(dict.fromkeys(map(what_happened, news)))}"

@@ -152,10 +152,14 @@ class Job:
 
     def report(self) -> "Summary":
         """Summarises the run, and writes its HTML report."""
+        from ..reports.answer import answer
         from ..reports.formats import render
         from ..reports.summary import summarize
 
         summary = summarize(self.store, self.plan())
+        if verdict := summary.run.verdict:
+            verdict.answer = answer(summary).text
+            self.store.save_run(summary.run)
         self.store.save_report(summary.run.id, render(summary, "html"))
         if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
             with open(step_summary, "a", encoding="utf-8") as page:

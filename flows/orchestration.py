@@ -23,6 +23,7 @@ from skilltrial.errors import InputError
 from ..harness.run import Run
 from ..harness.settings import Kind, given_options, options_of
 from ..harness.skills.folders import cache_folder
+from ..reports.answer import answer
 from ..reports.formats import render
 from ..reports.summary import Summary
 from .api import Results
@@ -153,7 +154,7 @@ def _take_steps(job: Job, deliver: Callable[[Summary], None]) -> State:
     deliver(summary)
     verdict = stored.verdict
     assert verdict
-    message = f"{verdict.status.capitalize()}: {verdict.headline}"
+    message = f"{verdict.status.capitalize()}: {answer(summary).whole}"
     get_run_logger().log(logging.ERROR if verdict.exit_code else logging.INFO, "%s", message)
     create_markdown_artifact(render(summary, "markdown"), key="skilltrial-pass-rates", description=stored.id)
     if cancelled.is_set():

@@ -56,8 +56,13 @@ class Evaluation:
 
 def describe_counts(plan: Plan, counts: list[Counts], stopped: str | None, failing: int, below: int) -> str:
     """Says how the trials ended, how many cases never passed, and how many cells are below the threshold."""
-    passed, measured = sum(tally.passed for tally in counts), sum(tally.measured for tally in counts)
+    judged = [counts[cell.index] for cell in plan.cells if cell.must_pass]
+    passed, measured = sum(tally.passed for tally in judged), sum(tally.measured for tally in judged)
+    others = sum(tally.measured for tally in counts) - measured
     text = f"{passed:,} of {measured:,} measured trials passed." if measured else "Nothing was measured."
+    if others:
+        expected = f"Not counted: {counted(others, 'trial')} without the skill or of a known failure."
+        text = f"{text} {expected}" if measured else expected
     if errors := sum(tally.errors for tally in counts):
         text += f" {errors:,} ended in an error, outside the rates."
     if not_run := _not_run(plan, counts):

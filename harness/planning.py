@@ -149,6 +149,8 @@ class Draft:
             settings=self.settings,
             confined=self.settings.sandbox,
             product_version=VERSION,
+            folder=_storable(Path.cwd()),
+            settings_file=_storable(self.settings.config),
             notes=list({note.model_dump_json(): note for note in self.notes}.values()),
             changes=self.changes,
             variants=self.variants,
@@ -163,6 +165,11 @@ class Draft:
         if plan.gain_attempt:
             plan.gain_attempt += unconfirmed_attempts(store, plan.changes)
         return store.start_run(plan, list(self.snapshots.values()))
+
+
+def _storable(path: Path | None) -> str:
+    """Writes a path in full, with any byte that JSON cannot hold replaced."""
+    return str(path.absolute()).encode(errors="replace").decode() if path else ""
 
 
 def check_models(settings: Settings) -> None:

@@ -37,7 +37,7 @@ async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = 
     with Store(settings.store) as store:
         run, then = store.run_of(trial_id), store.record(trial_id)
         old = store.snapshot(run, then.trial.cell.snapshot)
-    others = {name: _found(origin) for name, origin in list(run.plan.variants.items())[1:]}
+    others = {name: _found(origin, run.plan) for name, origin in list(run.plan.variants.items())[1:]}
     if (variant := then.trial.cell.axes.get("variant", "")) in others:
         source = _source(folder or others[variant] or Path(run.plan.variants[variant]))
         new = read_variant(old, source.folder, settings.skills.get(old.name))
@@ -68,14 +68,16 @@ def folder_of(digest: str, plan: Plan) -> Path:
     origins = [version.origin for side, version in plan.versions.items() if side in sides and version.name == old.name]
     # A variant's suite is that of the target, which comes first.
     origins = list(plan.variants.values())[:1] or origins
-    if folder := next(filter(None, map(_found, origins)), None):
+    if folder := next(filter(None, (_found(origin, plan) for origin in origins)), None):
         return folder
     origin = origins[0] if plan.variants else old.origin
     raise InputError(f"{origin}: the skill is no longer there. Name its folder with --skill.")
 
 
-def _found(origin: str) -> Path | None:
-    return next((folder for folder in (Path(origin), EXAMPLES / origin) if folder.is_dir()), None)
+def _found(origin: str, plan: Plan) -> Path | None:
+    """Looks in the current folder, then where the run was started, then among the examples."""
+    places = Path(origin), Path(plan.folder, origin), EXAMPLES / origin
+    return next((folder for folder in places if folder.is_dir() and source_at(folder)), None)
 
 
 def _source(folder: Path) -> Source:

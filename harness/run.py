@@ -27,6 +27,19 @@ def worst_status(statuses: Iterable[str]) -> Status:
     return "pass"
 
 
+class Drop(BaseModel):
+    """How a pass rate fell from night to night."""
+
+    reference: float
+    recent: float
+    sudden: bool
+    last_good: str
+    began: str
+    """The ids of the last good night, and of the first that was measured after it."""
+    changed: list[str]
+    """What differs from the last good night."""
+
+
 class Finding(BaseModel):
     status: Status | Literal["note"]
     subject: str
@@ -40,6 +53,13 @@ class Finding(BaseModel):
     """In a gate, a few words for what the author can accept with --accept-suite."""
     untested: bool = False
     """Whether the objection is that no trial tested a change."""
+    cells: list[int] = []
+    """At night, the cells that it is about."""
+    drop: Drop | None = None
+
+    def urgency(self, night: str) -> tuple[bool, float]:
+        """Sorts a night's faults: first those that are new on it, then the deepest drop."""
+        return self.since != night, self.drop.recent - self.drop.reference if self.drop else 0
 
 
 class ArmResult(BaseModel):
@@ -123,6 +143,8 @@ class Mutation(BaseModel):
 class Verdict(BaseModel):
     status: Status
     headline: str
+    answer: str = ""
+    """The sentences with which the run's report opens, once it has been written."""
     findings: list[Finding] = []
     interrupted: bool = False
     waived: bool = False
@@ -199,6 +221,9 @@ class Plan(BaseModel):
     """The settings in force, with the command line applied."""
     confined: bool = True
     product_version: str
+    folder: str = ""
+    """Where the command was given. The skills' origins start from there."""
+    settings_file: str = ""
     notes: list[Finding] = []
     """What was left out of the plan, and why."""
     changes: dict[str, Change] = {}

@@ -262,7 +262,8 @@ def given_options(kind: Kind, written: Mapping[str, Any]) -> Options:
 
 def load_settings(options: Options) -> Settings:
     """Reads the settings file that the options name, or else the nearest, and lays the options over it."""
-    return with_options(read_settings(with_options(Settings(), options).config or find_settings_file()), options)
+    path = with_options(Settings(), options).config or find_settings_file()
+    return with_options(read_settings(path), options).model_copy(update={"config": path})
 
 
 def with_options(written: Settings, options: Options) -> Settings:

@@ -8,10 +8,11 @@ from skilltrial.errors import FixtureError, InputError
 from ..agent.sandbox import Policy
 from ..fixtures.oracles import FunctionName
 from ..fixtures.spec import parts_of
-from ..fixtures.tree import under
-from .record import FileChange
+from ..fixtures.tree import Tree, under
+from .record import FileChange, Record
 from .runner import policy_for
 from .settings import Settings
+from .skills.snapshot import Snapshot
 from .store import Store
 from .trial.outputs import apply_changes
 from .trial.staging import Staging
@@ -34,13 +35,9 @@ async def write_trial_files(store: Store, trial_id: int, folder: Path, settings:
         # A store can come from anywhere, so what its suite's Python may reach is decided here and now.
         plan = run.plan.model_copy(update={"settings": settings, "confined": settings.sandbox})
         policy = policy_for(plan, snapshot, (store.folder.resolve(), Path.cwd()))
-    staging = Staging(record.trial, snapshot, case, SuitePython(snapshot.evals, policy))
     notes = [f"Some files were not kept: {gap}." for gap in record.outputs.gaps.values()]
     try:
-        inputs = await staging.generate()
-        tree = under("project", inputs.files) | under("skill", inputs.skill_files)
-        hashes = staging.hashes(inputs)
-        if any(hashes.get(part) != record.inputs.get(part) for part in ("files", "skill_files")):
+        if (tree := await rebuilt_inputs(record, snapshot, SuitePython(snapshot.evals, policy))) is None:
             tree = {}
             notes.append("The generated inputs are left out, as the seed no longer gives the same files.")
         changes = store.with_contents(trial_id, record.outputs).changes
@@ -54,6 +51,16 @@ async def write_trial_files(store: Store, trial_id: int, folder: Path, settings:
     except (OSError, FixtureError) as error:
         raise InputError(f"{folder}: the files of trial {trial_id} could not be written: {error}.") from error
     return list(dict.fromkeys(notes))
+
+
+async def rebuilt_inputs(record: Record, snapshot: Snapshot, python: SuitePython) -> Tree | None:
+    """Generates a trial's input files again. Returns None if its seed no longer gives the same ones."""
+    staging = Staging(record.trial, snapshot, snapshot.suite.cases[record.trial.cell.axes["case"]], python)
+    inputs = await staging.generate()
+    hashes = staging.hashes(inputs)
+    if any(hashes.get(part) != record.inputs.get(part) for part in ("files", "skill_files")):
+        return None
+    return under("project", inputs.files) | under("skill", inputs.skill_files)
 
 
 def _harmless(changes: list[FileChange], layer: str, notes: list[str]) -> Iterator[FileChange]:

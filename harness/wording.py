@@ -2,11 +2,12 @@
 
 import re
 import shlex
+import shutil
+import sys
 from collections.abc import Iterable
 from math import floor, log10
 from pathlib import Path
 
-from . import DEFAULT_STORE
 from .record import NO_HEADER, Axes
 from .stats.comparisons import Difference
 from .stats.intervals import wilson
@@ -36,10 +37,19 @@ def is_scripted(*names: str) -> bool:
     return any(name.startswith("scripted/") for name in names)
 
 
-def command(verb: str, subject: int | str, store: Path) -> str:
-    """Writes a `skilltrial` command to copy, with `--store` unless the store is the default one."""
-    elsewhere = [] if store.resolve() == DEFAULT_STORE.resolve() else ["--store", str(store)]
-    return shlex.join(["skilltrial", verb, str(subject), *elsewhere])
+def command(verb: str, subject: int | str, store: Path, *options: str) -> str:
+    """Writes a `skilltrial` command that works when pasted into any folder.
+
+    Where the program is not on PATH, as after `make demo`, it is named by its path.
+    """
+    called = Path(sys.argv[0])
+    program = str(called.absolute()) if called.name == "skilltrial" and not shutil.which("skilltrial") else "skilltrial"
+    return shlex.join([program, verb, str(subject), *options, "--store", str(store.absolute())])
+
+
+def night_of(run_id: str) -> str:
+    """Writes the date in UTC with which a run's id begins."""
+    return f"{run_id[:4]}-{run_id[4:6]}-{run_id[6:8]}"
 
 
 def label(axes: Axes, names: Iterable[str]) -> str:
@@ -62,6 +72,12 @@ def listed(names: Iterable[str], most: int = 10, separator: str = ", ") -> str:
     """Joins the first few names, and says how many more there are."""
     names = list(names)
     return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def joined(names: Iterable[str], most: int = 5) -> str:
+    """Lists names as a sentence does, as in "a, b and c"."""
+    names = list(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}" if 1 < len(names) <= most else listed(names, most)
 
 
 def percent(rate: float) -> str:

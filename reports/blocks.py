@@ -4,11 +4,7 @@ Blocks hold plain text, which each format escapes in its own way.
 """
 
 import re
-import shlex
-import shutil
-import sys
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from rich import box
@@ -16,12 +12,24 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from ..harness.wording import visible
+from ..harness.wording import counted, visible
 
 if TYPE_CHECKING:
     from .tallies import Tally
 
 Tone = Literal["plain", "good", "bad", "warning", "quiet"]
+"""`good` passed or is better, `bad` failed or is worse, and `warning` was not measured or not settled."""
+
+MOST_ROWS = 15
+
+
+class Selection(NamedTuple):
+    """Some of a run's trials, for a format that can lead to them. A part that is empty selects all."""
+
+    cells: Sequence[int] = ()
+    cause: str = ""
+    check: str = ""
+    """The label of a check that broke."""
 
 
 class Heading(NamedTuple):
@@ -31,6 +39,7 @@ class Heading(NamedTuple):
 class Paragraph(NamedTuple):
     text: str
     tone: Tone = "plain"
+    trials: Selection | None = None
 
 
 class Quote(NamedTuple):
@@ -41,10 +50,26 @@ class Quote(NamedTuple):
     tone: Tone = "plain"
 
 
+class Contrast(NamedTuple):
+    """Two verbatim texts that should have been the same."""
+
+    expected: str
+    actual: str
+
+
+class Diff(NamedTuple):
+    """An edit of a file. Lines that start with + were added, and those with - removed."""
+
+    caption: str
+    text: str
+
+
 class Command(NamedTuple):
     """A command to copy, which is never broken across lines."""
 
     text: str
+    trial: int | None = None
+    """The trial that it shows."""
 
 
 class Entry(NamedTuple):
@@ -54,7 +79,8 @@ class Entry(NamedTuple):
     tone: Tone = "plain"
     """The tone of its first line."""
     tally: "Tally | None" = None
-    """The trials behind it, for a format that can lead to them."""
+    """The tally whose pass rate it gives."""
+    trials: Selection | None = None
 
 
 class Table(NamedTuple):
@@ -63,16 +89,54 @@ class Table(NamedTuple):
     rows: list[list[Entry]]
 
 
-Block = Heading | Paragraph | Quote | Command | Table
+class Fold(NamedTuple):
+    """Blocks that a reader can unfold. A terminal shows only the title."""
+
+    title: str
+    blocks: "list[Block]"
+
+
+class Inset(NamedTuple):
+    """Blocks that are set in, such as a subagent's steps."""
+
+    blocks: "list[Block]"
+
+
+class SideBySide(NamedTuple):
+    """Parts of an old and a new trial. A narrow format puts one under the other."""
+
+    trials: tuple[int, int]
+    old: "list[Block]"
+    new: "list[Block]"
+
+
+Block = Heading | Paragraph | Quote | Contrast | Diff | Command | Table | Fold | Inset | SideBySide
 _STYLES: dict[Tone, str] = {"plain": "", "good": "green", "bad": "red", "warning": "yellow", "quiet": "dim"}
 _ROW_NAME_WIDTH = 14
 _COLUMN_WIDTH = 21
+_DIFF_LINES = 30
 # GitHub Actions obeys a line that starts with two colons, and wrapping can put any word first.
 _RUNNER_COMMAND = re.compile(r"(?<!\S)::(?=\w)")
 
 
-def print_blocks(blocks: Iterable[Block], console: Console) -> None:
+def row(*entries: str | Entry) -> list[Entry]:
+    return [Entry(entry) if isinstance(entry, str) else entry for entry in entries]
+
+
+def shortened_table(columns: list[str], rows: Sequence[tuple[bool, list[Entry]]]) -> Iterator[Block]:
+    """Takes each row with whether it is notable. Of a long table, only the first notable rows stay unfolded."""
+    if len(rows) <= MOST_ROWS:
+        yield Table(columns, [entries for _, entries in rows])
+        return
+    ordered = [entries for _, entries in sorted(rows, key=lambda found: not found[0])]
+    if shown := min(MOST_ROWS, sum(is_notable for is_notable, _ in rows)):
+        yield Table(columns, ordered[:shown])
+    yield Fold(counted(len(rows) - shown, "more row" if shown else "row"), [Table(columns, ordered[shown:])])
+
+
+def print_blocks(blocks: Iterable[Block], console: Console | None = None, indent: str = "") -> None:
     """Prints blocks on a terminal or into a pipe, so that no text in them can control either."""
+    console = console or Console()
     for block in blocks:
         match block:
             case Heading():
@@ -80,18 +144,30 @@ def print_blocks(blocks: Iterable[Block], console: Console) -> None:
             case Paragraph():
                 # A command must survive being copied, and a finding being searched for in a log.
                 whole = "skilltrial " in block.text or (block.tone != "quiet" and not console.is_terminal)
-                console.print(Text(_escape(block.text), _STYLES[block.tone]), soft_wrap=whole)
+                console.print(Text(indent + _escape(block.text), _STYLES[block.tone]), soft_wrap=whole)
             case Command():
-                console.print(Text(f"  {_line(_runnable(block.text))}", "cyan"), soft_wrap=True)
+                console.print(Text(f"{indent}  {_line(block.text)}", "cyan"), soft_wrap=True)
             case Quote():
                 # Behind the bar, no line can pose as ours, or as a command to a CI runner.
-                caption = Text(f"{_line(block.caption)}:", _STYLES[block.tone] or "bold")
+                caption = Text(f"{indent}{_line(block.caption)}:", _STYLES[block.tone] or "bold")
                 console.print(caption, soft_wrap=True)
                 lines = visible(block.text).removesuffix("\n").split("\n") if block.text else []
-                console.out("\n".join(f"  | {line}" for line in lines) or "  (empty)", highlight=False)
+                console.out("\n".join(f"{indent}  | {line}" for line in lines) or f"{indent}  (empty)", highlight=False)
+            case Contrast():
+                print_blocks([Quote("Expected", block.expected), Quote("Actual", block.actual)], console, indent)
+            case Diff():
+                lines = block.text.split("\n")
+                lines[_DIFF_LINES:] = ["@@ more in the HTML report @@"] * (len(lines) > _DIFF_LINES)
+                print_blocks([Quote(block.caption, "\n".join(lines))], console, indent)
             case Table():
                 for table in _split_to_fit(block, console.width):
                     console.print(table)
+            case Fold():
+                print_blocks([Paragraph(f"+ {block.title} (in the HTML report)")], console, indent)
+            case Inset():
+                print_blocks(block.blocks, console, indent + "    ")
+            case SideBySide():
+                print_blocks([Inset(block.old), Inset(block.new)], console, indent)
 
 
 def _split_to_fit(table: Table, width: int) -> Iterator[RichTable]:
@@ -111,14 +187,6 @@ def _split_to_fit(table: Table, width: int) -> Iterator[RichTable]:
 def _entry(entry: Entry) -> Text:
     first, newline, rest = _escape(entry.text).partition("\n")
     return Text.assemble((first, _STYLES[entry.tone]), newline + rest)
-
-
-def _runnable(command: str) -> str:
-    """Names the program as it was called where it is not on PATH, as after `make demo`."""
-    program, _, arguments = command.partition(" ")
-    if Path(sys.argv[0]).name == program and not shutil.which(program):
-        return f"{shlex.quote(sys.argv[0])} {arguments}"
-    return command
 
 
 def _line(text: str) -> str:

@@ -4,18 +4,18 @@ An arm is one value of an axis, such as one model. This module decides what may 
 fixtures. The tests and intervals are in `harness.stats`.
 """
 
+from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from math import ceil
-from typing import NamedTuple, Self
+from math import ceil, fsum, isnan, nan
+from typing import Literal, NamedTuple
 
-import pandas as pd
 from skilltrial.errors import InputError
 
 from ..harness.record import NO_HEADER, Axes, is_baseline
-from ..harness.run import Plan, Run
+from ..harness.run import Run
 from ..harness.stats.comparisons import (
     Difference,
     best_arm,
@@ -25,17 +25,49 @@ from ..harness.stats.comparisons import (
     more_trials_to_win,
 )
 from ..harness.stats.intervals import CaseCounts, Paired, Unpaired
+from ..harness.store import Store
 from ..harness.store.platforms import Platform
 from .tallies import Tally, axes_key, pool_cases, without
 
-_Scores = dict[tuple[str, int], float]
-"""Scores by case and trial number, which within one run name a fixture."""
+_ByCase = dict[tuple[str, str], "array[float]"]
+"""For each skill and case, the scores by trial number, which within one run names a fixture. NaN is no score."""
+
+_CHOSEN_FIRST = ("model", "variant", "header", "host", "location")
 
 _Arms = dict[str, Tally]
 """Tallies by the value of the one axis in which they differ."""
 
 _Match = tuple[Tally, Tally]
 """One cell in this run, and in the other."""
+
+
+class Scores:
+    """The score of each of a run's trials, in eight bytes."""
+
+    def __init__(
+        self, store: Store, run: Run, of: Literal["passes", "lift"] = "passes", *, fixed_sample: bool = True
+    ) -> None:
+        """`fixed_sample` leaves out the trials that a night ran only because others had failed."""
+        self._plan = plan = run.plan
+        self._cells = [array("d") for _ in plan.cells]
+        score = "lift_score" if of == "lift" else "outcome = 'pass'"
+        for cell, number, value in store.connection.execute(
+            f"SELECT cell, number, {score} FROM trials WHERE run = ? AND latest AND outcome != 'error' ORDER BY 1, 2",
+            (run.id,),
+        ):
+            is_extra = fixed_sample and cell in plan.rations and number > plan.rations[cell].first
+            if value is not None and not is_extra:
+                self._cells[cell].extend([nan] * (number - 1 - len(self._cells[cell])) + [value])
+
+    def of(self, *tallies: Tally, by_skill: bool = True) -> _ByCase:
+        """Returns the tallies' mean score on each fixture that all of their cells measured."""
+        found: dict[tuple[str, str], list[array[float]]] = {}
+        for cell in (self._plan.cells[index] for tally in tallies for index in tally.cells):
+            found.setdefault((cell.axes["skill"] * by_skill, cell.axes["case"]), []).append(self._cells[cell.index])
+        return {
+            case: array("d", (fsum(scores) / len(cells) for scores in zip(*cells, strict=False)))
+            for case, cells in found.items()
+        }
 
 
 class Lead(NamedTuple):
@@ -54,6 +86,10 @@ class Comparison:
     within: Axes
     """The other axes, held fixed."""
     differences: dict[tuple[str, str], Difference]
+    counts: dict[str, tuple[int, int]]
+    """Each arm's passes and measured trials."""
+    together: list[str]
+    """The other axes over which each arm's results were averaged."""
 
     @cached_property
     def best(self) -> str | None:
@@ -91,25 +127,48 @@ class Comparison:
         return more_trials_to_win([gap for gap in leads.values() if gap.pairs])
 
 
-def compare_axes(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Comparison]:
-    """Compares pass rates along each axis that varies. Each comparison is a question of its own."""
-    tallies = [tally for tally in pooled if not is_baseline(tally.axes)]
-    axes = dict.fromkeys(axis for tally in tallies for axis in without(tally.axes, "skill", "arm", "side"))
-    matches = [(axis, within, arms) for axis in axes for within, arms in _arms_along(axis, tallies)]
-    if not matches:
-        return []
-    scores = _Scorer.of_passes(plan, trials)
-    comparisons = []
-    for axis, within, arms in matches:
-        scored = {name: scores(arm) for name, arm in arms.items()}
-        differences = {
-            (first, second): Difference(
-                _pair(scored[first], scored[second]), _trials_per_cell(arms[first], arms[second])
-            )
-            for first, second in combinations(arms, 2)
-        }
-        comparisons.append(Comparison(axis, within, differences))
-    return comparisons
+def compare_axes(pooled: list[Tally], scores: Scores) -> list[Comparison]:
+    """Compares pass rates along each axis that varies, with the others held fixed. Each is a question of its own."""
+    tallies = [tally for tally in pooled if tally.must_pass]
+    return [
+        _compare(axis, within, {name: [arm] for name, arm in arms.items()}, scores)
+        for axis in _comparable_axes(tallies)
+        for within, arms in _arms_along(axis, tallies)
+    ]
+
+
+def choose_in_turn(pooled: list[Tally], scores: Scores) -> list[Comparison]:
+    """Answers "what should I use?" one axis at a time: the model over all headers, say, then that model's header."""
+    tallies = [tally for tally in pooled if tally.must_pass]
+    chosen: Axes = {}
+    choices = []
+    for axis in sorted(_comparable_axes(tallies), key=lambda axis: (*_CHOSEN_FIRST, axis).index(axis)):
+        arms: dict[str, list[Tally]] = {}
+        for tally in tallies:
+            arms.setdefault(tally.axes.get(axis, NO_HEADER), []).append(tally)
+        unaffected = arms.pop(NO_HEADER, [])
+        if len(arms) > 1:
+            choices.append(choice := _compare(axis, dict(chosen), arms, scores))
+            chosen |= {axis: choice.best} if choice.best else {}
+            still_in = [choice.best] if choice.best else choice.contenders
+            tallies = unaffected + [tally for arm in still_in if choice.counts[arm][1] for tally in arms[arm]]
+    return choices
+
+
+def _comparable_axes(tallies: list[Tally]) -> list[str]:
+    return list(dict.fromkeys(axis for tally in tallies for axis in without(tally.axes, "skill", "arm", "side")))
+
+
+def _compare(axis: str, within: Axes, arms: dict[str, list[Tally]], scores: Scores) -> Comparison:
+    # Trials on one fixture are not independent, so an arm of several settings has one score for each fixture.
+    scored = {name: scores.of(*arm) for name, arm in arms.items()}
+    differences = {
+        (first, second): Difference(_pair(scored[first], scored[second]), _trials_per_cell(*arms[first], *arms[second]))
+        for first, second in combinations(arms, 2)
+    }
+    counts = {name: (sum(t.passed for t in arm), sum(t.measured for t in arm)) for name, arm in arms.items()}
+    together = [other for arm in arms.values() for other in arm[0].axes if len({t.axes.get(other) for t in arm}) > 1]
+    return Comparison(axis, within, differences, counts, list(dict.fromkeys(together)))
 
 
 def _arms_along(axis: str, tallies: list[Tally]) -> Iterator[tuple[Axes, _Arms]]:
@@ -136,7 +195,7 @@ class Lift:
     difference: Difference
 
 
-def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[Lift]:
+def measure_lift(store: Store, run: Run, pooled: list[Tally]) -> list[Lift]:
     """Compares each arm that has the skill with the arm that does not."""
 
     def task(tally: Tally) -> object:
@@ -147,20 +206,19 @@ def measure_lift(plan: Plan, pooled: list[Tally], trials: pd.DataFrame) -> list[
     skilled = [tally for tally in pooled if tally.axes.get("arm") == "with" and task(tally) in baselines]
     if not skilled:
         return []
-    scores = _Scorer(plan, trials, trials["lift_score"])
+    scores = Scores(store, run, "lift")
     lifts = []
     for tally in skilled:
         baseline = baselines[task(tally)]
-        gap = Difference(_pair(scores(tally), scores(baseline)), _trials_per_cell(tally, baseline))
+        gap = Difference(_pair(scores.of(tally), scores.of(baseline)), _trials_per_cell(tally, baseline))
         lifts.append(Lift(without(tally.axes, "arm"), gap))
     return lifts
 
 
 class RunResults(NamedTuple):
-    """A run's trials and their tallies, as read from the store."""
+    """A run's tallies, as read from the store."""
 
     run: Run
-    trials: pd.DataFrame
     tallies: list[Tally]
     platforms: dict[str, Platform]
 
@@ -197,7 +255,7 @@ class Changes:
         return {change.now.cells[0]: change for change in self.rows if len(change.now.cells) == 1}
 
 
-def compare_runs(this: RunResults, other: RunResults) -> Changes:
+def compare_runs(store: Store, this: RunResults, other: RunResults) -> Changes:
     """Compares the cells that both runs measured. Raises `InputError` if the runs cannot be compared."""
     run, against = this.run, other.run
     _check_comparable(run, against)
@@ -210,14 +268,14 @@ def compare_runs(this: RunResults, other: RunResults) -> Changes:
         )
     edited = {new.axes["skill"] for new, old in matches if _suite_digest(run, new) != _suite_digest(against, old)}
     same_draw = (run.plan.seed, run.plan.product_version) == (against.plan.seed, against.plan.product_version)
-    scores_now, scores_before = _Scorer.of_passes(run.plan, this.trials), _Scorer.of_passes(against.plan, other.trials)
+    scores_now, scores_before = (Scores(store, side, fixed_sample=False) for side in (run, against))
 
     rows = []
     for group in _row_groups(matches):
         new, old = (side[0] if len(side) == 1 else pool_cases(side)[0] for side in zip(*group, strict=True))
         paired = same_draw and new.axes["skill"] not in edited
         if paired:
-            sample = _pair(scores_now(new), scores_before(old))
+            sample = _pair(scores_now.of(new, by_skill=False), scores_before.of(old, by_skill=False))
         else:
             sample = Unpaired(
                 tuple(CaseCounts(one.passed, one.measured, two.passed, two.measured) for one, two in group)
@@ -280,29 +338,12 @@ def _row_groups(matches: list[_Match]) -> Iterator[list[_Match]]:
         yield from ([match] for match in group)
 
 
-class _Scorer:
-    """Looks up the scores of a tally's trials by fixture."""
-
-    def __init__(self, plan: Plan, trials: pd.DataFrame, values: pd.Series) -> None:
-        """Takes a score for each trial in `values`. Errors, and trials without a score, are left out."""
-        cases = {cell.index: cell.axes["case"] for cell in plan.cells}
-        usable = (trials["outcome"] != "error") & values.notna()
-        self._cells: dict[int, _Scores] = {index: {} for index in cases}
-        columns = (column[usable].tolist() for column in (trials["cell"], trials["number"], values))
-        for cell, number, value in zip(*columns, strict=True):
-            self._cells[cell][cases[cell], number] = float(value)
-
-    @classmethod
-    def of_passes(cls, plan: Plan, trials: pd.DataFrame) -> Self:
-        return cls(plan, trials, trials["outcome"] == "pass")
-
-    def __call__(self, tally: Tally) -> _Scores:
-        return {fixture: score for cell in tally.cells for fixture, score in self._cells[cell].items()}
-
-
-def _pair(first: _Scores, second: _Scores) -> Paired:
+def _pair(first: _ByCase, second: _ByCase) -> Paired:
     """Pairs the scores on the fixtures that both have."""
-    return Paired.of(score - second[fixture] for fixture, score in first.items() if fixture in second)
+    gaps = (
+        one - two for case in first.keys() & second.keys() for one, two in zip(first[case], second[case], strict=False)
+    )
+    return Paired.of(round(gap, 12) for gap in gaps if not isnan(gap))
 
 
 def _trials_per_cell(*arms: Tally) -> int:

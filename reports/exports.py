@@ -10,10 +10,11 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..harness.regrade import OutcomeChange
 from ..harness.stats.comparisons import Difference
-from ..harness.wording import command, label, points, visible
+from ..harness.wording import label, points, visible
 from . import mutants
+from .answer import answer
 from .comparisons import Changes
-from .sections import about, cell_entry, finding_text, headline
+from .sections import about, cell_entry, finding_text, opening
 from .summary import Summary
 from .tallies import Tally
 
@@ -37,7 +38,7 @@ def _json_document(summary: Summary) -> dict[str, Any]:
         "started": run.started.isoformat(),
         "seed": run.plan.seed,
         "verdict": verdict and verdict.status,
-        "headline": headline(summary).text,
+        "headline": answer(summary).whole,
         "best": race and race.best,
         "race": race and race.model_dump(exclude={"best"}),
         "findings": [finding.model_dump() for finding in (verdict.findings if verdict else [])],
@@ -47,7 +48,7 @@ def _json_document(summary: Summary) -> dict[str, Any]:
         "sandboxed": run.plan.confined,
         "sandbox": summary.sandbox or "unknown",
         "host_versions": {host: on.host_version or "unknown" for host, on in summary.platforms.items()},
-        "trials": len(summary.results),
+        "trials": summary.trial_count,
         **summary.spend._asdict(),
         "cells": [summary.flatten(tally) for tally in summary.tallies],
         "pooled": [summary.flatten(tally) for tally in summary.pooled],
@@ -119,7 +120,7 @@ def render_csv(summary: Summary) -> str:
     shared = {
         "run": summary.run.id,
         "verdict": verdict and verdict.status,
-        "headline": headline(summary).text,
+        "headline": answer(summary).whole,
         "findings": " ".join(map(finding_text, summary.findings)),
     }
     rows = [summary.flatten(tally) | _csv_change(summary, tally) | shared for tally in summary.tallies] or [shared]
@@ -176,14 +177,14 @@ def _verdict_tests(summary: Summary) -> Iterator[Element]:
     status = verdict.status if verdict else "error"
     results = _JUNIT_RESULTS | ({status: "skipped"} if verdict and verdict.waived else {})
     counts = [f"{label(tally.axes, tally.axes)}: {_cell_text(summary, tally)}" for tally in summary.tallies]
-    details = [*(line.text for line in about(summary)), *counts]
-    yield _test_case("skilltrial", "verdict", results.get(status), status, headline(summary).text, details)
+    details = [*(block.text for block in (*opening(summary), *about(summary))), *counts]
+    yield _test_case("skilltrial", "verdict", results.get(status), status, answer(summary).whole, details)
     seen: dict[str, int] = {}
     for finding in summary.findings:
         # CI systems merge tests that share a name.
         seen[finding.subject] = count = seen.get(finding.subject, 0) + 1
         name = finding.subject + f" ({count})" * (count > 1)
-        commands = [command("show", trial, summary.store.folder) for trial in finding.trials]
+        commands = [summary.show(trial).text for trial in finding.trials]
         left_out = finding.status == "note" and finding in summary.run.plan.notes
         result = "skipped" if left_out else results.get(finding.status)
         yield _test_case("skilltrial", name, result, finding.status, finding_text(finding), commands)
@@ -200,8 +201,7 @@ def _cell_test(summary: Summary, tally: Tally) -> Element:
         case "met":
             result, kind = None, ""
     details = [
-        f"{cause.name} ({cause.count}): {cause.detail}\n{command('show', cause.trial, summary.store.folder)}"
-        for cause in tally.causes
+        f"{cause.name} ({cause.count}): {cause.detail}\n{summary.show(cause.trial).text}" for cause in tally.causes
     ]
     if summary.changes and (change := summary.changes.by_cell.get(tally.cells[0])):
         details.append(f"Since {summary.changes.against.id}: {points(change.difference)} points")

@@ -13,7 +13,6 @@ from functools import cache, cached_property
 from posixpath import basename, splitext
 from typing import NamedTuple
 
-import pandas as pd
 from skilltrial.causes import Cause
 from skilltrial.errors import InputError
 
@@ -93,16 +92,18 @@ class Fix:
         return "\n".join(lines)
 
 
-def propose_fixes(store: Store, run: Run, results: pd.DataFrame) -> list[Fix]:
+def propose_fixes(store: Store, run: Run) -> list[Fix]:
     """Returns a fix for each leading cause that has one, the most frequent first."""
     cells = {cell.index: cell for cell in run.plan.cells}
     failures: dict[tuple[str, str], dict[str, list[int]]] = {}
-    failed = results.loc[results["outcome"] == "fail", ["id", "cell", "cause"]]
-    for trial, index, cause in failed.itertuples(index=False, name=None):
+    for trial, index, cause in store.connection.execute(
+        "SELECT id, cell, cause FROM trials WHERE run = ? AND latest AND outcome = 'fail' ORDER BY cell, number",
+        (run.id,),
+    ):
         cell = cells[index]
         # An edit that was drawn from a held-out prompt could no longer be tested on it.
         if cause in _RULES and not (is_baseline(cell.axes) or cell.axes.get("side") == "old" or cell.held_out):
-            failures.setdefault((cell.snapshot, cause), {}).setdefault(cell.axes["case"], []).append(int(trial))
+            failures.setdefault((cell.snapshot, cause), {}).setdefault(cell.axes["case"], []).append(trial)
 
     snapshot_of = cache(lambda digest: store.snapshot(run, digest))
     leading = sorted(failures.items(), key=lambda group: -sum(map(len, group[1].values())))[:LEADING_CAUSES]

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..harness.mutation.verdict import MEANINGS
 from ..harness.run import MutantResult, Mutation, Reason
-from ..harness.wording import command, counted
-from .blocks import Block, Command, Entry, Heading, Paragraph, Quote, Table
+from ..harness.wording import counted
+from .blocks import Block, Entry, Heading, Paragraph, Quote, Table
 from .summary import Summary
 
 _OUTCOMES = ("caught", "survived", "no-effect", "undecided")
@@ -45,7 +45,7 @@ def section(summary: Summary) -> Iterator[Block]:
             yield Paragraph(MEANINGS[reason][1])
             yield from (Quote(_caption(mutant), mutant.change) for mutant in mutants)
             if trial := mutants[0].trial:
-                yield Command(command("show", trial, summary.store.folder))
+                yield summary.show(trial)
 
 
 def _answer(mutation: Mutation) -> str:

@@ -3,184 +3,369 @@
 Each section yields blocks, or nothing if the run has nothing for it. The terminal, Markdown and HTML all show these.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
-from math import ceil
 
-from ..harness.record import Axes, is_baseline
-from ..harness.run import Finding
-from ..harness.settings import TRIALS_LIMIT
-from ..harness.stats.comparisons import SMALL_GAP, Difference
+from skilltrial.causes import Cause
+
+from ..agent.skills.headers import HEADERS
+from ..harness.record import NO_HEADER, is_baseline
+from ..harness.run import WORST_FIRST, Finding
+from ..harness.store.counts import CauseCount
 from ..harness.wording import (
     clip,
-    command,
     counted,
     describe_axes,
     dollars,
     duration,
     label,
+    listed,
     percent,
-    points,
     rate_with_interval,
     tokens,
 )
 from . import mutants
-from .blocks import Block, Command, Entry, Heading, Paragraph, Quote, Table, Tone
-from .comparisons import Comparison
+from .answer import TONES, answer
+from .blocks import (
+    Block,
+    Command,
+    Diff,
+    Entry,
+    Fold,
+    Heading,
+    Paragraph,
+    Quote,
+    Selection,
+    SideBySide,
+    Table,
+    Tone,
+    row,
+    shortened_table,
+)
+from .comparison_sections import changes, comparisons, differences, lift, name_of
 from .fixes import Fix
+from .pairs import GATE_SIDES, TrialPair
 from .summary import Summary
-from .tallies import K, Tally, axes_key, merge_causes, without
-from .transcript import excerpt
+from .tallies import Assertion, K, Tally, merge_causes, without
+from .transcript import excerpt, parting
 
-_TONES: dict[str, Tone] = {
-    "pass": "good",
-    "measured": "plain",
-    "regression": "bad",
-    "error": "warning",
-    "inconclusive": "warning",
-    "note": "plain",
+_FINDINGS_WITH_TRACES = 2
+_MOST_FINDINGS = 10
+_FEW_SKILLS = 3
+_WEAKEST_SKILLS = 8
+_EDITS_UNFOLDED = 3
+_FIXES_UNFOLDED = 2
+
+_NEXT_STEPS: dict[str, str] = {
+    Cause.TURN_LIMIT: "See where its turns went. Make that step plainer in SKILL.md, or raise the case's max_turns.",
+    Cause.TIMEOUT: "See which command was slow or waited for input. Mend it, or raise the case's timeout.",
+    Cause.OUTPUT_LIMIT: "Have the skill write long results to a file, or raise the model's max_tokens.",
+    Cause.REFUSED: "Reword the prompt, or the part of the skill that the model objects to.",
+    Cause.SKILL_ABORTED: "Mend the command or the setting in SKILL.md that the example names.",
+    Cause.WRONG_FORMAT: "Say in SKILL.md exactly what the answer may hold, or check it with `contains`.",
+    Cause.WRONG_PATH: "Name the skill's files in a way that works from the project's folder.",
+    Cause.MISSING_SCRIPT: "Add the script, or correct its name in SKILL.md.",
+    Cause.SCRIPT_FAILED: "Read the script's output in the example, mend it, and replay the trial.",
+    Cause.ASKED_USER: "Give the missing fact in the prompt or the skill, or give the case `replies`.",
+    Cause.UNKNOWN_TOOL: "Say in SKILL.md that scripts are run with Bash.",
+    Cause.SKILL_NOT_LOADED: "Put the prompt's words into the skill's description.",
+    Cause.NO_TOOL_CALL: "Say in SKILL.md which command must be run.",
+    Cause.SCRIPT_SKIPPED: "Say in SKILL.md that the script must be run.",
+    Cause.INVALID_JSON: "Say in SKILL.md that the result must be JSON and nothing else.",
+    Cause.MISSING_FILE: "Name the file's path in the prompt or in SKILL.md.",
+    Cause.CHANGED_INPUT: "Say in SKILL.md that the input must stay as it is, or mend the script that writes to it.",
+    Cause.RUBRIC_FAILED: "Read the judge's reason in the example. Mend the skill, or mend the rubric and regrade.",
+    Cause.OVER_BUDGET: "Shorten the skill's steps, or raise the check's limit and regrade.",
+    Cause.NOT_TRIGGERED: "Put the prompt's words into the skill's description.",
+    Cause.SIBLING_TRIGGERED: "Make the two skills' descriptions say how they differ.",
+    Cause.FALSE_TRIGGER: "Say in the description what the skill is not for.",
 }
-_FINDINGS_WITH_TRACES = 3
+_USUAL_STEP = "Read the example. If the agent went wrong, mend the skill. If the check did, mend that and regrade."
 
 
-def headline(summary: Summary) -> Paragraph:
-    """Gives the verdict in a sentence."""
-    if verdict := summary.run.verdict:
-        return Paragraph(verdict.headline, _TONES[verdict.status])
-    return Paragraph("No verdict: this run is still under way, or was killed.", "warning")
+def opening(summary: Summary) -> Iterator[Paragraph | Command]:
+    """Yields what follows the answer at once: its detail, and what limits the evidence."""
+    found = answer(summary)
+    if found.detail:
+        yield Paragraph(found.detail)
+    if found.command:
+        yield found.command
+    if summary.run.plan.kind == "nightly":
+        yield Paragraph(
+            "A cell is one case on one model. It is “learning” for its first seven good nights, and then “steady”. It "
+            "has “dropped” if it falls clearly below those nights, and is “failing” if its case has never passed.",
+            "quiet",
+        )
+    if summary.scripted:
+        yield Paragraph(f"Scripted, so no evidence about any language model: {', '.join(summary.scripted)}.", "quiet")
+    if not summary.run.plan.confined:
+        yield Paragraph("These trials ran without the sandbox.", "warning")
+
+
+def body(summary: Summary) -> Iterator[Block]:
+    """Yields every section after the opening. A verdict that rests on findings has them before the table."""
+    if summary.run.plan.kind == "mutate":  # its failures are planted, so their rates and causes say nothing
+        yield from findings(summary)
+        yield from mutants.section(summary)
+    else:
+        yield from _results(summary)
+    yield Heading("About this run")
+    yield from about(summary)
+
+
+def _results(summary: Summary) -> Iterator[Block]:
+    plan, evidence = summary.run.plan, [*findings(summary), *edits(summary)]
+    table_first = plan.kind == "run" and not plan.race and not summary.changes
+    yield from changes(summary)
+    yield from [*rates(summary), *evidence] if table_first else [*evidence, *rates(summary)]
+    yield from causes(summary)
+    yield from lift(summary)
+    yield from comparisons(summary)
+    yield from triggers(summary)
+    yield from checks(summary)
+    if _costs_are_informative(summary):
+        yield Heading("Consistency and cost")
+        yield from costs(summary)
+
+
+def appendix(summary: Summary) -> Iterator[Fold]:
+    """Yields the tables that only the page has room for."""
+    if summary.run.plan.kind == "mutate":
+        return
+    parts = {
+        "Every check": _check_table(summary, _ranked_checks(summary), whole=True),
+        "Every difference between two arms": differences(summary),
+        "Consistency and cost": () if _costs_are_informative(summary) else costs(summary),
+    }
+    yield from (Fold(title, blocks) for title, part in parts.items() if (blocks := list(part)))
 
 
 def findings(summary: Summary) -> Iterator[Block]:
-    """Lists the findings, each with the trials that show it."""
-    traced = [finding for finding in summary.findings if len(finding.trials) > 1][:_FINDINGS_WITH_TRACES]
-    for finding in summary.findings:
-        yield Paragraph(finding_text(finding), _TONES[finding.status])
-        for trial in finding.trials:
-            if finding in traced and trial in summary.evidence:
-                yield from excerpt(trial, summary.evidence[trial], summary.store.folder)
-            else:
-                yield Command(command("show", trial, summary.store.folder))
+    """Lists the findings, the worst first, each with the trials that show it. Many of one status fold away."""
+    if summary.findings:
+        yield Heading("Findings")
+    paired = [finding for finding in summary.findings if len(finding.trials) == 2][:_FINDINGS_WITH_TRACES]
+    for status in (*WORST_FIRST, "note"):
+        found = [finding for finding in summary.findings if finding.status == status]
+        shown = len(found) if len(found) <= _MOST_FINDINGS else 0 if status == "pass" else _MOST_FINDINGS
+        for finding in found[:shown]:
+            yield from _finding(summary, finding, with_traces=finding in paired)
+        if rest := found[shown:]:
+            title = f"{len(rest):,} {'more ' * bool(shown)}of the kind “{status}”: "
+            blocks = [block for finding in rest for block in _finding(summary, finding, with_traces=False)]
+            yield Fold(title + listed(dict.fromkeys(finding.subject for finding in rest), 3), blocks)
+
+
+def _finding(summary: Summary, finding: Finding, *, with_traces: bool) -> Iterator[Block]:
+    text, command = summary.commands.split(finding_text(finding))
+    yield Paragraph(text, TONES[finding.status])
+    if command:
+        yield command
+    if with_traces and all(trial in summary.evidence for trial in finding.trials):
+        old, new = finding.trials
+        yield from _side_by_side(summary, TrialPair(old, new, GATE_SIDES))
+    else:
+        yield from (summary.show(trial) for trial in finding.trials if trial)
+
+
+def _side_by_side(summary: Summary, pair: TrialPair) -> Iterator[Block]:
+    ids = pair.old, pair.new
+    starts = parting(summary.evidence[pair.old], summary.evidence[pair.new])
+    old, new = (
+        [*excerpt(f"{name}: trial {trial}", summary.evidence[trial], start), summary.show(trial)]
+        for name, trial, start in zip(pair.names, ids, starts, strict=True)
+    )
+    fixtures = "the same fixture" if pair.same_fixture else "different fixtures"
+    yield Paragraph(f"Two trials on {fixtures}, from where they part:", "quiet")
+    yield SideBySide(ids, old, new)
 
 
 def finding_text(finding: Finding) -> str:
     return f"{finding.subject}: {finding.text}" if finding.subject else finding.text
 
 
-def body(summary: Summary) -> Iterator[Block]:
-    """Yields every section but the verdict, which a terminal puts last and a page first."""
-    yield from about(summary)
-    if summary.run.plan.kind == "mutate":  # its failures are planted, so their rates and causes say nothing
-        yield from mutants.section(summary)
-        return
-    yield from rates(summary)
-    yield from causes(summary)
-    yield from changes(summary)
-    yield from comparisons(summary)
-    yield from lift(summary)
-    yield from triggers(summary)
-    yield from assertions(summary)
-    # Where nothing was paid and no cell is mixed, consistency and cost only repeat the rates.
-    informative = any(tally.cost_per_pass or (tally.passed and tally.failed) for tally in summary.pooled)
-    if informative and not summary.run.plan.regraded and (summary.comparisons or summary.changes):
-        yield from costs(summary)
+def edits(summary: Summary) -> Iterator[Block]:
+    """Shows how the versions of each skill differ, and two trials in which that may have told."""
+    if summary.edits:
+        yield Heading("What was edited")
+    for place, (title, blocks) in enumerate(summary.edits):
+        if place < _EDITS_UNFOLDED:
+            yield Paragraph(f"{title}:")
+            yield from blocks[:_EDITS_UNFOLDED]
+            if rest := blocks[_EDITS_UNFOLDED:]:
+                yield Fold("Its other files", rest)
+        else:
+            yield Fold(title, blocks)
+    if summary.telling_pair:
+        yield Heading("Side by side")
+        yield from _side_by_side(summary, summary.telling_pair)
 
 
 def about(summary: Summary) -> Iterator[Paragraph]:
-    """Says which run this is, what it used, and what limits its evidence."""
+    """Says which run this is, and what it used."""
     run, spend = summary.run, summary.spend
     not_run = sum(tally.not_run for tally in summary.tallies)
-    done = counted(len(summary.results), "trial") + f" ({not_run:,} more planned but not run)" * bool(not_run)
+    exempt = sum(tally.ended for tally in summary.tallies if not tally.must_pass)
+    done = counted(summary.trial_count, "trial") + f" ({exempt:,} of them expected to fail)" * bool(exempt)
+    done += f" ({not_run:,} more planned but not run)" * bool(not_run)
     cached = f" ({percent(spend.cached_share)} of the input cached)" if spend.cached_share else ""
+    verdict = f" Verdict: {run.verdict.status}." if run.verdict else ""
     yield Paragraph(
         f"{run.plan.kind.capitalize()} {run.id}, seed {run.plan.seed}: {done}, "
-        f"{tokens(spend.tokens)} tokens{cached}, cost {dollars(spend.cost)}."
+        f"{tokens(spend.tokens)} tokens{cached}, cost {dollars(spend.cost)}.{verdict}"
     )
     if run.plan.regraded:
         text = f"These are the trials of {run.plan.regraded.run}, graded again. Only a judge's new tokens are counted."
         yield Paragraph(text, "quiet")
-    shared = without(summary.tallies[0].axes, "skill", "case", "model", *summary.varying) if summary.tallies else {}
+    values = {axis: value for tally in summary.tallies for axis, value in tally.axes.items() if value != NO_HEADER}
+    shared = without(values, "skill", "case", "model", *summary.varying)
     if shared:
         yield Paragraph(f"In every cell: {describe_axes(shared)}.", "quiet")
     if summary.sandbox:
         hosts = ", ".join(f"{host} {on.host_version or '(version unknown)'}" for host, on in summary.platforms.items())
         yield Paragraph(f"Sandbox: {summary.sandbox}. Hosts: {hosts}.", "quiet")
-    if summary.scripted:
-        names = ", ".join(summary.scripted)
-        yield Paragraph(f"Scripted, so no evidence about any language model: {names}.", "quiet")
-    if not run.plan.confined:
-        yield Paragraph("These trials ran without the sandbox.", "warning")
 
 
 def rates(summary: Summary) -> Iterator[Block]:
-    """Tabulates each skill's pass rates, over its cases and then by case."""
-    axes = [axis for axis in summary.varying if axis not in ("skill", "case", "model")]
-    for skill in dict.fromkeys(tally.axes["skill"] for tally in summary.tallies):
-        pooled = [tally for tally in summary.pooled if tally.axes["skill"] == skill]
-        cells = [tally for tally in summary.tallies if tally.axes["skill"] == skill]
-        tasks = list(dict.fromkeys(cell.axes["case"] for cell in cells if not cell.trigger))
-        if pooled:
-            yield Heading(f"{skill}: {f'case {tasks[0]}' if len(tasks) == 1 else f'{len(tasks)} cases together'}")
-            yield _grid(pooled, axes or ["header"], partial(cell_entry, summary))
-        if listed := [cell for cell in cells if cell.trigger or len(tasks) > 1]:
-            yield Heading(f"{skill}: by case")
-            yield _grid(listed, ["case", *axes], partial(cell_entry, summary))
+    """Tabulates each skill's pass rates, the weakest skill first. Among many, those that pass fold away."""
+    skills = summary.skills
+    folds = {
+        skill: len(skills) > _FEW_SKILLS and all(_is_fine(summary, tally) for tally in tallies)
+        for skill, tallies in skills.items()
+    }
+    weak, passing = [skill for skill in skills if not folds[skill]], [skill for skill in skills if folds[skill]]
+    pooled: dict[str, list[Tally]] = {}
+    for tally in summary.pooled:
+        pooled.setdefault(tally.axes["skill"], []).append(tally)
+
+    def tables(names: list[str]) -> list[Block]:
+        return [block for skill in names for block in _skill_rates(summary, skill, pooled.get(skill, []))]
+
+    yield from tables(weak[:_WEAKEST_SKILLS])
+    if weak[_WEAKEST_SKILLS:] or passing:
+        yield Heading("The other skills" if weak else "Skills")
+    if rest := weak[_WEAKEST_SKILLS:]:
+        yield Fold(f"{counted(len(rest), 'more skill')} with failures or errors: {listed(rest, 5)}", tables(rest))
+    if passing:
+        yield Fold(f"{counted(len(passing), 'skill')} passed: {listed(passing, 5)}", tables(passing))
     if summary.tallies:
-        yield Paragraph(_legend(summary), "quiet")
+        yield from _legend(summary)
 
 
-def _legend(summary: Summary) -> str:
-    kind = summary.run.plan.stopped_by
-    rate = f"passed/measured, up to where the {kind} stopped" if kind else "pass rate (95% interval) passed/measured"
-    if any(tally.spared for tally in summary.tallies):
-        rate += ", or only the counts where a steady cell stopped early"
-    return (
-        f"Cells: {rate}; mean tokens and time; leading cause [a trial that shows it]. "
-        "Repeats of a case are evidence about that case only."
+def _is_fine(summary: Summary, tally: Tally) -> bool:
+    """Whether a cell needs no attention: it met the threshold, had no failure, or is expected to fail."""
+    if tally.errors or tally.not_run:
+        return False
+    return not (tally.on_trial and tally.failed) or summary.standings[tally.cells[0]] == "met"
+
+
+def _skill_rates(summary: Summary, skill: str, pooled: list[Tally]) -> Iterator[Block]:
+    cells, entry = summary.skills[skill], partial(cell_entry, summary)
+    axes = [axis for axis in summary.varying if axis not in ("skill", "case", "model")]
+    in_pool = {index for tally in pooled for index in tally.cells}
+    tasks = list(dict.fromkeys(cell.axes["case"] for cell in cells if cell.cells[0] in in_pool))
+    if pooled:
+        yield Heading(f"{skill}: {f'case {tasks[0]}' if len(tasks) == 1 else f'{len(tasks)} cases together'}")
+        yield from _grid(pooled, axes or ["skill"], entry)
+    if by_case := [cell for cell in cells if len(tasks) > 1 or cell.cells[0] not in in_pool]:
+        yield Heading(f"{skill}: {'other cases' if len(tasks) == 1 else 'by case'}")
+        yield from _grid(by_case, ["case", *axes], entry)
+
+
+def _legend(summary: Summary) -> Iterator[Block]:
+    """Explains the table's terms."""
+    if kind := summary.run.plan.stopped_by:
+        text = f"A cell gives passed/measured, up to where the {kind} stopped."
+        text += " The old skill is run only where it is needed, so it may have fewer trials." * (kind == "gate")
+    else:
+        text = (
+            "A cell gives the pass rate, the range that holds the true rate with 95% confidence, and passed/measured."
+        )
+        if any(tally.spared for tally in summary.tallies):
+            text += " A steady cell that stopped early gives only the counts."
+    yield Paragraph(
+        f"{text} Tokens and time are for one trial. Repeats of a case are evidence about that case only.", "quiet"
     )
+    used = dict.fromkeys(tally.axes["header"] for tally in summary.tallies if not is_baseline(tally.axes))
+    if len(headers := [name for name in used if name != NO_HEADER]) > 1:
+        meanings = (
+            f"  {name}: {HEADERS[name].__doc__ if name in HEADERS else 'Your own, from skilltrial.yaml.'}"
+            for name in headers
+        )
+        yield Paragraph("A header is how the model is told where the skill's folder is.", "quiet")
+        yield from (Paragraph(meaning, "quiet") for meaning in meanings)
 
 
 def cell_entry(summary: Summary, tally: Tally) -> Entry:
     """Writes one entry of the table of rates: the rate, the usage and the leading cause."""
     if (summary.run.plan.stopped_by or tally.spared) and tally.measured:
         lines = [f"{tally.passed}/{tally.measured}"]
+    elif summary.run.plan.stopped_by and not tally.errors:
+        return Entry("not needed", "quiet", tally)
     else:
         lines = [rate_with_interval(tally.passed, tally.measured)]
     if tally.measured and "case" not in tally.axes:
         spent = f"{tokens(tally.tokens / tally.measured)} tokens, " * bool(tally.tokens)
         lines.append(spent + duration(tally.seconds / tally.measured))
-    lines += [f"{cause.name} [{cause.trial}]" for cause in tally.causes_of("fail")[:1]]
-    lines += [f"+ {counted(tally.errors, 'error')} [{cause.trial}]" for cause in tally.causes_of("error")[:1]]
+    if tally.must_pass:
+        lines += [f"{cause.name}, as in trial {cause.trial}" for cause in tally.causes_of("fail")[:1]]
+    elif tally.failed:
+        lines.append("expected to fail")
+    lines += [
+        f"+ {counted(tally.errors, 'error')}, as in trial {cause.trial}" for cause in tally.causes_of("error")[:1]
+    ]
     if tally.not_run:
         lines.append(f"+ {tally.not_run:,} not run")
     if tally.script_skipped:
         lines.append(f"{tally.script_skipped:,} passed without the skill's script")
-    complete = tally.measured and not tally.errors and not tally.not_run
-    tone = "bad" if tally.failed > tally.passed else "good" if complete and not tally.failed else "warning"
-    return Entry("\n".join(lines), tone, tally)
+    return Entry("\n".join(lines), _tone(tally), tally)
+
+
+def _tone(tally: Tally) -> Tone:
+    if tally.failed and tally.must_pass:
+        return "bad"
+    if tally.errors or tally.not_run or not tally.measured:
+        return "warning"
+    return "good" if tally.must_pass else "quiet"
 
 
 def causes(summary: Summary) -> Iterator[Block]:
-    """Lists why trials failed or ended in an error, with an example of each cause."""
-    # The baseline arm is meant to fail, and would drown what the author can fix.
-    # An error that the verdict spells out is not told twice.
-    in_verdict = {record.cause for record in summary.evidence.values() if record.outcome == "error"}
-    found = merge_causes(
-        cause
-        for tally in summary.tallies
-        for cause in tally.causes
-        if (cause.name not in in_verdict if cause.outcome == "error" else not is_baseline(tally.axes))
-    )
-    for outcome, title in ("fail", "Why trials failed"), ("error", "Errors, which stand outside every rate"):
-        if listed := [cause for cause in found if cause.outcome == outcome]:
-            yield Heading(title)
-        for cause in listed:
-            example = cause.detail and f" For example: {clip(cause.detail, 600)}"
-            yield Paragraph(f"{cause.name}, {counted(cause.count, 'trial')}.{example}")
-            yield Command(command("show", cause.trial, summary.store.folder))
-            for fix in summary.fixes if outcome == "fail" else ():
-                if fix.cause == cause.name and fix.text != cause.detail:
-                    yield from proposal(fix)
+    """Lists why trials failed or ended in an error, each cause with an example and what to do about it."""
+    # Trials that are meant to fail would drown what the author can fix. An error in a finding is not told twice.
+    judged = [tally for tallies in summary.skills.values() for tally in tallies if tally.on_trial]
+    in_findings = {record.cause for record in summary.evidence.values() if record.outcome == "error"}
+    failures = merge_causes(cause for tally in judged for cause in tally.causes_of("fail"))
+    errors = merge_causes(c for tally in summary.tallies for c in tally.causes_of("error") if c.name not in in_findings)
+    if failures:
+        yield Heading("Why trials failed, and what to do")
+    for cause in failures:
+        cells = [tally.cells[0] for tally in judged if any(found.name == cause.name for found in tally.causes)]
+        yield from _cause(summary, cause, "bad", cells)
+        fixes = [fix for fix in summary.fixes if fix.cause == cause.name]
+        proposals = [list(proposal(fix)) for fix in fixes if fix.text != cause.detail]
+        yield from (block for blocks in proposals[:_FIXES_UNFOLDED] for block in blocks)
+        if rest := proposals[_FIXES_UNFOLDED:]:
+            yield Fold(f"Fixes for {counted(len(rest), 'more skill')}", [block for blocks in rest for block in blocks])
+        if not fixes:
+            yield Paragraph(f"What to do: {_NEXT_STEPS.get(cause.name, _USUAL_STEP)}")
+    if errors:
+        yield Heading("Errors, which stand outside every rate")
+    for cause in errors:
+        yield from _cause(summary, cause, "warning", [])
+
+
+def _cause(summary: Summary, cause: CauseCount, tone: Tone, cells: list[int]) -> Iterator[Block]:
+    meaning = ""
+    with suppress(ValueError):  # a store of a later version may have other causes
+        meaning = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", re.split(r"[.;] ", Cause(cause.name).description)[0]).rstrip(".")
+    title = f"{cause.name}, {counted(cause.count, 'trial')}" + f": {meaning}" * bool(meaning)
+    yield Paragraph(f"{title}.", tone, Selection(cells, cause=cause.name))
+    if cause.detail:
+        yield Paragraph(f"In trial {cause.trial}: {clip(cause.detail, 600)}")
+    yield summary.show(cause.trial)
 
 
 def proposal(fix: Fix) -> Iterator[Block]:
@@ -189,158 +374,91 @@ def proposal(fix: Fix) -> Iterator[Block]:
     if fix.prompts:
         yield Quote("Prompts", "\n".join(map(str, fix.prompts)))
     if fix.edits:
-        yield Quote("Edit", fix.diff)
-
-
-def changes(summary: Summary) -> Iterator[Block]:
-    """Tabulates what changed since the run named by `--against`."""
-    if not (found := summary.changes):
-        return
-    yield Heading(f"What changed since {found.against.id}?")
-    rows = []
-    for change in found.rows:
-        now, before, gap = change.now, change.before, change.difference
-        cases = f", {len(now.cells)} {'trigger ' * now.trigger}cases together" * (len(now.cells) > 1)
-        rows.append(
-            _row(
-                _name(summary, now.axes) + cases,
-                f"{before.passed}/{before.measured} -> {now.passed}/{now.measured}",
-                f"{points(gap)}\n{counted(gap.pairs, 'pair') if change.paired else 'unpaired'}",
-                _direction(gap, "better", "worse"),
-            )
-        )
-    yield Table(["with", "then -> now", "change (95% interval)", "answer"], rows)
-    if len(rows) > 1:
-        yield Paragraph("The chance that luck alone marks any row better or worse is at most 5%.", "quiet")
-    if any(change.difference.more_trials for change in found.rows):
-        yield Paragraph("Where more trials are advised, both runs need them.", "quiet")
-    for axis, (value, earlier) in found.swapped.items():
-        yield Paragraph(f"The {axis} was {earlier} then, and is {value} now.")
-    if found.edited_suites:
-        yield Paragraph(f"The suite changed, so the checks may differ: {', '.join(found.edited_suites)}.", "warning")
-    if found.platform:
-        yield Paragraph(f"Also changed, which may explain a difference: {', '.join(found.platform)}.", "warning")
-    if found.unmatched:
-        yield Paragraph(f"Left out: {counted(found.unmatched, 'cell')} that the two did not both measure.", "warning")
-    if not all(change.paired for change in found.rows):
-        yield Paragraph(
-            f"Pairing needs the same fixtures: --seed {found.against.plan.seed}, with the suite and skilltrial's "
-            "version unchanged.",
-            "quiet",
-        )
-
-
-def comparisons(summary: Summary) -> Iterator[Block]:
-    """Says which arm is best along each axis, or why the data cannot tell."""
-    if not summary.comparisons or not any(tally.measured for tally in summary.pooled):
-        return
-    yield Heading("Which is best?")
-    ties = [gap for comparison in summary.comparisons if (gap := _tie(comparison))]
-    folded = ties if len(ties) > 1 else []
-    answers: dict[tuple[str, Paragraph], list[str]] = {}
-    for comparison in summary.comparisons:
-        if not (folded and _tie(comparison)):
-            setting = label(comparison.within, summary.varying)
-            answers.setdefault((comparison.axis, _conclusion(comparison)), []).append(setting)
-    for (axis, answer), settings in answers.items():
-        where = f", with {' | '.join(settings)}" if any(settings) else ""
-        yield answer._replace(text=f"{axis.capitalize()}{where}: {answer.text}.")
-    if folded:
-        hardest = max(folded, key=lambda gap: (gap.more_trials, gap.largest))
-        yield Paragraph(
-            f"Cannot tell{' elsewhere' * bool(answers)}: the leaders passed equally often. "
-            f"A gap of up to {ceil(100 * max(gap.largest for gap in folded))} points is still possible; "
-            f"{_advice(hardest, hardest.more_trials)}."
-        )
-    if answers and any(comparison.lead for comparison in summary.comparisons):
-        yield Paragraph("Points of pass rate on the same fixtures, with 95% intervals.", "quiet")
-
-
-def _tie(comparison: Comparison) -> Difference | None:
-    """Returns the gap between the leaders, if they are level and every arm was measured."""
-    lead = comparison.lead
-    return lead.gap if lead and not lead.gap.mean and not comparison.unmeasured else None
-
-
-def _conclusion(comparison: Comparison) -> Paragraph:
-    if comparison.lead is None:
-        return Paragraph("cannot tell, as no fixture was measured on two of them")
-    first, second, gap = comparison.lead
-    if comparison.best:
-        return Paragraph(f"{first}, {points(gap)} over {second}", "good")
-    missing = f"no fixture was measured on both {first} and {' or '.join(comparison.unmeasured)}"
-    if gap.clear:
-        reason = missing if comparison.unmeasured else "errors left the arms with different fixtures"
-        return Paragraph(f"cannot tell, as {reason}; {first} is {points(gap)} against {second}")
-    *rivals, last = dict.fromkeys([first, second, *comparison.contenders])
-    which = "; the first two differ by" if len(rivals) > 1 else ", which differ by"
-    answer = f"cannot tell between {', '.join(rivals)} and {last}{which} {points(gap)}"
-    advice = _advice(gap, comparison.more_trials)
-    return Paragraph(f"{answer}; {advice}" + f", but {missing}" * bool(comparison.unmeasured))
-
-
-def differences(summary: Summary) -> Iterator[Block]:
-    """Tabulates the difference between every two arms."""
-    rows = [
-        _row(_name(summary, found.within), " minus ".join(match), points(gap), _direction(gap, "ahead", "behind"))
-        for found in summary.comparisons
-        for match, gap in found.differences.items()
-    ]
-    if rows:
-        yield Table(["with", "pair", "difference (95% interval)", "answer"], rows)
-
-
-def lift(summary: Summary) -> Iterator[Block]:
-    """Tabulates how much the skill helps."""
-    if not summary.lifts:
-        return
-    yield Heading("Does the skill help?")
-    rows = [
-        _row(_name(summary, axes), points(gap), str(gap.pairs), _direction(gap, "helps", "hurts"))
-        for axes, gap in ((found.axes, found.difference) for found in summary.lifts)
-    ]
-    yield Table(["with", "lift (95% interval)", "pairs", "answer"], rows)
-    yield Paragraph(
-        "Lift is in points of the assertions that hold, leaving out those that only the skill could satisfy.", "quiet"
-    )
+        yield Diff("Edit", fix.diff)
 
 
 def triggers(summary: Summary) -> Iterator[Block]:
-    """Tabulates whether the skill loads when it should, and only then."""
+    """Tabulates whether each skill loads when it should, and only then: in all, and prompt by prompt."""
     if not summary.triggers:
         return
-    yield Heading("Does the skill fire when it should?")
-    rows = []
+    yield Heading("Does the skill load when it should?")
+    totals = []
     for found in summary.triggers:
         siblings = sorted(found.taken_by.items(), key=lambda sibling: -sibling[1])
         left_out = [f"+ {counted(found.errors, 'error')}"] * bool(found.errors)
         left_out += [f"+ {found.not_run:,} not run"] * bool(found.not_run)
-        rows.append(
-            _row(
-                "\n".join([_name(summary, found.axes), *left_out]),
-                _share(summary, found.hits, found.wanted),
-                _share(summary, found.false_fires, found.unwanted),
-                ", ".join(f"{sibling} ({count})" for sibling, count in siblings),
-            )
+        entries = row(
+            "\n".join([name_of(summary, found.axes), *left_out]),
+            _share(summary, found.hits, found.wanted),
+            _share(summary, found.false_fires, found.unwanted),
+            ", ".join(f"{sibling} ({count})" for sibling, count in siblings),
         )
-    yield Table(["with", "hits", "false fires", "taken by"], rows)
+        totals.append((bool(left_out or found.false_fires or found.hits < found.wanted), entries))
+    yield from shortened_table(["with", "loaded when it should", "loaded when it should not", "loaded instead"], totals)
+
+    prompts = []
+    for tally in sorted(summary.tallies, key=lambda tally: (tally.rate or 0, -tally.failed)):
+        if tally.measured and (case := summary.trigger_cases.get((tally.axes["skill"], tally.axes["case"]))):
+            loads = tally.passed if case.should_load else tally.failed
+            entries = row(
+                Entry(case.prompt or f"(the case {tally.axes['case']})", trials=Selection(tally.cells)),
+                name_of(summary, without(tally.axes, "case")),
+                "yes" if case.should_load else "no",
+                Entry(f"{loads}/{tally.measured}", _tone(tally)),
+            )
+            prompts.append((bool(tally.failed), entries))
+    if prompts:
+        yield Heading("Trigger cases, prompt by prompt")
+        yield from shortened_table(["prompt", "with", "should load", "loaded"], prompts)
 
 
-def assertions(summary: Summary, *, every: bool = False) -> Iterator[Block]:
-    """Tabulates the assertions that say more than their cell's pass rate does, or `every` one."""
-    sizes = Counter(axes_key(found.axes) for found in summary.assertions)
-    rows = []
+def checks(summary: Summary) -> Iterator[Block]:
+    """Ranks the checks that say more than their cell's pass rate does, the one that broke most often first."""
+    ranked = _ranked_checks(summary)
+    sizes = Counter((found.axes["skill"], found.axes["case"]) for found, _ in ranked)
+    if notable := [
+        (found, cells)
+        for found, cells in ranked
+        if found.judged or found.unavailable or (found.broken and sizes[found.axes["skill"], found.axes["case"]] > 1)
+    ]:
+        yield Heading("Checks, by how often they broke")
+        yield from _check_table(summary, notable, whole=False)
+
+
+def _ranked_checks(summary: Summary) -> list[tuple[Assertion, list[int]]]:
+    """Adds up each check over the cells of its case that count against today's skill, and gives those cells."""
+    totals: dict[tuple[str, str, str], tuple[Assertion, list[int]]] = {}
     for found in summary.assertions:
-        informative = sizes[axes_key(found.axes)] > 1 and found.broken and not is_baseline(found.axes)
-        if every or informative or found.judged or found.unavailable:
-            lines = [f"{found.held}/{found.held + found.broken}"] * bool(found.held + found.broken)
-            lines += [f"{found.unavailable} unavailable"] * bool(found.unavailable)
-            lines += [f"judge split in {found.disagreed}/{found.rejudged}"] * bool(found.rejudged)
-            held = Entry("\n".join(lines), "bad" if found.broken else "plain")
-            rows.append(_row(_name(summary, found.axes), found.label + " (model-judged)" * found.judged, held))
+        if summary.tallies[found.cell].on_trial:
+            key = found.axes["skill"], found.axes["case"], found.label
+            total, cells = totals.setdefault(key, (Assertion(found.axes, found.cell, found.label), []))
+            total.add(found)
+            cells.append(found.cell)
+    return sorted(totals.values(), key=lambda pair: (-pair[0].broken / (pair[0].answered or 1), -pair[0].broken))
+
+
+def _check_table(summary: Summary, ranked: list[tuple[Assertion, list[int]]], *, whole: bool) -> Iterator[Block]:
+    rows = []
+    for found, cells in ranked:
+        lines = [f"{found.broken} of {found.answered}"] * bool(found.answered)
+        lines += [f"{found.unavailable} unavailable"] * bool(found.unavailable)
+        lines += [f"judge split in {found.disagreed}/{found.rejudged}"] * bool(found.rejudged)
+        trials = Selection(cells, check=found.label if found.broken else "")
+        entries = row(
+            Entry(found.label + " (model-judged)" * found.judged, trials=trials),
+            label(found.axes, ["skill", "case"] if len(summary.skills) > 1 else ["case"]),
+            Entry("\n".join(lines), "bad" if found.broken else "plain"),
+        )
+        rows.append((bool(found.broken or found.unavailable or found.disagreed), entries))
+    columns = ["check", "case", "broke in"]
     if rows:
-        yield Heading("Assertions")
-        yield Table(["with", "assertion", "held"], rows)
+        yield from [Table(columns, [entries for _, entries in rows])] if whole else shortened_table(columns, rows)
+
+
+def _costs_are_informative(summary: Summary) -> bool:
+    # Where nothing was paid and no cell is mixed, consistency and cost only repeat the rates.
+    varied = any(tally.cost_per_pass or (tally.passed and tally.failed) for tally in summary.pooled)
+    return bool(varied and not summary.run.plan.regraded and (summary.comparisons or summary.changes))
 
 
 def costs(summary: Summary) -> Iterator[Block]:
@@ -351,55 +469,32 @@ def costs(summary: Summary) -> Iterator[Block]:
         return Entry(f"{consistency}, {dollars(tally.cost_per_pass) if tally.passed else 'no pass'}")
 
     if measured := [tally for tally in summary.pooled if tally.measured]:
-        yield Heading("Consistency and cost")
-        yield _grid(measured, [axis for axis in summary.varying if axis not in ("case", "model")] or ["skill"], entry)
-        yield Paragraph(f"Cells: pass^{K}, the chance of {K} passes in a row; cost per passing trial.", "quiet")
+        axes = [axis for axis in summary.varying if axis not in ("case", "model")]
+        yield from _grid(measured, axes or ["skill"], entry)
+        yield Paragraph(f"A cell gives the chance of {K} passes in a row, and the cost of one passing trial.", "quiet")
 
 
-def _grid(tallies: list[Tally], axes: list[str], entry: Callable[[Tally], Entry]) -> Table:
+def _grid(tallies: list[Tally], axes: list[str], entry: Callable[[Tally], Entry]) -> Iterator[Block]:
     """Lays tallies out with models across and the named axes down."""
     models = list(dict.fromkeys(tally.axes["model"] for tally in tallies))
-    rows: dict[tuple[str | None, ...], dict[str, Tally]] = {}
+    lines: dict[tuple[str | None, ...], dict[str, Tally]] = {}
     for tally in tallies:
-        rows.setdefault(tuple(map(tally.axes.get, axes)), {})[tally.axes["model"]] = tally
-    return Table(
-        [", ".join(axes), *models],
-        [
-            _row(
-                label(next(iter(found.values())).axes, axes) or "-",
-                *(entry(found[model]) if model in found else "" for model in models),
-            )
-            for found in rows.values()
-        ],
+        lines.setdefault(tuple(map(tally.axes.get, axes)), {})[tally.axes["model"]] = tally
+    rows = [
+        row(
+            label(next(iter(found.values())).axes, axes) or "-",
+            *(entry(found[model]) if model in found else "" for model in models),
+        )
+        for found in lines.values()
+    ]
+    # An axis that no row has a value for, as a trigger case has no header, needs no heading.
+    named = [axis for axis in axes if any(tally.axes.get(axis, NO_HEADER) != NO_HEADER for tally in tallies)]
+    return shortened_table(
+        [", ".join(named), *models], [(any(e.tone in ("bad", "warning") for e in entries), entries) for entries in rows]
     )
 
 
-def _row(*entries: str | Entry) -> list[Entry]:
-    return [Entry(entry) if isinstance(entry, str) else entry for entry in entries]
-
-
-def _name(summary: Summary, axes: Axes) -> str:
-    return label(axes, summary.varying) or axes["skill"]
-
-
 def _share(summary: Summary, count: int, total: int) -> str:
+    if not total:
+        return "-"
     return f"{count}/{total}" if summary.run.plan.stopped_by else rate_with_interval(count, total)
-
-
-def _direction(gap: Difference, up: str, down: str) -> Entry:
-    if not gap.clear:
-        return Entry(f"cannot tell\n{_advice(gap, gap.more_trials)}")
-    return Entry(up, "good") if gap.low > 0 else Entry(down, "bad")
-
-
-def _advice(gap: Difference, more: int | None) -> str:
-    """Says what would turn a "cannot tell" into an answer."""
-    if more is None:
-        return "no fixture was measured on both"
-    small = f"a gap of {100 * SMALL_GAP:.0f} points"
-    if not more:
-        return f"{small} is ruled out"
-    outcome = "settle it if the gap is real" if gap.mean else f"rule out {small}"
-    if gap.trials + more > TRIALS_LIMIT:
-        return f"it would take over {TRIALS_LIMIT:,} trials a cell to {outcome}"
-    return f"about {counted(more, 'more trial')} a cell (--trials {gap.trials + more}) would {outcome}"

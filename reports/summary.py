@@ -1,25 +1,49 @@
 """Works out, once, every figure that the formats give for a run."""
 
-import sys
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from ..harness.record import Record
+from ..harness.record import NO_HEADER, Axes, Record, is_baseline
 from ..harness.regrade import OutcomeChange, outcome_changes
-from ..harness.run import Finding, Plan, Run
+from ..harness.run import Finding, Run
 from ..harness.standing import Standing, standings
 from ..harness.store import Store
 from ..harness.store.counts import Spend, total_spend
+from ..harness.store.nightly import model_versions
 from ..harness.store.platforms import Platform, combined, platforms
-from ..harness.wording import is_scripted
-from .comparisons import Changes, Comparison, Lift, RunResults, compare_axes, compare_runs, measure_lift
+from ..harness.wording import is_scripted, label
+from .blocks import Command
+from .commands import Commands
+from .comparisons import (
+    Changes,
+    Comparison,
+    Lift,
+    RunResults,
+    Scores,
+    choose_in_turn,
+    compare_axes,
+    compare_runs,
+    measure_lift,
+)
+from .edits import SkillEdit, skill_edits
 from .fixes import Fix, propose_fixes
-from .tallies import Assertion, K, Tally, Triggers, pool_cases, tally_assertions, tally_cells, tally_triggers
+from .pairs import CellPair, TrialPair, cell_pairs, telling_pair
+from .tallies import (
+    Assertion,
+    K,
+    Tally,
+    TriggerCase,
+    Triggers,
+    pool_cases,
+    read_trigger_cases,
+    tally_assertions,
+    tally_cells,
+    tally_triggers,
+)
 
-_ROWS_AT_ONCE = 2_000
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -28,17 +52,18 @@ class Summary:
 
     run: Run
     store: Store
-    """The store, which must still be open to render HTML. Everything else works after it is closed."""
-    results: pd.DataFrame
-    """The store's rows, one a trial."""
+    """The store, which must still be open for HTML and for `trials`. Everything else works after it is closed."""
     spend: Spend
     tallies: list[Tally]
     """One tally for each cell."""
     pooled: list[Tally]
-    """The tallies added up over each skill's cases, trigger cases aside."""
+    """The tallies added up over each skill's cases, apart from trigger cases and known failures."""
     assertions: list[Assertion]
     triggers: list[Triggers]
+    trigger_cases: dict[tuple[str, str], TriggerCase]
     comparisons: list[Comparison]
+    choices: list[Comparison]
+    """The comparisons that say what to use, one for each axis that varies."""
     lifts: list[Lift]
     changes: Changes | None
     """What changed since another run, if one was named."""
@@ -46,32 +71,79 @@ class Summary:
     """In a regrade, the trials that ended otherwise than before."""
     fixes: list[Fix]
     """What to change, for each leading cause of failure whose traces settle that."""
+    edits: list[SkillEdit]
+    """How the skills differ between a gate's sides, between variants, or from the other run's."""
+    cell_pairs: list[CellPair]
+    telling_pair: TrialPair | None
+    """Two trials that show how a variant or the other run differs. A gate's findings name their own."""
+    borrowed: dict[int, str]
+    """The run of each trial in `evidence` that is of another."""
     evidence: dict[int, Record]
-    """The trials that findings name, where their traces are still stored."""
+    """The trials that findings and `telling_pair` name, where their traces are still stored."""
     platforms: dict[str, Platform]
     """The sandbox and the version that trials ran on, by host."""
     scripted: list[str]
     """The models, the judge among them, that are programs and not language models."""
 
     @cached_property
-    def cells(self) -> pd.DataFrame:
+    def cells(self) -> "pd.DataFrame":
         """One row a cell: its axes, counts, rate and interval."""
+        import pandas as pd
+
         return pd.DataFrame([self.flatten(tally) for tally in self.tallies])
 
     @cached_property
-    def trials(self) -> pd.DataFrame:
+    def trials(self) -> "pd.DataFrame":
         """One row a trial, with its cell's axes."""
-        cells = self.run.plan.cells
+        import pandas as pd
+
+        rows, cells = self.store.results(self.run), self.run.plan.cells
+        results = pd.DataFrame.from_records(rows.fetchall(), columns=[column[0] for column in rows.description])
         axes = pd.DataFrame([cell.axes for cell in cells], index=[cell.index for cell in cells])
-        trials = self.results.drop(columns=["checks", "loaded_skills"]).join(axes, on="cell")
+        trials = results.drop(columns=["checks", "loaded_skills"]).join(axes, on="cell")
         flags = dict.fromkeys(["should_trigger", "skill_loaded", "script_skipped"], "boolean")
         return trials[list(dict.fromkeys(["id", *axes, *trials]))].astype(flags)
 
+    @property
+    def trial_count(self) -> int:
+        return sum(tally.ended for tally in self.tallies)
+
+    @cached_property
+    def commands(self) -> Commands:
+        return Commands(self.store.folder, self.run)
+
+    def show(self, trial: int) -> Command:
+        """Returns the command that shows a trial."""
+        return self.commands.show(trial, of_run=self.borrowed.get(trial))
+
+    @cached_property
+    def skills(self) -> dict[str, list[Tally]]:
+        """Each skill's tallies. The weakest skill comes first, and before it any that was not measured."""
+
+        def strength(tallies: list[Tally]) -> float:
+            judged = [tally for tally in tallies if tally.on_trial]
+            measured = sum(tally.measured for tally in judged)
+            return sum(tally.passed for tally in judged) / measured if measured else -1 if judged else 1
+
+        found: dict[str, list[Tally]] = {}
+        for tally in self.tallies:
+            found.setdefault(tally.axes["skill"], []).append(tally)
+        return dict(sorted(found.items(), key=lambda skill: strength(skill[1])))
+
     @cached_property
     def varying(self) -> list[str]:
-        """The axes that have more than one value."""
-        axes = dict.fromkeys(axis for tally in self.tallies for axis in tally.axes)
-        return [axis for axis in axes if axis in self.run.plan.varying_axes]
+        """The axes that have more than one value. That trigger cases and the baseline have no header is not one."""
+        values: dict[str, set[str]] = {}
+        for tally in self.tallies:
+            for axis, value in tally.axes.items():
+                is_moot = value == NO_HEADER and (tally.trigger or is_baseline(tally.axes))
+                values.setdefault(axis, set()).update(() if is_moot else [value])
+        return [axis for axis, found in values.items() if len(found) > 1]
+
+    def name_of(self, axes: Axes) -> str:
+        """Names a cell by its skill, case and model, and each other axis that varies."""
+        names = (label(axes, [axis]) for axis in dict.fromkeys(["skill", "case", "model", *self.varying]))
+        return " · ".join(filter(None, names))
 
     @cached_property
     def standings(self) -> list[Standing]:
@@ -114,35 +186,48 @@ class Summary:
 
 def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
     """Reads a run from the store and works out its figures, with what changed since `against` if that is given."""
+    # The run may still be under way, and its figures must agree.
+    with store.reading():
+        return _summarize(store, run, against)
+
+
+def _summarize(store: Store, run: Run, against: Run | None) -> Summary:
     plan, this = run.plan, _read_run(store, run)
-    results, tallies = this.trials, this.tallies
-    pooled = pool_cases(tally for tally in tallies if not tally.trigger)
-    comparable = [] if plan.stopped_by else pooled
-    fixed = _fixed_sample(plan, results)
-    named = [trial for finding in (run.verdict.findings if run.verdict else []) for trial in finding.trials]
-    assertions = tally_assertions(plan, results)
-    scripted, changes = _scripted_models(plan, results), None
+    tasks = [tally for tally in this.tallies if not tally.trigger]
+    pooled = pool_cases(tally for tally in tasks if not plan.cells[tally.cells[0]].known_failure)
+    # Where trials stop on their results, tests for a fixed number of them are void.
+    scores = None if plan.stopped_by or not plan.varying_axes - {"skill", "case"} else Scores(store, run)
+    named = [trial for finding in (run.verdict.findings if run.verdict else []) for trial in finding.trials if trial]
+    assertions = tally_assertions(store, run)
+    scripted, changes = _scripted_models(store, run), None
     if against:
-        other = _read_run(store, against)
-        changes = compare_runs(this, other)
-        scripted += _scripted_models(against.plan, other.trials)
+        changes = compare_runs(store, this, _read_run(store, against))
+        scripted += _scripted_models(store, against)
+    pairs = cell_pairs(run, changes)
+    if telling := None if plan.from_gate else telling_pair(store, run, pairs):
+        named += [telling.old, telling.new]
     judges = {found.judge_version for found in assertions if found.judged}
     if (judge := plan.settings.judge) and judges and is_scripted(judge.model, *judges):
         scripted.append(judge.model)
     return Summary(
         run=run,
         store=store,
-        results=results,
         spend=total_spend(store, run),
-        tallies=tallies,
+        tallies=this.tallies,
         pooled=pooled,
         assertions=assertions,
-        triggers=tally_triggers(tallies, results),
-        comparisons=compare_axes(plan, comparable, fixed),
-        lifts=measure_lift(plan, comparable, fixed),
+        triggers=tally_triggers(store, run, this.tallies),
+        trigger_cases=read_trigger_cases(store, run),
+        comparisons=compare_axes(pooled, scores) if scores else [],
+        choices=choose_in_turn(pooled, scores) if scores else [],
+        lifts=measure_lift(store, run, pool_cases(tasks)) if scores else [],
         changes=changes,
         outcome_changes=outcome_changes(store, run) if plan.regraded else [],
-        fixes=[] if plan.kind == "mutate" else propose_fixes(store, run, results),
+        fixes=[] if plan.kind == "mutate" else propose_fixes(store, run),
+        edits=skill_edits(store, run, changes),
+        cell_pairs=pairs,
+        telling_pair=telling,
+        borrowed={trial: its_run for trial in named if (its_run := store.run_id_of(trial)) != run.id},
         evidence={trial: store.record(trial) for trial in named if store.has_trace(trial)},
         platforms=this.platforms,
         scripted=list(dict.fromkeys(scripted)),
@@ -150,37 +235,13 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
 
 
 def _read_run(store: Store, run: Run) -> RunResults:
-    # The run may still be under way, and its rows and counts must agree.
-    with store.reading():
-        trials = read_results(store, run)
-        return RunResults(run, trials, tally_cells(store, run, trials), platforms(store, run))
+    return RunResults(run, tally_cells(store, run), platforms(store, run))
 
 
-def _fixed_sample(plan: Plan, results: pd.DataFrame) -> pd.DataFrame:
-    """Leaves out the trials that a night ran only because others had failed, which would tilt a comparison."""
-    if not plan.rations:
-        return results
-    first = pd.Series({cell: ration.first for cell, ration in plan.rations.items()})
-    return results.loc[results["number"] <= results["cell"].map(first).fillna(plan.settings.trials)]
-
-
-def _scripted_models(plan: Plan, results: pd.DataFrame) -> list[str]:
-    served = set(zip(results["cell"].tolist(), results["model_version"].tolist(), strict=True))
-    cells = {cell for cell, version in served if is_scripted(version)}
-    return [cell.axes["model"] for cell in plan.cells if cell.index in cells or is_scripted(cell.axes["model"])]
-
-
-def read_results(store: Store, run: Run) -> pd.DataFrame:
-    """Reads each trial's latest attempt into a DataFrame."""
-    rows = store.results(run)
-    columns = [column[0] for column in rows.description]
-    # In parts, with equal texts shared: as Python tuples, the rows of a large run would double the process's memory.
-    parts = [
-        pd.DataFrame.from_records([tuple(map(_shared, row)) for row in part], columns=columns)
-        for part in iter(partial(rows.fetchmany, _ROWS_AT_ONCE), [])
+def _scripted_models(store: Store, run: Run) -> list[str]:
+    served = model_versions(store, run)
+    return [
+        cell.axes["model"]
+        for cell in run.plan.cells
+        if is_scripted(cell.axes["model"], *served.get(cell.index, "").split(", "))
     ]
-    return pd.concat(parts, ignore_index=True).infer_objects() if parts else pd.DataFrame(columns=columns)
-
-
-def _shared(value: object) -> object:
-    return sys.intern(value) if isinstance(value, str) else value

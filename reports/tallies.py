@@ -1,21 +1,23 @@
 """Builds a report's figures for each cell, assertion and trigger case, and pools them over a skill's cases."""
 
 import json
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from statistics import fmean
+from typing import NamedTuple
 
-import pandas as pd
-
+from ..agent.trace import Message
 from ..harness.record import Axes, Outcome
-from ..harness.run import Plan, Run
+from ..harness.run import Run
 from ..harness.stats.intervals import pass_hat_k, wilson
 from ..harness.store import Store
 from ..harness.store.counts import CauseCount, Counts, cause_counts, cell_counts
+from ..harness.wording import clip
 
 K = 3
 """pass^k is reported for this many trials in a row."""
+
+_LONGEST_PROMPT = 300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +30,8 @@ class Tally(Counts):
     axes: Axes
     cells: list[int]
     """Their indexes in the plan."""
+    must_pass: bool
+    """False for the arm without the skill, a known failure and a mutant, which are expected to fail."""
     not_run: int
     spared: int
     """Trials that a night did without, because the cell was steady."""
@@ -37,6 +41,11 @@ class Tally(Counts):
     seconds: float
     cost: float | None
     pass_hat_k: float | None
+
+    @property
+    def on_trial(self) -> bool:
+        """Whether its failures count against today's skill, as those of a gate's old side do not."""
+        return self.must_pass and self.axes.get("side") != "old"
 
     @property
     def rate(self) -> float | None:
@@ -57,44 +66,45 @@ class Tally(Counts):
         return [cause for cause in self.causes if cause.outcome == outcome]
 
 
-def tally_cells(store: Store, run: Run, trials: pd.DataFrame) -> list[Tally]:
+def tally_cells(store: Store, run: Run) -> list[Tally]:
     """Makes a tally for each planned cell, whether or not it ran."""
-    plan, counts, usage = run.plan, cell_counts(store, run), _usage_by_cell(trials)
+    plan, counts, usage = run.plan, cell_counts(store, run), _usage_by_cell(store, run)
     cases = [(cell.axes["skill"], cell.axes["case"]) for cell in plan.cells]
     # A cell without trials is a trigger cell if another of its case is.
     trigger_cases = {case for case, count in zip(cases, counts, strict=True) if count.trigger}
     tallies = []
     for cell, case, count, causes in zip(plan.cells, cases, counts, cause_counts(store, run), strict=True):
-        used = usage.get(cell.index, {})
+        tokens, seconds, cost = usage.get(cell.index, (0, 0.0, 0.0))
         tallies.append(
             Tally(
                 **vars(replace(count, trigger=case in trigger_cases)),
                 axes=cell.axes,
                 cells=[cell.index],
+                must_pass=cell.must_pass and not cell.mutant,
                 # A gate or a race stops when it knows, so it has no planned number to fall short of.
                 not_run=0 if plan.stopped_by else max(0, plan.trials_for(cell) - count.ended),
                 spared=plan.settings.trials - plan.trials_for(cell),
                 causes=merge_causes(causes),
-                tokens=int(used.get("tokens", 0)),
-                seconds=used.get("seconds", 0.0),
-                cost=None if used.get("unpriced") else used.get("cost", 0.0),
+                tokens=tokens,
+                seconds=seconds,
+                cost=cost,
                 pass_hat_k=pass_hat_k(count.passed, count.measured, K),
             )
         )
     return tallies
 
 
-def _usage_by_cell(trials: pd.DataFrame) -> dict[int, dict[str, float]]:
+def _usage_by_cell(store: Store, run: Run) -> dict[int, tuple[int, float, float | None]]:
     """Adds up the tokens, seconds and cost of each cell's measured trials."""
-    measured = trials["outcome"].to_numpy() != "error"
-    amounts = {
-        "tokens": trials["input_tokens"].to_numpy() + trials["output_tokens"].to_numpy(),
-        "seconds": trials["seconds"].to_numpy(),
-        "cost": trials["cost"].to_numpy(),
-        "unpriced": trials["cost"].isna().to_numpy(),
-    }
-    sums = pd.DataFrame(amounts, dtype=float)[measured].groupby(trials["cell"].to_numpy()[measured]).sum()
-    return sums.to_dict("index")
+    rows = store.connection.execute(
+        """
+        SELECT cell, sum(input_tokens + output_tokens), total(seconds),
+            iif(count(cost) = count(*), round(total(cost), 12), NULL)
+        FROM trials WHERE run = ? AND latest AND outcome != 'error' GROUP BY cell
+        """,
+        (run.id,),
+    )
+    return {cell: (tokens, seconds, cost) for cell, tokens, seconds, cost in rows}
 
 
 def pool_cases(cells: Iterable[Tally]) -> list[Tally]:
@@ -112,6 +122,7 @@ def _pool(cells: list[Tally]) -> Tally:
         axes=without(cells[0].axes, "case"),
         cells=[index for cell in cells for index in cell.cells],
         trigger=cells[0].trigger,
+        must_pass=any(cell.must_pass for cell in cells),
         passed=sum(cell.passed for cell in cells),
         failed=sum(cell.failed for cell in cells),
         errors=sum(cell.errors for cell in cells),
@@ -142,6 +153,7 @@ class Assertion:
     """How often one assertion held in one cell, over the trials that were measured."""
 
     axes: Axes
+    cell: int
     label: str
     judged: bool = False
     """Whether a model decides it."""
@@ -156,17 +168,26 @@ class Assertion:
     disagreed: int = 0
     """Those in which its answers differed."""
 
+    @property
+    def answered(self) -> int:
+        return self.held + self.broken
 
-def tally_assertions(plan: Plan, trials: pd.DataFrame) -> list[Assertion]:
+    def add(self, other: "Assertion") -> None:
+        self.judged |= other.judged
+        for count in "held", "broken", "unavailable", "rejudged", "disagreed":
+            setattr(self, count, getattr(self, count) + getattr(other, count))
+
+
+def tally_assertions(store: Store, run: Run) -> list[Assertion]:
     """Counts how often each assertion held in each cell."""
-    axes = {cell.index: cell.axes for cell in plan.cells}
-    patterns = Counter(zip(*(trials[column].tolist() for column in ("cell", "outcome", "checks")), strict=True))
+    patterns = store.connection.execute(
+        "SELECT cell, checks, count(*) FROM trials WHERE run = ? AND latest AND outcome != 'error' GROUP BY 1, 2",
+        (run.id,),
+    )
     assertions: dict[tuple[int, int, str], Assertion] = {}
-    for (cell, outcome, checks), count in patterns.items():
-        if outcome == "error":
-            continue
+    for cell, checks, count in patterns:
         for place, (label, held, judged, judge_version, disagreed) in enumerate(json.loads(checks)):
-            assertion = assertions.setdefault((cell, place, label), Assertion(axes[cell], label))
+            assertion = assertions.setdefault((cell, place, label), Assertion(run.plan.cells[cell].axes, cell, label))
             assertion.judged |= judged
             assertion.judge_version = judge_version or assertion.judge_version
             assertion.held += count * (held is True)
@@ -194,16 +215,22 @@ class Triggers:
     """The siblings that loaded when it should have and did not."""
 
 
-def tally_triggers(cells: list[Tally], trials: pd.DataFrame) -> list[Triggers]:
+def tally_triggers(store: Store, run: Run, cells: list[Tally]) -> list[Triggers]:
     """Counts how often each skill loaded when it should have, and when it should not."""
     groups = pool_cases(cell for cell in cells if cell.trigger)
     if not groups:
         return []
     tallies = [Triggers(group.axes, group.errors, group.not_run) for group in groups]
     of_cell = {cell: tally for group, tally in zip(groups, tallies, strict=True) for cell in group.cells}
-    columns = ["cell", "should_trigger", "skill_loaded", "loaded_skills"]
-    answered = trials.loc[trials["outcome"] != "error", columns].dropna()
-    for (cell, should, loaded, names), count in Counter(answered.itertuples(index=False, name=None)).items():
+    patterns = store.connection.execute(
+        """
+        SELECT cell, should_trigger, skill_loaded, loaded_skills, count(*) FROM trials
+        WHERE run = ? AND latest AND outcome != 'error' AND should_trigger NOT NULL AND skill_loaded NOT NULL
+        GROUP BY 1, 2, 3, 4
+        """,
+        (run.id,),
+    )
+    for cell, should, loaded, names, count in patterns:
         tally = of_cell[cell]
         if should:
             tally.wanted += count
@@ -214,6 +241,33 @@ def tally_triggers(cells: list[Tally], trials: pd.DataFrame) -> list[Triggers]:
             tally.unwanted += count
             tally.false_fires += count * bool(loaded)
     return tallies
+
+
+class TriggerCase(NamedTuple):
+    prompt: str
+    """As one of its trials had it, a failed one if any. Empty if that was pruned, or the case is held out."""
+    should_load: bool
+
+
+def read_trigger_cases(store: Store, run: Run) -> dict[tuple[str, str], TriggerCase]:
+    """Returns each measured trigger case, by its skill and its name."""
+    # SQLite takes `id` from the row that min() picks, and 'fail' sorts before 'pass'.
+    rows = store.connection.execute(
+        """
+        SELECT cell, should_trigger, id, min(outcome) AS worst FROM trials
+        WHERE run = ? AND latest AND outcome != 'error' AND should_trigger NOT NULL GROUP BY cell ORDER BY worst
+        """,
+        (run.id,),
+    )
+    cases: dict[tuple[str, str], TriggerCase] = {}
+    for cell, should_load, trial, _ in rows.fetchall():
+        axes = run.plan.cells[cell].axes
+        if (key := (axes["skill"], axes["case"])) not in cases:
+            is_shown = store.has_trace(trial) and not run.plan.cells[cell].held_out
+            steps = store.record(trial).trace.steps if is_shown else []
+            said = (step.text for step in steps if isinstance(step, Message) and step.role == "user")
+            cases[key] = TriggerCase(clip(next(said, ""), _LONGEST_PROMPT), bool(should_load))
+    return cases
 
 
 def without(axes: Axes, *names: str) -> Axes:

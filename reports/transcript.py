@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from itertools import pairwise, zip_longest
+from typing import Any
 
 from ..agent.trace import Message, SkillLoad, Step, ToolUse
-from ..harness.record import CheckResult, Outcome, Outputs, Record
-from ..harness.wording import clip, command, counted, describe_axes, dollars, duration, is_scripted
-from .blocks import Block, Command, Heading, Paragraph, Quote, Tone
+from ..harness.record import CheckResult, FileChange, Outcome, Record, is_baseline
+from ..harness.wording import clip, counted, describe_axes, dollars, duration, is_scripted
+from .blocks import Block, Contrast, Heading, Inset, Paragraph, Quote, Tone
+from .commands import Commands
 
 _OUTCOMES: dict[Outcome, tuple[str, Tone]] = {
     "pass": ("passed", "good"),
@@ -16,57 +19,86 @@ _OUTCOMES: dict[Outcome, tuple[str, Tone]] = {
 }
 _SPEAKERS = {"system": "System message", "user": "Prompt", "assistant": "Model"}
 _ROUTES = {"slash": "by its slash command", "tool": "with the Skill tool", "read": "by reading its file"}
-_EXCERPT_STEPS = 3
+_EXCERPT_STEPS = 2
 _EXCERPT_CHARACTERS = 300
 
 
-def transcript(trial_id: int, record: Record, store: Path) -> Iterator[Block]:
+def transcript(trial_id: int, record: Record, commands: Commands) -> Iterator[Block]:
     """Yields a whole trial: its outcome, every step and every check."""
-    yield from _outcome(f"Trial {trial_id}", record)
-    yield from _circumstances(record)
-    if mutant := record.trial.cell.mutant:
-        yield Quote(f"The mutant, at {mutant.place}", mutant.change)
-    if record.trace.steps or record.trace.answer:
+    yield from outcome(f"Trial {trial_id}", record)
+    yield from circumstances(record)
+    if found := steps(record):
         yield Heading("What happened")
-    steps = record.trace.steps
-    for step in steps:
-        yield from _step(step)
-    if record.trace.answer and not (steps and isinstance(steps[-1], Message) and steps[-1].role == "assistant"):
-        yield Quote("Answer", record.trace.answer)
-    if record.outputs and (files := _changed_files(record.outputs)):
-        yield Quote("Files that it changed", files)
-        yield Command(f"{command('show', trial_id, store)} --files trial-{trial_id}")
+    yield from (block for step in found for block in step)
+    if files := [
+        change.path.removeprefix("project/") + " (deleted)" * (change.kind == "deleted")
+        for change in project_files(record)
+        if not change.by_setup
+    ]:
+        yield Quote("Files that it changed", clip("\n".join(sorted(files)), 2000))
+        yield commands.files(trial_id)
     if record.checks:
         yield Heading("Checks")
-    for check in record.checks:
-        yield from _check(check)
+    for result in record.checks:
+        yield from check(result)
     yield Heading("Rebuild its workspace and rerun its commands")
-    yield Command(command("replay", trial_id, store))
+    yield commands.replay(trial_id)
 
 
-def excerpt(trial_id: int, record: Record, store: Path) -> Iterator[Block]:
-    """Yields a trial's last few commands, and its first broken assertion or else its answer."""
-    side = record.trial.cell.axes.get("side")
-    blocks = [*_outcome(f"{side.capitalize()} skill: trial {trial_id}" if side else f"Trial {trial_id}", record)]
-    for use in record.trace.tool_uses[-_EXCERPT_STEPS:]:
-        blocks += _step(use)
-    broken = next((check for check in record.checks if check.held is False), None)
-    blocks += _check(broken) if broken else [Quote("Answer", record.trace.answer)]
-    for block in blocks:
-        yield block._replace(text=clip(block.text, _EXCERPT_CHARACTERS)) if isinstance(block, Quote) else block
-    yield Command(command("show", trial_id, store))
+def excerpt(name: str, record: Record, start: int) -> list[Block]:
+    """Gives a trial's outcome and a few of its steps, from the one at `start`."""
+    shown = [block for step in steps(record)[start : start + _EXCERPT_STEPS] for block in step]
+    return [next(outcome(name, record)), *map(_clipped, shown)]
 
 
-def _outcome(name: str, record: Record) -> Iterator[Block]:
+def _clipped(block: Block) -> Block:
+    if isinstance(block, Inset):
+        return Inset(list(map(_clipped, block.blocks)))
+    return block._replace(text=clip(block.text, _EXCERPT_CHARACTERS)) if isinstance(block, Quote) else block
+
+
+def parting(old: Record, new: Record) -> tuple[int, int]:
+    """Finds the step of each trial at which the two first did or got something different.
+
+    An edited skill changes what the agent is told, so only what it then does counts. If that is all the same, each
+    place is past the trial's last step.
+    """
+    ends = len(steps(old)), len(steps(new))
+    for one, other in zip_longest(_actions(old), _actions(new)):
+        if not (one and other and one[1] == other[1]):
+            return one[0] if one else ends[0], other[0] if other else ends[1]
+    return ends
+
+
+def _actions(record: Record) -> Iterator[tuple[int, str]]:
+    """Yields the place and the gist of each tool call, and of the answer."""
+    top, count = record.outputs.top if record.outputs else "", len(steps(record))
+    for place, step in enumerate(record.trace.steps):
+        if isinstance(step, ToolUse):
+            gives_instructions = step.name == "Skill" or "SKILL.md" in str(step.arguments)
+            gist = str((step.name, step.arguments, step.exit_code, "" if gives_instructions else step.output))
+            yield place, gist.replace(top, "") if top else gist
+    if record.trace.answer:
+        yield count - 1, record.trace.answer
+
+
+def outcome(name: str, record: Record) -> Iterator[Block]:
+    """Says how a trial ended, and why."""
     verb, tone = _OUTCOMES[record.outcome]
-    yield Paragraph(f"{name} {verb}{f': {record.cause}' if record.cause else ''}", tone)
+    cell = record.trial.cell
+    text = f"{name} {verb}{f': {record.cause}' if record.cause else ''}"
+    if record.outcome == "fail" and (cell.mutant or not cell.must_pass):
+        why = "with a mutant" if cell.mutant else "without the skill" if is_baseline(cell.axes) else "a known failure"
+        text, tone = f"{text} ({why})", "quiet"
+    yield Paragraph(text, tone)
     if record.detail:
         yield Paragraph(record.detail)
     if record.script_skipped:
         yield Paragraph("It passed without running the skill's script.", "warning")
 
 
-def _circumstances(record: Record) -> Iterator[Block]:
+def circumstances(record: Record) -> Iterator[Block]:
+    """Says what a trial ran on, and what it used."""
     trial, trace, usage = record.trial, record.trace, record.usage
     yield Paragraph(
         f"{describe_axes(trial.cell.axes)}, seed {trial.seed}, fixture {trial.fixture or trial.number}", "quiet"
@@ -92,16 +124,38 @@ def _circumstances(record: Record) -> Iterator[Block]:
         )
     if is_scripted(trial.cell.axes["model"], trace.model_version):
         yield Paragraph("The model is scripted: a program, not a language model.", "quiet")
+    if mutant := trial.cell.mutant:
+        yield Quote(f"The mutant, at {mutant.place}", mutant.change)
 
 
-def _changed_files(outputs: Outputs) -> str:
-    changes = (change for change in outputs.changes if not change.by_setup and change.kind != "folder")
-    lines = [
-        change.path.removeprefix("project/") + " (deleted)" * (change.kind == "deleted")
-        for change in changes
-        if change.path.startswith("project/") and "/.git/" not in change.path
+def project_files(record: Record) -> list[FileChange]:
+    """Lists what the set-up commands and the agent did to the project's files."""
+    return [
+        change
+        for change in (record.outputs.changes if record.outputs else ())
+        if change.kind != "folder" and change.path.startswith("project/") and "/.git/" not in change.path
     ]
-    return clip("\n".join(sorted(lines)), 2000)
+
+
+def steps(record: Record) -> list[list[Block]]:
+    """Gives the blocks of each step, and last those of the answer, unless the last step gave it."""
+    trace, found = record.trace, list[list[Block]]()
+    for before, step in pairwise([None, *trace.steps]):
+        assert step
+        blocks: list[Block] = list(_step(step))
+        if isinstance(step, Message) and step.role == "user" and _is_said_to_user(before):
+            blocks = [Quote("User's reply", step.text)]
+        if step.agent:
+            is_first = not before or before.agent != step.agent
+            blocks = [Inset([Paragraph(f"Subagent {step.agent}", "quiet"), *blocks] if is_first else blocks)]
+        found.append(blocks)
+    if trace.answer and not (trace.steps and _is_said_to_user(trace.steps[-1])):
+        found.append([Quote("Answer", trace.answer)])
+    return found
+
+
+def _is_said_to_user(step: Step | None) -> bool:
+    return isinstance(step, Message) and step.role == "assistant" and not step.agent
 
 
 def _step(step: Step) -> Iterator[Block]:
@@ -120,22 +174,47 @@ def _step(step: Step) -> Iterator[Block]:
 
 
 def _arguments(use: ToolUse) -> str:
-    values = {
-        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for name, value in use.arguments.items()
-    }
-    return "\n".join(value if len(values) == 1 else f"{name}: {value}" for name, value in values.items())
+    """Writes each argument on a line of its own, with any text in it as it is, and not escaped as JSON."""
+
+    def lines(name: str, value: Any) -> Iterator[str]:
+        if value and isinstance(value, dict):
+            yield from (line for key, part in value.items() for line in lines(f"{name}.{key}".lstrip("."), part))
+        elif isinstance(value, list) and any(isinstance(part, str | dict | list) for part in value):
+            yield from (line for place, part in enumerate(value) for line in lines(f"{name}[{place}]", part))
+        else:
+            yield f"{name}: {value if isinstance(value, str) else json.dumps(value)}"
+
+    match list(use.arguments.values()):
+        case []:
+            return ""
+        case [str(only)] if not use.name.startswith("mcp__"):
+            return only
+    return "\n".join(lines("", use.arguments))
 
 
-def _check(check: CheckResult) -> Iterator[Block]:
-    marks = " (model-judged)" * check.judged + " (the judge is scripted)" * is_scripted(check.judge_version)
-    marks += " (the judge disagreed with itself)" * bool(check.judge_disagreed)
-    if check.held is None:
-        yield Paragraph(f"Unavailable here: {check.label}{marks}", "quiet")
+def check(result: CheckResult) -> Iterator[Block]:
+    """Says whether a check held, with what it expected and what it found."""
+    marks = " (model-judged)" * result.judged + " (the judge is scripted)" * is_scripted(result.judge_version)
+    marks += " (the judge disagreed with itself)" * bool(result.judge_disagreed)
+    if result.held is None:
+        yield Paragraph(f"Unavailable here: {result.label}{marks}", "quiet")
         return
-    yield Paragraph(f"{'Held' if check.held else 'Broken'}: {check.label}{marks}", "good" if check.held else "bad")
-    if check.expected or check.actual:
-        yield Quote("Expected", check.expected)
-        yield Quote("Actual", check.actual)
-    if check.evidence:
-        yield Quote("Evidence", check.evidence)
+    yield Paragraph(f"{'Held' if result.held else 'Broken'}: {result.label}{marks}", "good" if result.held else "bad")
+    if result.expected and not result.held:
+        yield _contrast(result.expected, result.actual)
+    elif result.expected or result.actual:
+        yield from [Quote("Expected", result.expected)] * bool(result.expected)
+        yield Quote("Actual", result.actual)
+    if result.evidence:
+        yield Quote("Evidence", result.evidence)
+
+
+def _contrast(expected: str, actual: str) -> Contrast:
+    """Lays two JSON documents out alike, so that only their values differ."""
+    with suppress(ValueError, RecursionError):
+        documents = json.loads(expected), json.loads(actual)
+        if all(isinstance(document, dict | list) for document in documents):
+            laid_out = [json.dumps(document, ensure_ascii=False, indent=2, sort_keys=True) for document in documents]
+            if laid_out[0] != laid_out[1]:  # otherwise the layout is the difference
+                return Contrast(*laid_out)
+    return Contrast(expected, actual)

@@ -1,11 +1,15 @@
+import base64
 import gc
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import threading
 import time
+import zlib
+from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -133,6 +137,20 @@ def scripted_server():
     """Starts scripted servers, which stop with the test."""
     with ExitStack() as stack:
         yield lambda *models, **options: stack.enter_context(ScriptedServer(*models, **options).in_thread())
+
+
+@pytest.fixture(scope="session")
+def page_data():
+    """Unpacks an HTML report's data: for each kind of entry, the fields of every such entry."""
+
+    def unpack(html):
+        packed = re.search(r'<script id="data" type="text/plain">(.*?)</script>', html)[1]
+        entries = defaultdict(list)
+        for kind, *fields in map(json.loads, zlib.decompress(base64.b64decode(packed)).splitlines()):
+            entries[kind].append(fields)
+        return entries
+
+    return unpack
 
 
 @pytest.fixture

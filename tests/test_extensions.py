@@ -25,7 +25,7 @@ def installed(tmp_path_factory):
     return {"PYTHONPATH": str(site)}
 
 
-def test_the_example_adds_all_five_and_its_run_outlives_it(installed, spawn, cli, scripted_server):
+def test_the_example_adds_all_five_and_its_run_outlives_it(installed, spawn, cli, scripted_server, page_data):
     server = scripted_server(record=True)
     environment = os.environ | installed | {"LMSTUDIO_BASE_URL": server.url}
     line = "run --direct --json --trials 2 --host terse --model lmstudio/careful --model lmstudio/chatty"
@@ -38,8 +38,9 @@ def test_the_example_adds_all_five_and_its_run_outlives_it(installed, spawn, cli
 
     # This process does not have the example.
     assert cli("lint", EXAMPLE / "last-order").code == 1
-    for name in ("table", "json", "csv", "markdown", "html", "junit"):
+    for name in ("table", "json", "csv", "markdown", "junit"):
         assert "lmstudio/chatty" in (report := cli("report --format", name)).out, report.err
+    assert "lmstudio/chatty" in str(page_data(cli("report --format html").out))
     assert "max_words: 1" in cli("show 1").text
 
 

@@ -5,6 +5,7 @@ on:
     types: [opened, synchronize, reopened, labeled]
 permissions:
   contents: read
+  pull-requests: write # only for the comment
 concurrency:
   group: skills-${{ github.ref }}
   cancel-in-progress: true
@@ -28,6 +29,7 @@ jobs:
       - uses: OWNER/skilltrial@COMMIT # the repository and commit that you take skilltrial from
         with:
           accept-suite: ${{ contains(github.event.pull_request.labels.*.name, 'accept-suite') }}
+          comment: true
           arguments: |
             --max-cost=10
         env:

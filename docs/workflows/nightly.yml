@@ -37,6 +37,7 @@ jobs:
           restore-keys: skilltrial-
       - if: inputs.accept
         run: skilltrial nightly --accept
+        continue-on-error: true # it exits 2 if there is nothing to accept, and the night should still run
       - run: skilltrial nightly
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}

@@ -5,8 +5,10 @@ import json
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from functools import partial
+from itertools import chain, repeat
 from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
@@ -83,7 +85,8 @@ class JsonValue(_JsonCheck):
         return check
 
     async def compare(self, document: Any) -> Observation:
-        return Observation(_same(self.value, document, self._means), _dump(self.value), _dump(document))
+        expected = _as_compared(self.value, document)
+        return Observation(_same(self.value, document, self._means), _dump(expected), _dump(document))
 
 
 class JsonSchema(_JsonCheck):
@@ -151,6 +154,20 @@ def _parse(text: str) -> Any:
 
 def _dump(document: Any) -> str:
     return json.dumps(document, ensure_ascii=False)
+
+
+def _as_compared(expected: Any, actual: Any) -> Any:
+    """Reads each variable's text as the JSON that it stands for, so that it is not shown escaped a second time."""
+    if isinstance(expected, _Untyped) and not isinstance(actual, str):
+        with suppress(ValueError):
+            return _parse(expected)
+    if isinstance(expected, dict):
+        found = actual if isinstance(actual, dict) else {}
+        return {key: _as_compared(value, found.get(key)) for key, value in expected.items()}
+    if isinstance(expected, list):
+        items = chain(actual if isinstance(actual, list) else (), repeat(None))
+        return list(map(_as_compared, expected, items))
+    return expected
 
 
 def _same(expected: Any, actual: Any, means: set[str]) -> bool:

@@ -148,6 +148,12 @@ class CaseTest:
         new = self.finished["new"].get(number) if self._paired and number not in self.old_started else None
         return bool(new and (wanted or new.failures))
 
+    @property
+    def finished_pairs(self) -> list[Pair]:
+        """`pairs`, and those that were started ahead and never read. They decide nothing, but a report counts them."""
+        old, new = self.finished["old"], self.finished["new"]
+        return self.pairs + [Pair(old.get(number), new[number]) for number in sorted(new)]
+
     def read_next(self, *, want_old: bool) -> Pair | None:
         """Counts the next pair, if it has finished."""
         number, old, new = len(self.pairs), self.finished["old"], self.finished["new"]

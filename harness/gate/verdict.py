@@ -224,7 +224,7 @@ class Report:
             yield from self._losses(test, subject)
 
     def _held(self, test: UnitTest, wholly_tested: bool) -> str:
-        text, loads = f"{_rates(test, _pairs(test))}.", self._loads(test)
+        text, loads = f"{_rates(test, _finished(test))}.", self._loads(test)
         if test.unit.paired:
             if not any(case.can_pass for case in test.cases.values()):
                 text += " That says nothing of the change."
@@ -237,7 +237,7 @@ class Report:
         return text
 
     def _undecided(self, test: UnitTest, wholly_tested: bool) -> str:
-        text = f"Not settled. {_rates(test, _pairs(test))}."
+        text = f"Not settled. {_rates(test, _finished(test))}."
         if suspects := [case.name for case in test.cases.values() if case.state == "open" and _has_lost(case)]:
             text += f" These cases have lost and are not cleared: {listed(suspects)}."
         elif wholly_tested and (drop := _ruled_out(test, self.settings)):
@@ -254,13 +254,14 @@ class Report:
             text = f"The case {test.culprit.name} broke."
         else:
             text = "The pass rate fell." if failure == NOT_PASSED else "The skill got worse."
-        text += f" {_rates(test, pairs)}."
+        finished = test.culprit.finished_pairs if test.culprit else _finished(test)
+        text += f" {_rates(test, finished)}."
         if failure != NOT_PASSED:
-            text += f" {_growth(failure, pairs)}"
+            text += f" {_growth(failure, finished)}"
         # Where it can, the example is a pair in which only the new side has the failure.
         failing = [pair for pair in pairs if pair.counts and failure in pair.new.failures]
         example = min(failing, key=lambda pair: bool(pair.old and failure in pair.old.failures))
-        text += self._cause_that_grew(pairs)
+        text += self._cause_that_grew(finished)
         if ERRORED in example.new.failures:
             text += f" An error that only the new side has counts as a loss {self._error(example.new)}"
         if losers := [case.name for case in test.cases.values() if not test.culprit and _has_lost(case)]:
@@ -289,7 +290,7 @@ class Report:
 
     def _losses(self, test: UnitTest, subject: str) -> Iterator[Finding]:
         cleared = [
-            f"{case.name} ({_passes(case.pairs, 0)} before, {_passes(case.pairs, 1)} now)"
+            f"{case.name} ({_passes(case.finished_pairs, 0)} before, {_passes(case.finished_pairs, 1)} now)"
             for case in test.cases.values()
             if _has_lost(case) and len(test.cases) > 1
         ]
@@ -315,7 +316,7 @@ class Report:
         return f" The cause that grew most is {grown}, from {old[grown]} to {new[grown]} trials." if grown else ""
 
     def _loads(self, test: UnitTest) -> list[bool]:
-        loads = (self._trial(pair.new).skill_loaded for pair in _pairs(test) if pair.new.measured)
+        loads = (self._trial(pair.new).skill_loaded for pair in _finished(test) if pair.new.measured)
         return [load for load in loads if load is not None]
 
     def _error(self, result: Result) -> str:
@@ -331,6 +332,11 @@ def _subject(test: UnitTest, name: str) -> str:
 
 def _pairs(test: UnitTest) -> list[Pair]:
     return [pair for case in test.cases.values() for pair in case.pairs]
+
+
+def _finished(test: UnitTest) -> list[Pair]:
+    """Lists the pairs that a finding counts, which are those in the report's table."""
+    return [pair for case in test.cases.values() for pair in case.finished_pairs]
 
 
 def _has_lost(case: CaseTest) -> bool:
@@ -394,7 +400,9 @@ def _growth(failure: Failure, pairs: list[Pair]) -> str:
         Kind.LOADING: "The skill did not load",
         Kind.SCRIPT: f"{shown_file(failure.name)} failed",
     }.get(failure.kind, f"The check “{failure.name}” failed")
-    old, new = (sum(failure in result.failures for pair in pairs if (result := pair[side])) for side in (0, 1))
+    old, new = (
+        sum(failure in result.failures for pair in pairs if pair.counts and (result := pair[side])) for side in (0, 1)
+    )
     return f"{what} in {counted(old, 'trial')} before, and in {new} now."
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
 
+from skilltrial.errors import InputError
+
 from ..planning import draft_matrix
 from ..record import Axes, Cell, PlannedTrial, Record, is_baseline
 from ..run import Plan, Ration, Run, Verdict
@@ -223,12 +225,18 @@ class NightPlanner:
             yield cell.axes, night
 
 
-def accept_levels(targets: list[str], options: Options) -> int:
-    """Takes the present level of the named cells as their new reference, and says how many that changed."""
+def accept_levels(targets: list[str], options: Options, night: str | None = None) -> int:
+    """Takes the named cells' level on a night, by default the last, as their new reference. Says how many had one."""
     given = with_options(Settings(), options)
     with Store(given.store) as store:
         cells = [axes for axes in nightly_cells(store) if not given.models or axes["model"] in given.models]
         if targets or given.cases:
             named = {(cell.axes["skill"], cell.axes["case"]) for cell in draft_matrix(targets, options).cells}
             cells = [axes for axes in cells if (axes["skill"], axes["case"]) in named]
-        return accept(store, cells)
+        until = store.run(night) if night else None
+        if until and until.plan.kind != "nightly":
+            raise InputError(f"--run {night}: is not a night. `skilltrial runs` lists the runs with their kinds.")
+        if accepted := accept(store, cells, until):
+            return accepted
+    why = "none of the chosen cells has dropped or changed" if cells else "no stored night has any of the chosen cells"
+    raise InputError(f"{given.store}: nothing to accept, as {why}. Check --store, and any targets, --case and --model.")

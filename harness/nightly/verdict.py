@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..evaluation import could_not_measure, describe_counts, error_findings
 from ..record import Axes, Cell, is_baseline
-from ..run import Finding, Run, Verdict
+from ..run import Drop, Finding, Run, Verdict
 from ..standing import Standing, cases_that_must_pass, is_measured, standings
 from ..store import Store
 from ..store.counts import Counts
@@ -24,7 +24,7 @@ from ..store.nightly import (
     recent_nights,
     restart_reference,
 )
-from ..wording import counted
+from ..wording import command, counted
 from .statistics import Drift, Night, assess_cases
 from .threshold import clearly_misses
 
@@ -63,7 +63,7 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
             states["dropped" if assessed.together.drop else assessed.drift.state] += 1
             if miss := _below_threshold(store, run, cell, assessed.nights, counts[cell.index], standing[cell.index]):
                 below.append(miss)
-        drops += _drops(run, cell, assessed, counts)
+        drops += _drops(store, run, cell, assessed, counts)
         notes += _too_few_to_tell(run, assessed, counts[cell.index])
     errors = error_findings(store, run, counts)
     _date_errors(store, run, counts, errors)
@@ -104,11 +104,11 @@ def what_happened(finding: Finding) -> str:
     return "a pass rate is below the threshold" if finding.text.startswith(_BELOW) else "a pass rate dropped"
 
 
-def accept(store: Store, cells: list[Axes]) -> int:
-    """Restarts each cell's reference from its last drop or change, and returns how many had either."""
+def accept(store: Store, cells: list[Axes], until: Run | None = None) -> int:
+    """Restarts each cell's reference from its last drop or change up to a night, and returns how many had either."""
     accepted = set[str]()
     # The nights after a drop may hold a further one, as in a slide.
-    while restarts := [(cell.axes, run) for cell in assess_cells(store, cells) if (run := _new_start(cell))]:
+    while restarts := [(cell.axes, run) for cell in assess_cells(store, cells, until) if (run := _new_start(cell))]:
         for axes, run_id in restarts:
             restart_reference(store, axes, run_id)
             accepted.add(cell_key(axes))
@@ -174,20 +174,32 @@ def counts_of(nights: list[CellNight]) -> list[Night]:
     ]
 
 
-def _drops(run: Run, cell: Cell, assessed: AssessedCell, counts: list[Counts]) -> Iterator[Finding]:
+def _drops(store: Store, run: Run, cell: Cell, assessed: AssessedCell, counts: list[Counts]) -> Iterator[Finding]:
     for axes, drift in ((cell.axes | {"case": _TOGETHER}, assessed.together), (cell.axes, assessed.drift)):
         if alarm := drift.drop:
             good, raised = assessed.nights[alarm.last_good], assessed.nights[alarm.raised]
             pace = "A sudden drop" if alarm.pace == "sudden" else "A slow slide"
-            changed = ", ".join(changes_between(good, raised)) or "nothing of ours, nor the model's reported version"
+            changes = changes_between(good, raised)
+            changed = ", ".join(changes) or "nothing of ours, nor the model's reported version"
             cells = _group_of(run, cell) if drift is assessed.together else [cell]
+            began = next((night for night in assessed.nights[alarm.last_good + 1 :] if night.measured), raised)
+            step = _next_step(store, run, drift, [counts[each.index] for each in cells])
             yield Finding(
                 status="regression",
                 subject=run.plan.name_of(axes),
                 text=f"{pace} from {drift.reference:.0%} to {drift.recent:.0%}. Changed since the last good night "
-                f"({good.run}): {changed}. {_next_step(drift, [counts[each.index] for each in cells])}",
+                f"({good.run}): {changed}. {step}",
                 trials=_example(counts[cell.index]),
                 since=raised.run if alarm.is_new else None,
+                cells=[each.index for each in cells],
+                drop=Drop(
+                    reference=drift.reference or 0,
+                    recent=drift.recent or 0,
+                    sudden=alarm.pace == "sudden",
+                    last_good=good.run or run.id,
+                    began=began.run or run.id,
+                    changed=changes,
+                ),
             )
 
 
@@ -195,11 +207,11 @@ def _group_of(run: Run, cell: Cell) -> list[Cell]:
     return [other for other in run.plan.cells if other.axes | {"case": ""} == cell.axes | {"case": ""}]
 
 
-def _next_step(drift: Drift, tonight: list[Counts]) -> str:
+def _next_step(store: Store, run: Run, drift: Drift, tonight: list[Counts]) -> str:
     passed, measured = sum(count.passed for count in tonight), sum(count.measured for count in tonight)
     if measured and passed >= (drift.reference or 0) * measured:
         return f"Tonight {passed} of {measured} passed. The drop ends after about three such nights."
-    return "If this is the new normal: skilltrial nightly --accept"
+    return "If this is the new normal: " + command("nightly", "--accept", store.folder, "--run", run.id)
 
 
 def _too_few_to_tell(run: Run, assessed: AssessedCell, count: Counts) -> Iterator[Finding]:
@@ -245,6 +257,7 @@ def _never_passed(store: Store, run: Run, counts: list[Counts]) -> dict[tuple[st
                 "If the case is meant to be this hard, give it `known_failure: true`.",
                 trials=_example(counts[cells[0].index]),
                 since=open_problems(store, [problem], run.id),
+                cells=[cell.index for cell in cells],
             )
     return findings
 
@@ -273,6 +286,7 @@ def _below_threshold(
         f"{' when it was last measured' if earlier else ''}.",
         trials=_example(count),
         since=open_problems(store, [problem], run.id) if clear else None,
+        cells=[cell.index],
     )
 
 

@@ -168,7 +168,8 @@ def recent_nights(store: Store, last: Run, limit: int) -> Iterator[NightlyRun]:
     )
     for run_id, started, parts in reversed(rows.fetchall()):
         cells, versions, written, trials = json.loads(parts)
-        digests = {found["name"]: (found["skill_digest"], found["suite_digest"]) for found in versions.values()}
+        used = {cell["axes"]["skill"]: versions[cell["snapshot"]] for cell in cells}
+        digests = {skill: (found["skill_digest"], found["suite_digest"]) for skill, found in used.items()}
         rations = {int(cell): Ration(**ration) for cell, ration in (written or {}).items()}
         yield NightlyRun(run_id, started, [cell["axes"] for cell in cells], digests, rations, trials)
 

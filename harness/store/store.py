@@ -163,7 +163,8 @@ class Store:
         rows = self.connection.execute(
             """
             SELECT id AS run, kind, started, json_extract(verdict, '$.status') AS verdict,
-                   json_extract(verdict, '$.headline') AS headline
+                   coalesce(nullif(json_extract(verdict, '$.answer'), ''), json_extract(verdict, '$.headline'))
+                       AS headline
             FROM runs ORDER BY position DESC
             """
         )
@@ -175,6 +176,12 @@ class Store:
 
     def run_id_of(self, trial_id: int) -> str:
         return self._trial_column("run", trial_id)
+
+    def require_trial(self, trial_id: int, run_id: str | None) -> None:
+        """Refuses a trial that is not of the named run. Every store numbers its trials from 1."""
+        if run_id and self.run_id_of(trial_id) != run_id:
+            self.run(run_id)  # a store that lacks the run is the likelier mistake
+            raise InputError(f"{self.folder}: trial {trial_id} is not of run {run_id}. Check its number, or --store.")
 
     def record(self, trial_id: int) -> Record:
         """Returns an attempt's whole record, with its trace."""

@@ -17,6 +17,7 @@ from ..checks.negation import Not
 from ..checks.text import TextCheck
 from ..record import CheckResult
 from ..suites.case import Case
+from ..wording import clip, visible
 from .diagnosis import BAD_ENDINGS, Diagnosis
 from .skill_use import loaded_skills
 
@@ -119,7 +120,7 @@ def _grade(result: CheckResult, check: Check, seen: Observation, evidence: Evide
     if seen.evidence and (check.judged or not seen.expected):
         detail = f"{result.label}: {shortened(seen.evidence, 300)}"
     else:
-        detail = f"{result.label}: expected {shortened(seen.expected, 150)!r}, got {shortened(seen.actual, 150)!r}."
+        detail = f"{result.label}: expected {_quoted(seen.expected)}, got {_quoted(seen.actual)}."
     cause = seen.cause or check.cause
     shortfall = Shortfall.UNCLEAR if seen.held else seen.shortfall or _shortfall(check, cause, evidence)
     return Grade(result, Diagnosis(cause, detail, shortfall))
@@ -170,6 +171,11 @@ def _unfinished(evidence: Evidence) -> list[Grade]:
     if ending not in BAD_ENDINGS:
         return []
     return [Grade(CheckResult(label="finishes", held=False, actual=ending), BAD_ENDINGS[ending])]
+
+
+def _quoted(text: str) -> str:
+    """Puts a text on one short line, in quotes. Its own quotes and backslashes stay as they are."""
+    return "'" + visible(clip(text, 150)).replace("\n", "\\n") + "'"
 
 
 def is_foreign(check: Check) -> bool:

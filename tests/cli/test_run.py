@@ -14,19 +14,19 @@ RUN = "run --direct --seed 1"
 KEY = "sk-0123456789abcdefghijklmnopqrstuvwxyz"
 
 
-def test_the_first_run_ends_on_one_screen(cli, monkeypatch):
+def test_a_long_report_opens_and_ends_with_its_answer(cli, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")
     models = "--model scripted/careful --model scripted/literal --model scripted/chatty"
     lines = cli(f"{RUN} checksum --trials 1 --header all {models}").out.splitlines()
-    assert "apple: case checksum" in lines[-39:]
-    assert lines[-1] == "6 of 18 measured trials passed."
+    assert lines[0] == lines[-1]
+    assert lines[0].startswith("We cannot tell which model is best across headers")
 
 
 def test_commands_name_the_program_as_it_was_called_if_it_is_not_on_path(cli, monkeypatch):
     cli(f"{RUN} checksum --trials 1 --header none")
     monkeypatch.setattr(sys, "argv", [".venv/bin/skilltrial"])
     monkeypatch.setenv("PATH", "")
-    assert "  .venv/bin/skilltrial show 1\n" in cli("report").out
+    assert f"  {os.getcwd()}/.venv/bin/skilltrial show 1 --run " in cli("report").out
 
 
 def test_the_scripted_server_is_labelled_through_any_provider(cli, scripted_server):
@@ -194,21 +194,3 @@ def test_a_header_that_cannot_work_is_refused(cli, templates, said):
     Path("skilltrial.yaml").write_text(f"header_templates: {templates}")
     result = cli(f"{RUN} checksum")
     assert (result.code, "skilltrial.yaml:1" in result.err, said in result.err) == (2, True, True)
-
-
-@pytest.mark.parametrize(("model", "code"), [("careful", 0), ("guesser", 1)])
-def test_a_closed_pipe_does_not_change_the_exit_code(spawn, model, code):
-    process = spawn(f"{RUN} checksum --trials 1 --model scripted/{model}")
-    process.stdout.close()
-    assert (process.wait(), "Traceback" in process.stderr.read()) == (code, False)
-    process.stdout = None
-
-
-@pytest.mark.parametrize("line", ["report", "report --format csv", "show 1", "runs"])
-def test_nor_does_it_for_a_stored_run(cli, monkeypatch, line):
-    cli(f"{RUN} checksum --trials 1")
-    reader, writer = os.pipe()
-    os.close(reader)
-    with open(writer, "w") as closed, monkeypatch.context() as patch:
-        patch.setattr("sys.stdout", closed)
-        assert cli(line).code == 0

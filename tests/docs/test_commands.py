@@ -106,7 +106,7 @@ def test_the_example_workflows_commands_parse(root):
 def test_the_demo_prints_the_readmes_table(manual, root, cli):
     def rates_and_causes(table):
         rows = re.findall(r"^([a-z-]+) +(\d+%.*(?:\n .*)*)", table, re.MULTILINE)
-        return {header: re.findall(r"\d+%|[a-z-]+(?= \[)", cells) for header, cells in rows}
+        return {header: re.findall(r"\d+%|[a-z-]+(?=, as)", cells) for header, cells in rows}
 
     [demo] = re.findall(r"^demo:.*\n\t\S+/skilltrial (.*)", (root / "Makefile").read_text(), re.MULTILINE)
     shown = rates_and_causes(manual["README"].code("text")[0])

@@ -158,16 +158,15 @@ def test_a_dry_run_calls_and_stores_nothing(cli):
     assert not Path("runs").exists()
 
 
-def test_a_passed_variable_stays_out_of_the_store(cli, apple, monkeypatch):
+def test_a_passed_variable_stays_out_of_the_store(cli, apple, monkeypatch, page_data):
     monkeypatch.setenv("SERVICE_TOKEN", "token-0123456789")
     Path("skilltrial.yaml").write_text("skills: {apple: {variables: [SERVICE_TOKEN]}}")
     (apple / "scripts/checksum.sh").write_text("#!/bin/sh\necho $SERVICE_TOKEN")
     result = cli("run skills --direct --trials 1")
     (record,) = records()
     assert record.trace.answer == "[SERVICE_TOKEN]"
-    assert (
-        "token-0123456789" not in record.model_dump_json() + result.text + next(Path("runs").glob("*.html")).read_text()
-    )
+    page = str(page_data(next(Path("runs").glob("*.html")).read_text()))
+    assert "token-0123456789" not in record.model_dump_json() + result.text + page
 
 
 def test_one_broken_skill_does_not_hold_up_the_others(cli, apple):

@@ -82,7 +82,7 @@ def test_a_long_text_is_quick(blank):
     assert time.process_time() - start < 3
 
 
-def test_printed_parts_reach_no_report_and_no_store(cli, apple, monkeypatch):
+def test_printed_parts_reach_no_report_and_no_store(cli, apple, monkeypatch, page_data):
     for name, value in {"PEM": PEM, "ACCOUNT": json.dumps(ACCOUNT), "URL": URL}.items():
         monkeypatch.setenv(name, value)
     Path("skilltrial.yaml").write_text("skills: {apple: {variables: [PEM, ACCOUNT, URL]}}")
@@ -91,6 +91,7 @@ def test_printed_parts_reach_no_report_and_no_store(cli, apple, monkeypatch):
     )
     texts = [cli("run skills --direct --trials 1").text, cli("show 1 --json").out]
     texts += [cli(f"report --format {name}").out for name in ("markdown", "junit", "html", "json")]
+    texts.append(str(page_data(cli("report --format html").out)))
     texts += [path.read_bytes().decode(errors="replace") for path in Path("runs").iterdir()]
     assert "[URL]" in texts[0]
     pieces = [piece for line in LINES for piece in (line[:8], line[-8:])] + ["swordfish", "4f9a1c77d2e0", "w0rd-77"]

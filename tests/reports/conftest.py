@@ -131,11 +131,11 @@ def hostile_run(stored):
 
 
 @pytest.fixture
-def gate(stored):
+def stored_gate(stored):
     findings = [
         Finding(status="regression", subject="apple", text="It dropped.", trials=[1, 3]),
         Finding(status="pass", subject="pear", text="No drop."),
     ]
-    verdict = Verdict(status="regression", headline="The change broke apple.", findings=findings)
+    verdict = Verdict(status="regression", headline="Regression in apple.", findings=findings)
     notes = [Finding(status="note", subject="plum", text="It has no suite.")]
     return stored(({"side": "old"}, "PF"), ({"side": "new"}, "FF"), kind="gate", verdict=verdict, notes=notes)

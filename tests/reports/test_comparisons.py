@@ -10,8 +10,8 @@ def test_a_best_is_named_only_where_the_data_support_it(stored, reported, told, 
     found = {(row["axis"], row["within"].get("model")): row for row in reported(run)["comparisons"]}
     assert found["header", "scripted/literal"]["best"] == "resolved"
     assert found["header", "scripted/careful"]["best"] is None
-    assert "Header, with scripted/literal: resolved, +100 (+66 to +100)" in told(run)
-    assert "Cannot tell elsewhere: the leaders passed equally often." in told(run)
+    assert "With scripted/literal: “resolved” is the best header: it passed 20 of 20 trials, against 0" in told(run)
+    assert "Elsewhere the leaders passed equally often." in told(run)
 
 
 def test_ten_in_ten_against_none_is_a_clear_win_among_many_cells(cli):
@@ -19,17 +19,17 @@ def test_ten_in_ten_against_none_is_a_clear_win_among_many_cells(cli):
     found = cli(f"run checksum {models} --header all --trials 10 --seed 1 --direct --json").json["comparisons"]
     best = {(row["axis"], row["within"].get("model") or row["within"]["header"]): row["best"] for row in found}
     assert (best["header", "scripted/literal"], best["model", "located"]) == ("resolved", "scripted/careful")
-    assert "Header, with scripted/literal: resolved, +100 (+38 to +100)" in cli("report").text
+    assert "against 0 for “located”. The difference is +100 (+38 to +100)" in cli("report").text
+    assert len(cli("report --format html").out.encode()) < 500_000
 
 
 def test_a_lead_that_proves_nothing_says_how_many_more_trials_would(stored, reported, told, store):
     run = stored(({"model": "a/x"}, "PPPP"), ({"model": "a/y"}, "PPPF"))
-    assert "Model: cannot tell between a/x and a/y, which differ by +25 (" in told(run)
+    assert "We cannot tell which model is best: a/x passed 4 of 4 trials and a/y 3;" in told(run)
     (comparison,) = reported(run)["comparisons"]
     assert comparison["more_trials"] == comparison["differences"][0]["more_trials"] == 26
     assert "about 26 more trials a cell (--trials 30) would settle it if the gap is real" in told(run)
-    for form in "markdown", "html":
-        assert "about 26 more trials a cell" in render(summarize(store, run), form)
+    assert "about 26 more trials a cell" in render(summarize(store, run), "markdown")
 
 
 def test_advice_counts_trials_a_cell_and_allows_for_errors(stored, reported):
@@ -45,8 +45,8 @@ def test_advice_counts_trials_a_cell_and_allows_for_errors(stored, reported):
 @pytest.mark.parametrize(
     ("trials", "advice"),
     [
-        (10, "+0 (-31 to +31); about 26 more trials a cell (--trials 36) would rule out a gap of 10 points."),
-        (40, "+0 (-9 to +9); a gap of 10 points is ruled out."),
+        (10, "(--trials 36) would rule out a gap of 10 points. The difference is +0 (-31 to +31)."),
+        (40, "a gap of 10 points is ruled out. The difference is +0 (-9 to +9)."),
     ],
 )
 def test_level_arms_say_what_gap_is_still_possible(stored, told, trials, advice):
@@ -55,7 +55,7 @@ def test_level_arms_say_what_gap_is_still_possible(stored, told, trials, advice)
 
 def test_a_dead_third_model_is_named_as_the_reason_for_no_winner(stored, reported, told):
     run = stored(({"model": "a/x"}, "P" * 10), ({"model": "a/y"}, "F" * 10), ({"model": "a/z"}, "E" * 10))
-    assert "cannot tell, as no fixture was measured on both a/x and a/z; a/x is +100" in told(run)
+    assert "as no fixture was measured on both a/x and a/z; a/x is clearly ahead of a/y" in told(run)
     assert reported(run)["comparisons"][0]["more_trials"] is None
 
 

@@ -10,8 +10,8 @@ def results(xml):
     return {case.get("name"): case[0].tag for case in ElementTree.fromstring(xml).iter("testcase")}
 
 
-def test_junit_follows_a_gates_findings(store, gate):
-    xml = render(summarize(store, gate), "junit")
+def test_junit_follows_a_gates_findings(store, stored_gate):
+    xml = render(summarize(store, stored_gate), "junit")
     assert results(xml) == {"verdict": "failure", "apple": "failure", "pear": "system-out", "plum": "skipped"}
     assert [ElementTree.fromstring(xml).get(count) for count in ("tests", "failures", "errors")] == ["4", "2", "0"]
 

@@ -21,10 +21,21 @@ GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 ODD = "a\0b\x1b]0;title\x07\x1b[2J\ufffe\x85"
 
 
+@pytest.fixture
+def readable(page_data):
+    """Renders a summary, with the page's data unpacked."""
+
+    def text_of(summary, format):
+        text = render(summary, format)
+        return text + str(page_data(text)) if format == "html" else text
+
+    return text_of
+
+
 @pytest.mark.parametrize("format", get_args(Format))
-def test_every_format_has_the_verdict_the_notes_and_the_scripted_label(store, gate, format):
-    text = render(summarize(store, gate), format)
-    for expected in "The change broke apple.", "It dropped.", "It has no suite.":
+def test_every_format_has_the_verdict_the_notes_and_the_scripted_label(store, stored_gate, readable, format):
+    text = readable(summarize(store, stored_gate), format)
+    for expected in "Regression in apple: the change made it worse", "It dropped.", "It has no suite.":
         assert expected in text
     assert "scripted" in text.lower().replace("scripted/careful", "")
 
@@ -36,37 +47,37 @@ def test_a_run_with_no_trials_is_reported_as_such(store, stored, format, cells):
 
 
 @pytest.mark.parametrize("format", ["table", "markdown"])
-def test_a_regression_shows_an_old_and_a_new_trace(store, gate, format):
-    text = render(summarize(store, gate), format)
+def test_a_regression_shows_an_old_and_a_new_trace(store, stored_gate, format):
+    text = render(summarize(store, stored_gate), format)
     order = ["Old skill", "00123456", "New skill", "No such file or directory", "skilltrial show 3"]
     assert sorted(order, key=text.index) == order
 
 
 @pytest.mark.parametrize("format", get_args(Format))
-def test_every_format_has_the_change_since_another_run(store, stored, format):
+def test_every_format_has_the_change_since_another_run(store, stored, readable, format):
     before, now = stored(({}, "PPPP")), stored(({}, "PFFF"))
-    text = render(summarize(store, now, before), format)
+    text = readable(summarize(store, now, before), format)
     assert before.id in text
     assert "-75 (" in text or "-0.75" in text
 
 
-def test_a_report_outlives_its_traces(store, gate):
+def test_a_report_outlives_its_traces(store, stored_gate, page_data):
     with store.writing() as database:
         database.execute("DELETE FROM records")
-    assert "1/2" in render(summarize(store, gate), "table")
-    assert '<script id="traces" type="application/json">{}<' in render(summarize(store, gate), "html")
+    assert "1/2" in render(summarize(store, stored_gate), "table")
+    assert page_data(render(summarize(store, stored_gate), "html"))["trace"] == []
 
 
 def test_three_models_by_six_headers_fit_80_columns_unbroken(store, stored, matrix):
     lines = render(summarize(store, stored(*matrix)), "table").splitlines()
     start = next(number for number, line in enumerate(lines) if line.startswith("base-directory"))
     assert " ".join(lines[start].split()) == "base-directory 100% (84-100) 20/20 0% (0-16) 0/20 50% (29-71) 9/18"
-    cell = " ".join(lines[start + 1 : start + 5])
-    for expected in "1.2k tokens, 500 ms", "wrong-path [", "+ 1 error [", "+ 1 not run":
+    cell = " ".join(lines[start + 1 : start + 7])
+    for expected in "1.2k tokens, 500 ms", "wrong-path, as in", "+ 1 error, as in", "+ 1 not run":
         assert expected in cell
     assert "In every cell: host embedded, location project." in lines
     assert max(map(len, lines[start : start + 5])) <= 80
-    assert f"  skilltrial show 21 --store {shlex.quote(str(store.folder))}" in lines
+    assert f"  skilltrial show 21 --run {store.run().id} --store {shlex.quote(str(store.folder))}" in lines
 
 
 def test_models_that_do_not_fit_go_on_below(stored, told):

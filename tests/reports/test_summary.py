@@ -1,9 +1,7 @@
 import csv
 import io
 import json
-from pathlib import Path
 
-import pandas as pd
 from skilltrial.harness.record import PlannedTrial, Record
 from skilltrial.harness.store import Store
 from skilltrial.reports import summary as summary_module
@@ -21,31 +19,15 @@ def test_data_frames_json_and_csv_agree(store, stored, matrix):
     assert summary.trials.query("model == 'scripted/literal' and outcome == 'pass'")["header"].unique() == ["resolved"]
 
 
-def test_reading_in_parts_gives_the_same_frame(cli, monkeypatch):
-    cli("run checksum --direct --trials 2 --model scripted/careful --model anthropic/claude-haiku-4-5")
-    with Store(Path("runs")) as store:
-        whole = summary_module.read_results(store, store.run())
-        monkeypatch.setattr(summary_module, "_ROWS_AT_ONCE", 1)
-        assert whole["score"].isna().sum() == 2
-        pd.testing.assert_frame_equal(summary_module.read_results(store, store.run()), whole)
-
-
-def test_data_frames_outlive_the_store(store, stored):
-    with Store(store.folder) as opened:
-        summary = summarize(opened, stored(({}, "PF")))
-    assert summary.cells["passed"].tolist() == [1]
-    assert summary.trials["outcome"].tolist() == ["pass", "fail"]
-
-
-def test_a_trial_that_ends_during_a_report_is_in_neither_its_rows_nor_its_counts(store, stored, attempt, monkeypatch):
-    run, read_results = stored(({}, "P"), trials=2), summary_module.read_results
+def test_a_trial_that_ends_during_a_report_is_in_none_of_its_figures(store, stored, attempt, monkeypatch):
+    run, tally_cells = stored(({}, "P"), trials=2), summary_module.tally_cells
 
     def read_and_be_overtaken(*arguments):
-        rows = read_results(*arguments)
+        tallies = tally_cells(*arguments)
         with Store(store.folder) as writer:
             writer.add(run, Record(trial=PlannedTrial(cell=run.plan.cells[0], number=2, seed=1), **attempt("P")))
-        return rows
+        return tallies
 
-    monkeypatch.setattr(summary_module, "read_results", read_and_be_overtaken)
+    monkeypatch.setattr(summary_module, "tally_cells", read_and_be_overtaken)
     summary = summarize(store, run)
-    assert len(summary.trials) == summary.tallies[0].passed == 1
+    assert summary.spend.attempts == summary.assertions[0].held == summary.tallies[0].passed == 1

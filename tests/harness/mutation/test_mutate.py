@@ -40,7 +40,7 @@ def reasons(document):
     return Counter(mutant["reason"] for mutant in document["mutants"])
 
 
-def test_each_mutant_gets_its_reason_in_every_format(cli, skill):
+def test_each_mutant_gets_its_reason_in_every_format(cli, skill, page_data):
     body = "---\nname: tally\ndescription: Counts.\n---\nRun `sh scripts/tally.sh`.\n\nBe <b>brief</b>.\n"
     script = "echo 7\necho note >note.txt\nunset X\n"
     skill([{"equals": 7}], script, {"SKILL.md": body, "scripts/spare.py": "print(x)\n", "scripts/other.rb": ""})
@@ -68,8 +68,9 @@ def test_each_mutant_gets_its_reason_in_every_format(cli, skill):
     assert "since then: nothing" not in cli("replay", found["mutants"][5]["trial"]).text
 
     assert cli("report --format json").json == found
-    for format in ("table", "markdown", "html"):
+    for format in ("table", "markdown"):
         assert "The script changed note.txt" in cli("report --format", format).text
+    assert "The script changed note.txt" in str(page_data(cli("report --format html").out))
     rows = list(csv.DictReader(io.StringIO(cli("report --format csv").out)))
     assert [(row["outcome"], row["change"][:2]) for row in rows] == [(m["outcome"], "'-") for m in found["mutants"]]
     assert len(ElementTree.fromstring(cli("report --format junit").out).findall(".//failure")) == 1 + 4

@@ -58,7 +58,9 @@ def test_a_steady_cell_gets_a_few_trials_and_lacks_none(cli, nights):
     nights.steady_week()
     assert nights() == 3
     report = nights.last.json
-    assert report["headline"] == "Cells: 1 steady. 3 of 3 measured trials passed. Steady cells were spared 9 trials."
+    assert report["headline"].endswith(
+        "Cells: 1 steady. 3 of 3 measured trials passed. Steady cells were spared 9 trials."
+    )
     assert [(cell["not_run"], cell["spared"]) for cell in report["cells"]] == [(0, 9)]
     assert nights(line=f"run --resume {report['run']}") == 0
     assert cli("regrade --threshold 0.9 --json").json["verdict"] == "pass"
@@ -128,8 +130,9 @@ def test_a_dry_run_counts_the_trials_that_steady_cells_are_spared(cli, nights):
     assert "About 6 trials if steady cells stay steady, and at most 24." in cli("nightly --dry-run --lift").out
 
 
-def test_the_trend_counts_spared_trials_at_the_usual_rate(cli, nights):
+def test_the_trend_counts_spared_trials_at_the_usual_rate(cli, nights, page_data):
     nights.steady_week()
     nights("", "wrong")
-    assert f'"counts":[[9,10]],"rates":[{11 / 12}]' in cli("report --format html").out
+    [[trend]] = page_data(cli("report --format html").out)["trend"]
+    assert trend["series"][0]["points"][-1] == [9, 10, round(100 * 11 / 12)]
     assert "90%" not in cli("report").out

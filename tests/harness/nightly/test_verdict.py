@@ -42,7 +42,7 @@ def test_a_skill_that_breaks_on_night_2_alerts_that_night_and_once(night, webhoo
     break_skill()
     second = night(trials=20)
     assert (second.code, subjects(webhook)) == (1, ["a pass rate dropped"])
-    assert second.json["headline"] == "Cells: 1 dropped. 0 of 20 measured trials passed."
+    assert second.json["headline"].endswith("Cells: 1 dropped. 0 of 20 measured trials passed.")
     assert [night(trials=2).code for _ in range(8)] == [1] * 8
     (alert,) = webhook.alerts
     assert "A sudden drop from 100% to 0%" in alert["text"]
@@ -113,7 +113,7 @@ def test_adding_hard_cases_or_removing_easy_ones_is_not_a_drop(night, webhook, s
 def test_a_case_that_never_worked_is_failing_and_alerts_once_until_it_passes(cli, night, webhook):
     break_skill()
     reports = [night(trials=2) for _ in range(9)]
-    assert {(report.code, report.json["headline"]) for report in reports} == {
+    assert {(report.code, report.json["headline"].partition(". ")[2]) for report in reports} == {
         (1, "Cells: 1 failing. 0 of 2 measured trials passed. 1 case never passed.")
     }
     cli("nightly --accept")

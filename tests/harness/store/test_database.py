@@ -53,12 +53,8 @@ def counts(cells):
     return [(int(cell["passed"]), int(cell["failed"]), int(cell["errors"])) for cell in cells]
 
 
-def page_data(html):
-    return json.loads(re.search(r'<script id="data" type="application/json">(.*?)</script>', html)[1])
-
-
 @pytest.mark.parametrize("run", REPORTED)
-def test_every_format_has_the_counts_that_were_reported(cli, run):
+def test_every_format_has_the_counts_that_were_reported(cli, run, page_data):
     def report(format):
         done = cli(f"report {run} --format {format}")
         assert done.code == 0, done.err
@@ -74,15 +70,17 @@ def test_every_format_has_the_counts_that_were_reported(cli, run):
         for passed, failed, errors in cells:
             assert (f"{errors} errors" if errors else f"{passed}/{passed + failed}") in text
 
-    trials = page_data(report("html"))["trials"]
-    listed = Counter(zip(trials["cell"], (trials["endings"][index][0] for index in trials["ending"]), strict=True))
+    listed, endings = Counter(), []
+    for columns, more_endings in page_data(report("html"))["trials"]:
+        endings += more_endings
+        listed.update(zip(columns["cell"], (endings[index][0] for index in columns["ending"]), strict=True))
     assert [(listed[cell, "pass"], listed[cell, "fail"], listed[cell, "error"]) for cell in range(len(cells))] == cells
 
 
-def test_the_trend_has_both_nights(cli):
-    (chart,) = page_data(cli(f"report {SECOND_NIGHT} --format html").out)["trend"]
-    assert [line["counts"] for line in chart["lines"]] == [[[3, 3], [3, 3]]]
-    assert [text for _, text in chart["marks"]] == ["skill changed"]
+def test_the_trend_has_both_nights(cli, page_data):
+    [[trend]] = page_data(cli(f"report {SECOND_NIGHT} --format html").out)["trend"]
+    assert [series["points"] for series in trend["series"]] == [[[3, 3], [3, 3]]]
+    assert trend["edits"] == [["apple", SECOND_NIGHT, "skill"]]
 
 
 def test_every_trial_is_shown(cli):
@@ -123,7 +121,7 @@ def test_a_regrade_says_that_it_holds_no_files_and_a_new_run_can_be_regraded(cli
     assert counts(cli("regrade --json").json["cells"]) == [(1, 0, 0)]
 
 
-def test_pruning_it_keeps_the_counts_and_the_trend(cli):
+def test_pruning_it_keeps_the_counts_and_the_trend(cli, page_data):
     assert cli("prune --keep-days 0").code == 0
     for run, (_, cells) in REPORTED.items():
         assert counts(cli(f"report {run} --format json").json["cells"]) == cells

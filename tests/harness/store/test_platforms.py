@@ -39,7 +39,7 @@ def test_accept_restarts_a_reference_from_a_change(cli, night, earlier, accepted
     night()
     rewrite(f"UPDATE nights SET {earlier}")
     night()
-    assert f"new reference: {accepted}." in cli("nightly --accept").text
+    assert ("new reference: 1." if accepted else "nothing to accept") in cli("nightly --accept").text
 
 
 def test_a_drop_names_the_change_of_sandbox(night, apple, edit):

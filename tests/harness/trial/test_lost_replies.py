@@ -1,11 +1,9 @@
 """What becomes of a whole trial when the server leaves thoughts in a reply, or loses part of one."""
 
-from pathlib import Path
-
 import pytest
 from skilltrial.agent.scripted.exchange import Raw
 from skilltrial.reports.blocks import Quote
-from skilltrial.reports.transcript import transcript
+from skilltrial.reports.transcript import steps
 
 CALL = '{"name": "Bash", "arguments": {"command": "ls"}}'
 
@@ -22,7 +20,7 @@ def call(arguments, name="Bash"):
 async def test_thoughts_are_shown_and_never_graded(attempt):
     record = await attempt("expect: [equals: '42', not: {contains: maybe, of: all}]", "maybe 41</think>42")
     assert record.outcome == "pass"
-    assert Quote("Thoughts (not graded)", "maybe 41", "quiet") in list(transcript(1, record, Path("store")))
+    assert [Quote("Thoughts (not graded)", "maybe 41", "quiet")] in steps(record)
 
 
 @pytest.mark.parametrize(
