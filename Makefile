@@ -64,6 +64,8 @@ install-hosts:
 
 test-hosts: $(READY) install-hosts
 	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m "hosts and not long_wait" --numprocesses auto tests/agent tests/harness/trial tests/test_plugin.py
+	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(if $(filter Linux,$(shell uname)),tests/only_loopback.sh) \
+		$(BIN)/pytest -m hosts tests/harness/suites
 
 test-long-wait: $(READY) install-hosts
 	PATH="$(CURDIR)/.tools/node_modules/.bin:$$PATH" $(BIN)/pytest -m long_wait --numprocesses 2 tests/agent/hosts

@@ -130,7 +130,9 @@ class SkillTool:
     spec: ToolSpec = _SPEC
 
     async def __call__(self, arguments: dict[str, Any], sandbox: Sandbox, seconds_left: float) -> ToolOutput:
-        name, given = str(arguments.get("name", "")).strip().removeprefix("/"), arguments.get("args")
+        # Claude Code's word for `name` is `skill`, which a model copies from a history that was recorded there.
+        named, given = arguments.get("name", arguments.get("skill", "")), arguments.get("args")
+        name = str(named).strip().removeprefix("/")
         skill = self.installed.find(name)
         if skill is None:
             listed = ", ".join(skill.command for skill in self.installed.skills if skill.model_invocable)

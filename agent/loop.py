@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from .clock import Stopwatch
+from .mcp import McpTool
 from .providers.conversation import Conversation, Model, Reply, ToolCall, ToolResult, UserText, unreadable_call
 from .sandbox import Sandbox
 from .skills.activation import skills_read
@@ -151,8 +152,10 @@ class Loop:
                 return ToolOutput(f"Error: {call.problem}", failed=True)
             if rule := next((rule for rule in self.disallowed_tools if _forbids(rule, call)), None):
                 return ToolOutput(f"Error: the skill does not allow {rule}.", failed=True, rejected="disallowed")
-            with self._stopwatch.paused() if isinstance(tools[call.name], AskTool) else nullcontext():
-                return await tools[call.name](call.arguments, self.sandbox, seconds_left)
+            tool = tools[call.name]
+            waits = isinstance(tool, AskTool) or (isinstance(tool, McpTool) and tool.played)
+            with self._stopwatch.paused() if waits else nullcontext():
+                return await tool(call.arguments, self.sandbox, seconds_left)
 
         return await self.use(call.name, call.arguments, work)
 

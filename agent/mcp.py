@@ -26,6 +26,8 @@ class McpTool:
     description: str
     input_schema: dict[str, Any]
     answer: Callable[[dict[str, Any]], Awaitable[ToolOutput]]
+    played: bool = False
+    """Whether a model may answer. The wait for it is not the agent's time."""
 
     @property
     def spec(self) -> ToolSpec:

@@ -121,6 +121,9 @@ class MockCall(BaseModel):
     """Its place in time, counted as for a `FileEvent`."""
     answered: bool = True
     """False if none of the case's replies fitted."""
+    output: str | None = None
+    """What a tool returned. A stub's output is not kept."""
+    failed: bool = False
 
 
 class UserReply(BaseModel):
@@ -148,6 +151,7 @@ Ending = Literal[
     "output-limit",  # the reply was cut at the token limit
     "skill-loaded",  # a trigger case has its result
     "skill-aborted",  # the skill could not be invoked, as when a command injected into its body fails
+    "bad-call",  # a mocked tool got a call that the case rules out
 ]
 
 
@@ -184,6 +188,8 @@ class Trace(BaseModel):
     stray_call: StrayCall = "none"
     mock_calls: list[MockCall] = []
     user_replies: list[UserReply] = []
+    events: list[str] | None = None
+    """Claude Code's own lines of JSON. They are kept only where a check reads them."""
 
     def user_reply(self, number: int | None) -> UserReply | None:
         """The reply with this number, if it was sent."""

@@ -28,6 +28,7 @@ from .run import Finding
 from .skills.folders import STORE_FILE
 from .store import Store
 from .store.usage import PastUsage, past_usage, usage_key
+from .suites.history import written_out
 from .wording import counted, dollars, percent, tokens
 
 _CHARACTERS_PER_TOKEN = 4
@@ -192,14 +193,14 @@ def _trial_cost(draft: Draft, cell: Cell, past: PastUsage | None, trials: float)
         own = host_named(cell.axes["host"]).own_tokens
         model.add_guess(
             Range(own, own, own) if own else _UNKNOWN_HOST_TOKENS,
-            len(case.prompt + body) // _CHARACTERS_PER_TOKEN,
+            len(case.prompt + body + written_out(case.history)) // _CHARACTERS_PER_TOKEN,
             Range(*(min(turns, case.max_turns) for turns in (_TURNS if case.trigger is None else _TRIGGER_TURNS))),
         )
-    if case.needs_judge or case.user:
+    if case.calls_judge:
         name = draft.settings.user_model  # the judge, where there is one
         grader = _Pricing(name, draft.settings.models_and_judge[name], cost)
         questions = sum(check.judged for check in case.expect) * (judge.repeats if judge else 0)
-        questions += _PLAYED_REPLIES * bool(case.user)
+        questions += _PLAYED_REPLIES * case.needs_player
         if judged := [trial.judge for trial in stored if trial.judge.input_tokens]:
             grader.add_measured(judged, questions, trials, doubt)
         else:

@@ -57,7 +57,7 @@ class Redactor:
         clean = Record.model_validate(self._clean(record.model_dump()))
         if clean.trace.answer != record.trace.answer:
             clean.blanked.append("answer")
-        if (clean.trace.steps, clean.trace.mock_calls) != (record.trace.steps, record.trace.mock_calls):
+        if any(getattr(clean.trace, part) != getattr(record.trace, part) for part in ("steps", "mock_calls", "events")):
             clean.blanked.append("steps")
         # Without the sandbox, a command can reach every key.
         given = record.sandbox == "none" or skill in self._given_to

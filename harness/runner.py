@@ -106,7 +106,7 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
                 return await replay_alone(work, snapshot, policy, await opening.checked())
             case = snapshot.suite.cases[trial.cell.axes["case"]]
             grader = await judge.checked() if judge and case.needs_judge else None
-            player = await (judge or models[settings.user_model]).checked() if case.user else None
+            player = await (judge or models[settings.user_model]).checked() if case.needs_player else None
             model = await opening.checked()
             repeats = settings.judge.repeats if settings.judge else 1
             platform = sandbox_kind(policy), versions[trial.cell.axes["host"]]

@@ -67,6 +67,9 @@ class Cause(StrEnum):
     OUTPUT_LIMIT = _fail("output-limit", "The model's reply was cut at its token limit.")
     REFUSED = _fail("refused", "The model or a content filter refused.")
     SKILL_ABORTED = _fail("skill-aborted", "The skill could not be invoked.")
+    BAD_CALL = _fail(
+        "bad-call", "A mocked tool got a call that [the case rules out](conversations.md#calls-that-end-a-trial)."
+    )
 
     # The trace shows why a check failed.
     WRONG_FORMAT = _fail(
@@ -189,6 +192,11 @@ class Cause(StrEnum):
     USER_FAILED = _error(
         "user-failed",
         "The model that plays the user gave no usable reply; if its server failed, that error decides what is retried.",
+        Retry.AT_END,
+    )
+    MOCK_FAILED = _error(
+        "mock-failed",
+        "The model that plays a tool gave no usable reply; if its server failed, that error decides what is retried.",
         Retry.AT_END,
     )
     RATE_LIMIT = _error(

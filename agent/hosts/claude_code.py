@@ -3,6 +3,8 @@
 import itertools
 import json
 import re
+import uuid
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,9 +12,11 @@ from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ..mcp import McpTool, full_name
+from ..providers.conversation import Reply, ToolResult, UserText
 from ..sandbox import Sandbox
 from ..skills.activation import leading_name
 from ..skills.discovery import LOCATIONS
+from ..surrogates import without_half_pairs
 from ..tools.tool import ToolOutput, invalid_arguments
 from ..trace import Message, SkillLoad, ToolUse, Trace, same_tool
 from ..user import NO_ANSWER
@@ -33,6 +37,7 @@ _NO_SUCH_TOOL = re.compile(
 )
 _BASE_DIRECTORY = "Base directory for this skill: "
 _COMMAND_TAG = re.compile(r"<command-name>/([^<\n]++)</command-name>")
+_HISTORY_FILE = ".claude/history-to-resume.jsonl"
 _MODEL_ALIASES = ("HAIKU", "SONNET", "OPUS", "FABLE")
 _YES = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
 _PERMISSIONS = {
@@ -54,7 +59,7 @@ class ClaudeCode(Program):
     api = "messages"
     command_variable = "CLAUDE_CODE_SESSION_ID"
     locations = {name: LOCATIONS[name] for name in ("project", "personal")}  # noqa: RUF012
-    loads_plugins = starts_mcp_servers = True
+    loads_plugins = starts_mcp_servers = takes_tools = takes_history = True
     expansion = re.compile(f"{_BASE_DIRECTORY}(.+)")
 
     def __init__(self, task: Task, sandbox: Sandbox, trace: Trace) -> None:
@@ -63,6 +68,7 @@ class ClaudeCode(Program):
         self._subagents: dict[str, str] = {}
         """The type of each, by the id of the call that started it."""
         self._answered_calls: list[str] = []
+        trace.events = [] if task.keeps_events else None
 
     def mcp_tools(self) -> tuple[McpTool, ...]:
         user = McpTool(*_USER_TOOL, "Asks the user for permission.", {"type": "object"}, self._ask_user)
@@ -90,6 +96,8 @@ class ClaudeCode(Program):
             self.user.be_heard(self.trace)
 
     def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
+        if self.task.history:
+            self.sandbox.write(self.sandbox.home / _HISTORY_FILE, "".join(_session_lines(self.task)))
         return {
             **dict.fromkeys(_SWITCHES.split(), "1"),
             **{f"ANTHROPIC_DEFAULT_{alias}_MODEL": model for alias in _MODEL_ALIASES},
@@ -113,12 +121,14 @@ class ClaudeCode(Program):
         settings = {"permissions": _PERMISSIONS} | ({} if task.user else {"hooks": _APPROVING_HOOK})
         # Without `alwaysLoad`, a model must search for a tool before it can call it.
         servers = {name: {"command": c[0], "args": c[1:], "alwaysLoad": True} for name, c in self.mcp_servers.items()}
+        resume = [f"--resume={self.sandbox.home / _HISTORY_FILE}", "--fork-session"] if task.history else []
         return [
             *("-p", "--output-format", "stream-json", "--verbose", "--settings", json.dumps(settings)),
             *([f"--mcp-config={json.dumps({'mcpServers': servers})}"] if servers else []),
-            *(["--strict-mcp-config"] if task.mcp_tools else []),  # the mocks replace a plugin's own servers
+            *(["--strict-mcp-config"] if task.mcp_tools or task.tools is not None else []),  # no plugin's own servers
+            *([] if task.tools is None else [f"--tools={','.join(task.tools)}"]),
             *(["--permission-prompt-tool", full_name(*_USER_TOOL)] if task.user else []),
-            *(["--continue"] if continuing else []),
+            *(["--continue"] if continuing else resume),
             *(["--plugin-dir", str(task.plugin_root)] if task.plugin_root else []),
             *([f"--append-system-prompt={task.system_suffix}"] if task.system_suffix else []),
             *("--", prompt),
@@ -132,10 +142,15 @@ class ClaudeCode(Program):
             if named and not text.startswith(_BASE_DIRECTORY) and (skill := self.installed.find(named[1])):
                 self.trace.steps += [SkillLoad(name=skill.name, via="slash"), Message(role="user", text=text)]
 
+    def read_line(self, line: str) -> None:
+        if self.trace.events is not None and line.startswith("{"):
+            self.trace.events.append(without_half_pairs(line.rstrip("\n")))
+        super().read_line(line)
+
     def read_event(self, event: Event) -> None:
         match event:
             case {"type": "system", "subtype": "init", "tools": list(tools)}:
-                self.trace.only_tools = ["Agent" if name == "Task" else str(name) for name in tools]
+                self._note_tools(["Agent" if name == "Task" else str(name) for name in tools])
                 self._require_servers(event.get("mcp_servers") or [])
             case {"is_api_error_message": True}:
                 pass  # the result repeats it
@@ -151,6 +166,12 @@ class ClaudeCode(Program):
                     self.trace.ending = "skill-aborted"
             case {"type": "result"}:
                 self.finished, self.error_message = False, str(event.get("result") or event.get("errors"))
+
+    def _note_tools(self, offered: list[str]) -> None:
+        """Notes which tools a check can ask about. Under `tools` it can ask about any, as the case chose them."""
+        if self.task.tools is None:
+            self.trace.only_tools = offered
+        self.task.require_tools([*offered, "Skill"], "Claude Code", "Check its spelling, or take it out of `tools`.")
 
     def _require_servers(self, reported: list[Event]) -> None:
         connected = {server["name"] for server in reported if server["status"] == "connected"}
@@ -190,3 +211,20 @@ class ClaudeCode(Program):
             skill = self.installed.find(name)
             self.trace.steps.append(SkillLoad(name=skill.name if skill else name, via="tool"))
         self.note_skills_read(use)
+
+
+def _session_lines(task: Task) -> Iterator[str]:
+    """Writes a history as a session that Claude Code can resume, in which each entry names the one before it."""
+    ids = [None, *(str(uuid.UUID(int=number, version=4)) for number in range(len(task.history)))]
+    for item, (parent, own) in zip(task.history, itertools.pairwise(ids), strict=True):
+        blocks: list[Event] = [{"type": "text", "text": item.text}] if item.text else []
+        match item:
+            case UserText():
+                message = {"role": "user", "content": blocks}
+            case Reply():
+                blocks += [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in item.calls]
+                message = {"role": "assistant", "id": f"msg_{own}", "content": blocks}
+            case ToolResult():
+                result = {"type": "tool_result", "tool_use_id": item.call_id, "content": item.text}
+                message = {"role": "user", "content": [result | {"is_error": item.failed}]}
+        yield json.dumps({"type": message["role"], "uuid": own, "parentUuid": parent, "message": message}) + "\n"

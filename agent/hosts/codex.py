@@ -50,6 +50,8 @@ _MCP_SERVER = """
 command = {command}
 args = {arguments}
 required = true
+# A model may be playing the tool.
+tool_timeout_sec = 86_400
 """
 _NO_SUCH_TOOL = re.compile(r"unsupported (custom tool )?call: ")
 _RESULT_HEADER = re.compile(r"(?:Chunk ID: (\w+)|Exit code: -?\d+|Script \w+)\nWall time:? ([\d.]+) seconds\n")

@@ -35,6 +35,7 @@ async def run(task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
 
 async def run_with(installed: Installed, task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
     """Does the task with skills that have already been loaded."""
+    task.require_tools(TOOLS, "the embedded agent", "Check its spelling, or use --host claude-code.")
     limits, user = (task.max_turns, task.timeout, task.stop_on_skills), task.user or User()
     loop = Loop(model, sandbox, trace, installed.skills, *limits, user, task.date, _unlisted_tools(task, installed))
     try:
@@ -62,8 +63,9 @@ def _unlisted_tools(task: Task, installed: Installed) -> set[str]:
 
 async def _converse(task: Task, installed: Installed, loop: Loop) -> str:
     header = partial(from_template, task.header_template) if task.header_template else HEADERS[task.header]
-    invoker = Invoker(loop, header, WORKSPACE_TOOLS | {tool.spec.name: tool for tool in task.mcp_tools} | todo_tools())
-    skill_tool, listing = SkillTool(installed, invoker), catalog(installed.skills)
+    shared = WORKSPACE_TOOLS | {tool.spec.name: tool for tool in task.mcp_tools} | todo_tools()
+    invoker = Invoker(loop, header, {name: tool for name, tool in shared.items() if task.allows(name)})
+    skill_tool, listing = SkillTool(installed, invoker), catalog(installed.skills) * task.allows("Skill")
     agent_tool = AgentTool(find_subagents(loop.sandbox, task.plugin_root), installed, invoker, listing)
     tools = {
         **invoker.fork_tools,
@@ -72,7 +74,9 @@ async def _converse(task: Task, installed: Installed, loop: Loop) -> str:
         "Task": agent_tool,
         "AskUserQuestion": AskTool(loop.user, loop.trace),
     }
+    tools = {name: tool for name, tool in tools.items() if task.allows(name)}
     conversation, prompt = loop.begin([listing, task.system_suffix], tools), task.prompt
+    conversation.items += task.history
     while True:
         loop.disallowed_tools = ()
         for message in await _user_messages(prompt, installed, invoker):

@@ -1,15 +1,18 @@
 """Defines what the harness asks of a host, and what it knows of one."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
+
 from ..mcp import McpTool
-from ..providers.conversation import Model
+from ..providers.conversation import Model, Reply, ToolResult, UserText
 from ..sandbox import Policy, Sandbox
 from ..skills.discovery import Location
-from ..trace import Trace
+from ..trace import Trace, same_tool
 from ..user import User
 
 
@@ -27,6 +30,12 @@ class Task:
     user: User | None = None
     """Who replies each time the agent stops or asks."""
     mcp_tools: tuple[McpTool, ...] = ()
+    tools: tuple[str, ...] | None = None
+    """The only tools of the host's own that the agent has, by Claude Code's names. None leaves the usual ones."""
+    history: tuple[UserText | Reply | ToolResult, ...] = ()
+    """An earlier conversation, which the prompt continues. Nothing in it is run or traced."""
+    keeps_events: bool = False
+    """Whether `Trace.events` is wanted."""
     date: str = ""
     """The fixture's date, for a host that does not tell the model today's."""
     stop_on_skills: tuple[str, ...] = ()
@@ -35,6 +44,17 @@ class Task:
     system_suffix: str = ""
     header_template: str | None = None
     """The text of `header`, where that is one of the user's own."""
+
+    def allows(self, tool: str) -> bool:
+        return self.tools is None or tool.startswith("mcp__") or any(same_tool(tool, name) for name in self.tools)
+
+    def require_tools(self, offered: Collection[str], host: str, advice: str) -> None:
+        """Raises if `tools` names one that the host does not offer."""
+        for tool in self.tools or ():
+            if not any(same_tool(tool, name) for name in offered):
+                raise MeasurementError(
+                    Cause.UNSUPPORTED, f"The case needs the tool {tool}, which {host} lacks. {advice}"
+                )
 
 
 class Host(Protocol):

@@ -32,6 +32,7 @@ from ..sandbox import Completed, Policy, Sandbox, open_sandbox
 from ..skills.activation import skills_read
 from ..skills.discovery import Location, discover
 from ..surrogates import without_half_pairs
+from ..tools.tool import ToolOutput
 from ..trace import Message, SkillLoad, ToolUse, Trace
 from ..user import User
 from .interface import Adapter, Task
@@ -64,6 +65,10 @@ class Program(ABC):
     """Whether `configure` or `arguments` passes `mcp_servers` on to it."""
     command_variable: ClassVar[str] = ""
     """A variable that it sets for the agent's commands alone, by which a stub tells them from its own."""
+    takes_tools: ClassVar[bool] = False
+    """Whether it passes on `Task.tools`."""
+    takes_history: ClassVar[bool] = False
+    """Whether it passes on `Task.history`."""
     expansion: ClassVar[re.Pattern[str] | None] = None
     """Matches the message in which it gives the model an invoked skill. Group 1 is the skill's folder."""
 
@@ -213,8 +218,15 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
             Cause.UNSUPPORTED, f"{model.name} has `tools: text`, which only the embedded host can use."
         )
     executable = _find_executable(kind.executable, kind.install)
-    if task.mcp_tools and not kind.starts_mcp_servers:
-        raise MeasurementError(Cause.UNSUPPORTED, f"{kind.executable} cannot be given `mcp`. Use --host embedded.")
+    for lacks, what in (
+        (task.mcp_tools and not kind.starts_mcp_servers, "MCP mocks (`mcp`)"),
+        (task.tools is not None and not kind.takes_tools, "a list of allowed tools (`tools`)"),
+        (task.history and not kind.takes_history, "an earlier conversation (`history`)"),
+    ):
+        if lacks:
+            raise MeasurementError(
+                Cause.UNSUPPORTED, f"{kind.executable} cannot be given {what}. Use --host embedded or claude-code."
+            )
     program = kind(task, sandbox, trace)
     if task.stop_on_skills and "skills" in kind.unavailable:
         return  # nothing could be learned, so nothing is spent
@@ -227,7 +239,7 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
     try:
         async with serve(meter) as proxy, AsyncExitStack() as stack:
             sandbox.policy = replace(_widened(policy, executable), ports=(*policy.ports, proxy.port))
-            if tools := program.mcp_tools():
+            if tools := [_untimed(tool, stopwatch) if tool.played else tool for tool in program.mcp_tools()]:
                 relay = await stack.enter_async_context(open_relay(sandbox, partial(serve_mcp, tools)))
                 program.mcp_servers = {tool.server: relay.command("server", tool.server) for tool in tools}
             ran = await _converse(program, executable, proxy, model.endpoint.model, meter)
@@ -235,6 +247,14 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
         sandbox.policy = policy
         trace.seconds += stopwatch.seconds
     _conclude(program, meter, ran)
+
+
+def _untimed(tool: McpTool, stopwatch: Stopwatch) -> McpTool:
+    async def answer(arguments: dict[str, Any]) -> ToolOutput:
+        with stopwatch.paused():
+            return await tool.answer(arguments)
+
+    return replace(tool, answer=answer)
 
 
 async def _link_skills(program: Program) -> None:

@@ -77,7 +77,7 @@ class TextTools:
                 match item:
                     case Reply():
                         names = {call.id: call.name for call in item.calls}
-                        items.append(item.native or item)
+                        items.append(item.native or _with_calls_as_text(item))
                     case UserText():
                         texts.append(item.text)
                     case ToolResult():
@@ -93,6 +93,11 @@ class TextTools:
             )
         # Not in tags, which small models would imitate, inventing results or wrapping their answer.
         return f"{tool} {'failed' if result.failed else 'returned'}:\n{result.text}"
+
+
+def _with_calls_as_text(reply: Reply) -> Reply:
+    calls = (_OPEN + json.dumps({"name": call.name, "arguments": call.arguments}) + _CLOSE for call in reply.calls)
+    return replace(reply, text="\n".join(filter(None, [reply.text, *calls])), calls=())
 
 
 def _with_tools(system: str, tools: tuple[ToolSpec, ...]) -> str:

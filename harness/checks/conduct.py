@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 from skilltrial.causes import Cause
@@ -190,6 +190,9 @@ class ToolUsed(Counted):
     input: Pattern | None = None
     """Only the calls with this regular expression in an argument, or in all arguments written as JSON."""
 
+    counts_attempts: ClassVar[bool] = False
+    """Whether a call counts although the agent has no such tool."""
+
     def needs_skill_by_default(self, inputs: list[str]) -> bool:
         return self.tool_used.lower() == "skill"
 
@@ -202,7 +205,7 @@ class ToolUsed(Counted):
             at: [_as_json(step), *map(str, step.arguments.values())]
             for at, step in enumerate(evidence.trace.steps)
             if isinstance(step, ToolUse) and same_tool(step.name, self.tool_used)
-            if not is_injected(step) and step.rejected != "no-such-tool"
+            if not is_injected(step) and (self.counts_attempts or step.rejected != "no-such-tool")
         }
         return await matching(self.input, calls)
 

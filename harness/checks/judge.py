@@ -17,7 +17,9 @@ T = TypeVar("T")
 MAX_CHARACTERS = 200_000
 
 _REMINDER = "\n\nReply with the JSON object alone."
-_TAG_START = re.compile(r"<(?=[\s/]*+(rubric|task|reference|response|label|brief|you\b|assistant))", re.IGNORECASE)
+_TAG_START = re.compile(
+    r"<(?=[\s/]*+(rubric|task|reference|response|label|brief|you\b|assistant|calls?>))", re.IGNORECASE
+)
 
 _WHICH_NUMBER = """\
 You read an assistant's response and say which number it gives. The user's message holds the task that the assistant \

@@ -11,7 +11,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError, MeasurementError
 
-from ...agent.trace import Message, SkillLoad, Trace
+from ...agent.trace import Message, MockCall, SkillLoad, Trace
 from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Count, Distinct, Expected, Unrounded
 from ...fixtures.spec import RelativePath, Text
@@ -37,8 +37,9 @@ class TextCheck(UpToReply):
     """Look at this file in the project, in place of the answer."""
     command: Text | None = None
     """Look at what this shell command prints in the workspace, once the agent has finished."""
-    of: Literal["answer", "trace", "files", "outputs", "all"] = "answer"
-    """`trace`: words and deeds. `files`: paths created. `outputs`: answer and written files. `all`: with the trace."""
+    of: Literal["answer", "trace", "files", "outputs", "all", "calls", "events"] = "answer"
+    """`trace`: words and deeds. `files`: paths created. `outputs`: answer and written files. `all`: with the trace.
+    `calls`: those of stubs and MCP tools, as JSON lines. `events`: Claude Code's own JSON lines."""
     turn: int | None = Field(None, ge=1)
     """Look at what the agent said the Nth time that it stopped or asked, in place of its last answer."""
 
@@ -48,8 +49,8 @@ class TextCheck(UpToReply):
             raise ValueError("give only one of 'file', 'command' and 'of'")
         if self.turn and (self.before_reply or not self._on_answer):
             raise ValueError("'turn' picks one of the agent's answers, so it takes no other key that names a text")
-        if self.before_reply and not (self._on_answer or self.of == "trace"):
-            raise ValueError("on a text, 'before_reply' goes only with the answer or with 'of: trace'")
+        if self.before_reply and not (self._on_answer or self.of in ("trace", "calls")):
+            raise ValueError("on a text, 'before_reply' goes only with the answer, 'of: trace' or 'of: calls'")
         return self
 
     @property
@@ -58,11 +59,11 @@ class TextCheck(UpToReply):
 
     @property
     def about_conduct(self) -> bool:
-        return self.of == "trace"
+        return self.of in ("trace", "calls", "events")
 
     @property
     def reads_answer(self) -> bool:
-        return self.file is None and self.command is None and self.of != "files"
+        return self.file is None and self.command is None and self.of not in ("files", "calls")
 
     @property
     def _on_answer(self) -> bool:
@@ -90,6 +91,12 @@ class TextCheck(UpToReply):
             case "trace":
                 evidence.require("tools")
                 return _transcript(self.in_scope(evidence).trace, with_user=self.judged)
+            case "calls":
+                return "\n".join(map(call_line, self.in_scope(evidence).trace.mock_calls))
+            case "events":
+                if evidence.trace.events is None:
+                    raise Unanswerable("it reads Claude Code's own JSON, which takes a run with --host claude-code")
+                return "\n".join(evidence.trace.events)
             case "files":
                 return "\n".join(evidence.workspace.created())
             case "outputs":
@@ -290,6 +297,15 @@ def _text_of(content: bytes) -> str:
         return content.decode()
     except UnicodeDecodeError:
         return _NOT_TEXT
+
+
+def call_line(call: MockCall) -> str:
+    """Writes a call as `claude plugin eval` does, so that its graders' patterns fit. A stub's has only its words."""
+    line: dict[str, object] = {"tool": call.name, "input": call.arguments}
+    if call.output is not None:
+        verdict = {"isError": True, "verdict": "tool_error"} if call.failed else {"verdict": "ok"}
+        line |= {"input": json.loads(call.arguments), "output": call.output, **verdict}
+    return json.dumps(line, ensure_ascii=False, separators=(",", ":"))
 
 
 def _transcript(trace: Trace, *, with_user: bool) -> str:

@@ -69,7 +69,9 @@ class Snapshot:
     @cached_property
     def suite(self) -> Suite:
         try:
-            suite = load_suite(self.name, self.evals, self.skill, self.origin, {} if self.skill else self.siblings)
+            suite = load_suite(
+                self.name, self.evals, self.skill, self.origin, {} if self.skill else self.siblings, self.plugin
+            )
         except InputError as error:
             error.message += self.advice_for(error.message)
             raise

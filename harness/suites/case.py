@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 from skilltrial.errors import FixtureError
 
 from ...agent.mcp import full_name
+from ...agent.trace import same_tool
 from ...fixtures.fixture_spec import FixtureSpec
 from ...fixtures.generators import Copy
 from ...fixtures.oracles import FunctionName
@@ -16,7 +17,18 @@ from ...fixtures.spec import RelativePath, Spec, Text, parts_of, suggest
 from ..checks.check import AnyCheck, Check
 from ..checks.conduct import Called, ToolUsed
 from ..checks.patterns import Pattern
+from ..checks.text import TextCheck
+from .history import History
 from .mocks import McpName, McpServer, ProgramName, Stub
+
+
+def _built_in(name: str) -> str:
+    if name.startswith("mcp__") or not (name.isascii() and name.isidentifier()):
+        raise ValueError("should be a tool's bare name, such as Bash. The tools under 'mcp' need no entry")
+    return name
+
+
+ToolName = Annotated[str, AfterValidator(_built_in)]
 
 
 class Reply(Spec):
@@ -58,6 +70,10 @@ class Case(FixtureSpec):
     """What the user says when the agent stops or asks: the first that fits and has not been sent."""
     user: Text = ""
     """A brief, from which a model plays the user. Replaces `replies`."""
+    history: History = Field([])
+    """An earlier conversation, which the prompt continues. Checks do not see it."""
+    tools: list[ToolName] | None = None
+    """The only tools that the agent has besides those under `mcp`, such as [Read, Grep, Skill]."""
     date: Text = ""
     """The day that the agent is told it is, as 2026-03-14, and that its files were last changed. By default, today."""
     siblings: list[Text] = Field([])
@@ -84,6 +100,8 @@ class Case(FixtureSpec):
             raise ValueError("a trigger case ends when a skill loads. Move 'expect' to a case of its own")
         if self.trigger is not None and self.prompt.lstrip().startswith("/") and "/" not in self.prompt.split()[0][1:]:
             raise ValueError("a prompt that starts with /name loads the skill by force. Use plain words")
+        if self.trigger is not None and self.tools is not None and "Skill" not in self.tools:
+            raise ValueError("the model cannot load a skill without the Skill tool. Add it to 'tools'")
         if self.user and self.replies:
             raise ValueError("give either 'replies' or 'user'")
         if self.date and "{{" not in self.date:
@@ -100,13 +118,16 @@ class Case(FixtureSpec):
         tools = self.mcp_tool_names
         if isinstance(check, Called) and check.called not in (known := [*self.stubs, *tools]):
             raise ValueError(f"'{check.called}' is not among the stubs. {suggest(check.called, known)}")
-        if (
-            isinstance(check, ToolUsed)
-            and tools
-            and (name := check.tool_used).startswith("mcp__")
-            and name not in tools
-        ):
-            raise ValueError(f"'{name}' is not among the tools under 'mcp'. {suggest(name, tools)}")
+        if isinstance(check, ToolUsed) and not check.counts_attempts:
+            if (name := check.tool_used).startswith("mcp__"):
+                if tools and name not in tools:
+                    raise ValueError(f"'{name}' is not among the tools under 'mcp'. {suggest(name, tools)}")
+            elif self.tools is not None and not any(same_tool(name, given) for given in self.tools):
+                raise ValueError(
+                    f"'{name}' is not under 'tools', so the agent cannot use it. Add it, or remove the check"
+                )
+        if isinstance(check, TextCheck) and check.of == "calls" and not (self.stubs or tools):
+            raise ValueError("'of: calls' reads the calls of stubs and MCP tools, and the case has none")
         for key, replies in check.replies_needed.items():
             if replies > len(self.replies) and not self.user:
                 raise ValueError(f"'{key}' needs reply {replies}, and the case has {len(self.replies)}. Add 'replies'")
@@ -122,7 +143,16 @@ class Case(FixtureSpec):
     @property
     def calls_judge(self) -> bool:
         """Whether it has work for the judge, if one is named."""
-        return self.needs_judge or bool(self.user)
+        return self.needs_judge or self.needs_player
+
+    @property
+    def needs_player(self) -> bool:
+        """Whether a model plays its user or one of its tools."""
+        return bool(self.user) or any(tool.played for tools in self.mcp.values() for tool in tools.values())
+
+    @property
+    def reads_events(self) -> bool:
+        return any(isinstance(part, TextCheck) and part.of == "events" for part in parts_of(self.expect))
 
     @property
     def measures_lift(self) -> bool:

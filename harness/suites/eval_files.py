@@ -48,6 +48,12 @@ def shown_path(key: str) -> str:
     return key.removeprefix(f"{OUTSIDE}/") if key.startswith(f"{OUTSIDE}/") else f"evals/{key}"
 
 
+def mock_folders(case_folder: str) -> list[str]:
+    """The folders whose mocks a case has: the suite's, those of the folders around the case, and its own."""
+    parts = case_folder.split("/")
+    return ["/".join([*parts[:depth], "mocks"]) for depth in range(len(parts) + 1)]
+
+
 def is_eval_file(path: str, content: bytes) -> bool:
     """Whether a file has a name that eval tools use, or holds both prompts and what is expected of them."""
     if not _may_be_one(path):

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from skilltrial.errors import FixtureError, InputError
 from skilltrial.yaml_reader import MAX_DEPTH, check_size, read_document
 
+from ...agent.surrogates import without_half_pairs
 from ...fixtures.tree import Tree
 from ..checks.check import Check, Evidence, Observation, Unanswerable
 from ..userfiles import message_of
@@ -27,6 +28,11 @@ _SETTING_KEY = re.compile(
     r"|set_?up|teardown|cleanup|env|(dis)?allowed_tools|acceptable_skills"
 )
 _EXPECTING_KEY = re.compile(r"assert|expect|must|should|forbid|require|file|output|tool")
+
+_JS_TOKEN = re.compile(r"\[(?>(?:\\.|[^\]\\])*)\]|\\u\{[0-9a-fA-F]+\}|\\k<|\\.|.", re.DOTALL)
+_JS_TOKEN_IN_CLASS = re.compile(r"\\u\{[0-9a-fA-F]+\}|\\.|\[", re.DOTALL)
+_RESPELT = {"[^]": r"[\s\S]", "[]": "(?!)", r"\k<": r"\g<"} | {rf"\{c}": rf"(?a:\{c})" for c in "dDwWbB"}
+_RESPELT_IN_CLASS = {r"\d": "0-9", r"\w": "A-Za-z0-9_", "[": r"\["}
 
 
 class SuiteSource(NamedTuple):
@@ -97,16 +103,24 @@ def plain_words(error: ValueError) -> str:
 def read_data(content: bytes, filename: str) -> Any:
     """Parses JSON, JSON Lines or YAML, as the file's name says."""
     if filename.lower().endswith(".jsonl"):
-        lines = enumerate(_text_of(content, filename).split("\n"))
-        return [_json(line, filename, above) for above, line in lines if line.strip()]
+        return read_json_lines(content, filename, of_cases=True)
     if filename.lower().endswith(".json"):
-        return _json(_text_of(content, filename), filename)
+        return _json(text_of(content, filename), filename, of_cases=True)
     return read_document(content, filename).value()
+
+
+def read_json(content: bytes, filename: str) -> Any:
+    return _json(text_of(content, filename), filename)
+
+
+def read_json_lines(content: bytes, filename: str, *, of_cases: bool = False) -> list[Any]:
+    lines = enumerate(text_of(content, filename).split("\n"))
+    return [_json(line, filename, above, of_cases=of_cases) for above, line in lines if line.strip()]
 
 
 def split_markdown(content: bytes, filename: str) -> tuple[bytes, str]:
     """Splits a file into its frontmatter, on the lines where it stood, and its body."""
-    text = _text_of(content, filename)
+    text = text_of(content, filename)
     if found := _FRONTMATTER.match(text):
         return found[1].encode(), text[found.end() :].strip()
     if text.lstrip().startswith("---"):
@@ -114,7 +128,7 @@ def split_markdown(content: bytes, filename: str) -> tuple[bytes, str]:
     return b"", text.strip()
 
 
-def _text_of(content: bytes, filename: str) -> str:
+def text_of(content: bytes, filename: str) -> str:
     check_size(content, filename)
     try:
         return content.decode("utf-8-sig").replace("\r\n", "\n")
@@ -122,7 +136,9 @@ def _text_of(content: bytes, filename: str) -> str:
         raise InputError("not UTF-8 text. Save it as UTF-8.", file=filename) from None
 
 
-def _json(text: str, filename: str, lines_above: int = 0) -> Any:
+def _json(text: str, filename: str, lines_above: int = 0, *, of_cases: bool = False) -> Any:
+    """Parses JSON. In a file `of_cases`, numbers keep their spelling, and no key may come twice in any case."""
+
     def each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         for key, count in Counter(key.lower() for key, _ in pairs).items():
             if count > 1:
@@ -130,6 +146,8 @@ def _json(text: str, filename: str, lines_above: int = 0) -> Any:
         return dict(pairs)
 
     try:
+        if not of_cases:
+            return json.loads(without_half_pairs(text))
         return json.loads(text, object_pairs_hook=each_key_once, parse_int=str, parse_float=str)
     except json.JSONDecodeError as error:
         causes = "a comment, a code fence, a curly quote, or a comma that is missing or left over"
@@ -137,3 +155,22 @@ def _json(text: str, filename: str, lines_above: int = 0) -> Any:
         raise InputError(f"not valid JSON: {problem}.", file=filename, line=lines_above + error.lineno) from None
     except RecursionError:
         raise InputError(f"nested more than {MAX_DEPTH} levels deep. Flatten it.", file=filename) from None
+
+
+def python_pattern(source: str, flags: str = "") -> str:
+    """Respells a JavaScript regular expression where Python would read it another way."""
+    if unknown := set(flags).difference("dgimsuy"):
+        raise ValueError(f"the flag '{min(unknown)}' is not supported")
+    outside = _RESPELT | ({} if "m" in flags else {"$": r"\Z"})
+
+    def respelt(token: str, table: dict[str, str]) -> str:
+        return rf"\U{token[3:-1]:0>8}" if token.startswith(r"\u{") else table.get(token, token)
+
+    pattern = "".join(
+        "[" + _JS_TOKEN_IN_CLASS.sub(lambda part: respelt(part[0], _RESPELT_IN_CLASS), token[1:])
+        if token.startswith("[") and token not in outside
+        else respelt(token, outside)
+        for token in _JS_TOKEN.findall(source)
+    )
+    inline = "".join(flag for flag in "ims" if flag in flags)
+    return (f"(?{inline})" if inline else "") + (rf"\G(?:{pattern})" if "y" in flags else pattern)

@@ -17,7 +17,16 @@ from ...fixtures.spec import Spec
 from ...fixtures.tree import Tree
 from ..userfiles import parse_yaml
 from .case import Case, Suite
-from .eval_files import CASE_FILES, OUTSIDE, is_eval_file, is_trigger_set, may_hold_answers, shown_path, some_of
+from .eval_files import (
+    CASE_FILES,
+    OUTSIDE,
+    is_eval_file,
+    is_trigger_set,
+    may_hold_answers,
+    mock_folders,
+    shown_path,
+    some_of,
+)
 from .imported_files import SuiteSource
 
 CHOSEN = ".chosen"
@@ -45,7 +54,12 @@ class TrialsFile(Spec):
 
 
 def load_suite(
-    name: str, evals: Tree, skill: Tree, origin: str, plugin_skills: Mapping[str, Tree] | None = None
+    name: str,
+    evals: Tree,
+    skill: Tree,
+    origin: str,
+    plugin_skills: Mapping[str, Tree] | None = None,
+    plugin: Tree | None = None,
 ) -> Suite:
     """Reads the cases of every format into one suite. `plugin_skills` are those that a plugin's own cases can be for.
 
@@ -60,7 +74,7 @@ def load_suite(
     if folders := _case_folders(chosen or [path for path in evals if not path.startswith(f"{OUTSIDE}/")]):
         from .plugin_eval import read_folders
 
-        _add(suite, read_folders(folders, evals, origin), origin)
+        _add(suite, read_folders(folders, evals, plugin or {}, origin), origin)
     suite.warnings += readable_answers(skill, suite)
     if chosen:
         return suite
@@ -98,9 +112,18 @@ def _read_file(source: SuiteSource, path: str) -> Suite:
 
 
 def _case_folders(paths: list[str]) -> list[str]:
-    """The folders of `claude plugin eval`. A folder inside a case is that case's data."""
+    """The folders of `claude plugin eval`. A folder inside a case is its data, and one in `mocks/` is a server."""
     found = {folder for folder, _, file in (path.rpartition("/") for path in paths) if folder and file in CASE_FILES}
+    found = {
+        path
+        for path in found
+        if path.split("/")[-2:-1] != ["mocks"] or _names_in(path, paths) & {"graders", "case.yaml"}
+    }
     return sorted(path for path in found if not any(path.startswith(f"{other}/") for other in found))
+
+
+def _names_in(folder: str, paths: list[str]) -> set[str]:
+    return {path.split("/")[folder.count("/") + 1] for path in paths if path.startswith(f"{folder}/")}
 
 
 def _add(suite: Suite, part: Suite, origin: str) -> None:
@@ -113,7 +136,9 @@ def _add(suite: Suite, part: Suite, origin: str) -> None:
 
 def _left_out(source: SuiteSource, suite: Suite, folders: list[str]) -> Iterator[str]:
     """Yields a sentence for each group of files that some tool would use, and that no case here does."""
-    read = tuple(f"{path}/" for path in (*suite.files, *folders, *(["mocks"] if folders else [])))
+    read = tuple(
+        f"{path}/" for path in (*suite.files, *folders, *(path for folder in folders for path in mock_folders(folder)))
+    )
     copied = tuple({prefix for case in suite.cases.values() for prefix in case.copied})
     unread = [path for path in source.evals if not f"{path}/".startswith(read + copied)]
     not_run: dict[bool, list[str]] = defaultdict(list)

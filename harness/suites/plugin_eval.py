@@ -1,6 +1,9 @@
 """Reads the case folders of `claude plugin eval`, and converts their graders to checks."""
 
 import re
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+from functools import partial
 from shlex import quote
 from typing import Any, Literal
 
@@ -8,46 +11,66 @@ from pydantic import BaseModel, Field, TypeAdapter
 from skilltrial.errors import InputError
 
 from ...agent.hosts.embedded import TOOLS
-from ...fixtures.spec import RelativePath, Spec, parts_of
+from ...agent.mcp import full_name
+from ...agent.trace import same_tool
+from ...fixtures.spec import RelativePath, Spec, parts_of, suggest
 from ...fixtures.tree import Tree, inside
-from ..checks.check import AnyCheck, Evidence, Unanswerable
+from ..checks.check import AnyCheck, Check, Evidence, Observation
 from ..checks.conduct import ToolUsed
+from ..checks.text import Regex, TextCheck
 from ..userfiles import parse_yaml
-from .case import Case, Suite
+from .case import Case, Suite, ToolName
 from .eval_files import CASE_FILES, shown_path
-from .imported_files import LeftOut, Omissions, located, may_decide, plain_words, split_markdown
+from .history import Turn, read_session
+from .imported_files import LeftOut, Omissions, located, may_decide, plain_words, python_pattern, split_markdown
+from .plugin_mocks import MockReader
 
 _CHECK: TypeAdapter[AnyCheck] = TypeAdapter(AnyCheck)
 _COMMENT_KEYS = {"description", "tags", "expected_outcome"}
 _INSTEAD = {
     "runs": "Use --trials.",
     "model": "Use --model.",
-    "allowed_tools": "The agent has all its tools, in a sandbox.",
-    "disallowed_tools": "The agent has all its tools, in a sandbox.",
 }
 
 _MISPLACED_GRADER = re.compile(r"(?i)graders?[./].+")
 _GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": r"[^/\n]*", "?": r"[^/\n]"}
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-_SUBJECTS = {"last_message": "answer", "trace": "trace", "files": "files"}
+_SUBJECTS = {"last_message": "answer", "trace": "trace", "files": "files", "mock_calls": "calls"}
+_ABOUT_EVENTS = re.compile(r"""["{]\D|"$|\\\\|tool_use|tool_result|is_error|subtype|Launching|Base.{1,4}directory""")
+"""Marks of a pattern that rests on JSON's quotes, escapes and keys, or on Claude Code's own words."""
 
-_JS_TOKEN = re.compile(r"\[(?>(?:\\.|[^\]\\])*)\]|\\u\{[0-9a-fA-F]+\}|\\k<|\\.|.", re.DOTALL)
-_JS_TOKEN_IN_CLASS = re.compile(r"\\u\{[0-9a-fA-F]+\}|\\.|\[", re.DOTALL)
-_RESPELT = {"[^]": r"[\s\S]", "[]": "(?!)", r"\k<": r"\g<"} | {rf"\{c}": rf"(?a:\{c})" for c in "dDwWbB"}
-_RESPELT_IN_CLASS = {r"\d": "0-9", r"\w": "A-Za-z0-9_", "[": r"\["}
+_ALWAYS_OFFERED = ("Read", "Glob", "Grep", "Skill", "Agent")
+"""What `claude plugin eval` offers, whether or not a case lists it."""
+_USUAL = ("Bash", "Read", "Write", "Edit", "Skill", "Agent", "Task")
+"""What the embedded agent and Claude Code both have without being asked."""
+_NEVER_OFFERED = ("AskUserQuestion", "TodoWrite", "NotebookRead", "MultiEdit", "LS", "TaskOutput")
+"""Names that cases list, and for which `claude plugin eval` offers no tool."""
+_HOSTS_OWN = ("ToolSearch", "TaskStop")
+"""What serves only Claude Code's way of loading tools and of running subagents."""
+_WEB = ("WebFetch", "WebSearch")
 
 
 class UnsupportedGrader(ValueError):
     """No check would grade what the grader means."""
 
 
-class OtherHostsTool(ToolUsed):
-    """A call to a tool that the embedded agent lacks, which is no fault of the skill's."""
+class ToolTried(ToolUsed):
+    """As in `claude plugin eval`, a call of a tool that the case withholds counts too."""
 
-    async def occurrences(self, evidence: Evidence) -> list[int]:
-        if self.allowed[0] and evidence.trace.only_tools is None:
-            raise Unanswerable(f"the agent has no {self.tool_used} tool")
-        return await super().occurrences(evidence)
+    counts_attempts = True
+
+
+class TraceRegex(Regex):
+    """Reads Claude Code's own JSON. On other hosts, a pattern of plain words is sought in the trace instead."""
+
+    async def observe(self, evidence: Evidence) -> Observation:
+        if evidence.trace.events is None and not self.needs_claude_code:
+            return await Regex.observe(self.model_copy(update={"of": "trace"}), evidence)
+        return await super().observe(evidence)
+
+    @property
+    def needs_claude_code(self) -> bool:
+        return bool(_ABOUT_EVENTS.search(self.regex))
 
 
 class FileTarget(Spec):
@@ -86,12 +109,26 @@ class Grader(Spec):
     focus: Target = "last_message"
     baseline_file: str = ""
 
-    def as_check(self, case_files: Tree) -> dict[str, Any]:
-        """Writes it as `trials.yaml` would."""
+    def as_check(self, case_files: Tree) -> Check:
         needs_skill = None if self.arm is None else self.arm == "with-only"
-        return self._check(case_files) | {"label": self.name or None, "weight": self.weight, "needs_skill": needs_skill}
+        keys = self._keys(case_files) | {"label": self.name or None, "weight": self.weight, "needs_skill": needs_skill}
+        if self.type == "tool_used":
+            return ToolTried.model_validate(keys)
+        return TraceRegex.model_validate(keys) if keys.get("of") == "events" else _CHECK.validate_python(keys)
 
-    def _check(self, case_files: Tree) -> dict[str, Any]:
+    @property
+    def subject(self) -> Target | None:
+        return self.target if self.type == "regex" else self.focus if self.type == "llm" else None
+
+    @property
+    def needs_new_file(self) -> bool:
+        """Whether the agent must write a file to satisfy it, in a project that starts empty."""
+        if self.type == "file_exists":
+            return self.exists
+        return isinstance(self.subject, FileTarget) or (self.subject == "files" and self.match == "contains")
+
+    def _keys(self, case_files: Tree) -> dict[str, Any]:
+        """Writes it as `trials.yaml` would."""
         match self.type:
             case "regex":
                 return self._regex()
@@ -99,7 +136,7 @@ class Grader(Spec):
                 call = ToolCall(tool=self._given("tool"), input_match=self.input_match)
                 return _tool_used(call) | {"min": self.min, "max": self.max}
             case "tool_order":
-                return {"order": [_for_any_host(_tool_used(self._given(end))) for end in ("before", "after")]}
+                return {"order": [_tool_used(self._given(end)) for end in ("before", "after")]}
             case "file_exists":
                 parts = re.findall(r"\*\*/?|.", self._given("path").removeprefix("./"))
                 pattern = "".join(_GLOB.get(part) or re.escape(part) for part in parts)
@@ -113,10 +150,9 @@ class Grader(Spec):
                 return {"rubric": rubric, "of": "trace", "reference": baseline.content.decode(errors="replace")}
 
     def _regex(self) -> dict[str, Any]:
-        if self.target == "trace" and '"' in self.pattern:
-            raise UnsupportedGrader("it reads Claude Code's own JSON. Use a tool_used grader")
+        subject = {"of": "events"} if self.target == "trace" else _subject(self.target)
         times = {"contains": None, "not_contains": 0}.get(self.match, self.match.removeprefix("count:"))
-        return {"regex": python_pattern(self._given("pattern"), self.flags), "times": times, **_subject(self.target)}
+        return {"regex": python_pattern(self._given("pattern"), self.flags), "times": times, **subject}
 
     def _given(self, key: str) -> Any:
         if not (value := getattr(self, key)):
@@ -135,11 +171,13 @@ class CaseSettings(BaseModel, extra="allow"):
     timeout_seconds: float = 300
     append_system_prompt: str = ""
     env: dict[str, str] = {}
+    allowed_tools: list[str] | None = None
+    disallowed_tools: list[ToolName] = []
 
 
 class Context(BaseModel, extra="allow"):
     scaffold_script: RelativePath | None = None
-    history_file: str | None = None
+    history_file: RelativePath | None = None
     add_dirs: list[RelativePath] = []
 
 
@@ -149,21 +187,19 @@ class CaseFile(CaseSettings):
     graders: list[Grader] = []
 
 
-def read_folders(folders: list[str], evals: Tree, origin: str) -> Suite:
+def read_folders(folders: list[str], evals: Tree, plugin: Tree, origin: str) -> Suite:
     """Reads one case from each folder."""
-    suite, omissions = Suite(), Omissions()
+    suite, omissions, mocks = Suite(), Omissions(), MockReader(evals, plugin, origin)
     for folder in folders:
         with located(place := f"{origin}/{shown_path(folder)}"):
-            case = _case(folder, evals, place, omissions)
+            case = _case(folder, evals, mocks, place, omissions)
         if case and suite.cases.setdefault(case.name, case) is not case:
             raise InputError(f"another case is also named '{case.name}'. Give each its own 'name'.", file=place)
-    suite.warnings = omissions.sentences("evals/")
-    if inside("mocks", evals):
-        suite.warnings.append("evals/mocks/: is not used, as no trial has MCP tools.")
+    suite.warnings = omissions.sentences("evals/") + mocks.warnings
     return suite
 
 
-def _case(folder: str, evals: Tree, place: str, omissions: Omissions) -> Case | None:
+def _case(folder: str, evals: Tree, mocks: MockReader, place: str, omissions: Omissions) -> Case | None:
     files = inside(folder, evals)
     base = (
         parse_yaml(files["case.yaml"].content, CaseFile, f"{place}/case.yaml") if "case.yaml" in files else CaseFile()
@@ -176,29 +212,33 @@ def _case(folder: str, evals: Tree, place: str, omissions: Omissions) -> Case | 
     for plugin in settings.plugins:
         if plugin.strip("./"):
             omissions.add(name, f"the plugin {plugin} is not installed: only the one that holds the suite is.")
-    if context.history_file:
-        omissions.add(name, "not run, as 'history_file' cannot be resumed. Use 'replies' in trials.yaml.")
-        return None
 
-    checks = []
+    checks, servers, warn = [], mocks.servers_of(folder, settings.plugins), partial(omissions.add, name)
+    mocked = [full_name(server, tool) for server, tools in servers.items() for tool in tools]
     graders, unusable = _grader_files(files, place)
+    graders = [*base.graders, *graders]
     for key, value in extra.items():
         if key not in _COMMENT_KEYS and may_decide(key, value):
             unusable[key] = "its meaning is not known"
-    for grader in (*base.graders, *graders):
+    for grader in graders:
         try:
-            checks.append(_CHECK.validate_python(_for_any_host(grader.as_check(files))))
+            checks.append(_answerable(grader.as_check(files), mocked, settings.disallowed_tools))
         except ValueError as reason:
             unusable[grader.name or grader.type] = plain_words(reason)
     for label, reason in unusable.items():
         omissions.add(name, f"the grader '{label}' is left out, so the case cannot pass: {reason}.")
-    for check in parts_of(checks):
-        if isinstance(check, OtherHostsTool) and check.allowed[0]:
-            omissions.add(name, f"the embedded agent has no {check.tool_used} tool. Use --host claude-code.")
+    if any(isinstance(check, TraceRegex) and check.needs_claude_code for check in checks):
+        warn("a grader reads Claude Code's own JSON. Use --host claude-code.")
     if not checks:
         omissions.add(name, "not run, as it has no grader that can be used.")
         return None
 
+    if hidden := [path for path in context.add_dirs if path.split("/")[0] in ("graders", *["mocks"] * bool(mocked))]:
+        raise InputError(
+            f"'add_dirs' would show {hidden[0]} to the agent. Move its data to another folder.", file=place
+        )
+
+    must_write = not (context.scaffold_script or context.add_dirs) and any(each.needs_new_file for each in graders)
     fields: dict[str, Any] = {
         "name": name,
         "prompt": settings.prompt,
@@ -207,6 +247,10 @@ def _case(folder: str, evals: Tree, place: str, omissions: Omissions) -> Case | 
         "timeout": settings.timeout_seconds,
         "system": settings.append_system_prompt,
         "env": settings.env,
+        "mcp": servers,
+        "without_mcp": bool(servers),  # a tool that has no mock is meant to be absent
+        "tools": _tools(settings, checks, mocked, warn, must_write=must_write),
+        "history": _history(context.history_file, files, place, warn) if context.history_file else [],
         "files": {path: {"copy": f"{folder}/{path}"} for path in context.add_dirs},
     }
     if script := context.scaffold_script:
@@ -216,6 +260,62 @@ def _case(folder: str, evals: Tree, place: str, omissions: Omissions) -> Case | 
         moved = '"$TMPDIR"/scaffold'
         fields["setup"] = [f"mv .scaffold {moved}; bash {moved}/{quote(script)}; rm -rf {moved}"]
     return Case.model_validate(fields, context={"evals": evals})
+
+
+def _answerable(check: Check, mocked: list[str], disallowed: list[str]) -> Check:
+    """Returns the check, unless it looks for what cannot happen here."""
+    if isinstance(check, TextCheck) and check.of == "calls" and not mocked:
+        raise UnsupportedGrader("it reads mock_calls, and the case has no mocks")
+    for tool in _wanted_tools([check]):
+        if tool.startswith("mcp__") and tool not in mocked:
+            raise UnsupportedGrader(f"{tool} has no mock. {suggest(tool, mocked) if mocked else ''}".rstrip(". "))
+        if tool in (*_WEB, *_NEVER_OFFERED) or any(same_tool(tool, name) for name in disallowed):
+            raise UnsupportedGrader(f"the agent has no {tool} tool in this case")
+    return check
+
+
+def _wanted_tools(checks: list[Check]) -> list[str]:
+    return [part.tool_used for part in parts_of(checks) if isinstance(part, ToolUsed) and part.allowed[0]]
+
+
+def _tools(
+    settings: CaseSettings, checks: list[Check], mocked: list[str], warn: Callable[[str], None], *, must_write: bool
+) -> list[str] | None:
+    """Lists the agent's tools, as if the person who runs the case had granted what it asks for and what it needs."""
+    graded = {part.tool_used for part in parts_of(checks) if isinstance(part, ToolUsed)}
+    if settings.allowed_tools is None and not settings.disallowed_tools and graded <= {*_USUAL, *mocked}:
+        return None
+    tools = list[str](_ALWAYS_OFFERED)
+    for rule in _USUAL if settings.allowed_tools is None else settings.allowed_tools:
+        tool = rule.partition("(")[0].strip()
+        if tool.startswith("mcp__"):
+            if not any(fnmatchcase(name, tool) or name.startswith(f"{tool}__") for name in mocked):
+                warn(f"{tool} is allowed but has no mock, so the agent lacks it.")
+        elif tool in _WEB:
+            warn(f"{tool} is allowed, but no trial has it.")
+        elif tool not in (*_NEVER_OFFERED, *_HOSTS_OWN):
+            tools.append("Agent" if tool == "Task" else tool)
+            if tool != rule and tool not in (settings.allowed_tools or ()):
+                warn(f"the agent has the whole {tool} tool, in a sandbox. A pattern in 'allowed_tools' is not applied.")
+    needed = [tool for tool in _wanted_tools(checks) if not tool.startswith("mcp__") and tool != "Task"]
+    for tool in [*needed, *["Write"] * (must_write and {"Write", "Bash"}.isdisjoint(tools))]:
+        if tool not in tools:
+            tools.append(tool)
+            warn(f"{tool} is not in 'allowed_tools'. The agent has it all the same, as a grader needs it.")
+    tools += ["Edit"] * ("Write" in tools)  # one grant gives both
+    tools = [tool for tool in dict.fromkeys(tools) if not any(same_tool(tool, no) for no in settings.disallowed_tools)]
+    for tool in (tool for tool in tools if tool not in TOOLS):
+        warn(f"the embedded agent has no {tool} tool. Use --host claude-code.")
+    return tools
+
+
+def _history(path: str, files: Tree, place: str, warn: Callable[[str], None]) -> list[Turn]:
+    if path not in files:
+        raise InputError(f"'history_file' names {path}, which is not in the case's folder. Add it.", file=place)
+    turns, left_out = read_session(files[path].content, f"{place}/{path}")
+    if left_out:
+        warn(f"the history is resumed with its words and tool calls, and without: {', '.join(sorted(left_out))}.")
+    return turns
 
 
 def _settings(base: CaseFile, files: Tree, place: str) -> CaseSettings:
@@ -253,36 +353,9 @@ def _subject(target: Target) -> dict[str, str]:
         if target.path.lower().endswith(_IMAGES):
             raise UnsupportedGrader("images are not graded")
         return {"file": target.path}
-    if target not in _SUBJECTS:
-        raise UnsupportedGrader("no trial has MCP tools")
     return {"of": _SUBJECTS[target]}
 
 
 def _tool_used(call: str | ToolCall) -> dict[str, Any]:
     call = ToolCall(tool=call) if isinstance(call, str) else call
     return {"tool_used": call.tool} | ({"input": python_pattern(call.input_match)} if call.input_match else {})
-
-
-def _for_any_host(check: dict[str, Any]) -> dict[str, Any] | OtherHostsTool:
-    if check.get("tool_used", "Skill") in TOOLS:
-        return check
-    return OtherHostsTool.model_validate(check)
-
-
-def python_pattern(source: str, flags: str = "") -> str:
-    """Respells a JavaScript regular expression where Python would read it another way."""
-    if unknown := set(flags).difference("dgimsuy"):
-        raise ValueError(f"the flag '{min(unknown)}' is not supported")
-    outside = _RESPELT | ({} if "m" in flags else {"$": r"\Z"})
-
-    def respelt(token: str, table: dict[str, str]) -> str:
-        return rf"\U{token[3:-1]:0>8}" if token.startswith(r"\u{") else table.get(token, token)
-
-    pattern = "".join(
-        "[" + _JS_TOKEN_IN_CLASS.sub(lambda part: respelt(part[0], _RESPELT_IN_CLASS), token[1:])
-        if token.startswith("[") and token not in outside
-        else respelt(token, outside)
-        for token in _JS_TOKEN.findall(source)
-    )
-    inline = "".join(flag for flag in "ims" if flag in flags)
-    return (f"(?{inline})" if inline else "") + (rf"\G(?:{pattern})" if "y" in flags else pattern)

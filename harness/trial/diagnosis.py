@@ -63,6 +63,7 @@ BAD_ENDINGS: dict[Ending, Diagnosis] = {
     "refused": Diagnosis(Cause.REFUSED, "The model, or a content filter, refused."),
     "output-limit": Diagnosis(Cause.OUTPUT_LIMIT, "The model's reply was cut at its token limit."),
     "skill-aborted": Diagnosis(Cause.SKILL_ABORTED, "The skill could not be invoked."),
+    "bad-call": Diagnosis(Cause.BAD_CALL, "The agent made a call that the case rules out."),
 }
 
 _MISSING_MODULE = re.compile(r"No module named '?(\w+)")
@@ -138,6 +139,8 @@ def _bad_ending(failure: Failure) -> Diagnosis | None:
         return None
     if ending == "turn-limit" and (lost := _wrong_path(failure)):  # more turns are not the fix
         return Diagnosis(Cause.TURN_LIMIT, f"The agent reached the turn limit without finding a file. {lost.detail}")
+    if ending == "bad-call":
+        return Diagnosis(Cause.BAD_CALL, f"{BAD_ENDINGS[ending].detail} {failure.trace.answer}")
     said = f" {_quoted(failure.trace.answer)}" if failure.trace.answer and ending == "skill-aborted" else ""
     return Diagnosis(BAD_ENDINGS[ending].cause, BAD_ENDINGS[ending].detail + said)
 
@@ -266,6 +269,7 @@ def _skill_not_loaded(failure: Failure) -> Diagnosis | None:
     if (
         failure.use
         and failure.use.loaded is False
+        and not failure.case.history  # where it may have been loaded
         and not any(s.cause == Cause.WRONG_BEHAVIOUR for s in failure.symptoms)
     ):
         return Diagnosis(

@@ -157,6 +157,8 @@ def _require_unblanked(then: Record, checks: list[Check]) -> None:
 def _texts_read_by(check: Check) -> set[str]:
     """Names the parts of a trace whose text can decide a check. One that is not known here may read any."""
     match check:
+        case TextCheck(of="calls"):
+            return {"steps"}
         case TextCheck() if not check.reads_answer:
             return set()
         case TextCheck(of="answer" | "outputs", turn=None, before_reply=None):

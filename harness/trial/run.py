@@ -17,19 +17,21 @@ from ...agent.hosts.interface import Host
 from ...agent.hosts.registry import host_named
 from ...agent.providers.conversation import Model
 from ...agent.sandbox import Policy, open_sandbox
-from ...agent.trace import Trace
+from ...agent.trace import Message, Trace
 from ...agent.user import User
 from ...fixtures.spec import fill
 from ..checks.check import Check, Evidence, shortened
 from ..record import PlannedTrial, Record, error_detail, is_baseline
 from ..skills.snapshot import HOOKS_NOT_RUN, Snapshot
 from ..suites.case import Case
+from ..suites.history import written_out
 from .diagnosis import Failure, diagnose, package_advice
 from .grading import grade_checks, grade_trigger
 from .judgements import RememberingJudge, asked_before
 from .missing_mocks import raise_if_mcp_declared, raise_if_mcp_was_lacking, unanswered_call
-from .mocks import open_mocks
+from .mocks import BadCall, open_mocks
 from .observation import observing, watch_for
+from .player import Player
 from .skill_use import own_skills, skill_use
 from .staging import Inputs, Staging
 from .stray_calls import raise_if_call_was_lost
@@ -58,7 +60,8 @@ async def run_trial(
 ) -> Record:
     """Runs one trial and returns its record, which is an error record if nothing could be measured.
 
-    `user_model` plays the user. `host` stands in for the cell's. With `keep`, the workspace stays in that folder.
+    `user_model` plays the user and tools.
+    `host` stands in for the cell's. With `keep`, the workspace stays in that folder.
     """
     axes = trial.cell.axes
     case, adapter = snapshot.suite.cases[axes["case"]], host_named(axes["host"])
@@ -73,15 +76,23 @@ async def run_trial(
                 inputs = await staging.generate()
                 record.inputs, record.date, checks = staging.hashes(inputs), inputs.date, inputs.checks
                 task = await staging.install(inputs, workspace)
-                mocks = await stack.enter_async_context(open_mocks(inputs.mocks, sandbox, staging.python.serving))
-                user = _user_of(case, inputs, user_model and _remembering(user_model, record), record, workspace)
+                player = Player(_remembering(user_model, record), record) if user_model else None
+                mocks = await stack.enter_async_context(
+                    open_mocks(inputs.mocks, sandbox, staging.python.serving, player)
+                )
+                user, earlier = _user_of(case, inputs, player, workspace), fill(case.history, inputs.variables)
                 task = replace(task, user=user, mcp_tools=mocks.mcp_tools)
                 finder = await staging.set_up(inputs, workspace)
                 del inputs  # its files may be huge
             files = WatchedFiles(snapshot, workspace, as_shipped=not (case.setup or case.skill_files))
             watch = watch_for(checks, for_coverage="side" in axes or "mutant" in axes)
+            if earlier:  # for the reader: no check looks at a system message
+                record.trace.steps.append(Message(role="system", text=f"The case's history:\n{written_out(earlier)}"))
             with observing(record.trace, files, watch), mocks.recording(record.trace):
-                await (host or adapter.run)(task, model, sandbox, record.trace)
+                try:
+                    await (host or adapter.run)(task, model, sandbox, record.trace)
+                except BadCall as bad:
+                    record.trace.ending, record.trace.answer = "bad-call", str(bad)
             finder.note_changes()
             record.outputs = finder.outputs
             if record.outputs.changes:
@@ -104,9 +115,10 @@ def _remembering(model: Model, record: Record) -> Model:
     return RememberingJudge(model, record.judgements, partial(asked_before, record.trial.offer))
 
 
-def _user_of(case: Case, inputs: Inputs, model: Model | None, record: Record, workspace: TrialWorkspace) -> User | None:
-    if case.user and model:
-        return PlayedUser(fill(case.user, inputs.variables), inputs.prompt, model, record, workspace)
+def _user_of(case: Case, inputs: Inputs, player: Player | None, workspace: TrialWorkspace) -> User | None:
+    if case.user and player:
+        brief, history = fill(case.user, inputs.variables), fill(case.history, inputs.variables)
+        return PlayedUser(brief, history, inputs.prompt, player, workspace)
     return ListedUser(fill(case.replies, inputs.variables), workspace) if case.replies else None
 
 
@@ -119,7 +131,7 @@ def faults_recorded(record: Record, staging: Staging) -> Iterator[None]:
     except MeasurementError as fault:
         record.outcome, record.cause, record.detail = "error", fault.cause, error_detail(fault, trial)
         record.recourse = fault.retry
-        if fault.cause in (Cause.JUDGE_FAILED, Cause.USER_FAILED):
+        if fault.cause in (Cause.JUDGE_FAILED, Cause.USER_FAILED, Cause.MOCK_FAILED):
             record.judgements.clear()  # or a reply without a verdict would be used again
         if fault.cause in _SUITE_CODE_FAULTS and (advice := package_advice(snapshot, fault.message)):
             record.detail += f"\n{advice}"

@@ -21,6 +21,7 @@ from ..instructions import instructions
 from ..record import NO_HEADER, PlannedTrial, is_baseline
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case, day_of
+from ..suites.history import as_items
 from .mocks import MockSet
 from .outputs import OutputFinder, today
 from .skill_use import own_skills
@@ -106,6 +107,9 @@ class Staging:
             header_template=self.trial.cell.header_template,
             max_turns=case.max_turns,
             timeout=case.timeout,
+            tools=None if case.tools is None else tuple(case.tools),
+            history=as_items(fill(case.history, inputs.variables)),
+            keeps_events=case.reads_events,
             date=inputs.date.isoformat(),
             stop_on_skills=() if case.trigger is None else tuple(sorted(own_skills(self.snapshot, case))),
             plugin_root=plugin_root,

@@ -1,20 +1,18 @@
 """The user of a case: one who has a list of replies, or a model that plays the part."""
 
 import asyncio
-import json
 import re
-from contextlib import suppress
 
-from skilltrial.causes import Cause, Retry
+from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
-from ...agent.providers.conversation import Conversation, Model, UserText
 from ...agent.user import Said, User
 from ..checks.check import MissingEvidence, shortened
 from ..checks.judge import fenced
 from ..checks.patterns import find
-from ..record import Record
 from ..suites.case import Reply
+from ..suites.history import Turn
+from .player import Part, Player
 from .workspace import TrialWorkspace
 
 MAX_PLAYED_REPLIES = 12
@@ -31,12 +29,6 @@ done what you want, has said that it will not, or only offers more, do not reply
 
 Give one JSON object and no other text: {"needs_reply": true or false, "say": "your next message, if one is needed"}"""
 
-_TURN = {
-    "type": "object",
-    "properties": {"needs_reply": {"type": "boolean"}, "say": {"type": "string"}},
-    "required": ["needs_reply", "say"],
-    "additionalProperties": False,
-}
 _THANKS = re.compile(r"(?i)(?:(?:great|perfect|thanks|thank you|that'?s all|that is all|bye|goodbye|so much)\W*)+")
 
 
@@ -71,16 +63,18 @@ class ListedUser(_UserInWorkspace):
 class PlayedUser(_UserInWorkspace):
     """Has a model reply from a brief. It sees what a user would: its own words, and the agent's words to it."""
 
-    def __init__(self, brief: str, prompt: str, model: Model, record: Record, workspace: TrialWorkspace) -> None:
+    def __init__(self, brief: str, history: list[Turn], prompt: str, player: Player, workspace: TrialWorkspace) -> None:
         super().__init__(workspace)
-        self._model, self._record, self._replies = model, record, 0
-        self._seen = [fenced("brief", brief), fenced("you", prompt)]
+        self._player, self._replies = player, 0
+        said = (turn for turn in history if turn.tool is None)
+        earlier = (fenced("you" if turn.user else "assistant", turn.user or turn.assistant or "") for turn in said)
+        self._seen = [fenced("brief", brief), *earlier, fenced("you", prompt)]
 
     async def choose(self, message: str) -> Said | None:
         if self._replies == MAX_PLAYED_REPLIES:
             return None
         self._seen.append(fenced("assistant", message))
-        text = await self._next_message()
+        text = await self._player.ask(_USER, self._seen)
         # The agent's answer to thanks would replace the one that the checks are for.
         if not text or _THANKS.fullmatch(text):
             return None
@@ -88,31 +82,15 @@ class PlayedUser(_UserInWorkspace):
         self._replies += 1
         return Said(self._replies, text)
 
-    async def _next_message(self) -> str:
-        model, said = self._model, ""
-        for reminder in ([], ["Reply with the JSON object alone."]):
-            question = UserText("\n\n".join([*self._seen, *reminder]))
-            try:
-                reply = await model.reply(Conversation(INSTRUCTIONS, items=[question], schema=_TURN))
-            except MeasurementError as error:
-                raise _failed(model, f"failed: {error}", error.retry) from error
-            self._record.judge_usage += reply.usage
-            said = reply.text
-            if reply.stop == "complete" and (text := _message_in(said)) is not None:
-                return text
-        raise _failed(model, f"gave no usable reply. Name a stronger one with --judge. It said: {shortened(said, 300)}")
 
-
-def _failed(model: Model, how: str, retry: Retry = Retry.AT_END) -> MeasurementError:
-    return MeasurementError(Cause.USER_FAILED, f"The model that plays the user, {model.name}, {how}", retry=retry)
-
-
-def _message_in(text: str) -> str | None:
+def _message_in(reply: object) -> str | None:
     """Reads a played user's message, which is empty if the conversation is over. None if the reply is unclear."""
-    with suppress(ValueError, RecursionError):
-        match json.loads(text[text.find("{") : text.rfind("}") + 1], strict=False):
-            case {"needs_reply": False}:
-                return ""
-            case {"needs_reply": True, "say": str(say)} if say.strip():
-                return say.strip()
+    match reply:
+        case {"needs_reply": False}:
+            return ""
+        case {"needs_reply": True, "say": str(say)} if say.strip():
+            return say.strip()
     return None
+
+
+_USER = Part("the user", INSTRUCTIONS, {"needs_reply": "boolean", "say": "string"}, _message_in, Cause.USER_FAILED)

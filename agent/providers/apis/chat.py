@@ -1,6 +1,7 @@
 """Writes and reads Chat Completions, as OpenAI defined it and as other servers vary it."""
 
 import itertools
+import json
 import re
 from typing import Any
 
@@ -90,7 +91,7 @@ def write_request(conversation: Conversation) -> dict[str, Any]:
                 case UserText():
                     messages.append({"role": "user", "content": item.text})
                 case Reply():
-                    messages.append(item.native or {"role": "assistant", "content": item.text})
+                    messages.append(item.native or _message_of(item))
                 case ToolResult():
                     messages.append({"role": "tool", "tool_call_id": item.call_id, "content": item.text})
                     images += [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in item.images]
@@ -166,6 +167,12 @@ def _text_in(thoughts: Any) -> str:
     parts = thoughts if isinstance(thoughts, list) else [thoughts]
     texts = [part.get("text") or part.get("summary") if isinstance(part, dict) else part for part in parts]
     return "".join(text for text in texts if isinstance(text, str))
+
+
+def _message_of(reply: Reply) -> dict[str, Any]:
+    """Writes a reply that no server sent, as in a case's history."""
+    calls = [{"function": {"arguments": json.dumps(call.arguments)}} for call in reply.calls]
+    return _for_replay({"content": reply.text, "tool_calls": calls}, reply.calls)
 
 
 def _for_replay(message: dict[str, Any], calls: tuple[ToolCall, ...]) -> dict[str, Any]:

@@ -95,7 +95,8 @@ def _blocks_of(item: UserText | Reply | ToolResult) -> list[dict[str, Any]]:
         case UserText():
             return _text_blocks(item.text)
         case Reply():
-            return item.native or _text_blocks(item.text)
+            calls = [{"type": "tool_use", "id": c.id, "name": c.name, "input": c.arguments} for c in item.calls]
+            return item.native or _text_blocks(item.text) + calls
         case ToolResult():
             content = _text_blocks(item.text) + [
                 {"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": encoded(image)}}

@@ -1,5 +1,6 @@
 """Writes and reads OpenAI's Responses API, with nothing kept on the server."""
 
+import json
 from typing import Any
 
 from pydantic import BaseModel
@@ -46,6 +47,15 @@ class _Usage(BaseModel):
     input_tokens_details: _InputDetails | None = None
 
 
+def _items_of(reply: Reply) -> list[dict[str, Any]]:
+    """Writes a reply that no server sent, as in a case's history."""
+    calls = [
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": json.dumps(call.arguments)}
+        for call in reply.calls
+    ]
+    return [{"role": "assistant", "content": reply.text}, *calls] if reply.text or not calls else calls
+
+
 def write_request(conversation: Conversation) -> dict[str, Any]:
     items: list[Any] = []
     for item in conversation.items:
@@ -53,7 +63,7 @@ def write_request(conversation: Conversation) -> dict[str, Any]:
             case UserText():
                 items.append({"role": "user", "content": item.text})
             case Reply():
-                items += item.native or [{"role": "assistant", "content": item.text}]
+                items += item.native or _items_of(item)
             case ToolResult():
                 images = [{"type": "input_image", "image_url": data_url(image)} for image in item.images]
                 output = [{"type": "input_text", "text": item.text}, *images] if images else item.text

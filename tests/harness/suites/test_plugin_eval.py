@@ -2,7 +2,7 @@ import pytest
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.errors import InputError
 from skilltrial.harness.checks.patterns import find
-from skilltrial.harness.suites.plugin_eval import python_pattern
+from skilltrial.harness.suites.imported_files import python_pattern
 
 CASE_FOLDER = {
     "group/notes/case.yaml": """
@@ -27,7 +27,6 @@ graders:
     "group/notes/graders/README.md": "Not a grader.",
     "group/notes/graders/sorry.md": "---\ntype: regex\nflags: i\nmatch: not_contains\n---\nSORRY\n",
     "group/notes/graders/told.md": "---\ntype: llm\narm: with-only\n---\nNotes written\n",
-    "resumed/case.yaml": "name: resumed\ncontext: {history_file: h.jsonl}\nexecution: {prompt: More}",
 }
 
 
@@ -35,13 +34,12 @@ async def test_a_plugin_eval_case_is_graded_as_its_graders_say(attempt, imported
     snapshot = imported(CASE_FOLDER)
     [case] = snapshot.suite.cases.values()
     assert (case.name, case.prompt, case.max_turns) == ("notes", "Write the notes.", 5)
-    for name in ("'runs'", "no WebFetch tool", "'mocked'", "history_file"):
+    for name in ("'runs'", "no WebFetch tool", "the case has no mocks"):
         assert name in " ".join(snapshot.suite.warnings)
     write = '$ echo "- $(cat seed.txt)$EVAL_SIZE" > NOTES.md; ls -A . "$TMPDIR"'
     good = await attempt(snapshot, Call("Skill", {"name": "demo"}), write, "Notes written")
     assert [check.label for check in good.checks if not check.held] == ["web", "mocked"]
     assert (good.outcome, good.cause, len(good.checks)) == ("error", "unanswerable", 9)
-    assert "such as claude-code" in good.detail
     assert "scaffold" not in good.trace.tool_uses[-1].output
     assert [check.label for check in good.checks if check.needs_skill] == ["fired", "order", "told"]
     bad = await attempt(snapshot, "$ touch new.txt", "Sorry")

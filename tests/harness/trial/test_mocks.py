@@ -1,9 +1,16 @@
 """Stubs and MCP tools, as an agent meets them in a real sandbox."""
 
+import json
+from pathlib import Path
+
 import pytest
-from skilltrial.agent.scripted.exchange import Call
+from skilltrial.agent.providers.registry import open_model
+from skilltrial.agent.providers.settings import ModelSettings
+from skilltrial.agent.scripted.exchange import Call, Raw
+from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.errors import InputError
 from skilltrial.harness.trial import suite_python
+from skilltrial.harness.trial.rerun import Rerun
 
 TRACKER = """
 import sys
@@ -174,3 +181,42 @@ async def test_a_case_with_mocks_is_excused_only_for_a_tool_that_it_lacks(play, 
 def test_a_mock_that_cannot_work_is_refused(load_case, case, message):
     with pytest.raises(InputError, match=message):
         load_case(case if "expect" in case else f"{case}\nexpect: [equals: x]")
+
+
+async def test_a_call_that_breaks_expect_ends_the_trial(play, host):
+    case = """
+    mcp: {t: {get: {expect: {id: number}, replies: {output: "Ticket {{input.id}}"}}}}
+    expect: [{contains: Ticket 7, of: calls}]"""
+    record = await play(case, Call("mcp__t__get", {"id": 7}), Call("mcp__t__get", {"id": "8"}), "Done.", host=host)
+    assert (record.outcome, record.cause, record.trace.turns) == ("fail", "bad-call", 2)
+    assert [check.held for check in record.checks] == [True, False]
+
+
+PLAYED = """
+timeout: 0.4
+mcp: {t: {get: {play: "A tracker of {{input.id}} tickets."}}}
+expect: [{contains: Open, of: calls}, not: {contains: okapi}]"""
+
+
+async def test_a_played_tool_is_counted_untimed_and_replayed(play):
+    answer = json.dumps({"outcome": "result", "text": "Open"})
+    calls = Call("mcp__t__get", {"id": 7}), Call("mcp__t__get", {"id": 8})
+    async with (
+        ScriptedServer({"tool": lambda request: answer}, delay=0.25, record=True) as slow,
+        open_model("compat/tool", ModelSettings(base_url=slow.url)) as player,
+    ):
+        record = await play(PLAYED, *calls, "Done.", options={"user_model": player})
+    assert (record.outcome, record.judge_usage.input_tokens > 0) == ("pass", True)
+    asked = slow.requests[-1].text("user")
+    assert ("A tracker of 8" in asked, '{"id":7},"output":"Open"' in asked, "okapi" in asked) == (True, True, False)
+    again = await play(PLAYED, "Unused.", options={"host": Rerun(record.trace, Path())})
+    assert (again.outcome, outputs(again)) == ("pass", ["Open", "Open"])
+
+
+@pytest.mark.parametrize("reply", ["Open", '{"outcome": "stop", "text": "No."}', Raw(500)])
+async def test_a_fault_of_the_tools_model_is_an_error(play, server, claude_like, reply):
+    server.models["tool"] = lambda request: reply
+    async with open_model("compat/tool", ModelSettings(base_url=server.url, retry_deadline=0)) as player:
+        case, call = PLAYED.replace("0.4", "60"), Call("mcp__t__get", {"id": 7})
+        record = await play(case, call, "Done.", host=claude_like, options={"user_model": player})
+    assert (record.outcome, record.cause) == ("error", "mock-failed")
