@@ -106,7 +106,7 @@ async def test_a_trigger_case_goes_on_past_a_neighbour(replay, host):
 
 
 def test_claude_codes_thoughts_and_its_call_of_a_missing_tool():
-    program = ClaudeCode(Task("Go.", ()), SimpleNamespace(outside=None, clock=None), trace := Trace())
+    program = ClaudeCode(Task("Go.", ()), SimpleNamespace(outside=None, clock=None, shared=()), trace := Trace())
     error = "<tool_use_error>Error: No such tool available: Read</tool_use_error>"
     for role, block in [
         ("assistant", {"type": "thinking", "thinking": "First."}),
@@ -122,7 +122,7 @@ def test_claude_codes_thoughts_and_its_call_of_a_missing_tool():
 
 
 def test_codexs_call_of_a_missing_tool_is_read_once_from_its_requests():
-    program = Codex(Task("Go.", ()), SimpleNamespace(outside=None, clock=None), trace := Trace())
+    program = Codex(Task("Go.", ()), SimpleNamespace(outside=None, clock=None, shared=()), trace := Trace())
     call = {"type": "function_call", "call_id": "a", "name": "Bash", "arguments": '{"command": "ls"}'}
     for _ in range(2):
         program.read_request({"input": [call, {"call_id": "a", "output": "unsupported call: Bash"}]})
@@ -168,7 +168,7 @@ def test_half_a_surrogate_pair_from_a_host_is_stored(apple, outcomes, cli, tmp_p
 @given(random=st.randoms(use_true_random=True))
 def test_a_hosts_events(kind, name, damage, random):
     events = [json.loads(line) for line in (STREAMS / name / "work.jsonl").read_text().splitlines()]
-    program = kind(Task("Go.", ()), SimpleNamespace(outside=None, clock=None), trace := Trace())
+    program = kind(Task("Go.", ()), SimpleNamespace(outside=None, clock=None, shared=()), trace := Trace())
     with suppress(MeasurementError):
         for event in events:
             program.read_line(json.dumps(damage(event, random) if random.random() < 0.3 else event))
