@@ -31,6 +31,11 @@ exec /usr/bin/mktemp $flags "${TMPDIR:-/tmp}/$prefix.XXXXXXXXXX"
 """
 
 
+def interpreter_variables() -> dict[str, str]:
+    """Returns the part of our environment that `INTERPRETER` may need in order to start."""
+    return {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+
+
 def make_bare_python(folder: Path) -> None:
     """Makes a virtual environment with no packages, so that ours cannot satisfy a skill's undeclared import."""
     (folder / "bin").mkdir(parents=True)

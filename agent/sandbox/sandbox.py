@@ -23,7 +23,6 @@ from . import files
 from .activity import Activity
 from .command import Command, Completed, Job, Launcher, LineWatcher, Output
 from .layout import Layout
-from .linux.fallback.landlock import descriptors_closed
 from .linux.fallback.launcher import LandlockLauncher, linux_unsupported_reason
 from .linux.launcher import dumpable_restored, is_inside_a_sandbox
 from .linux.namespaces.helper_process import helper_closed, namespaces_allowed
@@ -50,8 +49,8 @@ _UNRUNNABLE = {
     errno.EFBIG,
 }
 
-_HARNESS_DESCRIPTORS, _TRIAL_DESCRIPTORS = 100, 10
-"""A trial's are its command's pipes and handles, and its connections to a model."""
+_HARNESS_DESCRIPTORS, _TRIAL_DESCRIPTORS = 100, 12
+"""A trial's are its machine's and its command's pipes and handles, and its connections to a model."""
 
 _slots: WeakValueDictionary[int, asyncio.Semaphore] = WeakValueDictionary()
 _has_slot = ContextVar("has_slot", default=False)
@@ -269,14 +268,13 @@ async def open_sandbox(policy: Policy, project: Path | None = None, keep: Path |
 def process_restored() -> Iterator[None]:
     """Undoes, when the last such block ends, what sandboxes changed in this process.
 
-    They raise its limit on open files, close its memory to debuggers, and keep a folder and two small processes.
+    They raise its limit on open files, close its memory to debuggers, and keep a folder and some small processes.
     """
     with _restoring:
         if not _blocks:
             _undo.enter_context(workspaces_closed())
             if sys.platform == "linux":
                 _undo.enter_context(dumpable_restored())
-                _undo.enter_context(descriptors_closed())
                 _undo.enter_context(helper_closed())
         _blocks.append(None)
     try:

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import cleanup
-from .programs import INTERPRETER, install_mktemp, make_bare_python
+from .programs import INTERPRETER, install_mktemp, interpreter_variables, make_bare_python
 
 PRIVATE_WORKSPACE, HOST_NAME = "/trial", "trial"
 """Where commands in namespaces find their workspace, and what their machine is called."""
@@ -60,7 +60,7 @@ class Workspaces:
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd="/",
-            env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
+            env=interpreter_variables(),
             start_new_session=True,
         )
         atexit.register(self.close)

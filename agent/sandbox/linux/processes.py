@@ -22,7 +22,7 @@ KEEPS_EXIT_STATUS = KERNEL >= (6, 15)
 
 _PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 1 << 3
 _PIDFD_INFO = struct.Struct("Q52xi")
-_IN_ROOT = struct.pack("3Q", O_PATH | os.O_CLOEXEC, 0, 0x10)
+_IN_ROOT = 0x10
 _OWN_DOING = (signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGPIPE, signal.SIGSEGV)
 _CANNOT_INTERRUPT = sum(1 << number - 1 for number in (*_OWN_DOING, 32, 33))
 """A process brings the first on itself, between calls. The last two are the C library's, which has calls restarted."""
@@ -119,13 +119,14 @@ def find_file(pid: int, path: str) -> FoundFile | None:
         os.close(file)
 
 
-def open_in_root(pid: int, path: bytes) -> int:
+def open_in_root(pid: int, path: bytes, follow: bool = True) -> int:
     """Returns an O_PATH descriptor for what a process finds at an absolute path."""
+    how = struct.pack("3Q", O_PATH | os.O_CLOEXEC | (0 if follow else os.O_NOFOLLOW), 0, _IN_ROOT)
     root = os.open(f"/proc/{pid}/root", os.O_PATH)
     try:
         for _ in range(100):
             try:
-                return syscall("openat2", root, path, _IN_ROOT, len(_IN_ROOT))
+                return syscall("openat2", root, path, how, len(how))
             except BlockingIOError:  # a rename or a mount anywhere on the machine, while it followed `..`
                 continue
         raise OSError(errno.EBUSY, "The path keeps changing")

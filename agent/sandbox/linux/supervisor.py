@@ -11,7 +11,8 @@ import signal
 import socket
 import struct
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,10 +25,10 @@ from ..machine_errors import is_machine_error
 from .addresses import LONGEST_ADDRESS, Endpoint, endpoint
 from .limits import mark_and_limit
 from .observer import Observer
-from .processes import calling_library, is_closed_to_us, may_see_interruptions, process_of
-from .seccomp import refusal_of
+from .processes import calling_library, is_closed_to_us, may_see_interruptions, open_in_root, process_of
+from .seccomp import METADATA_CALLS, SETUID_AND_SETGID, Refusal, refusal_of
 from .spawn import NOTIFICATION, receive_call, translate_pid
-from .syscalls import NAMES, pidfd_open, syscall
+from .syscalls import AT_FDCWD, NAMES, pidfd_open, syscall
 
 _SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0182101, 0x40082102, 0x40182103
 _CONTINUE, _AT_THIS_NUMBER, _AS_THE_RESULT = 1, 1, 2
@@ -38,6 +39,8 @@ _LONGEST_BATCH, _BATCHED_MESSAGE = 64, 64
 _PUNCH_HOLE = 2
 _AFTER_A_FAILED_EXIT = [code for number in (signal.SIGSEGV, signal.SIGTRAP) for code in (-number, 128 + number)]
 """Newer C libraries crash if a signal interrupts their exit."""
+_AT_SYMLINK_NOFOLLOW, _TWO_TIMESPECS = 0x100, 32
+_BY_DESCRIPTOR = re.compile(rb"(?:/proc/self|/proc/thread-self|/dev)/fd/(\d{1,9})(?:/+(.*))?")
 _PROBING_LIBRARIES = re.compile(r"lib(?:c\.|c-|curl|net\.so|nss_|resolv|systemd)|logger$")
 """They try sockets for name caches, logs and IPv6, and do without them."""
 
@@ -149,10 +152,9 @@ class Supervisor(ABC):
                 self._note_group(call)
                 call.proceed()
             elif refusal := refusal_of(call.name, call.arguments, self._command.policy, self._landlock_version):
-                with suppress(FileNotFoundError, ProcessLookupError):  # the caller has gone
-                    if not self._is_probe(call):
-                        self._note_refusal(call, refusal.lacks)
-                call.finish(refusal.error)
+                self._refuse(call, refusal)
+            elif call.name in METADATA_CALLS.split():
+                self._change_metadata(call)
             elif call.name == "fallocate":
                 self._allocate(call)
             else:
@@ -177,6 +179,14 @@ class Supervisor(ABC):
     @abstractmethod
     def _group_leader(self, call: "Syscall") -> int: ...
 
+    def _refuse(self, call: "Syscall", refusal: Refusal) -> None:
+        is_probe = False
+        with suppress(OSError):  # the caller has gone, or is closed to us
+            is_probe = self._is_probe(call)
+        if not is_probe:
+            self._note_refusal(call, refusal.lacks)
+        call.finish(refusal.error)
+
     def _note_refusal(self, call: "Syscall", what: str) -> None:
         """Notes that a command lacked something that it would have in a container."""
         if not self._observer.is_the_host(call.pid):
@@ -186,6 +196,25 @@ class Supervisor(ABC):
         """Says whether a refused call is one that ordinary programs try, and do without."""
         return call.name == "socket" and bool(_PROBING_LIBRARIES.match(calling_library(call.pid)))
 
+    @abstractmethod
+    def _require_writable(self, file: str) -> None:
+        """Raises PermissionError for a pinned file that is not the sandbox's own."""
+
+    def _change_metadata(self, call: "Syscall") -> None:
+        """Changes a mode or times for the caller. The setuid and setgid bits would outlast it in a project that stays.
+
+        A change of owner succeeds and does nothing: tar and cp ask for one as root, and files must stay removable.
+        """
+        with call.pinned(*_file_to_change(call)) as file:
+            self._require_writable(file)
+            if "chmod" in call.name:
+                os.chmod(file, call.arguments[2 if call.name == "fchmodat" else 1] & 0o7777 & ~SETUID_AND_SETGID)
+            elif call.name == "utimensat":
+                times = call.memory(call.arguments[2], _TWO_TIMESPECS) if call.arguments[2] else None
+                buffer = times and ctypes.create_string_buffer(times, _TWO_TIMESPECS)
+                syscall("utimensat", AT_FDCWD, file.encode(), buffer, 0)
+        call.finish()
+
     def _allocate(self, call: "Syscall") -> None:
         """Lets a command reserve as much disk as its limit, in all. Beyond that, posix_fallocate writes instead."""
         wanted = 0 if call.integer(1) & _PUNCH_HOLE else call.arguments[3]
@@ -193,8 +222,7 @@ class Supervisor(ABC):
             self._allocated += wanted
             call.proceed()
         else:
-            self._note_refusal(call, f"`fallocate` of more than `max_disk_mb`{NEVER_ALLOWED}")
-            call.finish(errno.EOPNOTSUPP)
+            self._refuse(call, Refusal(errno.EOPNOTSUPP, f"`fallocate` of more than `max_disk_mb`{NEVER_ALLOWED}"))
 
     def _keep_apart(self, call: "Syscall", protocols: tuple[str, ...]) -> None:
         """Raises `MeasurementError` if a call to bind, connect or send would meet another trial at a port."""
@@ -282,6 +310,22 @@ class Syscall:
             given = [(fifth, sixth) if self.name == "sendto" else (second, third)]
         return [self.memory(start, min(length & 0xFFFFFFFF, LONGEST_ADDRESS)) for start, length in given]
 
+    @contextmanager
+    def pinned(self, folder: int, path: bytes, follow: bool = True) -> Iterator[str]:
+        """Yields a name that no swap can redirect for the caller's file. An empty path stands for `folder` itself."""
+        if by_descriptor := _BY_DESCRIPTOR.fullmatch(path):
+            folder, path = int(by_descriptor[1]), by_descriptor[2] or b""
+        start = b"/proc/%d/" % self.pid + (b"cwd" if folder == AT_FDCWD else b"fd/%d" % folder)
+        if path:
+            file = open_in_root(self.pid, path if path.startswith(b"/") else os.readlink(start) + b"/" + path, follow)
+        else:
+            file = os.open(start, os.O_PATH)
+        try:
+            self.require_waiting()
+            yield f"/proc/self/fd/{file}"
+        finally:
+            os.close(file)
+
     def protocol(self) -> str:
         """Names the protocol of the socket that is the first argument, as `TCP` or `UDP` do for both families."""
         try:
@@ -335,3 +379,18 @@ class Syscall:
     def _answer(self, error: int, flags: int) -> None:
         with suppress(FileNotFoundError):  # the caller was killed
             fcntl.ioctl(self._listener, _SEND, struct.pack("QqiI", self._id, 0, error, flags))
+
+
+def _file_to_change(call: Syscall) -> tuple[int, bytes, bool]:
+    """Returns the folder and the path that a call names, and whether it follows a link there."""
+    name = call.name
+    if name in ("fchmod", "fchown") or (name == "utimensat" and not call.arguments[1]):
+        if call.integer(0) < 0:
+            raise OSError(errno.EBADF, "Bad descriptor")
+        return call.integer(0), b"", True
+    if name in ("chmod", "chown", "lchown"):
+        if not call.path(0):
+            raise FileNotFoundError(errno.ENOENT, "Empty path")
+        return AT_FDCWD, call.path(0), name != "lchown"
+    flags = {"fchmodat": 0, "fchownat": call.arguments[4], "utimensat": call.arguments[3]}[name]
+    return call.integer(0), call.path(1), not flags & _AT_SYMLINK_NOFOLLOW

@@ -4,11 +4,10 @@ import os
 import stat
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache, lru_cache
 
 from ...machine_errors import is_machine_error
-from ...policy import PathRules, contains, system_paths
+from ...policy import PathRules, contains
 from ..syscalls import syscall
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -49,43 +48,17 @@ def build_ruleset(paths: PathRules, process_info: bool) -> int:
 
 
 def _add_rule(ruleset: int, path: str, rights: int) -> None:
-    cached = _cached_descriptors().get(path)
     try:
-        descriptor, possible = cached or _open(path)
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
     except OSError as error:
         if is_machine_error(error):
             raise
         return  # what is not there needs no rule
     try:
-        syscall("landlock_add_rule", ruleset, 1, struct.pack("=Qi", rights & possible, descriptor), 0)
+        rights &= -1 if stat.S_ISDIR(os.fstat(descriptor).st_mode) else _FOR_FILES
+        syscall("landlock_add_rule", ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
     finally:
-        if not cached:
-            os.close(descriptor)
-
-
-@cache
-def _cached_descriptors() -> dict[str, tuple[int, int]]:
-    """Opens, once, the paths that every ruleset grants. Opening them anew would be most of its cost."""
-    return {path: _open(path) for path in (*system_paths(), *_SINKS, *_MACHINE_FACTS) if os.path.exists(path)}
-
-
-@contextmanager
-def descriptors_closed() -> Iterator[None]:
-    """Closes the cached descriptors after the block, if the block opened them."""
-    existed = _cached_descriptors.cache_info().currsize
-    try:
-        yield
-    finally:
-        if not existed and _cached_descriptors.cache_info().currsize:
-            for descriptor, _ in _cached_descriptors().values():
-                os.close(descriptor)
-            _cached_descriptors.cache_clear()
-
-
-def _open(path: str) -> tuple[int, int]:
-    """Returns a descriptor, and the rights that apply to its kind of file."""
-    descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-    return descriptor, -1 if stat.S_ISDIR(os.fstat(descriptor).st_mode) else _FOR_FILES
+        os.close(descriptor)
 
 
 @lru_cache(maxsize=256)

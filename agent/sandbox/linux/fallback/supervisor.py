@@ -1,15 +1,14 @@
 """Answers the calls that Landlock cannot decide, and notes where a command lacks what a private machine would have."""
 
 import asyncio
-import ctypes
 import errno
 import os
 import re
 import signal
 import socket
 import zlib
-from collections.abc import Callable, Container, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Container
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ...cleanup import mark_of, marked_processes
@@ -18,13 +17,11 @@ from ...machine_errors import is_machine_error
 from ...policy import PathRules, contains
 from ..addresses import LOCALHOST, endpoint, local_path
 from ..processes import absolute, calling_library
-from ..seccomp import ADDRESS_CALLS, METADATA_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS, TARGETED_CALLS
+from ..seccomp import ADDRESS_CALLS, SYSTEM_V_CALLS, TARGETED_CALLS, Refusal
 from ..supervisor import Supervisor, Syscall
-from ..syscalls import AT_FDCWD, pidfd_open, syscall
+from ..syscalls import AT_FDCWD, pidfd_open
 from . import landlock
 
-_AT_SYMLINK_NOFOLLOW = 0x100
-_TWO_TIMESPECS = 32
 _URLLIB3 = re.compile(rb"/urllib3/|/pip-[^/]*\.whl$")
 
 _SHARED_MEMORY_CALLS = {"openat": (1,), "link": (0, 1), "linkat": (1, 3), "unlink": (0,), "unlinkat": (1,)}
@@ -67,11 +64,9 @@ class LandlockSupervisor(Supervisor):
         elif call.name == "listen" and _is_listening(call):
             call.finish()
         elif call.name == "listen":
-            self._refuse(call, "a local server", errno.EACCES)
+            self._refuse(call, Refusal(errno.EACCES, "a local server"))
         elif call.name in SYSTEM_V_CALLS.split():
-            self._refuse(call, "System V IPC", errno.EPERM)
-        elif call.name in METADATA_CALLS.split():
-            _change_metadata(call, paths)
+            self._refuse(call, Refusal(errno.EPERM, "System V IPC"))
         elif call.name in TARGETED_CALLS.split():
             self._check_target(call)
         elif not _redirect_shared_memory(call, paths):
@@ -94,9 +89,9 @@ class LandlockSupervisor(Supervisor):
     def _group_leader(self, call: Syscall) -> int:
         return (call.name == "setpgid" and call.integer(0)) or call.pid
 
-    def _refuse(self, call: Syscall, what: str, error: int) -> None:
-        self._note_refusal(call, what)
-        call.finish(error)
+    def _require_writable(self, file: str) -> None:
+        if not self._command.paths.writable_root(os.readlink(file)):
+            raise PermissionError(errno.EPERM, "Outside the sandbox")
 
     def _connect(self, call: Syscall) -> None:
         """Connects the caller to an allowed loopback port, or to a socket in its workspace.
@@ -106,7 +101,8 @@ class LandlockSupervisor(Supervisor):
         """
         (address,), paths = call.addresses(), self._command.paths
         if path := local_path(address):
-            with _pinned(call, paths, AT_FDCWD, _moved_from_tmp(path, paths) or path) as file:
+            with call.pinned(AT_FDCWD, _moved_from_tmp(path, paths) or path) as file:
+                self._require_writable(file)
                 _connect_for(call, socket.AF_UNIX, file)
         elif (place := endpoint(address)) and place.host == LOCALHOST and place.port in self._command.policy.ports:
             if address.startswith(socket.AF_INET.to_bytes(2, "little")):
@@ -116,7 +112,7 @@ class LandlockSupervisor(Supervisor):
         elif place:
             call.finish(errno.ENETUNREACH)
         else:
-            self._refuse(call, "an abstract socket", errno.ENETUNREACH)
+            self._refuse(call, Refusal(errno.ENETUNREACH, "an abstract socket"))
 
     def _bind(self, call: Syscall) -> None:
         (address,) = call.addresses()
@@ -199,56 +195,6 @@ def _connect_for(call: Syscall, family: int, address: str | tuple[str, int]) -> 
         if not result:
             call.hand_over(ours, call.integer(0))
     call.finish(result)
-
-
-# Modes, owners and times
-
-
-def _change_metadata(call: Syscall, paths: PathRules) -> None:
-    """Changes a mode, owner or times for the caller, inside its workspace only. Landlock ignores all three."""
-    with _file_to_change(call, paths) as file:
-        if "chmod" in call.name:
-            mode = call.arguments[2 if call.name == "fchmodat" else 1]
-            os.chmod(file, mode & 0o7777 & ~SETUID_AND_SETGID)
-        elif call.name == "utimensat":
-            times = call.memory(call.arguments[2], _TWO_TIMESPECS) if call.arguments[2] else None
-            buffer = times and ctypes.create_string_buffer(times, _TWO_TIMESPECS)
-            syscall("utimensat", AT_FDCWD, file.encode(), buffer, 0)
-        # A change of owner succeeds and does nothing: tar and cp ask for one as root, and files must stay removable.
-    call.finish()
-
-
-def _file_to_change(call: Syscall, paths: PathRules) -> AbstractContextManager[str]:
-    name = call.name
-    if name in ("fchmod", "fchown") or (name == "utimensat" and not call.arguments[1]):
-        if call.integer(0) < 0:
-            raise OSError(errno.EBADF, "Bad descriptor")
-        return _pinned(call, paths, call.integer(0), b"")
-    if name in ("chmod", "chown", "lchown"):
-        if not call.path(0):
-            raise FileNotFoundError(errno.ENOENT, "Empty path")
-        return _pinned(call, paths, AT_FDCWD, call.path(0), follow=name != "lchown")
-    flags = {"fchmodat": 0, "fchownat": call.arguments[4], "utimensat": call.arguments[3]}[name]
-    return _pinned(call, paths, call.integer(0), call.path(1), follow=not flags & _AT_SYMLINK_NOFOLLOW)
-
-
-@contextmanager
-def _pinned(call: Syscall, paths: PathRules, folder: int, path: bytes, follow: bool = True) -> Iterator[str]:
-    """Yields a name that no swap can redirect for the caller's file. Refuses one outside the workspace."""
-    process = b"/proc/%d" % call.pid
-    if path.startswith(b"/"):
-        path = re.sub(rb"^/proc/(self|thread-self)(?=/)|^/dev(?=/fd/)", process, path)
-    else:
-        start = process + (b"/cwd" if folder == AT_FDCWD else b"/fd/%d" % folder)
-        path, follow = (start + b"/" + path, follow) if path else (start, True)
-    descriptor = os.open(path, os.O_PATH | (0 if follow else os.O_NOFOLLOW))
-    try:
-        name = f"/proc/self/fd/{descriptor}"
-        if not paths.writable_root(os.readlink(name)):
-            raise PermissionError(errno.EPERM, "Outside the sandbox")
-        yield name
-    finally:
-        os.close(descriptor)
 
 
 # Semaphores and shared memory

@@ -23,7 +23,7 @@ def main(descriptor: int) -> None:
     # The first process of a PID namespace gets from the others only the signals that it handles.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [signal.SIGCHLD])
-    gc.disable()  # a collection in a fork would copy most of its pages
+    gc.freeze()  # or a collection in a fork would copy most of its pages
     try:
         syscall("unshare", _NEW_USER | _NEW_PIDS)
     except OSError as error:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ...machine_errors import is_machine_error
-from ...programs import INTERPRETER
+from ...programs import INTERPRETER, interpreter_variables
 from ..syscalls import syscall
 from .messages import receive, send, socket_pair
 
@@ -64,7 +64,8 @@ class _Helper:
                 stderr=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 cwd=Path(__file__).parents[2],
-                env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
+                # With more arenas, malloc opens files. Under a filter it would wait for init with the GIL held.
+                env=interpreter_variables() | {"MALLOC_ARENA_MAX": "1"},
                 start_new_session=True,
             )
         atexit.register(self.close)

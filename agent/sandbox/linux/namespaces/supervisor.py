@@ -12,17 +12,17 @@ import re
 import socket
 import struct
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import Protocol
 
 from ...command import Command
 from ..addresses import LOCALHOST, endpoint, local_path
-from ..processes import open_in_root, program_name
-from ..seccomp import ADDRESS_CALLS, RENAME_CALLS, SETUID_AND_SETGID, SYSTEM_V_CALLS
+from ..processes import program_name
+from ..seccomp import ADDRESS_CALLS, RENAME_CALLS, SYSTEM_V_CALLS
 from ..supervisor import Relay, Supervisor, Syscall
 from ..syscalls import AT_FDCWD, MACHINE, syscall
 
@@ -75,8 +75,6 @@ class NamespaceSupervisor(Supervisor):
             with socket.socket(call.integer(0), socket.SOCK_DGRAM, call.integer(2)) as ours:
                 ours.setblocking(not call.integer(1) & os.O_NONBLOCK)
                 call.return_descriptor(ours.fileno(), call.integer(1) & os.O_CLOEXEC)
-        elif "chmod" in call.name:
-            _change_mode(call)
         elif call.name in SYSTEM_V_CALLS.split():
             self._go_on(call, self._count_system_v(call), ExitStack())
         else:
@@ -87,12 +85,16 @@ class NamespaceSupervisor(Supervisor):
     def _note_rename(self, call: Syscall) -> None:
         """Notes that an overlay will not rename a folder of its layer. `mv` then copies it, but others may give up."""
         at = call.name != "rename"
-        with suppress(OSError), _pinned(call, call.integer(0) if at else AT_FDCWD, call.path(at)) as file:
+        with suppress(OSError), call.pinned(call.integer(0) if at else AT_FDCWD, call.path(at), False) as file:
             if self._machine.is_in_layer(os.readlink(file)) and program_name(call.pid) != "mv":
                 self._note_refusal(call, "renaming a folder of a large skill, which `mv` can do")
 
     def _group_leader(self, call: Syscall) -> int:
         return call.pid  # the arguments hold the sandbox's own numbers, and a shell's child also makes the call itself
+
+    def _require_writable(self, file: str) -> None:
+        if os.statvfs(file).f_flag & os.ST_RDONLY:
+            raise PermissionError(errno.EACCES, "Outside the sandbox")
 
     async def _count_system_v(self, call: Syscall) -> None:
         await self._machine.count_system_v()
@@ -114,9 +116,8 @@ class NamespaceSupervisor(Supervisor):
             blocking = os.get_blocking(theirs.fileno())
             if theirs.family == socket.AF_UNIX:
                 if path := local_path(address):
-                    file = held.enter_context(_pinned(call, AT_FDCWD, path))
-                    if os.statvfs(file).f_flag & os.ST_RDONLY:  # a read-only mount does not protect a socket
-                        raise PermissionError(errno.EACCES, "Outside the sandbox")
+                    file = held.enter_context(call.pinned(AT_FDCWD, path))
+                    self._require_writable(file)  # a read-only mount does not protect a socket
                     address = address[:2] + file.encode()
             elif theirs.family == socket.AF_NETLINK:
                 if any(address[4:]):  # the harness may be allowed more than the kernel's own address
@@ -235,32 +236,3 @@ def _register_again(files: tuple[int, int, int], number: int, event: bytes) -> N
             syscall("epoll_ctl", epoll, change, number, event)
     finally:
         syscall("close_range", 3, 0xFFFFFFFF, 0)
-
-
-def _change_mode(call: Syscall) -> None:
-    """Changes a mode without its setuid and setgid bits, which would outlast the sandbox in a project that stays."""
-    if call.name == "fchmod":
-        folder, path, mode = call.integer(0), b"", call.arguments[1]
-    elif call.name == "chmod":
-        folder, path, mode = AT_FDCWD, call.path(0), call.arguments[1]
-    else:
-        folder, path, mode = call.integer(0), call.path(1), call.arguments[2]
-    with _pinned(call, folder, path) as file:
-        os.chmod(file, mode & 0o7777 & ~SETUID_AND_SETGID)
-    call.finish()
-
-
-@contextmanager
-def _pinned(call: Syscall, folder: int, path: bytes) -> Iterator[str]:
-    """Yields a name that no swap can redirect for the file that the caller finds at a path."""
-    if through_proc := re.fullmatch(rb"/proc/self/fd/(\d{1,9})(?:/+(.*))?", path):
-        folder, path = int(through_proc[1]), through_proc[2] or b""
-    start = b"/proc/%d/" % call.pid + (b"cwd" if folder == AT_FDCWD else b"fd/%d" % folder)
-    with ExitStack() as opened:
-        if path:
-            file = open_in_root(call.pid, path if path.startswith(b"/") else os.readlink(start) + b"/" + path)
-        else:
-            file = os.open(start, os.O_PATH)
-        opened.callback(os.close, file)
-        call.require_waiting()
-        yield f"/proc/self/fd/{file}"
