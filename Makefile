@@ -80,6 +80,7 @@ test-long-wait: $(READY) install-hosts
 bench: compiled .tools/promptfoo .tools/inspect
 	$(BIN)/python benchmarks/speed.py $(ROWS)
 	$(if $(ROWS),,$(BIN)/python benchmarks/interfaces.py)
+	$(if $(ROWS),,$(BIN)/python benchmarks/per_trial.py)
 
 .venv/.local: $(READY)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt --editable ".[local]"
