@@ -78,7 +78,10 @@ if __name__ == "__main__":
         connection.connect(("127.0.0.1", int(port)))
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         send(connection, {"token": token, "name": name})
-        if mode == "server":
+        if mode == "stdin":  # the rest is a program, which reads what the harness sends
+            os.dup2(connection.fileno(), 0)
+            os.execv(rest[0], rest)
+        elif mode == "server":
             be_server(connection)
         else:
             be_program(connection, rest)

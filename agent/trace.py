@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field
 
 Rejection = Literal["no-such-tool", "disallowed"]
-"""Why a call was not run: the model was not given that tool, or a skill's `disallowed-tools` forbids it."""
+"""Why a call was not run: the model was not given that tool, or the host or a skill held it back."""
 
 
 class Usage(BaseModel, frozen=True):
@@ -121,6 +121,8 @@ class MockCall(BaseModel):
     """Its place in time, counted as for a `FileEvent`."""
     answered: bool = True
     """False if none of the case's replies fitted."""
+    did_nothing: bool = False
+    """It only asked for help, or its arguments did not fit the tool's schema."""
     output: str | None = None
     """What a tool returned. A stub's output is not kept."""
     failed: bool = False

@@ -35,6 +35,7 @@ _TIME_LIMITS = """
 _NO_SUCH_TOOL = re.compile(
     r"<tool_use_error>Error: No such tool available|(<tool_use_error>)?Agent type '.*' not found"
 )
+_NOT_RUN = re.compile(r"PreToolUse:\S+ hook |\[Tool call skipped")
 _BASE_DIRECTORY = "Base directory for this skill: "
 _COMMAND_TAG = re.compile(r"<command-name>/([^<\n]++)</command-name>")
 _HISTORY_FILE = ".claude/history-to-resume.jsonl"
@@ -57,7 +58,7 @@ class ClaudeCode(Program):
     version_option = "--version"
     own_tokens = 15_000
     api = "messages"
-    command_variable = "CLAUDE_CODE_SESSION_ID"
+    command_variable = "CLAUDE_PID"
     locations = {name: LOCATIONS[name] for name in ("project", "personal")}  # noqa: RUF012
     loads_plugins = starts_mcp_servers = takes_tools = takes_history = True
     expansion = re.compile(f"{_BASE_DIRECTORY}(.+)")
@@ -68,7 +69,16 @@ class ClaudeCode(Program):
         self._subagents: dict[str, str] = {}
         """The type of each, by the id of the call that started it."""
         self._answered_calls: list[str] = []
+        self._background_agents = 0
         trace.events = [] if task.keeps_events else None
+
+    @property
+    def stays_open(self) -> bool:
+        """A new process would lose the hooks of loaded skills, and what the agent left running."""
+        return self.task.user is not None
+
+    def input_event(self, prompt: str) -> Event:
+        return {"type": "user", "message": {"role": "user", "content": prompt}}
 
     def mcp_tools(self) -> tuple[McpTool, ...]:
         user = McpTool(*_USER_TOOL, "Asks the user for permission.", {"type": "object"}, self._ask_user)
@@ -90,6 +100,7 @@ class ClaudeCode(Program):
 
     def read_request(self, request: dict[str, Any]) -> None:
         """Also notes when the user's answers reach the model. A subagent's request does not carry them."""
+        self.delegating = self._background_agents > 0
         super().read_request(request)
         if self._answered_calls and self._answered_calls[-1] in json.dumps(request.get("messages")):
             self._answered_calls.clear()
@@ -128,10 +139,11 @@ class ClaudeCode(Program):
             *(["--strict-mcp-config"] if task.mcp_tools or task.tools is not None else []),  # no plugin's own servers
             *([] if task.tools is None else [f"--tools={','.join(task.tools)}"]),
             *(["--permission-prompt-tool", full_name(*_USER_TOOL)] if task.user else []),
-            *(["--continue"] if continuing else resume),
+            *resume,
             *(["--plugin-dir", str(task.plugin_root)] if task.plugin_root else []),
             *([f"--append-system-prompt={task.system_suffix}"] if task.system_suffix else []),
-            *("--", prompt),
+            *([f"--append-subagent-system-prompt={task.date_notice}"] if task.date_notice else []),
+            *(("--input-format", "stream-json") if self.stays_open else ("--", prompt)),
         ]
 
     def read_invocation(self, texts: list[str]) -> None:
@@ -152,6 +164,9 @@ class ClaudeCode(Program):
             case {"type": "system", "subtype": "init", "tools": list(tools)}:
                 self._note_tools(["Agent" if name == "Task" else str(name) for name in tools])
                 self._require_servers(event.get("mcp_servers") or [])
+            case {"type": "system", "subtype": "background_tasks_changed", "tasks": list(tasks)}:
+                self._background_agents = sum(task["task_type"] != "local_bash" for task in tasks)
+                self.delegating |= self._background_agents > 0
             case {"is_api_error_message": True}:
                 pass  # the result repeats it
             case {"type": "assistant" | "user" as role, "message": {"content": list(blocks)}}:
@@ -166,6 +181,8 @@ class ClaudeCode(Program):
                     self.trace.ending = "skill-aborted"
             case {"type": "result"}:
                 self.finished, self.error_message = False, str(event.get("result") or event.get("errors"))
+        if event.get("type") == "result":
+            self.stopped.set()
 
     def _note_tools(self, offered: list[str]) -> None:
         """Notes which tools a check can ask about. Under `tools` it can ask about any, as the case chose them."""
@@ -200,6 +217,8 @@ class ClaudeCode(Program):
         use.failed = bool(result.get("is_error"))
         if use.failed and _NO_SUCH_TOOL.match(use.output):
             use.rejected = "no-such-tool"
+        elif use.failed and _NOT_RUN.match(use.output):
+            use.rejected = "disallowed"
         elif use.name == "Bash":
             use.timed_out = use.output.startswith("Command did not complete within")
             if use.failed and (code := re.match(r"Exit code (\d+)", use.output)):

@@ -38,6 +38,8 @@ class Task:
     """Whether `Trace.events` is wanted."""
     date: str = ""
     """The fixture's date, for a host that does not tell the model today's."""
+    date_notice: str = ""
+    """Where a case sets the date, the part of `system_suffix` that says so, which a subagent needs too."""
     stop_on_skills: tuple[str, ...] = ()
     """End as soon as a skill with one of these names loads."""
     plugin_root: Path | None = None

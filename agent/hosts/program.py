@@ -1,5 +1,6 @@
 """Runs an agent program as a host: in the sandbox, behind the proxy, and within the time limit."""
 
+import asyncio
 import hashlib
 import json
 import math
@@ -26,7 +27,7 @@ from ..providers.markup import split_thoughts
 from ..providers.registry import split_model_name
 from ..providers.remote import RemoteModel
 from ..providers.settings import Api
-from ..relay import open_relay
+from ..relay import Channel, open_relay
 from ..relay_client import COMMAND_MARK
 from ..sandbox import Completed, Policy, Sandbox, open_sandbox
 from ..skills.activation import skills_read
@@ -82,6 +83,10 @@ class Program(ABC):
         """The command that starts each server of `mcp_tools`."""
         self.finished = False
         """It has said that it dealt with the latest prompt, and made no request since."""
+        self.stopped = asyncio.Event()
+        """For a program that `stays_open`, set each time that it ends a turn, well or badly."""
+        self.delegating = False
+        """It has yet to hear from a subagent in the background, so the end of a turn need not be its answer."""
         self.error_message = ""
         """What it said went wrong."""
         self.awaits_model = False
@@ -98,6 +103,14 @@ class Program(ABC):
     def mcp_tools(self) -> tuple[McpTool, ...]:
         """Returns the tools to serve to it: the task's, and any that the adapter itself needs."""
         return self.task.mcp_tools
+
+    @property
+    def stays_open(self) -> bool:
+        """Whether it is started once, and takes each prompt on stdin as an `input_event`."""
+        return False
+
+    def input_event(self, prompt: str) -> Event:
+        raise NotImplementedError
 
     def format_prompt(self, prompt: str) -> str:
         """Returns the prompt as this program's users would type it."""
@@ -117,13 +130,13 @@ class Program(ABC):
     def read_exit(self, ran: Completed) -> None:  # noqa: B027
         """Adds the result to the trace, for a program whose stdout is not events."""
 
-    def next_arguments(self, reply: str | None = None) -> list[str]:
-        """Returns the arguments that send the task's prompt, or else a reply, which the user has already traced."""
+    def next_prompt(self, reply: str | None = None) -> str:
+        """Begins a turn with the task's prompt, or else with a reply, which the user has already traced."""
         prompt = self.format_prompt(self.task.prompt if reply is None else reply)
         if reply is None:
             self.trace.steps.append(Message(role="user", text=prompt))
         self.trace.answer, self.finished, self.awaits_model = "", False, True
-        return self.arguments(prompt, continuing=reply is not None)
+        return prompt
 
     def read_line(self, line: str) -> None:
         try:
@@ -143,7 +156,8 @@ class Program(ABC):
         """Records a skill that the user's command loaded, which only the next request shows, and no event."""
         if self.awaits_model:
             self.read_invocation(_latest_user_texts(request))
-        self.awaits_model = self.finished = False
+        self.awaits_model = False
+        self.finished &= self.delegating  # the request may be a subagent's
 
     def read_invocation(self, texts: list[str]) -> None:
         for text in texts:
@@ -267,7 +281,7 @@ async def _link_skills(program: Program) -> None:
 async def _converse(
     program: Program, executable: "_Executable", proxy: ProxyEndpoint, model: str, meter: Meter
 ) -> Completed | None:
-    """Starts the program for the prompt, and again for each of the user's replies. Returns None if time ran out."""
+    """Gives the program the prompt, and each of the user's replies. Returns None if time ran out."""
     # A top-level bash whose stdin is a socket, as under Node, complains of /etc/bash.bashrc in each tool result.
     env = {"SHLVL": "1"} | program.configure(proxy, model)
     if program.command_variable:
@@ -277,20 +291,46 @@ async def _converse(
         program.read_line(line)
         return _stopped_on_skill(program)
 
-    reply = None
-    while True:
-        argv, ran = [*executable.argv, *program.next_arguments(reply)], None
+    async def run(argv: list[str | Path]) -> Completed | None:
         with suppress(TimeoutError), program.stopwatch.running():
             async with time_limit(partial(meter.seconds_left, program.task.timeout)):
                 ran = await program.sandbox.run(argv, timeout=math.inf, env=env, on_line=read_line)
                 program.read_exit(ran)
-        if (ran and ran.exit_code) or meter.error or meter.ending or program.awaits_model or not program.finished:
+                return ran
+        return None
+
+    prompt, continuing = program.next_prompt(), False
+    if program.stays_open:
+        async with open_relay(program.sandbox, lambda _, stdin: _talk(program, meter, prompt, stdin)) as relay:
+            return await run([*relay.command("stdin", ""), *executable.argv, *program.arguments("", continuing=False)])
+    while True:
+        ran = await run([*executable.argv, *program.arguments(prompt, continuing=continuing)])
+        if ran is None or ran.exit_code or not _has_answered(program, meter):
             return ran
         if (reply := await program.user.reply(program.trace.answer, program.trace)) is None:
             return ran
-        if ran is None:  # it answered, but stayed for a command until no time was left for the reply
-            program.finished = False
-            return None
+        prompt, continuing = program.next_prompt(reply), True
+
+
+async def _talk(program: Program, meter: Meter, prompt: str, stdin: Channel) -> None:
+    """Sends a program that stays open its prompts. It ends once this returns, as its stdin is then closed."""
+    await stdin.send(program.input_event(prompt))
+    while True:
+        await program.stopped.wait()
+        program.stopped.clear()
+        if not _has_answered(program, meter):
+            return
+        answer, delegating = program.trace.answer, program.delegating
+        with program.stopwatch.paused():
+            reply = None if delegating and "?" not in answer else await program.user.reply(answer, program.trace)
+        if reply is not None:
+            await stdin.send(program.input_event(program.next_prompt(reply)))
+        elif not delegating:
+            return
+
+
+def _has_answered(program: Program, meter: Meter) -> bool:
+    return program.finished and not (meter.error or meter.ending or program.awaits_model)
 
 
 def _admit(program: Program, request: dict[str, Any]) -> bool:
@@ -324,7 +364,7 @@ def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
         )
     elif ran is None:
         # Claude Code stays for what it left in the background, such as a server, even when it has answered.
-        trace.ending = "answered" if program.finished else "timeout"
+        trace.ending = "answered" if program.finished and not program.delegating else "timeout"
     elif ran.exceeded:
         over = f"{name} and its commands passed the sandbox's limit on {ran.exceeded}."
         raise MeasurementError(

@@ -1,6 +1,7 @@
 """Checks on what the agent did."""
 
 import json
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Annotated, ClassVar, Literal, Self
@@ -202,7 +203,7 @@ class ToolUsed(Counted):
         if reported is not None and not any(same_tool(self.tool_used, name) for name in reported):
             raise Unanswerable(f"this host does not report {self.tool_used} calls")
         calls = {
-            at: [_as_json(step), *map(str, step.arguments.values())]
+            at: [*_spellings(_as_json(step)), *map(str, step.arguments.values())]
             for at, step in enumerate(evidence.trace.steps)
             if isinstance(step, ToolUse) and same_tool(step.name, self.tool_used)
             if not is_injected(step) and (self.counts_attempts or step.rejected != "no-such-tool")
@@ -218,8 +219,12 @@ class Called(Counted):
     """Only the calls with this regular expression in their arguments, which are joined by spaces, or are JSON."""
 
     async def occurrences(self, evidence: Evidence) -> list[int]:
-        calls = enumerate(evidence.trace.mock_calls)
-        return await matching(self.arguments, {at: [call.arguments] for at, call in calls if call.name == self.called})
+        calls = {
+            at: _spellings(call.arguments)
+            for at, call in enumerate(evidence.trace.mock_calls)
+            if call.name == self.called and (not call.did_nothing or "help" in (self.arguments or ""))
+        }
+        return await matching(self.arguments, calls)
 
     async def first_position(self, evidence: Evidence) -> Position:
         calls = (evidence.trace.mock_calls[at] for at in await self.occurrences(evidence))
@@ -312,6 +317,14 @@ def how_it_ended(run: FileEvent) -> str:
             f"never started, as {'its interpreter was not found' if run.exit_code == 127 else 'it is not executable'}"
         )
     return f"exited with {run.exit_code}" if run.exit_code > 0 else f"was killed by signal {-run.exit_code}"
+
+
+def _spellings(arguments: str) -> list[str]:
+    """A call's arguments as they are, and as a pattern's author may picture them: on one line, or as spaced JSON."""
+    with suppress(ValueError, RecursionError):
+        if arguments.startswith("{"):
+            return [arguments, json.dumps(json.loads(arguments), ensure_ascii=False)]
+    return [arguments, arguments.replace("\n", " ")]
 
 
 def _as_json(use: ToolUse) -> str:

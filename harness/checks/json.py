@@ -97,27 +97,32 @@ class JsonSchema(_JsonCheck):
     @field_validator("definition")
     @classmethod
     def _valid(cls, definition: dict[str, Any]) -> dict[str, Any]:
-        from jsonschema import Draft202012Validator, SchemaError
-
-        try:
-            Draft202012Validator.check_schema(definition)
-        except SchemaError as error:
-            raise ValueError(f"not a JSON Schema: {error.message}") from None
-        for part in parts_of(definition):
-            if isinstance(part, dict):
-                # Either would send patterns to an engine that cannot time out.
-                if "patternProperties" in part or ("$schema" in part and part is not definition):
-                    raise ValueError("patternProperties and an inner $schema are not supported. Use propertyNames")
-                if isinstance(part.get("pattern"), str):
-                    checked_pattern(part["pattern"])
-        return {key: value for key, value in definition.items() if key != "$schema"}
+        return checked_schema(definition)
 
     async def compare(self, document: Any) -> Observation:
-        problem = await asyncio.to_thread(_first_violation, self.definition, document)
+        problem = await asyncio.to_thread(first_violation, self.definition, document)
         return Observation(not problem, _dump(self.definition), _dump(document), evidence=problem)
 
 
-def _first_violation(schema: dict[str, Any], document: Any) -> str:
+def checked_schema(definition: dict[str, Any]) -> dict[str, Any]:
+    """Returns a JSON Schema that is safe to apply, or raises `ValueError`."""
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        Draft202012Validator.check_schema(definition)
+    except SchemaError as error:
+        raise ValueError(f"not a JSON Schema: {error.message}") from None
+    for part in parts_of(definition):
+        if isinstance(part, dict):
+            # Either would send patterns to an engine that cannot time out.
+            if "patternProperties" in part or ("$schema" in part and part is not definition):
+                raise ValueError("patternProperties and an inner $schema are not supported. Use propertyNames")
+            if isinstance(part.get("pattern"), str):
+                checked_pattern(part["pattern"])
+    return {key: value for key, value in definition.items() if key != "$schema"}
+
+
+def first_violation(schema: dict[str, Any], document: Any) -> str:
     from jsonschema import Draft202012Validator, ValidationError, validators
     from referencing import Registry
     from referencing.exceptions import Unresolvable

@@ -30,6 +30,8 @@ def _built_in(name: str) -> str:
 
 ToolName = Annotated[str, AfterValidator(_built_in)]
 
+MAX_PLAYED_REPLIES = 12
+
 
 class Reply(Spec):
     """Something that the user says."""

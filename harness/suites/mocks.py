@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from ...fixtures.oracles import Expected, Function
 from ...fixtures.spec import Spec, Text
 from ..checks.check import shortened
+from ..checks.json import checked_schema, first_violation
 from ..checks.patterns import checked_pattern, find
 
 Arguments = list[str] | dict[str, Any]
@@ -45,7 +46,7 @@ class MockReply(Spec):
         return self
 
     def fits(self, arguments: Arguments) -> bool:
-        return self.when in as_line(arguments)
+        return self.when in as_line(arguments) and ("help" in self.when or not asks_for_help(arguments))
 
 
 class ToolReply(MockReply):
@@ -172,6 +173,13 @@ class MockTool(Spec):
     def played(self) -> bool:
         return any(reply.play for reply in self.replies)
 
+    def misfit(self, arguments: dict[str, Any]) -> str:
+        """Says how a call breaks `input_schema`, for which a real server would refuse it. It may block."""
+        try:
+            return first_violation(checked_schema(self.input_schema), arguments)
+        except ValueError:  # a real server's schema may use what cannot be checked safely
+            return ""
+
     def violation(self, arguments: dict[str, Any]) -> str:
         """Says which rule of `expect` a call breaks, if any. It may block on a regular expression."""
         for path, rule in self.expect.items():
@@ -201,6 +209,10 @@ McpServer = dict[
     McpName,
     Annotated[MockTool, BeforeValidator(_replies_alone, json_schema_input_type=list[ToolReply] | ToolReply | MockTool)],
 ]
+
+
+def asks_for_help(arguments: Arguments) -> bool:
+    return isinstance(arguments, list) and ("--help" in arguments or arguments[:1] == ["help"])
 
 
 def as_line(arguments: Arguments) -> str:

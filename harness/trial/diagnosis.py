@@ -16,13 +16,13 @@ from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
 from ...agent.sandbox import Policy, sandbox_kind
-from ...agent.trace import Ending, FileEvent, ToolUse, Trace
+from ...agent.trace import Ending, FileEvent, ToolUse, Trace, same_tool
 from ..checks.check import Shortfall, shortened
 from ..checks.conduct import how_it_ended
 from ..checks.file_access import IN_BACKGROUND, is_injected
 from ..checks.files import Unchanged
 from ..skills.snapshot import Snapshot
-from ..suites.case import Case
+from ..suites.case import MAX_PLAYED_REPLIES, Case
 from .left_out import lacked_file
 from .questions import open_question
 from .refusals import raise_if_refused
@@ -247,7 +247,9 @@ def _asked_user(failure: Failure) -> Diagnosis | None:
     if not question:
         return None
     case = failure.case
-    if case.user:
+    if case.user and len(failure.trace.user_replies) == MAX_PLAYED_REPLIES:
+        advice = f"A played user replies at most {MAX_PLAYED_REPLIES} times."
+    elif case.user:
         advice = "The played user did not reply. If it should, say so in its brief."
     elif case.replies:
         advice = "None of the unsent `replies` fitted. If it should ask that, add a reply or widen a `when`."
@@ -259,9 +261,9 @@ def _asked_user(failure: Failure) -> Diagnosis | None:
 def _unknown_tool(failure: Failure) -> Diagnosis | None:
     uses = failure.trace.tool_uses
     if uses and uses[-1].rejected == "no-such-tool":
-        return Diagnosis(
-            Cause.UNKNOWN_TOOL, f"The model gave up after calling {_quoted(uses[-1].name)}, which is no tool."
-        )
+        subagent = same_tool(uses[-1].name, "Agent") and uses[-1].arguments.get("subagent_type")
+        name, kind = (str(subagent), "subagent") if subagent else (uses[-1].name, "tool")
+        return Diagnosis(Cause.UNKNOWN_TOOL, f"The model gave up after calling {_quoted(name)}, which is no {kind}.")
     return None
 
 

@@ -27,7 +27,7 @@ from ..checks.check import shortened
 from ..checks.judge import fenced
 from ..checks.text import call_line
 from ..suites.case import Case
-from ..suites.mocks import Arguments, MockReply, MockTool, as_json, as_line, as_text
+from ..suites.mocks import Arguments, MockReply, MockTool, as_json, as_line, as_text, asks_for_help
 from .player import Part, Player
 from .suite_python import Answer, CallFunction
 
@@ -143,8 +143,12 @@ class Mocks:
         if name in self.defined.stubs and isinstance(words, list):
             arguments = list(map(str, words))
             reply = next((reply for reply in self.defined.stubs[name] if reply.fits(arguments)), None)
-            self._record(name, arguments, reply)
-            answer = await self._answer(name, reply, arguments, caller)
+            call = self._record(name, arguments, reply)
+            call.did_nothing = asks_for_help(arguments)
+            if call.did_nothing and not reply:
+                call.answered, answer = True, Answer(f"Usage: {name} [ARGUMENTS]. No more help is installed.\n", "", 0)
+            else:
+                answer = await self._answer(name, reply, arguments, caller)
             await caller.send(answer._asdict())
 
     async def _answer_tool(self, server: str, tool_name: str, arguments: dict[str, Any]) -> ToolOutput:
@@ -154,6 +158,9 @@ class Mocks:
         call.output, call.failed = "", True  # until it is answered
         if tool.expect and (violation := await asyncio.to_thread(tool.violation, arguments)):
             raise BadCall(f"In its call of {name}, {violation}.")
+        if tool.input_schema and (misfit := await asyncio.to_thread(tool.misfit, arguments)):
+            call.output, call.answered, call.did_nothing = f"Invalid arguments. {shortened(misfit)}", True, True
+            return ToolOutput(call.output, failed=True)
         try:
             text = reply.filled(reply.play or str(reply.output), arguments) if reply else ""
         except LookupError as no_file:

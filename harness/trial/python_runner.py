@@ -79,12 +79,14 @@ class Call:
 
     def __init__(self, name: str, args: Any, ask: Callable[[dict[str, Any]], dict[str, Any]]) -> None:
         self.name, self.args, self._ask = name, args, ask
+        self.wrote = False
 
     def read(self, path: str = "-") -> str:
         """Reads a file as the caller names it, or else stdin."""
         return self._use(path, limit=MAX_READ)["content"].encode("latin-1").decode(errors="replace")
 
     def write(self, path: str, content: str | bytes) -> None:
+        self.wrote = True
         self._use(path, content=(content.encode() if isinstance(content, str) else content).decode("latin-1"))
 
     def _use(self, path: str, **request: Any) -> dict[str, Any]:
@@ -130,8 +132,9 @@ def answer(trial: SimpleNamespace, message: dict[str, Any], channel: Any, turn: 
         sys.argv = [message["name"], *(message["args"] if isinstance(message["args"], list) else ())]
         reply: dict[str, Any] = {"exit": 0}
         try:
-            result = function_named(message["function"])(trial, Call(message["name"], message["args"], ask))
-            if result is None and not output.getvalue():
+            call = Call(message["name"], message["args"], ask)
+            result = function_named(message["function"])(trial, call)
+            if result is None and not (output.getvalue() or call.wrote):
                 raise TypeError(
                     f"it printed nothing and returned None for {message['args']}. Return '' if that is meant"
                 )

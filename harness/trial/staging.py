@@ -111,6 +111,7 @@ class Staging:
             history=as_items(fill(case.history, inputs.variables)),
             keeps_events=case.reads_events,
             date=inputs.date.isoformat(),
+            date_notice=set_date,
             stop_on_skills=() if case.trigger is None else tuple(sorted(own_skills(self.snapshot, case))),
             plugin_root=plugin_root,
             system_suffix="\n\n".join(filter(None, [fill(case.system, inputs.variables), set_date])),

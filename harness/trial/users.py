@@ -10,12 +10,10 @@ from ...agent.user import Said, User
 from ..checks.check import MissingEvidence, shortened
 from ..checks.judge import fenced
 from ..checks.patterns import find
-from ..suites.case import Reply
+from ..suites.case import MAX_PLAYED_REPLIES, Reply
 from ..suites.history import Turn
 from .player import Part, Player
 from .workspace import TrialWorkspace
-
-MAX_PLAYED_REPLIES = 12
 
 INSTRUCTIONS = """\
 You play the user of an AI assistant, in a test of that assistant. You are given your brief and the conversation.

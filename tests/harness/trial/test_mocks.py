@@ -121,6 +121,28 @@ async def test_what_a_host_runs_for_itself_is_not_the_agents_call(play, snapshot
     assert [call.arguments for call in record.trace.mock_calls] == ["status"] * (host != "codex") + ["push", "pull"]
 
 
+async def test_a_call_counts_by_what_it_would_do(play):
+    case = """
+        stubs: {gh: [{when: view --help, output: Views.}, {output: Merged.}]}
+        mcp: {t: {close: {input_schema: {properties: {id: {}}, required: [id]}, replies: {output: Closed.}}}}
+        expect:
+          - {called: gh, with: merge, min: 1, max: 1}
+          - {called: gh, with: 'merge .*--admin'}
+          - {called: gh, with: --help, min: 2}
+          - {called: mcp__t__close, min: 1, max: 1}
+          - {called: mcp__t__close, with: '"id": 7'}
+          - {tool_used: mcp__t__close, input: '"id": 7'}
+        """
+    shell = "$ gh merge --help; gh view --help; gh merge --body 'a\nb' --admin"
+    record = await play(case, shell, Call("mcp__t__close", {"ticket": "7"}), Call("mcp__t__close", {"id": 7}), "Done.")
+    assert record.outcome == "pass", record.detail
+    assert outputs(record) == [
+        "Usage: gh [ARGUMENTS]. No more help is installed.\nViews.\nMerged.",
+        "Invalid arguments. $: 'id' is a required property",
+        "Closed.",
+    ]
+
+
 async def test_a_tools_reply_is_chosen_by_its_arguments(play, server):
     case = """
         vars: {id: 7}

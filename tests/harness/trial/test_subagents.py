@@ -21,7 +21,8 @@ def kit(snapshot_of):
 
 
 async def test_a_plugins_subagent_works_in_the_same_trace(play, kit, server, claude_like):
-    case = "mcp: {t: {get: {output: x}}}\nexpect: [{tool_used: Task, input: reviewer}, tool_used: mcp__t__get]"
+    case = "date: 2021-03-14\nmcp: {t: {get: {output: x}}}\n"
+    case += "expect: [{tool_used: Task, input: reviewer}, tool_used: mcp__t__get]"
     moves = delegating("kit:reviewer"), Call("mcp__t__get", {}), "All is well.", ...
     record = await play(kit(case), *moves, host=claude_like)
     assert record.outcome == "pass" and "All is well." in record.trace.answer
@@ -30,6 +31,7 @@ async def test_a_plugins_subagent_works_in_the_same_trace(play, kit, server, cla
     first, own = server.requests[:2]
     assert "Reviews code." in json.dumps(first.body) and "ZEBRA" not in json.dumps(first.body)
     assert "You are ZEBRA." in own.text("system") and "Do as you see fit" not in json.dumps(own.body)
+    assert "2021-03-14" in own.text("system")
     assert {"Read", "Bash", "mcp__t__get"} <= own.tools.keys() and not {"Write", "Agent"} & own.tools.keys()
 
 

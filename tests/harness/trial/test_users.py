@@ -167,3 +167,30 @@ def test_a_played_users_fault_is_an_error(played, fault):
     cell = result.json["cells"][0]
     assert (cell["errors"], cell["failed"]) == (1, 0)
     assert "user-failed" in result.out
+
+
+@pytest.mark.hosts
+async def test_claude_code_keeps_a_skills_hooks_and_its_servers_across_a_reply(play, snapshot_of):
+    guard = "hooks: {PreToolUse: [{matcher: Bash, hooks: [{type: command, command: '! grep -q admin || exit 2'}]}]}"
+    case = "stubs: {gh: {output: a}}\nreplies: [Go]\nexpect: [not: {called: gh, with: admin}, {called: gh, with: up}]"
+    skill = snapshot_of(case, skill={"SKILL.md": f"---\ndescription: d\n{guard}\n---\nGo."})
+    serving = Call("Bash", {"command": "echo $$ > pid; exec sleep 600", "run_in_background": True})
+    moves = serving, "May I?", "$ gh merge --admin", "$ kill $(cat pid) && gh up", "Done."
+    record = await play(skill, *moves, host="claude-code")
+    assert (record.outcome, record.trace.tool_uses[1].rejected) == ("pass", "disallowed")
+
+
+@pytest.mark.hosts
+@pytest.mark.parametrize(("meanwhile", "replied_to"), [("Which one?", "Which one?"), ("It is running.", "It is back.")])
+async def test_while_a_subagent_works_only_a_question_gets_a_reply(attempt, server, meanwhile, replied_to):
+    def model(request):
+        said = json.dumps(request.body["messages"])
+        if "Do as you see fit" not in said:
+            return "Found it." if request.results else Call("Bash", {"command": "sleep 2"})
+        if not request.results:
+            return Call("Agent", {"description": "d", "prompt": "Look at it.", "run_in_background": True})
+        return "It is back." if "Found it." in said else "Fine." if "The red" in said else meanwhile
+
+    server.models["delegating"] = model
+    record = await attempt("replies: [The red]\nexpect: [contains: back]", model="delegating", host="claude-code")
+    assert (record.outcome, [reply.to for reply in record.trace.user_replies]) == ("pass", [replied_to])
