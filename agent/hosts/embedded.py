@@ -55,7 +55,7 @@ EMBEDDED = Adapter(run, LOCATIONS, uses_header=True, version=_version, own_token
 
 def _unlisted_tools(task: Task, installed: Installed) -> set[str]:
     """The tools that nothing here calls for. Listing them would cost tokens, and turns that change no outcome."""
-    texts = [task.prompt, task.system_suffix, "AskUserQuestion" * bool(task.user)]
+    texts = [task.prompt, task.system_suffix, "AskUserQuestion" * bool(task.user), *(task.tools or ())]
     texts += [] if task.stop_on_skills else [skill.body for skill in installed.skills]
     unnamed = (names for pattern, names in _LISTED_IF_NAMED.items() if not any(map(pattern.search, texts)))
     return {"Task"}.union(*unnamed)

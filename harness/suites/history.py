@@ -78,12 +78,12 @@ def read_session(content: bytes, filename: str) -> tuple[list[Turn], set[str]]:
 
     def text_of(parts: list[dict[str, Any]]) -> str:
         left_out.update({str(part.get("type")) for part in parts} - {"text"})
-        return "\n".join(str(part.get("text", "")) for part in parts if part.get("type") == "text")
+        return "\n".join(str(part.get("text") or "") for part in parts if part.get("type") == "text")
 
     with located(filename):
         for entry in _last_branch(entries):
-            if (role := entry.get("type")) == "attachment":
-                left_out.add(role)
+            if (role := entry.get("type")) not in ("user", "assistant") and entry.keys() & {"message", "attachment"}:
+                left_out.add(str(role))
             for part in _parts(entry.get("message")) if role in ("user", "assistant") else ():
                 if part.get("type") == "tool_use":
                     result = results.get(str(part.get("id")), {"content": "The call was cut short.", "is_error": True})

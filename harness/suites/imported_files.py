@@ -131,7 +131,7 @@ def split_markdown(content: bytes, filename: str) -> tuple[bytes, str]:
 def text_of(content: bytes, filename: str) -> str:
     check_size(content, filename)
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n")
+        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text. Save it as UTF-8.", file=filename) from None
 

@@ -47,6 +47,7 @@ _NEVER_OFFERED = ("AskUserQuestion", "TodoWrite", "NotebookRead", "MultiEdit", "
 """Names that cases list, and for which `claude plugin eval` offers no tool."""
 _HOSTS_OWN = ("ToolSearch", "TaskStop")
 """What serves only Claude Code's way of loading tools and of running subagents."""
+_TOOL_NAME = re.compile(r"mcp__[\w-]+|[A-Za-z]\w*", re.ASCII)
 _WEB = ("WebFetch", "WebSearch")
 
 
@@ -266,12 +267,18 @@ def _answerable(check: Check, mocked: list[str], disallowed: list[str]) -> Check
     """Returns the check, unless it looks for what cannot happen here."""
     if isinstance(check, TextCheck) and check.of == "calls" and not mocked:
         raise UnsupportedGrader("it reads mock_calls, and the case has no mocks")
+    if odd := [tool for tool in _graded_tools([check]) if not _TOOL_NAME.fullmatch(tool)]:
+        raise UnsupportedGrader(f"'{odd[0]}' is not one tool's name. Put a pattern for its input in 'input_match'")
     for tool in _wanted_tools([check]):
         if tool.startswith("mcp__") and tool not in mocked:
             raise UnsupportedGrader(f"{tool} has no mock. {suggest(tool, mocked) if mocked else ''}".rstrip(". "))
-        if tool in (*_WEB, *_NEVER_OFFERED) or any(same_tool(tool, name) for name in disallowed):
+        if tool in (*_WEB, *_NEVER_OFFERED, *_HOSTS_OWN) or any(same_tool(tool, name) for name in disallowed):
             raise UnsupportedGrader(f"the agent has no {tool} tool in this case")
     return check
+
+
+def _graded_tools(checks: list[Check]) -> list[str]:
+    return [part.tool_used for part in parts_of(checks) if isinstance(part, ToolUsed)]
 
 
 def _wanted_tools(checks: list[Check]) -> list[str]:
@@ -282,7 +289,7 @@ def _tools(
     settings: CaseSettings, checks: list[Check], mocked: list[str], warn: Callable[[str], None], *, must_write: bool
 ) -> list[str] | None:
     """Lists the agent's tools, as if the person who runs the case had granted what it asks for and what it needs."""
-    graded = {part.tool_used for part in parts_of(checks) if isinstance(part, ToolUsed)}
+    graded = set(_graded_tools(checks))
     if settings.allowed_tools is None and not settings.disallowed_tools and graded <= {*_USUAL, *mocked}:
         return None
     tools = list[str](_ALWAYS_OFFERED)
@@ -291,8 +298,8 @@ def _tools(
         if tool.startswith("mcp__"):
             if not any(fnmatchcase(name, tool) or name.startswith(f"{tool}__") for name in mocked):
                 warn(f"{tool} is allowed but has no mock, so the agent lacks it.")
-        elif tool in _WEB:
-            warn(f"{tool} is allowed, but no trial has it.")
+        elif tool in _WEB or not _TOOL_NAME.fullmatch(tool):
+            warn(f"'{tool}' is allowed, but no trial has such a tool.")
         elif tool not in (*_NEVER_OFFERED, *_HOSTS_OWN):
             tools.append("Agent" if tool == "Task" else tool)
             if tool != rule and tool not in (settings.allowed_tools or ()):

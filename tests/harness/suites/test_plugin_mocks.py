@@ -214,7 +214,8 @@ async def test_the_agent_finds_no_mock_and_no_grader(attempt, imported):
         (one_case(allowed_tools=["Task", "TodoWrite", "Write"]), "Write Edit", ""),
         (one_case(graders=[used("Grep")]), "Bash Write Edit", ""),
         (one_case(allowed_tools=["Bash(npm test *)"]), "Bash", "the whole Bash tool"),
-        (one_case(allowed_tools=["WebFetch"]), "", "no trial has it"),
+        (one_case(allowed_tools=["WebFetch"]), "", "no trial has such"),
+        (one_case(allowed_tools=["Bash, Write"]), "", "no trial has such"),
         (one_case(allowed_tools=["mcp__s__*"]), "", "has no mock"),
         (one_case(allowed_tools=[], graders=[used("Workflow")]), "Workflow", "Use --host claude-code"),
         (one_case(allowed_tools=[], graders=[{"type": "file_exists", "path": "a"}]), "Write Edit", "a grader needs it"),
@@ -231,6 +232,7 @@ def test_the_agent_has_the_tools_that_a_case_lists_or_needs(suite_of, case, more
     [
         ({"mocks/t.md": "x"}, "evals/mocks/t.md: not used by any mock"),
         ({"mocks/s/t.json": "x"}, "evals/mocks/s/t.json: not used by any mock"),
+        ({"a/graders/g.md": "---\rtype: tool_used\rtool: Write|Edit\r---"}, "is not one tool's name"),
         ({"mocks/.replay/s/t.json": "x"}, ".replay/: not used"),
         ({"a/graders/g.md": "---\ntype: tool_used\ntool: mcp__s__t\n---"}, "cannot pass: mcp__s__t has no mock"),
     ],
