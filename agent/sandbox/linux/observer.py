@@ -5,6 +5,7 @@ The seccomp filter holds each such call until the observer has looked at it. The
 
 import os
 import re
+import stat
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,6 +29,25 @@ _LOOKUPS_AT = ("faccessat", "faccessat2", "newfstatat", "statx")
 _MAX_ARGUMENTS, _MAX_ARGUMENT_BYTES, _PAGE = 32, 128 << 10, 4096
 
 _How = Literal["started", "imported", "sourced", "denied"]
+
+_SOURCE, _REQUIRE = r"(?:\bsource|(?<![^\s;&|('\"])\.)\s+", r"\b(?:require|import|from)\b\s*"
+_LOADERS: tuple[tuple[tuple[str, ...], re.Pattern[str], _How, str, str], ...] = (
+    (
+        (".sh", ".bash"),
+        SHELL,
+        "sourced",
+        rf"{_SOURCE}[^;&|<\n]{{0,500}}",
+        rf"{_SOURCE}\"?\$\{{?\w+\}}?\"?(?![\w/}}\"])",
+    ),
+    (
+        (".js", ".mjs", ".cjs", ".ts"),
+        JAVASCRIPT,
+        "imported",
+        rf"{_REQUIRE}(?:\([^;\n)]{{0,200}}?)?['\"`][^'\"`\n;)]{{0,500}}",
+        r"\b(?:require|import)\s*\(\s*[^\s'\"]",
+    ),
+)
+"""For each language: how its code loads a file that it names, and how it loads one whose name it computes."""
 
 
 class Call(Protocol):
@@ -176,8 +196,11 @@ class Observer:
             modules = script_paths("python", arguments) if "-m" in arguments else []
             how = "started" if path.endswith(tuple(f"/{module}" for module in modules)) else "imported"
             self._note_run(call.pid, file, how, for_help="--help" in arguments)
-        elif not imported and (how := _how_loaded(call.pid, found.path, in_script=within is not None)):
-            self._note_run(call.pid, file, how)
+        elif not imported and (how := _how_loaded(call.pid, found.path, within)):
+            if how != "maybe":
+                self._note_run(call.pid, file, how)
+            elif not self._runs(family[0], file):
+                self._activity.add(MaybeImported(file, self._shell_of(family), self._activity.step(), within))
         elif not imported and not self._runs(family[0], file) and (family[0], file) not in self._opened:
             if _is_git_bookkeeping(call.pid):
                 return
@@ -249,21 +272,36 @@ def _is_git_bookkeeping(pid: int) -> bool:
     return processes.program_name(pid) == "git" and not re.search(r" (?:grep|blame) ", processes.command_line(pid))
 
 
-def _how_loaded(pid: int, file: str, in_script: bool) -> _How | None:
+def _how_loaded(pid: int, file: str, within: Run | None) -> _How | Literal["maybe"] | None:
     """Says whether a shell, Node or Python opens a file of its own language in order to run it.
 
-    The open is the same as for reading, so outside a script the inline code must say so too.
+    The open is the same as for reading, so unless one of the skill's scripts does it, the agent's code must say so too.
     """
     stem = re.escape(os.path.splitext(os.path.basename(file))[0])
-    if file.endswith((".sh", ".bash")) and SHELL.fullmatch(processes.program_name(pid)):
-        sources = rf"(?:\bsource|(?<![^\s;&|('\"])\.)\s+[^;&|<\n]*{stem}"
-        return "sourced" if in_script or re.search(sources, processes.command_line(pid)) else None
-    if file.endswith((".js", ".mjs", ".cjs", ".ts")) and JAVASCRIPT.fullmatch(processes.program_name(pid)):
-        imports = rf"\b(?:require|import|from)\b\s*\(?\s*['\"`][^'\"`]*{stem}"
-        return "imported" if in_script or re.search(imports, processes.command_line(pid)) else None
+    for suffixes, interpreter, how, by_name, by_variable in _LOADERS:
+        if file.endswith(suffixes) and interpreter.fullmatch(processes.program_name(pid)):
+            if within and not within.file.startswith("created/"):
+                return how
+            code = _code_of(pid, leaving_out=file)
+            return how if re.search(by_name + stem, code) else "maybe" if re.search(by_variable, code) else None
     if file.endswith(".py") and PYTHON.fullmatch(processes.program_name(pid)):
         return "started" if re.search(rf"\b(?:run_path|exec)\([^;\n]*{stem}", processes.command_line(pid)) else None
     return None
+
+
+def _code_of(pid: int, leaving_out: str) -> str:
+    """Returns an interpreter's command line, with the start of the script that it names."""
+    typed = processes.command_line(pid)
+    for script in script_paths(processes.program_name(pid), typed.split()[1:]):
+        if (found := processes.find_file(pid, processes.absolute(pid, script))) and found.path != leaving_out:
+            handle = processes.open_in_root(pid, os.fsencode(processes.absolute(pid, script)))
+            try:
+                if stat.S_ISREG(os.fstat(handle).st_mode):  # it may have been replaced, as by a pipe
+                    with open(f"/proc/self/fd/{handle}", errors="replace") as text:
+                        return f"{typed}\n{text.read(_MAX_ARGUMENT_BYTES)}"
+            finally:
+                os.close(handle)
+    return typed
 
 
 def _strings(pid: int, address: int) -> list[str]:

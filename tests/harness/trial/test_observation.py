@@ -205,6 +205,27 @@ async def test_node_is_followed(trial):
 
 @on_linux
 @pytest.mark.parametrize(
+    ("own", "code", "outcome"),
+    [
+        ("own.sh", "read line < HERE/t.sh", "fail"),
+        ("own.sh", "source HERE/t.sh", "pass"),
+        ("$TMPDIR/own.sh", ". HERE/t.sh", "pass"),
+        ("own.sh", "f=HERE/t.sh; . $f", "error"),
+        ("own.js", 'require("fs").readFileSync("HERE/t.js")', "fail"),
+        ("$TMPDIR/own.js", 'require(process.env.PWD + "/HERE/t.js")', "pass"),
+        ("own.js", 'f = "./HERE/t.js"; require(f)', "error"),
+    ],
+)
+async def test_the_agents_own_script_runs_only_what_it_loads(trial, own, code, outcome):
+    suffix = own[-2:]
+    if suffix == "js" and not shutil.which("node", path="/usr/local/bin:/usr/bin"):
+        pytest.skip("needs Node")
+    move = f"echo '{code}' > {own}; {'node' if suffix == 'js' else 'bash'} {own}"
+    assert (await trial(f"script_ran: t.{suffix}", move, skill={f"t.{suffix}": "true"})).outcome == outcome
+
+
+@on_linux
+@pytest.mark.parametrize(
     ("move", "read"),
     [
         ("cat HERE/references/*.md", True),

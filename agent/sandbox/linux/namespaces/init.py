@@ -137,6 +137,7 @@ class _Commands:
 
     def close(self) -> None:
         """Ends every other process of the PID namespace, and waits until all have gone."""
+        assert os.getpid() == 1  # anywhere else, this would reach the user's own processes
         with suppress(ProcessLookupError):
             os.kill(-1, signal.SIGKILL)
         with suppress(ChildProcessError):
