@@ -96,7 +96,7 @@ def test_arithmetic(program):
 
 
 def test_tools_are_advertised(program):
-    assert program.answer("How many tools have you?", lambda request: str(len(request.tools))) == "6"
+    assert program.answer("How many tools have you?", lambda request: str(len(request.tools))) == "7"
     tools = program.server.requests[0].tools
     assert (tools["Read"][0], tools["Write"], tools["Bash"][0]) == ("file_path", ["file_path", "content"], "command")
 
