@@ -8,7 +8,12 @@ const draw = (blocks) => blocks.map(([kind, ...fields]) => BLOCKS[kind](...field
 const figure = (caption, tone, ...content) =>
   element("figure", {}, element("figcaption", { className: tone }, caption), content);
 
-const columns = (...sides) => element("div", { className: "columns" }, sides.map((side) => element("div", {}, side)));
+const columns = (...sides) =>
+  element(
+    "div",
+    { className: "columns" },
+    sides.map((side) => element("div", {}, side)),
+  );
 
 const BLOCKS = {
   Heading: heading,
@@ -87,8 +92,18 @@ function entry([text, tone, trials, shares], column) {
 function tile(text, tone, trials, rate, low, high) {
   const [first, ...rest] = text.split("\n");
   const bar = first.includes("%") && element("span", { className: "interval" });
-  const words = element("strong", {}, first.split(" ").map((word) => element("span", {}, word, " ")));
-  const node = link(address("trials", trials), `tile ${tone}`, words, bar, rest.map((line) => element("small", {}, line)));
+  const words = element(
+    "strong",
+    {},
+    first.split(" ").map((word) => element("span", {}, word, " ")),
+  );
+  const node = link(
+    address("trials", trials),
+    `tile ${tone}`,
+    words,
+    bar,
+    rest.map((line) => element("small", {}, line)),
+  );
   for (const [name, share] of Object.entries({ rate, low, high })) node.style.setProperty(`--${name}`, share ?? 0);
   return node;
 }

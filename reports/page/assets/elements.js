@@ -40,7 +40,11 @@ function fold(title, content) {
 
 // On a phone, a `stacked` table shows each row as a card, with the columns' names beside the values.
 function table(className, columns, rows) {
-  const head = element("tr", {}, columns.map((name) => element("th", { scope: "col" }, name)));
+  const head = element(
+    "tr",
+    {},
+    columns.map((name) => element("th", { scope: "col" }, name)),
+  );
   const body = rows.map((cells) => {
     cells.forEach((cell, column) => (cell.dataset.column = head.children[column].textContent));
     return element("tr", {}, cells);

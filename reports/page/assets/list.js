@@ -21,7 +21,10 @@ const SORT_KEYS = {
 const varyingAxes = () => Object.entries(data.report.axes).filter(([, values]) => distinct(values).length > 1);
 
 function cellName(cell, axes = Object.entries(data.report.axes)) {
-  return axes.map(([, values]) => values[cell]).filter(Boolean).join(" · ");
+  return axes
+    .map(([, values]) => values[cell])
+    .filter(Boolean)
+    .join(" · ");
 }
 
 function searchedText(trial) {
@@ -29,7 +32,10 @@ function searchedText(trial) {
     kind === "Inset" ? fields[0].map(texts) : fields.slice(0, kind === "Paragraph" ? 1 : 2);
   const trace = data.traces.get(trial.id);
   const said = trace ? [...trace.outcome, ...trace.checks.flat(), ...trace.steps.flat()].map(texts) : [];
-  return (trial.text ??= [trial.id, cellName(trial.cell), trial.cause, trial.broken, said].flat(9).join("\n").toLowerCase());
+  return (trial.text ??= [trial.id, cellName(trial.cell), trial.cause, trial.broken, said]
+    .flat(9)
+    .join("\n")
+    .toLowerCase());
 }
 
 function selectTrials(filter) {
@@ -61,7 +67,10 @@ function listView(filter) {
   const select = (name, options) =>
     options.length > 1 &&
     choice(name, [["", "any"], ...options], filter[name], (value) => change({ [name]: value }, "push"));
-  const plain = (values) => distinct(values).filter(Boolean).map((value) => [value, value]);
+  const plain = (values) =>
+    distinct(values)
+      .filter(Boolean)
+      .map((value) => [value, value]);
   const outcomes = OUTCOME_ORDER.filter((outcome) => data.trials.some((trial) => trial.outcome === outcome));
   const search = element("input", { type: "search", name: "search", value: filter.search ?? "" });
   search.oninput = () => change({ search: search.value }, "replace");
@@ -70,7 +79,10 @@ function listView(filter) {
     "div",
     { className: "controls", role: "search" },
     element("label", { className: "wide" }, element("span", {}, "search"), search),
-    select("outcome", outcomes.map((outcome) => [outcome, OUTCOMES[outcome].word])),
+    select(
+      "outcome",
+      outcomes.map((outcome) => [outcome, OUTCOMES[outcome].word]),
+    ),
     select("cause", plain(data.trials.map((trial) => trial.cause).sort())),
     varyingAxes().map(([axis, values]) => select(axis, plain(values))),
   );
@@ -111,15 +123,19 @@ function listResults(filter, change) {
 // The filters that a link set, which have no control of their own.
 function chosenFilters(filter) {
   const cells = filter.cells?.split(",") ?? [];
-  const shared = Object.entries(data.report.axes).filter(([, values]) => distinct(cells.map((cell) => values[cell])).length === 1);
+  const shared = Object.entries(data.report.axes).filter(
+    ([, values]) => distinct(cells.map((cell) => values[cell])).length === 1,
+  );
   const names = {
     cells: `${cells.length > 1 ? `${cells.length} cells` : "Cell"}: ${cellName(cells[0], shared)}`,
     check: `Broke the check: ${filter.check}`,
   };
-  const chips = Object.keys(names).filter((name) => filter[name]).map((name) => {
-    const chip = link(address("trials", { ...filter, [name]: "" }), "button", `${names[name]} ✕`);
-    return Object.assign(chip, { title: "Remove this filter" });
-  });
+  const chips = Object.keys(names)
+    .filter((name) => filter[name])
+    .map((name) => {
+      const chip = link(address("trials", { ...filter, [name]: "" }), "button", `${names[name]} ✕`);
+      return Object.assign(chip, { title: "Remove this filter" });
+    });
   return chips.length > 0 && element("p", { className: "buttons" }, chips);
 }
 

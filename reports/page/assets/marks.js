@@ -19,7 +19,7 @@ function sharedWords(one, other) {
   for (let i = height - 1; i >= 0; i--)
     for (let j = width - 1; j >= 0; j--)
       lengths[i][j] = same(i, j) ? lengths[i + 1][j + 1] + 1 : Math.max(lengths[i + 1][j], lengths[i][j + 1]);
-  for (let i = 0, j = 0; i < height && j < width; ) {
+  for (let i = 0, j = 0; i < height && j < width;) {
     if (same(i, j)) share(start + i++, start + j++);
     else if (lengths[i + 1][j] >= lengths[i][j + 1]) i++;
     else j++;

@@ -13,7 +13,10 @@ function nightsSection(parameters) {
   const { series: all, nights } = data.trend;
   const series = all[parameters.series] ?? all[0];
   const at = (changes) => address("", { series: String(all.indexOf(series)), ...changes });
-  const options = all.map((found, place) => [String(place), `${found.state && `${found.state}: `}${seriesName(found)}`]);
+  const options = all.map((found, place) => [
+    String(place),
+    `${found.state && `${found.state}: `}${seriesName(found)}`,
+  ]);
   const edits = editsOf(series);
   // A drop opens with the edit nearest to its first night, if there was one within three nights.
   const apart = ([, night]) => Math.abs(nights.indexOf(night) - nights.indexOf(series.drop.began));
@@ -23,26 +26,53 @@ function nightsSection(parameters) {
   const small = (found) => {
     const caption = [element("span", { className: "bad" }, found.state && `${found.state}: `), seriesName(found)];
     const tonight = element("span", { className: "quiet" }, `Tonight: ${pointText(found.points.at(-1)?.slice(0, 2))}`);
-    return link(at({ series: String(all.indexOf(found)) }), "small stay", element("span", {}, caption), chart(found, 44), tonight);
+    return link(
+      at({ series: String(all.indexOf(found)) }),
+      "small stay",
+      element("span", {}, caption),
+      chart(found, 44),
+      tonight,
+    );
   };
   const grid = (found) => element("div", { className: "smalls" }, found.map(small));
   const editLink = ([, night, what]) =>
-    link(at({ night }), `button stay ${night === edit?.[1] ? "chosen" : ""}`, element("span", { className: "edited" }, "◆ "), `${dateOf(night)}: ${what} changed`);
+    link(
+      at({ night }),
+      `button stay ${night === edit?.[1] ? "chosen" : ""}`,
+      element("span", { className: "edited" }, "◆ "),
+      `${dateOf(night)}: ${what} changed`,
+    );
   return element(
     "section",
     { id: "nights" },
     heading("Night by night"),
-    element("div", { className: "controls" }, choice("pass rate of", options, String(all.indexOf(series)), (value) => go(at({ series: value })))),
+    element(
+      "div",
+      { className: "controls" },
+      choice("pass rate of", options, String(all.indexOf(series)), (value) => go(at({ series: value }))),
+    ),
     element("div", { className: "chart" }, chart(series, 220, at)),
     quiet(
       "Each dot is a night: blue if no trial failed, red if any did, and hollow if nothing was measured. ",
       series.drop && `The shaded nights are the drop, and the dashed line is the usual ${series.drop.reference}%.`,
     ),
-    element("p", { className: "buttons" }, link(address("trials", { cells: String(series.cells) }), "button", "Tonight's trials"), edits.map(editLink)),
-    edit && element("div", { id: "edit" }, element("h3", {}, `What changed in ${edit[0]} for the night of ${dateOf(edit[1])}`), editOf(...edit)),
+    element(
+      "p",
+      { className: "buttons" },
+      link(address("trials", { cells: String(series.cells) }), "button", "Tonight's trials"),
+      edits.map(editLink),
+    ),
+    edit &&
+      element(
+        "div",
+        { id: "edit" },
+        element("h3", {}, `What changed in ${edit[0]} for the night of ${dateOf(edit[1])}`),
+        editOf(...edit),
+      ),
     fold("The chart in figures", () => nightsTable(series)),
     others.length > 0 && grid(others.slice(0, SMALL_CHARTS)),
-    others.length > SMALL_CHARTS && fold(counted(others.length - SMALL_CHARTS, "more pass rate"), () => grid(others.slice(SMALL_CHARTS))),
+    others.length > SMALL_CHARTS &&
+      fold(counted(others.length - SMALL_CHARTS, "more pass rate"), () => grid(others.slice(SMALL_CHARTS))),
   );
 }
 
@@ -75,17 +105,35 @@ function chart(series, height, at) {
   const level = (rate, className) => shape("line", { class: className, x1: 0, x2: "100%", y1: y(rate), y2: y(rate) });
   const points = series.points.map((point, place) => ({ point, place, rate: point && rateOf(point) }));
   const measured = points.filter(({ rate }) => rate !== null);
-  const segments = measured.slice(1).map(({ place, rate }, before) =>
-    shape("line", { class: "rate", x1: x(measured[before].place), y1: y(measured[before].rate), x2: x(place), y2: y(rate) }),
-  );
+  const segments = measured
+    .slice(1)
+    .map(({ place, rate }, before) =>
+      shape("line", {
+        class: "rate",
+        x1: x(measured[before].place),
+        y1: y(measured[before].rate),
+        x2: x(place),
+        y2: y(rate),
+      }),
+    );
   const dot = ({ point, place, rate }) => {
     const tone = rate === null ? "warning" : point[0] < point[1] ? "bad" : "good";
     const title = shape("title", {}, `${dateOf(nights[place])}: ${pointText(point)}`);
     return shape("circle", { class: tone, cx: x(place), cy: y(rate ?? 0), r: nights.length > 40 ? 2.5 : 4 }, title);
   };
   const start = series.drop && across(Math.max(0, nights.indexOf(series.drop.began)) - 0.5);
-  const shade = series.drop && shape("rect", { class: "drop", x: `${start}%`, width: `${100 - start}%`, y: top, height: bottom - top });
-  if (!at) return shape("svg", { height, "aria-hidden": true }, shade, level(0, "grid"), segments, measured.slice(-1).map(dot));
+  const shade =
+    series.drop &&
+    shape("rect", { class: "drop", x: `${start}%`, width: `${100 - start}%`, y: top, height: bottom - top });
+  if (!at)
+    return shape(
+      "svg",
+      { height, "aria-hidden": true },
+      shade,
+      level(0, "grid"),
+      segments,
+      measured.slice(-1).map(dot),
+    );
 
   const edits = editsOf(series).map(([, night, what]) => {
     const place = nights.indexOf(night);
@@ -98,12 +146,19 @@ function chart(series, height, at) {
     );
   });
   const last = nights.length - 1;
-  const dates = [[0, "0%", "start"], [Math.round(last / 2), x(Math.round(last / 2)), "middle"], [last, "100%", "end"]];
+  const dates = [
+    [0, "0%", "start"],
+    [Math.round(last / 2), x(Math.round(last / 2)), "middle"],
+    [last, "100%", "end"],
+  ];
   return shape(
     "svg",
     { height, role: "img", "aria-label": `The pass rate of ${series.name} on ${counted(nights.length, "night")}` },
     shade,
-    [0, 50, 100].map((rate) => [level(rate, "grid"), shape("text", { x: -6, y: y(rate) + 4, "text-anchor": "end" }, `${rate}%`)]),
+    [0, 50, 100].map((rate) => [
+      level(rate, "grid"),
+      shape("text", { x: -6, y: y(rate) + 4, "text-anchor": "end" }, `${rate}%`),
+    ]),
     series.drop && level(series.drop.reference, "reference"),
     (last > 3 ? dates : distinct([0, last]).map((place) => [place, x(place), "middle"])).map(([place, left, anchor]) =>
       shape("text", { x: left, y: height - 4, "text-anchor": anchor }, dateOf(nights[place])),

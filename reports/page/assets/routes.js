@@ -43,7 +43,9 @@ function go(hash) {
   savePlace();
   history.pushState({ top: scrollY, open: [], focus: -1 }, "", hash);
   show();
-  const again = (node) => node.tagName === control.tagName && (control.name ? node.name === control.name : node.textContent === control.textContent);
+  const again = (node) =>
+    node.tagName === control.tagName &&
+    (control.name ? node.name === control.name : node.textContent === control.textContent);
   focusables().find(again)?.focus({ preventScroll: true });
 }
 

@@ -9,17 +9,31 @@ function trialView(filter, id) {
     if (!row) return notFound(`This page has no trial ${id}.`);
     return [
       trialSteps(filter, id),
-      element("h1", { className: OUTCOMES[row.outcome].tone }, `Trial ${id} ${OUTCOMES[row.outcome].word} ${row.cause}`),
+      element(
+        "h1",
+        { className: OUTCOMES[row.outcome].tone },
+        `Trial ${id} ${OUTCOMES[row.outcome].word} ${row.cause}`,
+      ),
       quiet(cellName(row.cell)),
-      element("p", {}, "Its trace was left out to keep the page small, or was pruned. If the store has it, this shows it:"),
+      element(
+        "p",
+        {},
+        "Its trace was left out to keep the page small, or was pruned. If the store has it, this shows it:",
+      ),
       BLOCKS.Command(data.report.show.replace(" show 0 ", ` show ${id} `)),
     ];
   }
   const [[, title, tone], ...detail] = trace.outcome;
-  const counterparts = data.pairs.filter(({ ids }) => ids.includes(id)).map(({ ids, names }) => {
-    const other = 1 - ids.indexOf(id);
-    return link(address(`compare/${ids.join("/")}`), "button", `Side by side with trial ${ids[other]}: ${names[other]}`);
-  });
+  const counterparts = data.pairs
+    .filter(({ ids }) => ids.includes(id))
+    .map(({ ids, names }) => {
+      const other = 1 - ids.indexOf(id);
+      return link(
+        address(`compare/${ids.join("/")}`),
+        "button",
+        `Side by side with trial ${ids[other]}: ${names[other]}`,
+      );
+    });
   return [
     trialSteps(filter, id),
     element("h1", { className: tone }, title),
@@ -74,10 +88,15 @@ function filesOf(id, command) {
     element("h3", {}, title),
     found.length ? found.map(drawFile) : quiet(files.isWhole ? "None." : "None here."),
   ];
-  const isWhole = files?.isWhole && [...files.inputs, ...files.outputs].every((file) => !file.content || wholeContent(file));
+  const isWhole =
+    files?.isWhole && [...files.inputs, ...files.outputs].every((file) => !file.content || wholeContent(file));
   return [
     files && [list("It was given", files.inputs), list("It produced", files.outputs)],
-    quiet(isWhole ? "To write them into a folder:" : `${files ? "Some" : "The"} files are not in this page. This writes them into a folder:`),
+    quiet(
+      isWhole
+        ? "To write them into a folder:"
+        : `${files ? "Some" : "The"} files are not in this page. This writes them into a folder:`,
+    ),
     BLOCKS.Command(command),
   ];
 }
@@ -90,28 +109,46 @@ function wholeContent(file) {
 // Only bitmaps are shown as pictures. HTML and SVG are text, and a download is never opened in this page.
 function drawFile(file) {
   const size = "size" in file && counted(file.size, "byte");
-  const title = [element("code", {}, file.path), element("span", { className: "quiet" }, ` ${[size, file.note].filter(Boolean).join(", ")}`)];
+  const title = [
+    element("code", {}, file.path),
+    element("span", { className: "quiet" }, ` ${[size, file.note].filter(Boolean).join(", ")}`),
+  ];
   const content = data.contents.get(file.content);
   if (!content) return element("p", {}, title, size && element("span", { className: "quiet" }, ", left out"));
   return fold(title, () => {
     const whole = wholeContent(file);
-    const download = whole && link(URL.createObjectURL(new Blob(content.base64 ? [whole] : whole, { type: "application/octet-stream" })), "button", "Download");
+    const download =
+      whole &&
+      link(
+        URL.createObjectURL(new Blob(content.base64 ? [whole] : whole, { type: "application/octet-stream" })),
+        "button",
+        "Download",
+      );
     if (download) download.download = file.path.split("/").at(-1);
-    return [element("p", {}, download), !whole && quiet("Only its start is in this page."), preview(content, file.path)];
+    return [
+      element("p", {}, download),
+      !whole && quiet("Only its start is in this page."),
+      preview(content, file.path),
+    ];
   });
 }
 
 function preview({ text, start, base64 }, alt) {
   if (!base64) return verbatim(spelledOut(text ?? start));
   const [, type] = Object.entries(IMAGE_STARTS).find(([magic]) => base64.startsWith(magic)) ?? [];
-  return type ? element("img", { src: `data:${type};base64,${base64}`, alt }) : quiet("It is not text, so it has no preview.");
+  return type
+    ? element("img", { src: `data:${type};base64,${base64}`, alt })
+    : quiet("It is not text, so it has no preview.");
 }
 
 // Spells out the characters that would hide or reorder text. A download keeps them.
 const spelledOut = (text) =>
   text
     .replaceAll("\r\n", "\n")
-    .replace(/[\0-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff]/g, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+    .replace(
+      /[\0-\x08\x0b-\x1f\x7f-\x9f\u200b\u2028-\u202e\u2066-\u2069\ufeff]/g,
+      (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`,
+    );
 
 function compareView(_, ...ids) {
   const pair = data.pairs.find((pair) => String(pair.ids) === String(ids));
@@ -126,12 +163,18 @@ function compareView(_, ...ids) {
   markColumns(...parted.children);
   const earlier = () => beside((_, side) => before[side].map(drawStep));
   return [
-    element("h1", {}, `Trials ${ids.join(" and ")}, on ${pair.sameFixture ? "the same fixture" : "different fixtures"}`),
-    columns(...traces.map((trace, side) => [
-      element("h2", {}, pair.names[side]),
-      draw(trace.outcome),
-      element("p", {}, link(address(`trial/${ids[side]}`), "button", `Open trial ${ids[side]}`)),
-    ])),
+    element(
+      "h1",
+      {},
+      `Trials ${ids.join(" and ")}, on ${pair.sameFixture ? "the same fixture" : "different fixtures"}`,
+    ),
+    columns(
+      ...traces.map((trace, side) => [
+        element("h2", {}, pair.names[side]),
+        draw(trace.outcome),
+        element("p", {}, link(address(`trial/${ids[side]}`), "button", `Open trial ${ids[side]}`)),
+      ]),
+    ),
     section("before", "Before they part", [fold("The prompt, and the steps in which both did the same", earlier)]),
     section("parted", "From where they part", [after.flat().length ? parted : quiet("Both did the same throughout.")]),
     section("checks", "Checks", [beside((trace) => trace.checks.map(drawCheck))]),
