@@ -12,7 +12,7 @@ from skilltrial.harness import DEFAULT_STORE
 from skilltrial.harness.evaluation import interleaved
 from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
-from skilltrial.harness.run import Plan, Run, Verdict
+from skilltrial.harness.run import Plan, Run, SkillVersion, Verdict
 from skilltrial.harness.settings import Settings
 from skilltrial.harness.store import Store
 from skilltrial.harness.store.nightly import CellNight, save_night
@@ -57,7 +57,9 @@ def matrix(store: Store, trials: int) -> None:
         for index, (case, model, h) in enumerate(product(range(ceil(trials / TRIALS_PER_CASE)), "abc", HEADERS))
     ]
     settings = Settings(trials=ceil(trials / len(cells)))
-    fill(store, store.start_run(Plan(seed=0, cells=cells, versions={}, settings=settings, product_version=""), []))
+    version = SkillVersion(name="example", origin="example", skill_digest="", suite_digest="", git_commit=None)
+    plan = Plan(seed=0, cells=cells, versions={"": version}, settings=settings, product_version="")
+    fill(store, store.start_run(plan, []))
 
 
 def unfinished(store: Store, trials: int) -> None:
