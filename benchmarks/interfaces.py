@@ -9,7 +9,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir
 from functools import partial
@@ -17,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from speed import APPLE, BIN, scripted_server
+from speed import APPLE, BIN, cost_of, scripted_server
 
 SKILLTRIAL = BIN / "skilltrial"
 RUN = [SKILLTRIAL, "run", "--direct", "--threshold", 1]
@@ -153,18 +152,8 @@ def make_up(history: str, size: int) -> str:
 
 def measure(command: list[object]) -> str:
     stored = stored_bytes()
-    with open("output", "w+") as output:
-        started = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), env=ENVIRONMENT, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        if status:
-            output.seek(0)
-            sys.exit(f"{process.args} failed:\n{output.read()[-3000:]}")
-    megabytes = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
-    return (
-        f"{seconds:7.2f} {usage.ru_utime + usage.ru_stime:7.2f} {megabytes:7.0f} {(stored_bytes() - stored) / 1e6:9.2f}"
-    )
+    seconds, cpu_seconds, megabytes = cost_of(command, ENVIRONMENT)
+    return f"{seconds:7.2f} {cpu_seconds:7.2f} {megabytes:7.0f} {(stored_bytes() - stored) / 1e6:9.2f}"
 
 
 def main() -> None:

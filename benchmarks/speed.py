@@ -14,7 +14,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 PEERS, TOOLS, BIN = ROOT / "benchmarks/peers", ROOT / ".tools", Path(sys.executable).parent
@@ -26,6 +27,7 @@ ENVIRONMENT = os.environ | {
     "SKILL_FOLDER": FOLDER,
     "SKILL_PROMPT": HEADER + (APPLE / "SKILL.md").read_text().split("---")[2].strip(),
     "SKILL_SCRIPT": (APPLE / "scripts/checksum.sh").read_text(),
+    "OPENROUTER_API_KEY": "only-the-scripted-server-sees-this",
     "DO_NOT_TRACK": "1",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
@@ -47,12 +49,25 @@ class Work:
     delay: float = 0
     repeats: int = 3
 
+    @property
+    def waiting(self) -> float:
+        """The seconds that two replies a trial would take if nothing else took any time."""
+        return 2 * self.delay * self.trials / self.concurrency
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    """Of the process and all that it started."""
+    megabytes: float
+    """The peak of the largest process."""
+
 
 WORK = {
     "20": Work(20, ("direct", "promptfoo", "inspect"), repeats=5),
     "1000": Work(1_000, ("direct", "promptfoo", "inspect")),
-    "waiting": Work(1_000, ("direct", "promptfoo"), concurrency=200, delay=1),
-    "20-flow": Work(20, ("flow", "empty-flow"), repeats=5),
+    "waiting": Work(1_000, ("with-key", "promptfoo"), concurrency=200, delay=1),
+    "20-flow": Work(20, ("flow", "empty-flow", "direct"), repeats=5),
     "10000-flow": Work(10_000, ("flow", "promptfoo", "inspect"), repeats=1),
     "10000": Work(10_000, ("direct",), repeats=1),
     "100000": Work(100_000, ("direct",), repeats=1),
@@ -63,12 +78,13 @@ WORK = {
 
 def command_for(program: str, work: Work, url: str) -> list[object]:
     model = ["--model", "compat/careful", "--base-url", url]
-    ours = [BIN / "skilltrial", "run", "checksum", *model, "--threshold", 1]
+    ours = [BIN / "skilltrial", "run", "checksum", "--threshold", 1]
     ours += ["--trials", work.trials, "--concurrency", work.concurrency]
     promptfoo = [TOOLS / "promptfoo/node_modules/.bin/promptfoo", "eval", "-c", PEERS / "promptfoo_config.mjs"]
     return {
-        "direct": [*ours, "--direct"],
-        "flow": ours,
+        "direct": [*ours, *model, "--direct"],
+        "with-key": [*ours, "--model", "openrouter/careful", "--direct"],
+        "flow": [*ours, *model],
         "help": [BIN / "skilltrial", "--help"],
         "agent": [BIN / "skilltrial", "agent", "-p", "Hello", *model],
         "promptfoo": [*promptfoo, "-j", work.concurrency, "--no-cache", "--no-table", "--no-progress-bar"],
@@ -77,21 +93,27 @@ def command_for(program: str, work: Work, url: str) -> list[object]:
     }[program]
 
 
-def measure(program: str, work: Work, url: str) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of the largest process."""
-    environment = ENVIRONMENT | {"TRIALS": str(work.trials), "CONCURRENCY": str(work.concurrency), "SERVER_URL": url}
+def measure(program: str, work: Work, url: str) -> Cost:
+    environment = ENVIRONMENT | {"TRIALS": str(work.trials), "CONCURRENCY": str(work.concurrency)}
+    environment |= {"SERVER_URL": url, "OPENROUTER_BASE_URL": url}
     if program in ("promptfoo", "inspect") and os.path.isdir("/dev/shm"):
         environment.setdefault("TMPDIR", "/dev/shm")  # where skilltrial keeps its workspaces
-    command = list(map(str, command_for(program, work, url)))
-    with TemporaryDirectory() as folder, open(f"{folder}/output", "w+") as output:
+    with TemporaryDirectory() as folder:
+        return cost_of(command_for(program, work, url), environment, folder)
+
+
+def cost_of(command: list[object], environment: dict[str, str], folder: str = ".") -> Cost:
+    """Runs a command, and ends the benchmark unless it exits 0."""
+    with TemporaryFile("w+") as output:
         started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, env=environment, stdout=output, stderr=output)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         if status:
             output.seek(0)
-            sys.exit(f"{program} failed:\n{output.read()[-3000:]}")
-    return seconds, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+            sys.exit(f"{process.args} failed:\n{output.read()[-3000:]}")
+    megabytes = usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 @contextmanager
@@ -120,13 +142,15 @@ def main() -> None:
         with scripted_server(work.delay) as url:
             repeats = range(options.repeats or work.repeats)
             rounds = [{program: measure(program, work, url) for program in programs} for _ in repeats]
-        ours = median(times[programs[0]][0] for times in rounds)
-        for program in programs:
-            seconds, megabytes = (median(values) for values in zip(*(times[program] for times in rounds), strict=True))
-            ratio = "" if program == programs[0] else f"  ours is {ours / seconds:.2f} x"
-            print(
-                f"{name:>10}  {program:<10} {seconds:8.2f} s {megabytes:6.0f} MB  of {len(rounds)}{ratio}", flush=True
-            )
+        costs = {each: Cost(*map(median, zip(*(run[each] for run in rounds), strict=True))) for each in programs}
+        ours = costs[programs[0]]
+        for program, cost in costs.items():
+            line = f"{name:>10}  {program:<10} {cost.seconds:8.2f} s {cost.cpu_seconds:8.2f} s of CPU"
+            line += f" {cost.megabytes:6.0f} MB  of {len(rounds)}"
+            if cost is not ours:
+                line += f"  ours is {(ours.seconds - work.waiting) / (cost.seconds - work.waiting):.2f} x"
+                line += f" beyond {work.waiting:g} s of waiting" * bool(work.waiting)
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

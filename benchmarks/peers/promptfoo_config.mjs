@@ -6,13 +6,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 
-const { TRIALS, SERVER_URL, SKILL_FOLDER, SKILL_PROMPT, SKILL_SCRIPT } = process.env;
+const { TRIALS, SERVER_URL, OPENROUTER_API_KEY, SKILL_FOLDER, SKILL_PROMPT, SKILL_SCRIPT } = process.env;
 const parameters = { type: "object", properties: { command: { type: "string" } } };
 const tools = [{ type: "function", function: { name: "Bash", parameters } }];
 
 async function ask(messages) {
   const response = await fetch(`${SERVER_URL}/chat/completions`, {
     method: "POST",
+    headers: { authorization: `Bearer ${OPENROUTER_API_KEY}` },
     body: JSON.stringify({ model: "careful", messages, tools }),
   });
   return (await response.json()).choices[0].message;
