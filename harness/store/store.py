@@ -5,7 +5,6 @@ import json
 import os
 import secrets
 import sqlite3
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -19,6 +18,7 @@ from ..record import WITHOUT_CONTENTS, Judgement, Outputs, Record
 from ..run import Plan, Run, Verdict
 from ..skills.folders import STORE_FILE
 from ..skills.snapshot import Snapshot
+from .compression import compress, decompress
 from .contents import StoredSnapshots, add_content, add_snapshot
 from .database import connect, unwritable
 
@@ -128,7 +128,7 @@ class Store:
                 f"INSERT INTO trials ({', '.join(row)}) VALUES (:{', :'.join(row)}) RETURNING id", row
             ).fetchone()
             text = shorter.model_dump_json(exclude=WITHOUT_CONTENTS)
-            database.execute("INSERT INTO records VALUES (?, ?)", (trial_id, zlib.compress(text.encode(), 1)))
+            database.execute("INSERT INTO records VALUES (?, ?)", (trial_id, compress(text)))
             for step, prompt in prompts.items():
                 content_hash = add_content(database, prompt.encode())
                 database.execute("INSERT INTO trial_texts VALUES (?, ?, ?)", (trial_id, step, content_hash))
@@ -188,7 +188,7 @@ class Store:
         compressed = self._trial_column("compressed_json", trial_id)
         if compressed is None:
             raise InputError(f"{self.folder}: the trace of trial {trial_id} was pruned. Only its counts remain.")
-        record = Record.model_validate_json(zlib.decompress(compressed))
+        record = Record.model_validate_json(decompress(compressed))
         for step, text in self.connection.execute(
             "SELECT step, content FROM trial_texts JOIN contents USING (hash) WHERE trial = ?", (trial_id,)
         ):

@@ -1,7 +1,6 @@
 import json
 import shutil
 import sqlite3
-import zlib
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from skilltrial.agent.sandbox import Policy, sandbox_kind
 from skilltrial.agent.scripted.exchange import Call, Raw
 from skilltrial.harness.skills.targets import EXAMPLES
 from skilltrial.harness.store import Store
+from skilltrial.harness.store.compression import decompress
 from skilltrial.harness.store.nightly import cell_totals, last_night
 from skilltrial.harness.trial import outputs
 
@@ -253,7 +253,7 @@ def test_no_secret_is_stored_and_no_check_is_decided_on_a_blank(project, monkeyp
     )
     with closing(sqlite3.connect("runs/skilltrial.sqlite")) as database:
         kept = database.execute("SELECT content FROM trial_files JOIN contents USING (hash)").fetchall()
-        records = [zlib.decompress(row[0]) for row in database.execute("SELECT compressed_json FROM records")]
+        records = [decompress(row[0]) for row in database.execute("SELECT compressed_json FROM records")]
     assert kept == [(b"[SERVICE_TOKEN]\n",)]
     assert SECRET.encode() not in b"".join(records)
 

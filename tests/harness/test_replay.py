@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from skilltrial.harness.store.compression import decompress
 
 
 @pytest.fixture(autouse=True)
@@ -73,7 +74,7 @@ def test_a_call_that_the_skill_disallowed_is_not_made_again(cli, apple, kept, st
     cli("run --direct --trials 1", apple)
     if not stored_with_the_field:
         with closing(sqlite3.connect("runs/skilltrial.sqlite")) as database, database:
-            record = json.loads(zlib.decompress(database.execute("SELECT compressed_json FROM records").fetchone()[0]))
+            record = json.loads(decompress(database.execute("SELECT compressed_json FROM records").fetchone()[0]))
             for step in record["trace"]["steps"]:
                 step.pop("rejected", None)
             database.execute("UPDATE records SET compressed_json = ?", [zlib.compress(json.dumps(record).encode())])
