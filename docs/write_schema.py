@@ -5,8 +5,7 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 from skilltrial import entry_points
-from skilltrial.fixtures.kinds import load_kind
-from skilltrial.harness.suites.loading import TrialsFile
+from skilltrial.fixtures.spec import Spec
 
 
 class _Untitled(GenerateJsonSchema):
@@ -18,6 +17,11 @@ class _Untitled(GenerateJsonSchema):
 
 def trials_schema() -> dict[str, Any]:
     """Describes the built-in kinds alone, whatever is installed."""
+    # Only the schema needs the docstring under each field, which is slow to find. A model looks as it is defined.
+    Spec.model_config["use_attribute_docstrings"] = True
+    from skilltrial.fixtures.kinds import load_kind
+    from skilltrial.harness.suites.loading import TrialsFile
+
     groups = ("checks", "generators", "oracles")
     kinds = [load_kind(group, name) for group in groups for name in entry_points.names(group, built_in=True)]
     _, schema = models_json_schema(

@@ -1,10 +1,12 @@
 """Writes numbers, names and commands for people, the same way in every format."""
 
+import os
 import re
 import shlex
 import shutil
 import sys
 from collections.abc import Iterable
+from functools import cache
 from math import floor, log10
 from pathlib import Path
 
@@ -42,9 +44,14 @@ def command(verb: str, subject: int | str, store: Path, *options: str) -> str:
 
     Where the program is not on PATH, as after `make demo`, it is named by its path.
     """
-    called = Path(sys.argv[0])
-    program = str(called.absolute()) if called.name == "skilltrial" and not shutil.which("skilltrial") else "skilltrial"
+    program = _program(sys.argv[0], os.environ.get("PATH"))
     return shlex.join([program, verb, str(subject), *options, "--store", str(store.absolute())])
+
+
+@cache
+def _program(called: str, search: str | None) -> str:
+    is_off_path = Path(called).name == "skilltrial" and not shutil.which("skilltrial", path=search)
+    return str(Path(called).absolute()) if is_off_path else "skilltrial"
 
 
 def night_of(run_id: str) -> str:

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -133,6 +134,7 @@ def find_base_url(provider: Provider, settings: ModelSettings) -> str | None:
     return parts._replace(path=path.removesuffix(provider.path) + provider.path).geturl()
 
 
+@cache
 def is_loopback(url: str) -> bool:
     """Whether a URL names this machine."""
     host = urlsplit(url).hostname or ""

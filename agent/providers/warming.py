@@ -4,7 +4,6 @@ Requests that arrive together all miss the cache, and each pays in full for the 
 """
 
 import asyncio
-import json
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
@@ -43,7 +42,7 @@ class CacheWarmer:
 
     def notice(self, usage: Any) -> None:
         """Takes a reply's `usage` object. A server on this machine has a cache only if it counts cached tokens."""
-        self._has_cache = self._has_cache or "cache" in json.dumps(usage)
+        self._has_cache = self._has_cache or "cache" in str(usage)
 
     async def send(self, conversation: Conversation, attempt: Callable[[], Awaitable[T]]) -> T:
         """Waits for the first request that began like this one, and then sends it with its retries."""

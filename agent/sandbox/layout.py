@@ -2,6 +2,7 @@
 
 import errno
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from .policy import Policy
@@ -21,7 +22,8 @@ class Layout:
 
     def create(self) -> None:
         for part in self._parts:
-            Path(self.writable[0], part).mkdir(exist_ok=True)
+            with suppress(FileExistsError):
+                os.mkdir(f"{self.writable[0]}/{part}")
 
     def use(self, policy: Policy) -> None:
         """Makes paths lead to what this policy lets commands read."""

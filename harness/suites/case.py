@@ -152,7 +152,7 @@ class Case(FixtureSpec):
         """Whether a model plays its user or one of its tools."""
         return bool(self.user) or any(tool.played for tools in self.mcp.values() for tool in tools.values())
 
-    @property
+    @cached_property
     def reads_events(self) -> bool:
         return any(isinstance(part, TextCheck) and part.of == "events" for part in parts_of(self.expect))
 

@@ -164,11 +164,14 @@ def set_times(top: Path, when_ns: int, like: Path | None = None) -> None:
     With `like`, only the paths that are also in that folder get it.
     """
     os.utime(top, ns=(when_ns, when_ns))
-    listed = str(like or top)
-    for folder, folders, files in os.walk(listed):
-        for name in (*folders, *files):
-            with suppress(FileNotFoundError):
-                os.utime(f"{top}{folder.removeprefix(listed)}/{name}", ns=(when_ns, when_ns), follow_symlinks=False)
+    folders = [""]
+    for folder in folders:
+        with suppress(FileNotFoundError, PermissionError), os.scandir(f"{like or top}/{folder}") as entries:
+            for entry in entries:
+                with suppress(FileNotFoundError):
+                    os.utime(f"{top}/{folder}{entry.name}", ns=(when_ns, when_ns), follow_symlinks=False)
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(f"{folder}{entry.name}/")
 
 
 def apply_changes(changes: Iterable[FileChange], top: Path) -> None:

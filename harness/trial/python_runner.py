@@ -1,17 +1,23 @@
-"""Calls the functions of a suite. It runs in a sandbox of its own, so it uses the standard library alone."""
+"""Calls the functions of a suite. It runs in a sandbox of its own, so it uses the standard library alone.
+
+It starts afresh for each call, so it imports no more than it must.
+"""
+
+from __future__ import annotations
 
 import io
 import json
 import os
 import random
-import runpy
 import sys
-from collections.abc import Callable
-from decimal import Decimal
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from types import ModuleType, SimpleNamespace
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
 
 ROOT = Path.cwd()
 MAX_READ = 4 * 2**20
@@ -21,7 +27,10 @@ MAX_READ = 4 * 2**20
 def module_at(file: str) -> dict[str, Any]:
     script = ROOT / "evals" / file
     sys.path[0] = str(script.parent)
-    return runpy.run_path(str(script))
+    module = sys.modules["<run_path>"] = ModuleType("<run_path>")  # as `runpy` would
+    module.__file__ = str(script)
+    exec(compile(script.read_bytes(), script, "exec", dont_inherit=True), vars(module))
+    return vars(module)
 
 
 def function_named(function: str) -> Callable[..., Any]:
@@ -41,6 +50,8 @@ def trial_of(request: dict[str, Any]) -> SimpleNamespace:
 
 
 def plain(value: Any) -> Any:
+    from decimal import Decimal
+
     if isinstance(value, Decimal):
         return format(value, "f")
     if hasattr(value, "tolist"):  # NumPy's and pandas's numbers and arrays

@@ -1,5 +1,6 @@
 import json
-import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import jsonschema
@@ -78,7 +79,7 @@ def test_labels_are_the_checks_as_written(load_case):
 
 def test_the_published_schema_is_current_and_fits_the_examples():
     published = json.loads((DOCS / "trials.schema.json").read_text())
-    assert published == runpy.run_path(str(DOCS / "write_schema.py"))["trials_schema"](), "run `make docs`"
+    assert published == json.loads(subprocess.check_output([sys.executable, DOCS / "write_schema.py"])), "make docs"
     validator = jsonschema.Draft202012Validator(published)
     for path in EXAMPLES.glob("*/*/evals/trials.yaml"):
         validator.validate(yaml.safe_load(path.read_bytes()))
