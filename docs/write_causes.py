@@ -1,4 +1,4 @@
-"""Writes the table of causes into docs/reports.md. `make docs` runs it."""
+"""Writes the table of causes into docs/causes.md. `make docs` runs it."""
 
 from pathlib import Path
 
@@ -17,5 +17,5 @@ def with_table(page: str) -> str:
 
 
 if __name__ == "__main__":
-    path = Path(__file__).with_name("reports.md")
+    path = Path(__file__).with_name("causes.md")
     path.write_text(with_table(path.read_text(encoding="utf-8")), encoding="utf-8")

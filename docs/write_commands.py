@@ -17,7 +17,7 @@ Options override [`skilltrial.yaml`](settings.md). The store is `runs/`, unless 
 
 | Code | Meaning |
 |---|---|
-| 0 | All is well, or [some trials failed and no threshold was set](reports.md#the-verdict-of-a-run). \
+| 0 | All is well, or [some trials failed and no threshold was set](verdicts.md#a-run). \
 `report`, `show` and `replay` exit 0 whatever the verdict or the checks say. |
 | 1 | The gate found a regression, a case never passed, a cell (in a race, every arm) or a mutation score \
 is below the threshold, a nightly drop stands, \

@@ -1,6 +1,6 @@
 """The table of causes: every reason why a trial fails, or cannot be measured.
 
-`make docs` writes it into docs/reports.md in this order, so a description is Markdown, with links relative to docs/.
+`make docs` writes it into docs/causes.md in this order, so a description is Markdown, with links relative to docs/.
 """
 
 from enum import StrEnum
@@ -141,7 +141,7 @@ class Cause(StrEnum):
     SANDBOX_REFUSED = _error(
         "sandbox-refused",
         "The trial failed after [the sandbox](sandbox.md#a-trials-machine) refused something that "
-        "an ordinary machine allows, or after a signal [interrupted a held call](suites.md#what-is-observed).",
+        "an ordinary machine allows, or after a signal [interrupted a held call](sandbox.md#what-is-observed).",
         from_skill=True,
     )
     HARD_CODED_TMP = _error(
@@ -168,7 +168,7 @@ class Cause(StrEnum):
     )
     UNOBSERVED = _error(
         "unobserved",
-        "A check rests on what ran or was read, and this system [could not observe it](suites.md#what-is-observed).",
+        "A check rests on what ran or was read, and this system [could not observe it](sandbox.md#what-is-observed).",
         resume_helps=False,
     )
     NO_JUDGE = _error("no-judge", "The case has a rubric, and the run has no judge.", resume_helps=False)
@@ -176,11 +176,11 @@ class Cause(StrEnum):
     # A stored trial cannot be graded again.
     CASE_CHANGED = _error(
         "case-changed",
-        "In a [regrade](#regrading-a-run), the case would now give the agent something else.",
+        "In a [regrade](store.md#regrading-a-run), the case would now give the agent something else.",
         resume_helps=False,
     )
     NO_EVIDENCE = _error(
-        "no-evidence", "In a [regrade](#regrading-a-run), what a check needs was not kept.", resume_helps=False
+        "no-evidence", "In a [regrade](store.md#regrading-a-run), what a check needs was not kept.", resume_helps=False
     )
 
     # A request to a model failed.

@@ -111,7 +111,7 @@ class Savings:
             texts.append(f"The judge had already answered {counted(self.judgements, 'question')}.")
         if self.stand_ins:
             texts.append(f"{counted(self.stand_ins, 'stored trial')} stood for the old side (--reuse-counts).")
-        return [Finding(status="note", subject="reused", text=" ".join(texts))] if texts else []
+        return [Finding(status="note", subject="Model calls", text=" ".join(texts))] if texts else []
 
 
 def _conditions(plan: Plan, cell: Cell) -> object:

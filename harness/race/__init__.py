@@ -1,5 +1,5 @@
 """Races: comparisons that drop arms as they lose, and stop when they know.
 
 `planning` finds the arms, `rules` decides from their results, `planner` runs it, and `verdict` words the answer.
-docs/comparing.md has the reasoning.
+docs/methods.md has the reasoning.
 """

@@ -42,15 +42,15 @@ class Page:
 
 
 PAGES = [Page(path) for path in (*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md")))]
-WALK_THROUGH = "adopting"
-"""Its commands need a project of their own."""
+GUIDED = ("tutorial", "adopting")
+"""Their commands need a project of their own."""
 
 
 def pytest_generate_tests(metafunc):
     """A test that takes one of these names runs on every such page or block."""
     values = {
         "page": [(page, page) for page in PAGES],
-        "shell_blocks": [(page, page.code("sh")) for page in PAGES if page.code("sh") and page.name != WALK_THROUGH],
+        "shell_blocks": [(page, page.code("sh")) for page in PAGES if page.code("sh") and page.name not in GUIDED],
         "yaml_block": [(page, text) for page in PAGES for text in page.code("yaml")],
         "python_block": [(page, text) for page in PAGES for text in page.code("python")],
     }

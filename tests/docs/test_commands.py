@@ -1,10 +1,13 @@
 """Each page's shell blocks, typed in order into a project like a reader's."""
 
 import json
+import os
 import re
 import runpy
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -67,6 +70,12 @@ def test_the_commands_of_a_page_work(shell_blocks, type_in, cli, shell, apple, s
     shutil.copytree(apple, ".claude/skills/apple")
     Path(".claude/skills/apple/data.txt").write_text("data\n")
     shutil.rmtree(".claude/skills/apple/evals")
+    if "skills/summarise" in " ".join(lines):
+        summarise = Path("skills/summarise")
+        (summarise / "evals").mkdir(parents=True)
+        (summarise / "SKILL.md").write_text("---\nname: summarise\ndescription: Summarises.\n---\nRun `echo short`.\n")
+        entry = {"prompt": "Summarise this.", "assertions": ["It is short"]}
+        (summarise / "evals/evals.json").write_text(json.dumps([entry]))
     shell("git init --quiet --initial-branch main && git add --all && git commit --quiet --message Start")
     shell("git update-ref refs/remotes/origin/main HEAD && echo >> skills/apple/SKILL.md")
     runs = {}
@@ -80,11 +89,6 @@ def test_the_commands_of_a_page_work(shell_blocks, type_in, cli, shell, apple, s
 
 def test_the_walk_through_ends_in_a_gate_that_catches_a_break(manual, type_in, shell, sales_report):
     shutil.rmtree(sales_report / "evals")
-    summarise = Path("skills/summarise")
-    (summarise / "evals").mkdir(parents=True)
-    (summarise / "SKILL.md").write_text("---\nname: summarise\ndescription: Summarises.\n---\nRun `echo short`.\n")
-    entry = {"prompt": "Summarise this.", "assertions": ["It is short"]}
-    (summarise / "evals/evals.json").write_text(json.dumps([entry]))
     shell("git init --quiet --initial-branch main && git add --all && git commit --quiet --message Start")
 
     for language, block in manual["adopting"].blocks:
@@ -96,6 +100,19 @@ def test_the_walk_through_ends_in_a_gate_that_catches_a_break(manual, type_in, s
             Path(path).write_text((Path(path).read_text() if adds else "") + block)
 
     assert "# exits 1" in manual["adopting"].text
+
+
+def test_the_tutorial_prints_what_it_shows(manual, project_folder):
+    environment = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    _install, *blocks = manual["tutorial"].blocks
+    printed = ""
+    for language, block in blocks:
+        if language == "sh":
+            done = subprocess.run(["bash", "-ec", block], capture_output=True, text=True, env=environment)
+            assert done.returncode == int("# exits 1" in block), done.stdout + done.stderr
+            printed = done.stdout
+        else:
+            assert [line for line in block.splitlines() if line != "..." and line not in printed] == [], printed
 
 
 def test_the_example_workflows_commands_parse(root):

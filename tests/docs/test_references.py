@@ -83,4 +83,4 @@ def test_every_key_of_a_suite_is_described(manual, root):
 
 def test_the_table_of_causes_is_current(manual, root):
     with_table = runpy.run_path(str(root / "docs/write_causes.py"))["with_table"]
-    assert manual["reports"].text == with_table(manual["reports"].text), "run `make docs`"
+    assert manual["causes"].text == with_table(manual["causes"].text), "run `make docs`"
