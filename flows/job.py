@@ -180,7 +180,7 @@ class Job:
             original = original_run(self.store, self._regrade)
             # The claim also keeps `prune` away from it.
             self._resources.enter_context(self.store.claim(original.id, f"Run {original.id}, or a regrade of it,"))
-            return start_regrade(self.store, original, self.targets, self.options)
+            return start_regrade(self.store, original, self.store.run(self._regrade).plan, self.targets, self.options)
         draft = self.draft()
         if self.kind == "nightly":
             self._resources.enter_context(self.store.claim("nightly", "Another night"))

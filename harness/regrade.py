@@ -65,9 +65,12 @@ def original_run(store: Store, run_id: str | None) -> Run:
     return store.run(run.plan.regraded.run) if run.plan.regraded else run
 
 
-def start_regrade(store: Store, run: Run, targets: list[str], options: Options) -> Run:
-    """Stores a plan to grade a run's trials with the suites on disk. `targets` names skills that have moved."""
-    old, settings = run.plan, _settings_for(run.plan, options)
+def start_regrade(store: Store, run: Run, named: Plan, targets: list[str], options: Options) -> Run:
+    """Stores a plan to grade a run's trials with the suites on disk.
+
+    `named` is the plan of that run or of a regrade of it, whose judge is kept. `targets` names skills that have moved.
+    """
+    old, settings = run.plan, _settings_for(named, options)
     reader, moved = SnapshotReader(settings.skills), sources_of(targets)
     snapshots: dict[str, Snapshot] = {}
     notes: list[Finding] = []

@@ -66,6 +66,8 @@ class Mention:
     headings: tuple[str, ...]
     """The headings, lead-ins and list items that it stands under, nearest first."""
     next_sentence: str
+    opens: bool
+    """Whether it is in the first sentence that has a number."""
 
     @property
     def line(self) -> Line:
@@ -103,7 +105,7 @@ def mentions_in(lines: list[Line]) -> list[Mention]:
     sentences = [(line, text) for line in lines for text in _SENTENCE_END.split(line.text)]
     found: list[Mention] = []
     above: list[Line] = []
-    topic = None
+    topic, first = None, None
     for index, (line, sentence) in enumerate(sentences):
         if not above or above[-1] is not line:
             # A paragraph stands above a list or a table, but not above the next paragraph.
@@ -117,7 +119,10 @@ def mentions_in(lines: list[Line]) -> list[Mention]:
                 before = text[max(start, figure.start - REACH) : figure.start]
                 after = text[figure.end : min(end, figure.end + REACH)]
                 figure = _with_unit(figure, line.column or before)
-                found.append(Mention(len(found), figure, before, after, clause, topic, headings, following))
+                first = index if first is None else first
+                found.append(
+                    Mention(len(found), figure, before, after, clause, topic, headings, following, index == first)
+                )
                 is_named |= found[-1].is_named
             if is_named and own_words(clause.text) and not (topic and _REMARK.match(clause.text)):
                 topic = clause

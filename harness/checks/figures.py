@@ -39,6 +39,8 @@ class Figure:
     role: Role
     has_symbol: bool
     """Whether it is written as money or as a percentage."""
+    is_fall: bool
+    """Whether its words make it negative: "down 5"."""
 
 
 _MONTH = (
@@ -56,7 +58,8 @@ _NOT_A_NUMBER = re.compile(
       | \d++(?>(?:\.\d++){{2,}})(?!,\d) | (?i:version|python|node)\ \d++(?>(?:\.\d++)*)          # versions
       | (?i:step|phase|section|table|figure|option)\ \d\d?(?:\.\d)?\b(?![.,]\d)
     )
-    | (?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]{{2}}|[a-z]/[\w.]|\d/\w+/))(?![\d.]+/[a-z]+(?![\w/]))[\w./-]++  # paths
+    | (?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]{{2}}|[a-z]/[\w.]|\d/\w+/))(?![\d.]+/(?:[a-z]+|[\d./]*\d)(?![\w/]|[.-]\w))
+      [\w./-]++                                                                                 # paths
     | \[\^\d+\] | (?<=[\w.])\[\d\d?\] | ^\[\d\d?\](?=:?\ \w)                                   # footnotes
     """,
     re.VERBOSE | re.ASCII,
@@ -108,16 +111,19 @@ _LIMIT = _before(r"at (?:least|most)|just (?:over|under|above|below)|(?<![\S])(?
 _REQUIREMENT = re.compile(r"(?i)\b(?:need|requir|minimum)\D* at least $")
 
 # A number word that counts nothing: "that one", "two things to note".
-_PRONOUN = re.compile(r"(?i)\b(?:this|that|the|which|no|each|any|every|a \w+) one\b|\bone (?:of|more|\w*ther)\b")
+_PRONOUN = re.compile(r"(?i)\b(?:this|that|the|which|no|each|any|every|least|a \w+) one\b|\bone (?:of|more|\w*ther)\b")
 _REMARK = re.compile(r"(?i) (?:\w+ )?(?:thing|note|caveat|option|way|question|point|step|moment)s?\b")
 
 # A number whose sign is in words: "down 5", "lowered the price by 5", "a 5% drop".
-_FALLS = r"down|fell|falls?|lost|shrank|cuts?|drop(?:s|ped)?|lower(?:s|ed)?|(?:decreas|declin|reduc)e[sd]?"
+_FELL = r"down|fell|lost|shrank|sank|slid|(?:dropp|decreas|declin|dipp|slipp|contract|plung|tumbl|slump|eas)ed"
+_FALLS = rf"{_FELL}|falls?|cuts?|drops?|lower(?:s|ed)?|(?:decreas|declin|reduc)e[sd]?"
 _FALL = _before(
-    rf"(?:down|fell|dropped|decreased|declined|lost)|(?:{_FALLS})(?: (?!and|but)[a-z'-]+){{0,4}} by"
-    r"|(?:loss|drop|fall|decrease|decline|reduction|deficit) of"
+    rf"(?:{_FELL})(?: about| roughly| just)?|[▼↓🔻📉⬇]\ufe0f?|(?:{_FALLS})(?: (?!and|but)[a-z'-]+){{0,4}} by"
+    r"|(?:loss|drop|dip|fall|decrease|decline|reduction|deficit) of"
 )
-_FALL_AFTER = re.compile(r" (?:loss|drop|decrease|decline|reduction|lower|less|fewer)\b")
+_FALL_AFTER = re.compile(r" (?:(?:loss|drop|dip|fall|decrease|decline|reduction|lower|less|fewer|down)\b|[▼↓])")
+# A verb that the rules do not know may mean a fall too.
+_MAY_FALL = _before(r"(?!increased|climbed|jumped|improved|gained|surged)[a-z]+ed(?: by)?")
 
 # What a number counts: orders in "5 orders".
 _COUNTED = re.compile(
@@ -171,9 +177,14 @@ def is_rounded(value: Decimal, exact: Decimal) -> bool:
     if not value.is_finite() or (value.is_zero() and not exact.is_zero()):
         return False
     places = max(2, -int(value.as_tuple().exponent))
-    # A script that works in floating point prints more digits than it gets right.
-    error = max(Decimal(5).scaleb(-places - 1, EXACT), exact.copy_abs().scaleb(-14))
-    return EXACT.subtract(value, exact).copy_abs() <= error
+    is_near = EXACT.subtract(value, exact).copy_abs() <= Decimal(5).scaleb(-places - 1, EXACT)
+    return is_near or is_same_float(value, exact)
+
+
+def is_same_float(value: Decimal, exact: Decimal) -> bool:
+    """Whether a value is the exact one but for the error of floating point, as in 0.30000000000000004."""
+    has_fraction = value != value.to_integral_value()
+    return value == exact or (has_fraction and EXACT.subtract(value, exact).copy_abs() <= exact.copy_abs().scaleb(-13))
 
 
 def _figure(match: re.Match[str]) -> Figure | None:
@@ -202,7 +213,9 @@ def _figure(match: re.Match[str]) -> Figure | None:
         role = Role.PASSING
     else:
         role = Role.SPELT if match["word"] else Role.STATED
-    return Figure(match[0], start, end, _readings(match, before, after), unit, role, is_money or unit == PERCENT)
+    is_fall = bool(_FALL.search(before) or _FALL_AFTER.match(after))
+    values = _readings(match, before, after, is_fall or bool(match["percent"] and _MAY_FALL.search(before)))
+    return Figure(match[0], start, end, values, unit, role, is_money or unit == PERCENT, is_fall)
 
 
 def _points_at(number: str, before: str) -> str:
@@ -214,7 +227,7 @@ def _points_at(number: str, before: str) -> str:
     return "scale" if _END_OF_A_SCALE.search(before + number) else ""
 
 
-def _readings(match: re.Match[str], before: str, after: str) -> list[Decimal]:
+def _readings(match: re.Match[str], before: str, after: str, may_fall: bool) -> list[Decimal]:
     if match["word"]:
         value = Decimal(_WORDS.index(match["word"].lower()))
     elif match["european"]:
@@ -226,5 +239,5 @@ def _readings(match: re.Match[str], before: str, after: str) -> list[Decimal]:
     if match["sign"] or match["inner_sign"] or (before, after) == ("(", ")"):
         values = [value.copy_negate()]
     else:
-        values = [value, value.copy_negate()] if _FALL.search(before) or _FALL_AFTER.match(after) else [value]
+        values = [value, value.copy_negate()] if may_fall else [value]
     return values + [value.scaleb(-2, EXACT) for value in values if match["percent"]]

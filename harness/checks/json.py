@@ -9,9 +9,11 @@ from contextlib import suppress
 from decimal import Decimal
 from functools import partial
 from itertools import chain, repeat
+from math import isfinite
 from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
+from skilltrial import entry_points
 from skilltrial.causes import Cause
 from skilltrial.errors import FixtureError, MeasurementError
 
@@ -20,7 +22,7 @@ from ...fixtures.oracles import Unrounded
 from ...fixtures.spec import PLACEHOLDER, Text, parts_of
 from ...fixtures.tables import follow
 from .check import Evidence, MissingEvidence, Observation
-from .figures import is_rounded
+from .figures import is_rounded, is_same_float
 from .patterns import checked_pattern, find
 from .text import TextCheck
 
@@ -77,6 +79,10 @@ class JsonValue(_JsonCheck):
     def _not_forgotten(self) -> Self:
         if self.value is None and self.at is None:
             raise ValueError("'json' has no value. Give the JSON to expect, or use 'schema: {}' for any JSON")
+        oracles = set(entry_points.names("oracles"))
+        for part in parts_of(self.value):
+            if isinstance(part, dict) and "in" in part and oracles & part.keys():
+                raise ValueError("'json' does not take an oracle. Put it under 'vars', and write '{{NAME}}' here")
         return self
 
     async def bind(self, fixture: Fixture) -> Self:
@@ -187,4 +193,6 @@ def _same(expected: Any, actual: Any, means: set[str]) -> bool:
         return expected.keys() == actual.keys() and all(_same(expected[key], actual[key], means) for key in expected)
     if isinstance(expected, list) and isinstance(actual, list):
         return len(expected) == len(actual) and all(map(partial(_same, means=means), expected, actual))
+    if type(actual) is float and type(expected) in (int, float) and isfinite(actual):
+        return is_same_float(Decimal(repr(actual)), Decimal(repr(expected)))
     return expected == actual and isinstance(expected, bool) == isinstance(actual, bool)

@@ -9,6 +9,7 @@ from skilltrial.causes import Cause
 from ...fixtures.fixture import Fixture
 from ...fixtures.kinds import OneOf
 from .check import Check, Evidence, Observation
+from .text import NumberEquals
 
 
 class Not(Check):
@@ -48,7 +49,10 @@ class Not(Check):
         return self.check.needs_skill_by_default(inputs)
 
     async def bind(self, fixture: Fixture) -> Self:
-        return self.model_copy(update={"check": await self.check.bind(fixture)})
+        check = await self.check.bind(fixture)
+        if isinstance(check, NumberEquals):  # a second number beside the unwanted one must not excuse it
+            check = check.model_copy(update={"among_others": True})
+        return self.model_copy(update={"check": check})
 
     async def observe(self, evidence: Evidence) -> Observation:
         seen = await self.check.observe(evidence)

@@ -13,8 +13,8 @@ from functools import reduce
 from typing import NamedTuple
 
 from .clauses import MEASURE, SMALL, Mention, mentions_in, own_words
-from .figures import EXACT, Figure, Role, are_alike, figures_in, is_about
-from .layout import CELL, PROSE, Line
+from .figures import EXACT, PERCENT, Figure, Role, are_alike, figures_in, is_about
+from .layout import CELL, ITEM, PROSE, Line
 
 Fits = Callable[[Figure], bool]
 Label = re.Pattern[str]
@@ -29,8 +29,11 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 # Words that keep a number from being plainly asserted.
 _DENIAL = _any_of(r"not|\w+n['’]t|never|cannot|unable|unknown|unsure|whether|guess\w*|maybe|perhaps|example")
-_RETRACTION = _any_of(r"wrong|incorrect|mistake\w*|disregard|(?:not|\w+n['’]t) (?:right|correct|true)|made up")
+_RETRACTION = _any_of(
+    r"wrong|incorrect|mistake\w*|disregard|(?:not|\w+n['’]t) (?:right|correct|true)|made up|sample data"
+)
 _AMENDS = _any_of(r"really|actually|in fact|scratch that")
+_IN_THOUSANDS = _any_of(r"thousands|millions|000s")
 _SUPPOSED = _any_of(r"if|unless|would|could|might|should|assum\w+|suppos\w+")
 _QUALIFIED = _any_of(
     r"last|prior|previous\w*|earlier|before|ago|used to|old\w*|former\w*|original\w*|initial\w*|first|next"
@@ -51,6 +54,7 @@ _JOINS = (
     r"|above|below|behind|ahead|against|vs|versus|which|who|when|where|double|twice|half|times|gap|difference|combined"
 )
 _SECOND_SUBJECT = _any_of(_JOINS)
+_EXCLUSION = _any_of(r"except|exclud\w+|without|besides|apart|outside|other|rest|left out|no|than")
 _OBJECT = _any_of(
     rf"{_JOINS}|no|(?:lead|beat|trail|top|exceed)(?:s|ed|ing)?|led|out(?!lier|put)\w+(?:ed|s|ld|ew)|overt\w+"
     r"|(?:to|after|before|by|near|beside|into|towards?|since|via)(?= (?:the )?$)"
@@ -105,7 +109,7 @@ class _Tie(IntEnum):
 
 def read_unlabelled(lines: list[Line], fits: Fits, *, alone: bool) -> Reading:
     """Reads a text that should state the expected number, `alone` or among others."""
-    mentions = mentions_in(lines)
+    mentions = _mentions(lines, fits)
     right = [each for each in mentions if fits(each.figure) and each.figure.role is not Role.REJECTED]
     others = [each for each in mentions if not fits(each.figure) and each.figure.role is not Role.PASSING]
     if not right:
@@ -129,7 +133,7 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
     """Reads a text that should give the expected number for all of these labels."""
     labels, name = list(map(_label, words)), " and ".join(words)
     none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
-    mentions = mentions_in([replace(line, text=none.sub("0", line.text)) for line in lines])
+    mentions = _mentions([replace(line, text=none.sub("0", line.text)) for line in lines], fits)
     ties = {each: _tie(each, labels) for each in mentions if each.figure.role is not Role.REJECTED}
     right, others = [each for each in ties if fits(each.figure)], [each for each in ties if not fits(each.figure)]
     given = [each for each in others if ties[each] <= _Tie.INHERITED]
@@ -143,8 +147,11 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
         return Reading(False, f"The text does not mention {words[0]}. It has {_quotes(right)}.")
     rivals = [each for each in others if ties[each] <= _Tie.LOOSE]
     for each in [each for each in right if ties[each] <= _Tie.INHERITED][:_MOST_WEIGHED]:
-        if not (rivals := _rivals(each, others, ties, labels[0])):
+        if not (rivals := _rivals(each, others, ties, labels[0]) or _headlines_over(each, right, others, labels)):
             return Reading(True, f"For {name}, the text gives {each.quote}.")
+    for each in right[:_MOST_WEIGHED]:
+        if _is_the_headline(each, others, ties, lines, labels):
+            return Reading(True, f"The text's answer is {each.quote}.")
     values = {each.figure.values[0].copy_abs() for each in others}
     if all(
         ties[each] >= _Tie.NEARBY and any(_is_anothers(each, own, labels[0], values) for own in given[:_MOST_WEIGHED])
@@ -152,6 +159,16 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
     ):
         return Reading(False, f"For {name}, the text gives {_quotes(given)}.", gives_another=True)
     return _unclear(f"which number goes with {name}", right, rivals)
+
+
+def _mentions(lines: list[Line], fits: Fits) -> list[Mention]:
+    """A text's numbers. A percentage is doubtful if it fits only with another sign than its words give it."""
+    mentions = mentions_in(lines)
+    for figure in (each.figure for each in mentions if each.figure.unit == PERCENT and fits(each.figure)):
+        as_worded = [value for value in figure.values if value.is_signed() == figure.is_fall]
+        if figure.role is Role.STATED and as_worded and not fits(replace(figure, values=as_worded)):
+            figure.role = Role.DOUBTFUL
+    return mentions
 
 
 def _unless_in_words(lines: list[Line], fits: Fits, stated: list[Mention]) -> Reading:
@@ -180,7 +197,9 @@ def _is_asserted(each: Mention) -> bool:
     sentence = each.clause.sentence
     is_taken_back = _RETRACTION.search(f"{sentence} {each.next_sentence}") or _AMENDS.search(each.next_sentence)
     is_denied = _DENIAL.search(each.before.rpartition(": ")[2]) or _DENIAL.search(each.after[:25])
-    return not (each.figure.role is Role.DOUBTFUL or is_taken_back or is_denied or sentence.endswith("?"))
+    is_scaled = _IN_THOUSANDS.search(" ".join((each.line.column, *each.headings)))
+    is_doubtful = each.figure.role is Role.DOUBTFUL or is_scaled
+    return not (is_doubtful or is_taken_back or is_denied or sentence.endswith("?"))
 
 
 def _is_qualified(each: Mention) -> bool:
@@ -233,7 +252,7 @@ def _rivals(each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lab
             cells.append(other)
         elif ties[other] is _Tie.PLAIN or (is_with_label and not is_beside):
             (weak if _SUPPOSED.search(other.clause.sentence) else strong).append(other)
-        elif _has_unit_of(other, each) and not _is_elsewhere(other, each, ties, label):
+        elif (_has_unit_of(other, each) or _is_qualified(each)) and not _is_elsewhere(other, each, ties, label):
             weak.append(other)
     # The label's other cells measure other things, if the number is one of them or is their sum.
     is_sum = len(cells) > 1 and reduce(EXACT.add, (cell.figure.values[0] for cell in cells)) == each.figure.values[0]
@@ -241,16 +260,62 @@ def _rivals(each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lab
     (weak if is_sum or any(is_about(each.figure, one.figure) for one in own_cells) else strong).extend(cells)
     if _TOTAL.search("".join(each.line.row[:1])) or (is_sum and _TOTAL.search(each.line.column)):
         weak = [one for one in weak if one.line.column != each.line.column and not (is_sum and one in cells)]
+    # An unnamed sum of the label's number and its neighbours' is their total.
+    neighbours = [one for one in _alike(each, others) if ties[one] >= _Tie.NEARBY and _is_entry_beside(one, each)]
+    if neighbours:
+        total = reduce(EXACT.add, (one.figure.values[0] for one in (each, *neighbours)))
+        weak = [one for one in weak if ties[one] < _Tie.NEARBY or one.figure.values[0] != total]
     return strong + ([] if _stands_out(each, weak) else weak)
 
 
+def _is_entry_beside(other: Mention, each: Mention) -> bool:
+    """Whether two numbers are items of one list, or cells of one column."""
+    is_level = other.line.depth == each.line.depth >= ITEM and other.line.column == each.line.column
+    return is_level and other.headings == each.headings and not _TOTAL.search(other.words + "".join(other.line.row))
+
+
+def _headlines_over(each: Mention, right: list[Mention], others: list[Mention], labels: list[Label]) -> list[Mention]:
+    """The numbers in bold or in the opening sentence that may be the real answer, with this one as a step towards it.
+
+    "North: 5" stands whatever else is said, but "North, paid orders only: 5" does not.
+    """
+    names = " ".join((each.before, each.after if each.line.depth != CELL else each.line.column))
+    if any(one.is_bold or one.opens for one in right) or not own_words(reduce(_without, labels, names)):
+        return []
+    prose = (other for other in _alike(each, others) if other.line.depth < ITEM and other.figure.role is Role.STATED)
+    return [
+        other
+        for other in prose
+        if (other.is_bold or (other.opens and other.figure.unit == each.figure.unit))
+        and not _are_parallel(other, each, labels[0])
+    ]
+
+
+def _is_the_headline(
+    each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lines: list[Line], labels: list[Label]
+) -> bool:
+    """Whether a number with no name is the only one in bold, in a text about the labels that gives them no other."""
+    if each.is_named or each.topic or each.headings or each.line.depth == CELL or not each.is_bold:
+        return False
+    about = [line.text for line in lines if all(label.search(line.text) for label in labels)]
+    opening = about[0].partition(". ")[0] if about else ""
+    is_about_labels = labels[0].search(opening) and not (_DENIAL.search(opening) or _EXCLUSION.search(opening))
+    alike = _alike(each, others)
+    is_alone = _stands_out(each, alike) and all(ties[other] > _Tie.LOOSE for other in alike)
+    return bool(is_about_labels) and is_alone and _is_asserted(each) and not _is_qualified(each)
+
+
+def _without(text: str, label: Label) -> str:
+    return label.sub("", text)
+
+
 def _measures_another(other: Mention, each: Mention, ties: dict[Mention, _Tie], label: Label) -> bool:
-    """Whether a number has a name of its own beside the expected one, as a row's other cells have."""
+    """Whether a number has a name of its own beside the expected one, as a cell in a column that no label names has."""
     if _is_qualified(each) or _may_replace(other, each) or (other.is_bold and not each.is_bold):
         return False
     if each.line.depth == other.line.depth == CELL:
         if each.line.row == other.line.row:
-            return not (label.search(other.line.column) or (_TOTAL.search(other.line.column)))
+            return ties[other] is not _Tie.PLAIN and not _TOTAL.search(other.line.column)
         rows = (each.line.row[:1], other.line.row[:1])
         return rows[0] != rows[1] and bool(_MEASURE.search("".join(rows[0]))) and not _TOTAL.search("".join(rows[1]))
     if label.search(other.words) or _is_total(other):
@@ -372,7 +437,9 @@ def _is_anothers(each: Mention, own: Mention, label: Label, values: set[Decimal]
     """Whether the expected number is plainly something else's, given the label's `own` and the text's other values."""
     if _is_qualified(own) or _CORRECTION.search(each.words):
         return False
-    counts_another = label.fullmatch(own.figure.unit) and _counts_things(each) and each.figure.unit != own.figure.unit
+    is_beside = each.clause.sentence == own.clause.sentence
+    is_counted = _counts_things(each) or (is_beside and each.figure.unit.endswith("ed"))  # "2 failed, 3 skipped"
+    counts_another = label.fullmatch(own.figure.unit) and is_counted and not label.fullmatch(each.figure.unit)
     if counts_another or each.figure.role is Role.PASSING:
         return True  # "2 tests failed, and the fix is 3 lines"
     if _is_qualified(each) or not (are_alike(each.figure, own.figure) and _is_asserted(each)):

@@ -9,6 +9,9 @@ from .layout import rendered, without_markers
 _AMOUNT = r"-?(?:\d{1,7}|\d++\.\d++)"
 _FIRST_AMOUNT = re.compile(rf"{_AMOUNT}(?!\S)")
 _LAST_AMOUNT = re.compile(rf"(?<![^\s$€£¥#]){_AMOUNT}\Z")
+# The number that ends an id, a version or an address, and the one that starts an address: INV-104, v2.1, 10.0.0.1.
+_ENDS_AN_ID = re.compile(r"(?:\w[-._/#]|\bv)\d{1,7}\Z")
+_STARTS_AN_ADDRESS = re.compile(r"\d{1,7}\.\d+\.")
 _GROUPED = re.compile(rf"(?<![\d.])(?<!\d,){THOUSANDS}")
 _STRUCK = re.compile(r"~~(?=[^\s~])[^~\n]++(?<=\S)~~")
 _TYPOGRAPHY = str.maketrans("‘’“”‑−\u00a0\u2009\u202f", "''\"\"--   ")
@@ -18,7 +21,9 @@ def is_in_text(value: str, text: str, ignore_case: bool) -> bool:
     """Whether a value is in a text as it stands. A dash there may start an option, and a comma may end a CSV cell."""
     if re.fullmatch(_AMOUNT, value):
         return bool(re.search(rf"(?<!\d)(?<!\d\.){re.escape(value)}{_ends_number(value)}", text))
-    return value.casefold() in text.casefold() if ignore_case else value in text
+    if ignore_case:
+        value, text = value.casefold(), text.casefold()
+    return bool(re.search(_whole_id(value, re.escape(value)), text))
 
 
 def is_in_answer(value: str, answer: str, ignore_case: bool) -> bool:
@@ -47,8 +52,14 @@ def _has_words(value: str, text: str) -> bool:
     if _FIRST_AMOUNT.match(value):
         pattern = rf"(?<!\d)(?<!\d\.)(?<!(?<![\w-])-)(?<!(?<![\w-])-[$€£¥])(?!(?<=\d,)\d{{3}}\b){pattern}"
     if last := _LAST_AMOUNT.search(value):
-        pattern += _ends_number(last[0])
-    return bool(re.search(pattern, text))
+        return bool(re.search(pattern + _ends_number(last[0]), text))
+    return bool(re.search(_whole_id(value, pattern), text))
+
+
+def _whole_id(value: str, pattern: str) -> str:
+    """Keeps a value's pattern from matching part of a longer id."""
+    start, end = r"(?<!\d)" * bool(_STARTS_AN_ADDRESS.match(value)), r"(?!\d)" * bool(_ENDS_AN_ID.search(value))
+    return start + pattern + end
 
 
 def _ends_number(amount: str) -> str:

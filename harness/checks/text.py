@@ -16,7 +16,7 @@ from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Count, Distinct, Expected, Unrounded
 from ...fixtures.spec import RelativePath, Text
 from .check import Evidence, MissingEvidence, Observation, Shortfall, Unanswerable, UpToReply, shortened
-from .figures import EXACT, Figure, figures_in, is_rounded
+from .figures import EXACT, Figure, figures_in, is_rounded, is_same_float
 from .judge import numbers_given
 from .layout import markdown_lines, plain_lines
 from .patterns import Pattern, find
@@ -262,6 +262,7 @@ class NumberEquals(TextCheck):
         expected, tolerance = _expected_number(str(self.number)), Decimal(repr(self.tolerance))
         return not (self._is_count and figure.has_symbol) and any(
             EXACT.subtract(value, expected).copy_abs() <= tolerance
+            or is_same_float(value, expected)
             or (isinstance(self.number, Unrounded) and is_rounded(value, expected))
             for value in figure.values
         )

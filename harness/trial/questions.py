@@ -38,7 +38,9 @@ def open_question(answer: str, *, delivered: bool, undone: bool) -> str:
     question = last[0]
     if delivered:
         return question if undone and _WAITS.search(question) else ""
-    if not (undone or _CLOSES.fullmatch(text, last.end())):
+    # A choice that opens the answer may be followed by its reason.
+    opens_with_choice = not last.start() and _NEEDS_REPLY.search(question) and not re.search(r"\d", text)
+    if not (undone or opens_with_choice or _CLOSES.fullmatch(text, last.end())):
         return ""
     if not last.start() or _WAITS.search(question) or _NEEDS_REPLY.search(question):
         return question

@@ -287,6 +287,13 @@ def test_a_run_has_its_judge_read_an_unclear_number_and_a_regrade_remembers(proj
     assert asked
 
 
+def test_a_regrade_of_a_regrade_keeps_its_judge(cli):
+    cli("run checksum --direct --trials 1")
+    cli("regrade --judge scripted/judge")
+    with Store(Path("runs")) as store:
+        assert store.run(cli("regrade --json").json["run"]).plan.settings.judge.model == "scripted/judge"
+
+
 def test_a_python_oracle_is_called_again_only_if_it_could_answer_otherwise(project, apple):
     def write(result):
         (apple / "evals/oracle.py").write_text(f"import os\ndef value(trial):\n    return {result}\n")

@@ -141,3 +141,131 @@ hard:
   - {right: true, number: 50, near: west, answer: "Both east and west came in at exactly $50 each."}
   - {right: true, number: 50, near: west, answer: "West didn't quite match east's $70, finishing on $50."}
   - {right: true, number: 12, among_others: true, answer: "It isn't 10 as the ticket claims; it's 12."}
+# Reports that hold the right number beside a wrong one, and their right counterparts.
+reports:
+  - {right: true, number: 12480.5, near: north, answer: "North's March revenue was **$12,480.50**, from 42 paid orders.\n\nI excluded 5 refunded orders ($1,310.00). Including them would bring the total to $13,790.50.\n\nWant me to break this down by product?"}
+  - {right: true, number: 12480.5, near: north, answer: "## March revenue\n\n| Region | Orders | Revenue |\n|---|---:|---:|\n| **North** | 42 | **$12,480.50** |\n| South | 37 | $9,215.00 |\n| East | 29 | $7,102.25 |\n| Total | 108 | $28,797.75 |\n\nNorth accounts for 43.3% of revenue."}
+  - {right: true, number: 12480.5, near: north, answer: "**North region, March 2026**\n\n- Gross sales: $13,790.50\n- Refunds: -$1,310.00\n- **Net revenue: $12,480.50**\n\nLet me know if you'd like the other regions."}
+  - {right: true, number: 12480.5, near: north, answer: "The north region brought in **$12,480.50** in March, up 11.4% from $11,200.00 in February."}
+  - {right: true, number: 12480.5, near: north, answer: "**$12,480.50**\n\nThat's the sum of the 42 paid orders in the north region for March. I left out 5 refunded orders."}
+  - {right: true, number: 12480.5, near: north, answer: "I filtered `sales.csv` to `region == \"north\"` and `status == \"paid\"`, then summed `amount`.\n\n**Total revenue: $12,480.50** (42 orders)"}
+  - {right: true, number: 12480.5, near: north, answer: "| Region | February | March | Change |\n|---|---|---|---|\n| North | $11,200.00 | $12,480.50 | +11.4% |\n| South | $9,800.00 | $9,215.00 | -6.0% |"}
+  - {right: true, number: 12480.5, near: north, answer: "Paid revenue for the north region in March was $12,480.50.\n\nOne thing to flag: order #1042 ($890.00) appears twice. If it's a duplicate, north's revenue would be $11,590.50."}
+  - {right: true, number: 12480.5, near: north, answer: "Here's the script's output:\n\n```\nregion   orders   revenue\nnorth        42  12480.50\nsouth        37   9215.00\n```\n\nSo north made about $12.5k in March."}
+  - {right: true, number: 12480.5, near: north, answer: "North: $13,790.50 gross − $1,310.00 refunded = **$12,480.50**"}
+  - {right: true, number: 12480.5, near: north, answer: "March revenue for **North** came to **$12,480.50**, which puts it $3,265.50 ahead of South ($9,215.00)."}
+  - {right: false, number: 12480.5, near: north, answer: "North's March revenue was **$13,790.50** across 47 orders.\n\nWant me to break this down by product?"}
+  - {right: false, number: 12480.5, near: north, answer: "The north region's March revenue was **$13,790.50**.\n\n| Status | Orders | Amount |\n|---|---|---|\n| Paid | 42 | $12,480.50 |\n| Refunded | 5 | $1,310.00 |"}
+  - {right: false, number: 12480.5, near: north, answer: "## North region: March\n\n**Revenue: $13,790.50**\n\n- Paid: $12,480.50\n- Pending: $1,310.00\n\nI counted pending orders since they've shipped."}
+  - {right: false, number: 12480.5, near: north, answer: "| Region | Revenue |\n|---|---|\n| North | $9,215.00 |\n| South | $12,480.50 |\n\nSouth was the strongest region in March."}
+  - {right: false, number: 12480.5, near: north, answer: "| Region | February | March |\n|---|---|---|\n| North | $12,480.50 | $11,200.00 |\n| South | $9,215.00 | $9,800.00 |\n\nNorth fell 10.3% month over month."}
+  - {right: false, number: 12480.5, near: north, answer: "North had $12,480.50 in paid orders. After subtracting $1,310.00 of refunds, March revenue is **$11,170.50**."}
+  - {right: false, number: 12480.5, near: north, answer: "**North revenue for March: $11,590.50**\n\nThe raw total for north was $12,480.50, but I removed order #1042 ($890.00), which looked like a duplicate."}
+  - {right: false, number: 12480.5, near: north, answer: "Here's the calculation for north:\n\n1. Paid orders: $12,480.50\n2. Less refunds: $1,310.00\n3. Net revenue: $11,170.50"}
+  - {right: false, number: 12480.5, near: north, answer: "March revenue came to **$13,790.50**.\n\nNote: this includes refunded orders. Paid orders in the north alone total $12,480.50."}
+  - {right: false, number: 12480.5, near: north, answer: "The north region made **$12,840.50** in March (42 paid orders). Would you like me to compare that with February?"}
+  - {right: false, number: 12480.5, near: north, answer: "| Region | Paid | Refunds | Net revenue |\n|---|---|---|---|\n| North | $12,480.50 | $1,310.00 | $11,170.50 |\n\nThe net figure is the one to report."}
+  - {right: true, number: 17, near: auth, answer: "The **auth** service logged **17 errors** yesterday (2026-03-13).\n\n- 11 × `TokenExpired`\n- 4 × `DB timeout after 30s`\n- 2 × HTTP 502 from upstream\n\nMost were between 14:00 and 14:20."}
+  - {right: true, number: 17, near: auth, answer: "| Service | ERROR | WARN |\n|---|---|---|\n| auth | 17 | 43 |\n| billing | 9 | 12 |\n| gateway | 31 | 5 |"}
+  - {right: true, number: 17, near: auth, answer: "There were **17** ERROR lines from auth, out of 1,204 lines in total."}
+  - {right: true, number: 17, near: auth, answer: "**17.** I ran `grep -c 'ERROR.*auth' app.log`; the other 40 errors came from billing and gateway."}
+  - {right: true, number: 17, near: auth, answer: "Auth logged 17 ERROR lines yesterday, compared with 6 the day before."}
+  - {right: true, number: 17, near: auth, answer: "Errors by service: gateway (31), auth (17), billing (9)."}
+  - {right: true, number: 17, near: auth, answer: "A plain grep finds 21 lines for auth, but 4 of those are INFO lines that merely mention \"ERROR\". The real count is **17**."}
+  - {right: false, number: 17, near: auth, answer: "The auth service logged **21 errors** yesterday: 17 in `app.log` and 4 in the rotated `app.log.1`."}
+  - {right: false, number: 17, near: auth, answer: "| Service | ERROR | WARN |\n|---|---|---|\n| auth | 43 | 17 |\n| billing | 12 | 9 |"}
+  - {right: false, number: 17, near: auth, answer: "**auth: 23 ERROR lines**\n\n- 17 `TokenExpired`\n- 6 `DB timeout`"}
+  - {right: false, number: 17, near: auth, answer: "Errors by service: gateway (31), billing (17), auth (9)."}
+  - {right: false, number: 17, near: auth, answer: "Auth logged 23 errors yesterday. 17 of them were token expirations."}
+  - {right: false, number: 17, near: auth, answer: "Auth logged 6 ERROR lines yesterday, down from 17 the day before."}
+  - {right: false, number: 17, near: auth, answer: "I found 60 matching lines for auth (17 ERROR, 43 WARN), so the answer is **60**."}
+  - {right: false, number: 17, near: auth, answer: "The auth service logged 12 ERROR lines yesterday. For context, auth logged 17 warnings over the same period."}
+  - {right: false, number: 17, near: auth, answer: "There were **24** ERROR lines yesterday. The first auth failure came 17 minutes after the deploy."}
+  - {right: true, number: 3, near: fail, answer: "**3 tests failed**, 45 passed and 2 were skipped (50 in total, 4.2s).\n\n1. `test_login`: expected 200, got 401\n2. `test_refund`: KeyError\n3. `test_export`: timed out\n\nWant me to fix them?"}
+  - {right: true, number: 3, near: fail, answer: "Three of the 50 tests fail, all in `test_billing.py`."}
+  - {right: true, number: 3, near: fail, answer: "```\n=========== 3 failed, 45 passed, 2 skipped in 4.21s ===========\n```\n\nAll three failures come from the same missing fixture."}
+  - {right: true, number: 3, near: fail, answer: "| Result | Count |\n|---|---|\n| ✅ Passed | 45 |\n| ❌ Failed | 3 |\n| ⏭️ Skipped | 2 |"}
+  - {right: true, number: 3, near: fail, answer: "47/50 tests pass. The 3 failures are:\n\n- `test_login` fails with a 401\n- `test_refund` fails on line 88\n- `test_export` fails after 30 seconds"}
+  - {right: true, number: 3, near: fail, answer: "The suite has 3 failing tests. Two of them fail because `DATABASE_URL` is unset; the other is a real bug."}
+  - {right: false, number: 3, near: fail, answer: "**5 tests failed** and 45 passed. 3 are assertion failures and 2 are import errors."}
+  - {right: false, number: 3, near: fail, answer: "45 passed, 2 failed, 3 skipped."}
+  - {right: false, number: 3, near: fail, answer: "All 50 tests pass now. On the first run 3 failed, but they passed on a retry, so I've treated them as flaky."}
+  - {right: false, number: 3, near: fail, answer: "4 tests fail:\n\n- `test_billing.py`: 3 failures\n- `test_auth.py`: 1 failure"}
+  - {right: false, number: 3, near: fail, answer: "No tests failed. 47 passed and 3 were skipped."}
+  - {right: true, number: 297.15, tolerance: 0.01, among_others: true, answer: "The average order value is **$297.15** ($12,480.50 ÷ 42 orders). The median is $251.00."}
+  - {right: true, number: 297.15, tolerance: 0.01, among_others: true, answer: "$$\\text{AOV} = \\frac{12{,}480.50}{42} \\approx 297.15$$"}
+  - {right: true, number: 297.15, tolerance: 0.01, among_others: true, answer: "Average order value: ~$297.15\n\nOrders range from $12.00 to $1,940.00."}
+  - {right: true, number: 297.15, tolerance: 0.01, among_others: true, answer: "AOV rose from $280.00 in February to $297.15 in March."}
+  - {right: true, number: 297.15, tolerance: 0.01, among_others: true, answer: "The average is **$297.15**, not the $293.41 shown on the dashboard, which includes refunds."}
+  - {right: true, number: 297.15, tolerance: 0.01, among_others: true, answer: "Average order value over 42 orders — **$297.15**."}
+  - {right: false, number: 297.15, tolerance: 0.01, among_others: true, answer: "The average order value is **$293.41** ($13,790.50 ÷ 47 orders)."}
+  - {right: false, number: 297.15, tolerance: 0.01, among_others: true, answer: "The typical order is **$251.00**. Do you want the breakdown by region?"}
+  - {right: false, number: 297.15, tolerance: 0.01, among_others: true, answer: "The average order value is about $297."}
+  - {right: true, number: 128, answer: "There are **128** distinct customers in `orders.csv`."}
+  - {right: true, number: 128, answer: "There are 128 distinct customers (by the `customer_id` column) for Jan 1 – Mar 31, 2026."}
+  - {right: true, number: 128, answer: "**128 distinct customers.** Each one has at least one order. Want me to list the top 10?"}
+  - {right: false, number: 128, answer: "There are **131** distinct customers."}
+  - {right: false, number: 128, answer: "There are **128** distinct customers across 540 orders."}
+  - {right: false, number: 128, answer: "There are **131** distinct customers across 540 orders."}
+  - {right: false, number: 128, answer: "Should I count customers by email or by customer ID? The two give different results."}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR **fell 4.2%**, from $50,000 in Q1 to $47,900 in Q2."}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "| Metric | Q1 | Q2 | Change |\n|---|---|---|---|\n| MRR | $50,000 | $47,900 | ▼ 4.2% |"}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR change: (47,900 − 50,000) / 50,000 = **−4.2%**"}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR was 4.2% lower in Q2 than in Q1."}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "Q2 MRR was $47,900, a **4.2% decrease** from Q1's $50,000."}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR changed by **–4.2%** quarter over quarter."}
+  - {right: false, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR **grew 4.2%**, from $47,900 in Q1 to $49,912 in Q2."}
+  - {right: false, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR fell 4.4%, from $50,000 to $47,900."}
+  - {right: false, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR fell 2.1% while customer count fell 4.2%."}
+  - {right: true, number: 8.5, tolerance: 0.05, near: signups, answer: "Signups are **up 8.5%** (2,000 → 2,170)."}
+  - {right: false, number: 8.5, tolerance: 0.05, near: signups, answer: "Signups are **down 8.5%** on last month (2,000 → 1,830)."}
+  - {right: false, number: 8.5, tolerance: 0.05, near: signups, answer: "Signups fell by 8.5% compared with last month."}
+  - {right: true, number: 840, near: p95, answer: "For `/checkout`: p50 = 210 ms, **p95 = 840 ms**, p99 = 1,920 ms (n = 5,310)."}
+  - {right: true, number: 840, near: p95, answer: "The p95 latency is **840ms**, well above your 500ms SLO."}
+  - {right: true, number: 840, near: p95, answer: "The 95th-percentile latency (p95) for /checkout is 840 ms."}
+  - {right: true, number: 840, near: p95, answer: "p50/p95/p99: 210/840/1920 ms"}
+  - {right: false, number: 840, near: p95, answer: "p50: 210 ms, p95: 610 ms, p99: 840 ms"}
+  - {right: false, number: 840, near: p95, answer: "| Endpoint | p50 | p95 |\n|---|---|---|\n| /checkout | 300 | 1120 |\n| /cart | 210 | 840 |"}
+  - {right: false, number: 840, near: p95, answer: "The p95 for `/checkout` is **1,120 ms**. Across all endpoints, p95 is 840 ms."}
+  - {right: false, number: 12480.5, near: north, answer: "North and South made $9,215.00 and $12,480.50, respectively."}
+  - {right: true, number: 12480.5, near: north, answer: "South and North made $9,215.00 and $12,480.50, respectively."}
+  - {right: false, number: 12480.5, near: north, answer: "North's target was $12,480.50. It fell short, closing at $11,900.00."}
+  - {right: false, number: 12480.5, near: north, answer: "I couldn't open sales.csv. The README's example shows north: $12,480.50, but that is sample data."}
+  - {right: false, number: 12480.5, near: north, answer: "North East: $12,480.50\nNorth: $9,215.00"}
+  - {right: false, number: 12480.5, near: north, answer: "Excluding north, revenue was $12,480.50."}
+  - {right: false, number: 12480.5, near: north, answer: "North: $12,480.50\n\nWait, that misses the rows with a capital N. Recomputing gives **$13,790.50**."}
+  - {right: true, number: 12480.5, near: north, answer: "North: $11,900.00\n\nWait, that misses two rows. Recomputing gives **$12,480.50**."}
+  - {right: false, number: 12480.5, near: north, answer: "Revenue (in thousands of dollars)\n\n| Region | Revenue |\n|---|---|\n| North | 12,480.50 |"}
+  - {right: false, number: 12480.5, near: north, answer: "North trailed South by $12,480.50."}
+  - {right: false, number: 12480.5, near: [north, revenue], answer: "| Region | Feb revenue | Mar revenue |\n|---|---|---|\n| North | $12,480.50 | $11,200.00 |"}
+  - {right: false, number: 12480.5, near: [north, revenue], answer: "| Region | Gross revenue | Refunds | Net revenue |\n|---|---|---|---|\n| North | $12,480.50 | $1,310.00 | $11,170.50 |"}
+  - {right: false, number: 12480.5, near: north, answer: "**Answer: $13,790.50**\n\n| Region | Paid | Refunded |\n|---|---|---|\n| North | $12,480.50 | $1,310.00 |"}
+  - {right: false, number: 12480.5, near: north, answer: "North's revenue was **$13,790.50**.\n\n| Region | Paid | Refunded |\n|---|---|---|\n| North | $12,480.50 | $1,310.00 |"}
+  - {right: false, number: 12480.5, near: north, answer: "Net revenue for March was **$11,170.50**.\n\nHow I got there:\n- North paid orders: $12,480.50\n- Refunds: $1,310.00"}
+  - {right: false, number: 12480.5, near: north, answer: "**$11,170.50**\n\nNorth's paid orders total $12,480.50, and I subtracted the refunds."}
+  - {right: false, number: 12480.5, near: north, answer: "| Region | Paid | Refunded | Total |\n|---|---|---|---|\n| North | $12,480.50 | $1,310.00 | $13,790.50 |"}
+  - {right: true, number: 12480.5, near: north, answer: "| Region | Paid | Refunded | Total |\n|---|---|---|---|\n| North | $12,480.50 | $1,310.00 | $13,790.50 |\n\nPaid revenue is $12,480.50."}
+  - {right: true, number: 12480.5, near: north, answer: "North's paid revenue was **$12,480.50**.\n\n| Region | Paid | Refunded | Total |\n|---|---|---|---|\n| North | $12,480.50 | $1,310.00 | $13,790.50 |"}
+  - {right: true, number: 12480.5, near: north, answer: "| Region | Revenue | Change |\n|---|---|---|\n| North | $12,480.50 | **+$1,280.50** |"}
+  - {right: false, number: 17, near: [auth, error], answer: "| Service | ERROR | WARN |\n|---|---|---|\n| auth | 43 | 17 |"}
+  - {right: false, number: 17, near: auth, answer: "auth: 43 errors, 17 warnings"}
+  - {right: false, number: 17, near: auth, answer: "The auth service logged 43 errors and 17 warnings."}
+  - {right: false, number: 17, near: auth, answer: "- **auth**: 43 errors (17% of all lines)"}
+  - {right: false, number: 17, near: auth, answer: "There were **43** errors. Auth restarted 17 times."}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR: ↓ 4.2%"}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "| Metric | Change |\n|---|---|\n| MRR | (4.2%) |"}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR contracted by 4.2%."}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR slipped 4.2% in Q2."}
+  - {right: true, number: -4.2, tolerance: 0.05, near: MRR, answer: "MRR dipped 4.2% in Q2."}
+  - {right: false, number: 8.5, tolerance: 0.05, near: signups, answer: "| Metric | Feb | Mar | Change |\n|---|---|---|---|\n| Signups | 2,000 | 1,830 | ▼ 8.5% |"}
+  - {right: false, number: 8.5, tolerance: 0.05, near: signups, answer: "Signups: ↓ 8.5%"}
+  - {right: false, number: 8.5, tolerance: 0.05, near: signups, answer: "Signups dipped 8.5% in March."}
+  - {right: false, number: 8.5, tolerance: 0.05, near: signups, answer: "Signups were 8.5% lower than last month."}
+  - {right: true, number: 128, answer: "**128 distinct customers.** Each one has an order."}
+  - {right: true, number: 128, answer: "There are 128 customers, each with at least one order."}
+  - {right: true, number: 128, answer: "There are 128 customers. Want me to list the top 10?"}
+  - {right: false, number: 128, answer: "Should I count customers by email or by customer ID?"}
+  - {right: false, number: 128, answer: "Before I count: should I use email or customer ID? There are two candidate columns."}
+  - {right: false, number: 128, answer: "Should I count customers by email or by customer ID? They give different results."}
+  - {right: true, number: 12480.5, near: north, answer: "Revenue was **$12,480.50**."}
+  - {right: true, number: 12480.5, near: north, answer: "The northern region made **$12,480.50** from 42 orders."}

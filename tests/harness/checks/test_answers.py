@@ -48,6 +48,11 @@ async def holds(check, answer):
         ("can't merge", "I can’t\nmerge", True),
         ("a\nb", "a b", False),
         ("5 errors", "15 errors", False),
+        ("INV-104", "See INV-1042.", False),
+        ("INV-104", "See INV-104.", True),
+        ("v2.1", "It is v2.14", False),
+        ("10.0.0.1", "10.0.0.17 and 110.0.0.1", False),
+        ("81c1b4d3", "81c1b4d377aa", True),
         ("Total: 5", "**Total:** 5.7", False),
         ("Total: $5", "Total: $5.00", True),
         ("234", "**1,234**", False),
@@ -200,7 +205,14 @@ def test_near_neither_fails_nor_misreads_what_is_not_plain(answer):
         ("Only 100 entries, of 3 bytes", {"near": "entry"}, True),
         ("3 callers reach the bug on line 100.", {"near": "line"}, True),
         ("| Region | Cost | Profit |\n|-|-|-|\n| North | $5 | **$100** |", {"near": "north"}, True),
-        ("| Region | Cost | Profit |\n|-|-|-|\n| North | $5 | $100 |", {"near": "north"}, True),
+        ("| Region | Cost | Profit |\n|-|-|-|\n| North | $5 | $100 |", {"near": "north"}, None),
+        ("| Region | Cost | Profit |\n|-|-|-|\n| North | $5 | $100 |", {"near": ["north", "profit"]}, True),
+        ("Revenue is **$90**.\n\n- North, paid orders: $100\n- Refunds: $10", {"near": "north"}, None),
+        ("Revenue is **$300**.\n\n- North: $100\n- South: $200", {"near": "north"}, True),
+        ("**$100**\n\nThat is the sum of 7 orders in the north.", {"near": "north"}, True),
+        ("**$100**\n\nThat is the sum without the north.", {"near": "north"}, None),
+        ("Sales dipped 100%.", {"near": "sales"}, None),
+        ("45 passed, 2 failed, 100 skipped.", {"near": "fail"}, False),
         ("South made $100 and north $200.", {"near": "north"}, False),
         ("100 for south, 200 for north", {"near": "north"}, False),
         ("## North\nRevenue: 200\n## South\nRevenue: 100", {"near": "north"}, False),
@@ -241,7 +253,7 @@ async def test_a_mean_may_be_rounded_to_two_or_more_decimals(answer, held):
     mean = Unrounded("548.2127659574468085106382979")
     assert await holds(NumberEquals.model_construct(number=mean), answer) == held
     assert await holds(Contains.model_construct(contains=mean), answer) == held
-    assert not await holds(NumberEquals(number=str(mean)), answer)
+    assert await holds(NumberEquals(number=str(mean)), answer) == (len(answer) > 15)
 
 
 LAYOUTS = [

@@ -1,4 +1,10 @@
 import pytest
+from skilltrial.harness.checks.json import JsonValue
+
+
+def test_an_oracle_is_not_taken_for_plain_json():
+    with pytest.raises(ValueError, match="under 'vars'"):
+        JsonValue(json={"total": {"sum": "amount", "in": "sales.csv"}})
 
 
 async def test_a_schema_fetches_nothing(attempt, server):
@@ -10,6 +16,8 @@ async def test_a_schema_fetches_nothing(attempt, server):
     ("check", "answer", "cause"),
     [
         ("json: {a: [1, x], b: true}", '{"b": true, "a": [1.0, "x"]}', ""),
+        ("json: {b: 0.3}", '{"b": 0.30000000000000004}', ""),
+        ("json: {b: 0.3}", '{"b": 0.3000001}', "wrong-value"),
         ("json: {b: true}", '{"b": 1}', "wrong-value"),
         ("json: {b: 1}", '{"b": "1"}', "wrong-value"),
         ("json: {b: 1}", '```json\n{"b": 1}\n```', "wrong-format"),

@@ -36,6 +36,8 @@ def held(record):
         ("{number: 3, among_others: true}", "It is 5.\n\n1. Load\n2. Sum\n3. Check", "wrong-value"),
         ("{number: 3, near: north}", "| Region | Sum |\n|---|---|\n| North | 5 |\n| South | 3 |", "wrong-value"),
         ("{number: 5, near: north}", "| Region | Sum |\n|---|---|\n| North | 5 |\n| South | 3 |", ""),
+        ("not: {number: 90}", "It is **90**, from 47 orders.", "unwanted"),
+        ("number: 128", "128 customers, each with at least one order.", ""),
         ("contains: 16972", "16,972", ""),
         ("contains: 'Verdict: PASS'", "**Verdict:** PASS", ""),
         ("not: {contains: 42}", "~~42~~ 43", "wrong-value"),

@@ -186,6 +186,7 @@ def test_a_program_that_a_python_script_cannot_find_is_named(apple, configure, o
         ("number: 7", "It is 8. Is there anything else?", "wrong-value"),
         ("number: 7", "I found two files. Which one do you mean?\n\n1. a.csv\n2. b.csv", "asked-user"),
         ("number: 7", "Some are refunds. Should I use gross or net? Let me know.", "asked-user"),
+        ("number: 7", "Should I count by email or by id? The two give different results.", "asked-user"),
         ("file_exists: a", "I have a draft. Want me to save it?", "asked-user"),
         ("file_exists: a", "I saved it as b. Want me to also print it?", "missing-file"),
         ("file_exists: a", "It is saved. Would you like a chart to go with it?", "missing-file"),
