@@ -3,12 +3,17 @@
 It starts for every call of a stub, so it imports little, and only from the standard library.
 """
 
+from __future__ import annotations
+
+import _socket as socket  # `socket` itself takes as long to import as Python does to start
 import json
 import os
 import select
-import socket
 import sys
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 COMMAND_MARK = "SKILLTRIAL_COMMAND_MARK"
 """Names a variable that a host gives the agent's commands, and not the programs that it runs for itself."""
@@ -35,7 +40,7 @@ def be_server(harness: socket.socket) -> None:
 def be_program(harness: socket.socket, arguments: list[str]) -> None:
     """Sends its arguments, reads and writes the files that it is told to, and ends as it is told to."""
     send(harness, {"arguments": arguments})
-    for message in map(json.loads, harness.makefile("rb")):
+    for message in map(json.loads, open(harness.fileno(), "rb", closefd=False)):  # noqa: SIM115
         if "exit" not in message:
             send(harness, use_file(message))
             continue
@@ -74,14 +79,14 @@ if __name__ == "__main__":
     port, token, mode, name, *rest = sys.argv[1:]
     if mode == "program" and (mark := os.environ.get(COMMAND_MARK)) and mark not in os.environ:
         sys.exit(1)  # a host runs git to look around, which must neither count as the agent's call nor change a stub
-    with socket.socket() as connection:
-        connection.connect(("127.0.0.1", int(port)))
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        send(connection, {"token": token, "name": name})
-        if mode == "stdin":  # the rest is a program, which reads what the harness sends
-            os.dup2(connection.fileno(), 0)
-            os.execv(rest[0], rest)
-        elif mode == "server":
-            be_server(connection)
-        else:
-            be_program(connection, rest)
+    connection = socket.socket()
+    connection.connect(("127.0.0.1", int(port)))
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    send(connection, {"token": token, "name": name})
+    if mode == "stdin":  # the rest is a program, which reads what the harness sends
+        os.dup2(connection.fileno(), 0)
+        os.execv(rest[0], rest)
+    elif mode == "server":
+        be_server(connection)
+    else:
+        be_program(connection, rest)

@@ -76,10 +76,6 @@ def provider(name: str, trials: int) -> Commands:
         yield "", [*RUN, "checksum", "--trials", trials]
 
 
-def oracle(trials: int) -> Commands:
-    yield "", [*RUN, "file-transform", "--trials", trials]
-
-
 def files(count: int) -> Commands:
     [skill] = copy_skills(1)
     for number in range(count):
@@ -102,6 +98,43 @@ def nights(skills: int) -> Commands:
     yield "", [SKILLTRIAL, "nightly", "--direct"]
 
 
+def example(name: str, trials: int) -> Commands:
+    yield "", [*RUN, name, "--trials", trials]
+
+
+def host(name: str, trials: int) -> Commands:
+    yield "", [*RUN, "checksum", "--host", name, "--trials", trials, "--concurrency", 4]
+
+
+def race(arms: int) -> Commands:
+    """Every second variant is broken."""
+    target, *others = (shutil.copytree(APPLE, f"{number}/apple") for number in range(arms))
+    for number, other in enumerate(others):
+        with open(f"{other}/scripts/checksum.sh", "a") as script:
+            script.write(f"{'#' * (number % 2)} echo {number}\n")
+    yield "", [SKILLTRIAL, "run", target, "--direct", "--seed", 1, "--race", *(f"--variant={each}" for each in others)]
+
+
+def mutate(lines: int) -> Commands:
+    [skill] = copy_skills(1)
+    with open(skill / "scripts/checksum.sh", "a") as script:
+        script.writelines(f'[ -s data.txt ] || echo "Warning {number}"\n' for number in range(lines))
+    yield "", [SKILLTRIAL, "mutate", skill, "--direct", "--seed", 1]
+
+
+def stored(trials: int) -> Commands:
+    copy_skills(1)
+    cost_of([*RUN, "--trials", trials], ENVIRONMENT)
+    for name, *arguments in ["runs"], ["show", 1], ["replay", 1], ["regrade"], ["prune", "--keep-days", 0]:
+        yield str(name), [SKILLTRIAL, name, *arguments]
+
+
+def init(skills: int) -> Commands:
+    folders = copy_skills(skills)
+    shutil.rmtree(folders[0] / "evals")
+    yield "", [SKILLTRIAL, "init", folders[0]]
+
+
 class Row(NamedTuple):
     commands: Callable[[int], Commands]
     usual: int
@@ -118,11 +151,19 @@ ROWS = {
     "openai": Row(partial(provider, "openai"), 100, "trials by Responses"),
     "anthropic": Row(partial(provider, "anthropic"), 100, "trials by Messages"),
     "openrouter": Row(partial(provider, "openrouter"), 100, "trials by Chat Completions"),
-    "oracle": Row(oracle, 20, "trials with a Python oracle"),
+    "oracle": Row(partial(example, "file-transform"), 20, "trials with a Python oracle"),
     "files": Row(files, 2_000, "files in the skill, 20 trials"),
     "fixture": Row(fixture, 10, "MB of fixture, 20 trials"),
     "nights": Row(nights, 1, "skills, the night after 365"),
+    "conversation": Row(partial(example, "conversation"), 20, "trials with replies and a Python stub"),
+    "mcp": Row(partial(example, "mcp"), 20, "trials with an MCP tool"),
+    "race": Row(race, 3, "variants"),
+    "mutate": Row(mutate, 3, "more lines in the script"),
+    "stored": Row(stored, 200, "stored trials"),
+    "init": Row(init, 40, "skills, one of them without a suite"),
 }
+HOSTS = {name: Row(partial(host, name), 4, "trials, 4 at once") for name in ("claude-code", "codex")}
+"""Run only when they are named, since they need these programs on PATH."""
 
 
 def copy_skills(count: int) -> list[Path]:
@@ -151,20 +192,21 @@ def make_up(history: str, size: int) -> str:
 
 
 def measure(command: list[object]) -> str:
-    stored = stored_bytes()
+    before = stored_bytes()
     seconds, cpu_seconds, megabytes = cost_of(command, ENVIRONMENT)
-    return f"{seconds:7.2f} {cpu_seconds:7.2f} {megabytes:7.0f} {(stored_bytes() - stored) / 1e6:9.2f}"
+    return f"{seconds:7.2f} {cpu_seconds:7.2f} {megabytes:7.0f} {(stored_bytes() - before) / 1e6:9.2f}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", default=list(ROWS), help=f"any of: {', '.join(ROWS)}")
+    rows = ROWS | HOSTS
+    parser.add_argument("rows", nargs="*", default=list(ROWS), help=f"any of: {', '.join(rows)}")
     names = parser.parse_args().rows
-    if unknown := set(names).difference(ROWS):
+    if unknown := set(names).difference(rows):
         parser.error(f"there is no row named {min(unknown)}")
     print(f"Scripted models, {os.cpu_count()} cores.\n{'':16} {'wall s':>7} {'CPU s':>7} {'peak MB':>7} store +MB")
     for name in names:
-        row = ROWS[name]
+        row = rows[name]
         for size in row.usual, 10 * row.usual:
             with TemporaryDirectory() as folder, chdir(folder):
                 Path("skilltrial.yaml").write_text("models: scripted/careful")
