@@ -49,6 +49,7 @@ class Redactor:
             if any(printed_forms(os.environ.get(name, "")) for name in needs.variables)
         }
         self._with_ends = {form for form in self._names if not _PUBLIC_START.match(form)}
+        self._ends = {end for form in self._names for end in (form[:_SHORTEST_PIECE], form[-_SHORTEST_PIECE:])}
 
     def __call__(self, record: Record, skill: str) -> Record:
         """Blanks the record of a trial of this skill, and notes which of its parts held a secret."""
@@ -86,6 +87,8 @@ class Redactor:
     def blank(self, text: str) -> str:
         """Takes the secrets out of a text. Neighbouring parts of one get a single mark."""
         cuts = [cut.span() for cut in _CUT.finditer(text)] if "[" in text else []
+        if not cuts and not any(map(text.__contains__, self._ends)):
+            return text
         spans = sorted((*span, name) for form, name in self._names.items() for span in self._spans(form, text, cuts))
         pieces, done, last = [], 0, None
         for start, end, name in spans:

@@ -1,6 +1,7 @@
 """Works out what a request cost. An unknown price is None, never 0."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from ..trace import Usage
 from .endpoint import Endpoint, Provider, is_loopback
@@ -42,7 +43,13 @@ def cost_of(tokens: Tokens, provider: Provider, model: str, base_url: str | None
         return tokens.billed
     if not tokens.input or not base_url or (not provider.needs_key and is_loopback(base_url)):
         return None
-    return _published(tokens, provider, model, base_url)
+    return _published(tokens, provider, model, base_url) if _is_listed(provider, model, base_url) else None
+
+
+@cache
+def _is_listed(provider: Provider, model: str, base_url: str) -> bool:
+    """Whether the table has the model. It remembers those that it found, and searches anew for any other."""
+    return _published(Tokens(input=1), provider, model, base_url) is not None
 
 
 def _published(tokens: Tokens, provider: Provider, model: str, base_url: str) -> float | None:

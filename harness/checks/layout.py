@@ -4,17 +4,18 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import groupby, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 TITLE, PROSE, ITEM = 7, 8, 9
 """The depths below the six levels of heading. A title is a line such as "North:" or "**North**"."""
 CELL = 100
 
-_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _MARKER = re.compile(
     r"(?m)^(?P<lead>[ \t>]*+(?P<heading>#++ )?[*_]*+)(?P<number>\d{1,3})"
     r"(?:(?:\.\d{1,2})*(?P<dot>[.)])|(?(heading)(?:\.\d{1,2})*|(?!)))(?=[*_]*+ ++\S)"
@@ -50,7 +51,7 @@ def markdown_lines(text: str) -> list[Line]:
     lines: list[Line] = []
     rows: list[list[Line]] = []
     nesting, heading, number = 0, 0, ""
-    for token in _MARKDOWN.parse(without_markers(text)):
+    for token in _markdown().parse(without_markers(text)):
         match token.type:
             case "heading_open" | "heading_close":
                 heading = int(token.tag[1]) if token.nesting > 0 else 0
@@ -100,7 +101,7 @@ def plain_lines(text: str, depth: int = PROSE) -> list[Line]:
 
 def rendered(text: str) -> str:
     """The words of a Markdown text, without its marks and struck-out words."""
-    return "\n".join(_rendered(token) if token.children else token.content for token in _MARKDOWN.parse(text))
+    return "\n".join(_rendered(token) if token.children else token.content for token in _markdown().parse(text))
 
 
 def without_markers(text: str) -> str:
@@ -116,7 +117,14 @@ def without_markers(text: str) -> str:
     return _MARKER.sub(bullet, text)
 
 
-def _rendered(inline: Token) -> str:
+@cache
+def _markdown() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # slow, and many suites need none
+
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+def _rendered(inline: "Token") -> str:
     parts, struck = [], 0
     for token in inline.children or ():
         if token.tag == "s":
@@ -126,7 +134,7 @@ def _rendered(inline: Token) -> str:
     return "".join(parts)
 
 
-def _bold(inline: Token) -> tuple[str, ...]:
+def _bold(inline: "Token") -> tuple[str, ...]:
     return tuple(token.content for opening, token in pairwise(inline.children or ()) if opening.type == "strong_open")
 
 
