@@ -11,7 +11,8 @@ from ..harness.settings import TRIALS_LIMIT
 from ..harness.stats.comparisons import SMALL_GAP, Difference
 from ..harness.wording import counted, joined, label, night_of, percent
 from .blocks import Command, Tone
-from .comparisons import Changes, Comparison
+from .changes import Changes
+from .comparisons import Comparison
 from .summary import Summary
 from .tallies import merge_causes, without
 

@@ -19,7 +19,7 @@ from ..harness.settings import Settings
 from ..harness.store import Store
 from ..harness.wording import clip, counted, night_of
 from .blocks import Block, Diff, Paragraph
-from .comparisons import Changes
+from .changes import Changes
 
 MOST_SKILLS = 20
 """A report shows the edits of this many skills, those with a finding first."""

@@ -13,8 +13,10 @@ from ..harness.stats.comparisons import Difference
 from ..harness.wording import label, points, visible
 from . import mutants
 from .answer import answer
-from .comparisons import Changes
-from .sections import about, cell_entry, finding_text, opening
+from .changes import Changes
+from .sections.findings import finding_text
+from .sections.layout import about, opening
+from .sections.rates import cell_entry
 from .summary import Summary
 from .tallies import Tally
 

@@ -26,7 +26,7 @@ from .blocks import (
 )
 from .exports import render_csv, render_json, render_junit
 from .page.document import render_html
-from .sections import body, opening
+from .sections.layout import body, opening
 from .summary import Summary
 
 _MAX_MARKDOWN_LENGTH = 60_000

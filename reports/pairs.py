@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ..harness.record import Axes, is_baseline
 from ..harness.run import Run
 from ..harness.store import Store
-from .comparisons import Changes
+from .changes import Changes
 from .tallies import axes_key, without
 
 

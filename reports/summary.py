@@ -14,21 +14,14 @@ from ..harness.store.nightly import model_versions
 from ..harness.store.platforms import Platform, combined, platforms
 from ..harness.wording import is_scripted, label
 from .blocks import Command
+from .changes import Changes, RunResults, compare_runs
 from .commands import Commands
-from .comparisons import (
-    Changes,
-    Comparison,
-    Lift,
-    RunResults,
-    Scores,
-    choose_in_turn,
-    compare_axes,
-    compare_runs,
-    measure_lift,
-)
+from .comparisons import Comparison, choose_in_turn, compare_axes
 from .edits import SkillEdit, skill_edits
 from .fixes import Fix, propose_fixes
+from .lift import Lift, measure_lift
 from .pairs import CellPair, TrialPair, cell_pairs, telling_pair
+from .scores import Scores
 from .tallies import (
     Assertion,
     K,

@@ -11,9 +11,9 @@ from string import Template
 from typing import Any
 
 from ...harness.wording import label, visible
-from .. import sections
 from ..answer import answer
 from ..blocks import Block, Command, SideBySide
+from ..sections import layout
 from ..summary import Summary
 from .bundle import Bundle, encoded
 from .trend import add_trend
@@ -47,12 +47,12 @@ def render_html(summary: Summary) -> str:
     )
     is_night = summary.run.plan.kind == "nightly"
     bundle = Bundle((NIGHT_MAX_BYTES if is_night else MAX_BYTES) - len(fill(data="").encode()))
-    body = list(sections.body(summary))
+    body = list(layout.body(summary))
     bundle.add(["report", _report(summary, body)], until=inf)
     if is_night:
         add_trend(bundle, summary)
     add_index(bundle, summary, until=bundle.mark(0.6) if is_night else inf)
-    for fold in sections.appendix(summary):
+    for fold in layout.appendix(summary):
         bundle.add(["appendix", encoded([fold])], until=bundle.mark(0.25))
     if not is_night:
         bundle.limit = max(bundle.limit, bundle.size + _LEAST_FOR_TRACES)
@@ -65,7 +65,7 @@ def _report(summary: Summary, body: list[Block]) -> dict[str, Any]:
     return {
         "stoppedEarly": bool(summary.run.plan.stopped_by),
         "trialCount": summary.trial_count,
-        "opening": encoded(sections.opening(summary)),
+        "opening": encoded(layout.opening(summary)),
         "body": encoded(body),
         "axes": {axis: [visible(label(tally.axes, [axis])) for tally in summary.tallies] for axis in names},
         "mayFail": [tally.cells[0] for tally in summary.tallies if not tally.must_pass],

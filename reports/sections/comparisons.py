@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from math import ceil
 
-from ..harness.record import Axes
-from ..harness.stats.comparisons import Difference
-from ..harness.wording import counted, label, listed, points
-from .answer import advice, capital, verdict_of
-from .blocks import Block, Entry, Fold, Heading, Paragraph, Table, row, shortened_table
-from .comparisons import Comparison
-from .summary import Summary
+from ...harness.record import Axes
+from ...harness.stats.comparisons import Difference
+from ...harness.wording import counted, label, listed, points
+from ..answer import advice, capital, verdict_of
+from ..blocks import Block, Entry, Fold, Heading, Paragraph, Table, row, shortened_table
+from ..comparisons import Comparison
+from ..summary import Summary
 
 _MOST_ANSWERS = 10
 _POINTS = "A difference is in percentage points. The true one lies in the bracketed range, with 95% confidence."
