@@ -25,16 +25,20 @@ def find_plugins(folder: Path) -> dict[Path, str]:
 
 
 def unread_declarations(folder: Path) -> Iterator[tuple[Path, str]]:
-    """The files in or above `folder` whose plugins or suites are left out, each with why and the fix."""
+    """The files in or above `folder` whose plugins are left out, each with why and the fix."""
     for place in _places(folder):
         if (place / _MARKETPLACE).is_file() and _entries(place) is None:
             yield place / _MARKETPLACE, 'is not JSON with a list of "plugins", so it declares none. Correct it.'
-        match _document(place / PLUGIN_MANIFEST):
-            case {"experimental": {"evals": str(named)}} if os.path.normpath(named) != "evals":
-                yield (
-                    place / PLUGIN_MANIFEST,
-                    f"the suite in {named} (experimental.evals) is not run. Move it to evals/.",
-                )
+
+
+def suites_elsewhere(plugin: Path) -> list[Path]:
+    """The folders that a manifest's `experimental.evals` names, apart from those that run as part of `evals/`."""
+    match _document(plugin / PLUGIN_MANIFEST):
+        case {"experimental": {"evals": named}}:
+            names = [name for name in (named if isinstance(named, list) else [named]) if isinstance(name, str)]
+            folders = (Path(os.path.normpath(plugin / name.replace("\\", "/"))) for name in names)
+            return [folder for folder in folders if not folder.is_relative_to(plugin / "evals")]
+    return []
 
 
 def manifest_for(name: str) -> Tree:

@@ -19,7 +19,7 @@ from ..suites.eval_files import CASE_FILES, OUTSIDE, withheld
 from ..suites.loading import CHOSEN
 from .folders import SETTINGS_FILE, is_private, read_tree
 from .ignored import Ignores
-from .plugins import commands_as_skills, manifest_for
+from .plugins import commands_as_skills, manifest_for, suites_elsewhere
 from .snapshot import SharedTree, Snapshot
 from .targets import EXAMPLES, Source, evals_folder, shown
 
@@ -200,7 +200,9 @@ class SnapshotReader:
         read.files = read_tree(folder, within=plugin or source.within, skip=skip)
         if not is_suite:
             users = (self._read(skill, source).files for skill in self._skills(folder) if skill != folder)
-            read.withheld = withheld(read.files, folder.name, users if without else ())
+            declared = _in_declared_suites(read.files, folder, plugin)
+            rest = {name: file for name, file in read.files.items() if name not in declared}
+            read.withheld = declared | withheld(rest, folder.name, users if without else ())
             read.files = {name: file for name, file in read.files.items() if name not in read.withheld}
         read.files = SharedTree(read.files)
         read.unversioned = [name for name in read.unversioned if name in read.files]
@@ -245,6 +247,13 @@ def _with_chosen(snapshot: Snapshot, source: Source) -> Snapshot:
 
 def _without(files: tuple[Path, ...], folder: Path, tree: Tree) -> Tree:
     return {path: file for path, file in tree.items() if folder / path not in files} if files else tree
+
+
+def _in_declared_suites(files: Tree, folder: Path, plugin: Path | None) -> Tree:
+    """The files of a folder that lie where its plugin's manifest says that the cases are."""
+    suites = [suite for suite in suites_elsewhere(plugin) if folder in suite.parents] if plugin else []
+    starts = tuple(f"{suite.relative_to(folder).as_posix()}/".lower() for suite in suites)
+    return {name: file for name, file in files.items() if name.lower().startswith(starts)} if starts else {}
 
 
 def _can_have_suite(folder: Path) -> bool:

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...agent.skills.discovery import searched_folders
+from ...agent.skills.skill import PLUGIN_MANIFEST
 from ..suites.eval_files import eval_files_at, some_of
 from .folders import is_private, repository_root
 from .ignored import Ignores
+from .plugins import suites_elsewhere
 from .targets import EXAMPLES, Source, find_sources, has_suite, shown
 
 _PLACES_BY_NAME = [f"{top}/{between}*" for top in ("tests", "test", "evals", "eval") for between in ("", "*/")]
@@ -30,6 +32,10 @@ def stray_evals(target: Path) -> Iterator[tuple[str, str]]:
         if not plugin.root.is_relative_to(target) and has_suite(plugin.root):
             advice = f"The plugin's own cases are not run. To run them, name its folder: {shown(plugin.root)}"
             yield os.path.relpath(plugin.root, target), advice
+        for folder in suites_elsewhere(plugin.root):
+            manifest, name = plugin.root / PLUGIN_MANIFEST, os.path.relpath(folder, plugin.root)
+            advice = f"the cases in {name}/ are not run. Move them to evals/, and remove `experimental.evals`."
+            yield os.path.relpath(manifest, target), f"{shown(manifest)}: {advice}"
 
 
 def _in_no_source(target: Path, sources: list[Source]) -> list[Path]:

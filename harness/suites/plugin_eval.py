@@ -20,7 +20,7 @@ from ..checks.conduct import ToolUsed
 from ..checks.text import Regex, TextCheck
 from ..userfiles import parse_yaml
 from .case import Case, Suite, ToolName
-from .eval_files import CASE_FILES, shown_path
+from .eval_files import CASE_FILES, OUTSIDE, shown_path
 from .history import Turn, read_session
 from .imported_files import LeftOut, Omissions, located, may_decide, plain_words, python_pattern, split_markdown
 from .plugin_mocks import MockReader
@@ -206,7 +206,7 @@ def _case(folder: str, evals: Tree, mocks: MockReader, place: str, omissions: Om
         parse_yaml(files["case.yaml"].content, CaseFile, f"{place}/case.yaml") if "case.yaml" in files else CaseFile()
     )
     settings, context = _settings(base, files, place), base.context
-    name = settings.name or folder.replace("/", " ")
+    name = settings.name or folder.removeprefix(f"{OUTSIDE}/").replace("/", " ")
     extra = (settings.model_extra or {}) | (context.model_extra or {})
     for key in sorted(extra.keys() - _COMMENT_KEYS):
         omissions.add(name, f"'{key}' is not applied. {_INSTEAD.get(key, 'Check its spelling.')}")

@@ -14,7 +14,7 @@ from ...agent.skills.skill import PLUGIN_MANIFEST
 from ...fixtures.spec import Spec
 from ...fixtures.tree import Tree, inside
 from ..userfiles import parse_yaml
-from .eval_files import mock_folders, some_of
+from .eval_files import mock_folders, shown_path, some_of
 from .imported_files import located, python_pattern, read_json, split_markdown, text_of
 from .mocks import INPUT_IN_NAME, INSERTION, Guards, MockTool, ToolReply
 
@@ -102,7 +102,7 @@ class MockReader:
                 continue
             if name != _TOOLS_FILE and not name.lower().endswith(".md"):
                 continue
-            place, beside = f"{self.origin}/evals/{folder}/{path}", inside(server_name, files)
+            place, beside = f"{self.origin}/{shown_path(folder)}/{path}", inside(server_name, files)
             server = servers.setdefault(server_name, _Server())
             if name == _TOOLS_FILE:
                 server.listed = _listed_tools(files[path].content, place)
@@ -119,10 +119,10 @@ class MockReader:
 
     def _warn_of_unused(self, folder: str, paths: list[str]) -> None:
         if any(path.startswith(".replay/") for path in paths):
-            self.warnings.append(f"evals/{folder}/.replay/: not used. The judge answers those calls anew.")
+            self.warnings.append(f"{shown_path(folder)}/.replay/: not used. The judge answers those calls anew.")
         if unused := [path for path in paths if not re.search(r"(?i)(^|/)(\.|readme)", path)]:
             self.warnings.append(
-                f"{some_of([f'evals/{folder}/{path}' for path in unused])}: not used by any mock. "
+                f"{some_of([f'{shown_path(folder)}/{path}' for path in unused])}: not used by any mock. "
                 "A tool's answer goes in mocks/SERVER/TOOL.md."
             )
 

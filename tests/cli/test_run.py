@@ -127,14 +127,10 @@ def test_an_error_names_the_skill_that_it_hit(cli, apple, scripted_server):
     assert (result.code, "1 in pear could not be measured" in result.text) == (3, True)
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [("marketplace.json", "{"), ("plugin.json", '{"name": "kit", "experimental": {"evals": "./checks"}}')],
-)
-def test_a_plugins_declaration_that_is_not_followed_is_named(cli, apple, name, content):
+def test_a_marketplace_that_cannot_be_read_is_named(cli, apple):
     Path(".claude-plugin").mkdir()
-    Path(".claude-plugin", name).write_text(content)
-    assert f".claude-plugin/{name}: " in cli("run skills --dry-run").out
+    Path(".claude-plugin/marketplace.json").write_text("{")
+    assert ".claude-plugin/marketplace.json: " in cli("run skills --dry-run").out
 
 
 def test_a_scripted_judge_is_labelled_under_any_name(cli, apple, scripted_server):

@@ -234,3 +234,20 @@ def test_a_skill_that_is_a_cases_input_keeps_its_own_suite(repository):
     repository(inside("skills/demo/evals", sample | {"evals.json": [ENTRY | {"files": ["evals/sample"]}]}))
     [demo] = snapshots(".")
     assert demo.evals.keys() >= sample.keys() and not demo.suite.warnings
+
+
+@pytest.mark.parametrize(
+    ("written", "folder"),
+    [("./checks/", "checks"), (["qa/cases"], "qa/cases"), ("skills/demo/qa", "skills/demo/qa"), ("evals/a", "evals/a")],
+)
+def test_the_suite_that_a_manifest_declares_is_run_or_named_and_never_installed(repository, linted, written, folder):
+    case = {"one/prompt.md": "Go", "one/graders/says.md": "---\ntype: regex\n---\nzebra", "mocks/zoo/list.md": "zebra"}
+    manifest = {".claude-plugin/plugin.json": {"name": "kit", "experimental": {"evals": written}}}
+    repository(manifest | inside(folder, case) | {"skills/demo/evals/t.json": TRIGGERS})
+    draft, runs = draft_matrix(["."], {}), folder == "evals/a"
+    assert any(cell.axes["case"] == "a one" for cell in draft.cells) == runs
+    for texts in ([note.text for note in draft.notes], [finding["message"] for finding in linted()]):
+        assert any(f"the cases in {folder}/ are not run" in text for text in texts) != runs
+    [alone] = snapshots(f"{folder}/one/prompt.md")
+    assert [case.mcp_tool_names for case in alone.suite.cases.values()] == [["mcp__zoo__list"]]
+    assert not any(b"zebra" in installed(snapshot) for snapshot in (alone, *draft.snapshots.values()))
