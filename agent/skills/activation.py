@@ -25,7 +25,7 @@ def catalog(skills: Sequence[Skill]) -> str:
     entries = "\n".join(f"- {skill.command}: {_summary(skill)}" for skill in skills if skill.model_invocable)
     return entries and (
         f"You have access to the following skills:\n\n{entries}\n\n"
-        "When a skill matches the user's target, load it with the Skill tool and follow its instructions. "
+        "When a skill matches the user's request, load it with the Skill tool and follow its instructions. "
         "If its instructions are already in the conversation, follow them without loading it again."
     )
 
