@@ -1,44 +1,29 @@
-"""Runs an agent program as a host: in the sandbox, behind the proxy, and within the time limit."""
+"""The base class of the hosts that are other programs: how one is called, and how its output is read."""
 
 import asyncio
-import hashlib
 import json
-import math
 import re
-import shutil
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, replace
-from functools import partial
 from itertools import takewhile
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any, ClassVar, Literal
 
-import skilltrial.errors
-from skilltrial.causes import Cause, Retry
-from skilltrial.errors import InputError, MeasurementError
+from skilltrial.causes import Cause
+from skilltrial.errors import MeasurementError
 
-from ..clock import Stopwatch, time_limit
-from ..mcp import McpTool, serve_mcp
-from ..providers.conversation import Model, unreadable_call
+from ..clock import Stopwatch
+from ..mcp import McpTool
 from ..providers.markup import split_thoughts
-from ..providers.registry import split_model_name
-from ..providers.remote import RemoteModel
 from ..providers.settings import Api
-from ..relay import Channel, open_relay
-from ..relay_client import COMMAND_MARK
-from ..sandbox import Completed, Policy, Sandbox, open_sandbox
+from ..sandbox import Completed, Sandbox
 from ..skills.activation import skills_read
 from ..skills.discovery import Location, discover
 from ..surrogates import without_half_pairs
-from ..tools.tool import ToolOutput
 from ..trace import Message, SkillLoad, ToolUse, Trace
 from ..user import User
-from .interface import Adapter, Task
-from .proxy.meter import Meter
-from .proxy.server import ProxyEndpoint, serve
+from .interface import Task
+from .proxy.server import ProxyEndpoint
 
 Event = dict[str, Any]
 
@@ -186,201 +171,6 @@ class Program(ABC):
         self.trace.steps += [SkillLoad(name=name, via="read") for name in read if name not in self.trace.loaded_skills]
 
 
-def adapter_of(kind: type[Program]) -> Adapter:
-    """Makes a host of a `Program`."""
-    return Adapter(
-        partial(_run_trial, kind),
-        kind.locations,
-        partial(_check, kind),
-        version=partial(_version, kind),
-        own_tokens=kind.own_tokens,
-    )
-
-
-async def _version(kind: type[Program], policy: Policy) -> str:
-    executable = _find_executable(kind.executable, kind.install)
-    if not kind.version_option:
-        with executable.argv[-1].open("rb") as file:
-            return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()[:12]}"
-    async with open_sandbox(_widened(policy, executable)) as sandbox:
-        ran = await sandbox.run([*executable.argv, kind.version_option], timeout=60)
-    number = re.search(r"\d+\.\d[\w.+-]{0,40}", ran.output[:1000], re.ASCII)
-    return number[0] if number and not ran.exit_code else ""
-
-
-def _widened(policy: Policy, executable: "_Executable") -> Policy:
-    return replace(policy, readable=(*policy.readable, *executable.files), process_info=True)
-
-
-# Running a trial
-
-
-def _check(kind: type[Program], model_name: str) -> None:
-    _find_executable(kind.executable, kind.install)
-    provider, _ = split_model_name(model_name)
-    if kind.api and kind.api in provider.lacks:
-        example = "anthropic" if kind.api == "messages" else "openai"
-        raise InputError(
-            f"{kind.executable} speaks only the {kind.api.title()} API, which {model_name} does not serve. "
-            f"Run this host separately, with a model from {example}/ or openrouter/."
-        )
-
-
-async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: Sandbox, trace: Trace) -> None:
-    if not isinstance(model, RemoteModel):
-        raise MeasurementError(
-            Cause.UNSUPPORTED, f"{model.name} has `tools: text`, which only the embedded host can use."
-        )
-    executable = _find_executable(kind.executable, kind.install)
-    for lacks, what in (
-        (task.mcp_tools and not kind.starts_mcp_servers, "MCP mocks (`mcp`)"),
-        (task.tools is not None and not kind.takes_tools, "a list of allowed tools (`tools`)"),
-        (task.history and not kind.takes_history, "an earlier conversation (`history`)"),
-    ):
-        if lacks:
-            raise MeasurementError(
-                Cause.UNSUPPORTED, f"{kind.executable} cannot be given {what}. Use --host embedded or claude-code."
-            )
-    program = kind(task, sandbox, trace)
-    if task.stop_on_skills and "skills" in kind.unavailable:
-        return  # nothing could be learned, so nothing is spent
-    if task.plugin_root and not kind.loads_plugins:
-        await _link_skills(program)
-    policy, sandbox.activity.hosted = sandbox.policy, True
-    ran: Completed | None = None
-    stopwatch = program.stopwatch
-    meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program), kind.drop_incidentals)
-    try:
-        async with serve(meter) as proxy, AsyncExitStack() as stack:
-            sandbox.policy = replace(_widened(policy, executable), ports=(*policy.ports, proxy.port))
-            if tools := [_untimed(tool, stopwatch) if tool.played else tool for tool in program.mcp_tools()]:
-                relay = await stack.enter_async_context(open_relay(sandbox, partial(serve_mcp, tools)))
-                program.mcp_servers = {tool.server: relay.command("server", tool.server) for tool in tools}
-            ran = await _converse(program, executable, proxy, model.endpoint.model, meter)
-    finally:
-        sandbox.policy = policy
-        trace.seconds += stopwatch.seconds
-    _conclude(program, meter, ran)
-
-
-def _untimed(tool: McpTool, stopwatch: Stopwatch) -> McpTool:
-    async def answer(arguments: dict[str, Any]) -> ToolOutput:
-        with stopwatch.paused():
-            return await tool.answer(arguments)
-
-    return replace(tool, answer=answer)
-
-
-async def _link_skills(program: Program) -> None:
-    sandbox = program.sandbox
-    folder = program.locations["personal"](sandbox.project, sandbox.home)
-    skills = [skill.folder for skill in program.installed.skills]
-    await sandbox.run(["sh", "-c", 'mkdir -p "$0" && ln -s "$@" "$0"', folder, *skills], timeout=60)
-
-
-async def _converse(
-    program: Program, executable: "_Executable", proxy: ProxyEndpoint, model: str, meter: Meter
-) -> Completed | None:
-    """Gives the program the prompt, and each of the user's replies. Returns None if time ran out."""
-    # A top-level bash whose stdin is a socket, as under Node, complains of /etc/bash.bashrc in each tool result.
-    env = {"SHLVL": "1"} | program.configure(proxy, model)
-    if program.command_variable:
-        env[COMMAND_MARK] = program.command_variable
-
-    def read_line(line: str) -> bool:
-        program.read_line(line)
-        return _stopped_on_skill(program)
-
-    async def run(argv: list[str | Path]) -> Completed | None:
-        with suppress(TimeoutError), program.stopwatch.running():
-            async with time_limit(partial(meter.seconds_left, program.task.timeout)):
-                ran = await program.sandbox.run(argv, timeout=math.inf, env=env, on_line=read_line)
-                program.read_exit(ran)
-                return ran
-        return None
-
-    prompt, continuing = program.next_prompt(), False
-    if program.stays_open:
-        async with open_relay(program.sandbox, lambda _, stdin: _talk(program, meter, prompt, stdin)) as relay:
-            return await run([*relay.command("stdin", ""), *executable.argv, *program.arguments("", continuing=False)])
-    while True:
-        ran = await run([*executable.argv, *program.arguments(prompt, continuing=continuing)])
-        if ran is None or ran.exit_code or not _has_answered(program, meter):
-            return ran
-        if (reply := await program.user.reply(program.trace.answer, program.trace)) is None:
-            return ran
-        prompt, continuing = program.next_prompt(reply), True
-
-
-async def _talk(program: Program, meter: Meter, prompt: str, stdin: Channel) -> None:
-    """Sends a program that stays open its prompts. It ends once this returns, as its stdin is then closed."""
-    await stdin.send(program.input_event(prompt))
-    while True:
-        await program.stopped.wait()
-        program.stopped.clear()
-        if not _has_answered(program, meter):
-            return
-        answer, delegating = program.trace.answer, program.delegating
-        with program.stopwatch.paused():
-            reply = None if delegating and "?" not in answer else await program.user.reply(answer, program.trace)
-        if reply is not None:
-            await stdin.send(program.input_event(program.next_prompt(reply)))
-        elif not delegating:
-            return
-
-
-def _has_answered(program: Program, meter: Meter) -> bool:
-    return program.finished and not (meter.error or meter.ending or program.awaits_model)
-
-
-def _admit(program: Program, request: dict[str, Any]) -> bool:
-    program.read_request(request)
-    return not (_stopped_on_skill(program) or program.user.unanswered)
-
-
-def _stopped_on_skill(program: Program) -> bool:
-    return any(name.rpartition(":")[2] in program.task.stop_on_skills for name in program.trace.loaded_skills)
-
-
-def _conclude(program: Program, meter: Meter, ran: Completed | None) -> None:
-    """Sets the ending, or raises if the program, and not the model or the skill, is why the work stopped."""
-    trace, name = program.trace, program.executable
-    if _stopped_on_skill(program):
-        trace.ending = "skill-loaded"
-    elif meter.error:
-        raise meter.error
-    elif meter.mangled_by and meter.ending in (None, "turn-limit"):
-        raise unreadable_call(meter.mangled_by)
-    elif meter.ending:
-        trace.ending = meter.ending
-    elif trace.ending == "skill-aborted":
-        return
-    elif program.user.unanswered:
-        trace.answer = program.user.unanswered
-    elif program.awaits_model or not trace.turns:
-        how = f"exited with code {ran.exit_code}" if ran else f"ran for {program.task.timeout:g} s"
-        raise MeasurementError(
-            Cause.HOST_ERROR, f"{name} {how} without calling the model. {_describe_output(program, ran)}"
-        )
-    elif ran is None:
-        # Claude Code stays for what it left in the background, such as a server, even when it has answered.
-        trace.ending = "answered" if program.finished and not program.delegating else "timeout"
-    elif ran.exceeded:
-        over = f"{name} and its commands passed the sandbox's limit on {ran.exceeded}."
-        raise MeasurementError(
-            Cause.HOST_ERROR, f"{over} docs/sandbox.md says which limits skilltrial.yaml can raise.", retry=Retry.NO
-        )
-    elif ran.exit_code or not program.finished:
-        how = f"exited with code {ran.exit_code} before it had finished"
-        raise MeasurementError(Cause.HOST_ERROR, f"{name} {how}. {_describe_output(program, ran)}")
-
-
-def _describe_output(program: Program, ran: Completed | None) -> str:
-    words = program.error_message or (ran and (ran.errors.strip() or ran.output.strip()))
-    said = f"It said: {words[-300:]!r}." if words else "It said nothing."
-    return f"{said} {program.advice}".strip()
-
-
 def _latest_user_texts(request: dict[str, Any]) -> list[str]:
     items = request.get("messages") or request.get("input")
     texts: list[str] = []
@@ -395,53 +185,3 @@ def _latest_user_texts(request: dict[str, Any]) -> list[str]:
 
 def _is_input(item: Any) -> bool:
     return isinstance(item, dict) and item.get("role") in ("user", "system", "developer")
-
-
-# Finding the program, and the least of this machine that it needs in order to start
-
-
-@dataclass(frozen=True)
-class _Executable:
-    argv: tuple[Path, ...]
-    files: tuple[Path, ...]
-    """What must be readable in the sandbox. Never just the program's folder, which may hold the suite or a key."""
-
-
-def _find_executable(name: str, fix: str) -> _Executable:
-    found = shutil.which(Path(name).expanduser() if name.startswith("~") else name)
-    if found is None:
-        raise InputError(f"Cannot find a program named {name!r} that can be run. {fix}")
-    program = Path(found).resolve()
-    with program.open("rb") as file:
-        needs_node = file.readline(100).strip() == b"#!/usr/bin/env node"
-    # Version managers keep Node under the user's home, off the sandbox's PATH.
-    node = _find_executable("node", f"{name} needs Node.js: install it.").argv if needs_node else ()
-    return _Executable((*node, program), (*node, program, *_npm_packages(program), *_virtual_environment(program)))
-
-
-def _npm_packages(program: Path) -> list[Path]:
-    """Returns the package that holds the program, and those with its builds: codex and codex-linux-x64."""
-    for folder in program.parents:
-        scope = folder.parent
-        if (scope.parent if scope.name.startswith("@") else scope).name == "node_modules":
-            return [folder, *scope.glob(f"{folder.name}-*")]
-    return []
-
-
-def _virtual_environment(program: Path) -> list[Path]:
-    """Returns the environment that holds the program, as after `pipx install`, or lies beside it, with its Python."""
-    for environment in (program.parent.parent, program.parent / ".venv"):
-        if (environment / "pyvenv.cfg").is_file():
-            python = (environment / "bin/python").resolve()
-            # skilltrial is otherwise hidden, and an editable install of it lies outside the environment.
-            ours = _our_code() if environment.samefile(sys.prefix) else []
-            return [environment, python, python.parent.parent / "lib", *ours]
-    return []
-
-
-def _our_code() -> list[Path]:
-    """Returns skilltrial's source without `fixtures`, which holds the bundled suites."""
-    top, root = Path(__file__).parents[2], Path(skilltrial.errors.__file__).parent
-    folders = [top / name for name in ("agent", "cli", "flows", "harness", "reports")]
-    # In a wheel, the root's folder also holds `fixtures`.
-    return [*folders, *(root.glob("*.py") if root.samefile(top) else [root])]

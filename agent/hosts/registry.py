@@ -31,7 +31,9 @@ def _adapter(name: str, host: Any) -> Adapter:
     if isinstance(host, Adapter):
         return host
 
-    from .program import Program, adapter_of  # The embedded host needs no proxy, which is slow to import.
+    # The embedded host needs no proxy, which is slow to import.
+    from .driver import adapter_of
+    from .program import Program
 
     if not (isinstance(host, type) and issubclass(host, Program)):
         raise Unfit("is neither an Adapter nor a subclass of Program")
