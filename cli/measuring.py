@@ -128,9 +128,12 @@ def nightly(
         raise InputError("--accept changes references now, and runs nothing. Leave out --cron and --dry-run.")
     if accept:
         from ..harness.nightly.planner import accept_levels
+        from ..harness.wording import describe_axes, visible
 
         accepted = accept_levels(list(targets), given_options("nightly", options), run)
-        print(f"Cells with a new reference: {accepted:,}. Each is judged against it from the next night on.")
+        print(f"Cells with a new reference: {len(accepted):,}. Each is judged against it from the next night on.")
+        for axes in accepted:
+            print(visible(f"  {describe_axes(axes)}"))
         return 0
     if cron and not output.dry_run:
         if options.get("direct") or output.json or options.get("seed") is not None:

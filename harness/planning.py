@@ -68,7 +68,7 @@ class Draft:
         chosen = [
             case
             for case in snapshot.suite.cases.values()
-            if any(_matches(f"{label}/{case.name}", pattern) for pattern in patterns)
+            if any(case_matches(f"{label}/{case.name}", pattern) for pattern in patterns)
         ]
         # A wildcard must not show a held-out case to whoever is searching for a better skill.
         named = {name for pattern in patterns for name in (pattern, f"{label}/{pattern}")}
@@ -135,7 +135,7 @@ class Draft:
 
     def check_case_patterns(self) -> None:
         for pattern in self.settings.cases:
-            if not any(_matches(name, pattern) for name in self.known_cases):
+            if not any(case_matches(name, pattern) for name in self.known_cases):
                 raise InputError(
                     f"--case {pattern}: matches no case. There are: {', '.join(sorted(self.known_cases)[:30])}."
                 )
@@ -192,7 +192,7 @@ def check_models(settings: Settings) -> None:
         host_named(host).check(name)
 
 
-def _matches(name: str, pattern: str) -> bool:
+def case_matches(name: str, pattern: str) -> bool:
     return any(part == pattern or fnmatchcase(part, pattern) for part in (name, name.rpartition("/")[2]))
 
 

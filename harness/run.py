@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from .record import Axes, Cell, MutantKind
+from .record import NO_HEADER, Axes, Cell, MutantKind
 from .settings import Kind, Settings
 
 Status = Literal["pass", "measured", "regression", "error", "inconclusive"]
@@ -271,7 +271,8 @@ class Plan(BaseModel):
     def name_of(self, axes: Axes, without: Container[str] = ()) -> str:
         """Names a cell by its skill, case and model, and each other axis that varies."""
         named = {"skill", "case", "model", *self.varying_axes}
-        return " · ".join(value for axis, value in axes.items() if axis in named and axis not in without)
+        values = (value for axis, value in axes.items() if axis in named and axis not in without)
+        return " · ".join(value for value in values if value != NO_HEADER)
 
 
 class Run(BaseModel):

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from math import ceil
 from typing import NamedTuple
 
+from ..harness.nightly.verdict import recovery
 from ..harness.record import Axes
 from ..harness.run import Finding, Verdict
-from ..harness.settings import TRIALS_LIMIT
-from ..harness.stats.comparisons import SMALL_GAP, Difference
+from ..harness.stats.comparisons import SMALL_GAP
 from ..harness.wording import counted, joined, label, night_of, percent
 from .blocks import Command, Tone
-from .changes import Changes
-from .comparisons import Comparison
+from .changes import Changes, RateChange
+from .conclusions import IN_TRIGGERS, OUTSIDE_TRIGGERS, recommendation, whether_it_helps
 from .summary import Summary
-from .tallies import merge_causes, without
+from .tallies import Tally, merge_causes, without
 
 TONES: dict[str, Tone] = {
     "pass": "good",
@@ -46,13 +46,15 @@ def answer(summary: Summary) -> Answer:
         return Answer("No verdict: this run is still under way, or was killed.", "", "warning")
     plan, tone = summary.run.plan, TONES[verdict.status]
     headline, command = summary.commands.split(verdict.headline)
+    if summary.is_mixed:
+        headline = headline.replace(" measured trials passed.", " measured trials passed, counting trigger cases.")
     if summary.changes:
         (text, tone), detail = _since(summary, summary.changes), headline
     elif plan.regraded:
         text, detail = _regrade(summary, headline)
     elif plan.race:
         first, stop, detail = headline.partition(". ")
-        text = first + stop.strip()
+        text = " ".join([first + stop.strip(), *_loading_in_a_race(summary)])
     elif plan.kind == "gate":
         text, detail = _gate(summary, headline)
     elif plan.kind == "nightly":
@@ -63,6 +65,12 @@ def answer(summary: Summary) -> Answer:
         text, detail = " ".join(sentences[:2]), " ".join(sentences[2:] + [headline] * (not is_whole))
     else:
         text, detail = headline, ""
+    # Another kind's headline tells of errors only where they decide its verdict.
+    if plan.kind == "mutate":
+        detail = " ".join(_errors_among_mutants(summary))
+    elif summary.changes or plan.stopped_by or plan.regraded:
+        gaps = _unread(summary) if verdict.status == "error" and not summary.changes else _unmeasured(summary)
+        detail = " ".join(filter(None, [*gaps, detail]))
     return Answer(text, detail, tone, command) if text else Answer(detail, "", tone, command)
 
 
@@ -76,12 +84,20 @@ def _run(summary: Summary, verdict: Verdict) -> Iterator[str]:
         return
     if summary.lifts:
         yield _lift(summary)
-    choices = [choice for choice in summary.choices if choice.lead]
-    yield from (capital(_given(choice) + verdict_of(choice)) for choice in choices)
+    choices = [choice for choice in summary.choices if choice.comparison.lead]
+    covers = OUTSIDE_TRIGGERS * summary.is_mixed if summary.pooled else IN_TRIGGERS
+    yield from (recommendation(choice, covers) for choice in choices)
     if len(summary.skills) > 1:
         yield _skills(summary)
     elif not choices:
         yield from _one_skill(summary)
+    threshold = summary.run.plan.settings.threshold
+    if threshold and verdict.status == "pass" and set(summary.standings) <= {"met", "exempt"}:
+        yield f"Every case meets the threshold of {100 * threshold:g}%."
+    if len(summary.skills) == 1 and not choices:
+        failures = (cause for tally in summary.tallies if tally.on_trial for cause in tally.causes_of("fail"))
+        if causes := merge_causes(failures):
+            yield f"The {'leading ' * (len(causes) > 1)}cause of failure is {causes[0].name}."
 
 
 def _faults(summary: Summary, verdict: Verdict) -> Iterator[str]:
@@ -94,125 +110,90 @@ def _faults(summary: Summary, verdict: Verdict) -> Iterator[str]:
             below = [summary.name_of(tally.axes) for tally, standing in cells if standing == "below"]
             if below:
                 yield f"Below the threshold of {100 * threshold:g}%: {joined(below, 3)}."
-    elif verdict.status == "error":
-        yield from _unmeasured(summary)
     elif verdict.status == "inconclusive":
         yield "The run was stopped before its verdict was clear."
+    yield from _unmeasured(summary)
 
 
 def _unmeasured(summary: Summary) -> Iterator[str]:
-    if subjects := dict.fromkeys(found.subject for found in summary.findings if found.status == "error"):
-        causes = merge_causes(cause for tally in summary.tallies for cause in tally.causes_of("error"))
-        why = f" ({joined((cause.name for cause in causes), 3)})" if causes else ""
-        yield f"Could not measure {joined(subjects, 3)}{why}."
+    """Names what could not be read, and what errors spoiled in whole or in part."""
+    yield from _unread(summary)
+    findings = summary.run.verdict.findings if summary.run.verdict else []
+    names = []
+    for subject in dict.fromkeys(finding.subject for finding in findings if finding.status == "error"):
+        its = [tally for tally in summary.tallies if tally.axes["model"] == subject]
+        errors, ended = sum(tally.errors for tally in its), sum(tally.ended for tally in its)
+        names.append(f"{errors:,} of the {ended:,} trials on {subject}" if 0 < errors < ended else subject)
+    if names:
+        yield f"Could not measure {joined(names, 3)}{_error_causes(summary)}."
+
+
+def _unread(summary: Summary) -> Iterator[str]:
+    if skills := dict.fromkeys(note.subject for note in summary.run.plan.notes if note.status == "error"):
+        yield f"Left out, as the skill or its suite could not be read: {joined(skills, 3)}."
+
+
+def _error_causes(summary: Summary) -> str:
+    causes = merge_causes(cause for tally in summary.tallies for cause in tally.causes_of("error"))
+    return f" ({joined((cause.name for cause in causes), 3)})" if causes else ""
 
 
 def _one_skill(summary: Summary) -> Iterator[str]:
     judged = [tally for tally in summary.tallies if tally.on_trial and tally.measured]
+    in_lift = set(summary.lifts[0].skilled.cells if len(summary.lifts) == 1 else ())
     if not judged:
         yield "Only trials that are expected to fail were measured."
-        return
-    passed, measured = sum(tally.passed for tally in judged), sum(tally.measured for tally in judged)
-    skill, models = judged[0].axes["skill"], joined(dict.fromkeys(tally.axes["model"] for tally in judged), 3)
-    yield f"{skill} passed {passed:,} of {counted(measured, 'trial')} on {models}."
-    if causes := merge_causes(cause for tally in judged for cause in tally.causes_of("fail")):
-        yield f"The {'leading ' * (len(causes) > 1)}cause of failure is {causes[0].name}."
+    # The sentence on lift has the counts of its own cases.
+    if all(tally.trigger or tally.cells[0] in in_lift for tally in judged):
+        judged = [tally for tally in judged if tally.trigger]
+    if judged:
+        models = joined(dict.fromkeys(tally.axes["model"] for tally in judged), 3)
+        yield f"{judged[0].axes['skill']} passed {_passes(judged, f' on {models}')}."
+
+
+def _passes(tallies: list[Tally], where: str = "") -> str:
+    """Counts one skill's passes as its tables do, with the trigger cases apart."""
+
+    def count(kind: list[Tally]) -> str:
+        return f"{sum(tally.passed for tally in kind):,} of {counted(sum(tally.measured for tally in kind), 'trial')}"
+
+    tasks, triggers = ([tally for tally in tallies if tally.trigger == is_trigger] for is_trigger in (False, True))
+    if tasks and triggers:
+        return f"{count(tasks)}{where}, and {count(triggers)}{IN_TRIGGERS}"
+    return count(tallies) + IN_TRIGGERS * bool(triggers) + where
 
 
 def _skills(summary: Summary) -> str:
-    counts = {
-        skill: (sum(tally.passed for tally in judged), sum(tally.measured for tally in judged))
+    measured = {
+        skill: judged
         for skill, tallies in summary.skills.items()
         if (judged := [tally for tally in tallies if tally.on_trial and tally.measured])
     }
-    skills = counted(len(counts), "measured skill" if len(counts) < len(summary.skills) else "skill")
-    if not (weak := [skill for skill, (passed, measured) in counts.items() if passed < measured]):
+    is_partial = len(measured) < len(summary.skills) or any(_unread(summary))
+    skills = counted(len(measured), "measured skill" if is_partial else "skill")
+    if not (weak := [skill for skill, tallies in measured.items() if any(tally.failed for tally in tallies)]):
         return f"No trial failed in the {skills}."
-    passed, measured = counts[weak[0]]
-    weakest = f"the weakest is {weak[0]}, which passed {passed:,} of {measured:,}"
-    return f"Trials failed in {len(weak):,} of {skills}; {weakest}."
+    axes = [f"{axis}s" for axis in summary.varying if axis not in ("skill", "case", "arm")]
+    passes = _passes(measured[weak[0]], f" across {joined(axes)}" * bool(axes))
+    return f"Trials failed in {len(weak):,} of {skills}; the weakest is {weak[0]}, which passed {passes}."
 
 
 def _lift(summary: Summary) -> str:
-    if len(summary.lifts) == 1:
-        skill, gap = summary.lifts[0].axes["skill"], summary.lifts[0].difference
-        if not gap.clear:
-            return f"Cannot tell whether {skill} helps: {advice(gap, gap.more_trials)}."
-        verb, direction = ("helps", "higher") if gap.low > 0 else ("hurts", "lower")
-        return (
-            f"{skill} {verb}: with it, the share of checks that hold is {100 * abs(gap.mean):.0f} points {direction}."
-        )
-    names: dict[str, list[str]] = {"hurts": [], "helps": [], "": []}
-    for lift in summary.lifts:
-        gap = lift.difference
-        names["helps" if gap.low > 0 else "hurts" if gap.high < 0 else ""].append(label(lift.axes, summary.varying))
-    total, unclear = len(summary.lifts), len(names.pop(""))
-    parts = [f"{verb} in {len(found):,} ({joined(found, 3)})" for verb, found in names.items() if found]
-    if not parts:
-        return f"Cannot tell whether the skill helps, in any of the {total:,} settings."
-    return (
-        f"Of {total:,} settings, the skill {' and '.join(parts)}{f'; in {unclear:,} we cannot tell' * bool(unclear)}."
-    )
-
-
-def _given(choice: Comparison) -> str:
-    """Names the earlier choices that one holds for, as in "with a/x, "."""
-    return f"with {joined(arm_name(*pair) for pair in choice.within.items())}, " * bool(choice.within)
-
-
-def verdict_of(comparison: Comparison) -> str:
-    """Says which arm is best, or why the data cannot tell."""
-    axis, counts = comparison.axis, comparison.counts
-    over = f" across {joined(f'{other}s' for other in comparison.together)}" * bool(comparison.together)
-    unsure = f"we cannot tell which {axis} is best{over}"
-    if comparison.lead is None:
-        return f"{unsure}, as no fixture was measured on two of them."
-    first, second, gap = comparison.lead
-    leader, rival = arm_name(axis, first), arm_name(axis, second)
-    (passed, measured), (next_passed, next_measured) = counts[first], counts[second]
-    score = f"{passed:,} of {counted(measured, 'trial')}"
-    next_score = f"{next_passed:,}" + f" of {next_measured:,}" * (next_measured != measured)
-    if comparison.best:
-        return f"{leader} is the best {axis}{over}: it passed {score}, against {next_score} for {rival}."
-
-    unmeasured = [arm_name(axis, arm) for arm in comparison.unmeasured]
-    missing = f"no fixture was measured on both {leader} and {' or '.join(unmeasured)}"
-    if gap.clear:
-        reason = missing if unmeasured else "errors left them with different fixtures"
-        return f"{unsure}, as {reason}; {leader} is clearly ahead of {rival}."
-    level = [arm_name(axis, arm) for arm in comparison.contenders if counts[arm] == counts[first]]
-    if len(level) > 1:
-        text = f"the {axis}s {joined(level, 6)} each passed {score}{over}"
+    lifts = summary.lifts
+    if len(lifts) == 1:
+        has_known_failure = any(summary.run.plan.cells[cell].known_failure for cell in lifts[0].skilled.cells)
+        return " ".join(whether_it_helps(lifts[0], " (counting known failures)" * has_known_failure))
+    names: dict[str, list[str]] = {"hurts": [], "helps": [], "cannot tell": []}
+    for lift in lifts:
+        names[lift.answer].append(label(lift.axes, summary.varying))
+    total, unclear = len(lifts), len(names.pop("cannot tell"))
+    if parts := [f"{verb} in {len(found):,} ({joined(found, 3)})" for verb, found in names.items() if found]:
+        text = f"Of {total:,} settings, the skill {' and '.join(parts)}"
+        text += f"; in {unclear:,} we cannot tell" * bool(unclear) + "."
     else:
-        text = f"{unsure}: {leader} passed {score} and {rival} {next_score}"
-    if worse := [arm_name(axis, arm) for arm in counts if arm not in comparison.contenders]:
-        text += f"; {joined(worse, 3)} {'is' if len(worse) == 1 else 'are'} clearly worse"
-    if not (worse and len(level) > 1):
-        text += f"; {advice(gap, comparison.more_trials)}"
-    return text + f", but {missing}" * bool(unmeasured) + "."
-
-
-def arm_name(axis: str, value: str) -> str:
-    """Quotes a name that could be read as an ordinary word, as the header `none` can."""
-    return value if axis == "model" else f"“{value}”"
-
-
-def advice(gap: Difference, more: int | None) -> str:
-    """Says what would turn a "cannot tell" into an answer."""
-    if more is None:
-        return "no fixture was measured on both"
-    small = f"a gap of {100 * SMALL_GAP:.0f} points"
-    if not more:
-        return f"{small} is ruled out"
-    outcome = "settle it if the gap is real" if gap.mean else f"rule out {small}"
-    if gap.trials + more > TRIALS_LIMIT:
-        return f"it would take over {TRIALS_LIMIT:,} trials a cell to {outcome}"
-    return f"about {counted(more, 'more trial')} a cell (--trials {gap.trials + more}) would {outcome}"
-
-
-def capital(sentence: str) -> str:
-    """Starts a sentence with a capital, unless it starts with a name."""
-    return sentence[0].upper() + sentence[1:] if sentence.startswith(("with ", "we ", "the ")) else sentence
+        text = f"Cannot tell whether the skill helps, in any of the {total:,} settings."
+    hurt = [case.skilled.axes for lift in lifts if lift.answer != "hurts" for case in lift.hurt_cases]
+    return text + f" It clearly hurts {joined((summary.name_of(without(a, 'arm')) for a in hurt), 3)}." * bool(hurt)
 
 
 # The other kinds
@@ -228,15 +209,51 @@ def _since(summary: Summary, changes: Changes) -> tuple[str, Tone]:
     for word, found in ("worse", worse), ("better", better):
         if found:
             now, before = found[0].now, found[0].before
-            others = f" (as did {counted(len(found) - 1, 'more row')} below)" * (len(found) > 1)
+            more = _further_rows(found)
+            others = f" (as did {counted(more, 'more row')} below)" * bool(more)
             sentences.append(
-                f"{summary.name_of(now.axes)} got {word}{others}: "
+                f"{_name(summary, now.axes, now.trigger)} got {word}{others}: "
                 f"{before.passed:,} of {before.measured:,} passed then, and {now.passed:,} of {now.measured:,} now."
             )
     if sentences:
         return f"{since}, {' '.join(sentences)}", "bad" if worse else "good"
     possible = ceil(-100 * min(row.difference.low for row in rows))
     return f"{since}, no pass rate has clearly changed. A drop of up to {possible} points is still possible.", "plain"
+
+
+def _further_rows(rows: list[RateChange]) -> int:
+    """Counts the rows after the first, apart from its own cases and from totals of rows that are counted."""
+    cells = [set(row.now.cells) for row in rows]
+    return sum(not (these < cells[0] or any(other < these for other in cells)) for these in cells[1:])
+
+
+def _name(summary: Summary, axes: Axes, is_trigger: bool) -> str:
+    """Names a cell, or the cases of one kind together."""
+    return summary.name_of(axes) + IN_TRIGGERS * (is_trigger and "case" not in axes)
+
+
+def _errors_among_mutants(summary: Summary) -> Iterator[str]:
+    if errors := sum(tally.errors for tally in summary.tallies):
+        ended = f"{errors:,} of {counted(summary.trial_count, 'trial')} ended in an error{_error_causes(summary)}"
+        yield f"{ended}, which is no evidence about a mutant."
+
+
+def _loading_in_a_race(summary: Summary) -> Iterator[str]:
+    """Gives the arms that loaded the skill most and least often. No test holds here, as a race stops on its results."""
+    if summary.is_mixed:
+        yield "The race counts trigger cases with the others."
+    kinds = {
+        "should": [(found.hits, found.wanted, found.axes) for found in summary.triggers if found.wanted],
+        "should not": [(found.false_fires, found.unwanted, found.axes) for found in summary.triggers if found.unwanted],
+    }
+    for should, arms in kinds.items():
+        rates = [loads / trials for loads, trials, _ in arms]
+        if arms and max(rates) - min(rates) >= SMALL_GAP:
+            ends = (arms[rates.index(end(rates))] for end in (min, max))
+            counts = (
+                f"{loads:,} of {trials:,} trials with {label(axes, summary.varying)}" for loads, trials, axes in ends
+            )
+            yield f"Where the skill {should} load, it did in {', against '.join(counts)}."
 
 
 def _regrade(summary: Summary, headline: str) -> tuple[str, str]:
@@ -264,21 +281,23 @@ def _night(summary: Summary, verdict: Verdict) -> Iterator[str]:
     if faults:
         worst = min(faults, key=lambda finding: finding.urgency(summary.run.id))
         yield _night_fault(_subject(summary, worst), worst)
+        tonight = [summary.tallies[cell] for cell in worst.cells]
+        if worst.drop and (news := recovery(worst.drop.reference, tonight)):
+            yield news
         # A case that dropped with its skill's other cases is no further news.
         others = (found for found in faults if found is not worst and not {*worst.cells} >= {*found.cells} > set())
         if names := dict.fromkeys(_subject(summary, finding) for finding in others):
             yield f"Also dropped or failing: {joined(names, 2)}."
-    elif verdict.status == "error":
-        yield from _unmeasured(summary)
-    else:
+    elif verdict.status != "error":
         yield f"No pass rate has dropped, as of the night of {night_of(summary.run.id)}."
+    yield from _unmeasured(summary)
 
 
 def _subject(summary: Summary, finding: Finding) -> str:
     if not finding.drop:
         return finding.subject
-    axes = summary.tallies[finding.cells[0]].axes
-    return summary.name_of(axes if len(finding.cells) == 1 else without(axes, "case"))
+    tally = summary.tallies[finding.cells[0]]
+    return _name(summary, tally.axes if len(finding.cells) == 1 else without(tally.axes, "case"), tally.trigger)
 
 
 def _night_fault(subject: str, finding: Finding) -> str:

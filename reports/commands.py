@@ -1,9 +1,11 @@
 """Writes the commands that a report offers. Each names its store and its run, so it works from any folder."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..harness.nightly.verdict import accept_command
 from ..harness.run import Run
 from ..harness.skills.folders import SETTINGS_FILE
 from ..harness.wording import command
@@ -35,10 +37,13 @@ class Commands:
     def report(self, *options: str) -> Command:
         return Command(command("report", self.run.id, self.store, *options))
 
-    def split(self, text: str) -> tuple[str, Command | None]:
-        """Takes the command off the end of a verdict's text, and writes it anew for where the store is now."""
+    def split(self, text: str, cells: Sequence[int] = ()) -> tuple[str, Command | None]:
+        """Takes the command off the end of a verdict's text, and writes it anew for where the store is now.
+
+        `cells` are those that a night's finding is about.
+        """
         if not (found := _STORED_COMMAND.search(text)):
             return text, None
         if found[1]:
             return text[: found.start()], Command(command(found[1], f"--resume={self.run.id}", self.store))
-        return text[: found.start()], Command(command("nightly", "--accept", self.store, "--run", self.run.id))
+        return text[: found.start()], Command(accept_command(self.store, self.run, cells))

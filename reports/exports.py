@@ -14,6 +14,8 @@ from ..harness.wording import label, points, visible
 from . import mutants
 from .answer import answer
 from .changes import Changes
+from .comparisons import Comparison
+from .lift import Lift
 from .sections.findings import finding_text
 from .sections.layout import about, opening
 from .sections.rates import cell_entry
@@ -56,25 +58,35 @@ def _json_document(summary: Summary) -> dict[str, Any]:
         "pooled": [summary.flatten(tally) for tally in summary.pooled],
         "assertions": [_flat(assertion) for assertion in summary.assertions],
         "triggers": [_flat(triggers) for triggers in summary.triggers],
-        "lifts": [lift.axes | _difference(lift.difference) for lift in summary.lifts],
+        "lifts": [_json_lift(lift) for lift in summary.lifts],
         "against": summary.changes and _json_changes(summary.changes),
         "regraded": run.plan.regraded
         and {
             "run": run.plan.regraded.run,
             "changed": [_json_outcome_change(change) for change in summary.outcome_changes],
         },
-        "comparisons": [
-            {
-                "axis": comparison.axis,
-                "within": comparison.within,
-                "best": comparison.best,
-                "more_trials": comparison.more_trials,
-                "differences": [
-                    {"first": first, "second": second} | _difference(gap)
-                    for (first, second), gap in comparison.differences.items()
-                ],
-            }
-            for comparison in summary.comparisons
+        "comparisons": [_json_comparison(comparison) for comparison in summary.comparisons],
+        "trigger_comparisons": [_json_comparison(comparison) for comparison in summary.trigger_comparisons],
+    }
+
+
+def _json_lift(lift: Lift) -> dict[str, Any]:
+    return (lift.axes | _difference(lift.share)) | {
+        "pass_rate": _difference(lift.passes),
+        "answer": lift.answer,
+        "hurt_cases": [case.skilled.axes["case"] for case in lift.hurt_cases],
+    }
+
+
+def _json_comparison(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "axis": comparison.axis,
+        "within": comparison.within,
+        "best": comparison.best,
+        "more_trials": comparison.more_trials,
+        "differences": [
+            {"first": first, "second": second} | _difference(gap)
+            for (first, second), gap in comparison.differences.items()
         ],
     }
 

@@ -13,16 +13,29 @@ ByCase = dict[tuple[str, str], "array[float]"]
 """For each skill and case, the scores by trial number, which within one run names a fixture. NaN is no score."""
 
 
+_SCORES = {
+    "passes": "outcome = 'pass'",
+    "lift": "lift_score",
+    # As the arm without the skill is graded: a check that only the skill could meet fails no trial.
+    "fair passes": "outcome = 'pass' OR lift_score IS 1",
+}
+
+
 class Scores:
     """The score of each of a run's trials, in eight bytes."""
 
     def __init__(
-        self, store: Store, run: Run, of: Literal["passes", "lift"] = "passes", *, fixed_sample: bool = True
+        self,
+        store: Store,
+        run: Run,
+        of: Literal["passes", "fair passes", "lift"] = "passes",
+        *,
+        fixed_sample: bool = True,
     ) -> None:
         """`fixed_sample` leaves out the trials that a night ran only because others had failed."""
         self._plan = plan = run.plan
         self._cells = [array("d") for _ in plan.cells]
-        score = "lift_score" if of == "lift" else "outcome = 'pass'"
+        score = _SCORES[of]
         for cell, number, value in store.connection.execute(
             f"SELECT cell, number, {score} FROM trials WHERE run = ? AND latest AND outcome != 'error' ORDER BY 1, 2",
             (run.id,),
@@ -48,6 +61,10 @@ def pair_up(first: ByCase, second: ByCase) -> Paired:
         one - two for case in first.keys() & second.keys() for one, two in zip(first[case], second[case], strict=False)
     )
     return Paired.of(round(gap, 12) for gap in gaps if not isnan(gap))
+
+
+def fixtures_in(scores: ByCase) -> int:
+    return sum(not isnan(score) for case in scores.values() for score in case)
 
 
 def trials_per_cell(*arms: Tally) -> int:

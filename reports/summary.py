@@ -16,7 +16,7 @@ from ..harness.wording import is_scripted, label
 from .blocks import Command
 from .changes import Changes, RunResults, compare_runs
 from .commands import Commands
-from .comparisons import Comparison, choose_in_turn, compare_axes
+from .comparisons import Choice, Comparison, choose_in_turn, compare_axes
 from .edits import SkillEdit, skill_edits
 from .fixes import Fix, propose_fixes
 from .lift import Lift, measure_lift
@@ -51,12 +51,15 @@ class Summary:
     """One tally for each cell."""
     pooled: list[Tally]
     """The tallies added up over each skill's cases, apart from trigger cases and known failures."""
+    pooled_triggers: list[Tally]
+    """The same for its trigger cases."""
     assertions: list[Assertion]
     triggers: list[Triggers]
     trigger_cases: dict[tuple[str, str], TriggerCase]
     comparisons: list[Comparison]
-    choices: list[Comparison]
-    """The comparisons that say what to use, one for each axis that varies."""
+    trigger_comparisons: list[Comparison]
+    choices: list[Choice]
+    """What to use, for each axis that varies. It goes by the trigger cases where there are no others."""
     lifts: list[Lift]
     changes: Changes | None
     """What changed since another run, if one was named."""
@@ -101,6 +104,11 @@ class Summary:
     def trial_count(self) -> int:
         return sum(tally.ended for tally in self.tallies)
 
+    @property
+    def is_mixed(self) -> bool:
+        """Whether there are both trigger cases and others, so that a count must say which it covers."""
+        return bool(self.pooled and self.pooled_triggers)
+
     @cached_property
     def commands(self) -> Commands:
         return Commands(self.store.folder, self.run)
@@ -142,6 +150,14 @@ class Summary:
     def standings(self) -> list[Standing]:
         """Whether each cell passed as a test. A test needs a yes or a no, so the threshold is 1 unless set."""
         return standings(self.run.plan, self.tallies, default_threshold=1)
+
+    @cached_property
+    def within_threshold(self) -> set[int]:
+        """The cells whose failures a threshold allows, and that have not dropped."""
+        if not self.run.plan.settings.threshold or self.run.plan.stopped_by:
+            return set()
+        faulty = {cell for finding in self.findings if finding.status == "regression" for cell in finding.cells}
+        return {cell for cell, standing in enumerate(self.standings) if standing == "met"} - faulty
 
     @property
     def sandbox(self) -> str:
@@ -186,8 +202,14 @@ def summarize(store: Store, run: Run, against: Run | None = None) -> Summary:
 
 def _summarize(store: Store, run: Run, against: Run | None) -> Summary:
     plan, this = run.plan, _read_run(store, run)
-    tasks = [tally for tally in this.tallies if not tally.trigger]
-    pooled = pool_cases(tally for tally in tasks if not plan.cells[tally.cells[0]].known_failure)
+    judged = [tally for tally in this.tallies if not plan.cells[tally.cells[0]].known_failure]
+    pooled = pool_cases(tally for tally in judged if not tally.trigger)
+    pooled_triggers = pool_cases(tally for tally in judged if tally.trigger)
+    trigger_cases = read_trigger_cases(store, run)
+    by_kind: dict[bool, list[Tally]] = {True: [], False: []}
+    for tally in judged:
+        if case := trigger_cases.get((tally.axes["skill"], tally.axes["case"])):
+            by_kind[case.should_load].append(tally)
     # Where trials stop on their results, tests for a fixed number of them are void.
     scores = None if plan.stopped_by or not plan.varying_axes - {"skill", "case"} else Scores(store, run)
     named = [trial for finding in (run.verdict.findings if run.verdict else []) for trial in finding.trials if trial]
@@ -208,12 +230,14 @@ def _summarize(store: Store, run: Run, against: Run | None) -> Summary:
         spend=total_spend(store, run),
         tallies=this.tallies,
         pooled=pooled,
+        pooled_triggers=pooled_triggers,
         assertions=assertions,
         triggers=tally_triggers(store, run, this.tallies),
-        trigger_cases=read_trigger_cases(store, run),
+        trigger_cases=trigger_cases,
         comparisons=compare_axes(pooled, scores) if scores else [],
-        choices=choose_in_turn(pooled, scores) if scores else [],
-        lifts=measure_lift(store, run, pool_cases(tasks)) if scores else [],
+        trigger_comparisons=compare_axes(pooled_triggers, scores) if scores else [],
+        choices=choose_in_turn(pooled or pooled_triggers, by_kind, scores) if scores else [],
+        lifts=measure_lift(store, run, this.tallies) if scores else [],
         changes=changes,
         outcome_changes=outcome_changes(store, run) if plan.regraded else [],
         fixes=[] if plan.kind == "mutate" else propose_fixes(store, run),

@@ -8,8 +8,8 @@ from random import Random
 
 from skilltrial.errors import InputError
 
-from ..planning import draft_matrix
-from ..record import Axes, Cell, PlannedTrial, Record, is_baseline
+from ..planning import case_matches, draft_matrix
+from ..record import NO_HEADER, Axes, Cell, PlannedTrial, Record, is_baseline
 from ..run import Plan, Ration, Run, Verdict
 from ..settings import Options, Settings, with_options
 from ..store import Store
@@ -225,17 +225,29 @@ class NightPlanner:
             yield cell.axes, night
 
 
-def accept_levels(targets: list[str], options: Options, night: str | None = None) -> int:
-    """Takes the named cells' level on a night, by default the last, as their new reference. Says how many had one."""
+def accept_levels(targets: list[str], options: Options, night: str | None = None) -> list[Axes]:
+    """Takes the named cells' level on a night, by default the last, as their new reference. Returns those with one.
+
+    Only targets are read from disk, so a command without any works from every folder.
+    """
     given = with_options(Settings(), options)
     with Store(given.store) as store:
-        cells = [axes for axes in nightly_cells(store) if not given.models or axes["model"] in given.models]
-        if targets or given.cases:
-            named = {(cell.axes["skill"], cell.axes["case"]) for cell in draft_matrix(targets, options).cells}
-            cells = [axes for axes in cells if (axes["skill"], axes["case"]) in named]
         until = store.run(night) if night else None
         if until and until.plan.kind != "nightly":
             raise InputError(f"--run {night}: is not a night. `skilltrial runs` lists the runs with their kinds.")
+        cells = (
+            [cell.axes for cell in until.plan.cells if not is_baseline(cell.axes)] if until else nightly_cells(store)
+        )
+        for axis in "model", "header", "host", "location":
+            if options.get(f"{axis}s") and "all" not in (names := getattr(given, f"{axis}s")):
+                cells = [axes for axes in cells if axes[axis] in (*names, NO_HEADER)]
+        if targets:
+            named = {(cell.axes["skill"], cell.axes["case"]) for cell in draft_matrix(targets, options).cells}
+            cells = [axes for axes in cells if (axes["skill"], axes["case"]) in named]
+        elif patterns := given.cases:
+            cells = [
+                axes for axes in cells if any(case_matches(f"{axes['skill']}/{axes['case']}", p) for p in patterns)
+            ]
         if accepted := accept(store, cells, until):
             return accepted
     why = "none of the chosen cells has dropped or changed" if cells else "no stored night has any of the chosen cells"

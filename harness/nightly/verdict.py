@@ -1,12 +1,14 @@
 """Judges a night against the nights before it, and accepts a drop as the new reference."""
 
+import glob
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from ..evaluation import could_not_measure, describe_counts, error_findings
-from ..record import Axes, Cell, is_baseline
+from ..record import NO_HEADER, Axes, Cell, is_baseline
 from ..run import Drop, Finding, Run, Verdict
 from ..standing import Standing, cases_that_must_pass, is_measured, standings
 from ..store import Store
@@ -104,15 +106,30 @@ def what_happened(finding: Finding) -> str:
     return "a pass rate is below the threshold" if finding.text.startswith(_BELOW) else "a pass rate dropped"
 
 
-def accept(store: Store, cells: list[Axes], until: Run | None = None) -> int:
-    """Restarts each cell's reference from its last drop or change up to a night, and returns how many had either."""
-    accepted = set[str]()
+def accept(store: Store, cells: list[Axes], until: Run | None = None) -> list[Axes]:
+    """Restarts each cell's reference from its last drop or change up to a night, and returns those that had either."""
+    accepted: dict[str, Axes] = {}
     # The nights after a drop may hold a further one, as in a slide.
     while restarts := [(cell.axes, run) for cell in assess_cells(store, cells, until) if (run := _new_start(cell))]:
         for axes, run_id in restarts:
             restart_reference(store, axes, run_id)
-            accepted.add(cell_key(axes))
-    return len(accepted)
+            accepted[cell_key(axes)] = axes
+    return list(accepted.values())
+
+
+def accept_command(store: Path, run: Run, cells: Sequence[int]) -> str:
+    """Writes the command that accepts these cells of a night and no others. They differ only in their case."""
+    options = []
+    if chosen := [run.plan.cells[cell].axes for cell in cells]:
+        axes, cases = chosen[0], dict.fromkeys(glob.escape(each["case"]) for each in chosen)
+        every_case = {cell.axes["case"] for cell in run.plan.cells if cell.axes["skill"] == axes["skill"]}
+        patterns = ["*"] if len(every_case) == len(cases) > 1 else cases
+        options += [f"--case={glob.escape(axes['skill'])}/{pattern}" for pattern in patterns]
+        for axis in "model", "header", "host", "location":
+            values = {cell.axes[axis] for cell in run.plan.cells} - {NO_HEADER}
+            if axes[axis] != NO_HEADER and (axis == "model" or len(values) > 1):
+                options.append(f"--{axis}={axes[axis]}")
+    return command("nightly", "--accept", store, *options, "--run", run.id)
 
 
 def _new_start(cell: AssessedCell) -> str | None:
@@ -183,7 +200,9 @@ def _drops(store: Store, run: Run, cell: Cell, assessed: AssessedCell, counts: l
             changed = ", ".join(changes) or "nothing of ours, nor the model's reported version"
             cells = _group_of(run, cell) if drift is assessed.together else [cell]
             began = next((night for night in assessed.nights[alarm.last_good + 1 :] if night.measured), raised)
-            step = _next_step(store, run, drift, [counts[each.index] for each in cells])
+            step = recovery(drift.reference or 0, [counts[each.index] for each in cells]) or (
+                f"If this is the new normal: {accept_command(store.folder, run, [each.index for each in cells])}"
+            )
             yield Finding(
                 status="regression",
                 subject=run.plan.name_of(axes),
@@ -207,11 +226,11 @@ def _group_of(run: Run, cell: Cell) -> list[Cell]:
     return [other for other in run.plan.cells if other.axes | {"case": ""} == cell.axes | {"case": ""}]
 
 
-def _next_step(store: Store, run: Run, drift: Drift, tonight: list[Counts]) -> str:
+def recovery(reference: float, tonight: Sequence[Counts]) -> str:
+    """Says that dropped cells are back at their reference tonight, if they are."""
     passed, measured = sum(count.passed for count in tonight), sum(count.measured for count in tonight)
-    if measured and passed >= (drift.reference or 0) * measured:
-        return f"Tonight {passed} of {measured} passed. The drop ends after about three such nights."
-    return "If this is the new normal: " + command("nightly", "--accept", store.folder, "--run", run.id)
+    is_back = measured and passed >= reference * measured
+    return f"Tonight {passed} of {measured} passed. The drop ends after about three such nights." if is_back else ""
 
 
 def _too_few_to_tell(run: Run, assessed: AssessedCell, count: Counts) -> Iterator[Finding]:

@@ -80,17 +80,17 @@ class Difference:
         return ceil(_size_needed(self.sample, self.later_alpha, power) * self.trials / self.pairs)
 
 
-def correct_together(differences: Sequence[Difference]) -> list[Difference]:
+def correct_together(differences: Sequence[Difference], alpha: float = ALPHA) -> list[Difference]:
     """Tightens the differences of one question, so that chance makes any of them clear at most 5% of the time.
 
     The 5% is shared only among those with enough disagreement to become clear at all (Tarone's correction), so cells
-    that always pass cost the others nothing.
+    that always pass cost the others nothing. `alpha` is the part of it for each direction.
     """
     smallest = sorted(gap.sample.smallest_p_value for gap in differences)
-    family = _smallest(lambda size: bisect_left(smallest, ALPHA / size) <= size)
+    family = _smallest(lambda size: bisect_left(smallest, alpha / size) <= size)
     # With more trials, every difference that varies at all may take a share.
     later = max(family, bisect_left(smallest, 0.75))
-    return [replace(gap, alpha=ALPHA / family, later_alpha=ALPHA / later) for gap in differences]
+    return [replace(gap, alpha=alpha / family, later_alpha=alpha / later) for gap in differences]
 
 
 def gaps_by_arm(differences: Mapping[tuple[Arm, Arm], Difference]) -> dict[Arm, dict[Arm, Difference]]:

@@ -175,7 +175,7 @@ def _unfinished(evidence: Evidence) -> list[Grade]:
 
 def _quoted(text: str) -> str:
     """Puts a text on one short line, in quotes. Its own quotes and backslashes stay as they are."""
-    return "'" + visible(clip(text, 150)).replace("\n", "\\n") + "'"
+    return "'" + visible(clip(text, 150)).replace("\n", "↵") + "'"
 
 
 def is_foreign(check: Check) -> bool:

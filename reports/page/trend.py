@@ -43,13 +43,11 @@ class _Point(NamedTuple):
     @property
     def packed(self) -> list[int]:
         """Its passes, its measured trials and, where it does not follow from those, its rate in percent."""
+        counts = [self.passed, self.measured]
         if not self.spared:
-            return [self.passed, self.measured]
-        return [
-            self.passed,
-            self.measured,
-            round(100 * (self.passed + self.likely_passes) / (self.measured + self.spared)),
-        ]
+            return counts
+        rate = round(100 * (self.passed + self.likely_passes) / (self.measured + self.spared))
+        return counts if rate == round(100 * self.passed / self.measured) else [*counts, rate]
 
 
 @dataclass
@@ -87,7 +85,7 @@ def add_trend(bundle: Bundle, summary: Summary) -> None:
     series.sort(key=urgency)
     until = bundle.mark(0.5)
     while nights:
-        lines = [_line(summary, found, nights, faults.get(frozenset(found.cells))) for found in series]
+        lines = [_line(summary, found, nights, edits, faults.get(frozenset(found.cells))) for found in series]
         marks = [[visible(edit.skill), edit.night, edit.what] for edit in edits if edit.night in nights]
         if bundle.add(["trend", {"nights": nights, "series": lines, "edits": marks}], until=until):
             break
@@ -132,8 +130,14 @@ def _read_nights(summary: Summary) -> tuple[list[str], list[_Series], list[_Edit
     return nights, [*(group for group in together.values() if len(group.cells) > 1), *alone.values()], edits
 
 
-def _line(summary: Summary, series: _Series, nights: list[str], fault: Finding | None) -> dict[str, Any]:
-    drop = fault and fault.drop
+def _line(
+    summary: Summary, series: _Series, nights: list[str], edits: list[_Edit], fault: Finding | None
+) -> dict[str, Any]:
+    drop, suspect = fault and fault.drop, None
+    # Only an edit that the finding names, which is the first after the last good night, may be offered as the reason.
+    if drop and {"the skill", "the suite"} & set(drop.changed) and drop.began in nights:
+        since = nights[nights.index(drop.last_good) + 1 :] if drop.last_good in nights else nights
+        suspect = next((e.night for e in edits if e.skill == series.axes["skill"] and e.night in since), None)
     return {
         "name": visible(summary.name_of(without(series.axes, "arm"))),
         "skill": visible(series.axes["skill"]),
@@ -141,5 +145,5 @@ def _line(summary: Summary, series: _Series, nights: list[str], fault: Finding |
         "isTrigger": all(summary.tallies[cell].trigger for cell in series.cells),
         "points": [series.points[night].packed if night in series.points else None for night in nights],
         "state": "dropped" if drop else "failing" if fault else "",
-        "drop": drop and {"began": drop.began, "reference": round(100 * drop.reference)},
+        "drop": drop and {"began": drop.began, "reference": round(100 * drop.reference), "edit": suspect},
     }

@@ -54,12 +54,10 @@ _USUAL_STEP = "Read the example. If the agent went wrong, mend the skill. If the
 
 
 def causes(summary: Summary) -> Iterator[Block]:
-    """Lists why trials failed or ended in an error, each cause with an example and what to do about it."""
-    # Trials that are meant to fail would drown what the author can fix. An error in a finding is not told twice.
+    """Lists why trials failed, each cause with an example and what to do about it."""
+    # Trials that are meant to fail would drown what the author can fix.
     judged = [tally for tallies in summary.skills.values() for tally in tallies if tally.on_trial]
-    in_findings = {record.cause for record in summary.evidence.values() if record.outcome == "error"}
     failures = merge_causes(cause for tally in judged for cause in tally.causes_of("fail"))
-    errors = merge_causes(c for tally in summary.tallies for c in tally.causes_of("error") if c.name not in in_findings)
     if failures:
         yield Heading("Why trials failed, and what to do")
     for cause in failures:
@@ -72,9 +70,15 @@ def causes(summary: Summary) -> Iterator[Block]:
             yield Fold(f"Fixes for {counted(len(rest), 'more skill')}", [block for blocks in rest for block in blocks])
         if not fixes:
             yield Paragraph(f"What to do: {_NEXT_STEPS.get(cause.name, _USUAL_STEP)}")
-    if errors:
+
+
+def errors(summary: Summary) -> Iterator[Block]:
+    """Lists why trials ended in an error. One that a finding has is not told twice."""
+    told = {record.cause for record in summary.evidence.values() if record.outcome == "error"}
+    found = merge_causes(c for tally in summary.tallies for c in tally.causes_of("error") if c.name not in told)
+    if found:
         yield Heading("Errors, which stand outside every rate")
-    for cause in errors:
+    for cause in found:
         yield from _cause(summary, cause, "warning", [])
 
 

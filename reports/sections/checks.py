@@ -1,6 +1,5 @@
 """Ranks the checks by how often they broke."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from ...harness.wording import (
@@ -20,13 +19,9 @@ from ..tallies import Assertion
 
 
 def checks(summary: Summary) -> Iterator[Block]:
-    """Ranks the checks that say more than their cell's pass rate does, the one that broke most often first."""
-    ranked = _ranked_checks(summary)
-    sizes = Counter((found.axes["skill"], found.axes["case"]) for found, _ in ranked)
+    """Ranks the checks that broke, were judged by a model or could not be answered. The most broken comes first."""
     if notable := [
-        (found, cells)
-        for found, cells in ranked
-        if found.judged or found.unavailable or (found.broken and sizes[found.axes["skill"], found.axes["case"]] > 1)
+        (found, cells) for found, cells in _ranked_checks(summary) if found.judged or found.unavailable or found.broken
     ]:
         yield Heading("Checks, by how often they broke")
         yield from _check_table(summary, notable, whole=False)

@@ -6,12 +6,13 @@ from math import ceil
 from ...harness.record import Axes
 from ...harness.stats.comparisons import Difference
 from ...harness.wording import counted, label, listed, points
-from ..answer import advice, capital, verdict_of
-from ..blocks import Block, Entry, Fold, Heading, Paragraph, Table, row, shortened_table
+from ..blocks import Block, Entry, Fold, Heading, Paragraph, Table, Tone, row, shortened_table
 from ..comparisons import Comparison
+from ..conclusions import IN_TRIGGERS, OUTSIDE_TRIGGERS, advice, capital, lift_advice, verdict_of
 from ..summary import Summary
 
 _MOST_ANSWERS = 10
+_LIFT_TONES: dict[str, Tone] = {"helps": "good", "hurts": "bad", "cannot tell": "plain"}
 _POINTS = "A difference is in percentage points. The true one lies in the bracketed range, with 95% confidence."
 
 
@@ -54,14 +55,21 @@ def changes(summary: Summary) -> Iterator[Block]:
 
 
 def comparisons(summary: Summary) -> Iterator[Block]:
-    """Says which arm is best in each setting, or why the data cannot tell."""
-    if not summary.comparisons or not any(tally.measured for tally in summary.pooled):
+    """Says which arm is best in each setting, or why the data cannot tell. Trigger cases are compared apart."""
+    if any(tally.measured for tally in summary.pooled):
+        yield from _best(summary, summary.comparisons, OUTSIDE_TRIGGERS * summary.is_mixed)
+    if any(tally.measured for tally in summary.pooled_triggers):
+        yield from _best(summary, summary.trigger_comparisons, IN_TRIGGERS)
+
+
+def _best(summary: Summary, compared: list[Comparison], covers: str) -> Iterator[Block]:
+    if not compared:
         return
-    yield Heading("Which is best, setting by setting?" if len(summary.comparisons) > 1 else "Which is best?")
-    ties = [gap for comparison in summary.comparisons if (gap := _tie(comparison))]
+    yield Heading(f"Which is best{covers}{', setting by setting' * (len(compared) > 1)}?")
+    ties = [gap for comparison in compared if (gap := _tie(comparison))]
     folded = ties if len(ties) > 1 else []
     answers: dict[str, list[str]] = {}
-    for comparison in sorted(summary.comparisons, key=lambda comparison: not comparison.best):
+    for comparison in sorted(compared, key=lambda comparison: not comparison.best):
         if not (folded and _tie(comparison)):
             answers.setdefault(_conclusion(comparison), []).append(label(comparison.within, summary.varying))
     lines: list[Block] = [
@@ -78,26 +86,33 @@ def comparisons(summary: Summary) -> Iterator[Block]:
             f"A gap of up to {ceil(100 * max(gap.largest for gap in folded))} points is still possible; "
             f"{advice(hardest, hardest.more_trials)}."
         )
-    if answers and any(comparison.lead for comparison in summary.comparisons):
+    if answers and any(comparison.lead for comparison in compared):
         yield Paragraph(_POINTS, "quiet")
 
 
 def _tie(comparison: Comparison) -> Difference | None:
     """Returns the gap between the leaders, if they are level and every arm was measured."""
     lead = comparison.lead
-    return lead.gap if lead and not lead.gap.mean and not comparison.unmeasured else None
+    return lead.gap if lead and not lead.gap.mean and not (comparison.unmeasured or comparison.lost_cases) else None
 
 
 def _conclusion(comparison: Comparison) -> str:
-    gap = f" The difference is {points(comparison.lead.gap)}." if comparison.lead else ""
+    where = " in those" * bool(comparison.lost_cases)
+    gap = f" The difference{where} is {points(comparison.lead.gap)}." if comparison.lead else ""
     return verdict_of(comparison) + gap
 
 
 def differences(summary: Summary) -> Iterator[Block]:
     """Tabulates the difference between every two arms."""
     rows = [
-        row(name_of(summary, found.within), " minus ".join(match), points(gap), _direction(gap, "ahead", "behind"))
-        for found in summary.comparisons
+        row(
+            name_of(summary, found.within) + covers,
+            " minus ".join(match),
+            points(gap),
+            _direction(gap, "ahead", "behind"),
+        )
+        for compared, covers in ((summary.comparisons, ""), (summary.trigger_comparisons, ", trigger cases"))
+        for found in compared
         for match, gap in found.differences.items()
     ]
     if rows:
@@ -110,14 +125,23 @@ def lift(summary: Summary) -> Iterator[Block]:
     if not summary.lifts:
         return
     yield Heading("Does the skill help?")
-    rows = [
-        (gap.low <= 0, row(name_of(summary, axes), points(gap), str(gap.pairs), _direction(gap, "helps", "hurts")))
-        for axes, gap in ((found.axes, found.difference) for found in summary.lifts)
-    ]
-    yield from shortened_table(["with", "lift", "pairs", "answer"], rows)
+    rows = []
+    for found in summary.lifts:
+        lines = [found.answer + ", going by its checks" * found.rests_on_checks]
+        lines += [lift_advice(found)] * (found.answer == "cannot tell")
+        if hurt := [case.skilled.axes["case"] for case in found.hurt_cases]:
+            lines.append(f"clearly hurts {listed(hurt, 3)}")
+        entries = row(
+            name_of(summary, found.axes),
+            f"{points(found.passes)}\n{counted(found.passes.pairs, 'pair')}",
+            points(found.checks),
+            Entry("\n".join(lines), _LIFT_TONES[found.answer]),
+        )
+        rows.append((found.answer != "helps" or bool(hurt), entries))
+    yield from shortened_table(["with", "pass rate", "share of checks", "answer"], rows)
     yield Paragraph(
-        "Lift is the share of checks that hold with the skill, minus the share without it, on the same fixtures "
-        f"(the pairs). Checks that only the skill could meet are left out. {_POINTS}",
+        "Each is the figure with the skill minus the figure without it, on the same fixtures (the pairs). The share of "
+        f"checks that hold leaves out those that only the skill could meet. {_POINTS}",
         "quiet",
     )
 

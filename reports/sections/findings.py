@@ -40,7 +40,7 @@ def findings(summary: Summary) -> Iterator[Block]:
 
 
 def _finding(summary: Summary, finding: Finding, *, with_traces: bool) -> Iterator[Block]:
-    text, command = summary.commands.split(finding_text(finding))
+    text, command = summary.commands.split(finding_text(finding), finding.cells)
     yield Paragraph(text, TONES[finding.status])
     if command:
         yield command

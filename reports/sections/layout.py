@@ -21,7 +21,7 @@ from ..blocks import (
 )
 from ..summary import Summary
 from ..tallies import without
-from .causes import causes
+from .causes import causes, errors
 from .checks import checks, every_check
 from .comparisons import changes, comparisons, differences, lift
 from .findings import edits, findings
@@ -53,6 +53,7 @@ def body(summary: Summary) -> Iterator[Block]:
     if summary.run.plan.kind == "mutate":  # its failures are planted, so their rates and causes say nothing
         yield from findings(summary)
         yield from mutants.section(summary)
+        yield from errors(summary)
     else:
         yield from _results(summary)
     yield Heading("About this run")
@@ -65,6 +66,7 @@ def _results(summary: Summary) -> Iterator[Block]:
     yield from changes(summary)
     yield from [*rates(summary), *evidence] if table_first else [*evidence, *rates(summary)]
     yield from causes(summary)
+    yield from errors(summary)
     yield from lift(summary)
     yield from comparisons(summary)
     yield from triggers(summary)

@@ -41,7 +41,7 @@ def rates(summary: Summary) -> Iterator[Block]:
     }
     weak, passing = [skill for skill in skills if not folds[skill]], [skill for skill in skills if folds[skill]]
     pooled: dict[str, list[Tally]] = {}
-    for tally in summary.pooled:
+    for tally in (*summary.pooled, *summary.pooled_triggers):
         pooled.setdefault(tally.axes["skill"], []).append(tally)
 
     def tables(names: list[str]) -> list[Block]:
@@ -68,13 +68,21 @@ def _is_fine(summary: Summary, tally: Tally) -> bool:
 def _skill_rates(summary: Summary, skill: str, pooled: list[Tally]) -> Iterator[Block]:
     cells, entry = summary.skills[skill], partial(cell_entry, summary)
     axes = [axis for axis in summary.varying if axis not in ("skill", "case", "model")]
-    in_pool = {index for tally in pooled for index in tally.cells}
-    tasks = list(dict.fromkeys(cell.axes["case"] for cell in cells if cell.cells[0] in in_pool))
-    if pooled:
-        yield Heading(f"{skill}: {f'case {tasks[0]}' if len(tasks) == 1 else f'{len(tasks)} cases together'}")
-        yield from _grid(pooled, axes or ["skill"], entry)
-    if by_case := [cell for cell in cells if len(tasks) > 1 or cell.cells[0] not in in_pool]:
-        yield Heading(f"{skill}: {'other cases' if len(tasks) == 1 else 'by case'}")
+    totalled = set[int]()
+    for is_trigger in False, True:
+        totals = [tally for tally in pooled if tally.trigger == is_trigger]
+        in_pool = {index for tally in totals for index in tally.cells}
+        cases = list(dict.fromkeys(cell.axes["case"] for cell in cells if cell.cells[0] in in_pool))
+        kind = "trigger " * is_trigger
+        if len(cases) == 1:
+            totalled |= in_pool
+        if totals:
+            what = f"{kind}case {cases[0]}" if len(cases) == 1 else f"{len(cases)} {kind}cases together"
+            yield Heading(f"{skill}: {what}")
+            down = [axis for axis in axes if not (is_trigger and axis in ("header", "arm"))]
+            yield from _grid(totals, down or ["skill"], entry)
+    if by_case := [cell for cell in cells if cell.cells[0] not in totalled]:
+        yield Heading(f"{skill}: {'other cases' if totalled else 'by case'}")
         yield from _grid(by_case, ["case", *axes], entry)
 
 
@@ -89,6 +97,8 @@ def _legend(summary: Summary) -> Iterator[Block]:
         )
         if any(tally.spared for tally in summary.tallies):
             text += " A steady cell that stopped early gives only the counts."
+        if threshold := summary.run.plan.settings.threshold:
+            text += f" A case passes if its rate is at least the threshold, {100 * threshold:g}%."
     yield Paragraph(
         f"{text} Tokens and time are for one trial. Repeats of a case are evidence about that case only.", "quiet"
     )
@@ -124,11 +134,11 @@ def cell_entry(summary: Summary, tally: Tally) -> Entry:
         lines.append(f"+ {tally.not_run:,} not run")
     if tally.script_skipped:
         lines.append(f"{tally.script_skipped:,} passed without the skill's script")
-    return Entry("\n".join(lines), tone_of(tally), tally)
+    return Entry("\n".join(lines), tone_of(summary, tally), tally)
 
 
-def tone_of(tally: Tally) -> Tone:
-    if tally.failed and tally.must_pass:
+def tone_of(summary: Summary, tally: Tally) -> Tone:
+    if tally.failed and tally.must_pass and not summary.within_threshold.issuperset(tally.cells):
         return "bad"
     if tally.errors or tally.not_run or not tally.measured:
         return "warning"
@@ -145,13 +155,17 @@ def costs(summary: Summary) -> Iterator[Block]:
     """Tabulates pass^k and the cost of a passing trial."""
 
     def entry(tally: Tally) -> Entry:
-        consistency = "-" if tally.pass_hat_k is None else percent(tally.pass_hat_k)
-        return Entry(f"{consistency}, {dollars(tally.cost_per_pass) if tally.passed else 'no pass'}")
+        lines = [] if tally.pass_hat_k is None else [f"{percent(tally.pass_hat_k)} for {K} in a row"]
+        lines += [] if tally.cost_per_pass is None else [f"{dollars(tally.cost_per_pass)} a pass"]
+        return Entry("\n".join(lines) or "-")
 
     if measured := [tally for tally in summary.pooled if tally.measured]:
         axes = [axis for axis in summary.varying if axis not in ("case", "model")]
         yield from _grid(measured, axes or ["skill"], entry)
-        yield Paragraph(f"A cell gives the chance of {K} passes in a row, and the cost of one passing trial.", "quiet")
+        yield Paragraph(
+            f"A cell gives the chance of {K} passes in a row and the cost of one passing trial, if known.",
+            "quiet",
+        )
 
 
 def _grid(tallies: list[Tally], axes: list[str], entry: Callable[[Tally], Entry]) -> Iterator[Block]:

@@ -47,7 +47,7 @@ def triggers(summary: Summary) -> Iterator[Block]:
                 Entry(case.prompt or f"(the case {tally.axes['case']})", trials=Selection(tally.cells)),
                 name_of(summary, without(tally.axes, "case")),
                 "yes" if case.should_load else "no",
-                Entry(f"{loads}/{tally.measured}", tone_of(tally)),
+                Entry(f"{loads}/{tally.measured}", tone_of(summary, tally)),
             )
             prompts.append((bool(tally.failed), entries))
     if prompts:

@@ -3,6 +3,7 @@ import json
 
 import pytest
 from skilltrial.agent.trace import Message, ToolUse, Trace, Usage
+from skilltrial.harness.evaluation import Evaluation
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
 from skilltrial.harness.run import Finding, Plan, SkillVersion, Verdict
 from skilltrial.harness.settings import Settings
@@ -79,6 +80,18 @@ def stored(store):
                 store.add(run, Record(trial=PlannedTrial(cell=cell, number=number, seed=seed), **fields))
         run.verdict = verdict
         store.save_run(run)
+        return run
+
+    return add
+
+
+@pytest.fixture
+def judged(store, stored):
+    """Stores a plain run with the verdict that its trials call for."""
+
+    def add(*cells, **settings):
+        run = stored(*cells, **settings)
+        run.verdict = Evaluation(store, run).verdict("the cap was reached")
         return run
 
     return add

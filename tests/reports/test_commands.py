@@ -2,11 +2,14 @@
 
 import os
 import re
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from skilltrial.harness.nightly.verdict import accept_command
 
 
 @pytest.fixture
@@ -58,3 +61,36 @@ def test_a_closed_pipe_changes_no_exit_code(paste):
     for line, code in (f"{run}/careful 2>&1", 0), (f"{run}/guesser", 1), ("skilltrial report --format csv", 0):
         done = paste(f"{line} | true")
         assert (done.returncode, "Traceback" in done.stderr) == (code, False)
+
+
+def test_the_command_under_a_drop_accepts_that_drop_alone(cli, apple, edit, paste):
+    shutil.copytree(apple, "skills/pear")
+    for file in "SKILL.md", "evals/trials.yaml":
+        Path("skills/pear", file).write_text((apple / file).read_text().replace("apple", "pear"))
+    night = "nightly skills --direct --trials 5 --model scripted/careful --header located --header xml"
+    cli(night)
+    for skill in "apple", "pear":
+        edit(f"skills/{skill}/scripts/checksum.sh", "sha256sum", "md5sum")
+    command = printed(cli(night).out, "nightly --accept --case=pear/checksum .*--header=xml")
+
+    assert paste(command).stdout.splitlines()[1:] == [
+        "  skill pear, case checksum, model scripted/careful, host embedded, header xml, location project"
+    ]
+    left = [finding["subject"] for finding in cli(f"{night} --json").json["findings"]]
+    assert sorted(left) == [
+        f"{skill} · checksum · scripted/careful · {header}"
+        for skill, header in [("apple", "located"), ("apple", "xml"), ("pear", "located")]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "options"),
+    [
+        ([0], ["--case=apple/a[[]1]"]),
+        ([0, 1], ["--case=apple/a[[]1]", "--case=apple/b"]),
+        ([0, 1, 2], ["--case=apple/*"]),
+    ],
+)
+def test_accepting_names_each_case_of_a_shared_drop_unless_it_has_them_all(store, stored, cells, options):
+    run = stored(*(({"case": case}, "F") for case in ("a[1]", "b", "c")), kind="nightly")
+    assert shlex.split(accept_command(store.folder, run, cells))[3:-4] == [*options, "--model=scripted/careful"]

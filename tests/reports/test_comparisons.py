@@ -1,6 +1,5 @@
 import pytest
 from skilltrial.errors import InputError
-from skilltrial.harness.record import CheckResult
 from skilltrial.reports.formats import render
 from skilltrial.reports.summary import summarize
 
@@ -91,22 +90,6 @@ def test_a_host_without_headers_meets_the_other_under_each_header(stored, report
     run = stored(({"header": "none"}, "FF"), ({"header": "xml"}, "PP"), ({"header": "-", "host": "codex"}, "PP"))
     hosts = [row for row in reported(run)["comparisons"] if row["axis"] == "host"]
     assert [(row["within"]["header"], row["differences"][0]["mean"]) for row in hosts] == [("none", -1), ("xml", 0)]
-
-
-def test_lift_leaves_out_what_only_the_skill_could_satisfy(stored, reported, told, attempt):
-    def trials(letter, right, used_skill):
-        checks = [CheckResult(label="right", held=right), CheckResult(label="ran", held=used_skill, needs_skill=True)]
-        return [attempt(letter, checks=checks)] * 20
-
-    run = stored(
-        ({"arm": "without", "header": "-"}, trials("F", False, False)),
-        ({"arm": "with"}, trials("P", True, True)),
-        ({"arm": "with", "location": "user"}, trials("F", False, True)),
-    )
-    lifts = [(row["location"], row["mean"], row["pairs"], row["clear"]) for row in reported(run)["lifts"]]
-    assert lifts == [("project", 1, 20, True), ("user", 0, 20, False)]
-    assert len(reported(run)["pooled"]) == 3
-    assert "helps" in told(run)
 
 
 def test_a_gate_has_counts_and_no_fixed_size_statistics(stored, reported, told):

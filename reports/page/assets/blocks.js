@@ -15,6 +15,9 @@ const columns = (...sides) =>
     sides.map((side) => element("div", {}, side)),
   );
 
+// Lets a long name wrap between its words.
+const breakable = (name) => name.split(/(?<=[/_])/).map((part, place) => [place > 0 && element("wbr"), part]);
+
 const BLOCKS = {
   Heading: heading,
   Paragraph: (text, tone, trials) =>
@@ -37,7 +40,6 @@ const BLOCKS = {
   Table(names, rows) {
     const cells = rows.map((entries) => entries.map(entry));
     const isHeatMap = rows.some((entries) => entries.some(([, , , shares]) => shares));
-    const breakable = (name) => name.split(/(?<=\/)/).map((part) => [part, element("wbr")]);
     const layout = isHeatMap ? "heat" : names.length > 3 ? "stacked" : "";
     return table(layout, names.map(breakable), cells);
   },
@@ -84,7 +86,7 @@ function diffLines(lines) {
 
 function entry([text, tone, trials, shares], column) {
   if (shares) return element("td", {}, tile(text, tone, trials, ...shares));
-  const content = trials ? link(address("trials", trials), "", text) : text;
+  const content = trials ? link(address("trials", trials), "", breakable(text)) : breakable(text);
   return column ? element("td", { className: tone }, content) : element("th", { scope: "row" }, content);
 }
 

@@ -4,6 +4,8 @@ const SMALL_CHARTS = 6;
 
 const dateOf = (night) => night.replace(/^(\d{4})(\d\d)(\d\d).*/, "$1-$2-$3");
 const rateOf = ([passed, measured, rate]) => (measured ? (rate ?? (100 * passed) / measured) : null);
+// Where a steady cell stopped early, the rate is an estimate, which can be below 100% although no trial failed.
+const isEstimate = (point) => point?.length > 2;
 const seriesName = (series) => series.name + (series.isTrigger ? " (trigger)" : "");
 const editsOf = (series) => data.trend.edits.filter(([skill]) => skill === series.skill);
 
@@ -18,10 +20,7 @@ function nightsSection(parameters) {
     `${found.state && `${found.state}: `}${seriesName(found)}`,
   ]);
   const edits = editsOf(series);
-  // A drop opens with the edit nearest to its first night, if there was one within three nights.
-  const apart = ([, night]) => Math.abs(nights.indexOf(night) - nights.indexOf(series.drop.began));
-  const suspect = series.drop && edits.filter((edit) => apart(edit) <= 3).sort((a, b) => apart(a) - apart(b))[0];
-  const edit = parameters.night ? edits.find(([, night]) => night === parameters.night) : suspect;
+  const edit = edits.find(([, night]) => night === (parameters.night ?? series.drop?.edit));
   const others = all.filter((found) => found !== series);
   const small = (found) => {
     const caption = [element("span", { className: "bad" }, found.state && `${found.state}: `), seriesName(found)];
@@ -54,6 +53,8 @@ function nightsSection(parameters) {
     element("div", { className: "chart" }, chart(series, 220, at)),
     quiet(
       "Each dot is a night: blue if no trial failed, red if any did, and hollow if nothing was measured. ",
+      series.points.some(isEstimate) &&
+        "A grey dot is an estimate for a night that stopped early: the trials it was spared count at their usual rate. ",
       series.drop && `The shaded nights are the drop, and the dashed line is the usual ${series.drop.reference}%.`,
     ),
     element(
@@ -83,7 +84,7 @@ function editOf(skill, night) {
 
 function pointText(point) {
   if (!point?.[1]) return point ? "not measured" : "not run";
-  return `${point[0]} of ${point[1]} passed${point.length > 2 ? `, and drawn at ${point[2]}% for the trials it was spared` : ""}`;
+  return `${point[0]} of ${point[1]} passed${isEstimate(point) ? `, and drawn at ${point[2]}% for the trials it was spared` : ""}`;
 }
 
 function nightsTable(series) {
@@ -117,7 +118,7 @@ function chart(series, height, at) {
       }),
     );
   const dot = ({ point, place, rate }) => {
-    const tone = rate === null ? "warning" : point[0] < point[1] ? "bad" : "good";
+    const tone = rate === null ? "warning" : isEstimate(point) ? "quiet" : point[0] < point[1] ? "bad" : "good";
     const title = shape("title", {}, `${dateOf(nights[place])}: ${pointText(point)}`);
     return shape("circle", { class: tone, cx: x(place), cy: y(rate ?? 0), r: nights.length > 40 ? 2.5 : 4 }, title);
   };
