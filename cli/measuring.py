@@ -133,7 +133,7 @@ def nightly(
         accepted = accept_levels(list(targets), given_options("nightly", options), run)
         print(f"Cells with a new reference: {len(accepted):,}. Each is judged against it from the next night on.")
         for axes in accepted:
-            print(visible(f"  {describe_axes(axes)}"))
+            print(visible(f"  {axes['skill']}: {describe_axes({a: v for a, v in axes.items() if a != 'skill'})}"))
         return 0
     if cron and not output.dry_run:
         if options.get("direct") or output.json or options.get("seed") is not None:

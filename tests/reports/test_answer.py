@@ -33,8 +33,8 @@ P, F = "P" * 10, "F" * 10
                 for model, both in [("a/x", (P, "E" * 10)), ("a/y", (F, P))]
                 for case, trials in zip("ab", both, strict=True)
             ],
-            "Could not measure 10 of the 20 trials on a/x (rate-limit). We cannot tell which model is best, as the case "
-            "b could not be compared between a/x and a/y; in the other cases a/x is clearly ahead.",
+            "Could not measure 10 of the 20 trials on a/x (rate-limit). We cannot tell which model is best, as the "
+            "case b could not be compared between a/x and a/y; in the other cases a/x is clearly ahead.",
         ),
         (
             [({"model": "a/x"}, P), ({"model": "a/y"}, F)],

@@ -74,7 +74,7 @@ def test_the_command_under_a_drop_accepts_that_drop_alone(cli, apple, edit, past
     command = printed(cli(night).out, "nightly --accept --case=pear/checksum .*--header=xml")
 
     assert paste(command).stdout.splitlines()[1:] == [
-        "  skill pear, case checksum, model scripted/careful, host embedded, header xml, location project"
+        "  pear: case checksum, header xml, host embedded, location project, model scripted/careful"
     ]
     left = [finding["subject"] for finding in cli(f"{night} --json").json["findings"]]
     assert sorted(left) == [

@@ -16,7 +16,7 @@ def cells(attempt):
 
     def trigger(letter, should):
         check = CheckResult(label="triggers", held=letter == "P", needs_skill=True)
-        return attempt(letter, checks=[check], should_trigger=should, skill_loaded=should == (letter == "P"))
+        return attempt(letter, checks=[check], trigger=should, skill_loaded=should == (letter == "P"))
 
     def make(axes, task="", wanted="", unwanted=""):
         kinds = [("wanted", wanted, True), ("unwanted", unwanted, False)]
@@ -36,8 +36,8 @@ def cells(attempt):
         (
             (P, P),
             (P, F),
-            "y is clearly worse at loading. Where the skill should load, it did in 0 of 10 trials with y, against 10 of "
-            "10 with x. Otherwise, the AXISs x and y each passed 10 of 10 trials outside trigger cases;",
+            "y is clearly worse at loading. Where the skill should load, it did in 0 of 10 trials with y, against "
+            "10 of 10 with x. Otherwise, the AXISs x and y each passed 10 of 10 trials outside trigger cases;",
         ),
         (
             (F, P),
@@ -55,7 +55,7 @@ def cells(attempt):
         (
             (P, P, P),
             (P, *["PPPPPPFFFF"] * 2),
-            "y is clearly worse at loading. The trigger cases passed in 12 of 20 trials with y, against 20 of 20 with x.",
+            "y is clearly worse at loading. The trigger cases passed in 12 of 20 trials with y, against 20 of 20",
         ),
         (("", P), ("", F), "x is the best AXIS: it passed 10 of 10 trials in trigger cases, against 0 for y."),
     ],

@@ -1,5 +1,6 @@
 """The HTML report in Chromium: of a run, a gate and a series of nights, all made by the command line."""
 
+import random
 import re
 import select
 import shutil
@@ -12,6 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from skilltrial.agent.trace import Message, ToolUse, Trace
 from skilltrial.cli.main import main
+from skilltrial.harness.run import Drop, Finding, Ration, Verdict
 from skilltrial.harness.store import store as store_module
 from skilltrial.reports.page import document
 from skilltrial.reports.summary import summarize
@@ -66,9 +68,11 @@ def reports(tmp_path_factory):
         write_skill("good/total")
         write_skill("hasty/total", broken=True)
         shutil.copytree("hasty/total", "edited")
+        write_skill("reworded/total", broken=True)
+        Path("reworded/total/SKILL.md").write_text(SKILL["SKILL.md"].replace("of orders", "of all orders"))
         paths = {
             "run": report("run good --variant edited --lift --trials 3 --seed 1", "run"),
-            "gate": report("gate hasty --base good --seed 1", "gate"),
+            "gate": report("gate reworded --base good --seed 1", "gate"),
         }
         nights = []
         for target in "good", "good", "hasty":
@@ -169,8 +173,30 @@ def test_cells_and_trials_have_addresses_and_the_readers_place_is_kept(visit, re
     expect(page.locator("tbody a").first).to_have_text(first)
 
 
-def test_selecting_a_links_text_does_not_follow_it(visit, reports):
-    page = visit(f"{reports['run']}#trials")
+@pytest.mark.parametrize(
+    ("kind", "answer"),
+    [
+        ("run", "Cannot tell whether the skill helps"),
+        ("gate", "Regression in total"),
+        ("night", "dropped on the night"),
+    ],
+)
+def test_the_answer_comes_first_and_commands_name_their_run_and_store(visit, reports, kind, answer):
+    page = visit(reports[kind])
+    expect(page.locator("main > :first-child")).to_contain_text(answer)
+    store, _, file = reports[kind].removeprefix("file://").rpartition("/")
+    commands = page.locator(".command code").all_inner_texts()
+    assert {command.endswith(f"--run {Path(file).stem} --store {store}") for command in commands} == {True}
+
+
+def test_a_long_name_gets_the_room_that_there_is(opened, stored):
+    page = opened(stored(({"case": CASE}, "P"), ({}, "P")))
+    assert page.locator(".heat tbody th", has_text=CASE).bounding_box()["width"] > 400
+
+
+@KINDS
+def test_selecting_a_links_text_does_not_follow_it(visit, reports, kind):
+    page = visit(f"{reports[kind]}#trials")
     box = page.locator("tbody a").first.bounding_box()
     page.mouse.move(box["x"] + 1, box["y"] + 5)
     page.mouse.down()
@@ -206,11 +232,12 @@ def test_trials_are_filtered_searched_and_sorted_and_checks_lead_to_theirs(visit
     expect(page.get_by_label("search")).to_have_value("EURO wrong-val")
 
 
-@pytest.mark.parametrize("kind", ["run", "night"])
+@KINDS
 def test_trigger_results_show_their_prompts(visit, reports, kind):
     page = visit(reports[kind])
     follow(page, "Total the amounts of my orders.")
-    expect(page.locator("tbody .name")).to_contain_text(["asked"] * 3)
+    expect(page.locator("h1")).to_have_text("Trials")
+    assert {"asked" in name for name in page.locator("tbody .name").all_inner_texts()} == {True}
 
 
 @KINDS
@@ -267,6 +294,27 @@ def test_the_nightly_chart_comes_first_and_opens_on_the_drop_with_its_edit(visit
     expect(page.locator("#edit .added")).to_contain_text("NR > 2")
 
 
+@pytest.mark.parametrize("changed", [[], ["the skill"]])
+def test_the_chart_opens_an_edit_only_if_it_came_with_the_drop(opened, stored, changed):
+    nights = [stored(({}, "PPPP"), kind="nightly", skill=skill).id for skill in ("first", "edited")]
+    drop = Drop(reference=1, recent=0, sudden=True, last_good=nights[not changed], began=nights[1], changed=changed)
+    finding = Finding(status="regression", subject="apple", text="It dropped.", cells=[0], drop=drop)
+    verdict = Verdict(status="regression", headline="", findings=[finding])
+    page = opened(stored(({}, "FFFF"), kind="nightly", skill="edited", verdict=verdict))
+    expect(page.locator(".chart .edited")).to_have_count(1)
+    expect(page.locator("#edit")).to_have_count(len(changed))
+
+
+def test_a_blue_dot_is_at_100_percent_and_an_estimate_is_grey(opened, stored):
+    stored(({}, "P" * 8), kind="nightly")
+    page = opened(
+        stored(({}, "PPPP"), kind="nightly", trials=8, rations={0: Ration(first=4, trials=4, usual_rate=0.84)})
+    )
+    expect(page.locator(".chart circle.good title")).to_contain_text(["8 of 8 passed"])
+    expect(page.locator(".chart circle.quiet title")).to_contain_text(["4 of 4 passed, and drawn at 92%"])
+    expect(page.locator("#nights")).to_contain_text("A grey dot is an estimate")
+
+
 @KINDS
 def test_it_works_on_a_phone_by_keyboard_and_in_the_dark(visit, reports, kind):
     page = visit(reports[kind])
@@ -314,11 +362,15 @@ def test_a_subagents_steps_are_set_in(opened, stored, attempt):
     expect(page.locator("#steps .inset")).to_contain_text("Subagent scoutBashls")
 
 
-def test_a_trace_that_was_left_out_gives_its_command(opened, stored, monkeypatch):
-    monkeypatch.setattr("skilltrial.reports.page.trials.MAX_TRACES", 5)
-    run = stored(({}, "P" * 119 + "F"))
-    page = opened(run, "#trials")
-    expect(page.locator("#left-out")).to_contain_text("5 of 120 traces")
+def test_a_full_page_keeps_its_failure_and_gives_the_command_for_what_it_left_out(opened, stored, attempt, tmp_path):
+    chance = random.Random(1)
+    traces = (Trace(steps=[Message(role="user", text=chance.randbytes(6_000).hex())]) for _ in range(119))
+    run = stored(({}, [*(attempt("P", trace=trace) for trace in traces), "F"]))
+    page = opened(run, "#trial/120")
+    assert 300_000 < (tmp_path / "report.html").stat().st_size <= 500_000
+    expect(page.locator("#steps")).to_contain_text("No such file or directory")
+    follow(page, "Trials (")
+    expect(page.locator("#left-out")).to_contain_text(re.compile(r"\b\d\d of 120 traces"))
     page.get_by_text("Show more").click()
     page.locator("tbody a").nth(119).click()
     expect(page.locator("main code")).to_contain_text(f"skilltrial show 119 --run {run.id} --store '")
