@@ -87,9 +87,10 @@ Step = Annotated[Message | ToolUse | SkillLoad, Field(discriminator="kind")]
 class FileEvent(BaseModel):
     """A file that was read, or a script that was run."""
 
-    kind: Literal["read", "run", "import", "denied", "lacked"]
+    kind: Literal["read", "run", "import", "denied", "lacked", "help"]
     """`import` includes a shell's `source`. `denied` is an attempt to run a file that is not executable.
-    `lacked` is a script's search for a file that was left out of the skill."""
+    `lacked` is a script's search for a file that was left out of the skill.
+    `help` only asked a script for help, which is no run. It has `failed` only if it showed the script to be broken."""
     file: str
     """Its path after `skill/`, `plugin/`, `siblings/`, `tools/`, `project/` for an input, or `created/` for the agent's
     own work. Empty where it could have been any file."""

@@ -55,7 +55,7 @@ class Run(Opened):
 
     how: Literal["started", "imported", "sourced", "denied"] = "started"
     for_help: bool = False
-    """It was started with `--help`."""
+    """It was only asked for help."""
     exit_code: int | None = None
     """Its process's exit code, or its fatal signal's number, negated."""
     closed: Literal["none", "output", "both"] = "none"

@@ -1,7 +1,8 @@
-"""Finds the script among the arguments of an interpreter."""
+"""Finds the script among the arguments of an interpreter, and tells whether it is only asked for help."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 SHELL = re.compile(r"(ba|da|z|k|a)?sh")
@@ -30,6 +31,7 @@ _INTERPRETERS = {
 _SCRIPT_RUNNERS = ("cProfile", "profile", "pdb", "trace")
 _PROGRAM_IN_A_FILE = re.compile(r"[gmn]?awk|g?sed|(?:go)?jq")
 _FILE_OPTION = re.compile(r"-[bEnrsuz]*f(.*)|--file(?:=(.*))?")
+_SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
 _JQ_VALUES = {"--arg": 2, "--argjson": 2, "--slurpfile": 2, "--rawfile": 2, "--indent": 1, "-L": 1}
 
 
@@ -44,15 +46,30 @@ def script_paths(name: str, arguments: Sequence[str]) -> list[str]:
     """Returns the paths at which the interpreter `name` looks for its script, which may be `STDIN`."""
     if _PROGRAM_IN_A_FILE.fullmatch(name):
         return _jq_program(arguments) if name.endswith("jq") else _file_option(arguments)
-    options = next(options for pattern, options in _INTERPRETERS.items() if pattern.fullmatch(name))
-    if name == "uv" and "run" not in arguments:
-        return []
+    return [] if name == "uv" and "run" not in arguments else _take_script(name, iter(arguments))
+
+
+def is_for_help(name: str, arguments: Sequence[str]) -> bool:
+    """Says whether a script, or the one that the interpreter `name` runs, is only asked for help.
+
+    `-h` often means a host or readable sizes, so it counts only as the last word, with nothing but subcommands before.
+    """
     words = iter(arguments)
+    takes_a_script = is_interpreter(name) and not _PROGRAM_IN_A_FILE.fullmatch(name)
+    if takes_a_script and _take_script(name, words) == [STDIN]:
+        words = (word for word in words if word != "--")  # as in `sh -s -- --help`
+    own = list(takewhile(lambda word: word != "--", words))
+    return "--help" in own or (own[-1:] == ["-h"] and all(map(_SUBCOMMAND.fullmatch, own[:-1])))
+
+
+def _take_script(name: str, words: Iterator[str]) -> list[str]:
+    """Takes an interpreter's own arguments and its script from `words`, which leaves the script's arguments."""
+    options = next(options for pattern, options in _INTERPRETERS.items() if pattern.fullmatch(name))
     for word in words:
         if PYTHON.fullmatch(name) and (option := re.fullmatch(r"-[bBdEiIOPqsSuv]*m(.*)", word)):
             module = (option[1] or next(words, "")).replace(".", "/")
             if module in _SCRIPT_RUNNERS:
-                return [word for word in words if word.endswith(".py")][:1]
+                return next(([word] for word in words if word.endswith(".py")), [])
             return [f"{module}.py", f"{module}/__main__.py"]
         if re.fullmatch(options.no_script, word):
             return []

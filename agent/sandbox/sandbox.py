@@ -84,6 +84,10 @@ class Sandbox:
             "LC_CTYPE": _LOCALE,  # LANG would have each program load the whole locale
             "SHELL": "/bin/bash",  # or each bash asks the system's user database
             "TERM": "xterm",
+            # Nobody is there to close an editor or a pager. Claude Code sets the first, and Codex the last.
+            "GIT_EDITOR": "true",
+            "EDITOR": "true",
+            "PAGER": "cat",
             "GIT_CONFIG_SYSTEM": str(shared / "gitconfig"),
             **policy.env,
         }

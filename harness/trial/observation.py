@@ -16,6 +16,7 @@ from ...fixtures.spec import parts_of
 from ..checks.check import Check
 from ..checks.conduct import FileRead, ScriptRan
 from ..checks.file_access import IN_BACKGROUND, launched_names, missing_names, pipelines, simple_commands
+from .help_runs import showed_a_fault
 from .unobserved import typed_events
 from .watched_files import WatchedFiles
 
@@ -95,7 +96,10 @@ def _shown_by_git(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:
 
 
 def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> Iterator[FileEvent]:
-    runs = (event for event in activity.events if isinstance(event, Run) and event.how == "started")
+    runs = [event for event in activity.events if isinstance(event, Run) and event.how == "started"]
+    failures = Counter(
+        shell for shell, _ in {(run.shell, run.file) for run in runs if run.exit_code and not run.within}
+    )
     closed_pipes = Counter(run.shell for run in runs if run.closed != "none" and not run.within)
     shells = list(dict.fromkeys(event.shell for event in activity.events))
     calls = _calls_behind(shells, trace) if activity.hosted else {shell: shell.step for shell in shells}
@@ -107,11 +111,17 @@ def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> I
         # Claude Code runs a skill's injected commands with `eval`, as it does the model's, but does not report them.
         by_agent = event.shell in calls or "eval " in event.shell.text or (use is not None and use.name == "Grep")
         by = "script" if _is_in_a_script(event) else "agent" if by_agent or unreported else "host"
-        if _only_showed_help(event):
-            continue
+        asked = _request_for_help(event)
         if isinstance(event, Lacked):
-            if _was_needed(event, use):
+            if _was_needed(event, use) and not (asked and asked.exit_code == 0):
                 yield FileEvent(kind="lacked", file=event.file, step=step, sequence=sequence, by=by)
+        elif asked:
+            if asked is event and by != "script":
+                file, code = asked.file, asked.exit_code
+                broken = showed_a_fault(file, code, use.output if use else "", alone=failures[event.shell] < 2)
+                yield FileEvent(
+                    kind="help", file=file, step=step, sequence=sequence, by=by, exit_code=code, failed=broken
+                )
         elif isinstance(event, MaybeImported):
             yield FileEvent(
                 kind="import", file=event.file, step=step, sequence=sequence, by=by, certain=False, failed=None
@@ -193,12 +203,12 @@ def _was_needed(lack: Lacked, use: ToolUse | None) -> bool:
     )
 
 
-def _only_showed_help(event: Opened) -> bool:
-    """Whether the event is, or is part of, a run with `--help` that went well. One that crashed still counts."""
+def _request_for_help(event: Opened) -> Run | None:
+    """The start of a script that the event is, or is part of, if that only asked for help."""
     run = event if isinstance(event, Run) else event.within
-    while run and not run.for_help:
+    while run and not (run.for_help and run.how != "denied"):
         run = run.within
-    return run is not None and run.exit_code == 0
+    return run
 
 
 def _is_passed_on(name: str, typed: str) -> bool:

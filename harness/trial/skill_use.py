@@ -64,6 +64,11 @@ def skill_use(snapshot: Snapshot, trace: Trace, case: Case | None = None) -> Ski
     """Sums up the trace's events on the files of the skill, its plugin and its tools."""
     shipped, named = snapshot.shipped, snapshot.shipped_by_name
     events = [event for event in trace.file_events or () if event.certain and event.file in shipped]
+    asked = {event.file: event for event in events if event.kind == "help"}
+    events = [event for event in events if event.kind != "help"]
+    # A request for help is no use of a script. It counts only if it is all that shows the script to be broken.
+    tried = {event.file for event in events if event.kind == "run"}
+    events += [event for event in asked.values() if event.failed and event.file not in tried]
     used, run = {event.file for event in events}, {event.file for event in events if event.ran}
     typed: dict[str, list[FileAccess]] = defaultdict(list)
     for access in file_accesses(trace):
@@ -74,8 +79,8 @@ def skill_use(snapshot: Snapshot, trace: Trace, case: Case | None = None) -> Ski
     # An imported module shares the exit code of the script that imported it, which is the one to name.
     starts = [event for event in events if event.kind != "read" and (event.kind, event.by) != ("import", "script")]
     starts = sorted([*starts, *_without_interpreter(mentions, starts)], key=lambda event: event.step)
-    wrong_paths = _wrong_paths(mentions, used, trace)
-    never_found = {path for path, access in mentions if access.launched and not access.found and path not in run}
+    wrong_paths = _wrong_paths(mentions, used.union(asked), trace)
+    never_found = {path for path, access in mentions if access.launched and not access.found} - run - asked.keys()
     words = words_in(instructions(snapshot.skill).body)
     absent = [
         name

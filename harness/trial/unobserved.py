@@ -6,10 +6,11 @@ import shutil
 from collections.abc import Iterator
 from typing import Literal
 
-from ...agent.sandbox.interpreters import STDIN, is_interpreter, script_paths
+from ...agent.sandbox.interpreters import STDIN, is_for_help, is_interpreter, script_paths
 from ...agent.trace import FileEvent, ToolUse, Trace
 from ..checks.file_access import NEVER_READS, SimpleCommand, missing_names, simple_commands
 from ..instructions import is_script, words_in
+from .help_runs import showed_a_fault
 from .watched_files import WatchedFiles
 
 _READERS = set("base64 cat cmp cut diff grep head jq md5sum nl od sed sha256sum shasum sort tail tr uniq wc".split())  # noqa: SIM905
@@ -72,15 +73,16 @@ class _Call:
         found = program if "/" in program else shutil.which(program, path=self._files.sandbox.env["PATH"]) or ""
         if program in _HARMLESS or found.startswith(f"{self._files.sandbox.bin}/"):
             return
+        kind = "help" if is_for_help(name, arguments) else "run"
         if program in _READERS:
             yield from self._reads(arguments, reached)
         elif name in missing_names(self._use.output) and not os.path.isfile(self._path(found)):
             return
         elif not is_interpreter(name):
-            yield from self._run(at, found, reached, "run" if os.access(self._path(found), os.X_OK) else "denied")
+            yield from self._run(at, found, reached, kind if os.access(self._path(found), os.X_OK) else "denied")
         elif (scripts := script_paths(name, arguments)) and scripts != [STDIN]:
             script = next((path for path in scripts if os.path.isfile(self._path(path))), scripts[0])
-            yield from self._run(at, script, reached, "run")
+            yield from self._run(at, script, reached, kind)
         else:
             yield from _anything(self._step)
 
@@ -92,7 +94,7 @@ class _Call:
             elif self._may_lead_elsewhere(word) or os.path.isdir(self._path(word)) or re.match(r"-\w*[rR]", word):
                 yield FileEvent(kind="read", file="", step=self._step, certain=False)
 
-    def _run(self, at: int, path: str, reached: bool, kind: Literal["run", "denied"]) -> Iterator[FileEvent]:
+    def _run(self, at: int, path: str, reached: bool, kind: Literal["run", "denied", "help"]) -> Iterator[FileEvent]:
         exists = os.path.isfile(self._path(path))
         if not exists and os.path.basename(path) in missing_names(self._use.output):
             return
@@ -101,6 +103,10 @@ class _Call:
             yield from _anything(self._step)
             return
         code = 126 if kind == "denied" else self._exit_code(at)
+        if kind == "help":
+            broken = showed_a_fault(file, code, self._use.output, alone=len(self._commands) == 1)
+            yield FileEvent(kind=kind, file=file, step=self._step, certain=reached, exit_code=code, failed=broken)
+            return
         failed = None if code is None else code != 0
         yield FileEvent(kind=kind, file=file, step=self._step, certain=reached, exit_code=code, failed=failed)
         script = self._files.shipped.get(file)

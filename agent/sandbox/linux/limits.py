@@ -32,7 +32,10 @@ MIN_EVICTION_SIZE = 64 * MEGABYTE
 """A trial that holds less is never evicted."""
 CONTAINER = Path("/sys/fs/cgroup")
 _FRESH_SECONDS = 0.5
+_REST_FACTOR = 10
+"""After an exact count of memory, the next waits this many times as long as that took, unless the memory grows."""
 
+_overcounts: WeakKeyDictionary[object, tuple[int, float]] = WeakKeyDictionary()
 _usage: WeakKeyDictionary[object, tuple[int, float]] = WeakKeyDictionary()
 
 
@@ -107,7 +110,24 @@ def exceeded_limit(marks: Container[int], policy: Policy, disk: DiskUse, kept: i
     if len(sizes) > policy.max_processes:
         return "processes"
     unmapped = kept and max(kept - sum(map(_shared_bytes, pids)), 0)
-    return exceeded_space(policy, disk, sum(sizes) + unmapped)
+    resident = sum(sizes) + unmapped
+    if resident > policy.max_memory:
+        resident = _with_pages_counted_once(disk, resident, pids, kept, policy.max_memory)
+    return exceeded_space(policy, disk, resident)
+
+
+def _with_pages_counted_once(holder: object, summed: int, pids: list[int], kept: int, limit: int) -> int:
+    """Corrects a sum of resident sizes, which holds a page once for each process that shares it, as a browser's do.
+
+    The kernel must walk every page for this, so a correction is used again for a while, though never to end a command.
+    """
+    overcount, good_until = _overcounts.get(holder, (0, 0.0))
+    if (started := time.monotonic()) < good_until and summed - overcount <= limit:
+        return summed - overcount
+    shares = list(map(_proportional_bytes, pids))
+    exact = sum(whole for whole, _ in shares) + max(kept - sum(shared for _, shared in shares), 0)
+    _overcounts[holder] = summed - exact, started + (time.monotonic() - started) * _REST_FACTOR
+    return exact
 
 
 def exceeded_space(policy: Policy, disk: DiskUse, resident: int) -> str | None:
@@ -158,6 +178,15 @@ def _shared_bytes(pid: int) -> int:
         return _read_counters(Path(f"/proc/{pid}/status")).get("RssShmem", 0) << 10
     except OSError:
         return 0
+
+
+def _proportional_bytes(pid: int) -> tuple[int, int]:
+    """Returns a process's share of the pages that it holds, and the part of that which is shared memory."""
+    try:
+        kilobytes = _read_counters(Path(f"/proc/{pid}/smaps_rollup"))
+        return kilobytes["Pss"] << 10, kilobytes["Pss_Shmem"] << 10
+    except (OSError, KeyError):  # it has gone, or is closed to us
+        return _resident_bytes(pid), _shared_bytes(pid)
 
 
 @cache

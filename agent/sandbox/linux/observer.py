@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from ..activity import Activity, Lacked, MaybeImported, Opened, Run, Shell
-from ..interpreters import JAVASCRIPT, PYTHON, SHELL, STDIN, inline_command, is_interpreter, script_paths
+from ..interpreters import JAVASCRIPT, PYTHON, SHELL, STDIN, inline_command, is_for_help, is_interpreter, script_paths
 from ..machine_errors import is_machine_error
 from . import processes
 from .processes import Process
@@ -128,7 +128,7 @@ class Observer:
         self._copiers.discard(call.pid)
         file = self._activity.name_of(program.path)
         arguments = _strings(call.pid, call.arguments[at + 1])[1:] if file or is_interpreter(name) else []
-        for_help = "--help" in arguments
+        for_help = is_for_help(name, arguments)
         if file:
             self._note_run(call.pid, file, "started" if program.mode & 0o111 else "denied", for_help=for_help)
         if not is_interpreter(name):
@@ -195,7 +195,7 @@ class Observer:
             arguments = typed.split()[1:]
             modules = script_paths("python", arguments) if "-m" in arguments else []
             how = "started" if path.endswith(tuple(f"/{module}" for module in modules)) else "imported"
-            self._note_run(call.pid, file, how, for_help="--help" in arguments)
+            self._note_run(call.pid, file, how, for_help=is_for_help("python", arguments))
         elif not imported and (how := _how_loaded(call.pid, found.path, within)):
             if how != "maybe":
                 self._note_run(call.pid, file, how)

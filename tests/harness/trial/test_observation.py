@@ -82,7 +82,11 @@ def held(record):
         (["SH --help", "SH crash | cat"], True, False),
         (["SH --help"], False, False),
         (["SH bad", "sh SH --help"], True, False),
-        (["SH bad --help"], True, False),
+        (["SH bad --help; SH -h; SH bad -h; sh -s -- -h < SH"], False, False),
+        (["SH", "SH bad --help"], True, True),
+        (["SH -h localhost"], True, True),
+        (["SH bad data.csv -h"], True, False),
+        (["SH -- ls --help"], True, True),
         ([f"SH wrap & {WAIT}; kill $(cat ready); wait"], True, True),
         (["SH bad", "SH"], True, True),
         (["test -f nope && SH"], False, False),
@@ -125,6 +129,7 @@ async def test_a_run_and_its_own_end_are_observed(trial, commands, ran, succeede
         ("cd HERE/scripts && python3 -S -m t", True, True),
         ("PY crash; PYTHONPATH=HERE:HERE/scripts python3 -S -m scripts.t", True, True),
         ("PYTHONPATH=HERE:HERE/scripts python3 -S -m scripts.t --help", False, False),
+        ("python3 -W ignore PY crash -h; cd HERE/scripts && python3 -S -m t crash -h", False, False),
         ("cd HERE/scripts && python3 -Sc 'import t'", True, True),
         ("cd HERE/scripts && python3 -Sc 'import t; undefined'", True, True),
         ("cd HERE/scripts && python3 -Sc 'import t' crash", True, False),
@@ -293,6 +298,36 @@ async def test_a_cause_goes_by_the_scripts_own_end(trial, command, cause, detail
 
 
 @on_linux
+async def test_a_request_for_help_breaks_no_check(trial):
+    run, read = "script_ran: scripts/t.sh", "file_read: references/a.md"
+    checks = f"order: [{read}, {run}], {{{run}, max: 1, succeeded: true}}, not: {{script_ran: scripts/t.py}}"
+    record = await trial(checks, "SH bad --help; SH other -h; cat HERE/references/a.md; SH; SH bad -h")
+    assert (held(record), record.scripts_failed) == ([True] * 3, [])
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("command", "broken"),
+    [
+        ("python3 -S syntax.py --help", ["syntax.py"]),
+        ("python3 -S imports.py -h 2>&1 | tail -3", ["imports.py"]),
+        ("sh syntax.sh --help; bash syntax.sh --help", ["syntax.sh"]),
+        ("python3 -S opens.py --help; python3 -S imports.py --help; sh usage.sh -h", ["imports.py"]),
+        ("python3 -S opens.py --help; sh usage.sh --help; sh wraps.sh --help", []),
+        ("python3 -S imports.py --help; echo > absent.py; python3 -S imports.py", []),
+    ],
+)
+async def test_a_script_that_help_shows_to_be_broken_has_failed(trial, command, broken):
+    skill = {"syntax.py": "if", "imports.py": "import absent", "opens.py": "import sys; open(sys.argv[1])"}
+    skill |= {"syntax.sh": "if then", "usage.sh": "echo usage; exit 2", "wraps.sh": '"$@"'}
+    record = await trial("equals: x", f"cd HERE; {command}", skill=skill)
+    assert record.scripts_failed == [f"skill/{name}" for name in broken]
+    assert record.cause == (
+        "undeclared-import" if "imports.py" in broken else "script-failed" if broken else "wrong-value"
+    )
+
+
+@on_linux
 async def test_a_script_that_outlasts_its_command_has_failed(trial):
     record = await trial(
         ran_and_succeeded("t.sh"), Call("Bash", {"command": f"{HERE}/scripts/t.sh serve", "timeout": 500})
@@ -322,6 +357,8 @@ async def test_too_many_events_leave_doubt(trial, monkeypatch):
         ("{script_ran: scripts/t.sh, succeeded: true}", "SH bad 2>&1 | tail", "error"),
         ("{script_ran: scripts/t.sh, succeeded: true}", "SH && ls nope", "error"),
         ("script_ran: scripts/t.sh", "SH bad 2>&1 | tail", "pass"),
+        ("script_ran: scripts/t.sh", "SH bad --help; sh SH -h", "fail"),
+        ("script_ran: scripts/t.sh", "SH -h localhost", "pass"),
         ("script_ran: scripts/t.sh", "cat SH; scripts/t.sh", "fail"),
         ("script_ran: scripts/t.sh", "test -f nope && SH", "error"),
         ("script_ran: scripts/t.sh", "echo true > t.sh; sh t.sh", "error"),
