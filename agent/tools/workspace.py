@@ -8,11 +8,14 @@ import io
 import itertools
 import json
 import re
+import shlex
+import zlib
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from pydantic import AliasChoices, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from ..providers.conversation import Image
 from ..sandbox import INTERPRETER, Sandbox
@@ -29,6 +32,7 @@ _IMAGE_SIGNATURES = {
 }
 
 _SEARCH_SECONDS = 20
+_IN_BACKGROUND = "Running in the background. You will not be told when it ends. Its output goes to"
 
 
 class Read(ToolDefinition):
@@ -103,12 +107,15 @@ class Bash(ToolDefinition):
 
     command: str
     timeout: float = Field(default=120_000, gt=0, description="Milliseconds")
+    run_in_background: SkipJsonSchema[bool] = False
+    """For skills and models that know it from Claude Code. It is not offered, as nothing reports the command's end."""
 
     async def run(self, sandbox: Sandbox, seconds_left: float) -> ToolOutput:
-        seconds = min(self.timeout / 1000, seconds_left)
-        done = await sandbox.run(
-            ["bash", "-c", self.command], timeout=seconds, max_output=MAX_OUTPUT, merge_errors=True
-        )
+        seconds, command = min(self.timeout / 1000, seconds_left), self.command
+        if self.run_in_background:
+            log = shlex.quote(f"{sandbox.tmp}/background-{zlib.crc32(command.encode(errors='replace')):08x}.log")
+            command = f"( {command}\n) &> {log} & echo {_IN_BACKGROUND} {log}"
+        done = await sandbox.run(["bash", "-c", command], timeout=seconds, max_output=MAX_OUTPUT, merge_errors=True)
         if done.timed_out:
             problem = f"Command timed out after {seconds:.3g} s"
         elif done.exceeded:
@@ -116,7 +123,7 @@ class Bash(ToolDefinition):
         elif done.exit_code:
             problem = f"Exit code {done.exit_code}"
         else:
-            return ToolOutput(done.output, exit_code=0)
+            return ToolOutput(done.output, exit_code=None if self.run_in_background else 0)
         return ToolOutput(
             f"{problem}\n{done.output}",
             failed=True,

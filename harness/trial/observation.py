@@ -97,9 +97,7 @@ def _shown_by_git(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:
 
 def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> Iterator[FileEvent]:
     runs = [event for event in activity.events if isinstance(event, Run) and event.how == "started"]
-    failures = Counter(
-        shell for shell, _ in {(run.shell, run.file) for run in runs if run.exit_code and not run.within}
-    )
+    failures = {(run.shell, run.file) for run in runs if run.exit_code and _is_outermost(run)}
     closed_pipes = Counter(run.shell for run in runs if run.closed != "none" and not run.within)
     shells = list(dict.fromkeys(event.shell for event in activity.events))
     calls = _calls_behind(shells, trace) if activity.hosted else {shell: shell.step for shell in shells}
@@ -116,12 +114,11 @@ def _observed_events(trace: Trace, activity: Activity, files: WatchedFiles) -> I
             if _was_needed(event, use) and not (asked and asked.exit_code == 0):
                 yield FileEvent(kind="lacked", file=event.file, step=step, sequence=sequence, by=by)
         elif asked:
-            if asked is event and by != "script":
+            if asked is event and _is_outermost(asked):
                 file, code = asked.file, asked.exit_code
-                broken = showed_a_fault(file, code, use.output if use else "", alone=failures[event.shell] < 2)
-                yield FileEvent(
-                    kind="help", file=file, step=step, sequence=sequence, by=by, exit_code=code, failed=broken
-                )
+                alone = all(other == file for shell, other in failures if shell is event.shell)
+                broken = showed_a_fault(file, code, use.output if use else "", alone=alone)
+                yield FileEvent(kind="help", file=file, step=step, sequence=sequence, exit_code=code, failed=broken)
         elif isinstance(event, MaybeImported):
             yield FileEvent(
                 kind="import", file=event.file, step=step, sequence=sequence, by=by, certain=False, failed=None
@@ -187,6 +184,14 @@ def _is_in_a_script(event: Opened) -> bool:
     while run and run.file.startswith("created/"):
         run = run.within
     return run is not None
+
+
+def _is_outermost(run: Run) -> bool:
+    """Whether a script was started, and not by another of the skill's. `python -m` imports its package first."""
+    outer = run.within
+    while outer and (outer.how == "imported" or outer.file.startswith("created/")):
+        outer = outer.within
+    return run.how == "started" and outer is None
 
 
 def _typed(use: ToolUse | None) -> str:

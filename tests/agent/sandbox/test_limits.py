@@ -66,9 +66,7 @@ async def test_system_v_objects_count_once_towards_the_limit_on_memory(in_namesp
     assert (done.exceeded, done.errors) == (exceeded, "")
 
 
-@pytest.mark.parametrize(
-    ("then", "exceeded"), [("time.sleep(0.3)", None), ("x[:] = x[::-1]; time.sleep(60)", "memory")]
-)
+@pytest.mark.parametrize(("then", "exceeded"), [("time.sleep(0.3)", None), ("x.reverse(); time.sleep(60)", "memory")])
 async def test_pages_that_processes_share_count_once(then, exceeded):
     code = f"import os, time; x = bytearray(b'x' * 30_000_000); [os.fork() for _ in 'abc']; time.sleep(0.1); {then}"
     async with open_sandbox(Policy(max_memory=120 * MEGABYTE)) as sandbox:

@@ -81,6 +81,18 @@ async def test_bash_reports_failure_and_timeouts(use):
     assert (await use("Bash", command="sleep 60", seconds_left=0)).timed_out
 
 
+async def test_bash_leaves_a_command_in_the_background(use):
+    started = await use("Bash", command="echo up; sleep 60 # a server", run_in_background=True, seconds_left=10)
+    assert (started.failed, started.exit_code) == (False, None)
+    log = started.text.split()[-1]
+    assert (await use("Bash", command=f"until grep -s . {log}; do sleep 0.01; done")).text == "up\n"
+
+
+@pytest.mark.parametrize("command", ["git commit --allow-empty --edit -m a", "$EDITOR a && echo a | $PAGER"])
+async def test_no_editor_waits_for_a_person(use, command):
+    assert (await use("Bash", command=f"git init -q; {command}", seconds_left=10)).exit_code == 0
+
+
 async def test_glob_and_grep(use, sandbox):
     for name in ("a.py", "src/b.js", ".claude/c.py", ".git/d.py", "e.txt"):
         sandbox.write(name, "first\nNeedle\nlast\n")

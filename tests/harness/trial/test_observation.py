@@ -311,6 +311,7 @@ async def test_a_request_for_help_breaks_no_check(trial):
     [
         ("python3 -S syntax.py --help", ["syntax.py"]),
         ("python3 -S imports.py -h 2>&1 | tail -3", ["imports.py"]),
+        ("python3 -Sm package.name --help", ["package/name.py"]),
         ("sh syntax.sh --help; bash syntax.sh --help", ["syntax.sh"]),
         ("python3 -S opens.py --help; python3 -S imports.py --help; sh usage.sh -h", ["imports.py"]),
         ("python3 -S opens.py --help; sh usage.sh --help; sh wraps.sh --help", []),
@@ -320,11 +321,11 @@ async def test_a_request_for_help_breaks_no_check(trial):
 async def test_a_script_that_help_shows_to_be_broken_has_failed(trial, command, broken):
     skill = {"syntax.py": "if", "imports.py": "import absent", "opens.py": "import sys; open(sys.argv[1])"}
     skill |= {"syntax.sh": "if then", "usage.sh": "echo usage; exit 2", "wraps.sh": '"$@"'}
+    skill |= {"package/__init__.py": "", "package/name.py": "from os import absent"}
     record = await trial("equals: x", f"cd HERE; {command}", skill=skill)
     assert record.scripts_failed == [f"skill/{name}" for name in broken]
-    assert record.cause == (
-        "undeclared-import" if "imports.py" in broken else "script-failed" if broken else "wrong-value"
-    )
+    cause = "undeclared-import" if "imports.py" in broken else "script-failed"
+    assert record.cause == (cause if broken else "wrong-value")
 
 
 @on_linux
