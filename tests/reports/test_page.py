@@ -312,7 +312,7 @@ def test_a_blue_dot_is_at_100_percent_and_an_estimate_is_grey(opened, stored):
     )
     expect(page.locator(".chart circle.good title")).to_contain_text(["8 of 8 passed"])
     expect(page.locator(".chart circle.quiet title")).to_contain_text(["4 of 4 passed, and drawn at 92%"])
-    expect(page.locator("#nights")).to_contain_text("A grey dot is an estimate")
+    expect(page.locator("#nights")).to_contain_text("grey replaces blue")
 
 
 @KINDS

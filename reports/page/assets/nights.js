@@ -23,12 +23,12 @@ function nightsSection(parameters) {
   const edit = edits.find(([, night]) => night === (parameters.night ?? series.drop?.edit));
   const others = all.filter((found) => found !== series);
   const small = (found) => {
-    const caption = [element("span", { className: "bad" }, found.state && `${found.state}: `), seriesName(found)];
+    const state = element("span", { className: "bad" }, found.state && `${found.state}: `);
     const tonight = element("span", { className: "quiet" }, `Tonight: ${pointText(found.points.at(-1)?.slice(0, 2))}`);
     return link(
       at({ series: String(all.indexOf(found)) }),
       "small stay",
-      element("span", {}, caption),
+      element("span", {}, state, breakable(seriesName(found))),
       chart(found, 44),
       tonight,
     );
@@ -54,7 +54,7 @@ function nightsSection(parameters) {
     quiet(
       "Each dot is a night: blue if no trial failed, red if any did, and hollow if nothing was measured. ",
       series.points.some(isEstimate) &&
-        "A grey dot is an estimate for a night that stopped early: the trials it was spared count at their usual rate. ",
+        "Where a steady cell stopped early, the trials it was spared count at its usual rate, and grey replaces blue. ",
       series.drop && `The shaded nights are the drop, and the dashed line is the usual ${series.drop.reference}%.`,
     ),
     element(
@@ -118,7 +118,7 @@ function chart(series, height, at) {
       }),
     );
   const dot = ({ point, place, rate }) => {
-    const tone = rate === null ? "warning" : isEstimate(point) ? "quiet" : point[0] < point[1] ? "bad" : "good";
+    const tone = rate === null ? "warning" : point[0] < point[1] ? "bad" : isEstimate(point) ? "quiet" : "good";
     const title = shape("title", {}, `${dateOf(nights[place])}: ${pointText(point)}`);
     return shape("circle", { class: tone, cx: x(place), cy: y(rate ?? 0), r: nights.length > 40 ? 2.5 : 4 }, title);
   };
