@@ -166,3 +166,8 @@ def test_odd_characters_reach_every_report_as_text(apple, configure, outcomes, s
         assert shown.code == 0, shown.err
         assert not {"\0", "\x1b", "\x07"} & set(shown.out)
     assert ElementTree.fromstring(reports["junit"].out.encode()).find(".//failure") is not None
+
+
+def test_a_causes_example_marks_line_breaks_without_an_escape(apple, configure, cli):
+    configure({"wordy": lambda request: "One.\n\nTwo."})
+    assert "got 'One.↵↵Two.'" in cli("run skills --direct --trials 1").out

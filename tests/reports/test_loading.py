@@ -83,3 +83,8 @@ def test_a_race_says_that_it_counts_trigger_cases_and_how_they_went(cli, apple, 
         "headline"
     ]
     assert re.search(r"counts trigger cases with the others. Where the skill should load, it did in 0 of \d+", headline)
+
+
+def test_a_trigger_cell_is_named_without_a_header(judged, cells):
+    (finding,) = judged(*cells({}, "PPPP", "PPFF"), threshold=0.9, trials=4).verdict.findings
+    assert finding.subject == "apple · wanted · scripted/careful"
