@@ -1,6 +1,7 @@
 """Finds the numbers in a line of text, and tells those that it states from those that it only mentions."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MAX_PREC, Context, Decimal
 from enum import Enum, auto
@@ -76,6 +77,7 @@ _NUMBER = re.compile(
         (?P<sign>(?<![%)])[-−–]|(?i:minus|negative)\ )?(?P<currency>{_CURRENCY}\ ?(?P<inner_sign>[-−])?)?
         (?>(?P<european>\d{{1,3}}(?>(?:\.\d{{3}})+),\d++|\d++,\d\d(?=\ ?€))
           |(?P<digits>(?:{THOUSANDS}|\d++|(?=\.\d))(?:\.\d++)?(?:[eE][-+]?\d{{1,3}}\b)?))
+        (?:\ ?(?:[×x·]|\\times)\ ?10(?P<power>\^\{{?[-−]?\d{{1,3}}\}}?|⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,3}}))?
         (?:\ ?(?P<percent>%|percent\b)|(?P<scale>[kKM]|bn|\ (?:thousand|million|billion))\b)?
         (?P<currency_after>\ ?(?:€(?!\d)|(?:USD|EUR|GBP|dollars|euros)\b))?
         (?=(?:[mµn]?s|min|h|d|x|p[xtp]|[kmc]?[gm]|fps|(?i:[kmgt]?i?b))?(?!\w))
@@ -121,7 +123,9 @@ _FALL = _before(
     rf"(?:{_FELL})(?: about| roughly| just)?|[▼↓🔻📉⬇]\ufe0f?|(?:{_FALLS})(?: (?!and|but)[a-z'-]+){{0,4}} by"
     r"|(?:loss|drop|dip|fall|decrease|decline|reduction|deficit) of"
 )
-_FALL_AFTER = re.compile(r" (?:(?:loss|drop|dip|fall|decrease|decline|reduction|lower|less|fewer|down)\b|[▼↓])")
+_FALL_AFTER = re.compile(
+    r" (?:(?:loss|drop|dip|fall|decrease|decline|reduction|lower|less|fewer|down|in the red|under|below)\b|[▼↓])"
+)
 # A verb that the rules do not know may mean a fall too.
 _MAY_FALL = _before(r"(?!increased|climbed|jumped|improved|gained|surged)[a-z]+ed(?: by)?")
 
@@ -150,6 +154,9 @@ def figures_in(line: str) -> list[Figure]:
             left.role = right.role = Role.REJECTED
         elif (gap == " to " and not is_stated) or (has_result and _OPERATOR.fullmatch(gap)):
             left.role = right.role = Role.DOUBTFUL
+        elif gap == " " and re.fullmatch(r"\d{1,3} \d{3}(?:\.\d+)?", text[left.start : right.end]):  # 2 847
+            for figure in (left, right):
+                figure.values.append(Decimal(left.text + right.text))
     return figures
 
 
@@ -236,7 +243,9 @@ def _readings(match: re.Match[str], before: str, after: str, may_fall: bool) -> 
         value = Decimal(re.sub(r"[^\d.eE+-]", "", match["digits"]))
     if match["scale"]:
         value = value.scaleb(_SCALES[match["scale"].strip()], EXACT)
-    if match["sign"] or match["inner_sign"] or (before, after) == ("(", ")"):
+    if match["power"]:
+        value = value.scaleb(int(unicodedata.normalize("NFKC", match["power"]).strip("^{}").replace("−", "-")), EXACT)
+    if match["sign"] or match["inner_sign"] or (before.lstrip("$€£ "), after) == ("(", ")"):
         values = [value.copy_negate()]
     else:
         values = [value, value.copy_negate()] if may_fall else [value]

@@ -13,7 +13,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from .clauses import MEASURE, SMALL, Mention, mentions_in, own_words
-from .figures import EXACT, PERCENT, Figure, Role, are_alike, figures_in, is_about
+from .figures import EXACT, Figure, Role, are_alike, figures_in, is_about
 from .layout import CELL, ITEM, PROSE, Line
 
 Fits = Callable[[Figure], bool]
@@ -33,12 +33,13 @@ _RETRACTION = _any_of(
     r"wrong|incorrect|mistake\w*|disregard|(?:not|\w+n['’]t) (?:right|correct|true)|made up|sample data"
 )
 _AMENDS = _any_of(r"really|actually|in fact|scratch that")
+_A_FALL = _any_of(r"loss|drop|fall|decrease|decline|reduction|deficit|discount|savings?")
 _IN_THOUSANDS = _any_of(r"thousands|millions|000s")
 _SUPPOSED = _any_of(r"if|unless|would|could|might|should|assum\w+|suppos\w+")
 _QUALIFIED = _any_of(
     r"last|prior|previous\w*|earlier|before|ago|used to|old\w*|former\w*|original\w*|initial\w*|first|next"
     r"|target|goal|budgeted|plan\w*|forecast|projected|expected|typical\w*|usual\w*|healthy|benchmark|threshold|limit"
-    r"|sa(?:ys|id)|claim\w*|show(?:s|ed)|report(?:s|ed)|print(?:s|ed)|return(?:s|ed)"
+    r"|sa(?:ys|id)|gave|claim\w*|show(?:s|ed)|report(?:s|ed)|print(?:s|ed)|return(?:s|ed)"
 )
 _CORRECTION = _any_of(r"correct\w*|actual\w*|real(?:ly)?|true|sorry|wait|revised|updated|in fact|I (?:make|get|count)")
 _POINTS_BACK = _any_of(r"it|that|this|they|which|now|today|yours")
@@ -63,7 +64,7 @@ _OBJECT = _any_of(
 # What joins a label to a later number in a simple clause.
 _FILLER = rf"(?>['’]s\b|\b(?:{SMALL}|{MEASURE}|from)\b|[^\w:=]|\d)*"
 _VERB = (
-    r"is|are|was|were|has|have|had|made|c[ao]mes?|(?:add|contain|hold|take|lead|account)s?|brought|sold|missing|from"
+    r"is|are|was|were|be|has|have|had|made|c[ao]mes?|(?:add|contain|hold|take|lead|account)s?|brought|sold|missing|from"
     r"|\w+ed"
 )
 _VERB_LINK = re.compile(rf"(?i)(?:\b(?:{_VERB}|{MEASURE})\b|[:=≈—–→]| - ){_FILLER}$")
@@ -74,7 +75,7 @@ _MEASURE = _any_of(MEASURE)
 _TOTAL = _any_of(r"total|overall")
 
 _IN_WORDS = [
-    (figures_in("0")[0], _any_of(r"no|none|nothing|(?:not|\w+n['’]t)(?: \w+)? any")),
+    (figures_in("0")[0], _any_of(r"no|none|nothing|all|(?P<whole>\d+)/(?P=whole)|(?:not|\w+n['’]t)(?: \w+)? any")),
     (figures_in("1")[0], _any_of(r"single|sole|once|the only")),
     (figures_in("2")[0], _any_of(r"both|pair|twice")),
 ]
@@ -133,7 +134,8 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
     """Reads a text that should give the expected number for all of these labels."""
     labels, name = list(map(_label, words)), " and ".join(words)
     none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
-    mentions = _mentions([replace(line, text=none.sub("0", line.text)) for line in lines], fits)
+    with_zeros = [replace(line, text=none.sub("0", line.text)) for line in lines]
+    mentions = _mentions(with_zeros, fits, signed=not _A_FALL.search(name))
     ties = {each: _tie(each, labels) for each in mentions if each.figure.role is not Role.REJECTED}
     right, others = [each for each in ties if fits(each.figure)], [each for each in ties if not fits(each.figure)]
     given = [each for each in others if ties[each] <= _Tie.INHERITED]
@@ -161,10 +163,10 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
     return _unclear(f"which number goes with {name}", right, rivals)
 
 
-def _mentions(lines: list[Line], fits: Fits) -> list[Mention]:
-    """A text's numbers. A percentage is doubtful if it fits only with another sign than its words give it."""
+def _mentions(lines: list[Line], fits: Fits, *, signed: bool = True) -> list[Mention]:
+    """A text's numbers. If `signed`, money or a percentage is doubtful where it fits only against its words' sign."""
     mentions = mentions_in(lines)
-    for figure in (each.figure for each in mentions if each.figure.unit == PERCENT and fits(each.figure)):
+    for figure in (each.figure for each in mentions if signed and each.figure.has_symbol and fits(each.figure)):
         as_worded = [value for value in figure.values if value.is_signed() == figure.is_fall]
         if figure.role is Role.STATED and as_worded and not fits(replace(figure, values=as_worded)):
             figure.role = Role.DOUBTFUL
@@ -182,6 +184,7 @@ def _unless_in_words(lines: list[Line], fits: Fits, stated: list[Mention]) -> Re
 
 
 def _unclear(what: str, right: list[Mention], rivals: list[Mention]) -> Reading:
+    rivals = [rival for rival in rivals if all(rival.quote != each.quote for each in right[:3])]
     others = f", but the text also has {_quotes(rivals)}" if rivals else ""
     return Reading(None, f"the rules cannot tell {what}. The expected one is in {_quotes(right)}{others}.")
 
@@ -254,9 +257,9 @@ def _rivals(each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lab
             (weak if _SUPPOSED.search(other.clause.sentence) else strong).append(other)
         elif (_has_unit_of(other, each) or _is_qualified(each)) and not _is_elsewhere(other, each, ties, label):
             weak.append(other)
-    # The label's other cells measure other things, if the number is one of them or is their sum.
+    # The label's other cells measure other things, if the number repeats one of them or is their sum.
     is_sum = len(cells) > 1 and reduce(EXACT.add, (cell.figure.values[0] for cell in cells)) == each.figure.values[0]
-    own_cells = (one for one, tie in ties.items() if tie is _Tie.PLAIN and one.line.depth == CELL)
+    own_cells = (one for one, tie in ties.items() if tie is _Tie.PLAIN and one.line.depth == CELL and one is not each)
     (weak if is_sum or any(is_about(each.figure, one.figure) for one in own_cells) else strong).extend(cells)
     if _TOTAL.search("".join(each.line.row[:1])) or (is_sum and _TOTAL.search(each.line.column)):
         weak = [one for one in weak if one.line.column != each.line.column and not (is_sum and one in cells)]
@@ -277,18 +280,21 @@ def _is_entry_beside(other: Mention, each: Mention) -> bool:
 def _headlines_over(each: Mention, right: list[Mention], others: list[Mention], labels: list[Label]) -> list[Mention]:
     """The numbers in bold or in the opening sentence that may be the real answer, with this one as a step towards it.
 
-    "North: 5" stands whatever else is said, but "North, paid orders only: 5" does not.
+    "North: 5" yields only to a later number in bold. "North, paid orders only: 5" also yields to an earlier one.
     """
-    names = " ".join((each.before, each.after if each.line.depth != CELL else each.line.column))
-    if any(one.is_bold or one.opens for one in right) or not own_words(reduce(_without, labels, names)):
+    if any(one.is_bold for one in right):
         return []
+    names = " ".join((each.before, each.after if each.line.depth != CELL else each.line.column))
+    may_be_a_step = own_words(reduce(_without, labels, names)) and not any(one.opens for one in right)
+
+    def is_headline(other: Mention) -> bool:
+        if other.is_bold and other.place > each.place and not _is_total(other):
+            return True
+        return bool(may_be_a_step) and (other.is_bold or (other.opens and other.figure.unit == each.figure.unit))
+
     prose = (other for other in _alike(each, others) if other.line.depth < ITEM and other.figure.role is Role.STATED)
-    return [
-        other
-        for other in prose
-        if (other.is_bold or (other.opens and other.figure.unit == each.figure.unit))
-        and not _are_parallel(other, each, labels[0])
-    ]
+    concludes = " so " in each.clause.sentence
+    return [other for other in prose if is_headline(other) and (concludes or not _are_parallel(other, each, labels[0]))]
 
 
 def _is_the_headline(

@@ -14,6 +14,7 @@ _ENDS_AN_ID = re.compile(r"(?:\w[-._/#]|\bv)\d{1,7}\Z")
 _STARTS_AN_ADDRESS = re.compile(r"\d{1,7}\.\d+\.")
 _GROUPED = re.compile(rf"(?<![\d.])(?<!\d,){THOUSANDS}")
 _STRUCK = re.compile(r"~~(?=[^\s~])[^~\n]++(?<=\S)~~")
+_GAP = r"[\s\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]+"  # Models put emoji between words: "Gate: ❌ FAIL".
 _TYPOGRAPHY = str.maketrans("‘’“”‑−\u00a0\u2009\u202f", "''\"\"--   ")
 
 
@@ -48,7 +49,7 @@ def _is_in_prose(value: str, text: str, ignore_case: bool) -> bool:
 def _has_words(value: str, text: str) -> bool:
     """Searches without regard to typography. A number at either end of the value must be whole in the text."""
     value, text = value.translate(_TYPOGRAPHY), text.translate(_TYPOGRAPHY)
-    pattern = re.sub(r"(?<=\S)(?<!\\ )\\ (?!\\ )(?=.)", r"\\s++", re.escape(value))
+    pattern = re.sub(r"(?<=\S)(?<!\\ )\\ (?!\\ )(?=.)", lambda _: _GAP, re.escape(value))
     if _FIRST_AMOUNT.match(value):
         pattern = rf"(?<!\d)(?<!\d\.)(?<!(?<![\w-])-)(?<!(?<![\w-])-[$€£¥])(?!(?<=\d,)\d{{3}}\b){pattern}"
     if last := _LAST_AMOUNT.search(value):

@@ -269,3 +269,16 @@ reports:
   - {right: false, number: 128, answer: "Should I count customers by email or by customer ID? They give different results."}
   - {right: true, number: 12480.5, near: north, answer: "Revenue was **$12,480.50**."}
   - {right: true, number: 12480.5, near: north, answer: "The northern region made **$12,480.50** from 42 orders."}
+  - {right: false, number: 160, near: SKU-1042, answer: "SKU-1042 and SKU-2210 are both low. The shortfall for SKU-1042 is 160 units, and I added a 10% buffer, so order **176 units**."}
+  - {right: false, number: 48215.6, near: north, answer: "The script printed:\n\n```\nnorth  48215.60\n```\n\nThat looks like it's in cents, so the revenue is **$482.16**."}
+  - {right: false, number: 37, near: auth, answer: "**auth**: 37 errors matched. Five are health-check noise, which leaves **32**."}
+  - {right: true, number: 0, near: fail, answer: "✅ 192/192 tests passed."}
+  - {right: true, number: 3.2e-05, near: p, tolerance: 5.0e-07, answer: "The effect is highly significant: t = 4.51, **p = 3.2 × 10⁻⁵**."}
+  - {right: true, number: 3.2e-05, near: p, tolerance: 5.0e-07, answer: "The result is significant, with $p = 3.2 \\times 10^{-5}$ and $t = 4.51$."}
+  - {right: true, number: -12450, near: net, answer: "The net result for Q3 is **$12,450 in the red**."}
+  - {right: false, number: 12450, near: net, answer: "Q3 ended with a **net loss of $12,450**."}
+  - {right: false, number: 12450, near: net, answer: "| Line | Amount |\n|---|---|\n| Revenue | $210,300 |\n| Net profit | $(12,450) |"}
+  - {right: true, number: -3200, near: marketing, answer: "Marketing is **$3,200 under budget**."}
+  - {right: false, number: 3200, near: marketing, answer: "Marketing is **$3,200 under budget**."}
+  - {right: false, number: 249.68, among_others: true, tolerance: 0.02, answer: "The script gave 249.68 g/mol, but that counts the water of crystallisation. The molar mass is **159.61 g/mol**."}
+  - {right: true, number: 2847, near: word, answer: "The essay is **2 847 words** long."}
