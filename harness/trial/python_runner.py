@@ -162,6 +162,7 @@ def answer(trial: SimpleNamespace, message: dict[str, Any], channel: Any, turn: 
         print(json.dumps(reply | {"output": output.getvalue(), "errors": errors.getvalue()}), file=channel, flush=True)
 
 
-if __name__ == "__main__":
+def main() -> None:
     asked = json.loads((ROOT / "request.json").read_bytes())
     (ROOT / "result.json").write_text(serve(asked) if "functions" in asked else call_once(asked))
+    os._exit(0)  # the sandbox is about to go, so Python need not tidy up

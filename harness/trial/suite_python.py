@@ -2,11 +2,16 @@
 
 import asyncio
 import json
+import marshal
 import math
+import struct
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from hashlib import sha256
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -99,12 +104,12 @@ class SuitePython:
     async def _run(
         self, function: str, request: dict[str, Any], fixture: Fixture, outputs: Tree, sandbox: Sandbox, seconds: float
     ) -> Any:
-        tree = {"runner.py": File(RUNNER.read_bytes()), "request.json": File(json.dumps(request).encode())}
+        tree = _runner_files() | {"request.json": File(json.dumps(request).encode())}
         for folder, files in {"evals": self.evals, "outputs": outputs, **fixture.sections}.items():
             tree |= under(folder, files)
         await TrialWorkspace(sandbox).write(sandbox.project, tree)
         env = {"PYTHONHASHSEED": "0", "PYTHONUTF8": "1", "TZ": "UTC"}
-        done = await sandbox.run(["python3", "-B", "runner.py"], timeout=seconds, env=env)
+        done = await sandbox.run(["python3", "-Bc", "import _runner; _runner.main()"], timeout=seconds, env=env)
         try:
             reply = json.loads(sandbox.read("result.json", MAX_BYTES))
             if "error" in reply:
@@ -113,6 +118,14 @@ class SuitePython:
         except (OSError, ValueError):
             how = f"ran for more than {seconds:.0f} s" if done.timed_out else f"died with {done.exit_code}"
             raise _failed(f"evals/{function} {how}. {done.errors}") from None
+
+
+@cache
+def _runner_files() -> Tree:
+    """The runner's source, and its bytecode as PEP 552 has it. Compiling it would be a tenth of each call."""
+    source, unchecked = RUNNER.read_bytes(), struct.pack("<I8x", 1)
+    bytecode = MAGIC_NUMBER + unchecked + marshal.dumps(compile(source, "_runner.py", "exec"))
+    return {"_runner.py": File(source), f"__pycache__/_runner.{sys.implementation.cache_tag}.pyc": File(bytecode)}
 
 
 def _failed(message: str) -> MeasurementError:
