@@ -70,12 +70,23 @@ class ClaudeCode(Program):
         """The type of each, by the id of the call that started it."""
         self._answered_calls: list[str] = []
         self._background_agents = 0
+        self._background_tasks: set[str] = set()
+        self._task_commands: dict[str, str] = {}
+        self._has_news = False
+        """A background task has ended, and the model has yet to be told."""
         trace.events = [] if task.keeps_events else None
 
     @property
     def stays_open(self) -> bool:
         """A new process would lose the hooks of loaded skills, and what the agent left running."""
         return self.task.user is not None
+
+    @property
+    def waits_in_vain(self) -> bool:
+        """It waits for each background command, so as to tell the model of its end. A server has none."""
+        commands = [self._task_commands.get(task) for task in self._background_tasks]
+        is_idle = self.finished and not (self.delegating or self._has_news)
+        return is_idle and bool(commands) and all(c and self.sandbox.activity.is_a_server(c) for c in commands)
 
     def input_event(self, prompt: str) -> Event:
         return {"type": "user", "message": {"role": "user", "content": prompt}}
@@ -100,7 +111,7 @@ class ClaudeCode(Program):
 
     def read_request(self, request: dict[str, Any]) -> None:
         """Also notes when the user's answers reach the model. A subagent's request does not carry them."""
-        self.delegating = self._background_agents > 0
+        self.delegating, self._has_news = self._background_agents > 0, False
         super().read_request(request)
         if self._answered_calls and self._answered_calls[-1] in json.dumps(request.get("messages")):
             self._answered_calls.clear()
@@ -167,6 +178,12 @@ class ClaudeCode(Program):
             case {"type": "system", "subtype": "background_tasks_changed", "tasks": list(tasks)}:
                 self._background_agents = sum(task["task_type"] != "local_bash" for task in tasks)
                 self.delegating |= self._background_agents > 0
+                self._background_tasks = {task["task_id"] for task in tasks}
+            case {"type": "system", "subtype": "task_started", "task_id": str(task), "tool_use_id": str(call)}:
+                if use := self._pending.get(call):
+                    self._task_commands[task] = str(use.arguments.get("command", ""))
+            case {"type": "system", "subtype": "task_notification"}:
+                self._has_news = True
             case {"is_api_error_message": True}:
                 pass  # the result repeats it
             case {"type": "assistant" | "user" as role, "message": {"content": list(blocks)}}:
@@ -220,10 +237,12 @@ class ClaudeCode(Program):
         elif use.failed and _NOT_RUN.match(use.output):
             use.rejected = "disallowed"
         elif use.name == "Bash":
-            use.timed_out = use.output.startswith("Command did not complete within")
+            # It moves such a command to the background, which is all that a server needs.
+            overdue = use.output.startswith("Command did not complete within")
+            use.timed_out = overdue and not self.sandbox.activity.is_a_server(str(use.arguments.get("command")))
             if use.failed and (code := re.match(r"Exit code (\d+)", use.output)):
                 use.exit_code = int(code[1])
-            elif not (use.failed or use.timed_out or use.arguments.get("run_in_background")):
+            elif not (use.failed or overdue or use.arguments.get("run_in_background")):
                 use.exit_code = 0
         elif use.name == "Skill" and not use.failed:
             name = str(use.arguments.get("skill")).removeprefix("/")

@@ -121,7 +121,7 @@ async def _link_skills(program: Program) -> None:
 async def _converse(
     program: Program, executable: Executable, proxy: ProxyEndpoint, model: str, meter: Meter
 ) -> Completed | None:
-    """Gives the program the prompt, and each of the user's replies. Returns None if time ran out."""
+    """Gives the program the prompt, and each of the user's replies. Returns None if it had to be stopped."""
     # A top-level bash whose stdin is a socket, as under Node, complains of /etc/bash.bashrc in each tool result.
     env = {"SHLVL": "1"} | program.configure(proxy, model)
     if program.command_variable:
@@ -131,9 +131,19 @@ async def _converse(
         program.read_line(line)
         return _stopped_on_skill(program)
 
+    talking = program.stays_open
+
+    async def talk(_: object, stdin: Channel) -> None:
+        nonlocal talking
+        await _talk(program, meter, prompt, stdin)
+        talking = False
+
+    def seconds_left() -> float:
+        return 0 if program.waits_in_vain and not talking else meter.seconds_left(program.task.timeout)
+
     async def run(argv: list[str | Path]) -> Completed | None:
         with suppress(TimeoutError), program.stopwatch.running():
-            async with time_limit(partial(meter.seconds_left, program.task.timeout)):
+            async with time_limit(seconds_left):
                 ran = await program.sandbox.run(argv, timeout=math.inf, env=env, on_line=read_line)
                 program.read_exit(ran)
                 return ran
@@ -141,7 +151,7 @@ async def _converse(
 
     prompt, continuing = program.next_prompt(), False
     if program.stays_open:
-        async with open_relay(program.sandbox, lambda _, stdin: _talk(program, meter, prompt, stdin)) as relay:
+        async with open_relay(program.sandbox, talk) as relay:
             return await run([*relay.command("stdin", ""), *executable.argv, *program.arguments("", continuing=False)])
     while True:
         ran = await run([*executable.argv, *program.arguments(prompt, continuing=continuing)])

@@ -94,6 +94,11 @@ class Program(ABC):
         """Whether it is started once, and takes each prompt on stdin as an `input_event`."""
         return False
 
+    @property
+    def waits_in_vain(self) -> bool:
+        """Whether it has answered, and stays only for commands that will never end."""
+        return False
+
     def input_event(self, prompt: str) -> Event:
         raise NotImplementedError
 

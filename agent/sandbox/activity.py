@@ -1,7 +1,9 @@
 """Holds what a sandbox's commands were seen to do: the scripts that they ran and the files that they opened."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 Watch = Literal["nothing", "programs", "files", "lookups"]
@@ -23,6 +25,17 @@ class Shell:
     """The trace's latest step when it started."""
     is_host: bool = False
     """These are the host's own processes, and not a command that it ran."""
+
+    def runs(self, command: str) -> bool:
+        """Says whether a host started it for this command."""
+        own, wanted = letters(self.text), letters(command)
+        return not self.is_host and (own == wanted or f"eval{wanted}" in own)
+
+
+@lru_cache(maxsize=1024)
+def letters(command: str) -> str:
+    """What is left of a command however a host quotes it and redirects its input."""
+    return re.sub(r"\W+", "", command.replace("/dev/null", ""))
 
 
 @dataclass(eq=False)
@@ -85,6 +98,10 @@ class Activity:
     """A signal may have made a call fail while it waited for the sandbox."""
     complete: bool = True
     """False once something may have been missed."""
+    listeners: dict[int, Shell] = field(default_factory=dict)
+    """Under a host, the command that last listened on each port."""
+    callers: dict[int, set[Shell]] = field(default_factory=dict)
+    """The commands that have connected to each of those ports since."""
     on_finish: list[Callable[[], None]] = field(default_factory=list)
 
     def add(self, event: Opened) -> None:
@@ -96,6 +113,12 @@ class Activity:
     def note_refusal(self, what: str) -> None:
         if len(self.refusals) < MAX_REFUSALS and what not in self.refusals:
             self.refusals.append(what)
+
+    def is_a_server(self, command: str) -> bool:
+        """Says whether a command listens for others. A test that starts a server for its own use does not."""
+        own = {port: shell for port, shell in self.listeners.items() if shell.runs(command)}
+        callers = {caller for port in own for caller in self.callers[port]}
+        return bool(own) and not (callers and callers <= set(own.values()))
 
     def finish(self) -> None:
         """Stops observing, and collects the exit codes of the runs that have ended."""

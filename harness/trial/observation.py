@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from posixpath import basename
 
 from ...agent.sandbox import sandbox_kind
-from ...agent.sandbox.activity import MAX_EVENTS, Activity, Lacked, MaybeImported, Opened, Run, Shell, Watch
+from ...agent.sandbox.activity import MAX_EVENTS, Activity, Lacked, MaybeImported, Opened, Run, Shell, Watch, letters
 from ...agent.sandbox.interpreters import STDIN, is_interpreter, script_paths
 from ...agent.trace import FileEvent, ToolUse, Trace
 from ...fixtures.spec import parts_of
@@ -160,22 +160,13 @@ def _calls_behind(shells: list[Shell], trace: Trace) -> dict[Shell, int]:
     Time alone cannot tell, since a host may run calls side by side, and report one only after it has begun.
     """
     commands = {
-        step: _letters(str(use.arguments.get("command", "")))
-        for step, use in enumerate(trace.steps)
-        if isinstance(use, ToolUse) and use.name == "Bash"
+        step: _typed(use) for step, use in enumerate(trace.steps) if isinstance(use, ToolUse) and use.name == "Bash"
     }
     calls: dict[Shell, int] = {}
     for shell in shells:
-        text = _letters(shell.text)
-        fitting = [step for step, command in commands.items() if command == text or f"eval{command}" in text]
-        if fitting and not shell.is_host:
-            calls[shell] = min(fitting, key=lambda at: (-len(commands[at]), at in calls.values(), abs(at - shell.step)))
+        if fitting := {step: len(letters(command)) for step, command in commands.items() if shell.runs(command)}:
+            calls[shell] = min(fitting, key=lambda at: (-fitting[at], at in calls.values(), abs(at - shell.step)))
     return calls
-
-
-def _letters(command: str) -> str:
-    """What is left of a command however a host quotes it and redirects its input."""
-    return re.sub(r"\W+", "", command.replace("/dev/null", ""))
 
 
 def _is_in_a_script(event: Opened) -> bool:

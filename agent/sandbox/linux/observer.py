@@ -110,6 +110,17 @@ class Observer:
         """Says whether a process is the host's own, and not part of a command that the host ran."""
         return self._command.is_host and self._shell_of(list(processes.lineage(thread))).is_host
 
+    def note_port(self, thread: int, port: int, *, serving: bool) -> None:
+        """Notes that one of a host's commands serves on a port, or connects to a port that one serves on."""
+        activity = self._activity
+        if activity.hosted and (serving or port in activity.listeners):
+            with suppress(OSError):
+                shell = self._shell_of(list(processes.lineage(thread)))
+                if serving:
+                    activity.listeners[port], activity.callers[port] = shell, set()
+                else:
+                    activity.callers[port].add(shell)
+
     def saw_an_end(self, codes: Sequence[int]) -> bool:
         """Says whether a script has ended with one of these codes, or by an unknown signal."""
         self._collect_ended()

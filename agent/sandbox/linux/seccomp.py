@@ -21,6 +21,7 @@ _SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 _SCHEDULING_CALLS = "sched_setaffinity sched_setattr sched_setparam sched_setscheduler"
 TARGETED_CALLS = f"{_SIGNAL_CALLS} {_SCHEDULING_CALLS}"
 RENAME_CALLS = "rename renameat renameat2"
+MOVE_CALLS = f"{RENAME_CALLS} link linkat"
 ADDRESS_CALLS = "bind connect sendto sendmsg sendmmsg"
 
 SETUID_AND_SETGID = 0o6000
@@ -87,10 +88,9 @@ def fallback_program(network: bool, has_ports: bool, landlock_version: int, watc
 
 
 @cache
-def namespace_program(network: bool, watch: Watch, overlaid: bool) -> bytes:
+def namespace_program(network: bool, watch: Watch) -> bytes:
     """Returns the filter for a command in namespaces, which leave far less to refuse."""
-    renames = [_Rule(RENAME_CALLS, _ASK_SUPERVISOR)] if overlaid else []
-    return _assemble([*_guards(network, False, None), *renames, *_observed(watch)])
+    return _assemble([*_guards(network, False, None), _Rule(MOVE_CALLS, _ASK_SUPERVISOR), *_observed(watch)])
 
 
 def refusal_of(call: str, arguments: list[int], policy: Policy, landlock_version: int | None) -> Refusal | None:

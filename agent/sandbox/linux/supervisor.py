@@ -235,6 +235,8 @@ class Supervisor(ABC):
                 ports.require_turn()
             protocol, places = "", ()
         for place in places:
+            if protocol == "TCP" and place.port:
+                self._observer.note_port(call.pid, place.port, serving=call.name == "bind")
             if call.name != "bind":
                 if place.is_on_this_machine:
                     ports.require_unclaimed(f"{protocol} {place.port}")

@@ -44,6 +44,13 @@ EVERYDAY = {
     "tar": "echo ok > a; tar czf a.tgz --owner=1234 --group=1234 a; rm a; tar xzf a.tgz; cat a",
     "cp": "echo ok > a; chmod 2755 a; chown $USER a; cp -a a /tmp/b; touch -d 2001-02-03 /tmp/b; cat /tmp/b",
     "ln": "echo ok > /tmp/a; ln -s /tmp/a b; ln /tmp/a /tmp/c; cat b",
+    "ln across mounts": "echo ok > /tmp/a; ln /tmp/a b; ln -s $PWD/b /var/tmp/c; ln -L /var/tmp/c ~/d; cat ~/d",
+    "mv across mounts": """echo ok > /tmp/a; : > b; mv /tmp/a no/ 2> /dev/null || mv -n /tmp/a b 2> /dev/null || :
+        mkdir -p /tmp/d/e; n=$(stat -c %i /tmp/d); mv /tmp/d/ .; [[ $(stat -c %i d) = $n && ! -s b ]] && cat /tmp/a""",
+    "python3 replace": python(
+        "import os, tempfile; os.replace(tempfile.mkstemp()[1], 'a'); os.rename('a', '/var/tmp/b')\n"
+        "os.rename('b', 'c', src_dir_fd=os.open('/var/tmp', 0)); os.link('c', '/tmp/d'); print('ok')"
+    ),
     "dd": "dd if=/dev/urandom of=/dev/null count=1 2> /dev/null; echo ok > /dev/stdout",
     "diff": "diff <(echo a) <(echo a) && cat /dev/stdin <<< ok",
     "xargs": "seq 4 | xargs -P4 -n1 true && echo ok",
@@ -90,6 +97,23 @@ async def test_an_everyday_command_works(sandbox, bash, name):
         pytest.skip(f"{program} is not installed")
     done = await bash(sandbox, f"set -eu\n{EVERYDAY[name]}")
     assert (done.output, done.exit_code) == ("ok\n", 0), done.errors
+
+
+async def test_only_the_workspaces_own_files_move_between_mounts(bash):
+    with tempfile.TemporaryDirectory(dir="/tmp") as tools:
+        for name in ("tool", "secret"):
+            Path(tools, name).mkdir()
+            Path(tools, name, "a").write_text("kept")
+        code = f"""import os
+os.symlink('{tools}/secret/a', '/tmp/link'); open('own', 'w')
+for old, new in [('{tools}/tool/a', 'b'), ('{tools}/tool', 'b'), ('own', '{tools}/tool/b'), ('{tools}/secret/a', 'b')]:
+    for move in (os.rename, os.link):
+        try: print(move(old, new), old)
+        except OSError: pass
+os.system('ln -L /tmp/link b; ln /tmp/link/ b; ls; cat {tools}/tool/a')"""
+        async with open_sandbox(Policy(readable=(Path(tools, "tool"),))) as sandbox:
+            assert (await bash(sandbox, python(code))).output == "own\nkept"
+        assert [os.stat(file).st_nlink for file in Path(tools).glob("*/*")] == [1, 1]
 
 
 async def test_every_trial_has_the_same_paths_and_its_own_files(bash):

@@ -87,7 +87,7 @@ class NamespaceLauncher(LinuxLauncher):
         try:
             async with self._building:
                 channel = await self._machine_for(command.policy)
-            program = namespace_program(command.policy.network, command.activity.watch, bool(self._layout.overlay))
+            program = namespace_program(command.policy.network, command.activity.watch)
             request = ("run", program, command.argv, command.env, command.cwd)
             reply = ask(channel, request, (command.stdout, command.stderr))
         except OSError as error:  # never the command's fault, whatever its number

@@ -12,7 +12,7 @@ from .layers import Overlay
 from .mounts import Mount
 
 _SHARED = "/skilltrial"
-_SCRATCH = {"/tmp": "tmp", "/var/tmp": ".var-tmp", "/dev/shm": ".shm"}
+SCRATCH = {"/tmp": "tmp", "/var/tmp": ".var-tmp", "/dev/shm": ".shm"}
 _GENERATED = ("passwd", "group", "hosts")
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _DEVICE_LINKS = {"ptmx": "pts/ptmx", "fd": "/proc/self/fd"} | {
@@ -28,9 +28,9 @@ class PrivateLayout(Layout):
     def __init__(self, folder: Path, project: Path | None) -> None:
         super().__init__(folder, project)
         self.top, self.tmp, self.shared = Path(PRIVATE_WORKSPACE), Path("/tmp"), Path(_SHARED)
-        self._parts += [part for part in _SCRATCH.values() if part not in self._parts]
+        self._parts += [part for part in SCRATCH.values() if part not in self._parts]
         self._project = str(project) if project else None
-        self._own = {PRIVATE_WORKSPACE: str(folder)} | {path: f"{folder}/{part}" for path, part in _SCRATCH.items()}
+        self._own = {PRIVATE_WORKSPACE: str(folder)} | {path: f"{folder}/{part}" for path, part in SCRATCH.items()}
         if self._project:
             self._own[self._project] = self._project
         self._sources = self._own
@@ -44,7 +44,7 @@ class PrivateLayout(Layout):
         self._sources = sources | self._own
         if self.overlay:
             view = self.overlay.view
-            self._sources |= {PRIVATE_WORKSPACE: view} | {path: f"{view}/{part}" for path, part in _SCRATCH.items()}
+            self._sources |= {PRIVATE_WORKSPACE: view} | {path: f"{view}/{part}" for path, part in SCRATCH.items()}
 
     def mounts(self) -> list[Mount]:
         """Lists what the root is made of, each folder before what lies in it."""
@@ -65,7 +65,7 @@ def _shared_mounts(
     rules = path_rules(Policy(readable=readable, path=on_path, hidden=hidden), writable=())
     secrets = [f"/proc/{name}" for name in _KERNEL_SECRETS.split()]
     mounts: dict[str, tuple[str, str]] = {
-        **dict.fromkeys((PRIVATE_WORKSPACE, *_SCRATCH, "/", "/dev", "/proc"), ("own", "")),
+        **dict.fromkeys((PRIVATE_WORKSPACE, *SCRATCH, "/", "/dev", "/proc"), ("own", "")),
         **{f"{_SHARED}/{name}": ("read", f"{shared}/{name}") for name in ("python", "gitconfig")},
         **{f"/etc/{name}": ("read", f"{shared}/{name}") for name in _GENERATED},
         **{f"/dev/{name}": ("device", f"/dev/{name}") for name in _DEVICES if os.path.exists(f"/dev/{name}")},
@@ -76,7 +76,7 @@ def _shared_mounts(
     for path, kind, source in _wanted(rules, [*system_names(), *map(str, (*readable, *on_path))], shared):
         in_view = mounts[nearest(mounts, path) or "/"][0] in ("read", "overlay")
         if path not in mounts and in_view == (kind == "hide") and not (project and contains(project, path)):
-            in_writable = kind == "read" and nearest((*_SCRATCH, "/dev"), path) and os.path.isdir(path)
+            in_writable = kind == "read" and nearest((*SCRATCH, "/dev"), path) and os.path.isdir(path)
             mounts[path] = "overlay" if in_writable else kind, source
     shown = tuple((path, kind, source) for path, (kind, source) in mounts.items() if kind != "own")
     sources = {path: source for path, kind, source in shown if kind in ("read", "overlay")}

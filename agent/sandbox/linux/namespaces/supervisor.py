@@ -22,9 +22,10 @@ from typing import Protocol
 from ...command import Command
 from ..addresses import LOCALHOST, endpoint, local_path
 from ..processes import program_name
-from ..seccomp import ADDRESS_CALLS, RENAME_CALLS, SYSTEM_V_CALLS
+from ..seccomp import ADDRESS_CALLS, MOVE_CALLS, RENAME_CALLS, SYSTEM_V_CALLS
 from ..supervisor import Relay, Supervisor, Syscall
 from ..syscalls import AT_FDCWD, MACHINE, syscall
+from .moves import move_across_mounts
 
 _SO_NETNS_COOKIE = 71
 _UNDER_WAY = (errno.EINPROGRESS, errno.EALREADY, errno.EAGAIN)
@@ -80,7 +81,10 @@ class NamespaceSupervisor(Supervisor):
         else:
             if call.name in RENAME_CALLS.split():
                 self._note_rename(call)
-            call.proceed()
+            if call.name in MOVE_CALLS.split() and move_across_mounts(call):
+                call.finish()
+            else:
+                call.proceed()
 
     def _note_rename(self, call: Syscall) -> None:
         """Notes that an overlay will not rename a folder of its layer. `mv` then copies it, but others may give up."""
@@ -106,7 +110,8 @@ class NamespaceSupervisor(Supervisor):
                 raise PermissionError(errno.EACCES, "Outside the sandbox")
             theirs.listen(call.integer(1))
             if theirs.family != socket.AF_UNIX:
-                self._machine.served_ports.add(theirs.getsockname()[1])
+                self._machine.served_ports.add(port := theirs.getsockname()[1])
+                self._observer.note_port(call.pid, port, serving=True)
         call.finish()
 
     def _connect(self, call: Syscall) -> None:
@@ -114,6 +119,8 @@ class NamespaceSupervisor(Supervisor):
             theirs = target = held.enter_context(call.copy_of_socket())
             (address,) = call.addresses()
             blocking = os.get_blocking(theirs.fileno())
+            if place := endpoint(address):
+                self._observer.note_port(call.pid, place.port, serving=False)
             if theirs.family == socket.AF_UNIX:
                 if path := local_path(address):
                     file = held.enter_context(call.pinned(AT_FDCWD, path))
