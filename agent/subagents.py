@@ -17,7 +17,7 @@ from .tools.tool import Tool, ToolOutput, object_schema
 
 _GENERAL = "general-purpose"
 _BRIEF = "You work for another agent, which sees only your last message. Do the task, and end with your findings."
-_NAME = re.compile(r"([^\s,()]+)(?:\([^)]*\))?")
+_NAME = re.compile(r"([^\s,()]+)(?:\([^)]*\)?)?")
 """A name in a list such as `Read, Bash(git log:*)`."""
 
 
@@ -56,12 +56,17 @@ def read_subagent(path: str, content: bytes, plugin: str = "") -> Subagent | Non
         return None
     fields, file = document.fields, PurePosixPath(path)
 
-    def names(field: str) -> tuple[str, ...]:
-        value = fields.get(field) or ""
-        return tuple(_NAME.findall(", ".join(map(str, value)) if isinstance(value, list) else str(value)))
+    # Only text is read, and each text once, since YAML's aliases can make a small file's lists enormous.
+    def text(field: str) -> str:
+        return value if isinstance(value := fields.get(field), str) else ""
 
-    name = ":".join([*((plugin, *file.parent.parts) if plugin else ()), str(fields.get("name") or file.stem)])
-    description = " ".join(str(fields.get("description", "")).split())
+    def names(field: str) -> tuple[str, ...]:
+        items = value if isinstance(value := fields.get(field) or "", list) else [value]
+        texts = dict.fromkeys(item if isinstance(item, str) else "unreadable" for item in items)
+        return tuple(_NAME.findall(", ".join(texts)))
+
+    name = ":".join([*((plugin, *file.parent.parts) if plugin else ()), text("name") or file.stem])
+    description = " ".join(text("description").split())
     return Subagent(name, description, document.body, names("tools"), names("disallowedtools"), names("skills"))
 
 

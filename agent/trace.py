@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 Rejection = Literal["no-such-tool", "disallowed"]
 """Why a call was not run: the model was not given that tool, or the host or a skill held it back."""
@@ -53,12 +53,23 @@ class Message(_Step):
     text: str
 
 
+def _storable(value: Any, levels: int = 100) -> Any:
+    """Cuts off nesting so deep that a stored record could not be read back: pydantic stops at 200 levels."""
+    if not isinstance(value, dict | list):
+        return value
+    if not levels:
+        return "[nested too deeply]"
+    if isinstance(value, list):
+        return [_storable(item, levels - 1) for item in value]
+    return {key: _storable(item, levels - 1) for key, item in value.items()}
+
+
 class ToolUse(_Step):
     """One tool call with its result. Every host uses Claude Code's names: Bash(command), Read(file_path), ..."""
 
     kind: Literal["tool"] = "tool"
     name: str
-    arguments: dict[str, Any]
+    arguments: Annotated[dict[str, Any], AfterValidator(lambda arguments: _storable(arguments))]
     output: str = ""
     failed: bool = False
     exit_code: int | None = None

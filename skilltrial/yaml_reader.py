@@ -77,11 +77,21 @@ def check_size(content: bytes, filename: str) -> None:
         raise InputError(f"the file is larger than {MAX_BYTES:,} bytes. Move bulky text to other files.", file=filename)
 
 
+def _events(source: str | bytes) -> Iterator[Any]:
+    event = None
+    try:
+        for event in yaml.parse(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            yield event
+    except UnicodeDecodeError:  # libyaml lets through a tag such as `!%ed%a0%80`, which Python cannot decode
+        mark = event and event.end_mark
+        raise yaml.MarkedYAMLError(problem="found a tag that is not UTF-8", problem_mark=mark) from None
+
+
 class _Reader(ABC, Generic[T]):
     """Builds values from the parser's events, since libyaml's own composer overflows the C stack on deep nesting."""
 
     def __init__(self, source: str | bytes) -> None:
-        self.events: Iterator[Any] = yaml.parse(source, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self.events = _events(source)
         self.anchors: dict[str, T] = {}
 
     def roots(self) -> Iterator[T]:
@@ -171,10 +181,12 @@ class _StrictReader(_Reader[Node]):
             value = next(children)
             entries[key.content] = Node(key.line, value.content, value.is_text)
         if merged := entries.pop("<<", None):
-            for source in merged.content if isinstance(merged.content, list) else [merged]:
+            inherited: dict[str, Node] = {}
+            for source in reversed(merged.content) if isinstance(merged.content, list) else [merged]:
                 if not isinstance(source.content, dict):
                     raise self.error(merged.line, "'<<' merges mappings only")
-                entries = source.content | entries
+                inherited |= source.content
+            entries = inherited | entries
         return Node(line, entries)
 
     def copy(self, node: Node, line: int, depth: int) -> Node:
@@ -182,6 +194,7 @@ class _StrictReader(_Reader[Node]):
         content = node.content
         self.count(line, depth, content if isinstance(content, str) else "")
         if isinstance(content, dict):
+            self.characters += sum(map(len, content))
             content = {key: self.copy(child, line, depth + 1) for key, child in content.items()}
         elif isinstance(content, list):
             content = [self.copy(child, line, depth + 1) for child in content]

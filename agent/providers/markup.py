@@ -90,22 +90,22 @@ def _take_out(text: str, opener: str, closer: str, *, is_token: bool) -> tuple[l
     answer: list[str] = []
     position, inside, blank, mentioned = 0, False, True, False
     for mark in re.finditer(f"(?P<opens>{opener})|{closer}", _without_code(text)):
-        before = text[position : mark.start()]
+        start = mark.start()
         if mark["opens"]:
             if inside or mentioned:
                 continue
-            blank = blank and not before.strip()
-            if not (blank or (is_token and before.endswith("\n"))):
+            blank = blank and not text[position:start].strip()
+            if not (blank or (is_token and text.endswith("\n", position, start))):
                 mentioned = True
                 continue
-            answer.append(before)
+            answer.append(text[position:start])
         elif inside:
-            thoughts.append(before)
+            thoughts.append(text[position:start])
         elif mentioned or not is_token or _is_mention(text, mark):
             mentioned = False
             continue
         else:  # the chat template wrote the opening tag, so the reply began in the middle of a thought
-            thoughts += [*answer, before]
+            thoughts += [*answer, text[position:start]]
             answer, blank = [], True
         position, inside = mark.end(), bool(mark["opens"])
     rest = text[position:]

@@ -113,10 +113,11 @@ def _describe(tool: ToolSpec) -> str:
     Small models take the items of a plain list for skills, and skills for tools.
     """
     required = tool.parameters.get("required", ())
-    properties = tool.parameters.get("properties", {})
+    # An MCP tool's schema may require a property that it does not describe, or describe one as just `true`.
+    properties = {name: each for name, each in tool.parameters.get("properties", {}).items() if isinstance(each, dict)}
     notes = {name: _explain(name, schema) for name, schema in properties.items()}
     groups = {
-        "Required": [notes[name] for name in required if properties[name] != {"type": "string"}],
+        "Required": [notes[name] for name in required if name in notes and properties[name] != {"type": "string"}],
         "Optional": [note for name, note in notes.items() if name not in required],
     }
     sentences = [tool.description, *(f"{title}: {', '.join(group)}." for title, group in groups.items() if group)]
@@ -132,7 +133,7 @@ def _explain(name: str, schema: dict[str, Any]) -> str:
 # Reading calls from a reply's text
 
 
-_FENCE = r"(?:```[ \t]*(?:json|tool_call)?\s*|`)?"
+_FENCE = r"(?:```[ \t]*+(?:json|tool_call)?\s*+|`)?"
 _TAGGED = re.compile(rf"(?:```\w*\n)?{_OPEN}\s*{_FENCE}", re.IGNORECASE)
 _UNTAGGED = re.compile(rf"^[ \t]*{_FENCE}(?=[{{\[])", re.IGNORECASE | re.MULTILINE)
 _AFTER = re.compile(rf"(?:[\s,\]}}]|{_CLOSE}|`++(?!\w))*", re.IGNORECASE)

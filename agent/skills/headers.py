@@ -20,7 +20,7 @@ _RELATIVE_PATH = re.compile(r"(?<![\w./~$}>\\-])(?>(?:\./)?)(\w[\w./-]*+)")
 """A word that could be a relative path. It may end in a sentence's full stop."""
 
 _RELATIVE_NOTE = "Paths in the instructions below are relative to that folder."
-_PLACEHOLDER = re.compile(r"\{\{\s*([^{}]*?)\s*\}\}")
+_PLACEHOLDER = re.compile(r"\{\{([^{}]*)\}\}")
 _PLACEHOLDERS: tuple[str, ...] = ("body", "folder", "absolute_folder", "name")
 
 
@@ -73,13 +73,13 @@ def resolved(skill: Skill, body: str, project: Path) -> str:
 def from_template(template: str, skill: Skill, body: str, project: Path) -> str:
     """Fills in a user's own header. Braces in the body stay as they are."""
     values = dict(zip(_PLACEHOLDERS, (body, _from_project(skill, project), str(skill.folder), skill.name), strict=True))
-    return _PLACEHOLDER.sub(lambda found: values[found[1]], template)
+    return _PLACEHOLDER.sub(lambda found: values[found[1].strip()], template)
 
 
 def check_templates(templates: dict[str, str]) -> dict[str, str]:
     """Raises `ValueError` for a template that would not give the model the skill, or whose name is taken."""
     for name, template in templates.items():
-        used = _PLACEHOLDER.findall(template)
+        used = [word.strip() for word in _PLACEHOLDER.findall(template)]
         if name in (*HEADERS, "all") or not re.fullmatch(r"\w[\w.-]*", name):
             raise ValueError(f"'{name}' is a built-in header, or not one plain word. Choose another name")
         if unknown := [word for word in used if word not in _PLACEHOLDERS]:

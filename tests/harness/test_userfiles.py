@@ -46,6 +46,8 @@ def test_windows_files_read_the_same(encoding):
 def test_merges_and_aliases():
     entries = parse("entries:\n  a: &base {title: t, count: 1}\n  b: {<<: *base, count: 2}")
     assert (entries["b"].title, entries["b"].count) == ("t", 2)
+    first_wins = parse("entries: {a: {<<: [{title: t}, {title: u, count: 3}]}}")["a"]
+    assert (first_wins.title, first_wins.count) == ("t", 3)
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
@@ -73,6 +75,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" 
         pytest.param("[" * 100_000, "nest", id="very-deep"),
         pytest.param(BOMB, "aliases", id="bomb"),
         pytest.param(f"a: &a {'x' * 1_000_000}\nb: [{'*a, ' * 50}]", "aliases", id="wide-bomb"),
+        pytest.param(f"a: &a {{? {'x' * 1_000_000} : 1}}\nb: [{'*a, ' * 50}]", "aliases", id="key-bomb"),
+        ("entries:\n  a: !%ed%a0%80 x", ":2: not valid YAML: found a tag that is not UTF-8"),
         pytest.param("#" * 2_000_001, "larger than", id="huge"),
     ],
 )

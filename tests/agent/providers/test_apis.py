@@ -353,39 +353,6 @@ async def test_an_image_for_a_model_that_may_not_see_it_is_not_measured(connect,
     assert len(server.requests) == 1
 
 
-def damaged(value):
-    """The value, with any of its parts missing or replaced."""
-    junk = st.sampled_from([None, "", "x", 0, -1, 1.5, True, [], {}, [None], [{}]])
-    if isinstance(value, dict):
-        kept = st.fixed_dictionaries({key: damaged(item) for key, item in value.items()})
-        lacking = st.sampled_from([{k: v for k, v in value.items() if k != key} for key in value] or [{}])
-        return st.integers(0, 9).flatmap(lambda n: {8: lacking, 9: junk}.get(n, kept))
-    kept = st.tuples(*map(damaged, value)).map(list) if isinstance(value, list) else st.just(value)
-    return st.integers(0, 9).flatmap(lambda n: junk if n == 9 else kept)
-
-
-@pytest.mark.parametrize("api", ["chat", "messages", "responses"])
-def test_a_damaged_reply_is_read_or_turned_down(api):
-    served = apis.BY_PATH[PATHS[api].rpartition("/")[2]]
-    whole = served.write_reply(Answer("Hi", (Call("Bash", {"command": "ls"}),)), "m", 1, (9, 9))
-
-    @settings(max_examples=120, derandomize=True, deadline=None, database=None)
-    @given(damaged(whole).filter(lambda document: isinstance(document, dict)))
-    def check(document):
-        reader = api_format(api)
-        try:
-            reply = reader.read_reply(document, Conversation(""))
-            tokens = reader.read_tokens(document.get("usage"))
-        except (ValueError, IncompleteReply, ContextFull):
-            return
-        assert isinstance(reply.text, str)
-        assert all(call.id and isinstance(call.arguments, dict) for call in reply.calls)
-        assert min(tokens.input, tokens.output) >= 0
-        json.dumps(reader.write_request(Conversation("", (), [UserText("Hi"), reply])))
-
-    check()
-
-
 @pytest.mark.parametrize(
     ("api", "path"), [("chat", "completions"), ("messages", "messages"), ("responses", "responses")]
 )
@@ -397,9 +364,10 @@ def test_a_providers_reply(api, path, damage, random):
     hosted_feature({"input": document}), prompt_text({"input": document})
     try:
         conversation.items.append(read := reader.read_reply(document, conversation))
-        reader.read_tokens(document.get("usage"))
+        tokens = reader.read_tokens(document.get("usage"))
     except (ValueError, IncompleteReply, ContextFull):
         return
     assert isinstance(read.text, str)
-    assert all(isinstance(call.arguments, dict) and isinstance(call.name, str) for call in read.calls)
+    assert all(call.id and isinstance(call.arguments, dict) and isinstance(call.name, str) for call in read.calls)
+    assert min(tokens.input, tokens.output) >= 0
     assert json.dumps(reader.write_request(conversation))

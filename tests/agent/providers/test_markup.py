@@ -1,4 +1,4 @@
-import time
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
@@ -157,10 +157,16 @@ def test_a_reply_may_read_like_a_call(text, thoughts, found):
     assert stray_call(text, thoughts, TOOLS) == found
 
 
-@pytest.mark.parametrize(
-    "piece", ["`", "` ``", "```a\n", "</think>", "<think>", " </think> a", "<tool_call> ", "{\n", " ", "<|end|>"]
-)
-def test_long_texts_take_no_longer_than_their_length(piece):
-    text, started = piece * (100_000 // len(piece)), time.process_time()
-    split_thoughts(text), holds_call(text, ["Bash"]), stray_call(text, "", TOOLS)
-    assert time.process_time() - started < 1
+@settings(settings.get_profile("fuzz"))
+@given(st.lists(st.sampled_from([*"`\n a{[(\"'", "```", "<think>", "</think>", "<tool_call>", "Bash", HARMONY, CALL])))
+def test_any_text_is_read_and_nothing_is_added_to_it(pieces):
+    thoughts, answer = split_thoughts(text := "".join(pieces))
+    assert Counter("".join((thoughts + answer).split())) <= Counter(text)
+    assert not holds_call(text, ["Bash"]) or "<tool_call>" in text
+    assert stray_call(text, thoughts, TOOLS) == "none" or "Bash" in text
+
+
+def test_a_model_that_repeats_itself_is_still_read():
+    """Each of these would take minutes if the time grew with the square of the length."""
+    assert split_thoughts(f"<think>{' ' * 2_000_000}{'<think>' * 100_000}</think>42")[1] == "42"
+    assert stray_call(f"```{' ' * 100_000}x{{}}", "", TOOLS) == "none"

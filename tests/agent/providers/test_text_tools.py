@@ -66,6 +66,14 @@ async def test_a_round_trip_uses_only_text_and_forgets_an_invented_result(api):
     ]
 
 
+async def test_a_schema_need_not_describe_what_it_requires():
+    tool = ToolSpec("mcp__tracker__close", "Closes.", {"properties": {"why": True}, "required": ["id", "why"]})
+    async with model_saying("No.") as (model, requests):
+        await model.reply(Conversation("", (tool,), [UserText("Go.")]))
+    shown = 'Closes.\n{"name": "mcp__tracker__close", "arguments": {"id": "...", "why": "..."}}'
+    assert shown in requests[0].text("system")
+
+
 async def test_an_unreadable_call_gets_the_format_back():
     (call,) = (await reply_to("<tool_call>Bash ls</tool_call>")).calls
     assert "<tool_call>" in call.problem
