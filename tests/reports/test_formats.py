@@ -168,6 +168,6 @@ def test_odd_characters_reach_every_report_as_text(apple, configure, outcomes, s
     assert ElementTree.fromstring(reports["junit"].out.encode()).find(".//failure") is not None
 
 
-def test_a_causes_example_marks_line_breaks_without_an_escape(apple, configure, cli):
-    configure({"wordy": lambda request: "One.\n\nTwo."})
-    assert "got 'One.↵↵Two.'" in cli("run skills --direct --trials 1").out
+def test_a_causes_example_marks_line_breaks_without_an_escape(apple, edit, cli):
+    edit(apple / "scripts/checksum.sh", "sha256sum", r"printf 'One.\n\nTwo.\n'; exit; sha256sum")
+    assert "got 'One.↵↵Two." in cli("run skills --direct --trials 1 --model scripted/careful").out
