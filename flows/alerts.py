@@ -110,9 +110,9 @@ def _channels(alerts: Alerts) -> dict[str, Channel]:
     # Without a server named, Prefect would start one in the user's own home.
     if alerts.blocks and named_server():
         found |= {slug: partial(_notify_saved, slug) for slug in alerts.blocks}
-    if alerts.webhook_variable:
+    if alerts.webhook_variable and alerts.webhook_variable in os.environ:
         found["webhook"] = partial(_post, alerts.webhook_variable, {"subject": "{{subject}}", "text": "{{body}}"})
-    if alerts.slack_variable:
+    if alerts.slack_variable and alerts.slack_variable in os.environ:
         # Prefect's own Slack block takes only Slack's hosts, which rules out relays and compatible servers.
         found["slack"] = partial(_post, alerts.slack_variable, {"text": "*{{subject}}*\n{{body}}"})
     return found

@@ -193,7 +193,7 @@ class Job:
 
     def _stored_run(self) -> Run:
         if self.targets or self.options.keys() - {"store", "direct", "dask"}:
-            raise InputError("--resume takes its skills and settings from the stored run. Give only --store besides.")
+            raise InputError("--resume uses the stored run's skills and settings. Leave out every option but --store.")
         run = self.store.run(self._resume)
         if run.plan.product_version != VERSION:
             raise InputError(

@@ -162,8 +162,10 @@ def _trial_counts(draft: Draft, store: Store | None) -> tuple[list[float], int, 
     """Returns the trials that each cell is expected to get, the most that all can get, and what the first assumes."""
     cells, each = len(draft.cells), draft.settings.trials
     if draft.kind == "gate":
-        trials, most = estimate_trials(draft.plan())
-        return [trials / cells for _ in draft.cells], most, "the change is harmless and no reply can be used twice"
+        plan = draft.plan()
+        (trials, most), (fewest, _) = estimate_trials(plan), estimate_trials(plan, rate=1)
+        assuming = f"the change is a harmless rewording and 9 trials in 10 pass ({fewest:,} if all do)"
+        return [trials / cells for _ in draft.cells], most, assuming
     if draft.kind == "mutate":
         return estimate_mutation(draft.plan())
     if draft.settings.race:

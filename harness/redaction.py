@@ -42,11 +42,11 @@ class Redactor:
         names |= {name for needs in settings.skills.values() for name in needs.variables}
         for model in filter(None, (*settings.models.values(), settings.judge)):
             names.update(model.header_variables, filter(None, [model.key_variable]))
-        self._names = {form: name for name in sorted(names) for form in printed_forms(os.environ.get(name, ""))}
+        self._names = {form: name for name in sorted(names) for form in printed_forms(name, os.environ.get(name, ""))}
         self._given_to = {
             skill
             for skill, needs in settings.skills.items()
-            if any(printed_forms(os.environ.get(name, "")) for name in needs.variables)
+            if any(printed_forms(name, os.environ.get(name, "")) for name in needs.variables)
         }
         self._with_ends = {form for form in self._names if not _PUBLIC_START.match(form)}
         self._ends = {end for form in self._names for end in (form[:_SHORTEST_PIECE], form[-_SHORTEST_PIECE:])}

@@ -25,10 +25,10 @@ _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]++) *(?:=|: ) *("[^"\n]*"|'[^'\n]
 _PAIR = re.compile(r"(?:[^\s:/]+:|(?i:bearer|basic|token) )([^\s/]\S*)")
 
 
-def printed_forms(value: str) -> set[str]:
-    """Lists the texts that give away some of a value. One that is too short to be a secret has none."""
+def printed_forms(name: str, value: str) -> set[str]:
+    """Lists the texts that give away some of a variable's value. A short one has none, unless it is a password."""
     value = value.strip()  # a key that was pasted with a line break is sent, and so repeated, without it
-    if len(value) < SHORTEST_SECRET:
+    if len(value) < SHORTEST_SECRET and not _is_secret(name, value):
         return set()
     return {form for part in {value, *_parts(value, _DEEPEST)} for form in _encodings(part)}
 

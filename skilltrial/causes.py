@@ -222,8 +222,8 @@ class Cause(StrEnum):
     )
     UNREADABLE_TOOL_CALL = _error(
         "unreadable-tool-call",
-        "The server [lost or mangled](models.md#lost-tool-calls) the model's tool call, and drawing again would flatter"
-        " the model.",
+        "The server [lost or mangled](models.md#lost-tool-calls) the model's tool call, and another try would inflate"
+        " the pass rate.",
         from_skill=True,
     )
     LOST_ANSWER = _error("lost-answer", "The server sent [only thoughts, or nothing](models.md#thoughts).")

@@ -58,7 +58,9 @@ def _has_words(value: str, text: str) -> bool:
 
 
 def _whole_id(value: str, pattern: str) -> str:
-    """Keeps a value's pattern from matching part of a longer id."""
+    """Keeps a value's pattern from matching part of a longer id. A long number may still be part of a hash."""
+    if value.isdecimal():
+        return rf"(?<!\d){pattern}(?!\d)|{pattern}(?=\d{{0,64}}+[a-f])"
     start, end = r"(?<!\d)" * bool(_STARTS_AN_ADDRESS.match(value)), r"(?!\d)" * bool(_ENDS_AN_ID.search(value))
     return start + pattern + end
 

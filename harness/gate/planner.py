@@ -172,23 +172,23 @@ def _group(cell: Cell, change: Change) -> str:
     return " ".join([*words, "cases"]) if words else ""
 
 
-def estimate_trials(plan: Plan) -> tuple[int, int]:
-    """Estimates the trials that a harmless rewording takes where nine in ten pass, and the most that any can take."""
+def estimate_trials(plan: Plan, rate: float = TYPICAL_RATE) -> tuple[int, int]:
+    """Estimates the trials that a harmless rewording takes at a pass rate, and the most that any change can take."""
     units, settings = list(units_of(plan)), plan.settings.gate
     alone = settings.model_copy(update={"false_alarm": settings.false_alarm / max(1, len(units))})
     shapes = [(len(unit.cases), unit.paired, unit.new_cases, unit.new_skill, unit.seeks_gain) for unit in units]
-    typical = sum(_mean_trials(*shape, alone) for shape in shapes)
+    typical = sum(_mean_trials(*shape, alone, rate) for shape in shapes)
     return round(typical), sum(unit.sides * unit.max_pairs(settings) for unit in units)
 
 
 @cache
 def _mean_trials(
-    cases: int, paired: bool, new_cases: bool, new_skill: bool, seeks_gain: bool, settings: GateSettings
+    cases: int, paired: bool, new_cases: bool, new_skill: bool, seeks_gain: bool, settings: GateSettings, rate: float
 ) -> float:
     """Rehearses the real gate on coin tosses, so that the estimate cannot drift from what the gate does."""
     names = tuple(map(str, range(cases)))
     unit = Unit("", "", names, paired=paired, new_cases=new_cases, new_skill=new_skill, seeks_gain=seeks_gain)
-    toss, rate = Random(0).random, max(TYPICAL_RATE, settings.floor or 0)
+    toss, rate = Random(0).random, max(rate, settings.floor or 0)
     results = Result(frozenset({NOT_PASSED, Failure(Kind.CHECK)})), Result()
 
     def rehearse(seed: int) -> int:

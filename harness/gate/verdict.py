@@ -105,8 +105,8 @@ def _headline(plan: Plan, tests: list[UnitTest], findings: list[Finding], stoppe
     elif status == "inconclusive":
         opening = "Blocked until you mend this or add --accept-suite."
     elif not compared:
-        opening = "Only new cases were run." if tests else "Nothing was run."
-        opening = opening if tests or not_tested else "Nothing was run: no chosen case meets a change."
+        opening = "Only new or edited cases were run." if tests else "Nothing was run."
+        opening = opening if tests or not_tested else "Nothing was run: no change affects the chosen cases."
     elif not_tested:
         opening = "No regression in what was tested."
     else:

@@ -69,6 +69,15 @@ def test_an_answer_is_not_mangled(blank, value):
     assert blank(value, answer) == answer
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [("DB_PASSWORD", "hunter2", "[DB_PASSWORD]"), ("DB_PASSWORD", "test", "test"), ("REGION", "eu-1", "eu-1")],
+)
+def test_a_short_value_is_blanked_if_it_is_a_password(monkeypatch, name, value, shown):
+    monkeypatch.setenv(name, value)
+    assert Redactor(Settings(skills={"apple": {"variables": [name]}})).blank(f"got {value}") == f"got {shown}"
+
+
 def test_a_secret_that_was_cut_short_is_blanked(blank):
     assert blank("abc123def456", shortened(f"a abc123def456 {'.' * 50} abc123def456 z", 20)).split()[1::5] == [
         "[V]",

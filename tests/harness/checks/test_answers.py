@@ -53,6 +53,8 @@ async def holds(check, answer):
         ("Gate: FAIL", "**Gate:** ❌ FAIL", True),
         ("v2.1", "It is v2.14", False),
         ("10.0.0.1", "10.0.0.17 and 110.0.0.1", False),
+        ("12345678", "912345678 and 123456789", False),
+        ("12345678", "123456789abc", True),
         ("81c1b4d3", "81c1b4d377aa", True),
         ("Total: 5", "**Total:** 5.7", False),
         ("Total: $5", "Total: $5.00", True),
