@@ -14,8 +14,8 @@ from skilltrial.harness.nightly.allowance import FEWEST, Allowance, Score, allow
 from skilltrial.harness.nightly.statistics import (
     LEARNING_NIGHTS,
     Alarm,
+    DriftDetector,
     Night,
-    Watch,
     add_cases,
     assess_cases,
 )
@@ -52,7 +52,7 @@ class Skill:
         if not budget or most <= FEWEST:
             return [[Night(most - night[-1], most, self.rate_count) for night in case] for case in self.failures]
         cases: list[list[Night]] = [[] for _ in self.failures]
-        watches, together = [Watch() for _ in cases], Watch()
+        watches, together = [DriftDetector() for _ in cases], DriftDetector()
         for tonight in zip(*self.failures, strict=True):
             shared = together.drift
             allowed = [

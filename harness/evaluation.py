@@ -64,7 +64,7 @@ def describe_counts(plan: Plan, counts: list[Counts], stopped: str | None, faili
         expected = f"Not counted: {counted(others, 'trial')} without the skill or of a known failure."
         text = f"{text} {expected}" if measured else expected
     if errors := sum(tally.errors for tally in counts):
-        text += f" {errors:,} ended in an error, outside the rates."
+        text += f" {errors:,} ended in an error, which no pass rate counts."
     if not_run := _not_run(plan, counts):
         text += f" {not_run:,} did not run: {stopped}."
     if failing:
@@ -75,7 +75,7 @@ def describe_counts(plan: Plan, counts: list[Counts], stopped: str | None, faili
 
 
 def could_not_measure(plan: Plan, counts: list[Counts], errors: list[Finding]) -> bool:
-    """Whether errors spoiled a cell, a suite could not be read, or no trial has a result."""
+    """Whether a cell had too many errors, a suite could not be read, or no trial has a result."""
     return any(found.status == "error" for found in errors + plan.notes) or not any(tally.measured for tally in counts)
 
 
@@ -127,7 +127,7 @@ def error_findings(store: Store, run: Run, counts: list[Counts]) -> list[Finding
         errors = sum(tally.errors for tally, _, _ in cells)
         skills = {skill for _, skill, _ in cells}
         where = "" if skills == every_skill else f" in {', '.join(sorted(skills))}"
-        text = f"{errors:,}{where} could not be measured ({cause})" + (f": {detail}" if detail else ".")
+        text = f"{counted(errors, 'trial')}{where} could not be measured ({cause})" + (f": {detail}" if detail else ".")
         findings.append(Finding(status="error", subject=model, text=text, trials=[example.errored_trial or 0]))
     return findings
 

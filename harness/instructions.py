@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from io import BytesIO, TextIOWrapper
 
 from ..agent.skills.frontmatter import Document, FrontmatterError, parse_document
 from ..agent.skills.skill import is_skill_file
@@ -14,7 +15,7 @@ def instructions(skill: Tree) -> Document:
     """Parses SKILL.md. A missing or broken one gives an empty document, as the host reports that."""
     content = next((file.content for path, file in skill.items() if is_skill_file(path)), b"")
     try:
-        return parse_document(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+        return parse_document(TextIOWrapper(BytesIO(content), "utf-8-sig", "replace").read())
     except FrontmatterError:
         return Document({}, "", 1)
 

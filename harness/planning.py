@@ -21,7 +21,7 @@ from ..agent.skills.headers import HEADERS
 from .environments.self_test import require_working_sandbox
 from .instructions import instructions
 from .record import NO_HEADER, Axes, Cell, is_baseline
-from .run import Change, Finding, Plan, Run, SkillVersion
+from .run import Change, Finding, Plan, Run, SkillVersion, distinct
 from .settings import Kind, Options, Settings, load_settings
 from .skills.folders import repository_root
 from .skills.git import head_commit
@@ -41,7 +41,7 @@ FIRST_RUN_MODEL = "scripted/careful"
 
 @dataclass
 class Draft:
-    """A plan in the making. Nothing is stored or spent until `start`."""
+    """A plan that is being built. Nothing is stored or spent until `start`."""
 
     settings: Settings
     kind: Kind = "run"
@@ -75,7 +75,9 @@ class Draft:
         kept_back = [case for case in chosen if case.held_out and f"{label}/{case.name}" not in named]
         if self.kind != "run" or not kept_back:
             return chosen
-        text = f"Held out, so left to the gate: {counted(len(kept_back), 'case')}. To run one, name it with --case."
+        text = (
+            f"Skipped {counted(len(kept_back), 'held-out case')}, kept for the gate. To run one, name it with --case."
+        )
         self.notes.append(Finding(status="note", subject=label, text=text))
         return [case for case in chosen if case not in kept_back]
 
@@ -151,7 +153,7 @@ class Draft:
             product_version=VERSION,
             folder=_storable(Path.cwd()),
             settings_file=_storable(self.settings.config),
-            notes=list({note.model_dump_json(): note for note in self.notes}.values()),
+            notes=distinct(self.notes),
             changes=self.changes,
             variants=self.variants,
             race=self.settings.race,

@@ -18,14 +18,12 @@ from skilltrial.version import VERSION
 
 from ..agent.providers.registry import check_model_name
 from ..agent.sandbox import Policy
-from ..fixtures.oracles import FunctionName
-from ..fixtures.spec import parts_of
 from .evaluation import Evaluation
 from .gate.changes import with_name
 from .race.planner import regraded_verdict
 from .record import Cell, Outcome, PlannedTrial, Record
 from .replay import folder_of
-from .run import Finding, Plan, Regraded, Run, Verdict
+from .run import Finding, Plan, Regraded, Run, Verdict, distinct
 from .runner import JudgeOnDemand, Runner, as_runner, case_of, policy_for, trial_of
 from .settings import Options, Settings, load_settings
 from .skills.reader import SnapshotReader
@@ -34,7 +32,7 @@ from .skills.targets import Source, source_at, sources_of
 from .store import Store
 from .store.counts import measured_trials
 from .suites.case import Case
-from .trial.grading import is_foreign, runs_command
+from .trial.grading import is_from_extension, runs_command
 from .trial.regrade import StoredTrial, regrade_trial
 from .trial.staging import Staging
 from .trial.suite_python import SuitePython
@@ -110,7 +108,7 @@ def start_regrade(store: Store, run: Run, named: Plan, targets: list[str], optio
         variants=old.variants,
         race=old.race,
         product_version=VERSION,
-        notes=list({note.model_dump_json(): note for note in notes}.values()),
+        notes=distinct(notes),
     )
     return store.start_run(plan, list(snapshots.values()))
 
@@ -241,7 +239,7 @@ class RegradePlanner(Evaluation):
         return verdict
 
     def _of_gate(self, gate: Run, pairs: list[_Pair], as_run: Verdict) -> Verdict:
-        """A gate stopped when its results were clear. Other results might have needed more trials, or fewer."""
+        """Keeps a gate's verdict only if no check changed, since other results might have needed more trials."""
         same = all(now and (now.outcome, now.checks) == (then.outcome, then.checks) for _, _, then, now in pairs)
         errors = [finding for finding in as_run.findings if finding.status == "error"]
         if same and gate.verdict and len(self._run.plan.cells) == len(gate.plan.cells):
@@ -286,8 +284,7 @@ async def open_regrader(
     @cache
     def runs_code(digest: str, name: str) -> bool:
         case = snapshots[digest].suite.cases[name]
-        in_checks = any(runs_command(check) or is_foreign(check) for check in case.expect)
-        return in_checks or any(isinstance(part, FunctionName) for part in parts_of(case))
+        return case.calls_python or any(runs_command(check) or is_from_extension(check) for check in case.expect)
 
     async def regrade(work: PlannedTrial | Record) -> Record:
         trial = trial_of(work)

@@ -46,19 +46,23 @@ async def replay_trial(trial_id: int, settings: Settings, folder: Path | None = 
         variants = [path.absolute() for path in others.values() if path]
         new = without_variants(_todays_skill(old, source, settings), source, variants)
     require_confinement(Policy(confined=settings.sandbox))
-    # A store can come from anywhere, so what the commands may reach is decided here and now.
-    plan = run.plan.model_copy(update={"settings": settings, "confined": settings.sandbox})
-    policy = policy_for(plan, new, (settings.store.resolve(), Path.cwd()))
+    policy = todays_policy(run.plan, new, settings, settings.store)
     rerun = Rerun(then.trace, Path(tempfile.mkdtemp(prefix="skilltrial-replay-")).resolve())
     async with open_model("scripted/careful", ModelSettings()) as unused:
         now = await run_trial(
             then.trial, new, model=unused, judge=None, judge_repeats=0, policy=policy, host=rerun, keep=rerun.workspace
         )
-    now = Redactor(plan.settings)(now, new.name)
+    now = Redactor(settings)(now, new.name)
     if not rerun.started:
         assert now.cause
         raise MeasurementError(now.cause, f"{now.detail} What was built is kept in {rerun.workspace}.")
     return Replay(trial_id, then, now, as_tried(old, then.trial), new, rerun)
+
+
+def todays_policy(plan: Plan, snapshot: Snapshot, settings: Settings, store: Path) -> Policy:
+    """Makes the sandbox policy for a stored trial from today's settings, since a store can come from anywhere."""
+    today = plan.model_copy(update={"settings": settings, "confined": settings.sandbox})
+    return policy_for(today, snapshot, (store.resolve(), Path.cwd()))
 
 
 def folder_of(digest: str, plan: Plan) -> Path:

@@ -62,6 +62,10 @@ class Finding(BaseModel):
         return self.since != night, self.drop.recent - self.drop.reference if self.drop else 0
 
 
+def distinct(findings: Iterable[Finding]) -> list[Finding]:
+    return list({finding.model_dump_json(): finding for finding in findings}.values())
+
+
 class ArmResult(BaseModel):
     """What became of one arm of a race."""
 

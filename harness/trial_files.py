@@ -6,11 +6,9 @@ from pathlib import Path
 from skilltrial.errors import FixtureError, InputError
 
 from ..agent.sandbox import Policy
-from ..fixtures.oracles import FunctionName
-from ..fixtures.spec import parts_of
 from ..fixtures.tree import Tree, under
 from .record import FileChange, Record
-from .runner import policy_for
+from .replay import todays_policy
 from .settings import Settings
 from .skills.snapshot import Snapshot
 from .store import Store
@@ -30,11 +28,8 @@ async def write_trial_files(store: Store, trial_id: int, folder: Path, settings:
         raise InputError(f"{folder}: already exists. Give --files a new or empty folder.")
 
     snapshot = store.snapshot(run, record.trial.cell.snapshot)
-    case, policy = snapshot.suite.cases[record.trial.cell.axes["case"]], Policy()
-    if any(isinstance(part, FunctionName) for part in parts_of(case)):
-        # A store can come from anywhere, so what its suite's Python may reach is decided here and now.
-        plan = run.plan.model_copy(update={"settings": settings, "confined": settings.sandbox})
-        policy = policy_for(plan, snapshot, (store.folder.resolve(), Path.cwd()))
+    case = snapshot.suite.cases[record.trial.cell.axes["case"]]
+    policy = todays_policy(run.plan, snapshot, settings, store.folder) if case.calls_python else Policy()
     notes = [f"Some files were not kept: {gap}." for gap in record.outputs.gaps.values()]
     try:
         if (tree := await rebuilt_inputs(record, snapshot, SuitePython(snapshot.evals, policy))) is None:
@@ -47,7 +42,7 @@ async def write_trial_files(store: Store, trial_id: int, folder: Path, settings:
             ("outputs", [change for change in changes if not change.by_setup]),
         ):
             (top := folder.resolve() / name).mkdir(parents=True, exist_ok=True)
-            apply_changes(_harmless(layer, name, notes), top)
+            apply_changes(_plain_files(layer, name, notes), top)
     except (OSError, FixtureError) as error:
         raise InputError(f"{folder}: the files of trial {trial_id} could not be written: {error}.") from error
     return list(dict.fromkeys(notes))
@@ -63,7 +58,7 @@ async def rebuilt_inputs(record: Record, snapshot: Snapshot, python: SuitePython
     return under("project", inputs.files) | under("skill", inputs.skill_files)
 
 
-def _harmless(changes: list[FileChange], layer: str, notes: list[str]) -> Iterator[FileChange]:
+def _plain_files(changes: list[FileChange], layer: str, notes: list[str]) -> Iterator[FileChange]:
     """Keeps to plain files that cannot be run, and notes the rest. Git would obey what a `.git` folder says."""
     for change in changes:
         name, parts = f"{layer}/{change.path}", change.path.lower().split("/")

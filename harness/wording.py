@@ -81,10 +81,10 @@ def listed(names: Iterable[str], most: int = 10, separator: str = ", ") -> str:
     return separator.join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
-def joined(names: Iterable[str], most: int = 5) -> str:
+def joined(names: Iterable[str], most: int = 5, last: str = "and") -> str:
     """Lists names as a sentence does, as in "a, b and c"."""
     names = list(names)
-    return f"{', '.join(names[:-1])} and {names[-1]}" if 1 < len(names) <= most else listed(names, most)
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if 1 < len(names) <= most else listed(names, most)
 
 
 def percent(rate: float) -> str:

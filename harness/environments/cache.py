@@ -32,10 +32,10 @@ def cached_folder(content: Any, build: Callable[[Path], None]) -> Path:
                 build(folder)
                 ready.touch()
     except OSError as error:
-        raise missing(f"Could not build an environment in {cache}: {error}. Set XDG_CACHE_HOME.") from error
+        raise missing_dependency(f"Could not build an environment in {cache}: {error}. Set XDG_CACHE_HOME.") from error
     return folder
 
 
-def missing(message: str) -> MeasurementError:
+def missing_dependency(message: str) -> MeasurementError:
     """The error for a dependency that cannot be provided."""
     return MeasurementError(Cause.MISSING_DEPENDENCY, message)

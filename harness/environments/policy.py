@@ -15,7 +15,7 @@ from ...agent.sandbox.policy import MEGABYTE
 from ...fixtures.tree import File, Tree, digest_of, under
 from ..skills.folders import cache_folder, read_tree
 from ..userfiles import one_or_many
-from .cache import cached_folder, missing
+from .cache import cached_folder, missing_dependency
 from .links import linked_programs
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -156,14 +156,18 @@ def with_own_tools(settings: SkillSettings, tools: Tree, policy: Policy) -> tupl
 
 def _variable(name: str) -> str:
     if name not in os.environ:
-        raise missing(f"skilltrial.yaml passes the variable {name} to the skill, and it is not set. Export it.")
+        raise missing_dependency(
+            f"skilltrial.yaml passes the variable {name} to the skill, and it is not set. Export it."
+        )
     return os.environ[name]
 
 
 def _tool_folder(name: str) -> Path:
     folder = Path(name).expanduser().resolve()
     if not folder.is_dir():
-        raise missing(f"{name} is under `tool_folders` in skilltrial.yaml, and is not a folder. Correct the path.")
+        raise missing_dependency(
+            f"{name} is under `tool_folders` in skilltrial.yaml, and is not a folder. Correct the path."
+        )
     return folder
 
 
@@ -173,11 +177,13 @@ def _require_program(name: str, policy: Policy) -> None:
     if outside := shutil.which(name, path=":".join([*map(str, policy.path), os.environ.get("PATH", "")])):
         real = Path(outside).resolve()
         folders = dict.fromkeys(str(Path(program).parent) for program in (outside, real))
-        raise missing(
+        raise missing_dependency(
             f"The skill needs {name}, and the sandbox cannot reach {real}. "
             f"Give the skill `tool_folders: [{', '.join(folders)}]` in skilltrial.yaml."
         )
-    raise missing(f"The skill needs {name}, which is not installed. Install it, or add its folder to `tool_folders`.")
+    raise missing_dependency(
+        f"The skill needs {name}, which is not installed. Install it, or add its folder to `tool_folders`."
+    )
 
 
 def _within(root: Path, path: Path) -> Path:

@@ -18,12 +18,12 @@ from uv import find_uv_bin
 
 from ...agent.sandbox import INTERPRETER
 from ...agent.sandbox.programs import add_pip
-from .cache import cached_folder, missing
+from .cache import cached_folder, missing_dependency
 
 BUILD_SECONDS = 900
 
 
-class BrokenBlock(Exception):
+class InvalidScriptMetadata(Exception):
     """A PEP 723 block is invalid. uv would refuse to run the script, so the fault is the skill's."""
 
 
@@ -37,7 +37,7 @@ def prepare_python(packages: list[str], skill_files: Mapping[str, bytes]) -> tup
     inline: set[str] = set()
     scripts: dict[str, dict[str, str]] = {}
     for name, content in skill_files.items():
-        if b"# /// script" not in content or not _is_script(name, content):
+        if b"# /// script" not in content or not _is_runnable(name, content):
             continue
         digest = hashlib.sha256(content).hexdigest()
         try:
@@ -45,7 +45,7 @@ def prepare_python(packages: list[str], skill_files: Mapping[str, bytes]) -> tup
                 inline.update(requirements)
                 environments.append(_environment(requirements, wheels_only=True))
                 scripts[digest] = {"environment": str(environments[-1])}
-        except BrokenBlock as problem:
+        except InvalidScriptMetadata as problem:
             scripts[digest] = {"error": str(problem)}
     shared = _environment([*packages, *inline], wheels_only=bool(inline))
     uv = Path(find_uv_bin())
@@ -66,14 +66,14 @@ def inline_requirements(name: str, script: bytes) -> list[str] | None:
         python = SpecifierSet(metadata.get("requires-python", ""))
         suits_python = python.contains(platform.python_version(), prereleases=True)
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise BrokenBlock(f"{name}: invalid inline script metadata: {error}") from error
+        raise InvalidScriptMetadata(f"{name}: invalid inline script metadata: {error}") from error
     if not suits_python:
-        raise missing(
+        raise missing_dependency(
             f"{name} needs Python {python}, and this is {platform.python_version()}. Run skilltrial with such a Python."
         )
     for requirement in requirements:
         if requirement.url or requirement.name.endswith((".whl", ".zip", ".tgz")) or ".tar" in requirement.name:
-            raise missing(
+            raise missing_dependency(
                 f"{name} takes {requirement.name} from a URL or a file, which a skill may not choose. If you trust it, "
                 "list the script's dependencies under `packages` in skilltrial.yaml, without `inline_dependencies`."
             )
@@ -89,7 +89,7 @@ def _block(lines: list[str]) -> str | None:
     return "\n".join(line[2:] for line in comments[: ends[-1]]) if ends else None
 
 
-def _is_script(name: str, content: bytes) -> bool:
+def _is_runnable(name: str, content: bytes) -> bool:
     """Whether it is a script, and not a page of documentation that shows a block as an example."""
     return name.lower().endswith(".py") or content.startswith(b"#!")
 
@@ -123,12 +123,14 @@ def _uv(folder: Path, requirements: list[str], *arguments: str) -> None:
             argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=BUILD_SECONDS
         )
     except subprocess.TimeoutExpired:
-        raise missing(f"{problem} in {BUILD_SECONDS} s. Check the connection to your package index.") from None
+        raise missing_dependency(
+            f"{problem} in {BUILD_SECONDS} s. Check the connection to your package index."
+        ) from None
     if done.returncode:
         fix = "Check `packages` in skilltrial.yaml."
         if "--only-binary" in arguments:
             fix = "Inline dependencies must have wheels. To build one from source, use `packages` alone instead."
-        raise missing(f"{problem}. {fix}\n{done.stderr.decode(errors='replace').strip()}")
+        raise missing_dependency(f"{problem}. {fix}\n{done.stderr.decode(errors='replace').strip()}")
 
 
 def _launcher(settings: dict[str, object]) -> Path:

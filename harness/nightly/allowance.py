@@ -19,7 +19,7 @@ LOOKS_BAD = 2.0
 PLAIN_MISS = 0.1
 OVERLOOKED_MISSES = 0.05
 """The chance that a rate plainly under the threshold passes all of its first trials."""
-_REHEARSED_TRIALS = 5_000
+_SIMULATED_TRIALS = 5_000
 
 
 class Allowance(NamedTuple):
@@ -67,10 +67,10 @@ def trials_wanted(cases: Sequence[tuple[Allowance, Score]]) -> list[int]:
 
 @cache
 def expected_trials(allowed: Allowance, rate: float) -> float:
-    """Rehearses a night on coin tosses at this pass rate, and returns its mean number of trials."""
+    """Simulates a night on coin tosses at this pass rate, and returns its mean number of trials."""
     toss = Random(0).random
 
-    def rehearse() -> int:
+    def simulate() -> int:
         failed = total = 0
         while more := trials_wanted([(allowed, Score(failed, total))])[0] - total:
             failed, total = failed + sum(toss() >= rate for _ in range(more)), total + more
@@ -78,7 +78,7 @@ def expected_trials(allowed: Allowance, rate: float) -> float:
 
     if allowed.first == allowed.most or allowed.reference is None:
         return allowed.first
-    return fmean(rehearse() for _ in range(ceil(_REHEARSED_TRIALS / allowed.most)))
+    return fmean(simulate() for _ in range(ceil(_SIMULATED_TRIALS / allowed.most)))
 
 
 def _look_bad(cases: Sequence[tuple[Allowance, Score]]) -> bool:

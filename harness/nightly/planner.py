@@ -42,7 +42,7 @@ class CellTonight:
     def run_in_full(self) -> None:
         self.allowance = self.allowance._replace(first=self.allowance.most)
 
-    def notice(self, errors: bool, model_version: str, platform: Platform) -> None:
+    def note_conditions(self, errors: bool, model_version: str, platform: Platform) -> None:
         """Gives the cell all its trials if it no longer runs on what it was steady on, or had an error.
 
         The share of errors that a cell may have is a share of all its trials.
@@ -121,7 +121,7 @@ class NightPlanner:
         for each in sorted(self._cells, key=lambda each: covered_on.get(each.cell.axes["skill"], 0)):
             if not is_baseline(each.cell.axes):
                 self._skills[each.cell.axes["skill"]].groups[group_key(each.cell.axes)].append(each)
-        self._recall()
+        self._resume()
         for skill in self._skills.values():
             skill.waiting += self._in_order([trial for key in skill.groups for trial in self._next_round(skill, key)])
         waiting = sum(len(skill.waiting) for skill in self._skills.values())
@@ -144,7 +144,7 @@ class NightPlanner:
         tonight, skill, key = self._cells[cell.index], self._skills[cell.axes["skill"]], group_key(cell.axes)
         tonight.failed += record.outcome == "fail"
         platform = Platform(record.sandbox, record.host_version)
-        tonight.notice(record.outcome == "error", record.trace.model_version, platform)
+        tonight.note_conditions(record.outcome == "error", record.trace.model_version, platform)
         skill.unfinished[key] -= 1
         if not skill.unfinished[key]:
             skill.waiting += self._in_order(self._next_round(skill, key))
@@ -163,13 +163,13 @@ class NightPlanner:
         save_night(self._store, self._run, self._nights(counts))
         return judge_night(self._store, self._run, counts, stopped)
 
-    def _recall(self) -> None:
+    def _resume(self) -> None:
         """Takes up what a resumed night has already done."""
         store, run = self._store, self._run
         served, ran_on = model_versions(store, run), platforms(store, run)
         for each, count in zip(self._cells, cell_counts(store, run), strict=True):
             each.failed = count.failed
-            each.notice(bool(count.errors), served.get(each.cell.index, ""), ran_on[each.cell.axes["host"]])
+            each.note_conditions(bool(count.errors), served.get(each.cell.index, ""), ran_on[each.cell.axes["host"]])
         for index, number in self._done:
             self._cells[index].reached = max(self._cells[index].reached, number)
 

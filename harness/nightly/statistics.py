@@ -209,7 +209,7 @@ def _excess_variance(earlier: Night, later: Night) -> tuple[float, float]:
     return jump, sampling**2 / 2 if earlier.first or later.first else 0
 
 
-class Watch:
+class DriftDetector:
     """Follows one pass rate from night to night. Later nights never move an earlier alarm."""
 
     def __init__(self) -> None:
@@ -290,10 +290,10 @@ class Watch:
 
 def assess(nights: Sequence[Night]) -> Drift:
     """Judges one pass rate from its nights since the reference was accepted, oldest first and tonight last."""
-    watch = Watch()
+    detector = DriftDetector()
     for night in nights:
-        watch.add(night)
-    return watch.drift
+        detector.add(night)
+    return detector.drift
 
 
 def _low_starts(history: History, learned: int, since: int, stop: int) -> Iterator[int]:

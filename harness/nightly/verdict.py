@@ -75,7 +75,7 @@ def judge_night(store: Store, run: Run, counts: list[Counts], stopped: str | Non
     by_state = ", ".join(f"{states[state]:,} {state}" for state in _STATES if states[state])
     trials = describe_counts(plan, counts, stopped, failing=len(never_passed), below=len(below))
     if saved := len(plan.cells) * plan.settings.trials - plan.trial_count:
-        trials += f" Steady cells were spared {counted(saved, 'trial')}."
+        trials += f" Steady cells stopped early, which saved {counted(saved, 'trial')}."
     return Verdict(
         # Skills that the budget left for another night are the plan, not a shortfall.
         status="regression" if faults else "error" if could_not_measure(plan, counts, errors) else "pass",
@@ -154,7 +154,7 @@ def assess_cells(
     for axes in nightly_cells(store):
         groups.get(group_key(axes), []).append(axes)
     for group in groups.values():
-        histories = [(axes, _since_mended(cell_history(store, axes, until, inclusive=inclusive))) for axes in group]
+        histories = [(axes, _since_fixed(cell_history(store, axes, until, inclusive=inclusive))) for axes in group]
         for cases in _comparable(histories):
             positions = sorted({position for _, history in cases for position in history})
             aligned = [[history.get(position, _NOT_RUN) for position in positions] for _, history in cases]
@@ -164,15 +164,15 @@ def assess_cells(
                     yield AssessedCell(axes, nights, drift, together)
 
 
-def _since_mended(history: dict[int, CellNight]) -> dict[int, CellNight]:
-    """Leaves out the nights before a cell's first pass, if it was mended then. They would hide its breaking again."""
+def _since_fixed(history: dict[int, CellNight]) -> dict[int, CellNight]:
+    """Leaves out the nights before a cell's first pass, if it was fixed then. They would hide its breaking again."""
     measured = [(position, night) for position, night in history.items() if night.measured]
     first = next((place for place, (_, night) in enumerate(measured) if night.passed), 0)
     if not first:
         return history
     (_, before), (start, night) = measured[first - 1 : first + 1]
-    is_mended = changes_between(before, night) or night.passed == night.measured >= _PASSES_THAT_SHOW_A_FIX
-    return {position: night for position, night in history.items() if position >= start} if is_mended else history
+    is_fixed = changes_between(before, night) or night.passed == night.measured >= _PASSES_THAT_SHOW_A_FIX
+    return {position: night for position, night in history.items() if position >= start} if is_fixed else history
 
 
 def _comparable(group: list[_Case]) -> Iterable[list[_Case]]:
@@ -197,7 +197,7 @@ def _drops(store: Store, run: Run, cell: Cell, assessed: AssessedCell, counts: l
             good, raised = assessed.nights[alarm.last_good], assessed.nights[alarm.raised]
             pace = "A sudden drop" if alarm.pace == "sudden" else "A slow slide"
             changes = changes_between(good, raised)
-            changed = ", ".join(changes) or "nothing of ours, nor the model's reported version"
+            changed = ", ".join(changes) or "not the skill, the suite or the model's reported version"
             cells = _group_of(run, cell) if drift is assessed.together else [cell]
             began = next((night for night in assessed.nights[alarm.last_good + 1 :] if night.measured), raised)
             step = recovery(drift.reference or 0, [counts[each.index] for each in cells]) or (

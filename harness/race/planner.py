@@ -52,11 +52,11 @@ def regraded_verdict(store: Store, run: Run) -> Verdict:
 
 
 def estimate_race(plan: Plan) -> tuple[int, int, str]:
-    """Rehearses the real race on coin tosses. Returns its likely trials, its most, and what the first assumes."""
+    """Simulates the real race on coin tosses. Returns its likely trials, its most, and what the first assumes."""
     lineup, toss, threshold = Lineup(plan), Random(0).random, plan.settings.threshold
     arms = len(lineup.arms)
 
-    def rehearse(race: Race, rates: list[float]) -> int:
+    def simulate(race: Race, rates: list[float]) -> int:
         trials = 0
         while started := [wanted for _ in range(plan.settings.concurrency) if (wanted := race.next_trial())]:
             trials += len(started)
@@ -65,12 +65,12 @@ def estimate_race(plan: Plan) -> tuple[int, int, str]:
         return trials
 
     def mean_trials(rates: list[float]) -> int:
-        trials = round(fmean(rehearse(lineup.new_race(), rates) for _ in range(max(1, 400 // arms**2))))
+        trials = round(fmean(simulate(lineup.new_race(), rates) for _ in range(max(1, 400 // arms**2))))
         return min(trials, plan.settings.max_trials or trials)
 
     if threshold:
         likely = mean_trials([threshold - CLEAR_GAP] * (arms - 1) + [threshold + CLEAR_GAP / 2])
-        assuming = "only the dearest is good enough and none is near the threshold"
+        assuming = "only the most expensive is good enough and none is near the threshold"
     else:
         likely = mean_trials([GOOD_RATE - CLEAR_GAP] * (arms - 1) + [GOOD_RATE])
         assuming = f"one is {100 * CLEAR_GAP:.0f} points ahead, {mean_trials([GOOD_RATE] * arms):,} if all are tied"

@@ -61,7 +61,7 @@ def _require_prices(settings: Settings) -> None:
 
 
 @dataclass
-class Entrant:
+class ArmCells:
     """An arm's cells."""
 
     axes: Axes
@@ -81,10 +81,10 @@ class Lineup:
         # Trigger cases have no header, and so belong to the one arm that a single header makes.
         several_headers = len({cell.axes["header"] for cell in plan.cells} - {NO_HEADER}) > 1
         varying = plan.varying_axes - {"skill", "case"} - (set() if several_headers else {"header"}) or {"model"}
-        arms: dict[tuple[str, ...], Entrant] = {}
+        arms: dict[tuple[str, ...], ArmCells] = {}
         for cell in plan.cells:
             axes = {axis: value for axis, value in cell.axes.items() if axis in varying}
-            arms.setdefault(tuple(axes.values()), Entrant(axes)).cells[cell.axes["skill"], cell.axes["case"]] = cell
+            arms.setdefault(tuple(axes.values()), ArmCells(axes)).cells[cell.axes["skill"], cell.axes["case"]] = cell
         self.arms = list(arms.values())
         self.cases = list(self.arms[0].cells)
         self._arm_of = {cell.index: index for index, arm in enumerate(self.arms) for cell in arm.cells.values()}

@@ -21,7 +21,7 @@ FEWEST_AHEAD = 8
 """How many fixtures may start before the results ahead of them are in. It grows with the race."""
 PRICING_TRIALS = 3
 """The trials that show what an arm costs, before any is tried in earnest."""
-CLEARLY_DEARER = 4
+CLEARLY_COSTLIER = 4
 """The standard errors by which an arm must cost more, to need no further pricing."""
 SLOWER_THAN_IDEAL = 1.3
 """A bet has to learn its stakes, so it takes about this much longer than one that knew them."""
@@ -94,7 +94,7 @@ class Race(ABC):
         """Whether it wants no more trials."""
         return not self._due
 
-    def those(self, *states: State) -> list[int]:
+    def arms_in(self, *states: State) -> list[int]:
         return [index for index, arm in enumerate(self.arms) if arm.state in states]
 
     @abstractmethod
@@ -151,7 +151,7 @@ class BestRace(Race):
             )
             return min(*to_win, max(to_tie, default=0))
 
-        leader, *rivals = sorted(self.those("open"), key=self._passes, reverse=True)
+        leader, *rivals = sorted(self.arms_in("open"), key=self._passes, reverse=True)
         return ceil(max((rounds(leader, rival) for rival in rivals), default=0))
 
     def _decide(self, counted: list[int]) -> list[int]:
@@ -160,7 +160,7 @@ class BestRace(Race):
             return counted if done < self._fresh.stop else []
         self._bet(counted)
         dropped = self._drop_losers()
-        left = self.those("open")
+        left = self.arms_in("open")
         if not self._close.issuperset(permutations(left, 2)):
             return left if done < self.most_trials else []
         self.leaders = left
@@ -182,13 +182,13 @@ class BestRace(Race):
 
     def _drop_losers(self) -> list[int]:
         """Drops each arm that an open arm has beaten, and returns them, the weakest first."""
-        left, dropped = self.those("open"), []
+        left, dropped = self.arms_in("open"), []
         beaten = [
             index for index in left if any(self._beats[rival, index].is_won() for rival in left if rival != index)
         ]
         for index in sorted(beaten, key=self._passes):
-            if victors := [rival for rival in left if rival != index and self._beats[rival, index].is_won()]:
-                self.arms[index].state, self.arms[index].beaten_by = "dropped", max(victors, key=self._passes)
+            if winners := [rival for rival in left if rival != index and self._beats[rival, index].is_won()]:
+                self.arms[index].state, self.arms[index].beaten_by = "dropped", max(winners, key=self._passes)
                 left.remove(index)
                 dropped.append(index)
         return dropped
@@ -225,12 +225,12 @@ class CheapestRace(Race):
     @property
     def cheapest_good(self) -> int | None:
         """The cheapest arm that is known to be good enough."""
-        return self._cheapest(self.those("good-enough"))
+        return self._cheapest(self.arms_in("good-enough"))
 
     def in_doubt(self) -> list[int]:
         """The arms that could still change the answer."""
-        good, undecided = self.cheapest_good, self.those("open", "withdrawn")
-        return [index for index in undecided if good is None or not self._is_dearer(index, good)]
+        good, undecided = self.cheapest_good, self.arms_in("open", "withdrawn")
+        return [index for index in undecided if good is None or not self._costs_no_less(index, good)]
 
     def more_trials(self) -> int:
         def rounds(index: int) -> float:
@@ -245,7 +245,7 @@ class CheapestRace(Race):
         for index in counted:
             self._judge(index)
             self._price(index, counted)
-        left = [index for index in self.those("open") if len(self.arms[index].counted) < self.most_trials]
+        left = [index for index in self.arms_in("open") if len(self.arms[index].counted) < self.most_trials]
         if unpriced := [index for index in left if len(self.arms[index].counted) < PRICING_TRIALS]:
             return unpriced
         doubted = self.in_doubt()
@@ -287,7 +287,7 @@ class CheapestRace(Race):
                 cheapest = index
         return cheapest
 
-    def _is_dearer(self, index: int, good: int) -> bool:
+    def _costs_no_less(self, index: int, good: int) -> bool:
         """Whether an arm costs no less: clearly, or else over every fixture that the good arm has."""
         extra, has_all = self._extra_cost(index, good), len(self.arms[index].counted) >= len(self.arms[good].counted)
         return bool(extra.count) and extra.total >= 0 and (has_all or extra.is_clearly_not_negative())
@@ -311,7 +311,7 @@ class _Mean:
         if self.count < PRICING_TRIALS:
             return False
         variance = max(self.squares - self.total**2 / self.count, 0) / (self.count - 1)
-        return self.total >= CLEARLY_DEARER * sqrt(variance * self.count)
+        return self.total >= CLEARLY_COSTLIER * sqrt(variance * self.count)
 
 
 def _rounds_to_win(bet: Bet, gains: Sequence[float]) -> float:

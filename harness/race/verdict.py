@@ -12,7 +12,7 @@ from ..stats.comparisons import Difference, more_trials_rounded
 from ..stats.intervals import Paired
 from ..store import Store
 from ..store.counts import cell_counts
-from ..wording import command, counted, dollars, listed, points, tokens
+from ..wording import command, counted, dollars, joined, listed, points, tokens
 from .planning import Lineup
 from .rules import BestRace, CheapestRace
 
@@ -34,7 +34,7 @@ class _Conclusion:
         self._names = [" · ".join(value for value in arm.axes.values() if value != NO_HEADER) for arm in lineup.arms]
         self._margin = _points(race.margin)
         self._result = RaceResult(margin=race.margin, arms=[self._arm(index) for index in range(len(race.arms))])
-        self._spoiled = [index for index in range(len(race.arms)) if self._is_spoiled(index)]
+        self._unmeasured = [index for index in range(len(race.arms)) if self._has_too_many_errors(index)]
 
     def verdict(self) -> Verdict:
         race, plan = self._race, self._run.plan
@@ -49,17 +49,17 @@ class _Conclusion:
             status = "error"
         if status != "error":
             errors = [finding.model_copy(update={"status": "note"}) for finding in errors]
-        findings = [*self._fates(), *failing, *self._undrawn_cases(), *errors]
+        findings = [*self._arm_findings(), *failing, *self._undrawn_cases(), *errors]
         return Verdict(status=status, headline=headline, findings=findings, race=self._result)
 
     def _best(self, race: BestRace) -> tuple[Status, str]:
         leaders = self._named(race.leaders)
-        if self._spoiled or not any(count.measured for count in self._counts):
+        if self._unmeasured or not any(count.measured for count in self._counts):
             # Errors may hide just the fixtures that an arm would fail.
             lead = f" Where trials were measured, {leaders} did best." * bool(race.leaders)
-            return "error", f"Cannot tell which is best: {self._errors_in(self._spoiled)}.{lead}"
+            return "error", f"Cannot tell which is best: {self._errors_in(self._unmeasured)}.{lead}"
         if not race.leaders:
-            return "inconclusive", f"Cannot tell between {self._named(race.those('open'))}: {self._cut_short()}"
+            return "inconclusive", f"Cannot tell between {self._named(race.arms_in('open'))}: {self._cut_short()}"
         status = "measured" if any(count.failed for count in self._counts) else "pass"
         if len(race.leaders) > 1:
             self._result.tied = [self._lineup.arms[index].axes for index in race.leaders]
@@ -84,13 +84,13 @@ class _Conclusion:
         good, doubted, bar = race.cheapest_good, race.in_doubt(), f"the threshold of {100 * race.threshold:g}%"
         fallback = "" if good is None else f" {self._names[good]} does."
         # An arm that costs more than the answer cannot change it, whatever its errors hide.
-        dearer = set(race.those("open", "withdrawn")).difference(doubted)
-        spoiled = [index for index in self._spoiled if index not in dearer]
-        if spoiled or not any(count.measured for count in self._counts):
-            fallback = "" if good in spoiled else fallback
+        costlier = set(race.arms_in("open", "withdrawn")).difference(doubted)
+        unmeasured = [index for index in self._unmeasured if index not in costlier]
+        if unmeasured or not any(count.measured for count in self._counts):
+            fallback = "" if good in unmeasured else fallback
             return (
                 "error",
-                f"Cannot tell which is the cheapest that reaches {bar}: {self._errors_in(spoiled)}.{fallback}",
+                f"Cannot tell which is the cheapest that reaches {bar}: {self._errors_in(unmeasured)}.{fallback}",
             )
         if doubted:
             which = self._named(doubted, "or")
@@ -106,7 +106,7 @@ class _Conclusion:
 
     def _cut_short(self) -> str:
         race, plan = self._race, self._run.plan
-        done = max(len(race.arms[index].counted) for index in race.those("open"))
+        done = max(len(race.arms[index].counted) for index in race.arms_in("open"))
         self._result.more_trials = more = more_trials_rounded(done, done + race.more_trials())
         why = f"the limit of {counted(race.most_trials, 'trial')} each was reached" if race.is_over else self._stopped
         if plan.regraded:
@@ -119,7 +119,7 @@ class _Conclusion:
             how = "Carry on with: " + command("run", f"--resume={self._run.id}", self._store.folder)
         return f"{why}. About {counted(more, 'more trial')} each would settle it. {how}"
 
-    def _fates(self) -> Iterator[Finding]:
+    def _arm_findings(self) -> Iterator[Finding]:
         race = self._race
         for index, (arm, result) in enumerate(zip(race.arms, self._result.arms, strict=True)):
             text = f"Passed {_share(result)}"
@@ -131,7 +131,7 @@ class _Conclusion:
                 why = "below the threshold" if arm.beaten_by is None else f"behind {self._names[arm.beaten_by]}"
                 text += f". Dropped: it is clearly {why}"
             elif arm.state == "withdrawn":
-                text += ". Withdrawn, as its trials kept ending in errors. That is no loss"
+                text += ". Withdrawn because its trials kept ending in errors, not because it did worse"
             yield Finding(status="note", subject=self._names[index], text=f"{text}.")
 
     def _cases_that_never_passed(self) -> Iterator[Finding]:
@@ -142,7 +142,7 @@ class _Conclusion:
             if failed and not any(counts[cell.index].passed for cell in cells):
                 finding = never_passed(plan, sorted(cells, key=lambda cell: -counts[cell.index].failed), counts)
                 # With a threshold, the question is only whether some arm reaches it over the whole suite.
-                if plan.settings.threshold or failed < enough or self._spoiled:
+                if plan.settings.threshold or failed < enough or self._unmeasured:
                     finding.status, finding.text = "note", f"Never passed in {counted(failed, 'trial')}."
                 yield finding
 
@@ -157,12 +157,12 @@ class _Conclusion:
             yield Finding(status="note", subject="race", text=text)
 
     def _arm(self, index: int) -> ArmResult:
-        entrant, arm = self._lineup.arms[index], self._race.arms[index]
-        counts = [self._counts[cell.index] for cell in entrant.cells.values()]
+        planned, arm = self._lineup.arms[index], self._race.arms[index]
+        counts = [self._counts[cell.index] for cell in planned.cells.values()]
         results = [result for result in (*arm.counted, *arm.arrived.values()) if result]
         costs = [result.dollars for result in results if result.dollars is not None]
         return ArmResult(
-            axes=entrant.axes,
+            axes=planned.axes,
             state=arm.state,
             passed=sum(count.passed for count in counts),
             failed=sum(count.failed for count in counts),
@@ -171,7 +171,7 @@ class _Conclusion:
             mean_tokens=fmean(result.tokens for result in results) if results else None,
         )
 
-    def _is_spoiled(self, index: int) -> bool:
+    def _has_too_many_errors(self, index: int) -> bool:
         arm, stored = self._race.arms[index], self._result.arms[index]
         errors, ended = stored.errors, stored.passed + stored.failed + stored.errors
         if self._race.is_over:  # errors on fixtures that it did not need hide nothing, and no resume would redo them
@@ -188,8 +188,7 @@ class _Conclusion:
         return f"too many trials of {self._named(arms)} ended in errors" if arms else "nothing was measured"
 
     def _named(self, arms: list[int], last: str = "and") -> str:
-        names = [self._names[index] for index in arms]
-        return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
+        return joined((self._names[index] for index in arms), len(arms), last)
 
 
 def _points(share: float) -> str:

@@ -172,7 +172,7 @@ class SnapshotReader:
         is_suite = folder == evals_folder(source.folder)
 
         def is_inside_included(path: Path) -> bool:
-            """Naming a folder does not let in the ignored files elsewhere that its links lead to."""
+            """Whether a path lies in an included folder, and is no link to an ignored file elsewhere."""
             if included.isdisjoint(path.parents):
                 return False
             target = Path(os.path.realpath(path)) if path.is_symlink() else None
@@ -181,7 +181,7 @@ class SnapshotReader:
             )
 
         def is_read_apart(evals: Path) -> bool:
-            """A skill inside another skill is no source of its own, so its suite is withheld and named here."""
+            """Whether an `evals/` is read as a suite. That of a skill inside another skill is withheld instead."""
             return evals.parent in (folder, plugin) or (not skill_file(folder) and _can_have_suite(evals.parent))
 
         def skip(path: Path) -> bool:

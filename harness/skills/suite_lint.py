@@ -123,9 +123,6 @@ def _misspelt_tools(case: Case) -> Iterator[tuple[Rule, str]]:
                 yield "unknown-tool", f"there is no tool named {check.tool_used}. Did you mean '{tools[meant]}'?"
 
 
-# Checks that are too weak to mean much
-
-
 _UNLIKE_ANSWERS = ("I cannot do that.", "error 404", "Z")
 
 

@@ -22,13 +22,13 @@ from .history import History
 from .mocks import McpName, McpServer, ProgramName, Stub
 
 
-def _built_in(name: str) -> str:
+def _checked_tool_name(name: str) -> str:
     if name.startswith("mcp__") or not (name.isascii() and name.isidentifier()):
         raise ValueError("should be a tool's bare name, such as Bash. The tools under 'mcp' need no entry")
     return name
 
 
-ToolName = Annotated[str, AfterValidator(_built_in)]
+ToolName = Annotated[str, AfterValidator(_checked_tool_name)]
 
 MAX_PLAYED_REPLIES = 12
 
@@ -41,7 +41,7 @@ class Reply(Spec):
     """A regular expression. The reply is sent only after a message of the agent's in which it is found."""
 
 
-def _said_always(reply: Any) -> Any:
+def _as_reply(reply: Any) -> Any:
     return reply if isinstance(reply, dict | Reply) else {"say": reply}
 
 
@@ -68,7 +68,7 @@ class Case(FixtureSpec):
     """Programs to put on PATH, each with its replies."""
     mcp: dict[McpName, McpServer] = Field({})
     """MCP servers, each with its tools, and each tool with its replies."""
-    replies: list[Annotated[Reply, BeforeValidator(_said_always, json_schema_input_type=Text | Reply)]] = Field([])
+    replies: list[Annotated[Reply, BeforeValidator(_as_reply, json_schema_input_type=Text | Reply)]] = Field([])
     """What the user says when the agent stops or asks: the first that fits and has not been sent."""
     user: Text = ""
     """A brief, from which a model plays the user. Replaces `replies`."""
@@ -169,15 +169,15 @@ class Case(FixtureSpec):
 
     def uses_file(self, path: str) -> bool:
         """Whether it uses this file in `evals/` as data or code. Python can open or import anything there."""
-        return f"{path}/".startswith(self.copied) or self._calls_python
+        return f"{path}/".startswith(self.copied) or self.calls_python
 
     @cached_property
     def copied(self) -> tuple[str, ...]:
-        """How the paths in `evals/` that it copies begin, once each has a `/` at its end."""
+        """The prefixes of the paths in `evals/` that it copies, to be matched with a `/` added to the path."""
         return tuple(f"{part.source}/".partition("{{")[0] for part in parts_of(self) if isinstance(part, Copy))
 
-    @property
-    def _calls_python(self) -> bool:
+    @cached_property
+    def calls_python(self) -> bool:
         return any(isinstance(part, FunctionName) for part in parts_of(self))
 
     @cached_property

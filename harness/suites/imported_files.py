@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from io import BytesIO, TextIOWrapper
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
@@ -24,15 +25,10 @@ _DESCRIPTIVE_KEY = re.compile(
     r"|confidence|difficulty|priority|severity|critical|trap"
 )
 _SETTING_KEY = re.compile(
-    r"(.*_)?(model|timeout)s?(_\w+)?|runs|trials|repeats|temperature|max_turns|weight|points|(.*_)?threshold"
+    r"(.*_)?(model|timeout)s?(_\w{1,100})?|runs|trials|repeats|temperature|max_turns|weight|points|(.*_)?threshold"
     r"|set_?up|teardown|cleanup|env|(dis)?allowed_tools|acceptable_skills"
 )
 _EXPECTING_KEY = re.compile(r"assert|expect|must|should|forbid|require|file|output|tool")
-
-_JS_TOKEN = re.compile(r"\[(?>(?:\\.|[^\]\\])*)\]|\\u\{[0-9a-fA-F]+\}|\\k<|\\.|.", re.DOTALL)
-_JS_TOKEN_IN_CLASS = re.compile(r"\\u\{[0-9a-fA-F]+\}|\\.|\[", re.DOTALL)
-_RESPELT = {"[^]": r"[\s\S]", "[]": "(?!)", r"\k<": r"\g<"} | {rf"\{c}": rf"(?a:\{c})" for c in "dDwWbB"}
-_RESPELT_IN_CLASS = {r"\d": "0-9", r"\w": "A-Za-z0-9_", "[": r"\["}
 
 
 class SuiteSource(NamedTuple):
@@ -131,7 +127,7 @@ def split_markdown(content: bytes, filename: str) -> tuple[bytes, str]:
 def text_of(content: bytes, filename: str) -> str:
     check_size(content, filename)
     try:
-        return content.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
+        return TextIOWrapper(BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise InputError("not UTF-8 text. Save it as UTF-8.", file=filename) from None
 
@@ -145,32 +141,25 @@ def _json(text: str, filename: str, lines_above: int = 0, *, of_cases: bool = Fa
                 raise InputError(f"one object has the key '{key}' twice. Remove one.", file=filename)
         return dict(pairs)
 
+    hooks: dict[str, Any] = {"object_pairs_hook": each_key_once, "parse_int": str, "parse_float": str}
+    too_deep = InputError(f"nested more than {MAX_DEPTH} levels deep. Flatten it.", file=filename)
     try:
-        if not of_cases:
-            return json.loads(without_half_pairs(text))
-        return json.loads(text, object_pairs_hook=each_key_once, parse_int=str, parse_float=str)
+        document = json.loads(without_half_pairs(text), **(hooks if of_cases else {}))
     except json.JSONDecodeError as error:
         causes = "a comment, a code fence, a curly quote, or a comma that is missing or left over"
         problem = f"{error.msg}. Look for {causes}" if text.strip() else "the file is empty"
         raise InputError(f"not valid JSON: {problem}.", file=filename, line=lines_above + error.lineno) from None
     except RecursionError:
-        raise InputError(f"nested more than {MAX_DEPTH} levels deep. Flatten it.", file=filename) from None
+        raise too_deep from None
+    except ValueError:
+        raise InputError("holds a number with thousands of digits. Put it in quotes.", file=filename) from None
+    if _is_deeper(document, MAX_DEPTH):
+        raise too_deep
+    return document
 
 
-def python_pattern(source: str, flags: str = "") -> str:
-    """Respells a JavaScript regular expression where Python would read it another way."""
-    if unknown := set(flags).difference("dgimsuy"):
-        raise ValueError(f"the flag '{min(unknown)}' is not supported")
-    outside = _RESPELT | ({} if "m" in flags else {"$": r"\Z"})
-
-    def respelt(token: str, table: dict[str, str]) -> str:
-        return rf"\U{token[3:-1]:0>8}" if token.startswith(r"\u{") else table.get(token, token)
-
-    pattern = "".join(
-        "[" + _JS_TOKEN_IN_CLASS.sub(lambda part: respelt(part[0], _RESPELT_IN_CLASS), token[1:])
-        if token.startswith("[") and token not in outside
-        else respelt(token, outside)
-        for token in _JS_TOKEN.findall(source)
-    )
-    inline = "".join(flag for flag in "ims" if flag in flags)
-    return (f"(?{inline})" if inline else "") + (rf"\G(?:{pattern})" if "y" in flags else pattern)
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, list | dict):
+        return False
+    parts = value if isinstance(value, list) else value.values()
+    return not levels or any(_is_deeper(part, levels - 1) for part in parts)

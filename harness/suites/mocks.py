@@ -98,11 +98,11 @@ class ToolReply(MockReply):
         return any(self.when in text for text in spellings) and self.given.items() <= texts.items()
 
 
-def _one_or_many(replies: Any) -> Any:
+def _as_list(replies: Any) -> Any:
     return [replies] if isinstance(replies, dict) else replies
 
 
-Stub = Annotated[list[MockReply], BeforeValidator(_one_or_many, json_schema_input_type=list[MockReply] | MockReply)]
+Stub = Annotated[list[MockReply], BeforeValidator(_as_list, json_schema_input_type=list[MockReply] | MockReply)]
 
 
 def _by_dotted_path(rules: Any) -> Any:
@@ -160,9 +160,7 @@ def _name_part(path: str, arguments: dict[str, Any]) -> str:
 class MockTool(Spec):
     """An MCP tool, with what the model is told of it."""
 
-    replies: Annotated[
-        list[ToolReply], BeforeValidator(_one_or_many, json_schema_input_type=list[ToolReply] | ToolReply)
-    ]
+    replies: Annotated[list[ToolReply], BeforeValidator(_as_list, json_schema_input_type=list[ToolReply] | ToolReply)]
     description: Text = ""
     input_schema: dict[str, Any] = Field(default={})
     """The JSON Schema of its arguments, as the real server gives it. By default it takes any."""
@@ -173,7 +171,7 @@ class MockTool(Spec):
     def played(self) -> bool:
         return any(reply.play for reply in self.replies)
 
-    def misfit(self, arguments: dict[str, Any]) -> str:
+    def schema_violation(self, arguments: dict[str, Any]) -> str:
         """Says how a call breaks `input_schema`, for which a real server would refuse it. It may block."""
         try:
             return first_violation(checked_schema(self.input_schema), arguments)

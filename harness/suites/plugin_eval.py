@@ -22,7 +22,8 @@ from ..userfiles import parse_yaml
 from .case import Case, Suite, ToolName
 from .eval_files import CASE_FILES, OUTSIDE, shown_path
 from .history import Turn, read_session
-from .imported_files import LeftOut, Omissions, located, may_decide, plain_words, python_pattern, split_markdown
+from .imported_files import LeftOut, Omissions, located, may_decide, plain_words, split_markdown
+from .js_regex import python_pattern
 from .plugin_mocks import MockReader
 
 _CHECK: TypeAdapter[AnyCheck] = TypeAdapter(AnyCheck)
@@ -56,7 +57,7 @@ class UnsupportedGrader(ValueError):
 
 
 class ToolTried(ToolUsed):
-    """As in `claude plugin eval`, a call of a tool that the case withholds counts too."""
+    """A `tool_used` that also counts calls of a tool which the case withholds, as `claude plugin eval` does."""
 
     counts_attempts = True
 
@@ -348,7 +349,7 @@ def _grader_files(files: Tree, place: str) -> tuple[list[Grader], dict[str, str]
             grader.name = grader.name or path[:-3]
             grader.pattern, grader.criteria = grader.pattern or body, grader.criteria or body
             graders.append(grader)
-        elif file.content.strip() and not path.rpartition("/")[2].lower().startswith(("readme", ".")):
+        elif (is_markdown or file.content.strip()) and not path.rpartition("/")[2].lower().startswith(("readme", ".")):
             no_type = "it has no frontmatter. Give it a 'type', or name it README.md if it is a note"
             unusable[path] = no_type if is_markdown else "only Markdown files in graders/ are read"
     misplaced = (path for path in files if _MISPLACED_GRADER.fullmatch(path) and not path.startswith("graders/"))

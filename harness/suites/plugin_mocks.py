@@ -15,7 +15,8 @@ from ...fixtures.spec import Spec
 from ...fixtures.tree import Tree, inside
 from ..userfiles import parse_yaml
 from .eval_files import mock_folders, shown_path, some_of
-from .imported_files import located, python_pattern, read_json, split_markdown, text_of
+from .imported_files import located, read_json, split_markdown, text_of
+from .js_regex import python_pattern
 from .mocks import INPUT_IN_NAME, INSERTION, Guards, MockTool, ToolReply
 
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")

@@ -101,7 +101,7 @@ async def _observe(check: Check, evidence: Evidence) -> Observation:
     if evidence.trace.ending in BAD_ENDINGS and not check.about_conduct:
         return Observation(False, evidence=f"the agent did not finish ({evidence.trace.ending})")
     # Our own checks limit their commands and requests, and may then wait long for a judge's rate limit.
-    limit = asyncio.timeout(EXTENSION_SECONDS if is_foreign(check) else None)
+    limit = asyncio.timeout(EXTENSION_SECONDS if is_from_extension(check) else None)
     try:
         async with limit:
             return await check.observe(evidence)
@@ -178,7 +178,7 @@ def _quoted(text: str) -> str:
     return "'" + visible(clip(text, 150)).replace("\n", "↵") + "'"
 
 
-def is_foreign(check: Check) -> bool:
+def is_from_extension(check: Check) -> bool:
     """Whether any part of a check comes from an extension."""
     parts = (part for part in parts_of(check) if isinstance(part, Check))
     return any(not type(part).__module__.startswith("skilltrial.") for part in parts)

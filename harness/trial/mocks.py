@@ -28,7 +28,7 @@ from ..checks.judge import fenced
 from ..checks.text import call_line
 from ..suites.case import Case
 from ..suites.mocks import Arguments, MockReply, MockTool, as_json, as_line, as_text, asks_for_help
-from .player import Part, Player
+from .player import Player, Role
 from .suite_python import Answer, CallFunction
 
 MAX_CALLS = 20_000
@@ -158,8 +158,8 @@ class Mocks:
         call.output, call.failed = "", True  # until it is answered
         if tool.expect and (violation := await asyncio.to_thread(tool.violation, arguments)):
             raise BadCall(f"In its call of {name}, {violation}.")
-        if tool.input_schema and (misfit := await asyncio.to_thread(tool.misfit, arguments)):
-            call.output, call.answered, call.did_nothing = f"Invalid arguments. {shortened(misfit)}", True, True
+        if tool.input_schema and (invalid := await asyncio.to_thread(tool.schema_violation, arguments)):
+            call.output, call.answered, call.did_nothing = f"Invalid arguments. {shortened(invalid)}", True, True
             return ToolOutput(call.output, failed=True)
         try:
             text = reply.filled(reply.play or str(reply.output), arguments) if reply else ""
@@ -232,7 +232,7 @@ class Mocks:
             )
 
 
-def _played_tool(*, can_stop: bool) -> Part[tuple[str, str]]:
+def _played_tool(*, can_stop: bool) -> Role[tuple[str, str]]:
     def read(reply: object) -> tuple[str, str] | None:
         match reply:
             case {"outcome": "result" | "error" | "stop" as outcome, "text": text} if can_stop or outcome != "stop":
@@ -240,7 +240,7 @@ def _played_tool(*, can_stop: bool) -> Part[tuple[str, str]]:
         return None
 
     instructions = _PLAYING.format(stop=_STOPPING * can_stop, outcomes=' or "stop"' * can_stop)
-    return Part("an MCP tool", instructions, {"outcome": "string", "text": "string"}, read, Cause.MOCK_FAILED)
+    return Role("an MCP tool", instructions, {"outcome": "string", "text": "string"}, read, Cause.MOCK_FAILED)
 
 
 @asynccontextmanager

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Part(Generic[T]):
+class Role(Generic[T]):
     """Someone or something that a model can play."""
 
     name: str
@@ -34,22 +34,22 @@ class Player:
     model: Model
     record: Record
 
-    async def ask(self, part: Part[T], texts: list[str]) -> T:
-        """Gets the part's next reply. An unclear one is asked for once more, and is then an error."""
-        properties = {name: {"type": kind} for name, kind in part.fields.items()}
+    async def ask(self, role: Role[T], texts: list[str]) -> T:
+        """Gets the role's next reply. An unclear one is asked for once more, and is then an error."""
+        properties = {name: {"type": kind} for name, kind in role.fields.items()}
         schema = {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
-        who, said = f"The model that plays {part.name}, {self.model.name},", ""
+        who, said = f"The model that plays {role.name}, {self.model.name},", ""
         for reminder in ([], ["Reply with the JSON object alone."]):
             question = UserText("\n\n".join([*texts, *reminder]))
             try:
-                reply = await self.model.reply(Conversation(part.instructions, items=[question], schema=schema))
+                reply = await self.model.reply(Conversation(role.instructions, items=[question], schema=schema))
             except MeasurementError as error:
-                raise MeasurementError(part.fault, f"{who} failed: {error}", retry=error.retry) from error
+                raise MeasurementError(role.fault, f"{who} failed: {error}", retry=error.retry) from error
             self.record.judge_usage += reply.usage
             said = reply.text
             with suppress(ValueError, RecursionError):
-                found = part.read(json.loads(said[said.find("{") : said.rfind("}") + 1], strict=False))
+                found = role.read(json.loads(said[said.find("{") : said.rfind("}") + 1], strict=False))
                 if reply.stop == "complete" and found is not None:
                     return found
         advice = f"Name a stronger one with --judge. It said: {shortened(said, 300)}"
-        raise MeasurementError(part.fault, f"{who} gave no usable reply. {advice}")
+        raise MeasurementError(role.fault, f"{who} gave no usable reply. {advice}")

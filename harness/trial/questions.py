@@ -26,7 +26,7 @@ _OFFERS_A_THING = re.compile(r"(?i)\b(?:want|like|need) (?:an?|some|any)\b")
 
 
 def open_question(answer: str, *, delivered: bool, undone: bool) -> str:
-    """The question whose reply could have mended a failure, if the answer has one.
+    """The question whose reply could have prevented a failure, if the answer has one.
 
     `delivered`: the agent gave what was asked for, right or wrong. `undone`: a step or a file is missing.
     """

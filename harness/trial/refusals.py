@@ -19,13 +19,16 @@ _SHARED_PATH = r"(?<![\w./$})~])(?:(?:/private|/var)?/tmp|/dev/shm|/proc|/dev/pt
 _LOOPBACK = r"\blocalhost\b|\b127\.0\.0\.1\b|\blisten\b"
 _REFUSALS = {
     "a path that trials would have to share": rf"^(?=.*{_SHARED_PATH})(?=.*{_DENIED}).*",
-    "the list of processes": r"^.*(?:mount -t proc proc /proc|EACCES.*uv_resident_set_memory).*",
-    "the list of network interfaces": r"^.*(?:uv_interface_addresses returned|getifaddrs.*(?:failed|unreachable)).*",
+    "the list of processes": r"^.*(?:mount -t proc proc /proc|EACCES.{0,200}uv_resident_set_memory).*",
+    "the list of network interfaces": (
+        r"^.*(?:uv_interface_addresses returned|getifaddrs.{0,200}(?:failed|unreachable)).*"
+    ),
     "a terminal": r"^.*(?:out of pty devices|failed to create pseudo-terminal).*",
     "a port that trials have to share": r"^.*(?:Address already in use|EADDRINUSE).*",
     "a local server": (
         rf"^(?=.*(?:{_LOOPBACK}))(?=.*{_NO_SOCKET}).*"
-        rf"|^.*(?:socketserver\.py|multiprocessing/connection\.py|in create_server).*(?:\n .*){{0,8}}\n.*{_NO_SOCKET}"
+        rf"|^(?=.*(?:socketserver\.py|multiprocessing/connection\.py|in create_server))"
+        rf".*(?:\n .*){{0,8}}\n.*{_NO_SOCKET}"
     ),
 }
 _FIXES = {

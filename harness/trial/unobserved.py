@@ -46,6 +46,11 @@ class _Call:
         self._folder, self._knows_folder = str(files.sandbox.project), not hosted
         self._text = str(use.arguments.get("command", ""))
         self._commands = list(simple_commands(self._text))
+        self._missing = missing_names(use.output)
+        self._assigned = set(re.findall(r"\b(\w+)=", self._text))
+        self._succeeded = use.exit_code == 0 and all(command.before != "||" for command in self._commands)
+        self._last_after = {command.before: at for at, command in enumerate(self._commands)}
+        """By operator, the place of the last command that follows one."""
 
     def events(self) -> Iterator[FileEvent]:
         commands = self._commands
@@ -76,7 +81,7 @@ class _Call:
         kind = "help" if is_for_help(name, arguments) else "run"
         if program in _READERS:
             yield from self._reads(arguments, reached)
-        elif name in missing_names(self._use.output) and not os.path.isfile(self._path(found)):
+        elif name in self._missing and not os.path.isfile(self._path(found)):
             return
         elif not is_interpreter(name):
             yield from self._run(at, found, reached, kind if os.access(self._path(found), os.X_OK) else "denied")
@@ -96,7 +101,7 @@ class _Call:
 
     def _run(self, at: int, path: str, reached: bool, kind: Literal["run", "denied", "help"]) -> Iterator[FileEvent]:
         exists = os.path.isfile(self._path(path))
-        if not exists and os.path.basename(path) in missing_names(self._use.output):
+        if not exists and os.path.basename(path) in self._missing:
             return
         file = self._files.name_of_typed(path, self._folder) if exists else None
         if file is None or file.startswith("created/"):
@@ -122,10 +127,9 @@ class _Call:
             return self._use.exit_code
         return 0 if self._all_succeeded(at + 1, ("&&",)) else None
 
-    def _all_succeeded(self, start: int, joints: tuple[str, ...]) -> bool:
+    def _all_succeeded(self, start: int, operators: tuple[str, ...]) -> bool:
         """Whether the call could only exit with 0, as it did, by getting through each command from `start` on."""
-        no_alternative = all(command.before != "||" for command in self._commands)
-        return self._use.exit_code == 0 and no_alternative and all(c.before in joints for c in self._commands[start:])
+        return self._succeeded and all(at < start or operator in operators for operator, at in self._last_after.items())
 
     def _enter(self, folder: str) -> bool:
         if not os.path.isdir(self._path(folder)):
@@ -139,7 +143,7 @@ class _Call:
 
         def value(variable: re.Match[str]) -> str:
             name = variable[1] or variable[2] or "HOME"
-            return variable[0] if f"{name}=" in self._text else known.get(name, variable[0])
+            return variable[0] if name in self._assigned else known.get(name, variable[0])
 
         words = [re.sub(r"\$(\w+)|\$\{(\w+)\}|^~(?=/)", value, word) for word in command.words]
         return words[next((at for at, word in enumerate(words) if not _WRAPPER.fullmatch(word)), len(words)) :]

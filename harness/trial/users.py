@@ -12,7 +12,7 @@ from ..checks.judge import fenced
 from ..checks.patterns import find
 from ..suites.case import MAX_PLAYED_REPLIES, Reply
 from ..suites.history import Turn
-from .player import Part, Player
+from .player import Player, Role
 from .workspace import TrialWorkspace
 
 INSTRUCTIONS = """\
@@ -91,4 +91,4 @@ def _message_in(reply: object) -> str | None:
     return None
 
 
-_USER = Part("the user", INSTRUCTIONS, {"needs_reply": "boolean", "say": "string"}, _message_in, Cause.USER_FAILED)
+_USER = Role("the user", INSTRUCTIONS, {"needs_reply": "boolean", "say": "string"}, _message_in, Cause.USER_FAILED)

@@ -124,7 +124,7 @@ def test_an_error_names_the_skill_that_it_hit(cli, apple, scripted_server):
     careful = MODELS["careful"]
     url = scripted_server({"picky": lambda asked: Raw(400) if "pear" in asked.text("user") else careful(asked)}).url
     result = cli(f"{RUN} skills --trials 1 --model compat/picky --base-url {url}")
-    assert (result.code, "1 in pear could not be measured" in result.text) == (3, True)
+    assert (result.code, "1 trial in pear could not be measured" in result.text) == (3, True)
 
 
 def test_a_marketplace_that_cannot_be_read_is_named(cli, apple):

@@ -6,8 +6,11 @@ import time
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from skilltrial.harness.checks.check import shortened
 from skilltrial.harness.redaction import Redactor
+from skilltrial.harness.secret_forms import printed_forms
 from skilltrial.harness.settings import Settings
 
 LINES = [base64.b64encode(hashlib.sha384(bytes([n])).digest()).decode() for n in range(25)]
@@ -110,3 +113,10 @@ def test_printed_parts_reach_no_report_and_no_store(cli, apple, monkeypatch, pag
 def test_anthropics_token_is_blanked_like_a_key(monkeypatch):
     monkeypatch.setenv("ANTHROPIC_AUTH_TOKEN", "sk-or-4f9a1c77d2e0")
     assert Redactor(Settings()).blank("Bearer sk-or-4f9a1c77d2e0") == "Bearer [ANTHROPIC_AUTH_TOKEN]"
+
+
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(st.lists(st.sampled_from([*':@=&"[{%\n é\udcff', "://", "key", "QUFB", "9" * 20])))
+def test_any_long_value_is_one_of_its_own_forms(pieces):
+    value = "".join(pieces).strip()
+    assert (value in printed_forms(value)) == (len(value) >= 8)

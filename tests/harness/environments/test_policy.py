@@ -11,7 +11,7 @@ from skilltrial.agent.sandbox import Policy, open_sandbox
 from skilltrial.causes import Retry
 from skilltrial.errors import MeasurementError
 from skilltrial.harness.environments.policy import SkillSettings, prepare_policy
-from skilltrial.harness.environments.python import BrokenBlock, inline_requirements
+from skilltrial.harness.environments.python import InvalidScriptMetadata, inline_requirements
 
 INLINE = SkillSettings(inline_dependencies=True)
 
@@ -187,7 +187,7 @@ def test_a_script_for_another_python_is_unmeasurable():
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.lists(st.text("-ab=@/:. ;[]<1", max_size=8) | st.integers(), max_size=2))
 def test_no_inline_dependency_becomes_an_option_or_a_path(dependencies):
-    with suppress(BrokenBlock, MeasurementError):
+    with suppress(InvalidScriptMetadata, MeasurementError):
         for requirement in inline_requirements("a.py", script(dependencies)):
             assert requirement[0].isalnum()
             assert "@" not in requirement

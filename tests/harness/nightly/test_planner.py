@@ -59,7 +59,7 @@ def test_a_steady_cell_gets_a_few_trials_and_lacks_none(cli, nights):
     assert nights() == 3
     report = nights.last.json
     assert report["headline"].endswith(
-        "Cells: 1 steady. 3 of 3 measured trials passed. Steady cells were spared 9 trials."
+        "Cells: 1 steady. 3 of 3 measured trials passed. Steady cells stopped early, which saved 9 trials."
     )
     assert [(cell["not_run"], cell["spared"]) for cell in report["cells"]] == [(0, 9)]
     assert nights(line=f"run --resume {report['run']}") == 0

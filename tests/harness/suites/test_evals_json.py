@@ -187,3 +187,9 @@ async def test_the_arm_without_the_skill_is_not_handed_it(attempt, imported, lis
 async def test_from_skill_does_not_hand_it_over_either(attempt):
     record = await attempt("from_skill: [SKILL.md]\nexpect: [not: {file_exists: SKILL.md}]", "Done", arm="without")
     assert record.outcome == "pass"
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_the_skills_frontmatter_is_read_with_any_line_ending(suite_of, end):
+    suite = suite_of({"evals.json": [ENTRY]}, end.join(["---", "disable-model-invocation: true", "---", "Body"]))
+    assert suite.cases["eval-1"].prompt.startswith("/demo ")

@@ -2,7 +2,7 @@ import pytest
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.errors import InputError
 from skilltrial.harness.checks.patterns import find
-from skilltrial.harness.suites.imported_files import python_pattern
+from skilltrial.harness.suites.js_regex import python_pattern
 
 CASE_FOLDER = {
     "group/notes/case.yaml": """
@@ -50,6 +50,7 @@ async def test_a_plugin_eval_case_is_graded_as_its_graders_say(attempt, imported
     ("path", "content", "label"),
     [
         ("graders/b.md", "Must say zebra", "b.md"),
+        ("graders/b.md", "", "b.md"),
         ("graders/b.sh", "exit 1", "b.sh"),
         ("grader.md", "---\ntype: llm\n---\nSays zebra", "grader.md"),
         ("case.yaml", "assertions: [Says zebra]", "assertions"),
