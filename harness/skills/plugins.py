@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...agent.skills.discovery import searched_folders
-from ...agent.skills.skill import PLUGIN_MANIFEST
+from ...agent.skills.skill import PLUGIN_MANIFEST, skill_file
 from ...fixtures.tree import File, Tree, inside
 from .folders import repository_root
 
@@ -32,13 +32,18 @@ def unread_declarations(folder: Path) -> Iterator[tuple[Path, str]]:
 
 
 def suites_elsewhere(plugin: Path) -> list[Path]:
-    """The folders that a manifest's `experimental.evals` names, apart from those that run as part of `evals/`."""
+    """The folders that a manifest's `experimental.evals` names, unless they run as part of an `evals/`."""
     match _document(plugin / PLUGIN_MANIFEST):
         case {"experimental": {"evals": named}}:
             names = [name for name in (named if isinstance(named, list) else [named]) if isinstance(name, str)]
             folders = (Path(os.path.normpath(plugin / name.replace("\\", "/"))) for name in names)
-            return [folder for folder in folders if not folder.is_relative_to(plugin / "evals")]
+            return [folder for folder in folders if not _is_in_evals(folder, plugin)]
     return []
+
+
+def _is_in_evals(folder: Path, plugin: Path) -> bool:
+    owners = (place.parent for place in (folder, *folder.parents) if place.name.lower() == "evals")
+    return any(owner == plugin or (owner.is_relative_to(plugin) and skill_file(owner)) for owner in owners)
 
 
 def manifest_for(name: str) -> Tree:

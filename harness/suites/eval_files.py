@@ -40,6 +40,8 @@ _MAY_ANSWER = {b"target", b"output", b"reference", b"solution", b"gold", b"golde
 _MAY_BE_NAMED = re.compile(
     r"(?i)(.*[_.-])?(evals?|golden|answer[_-]?key|test[_-]?cases|promptfoo\w*)([_.-].*)?\.(md|txt|xml|jsonl?|ya?ml|[ct]sv)"
 )
+_GRADER_PATH = re.compile(r"(.*/)?graders/[^/]+\.md")
+_GRADER_TYPE = re.compile(rb"[\r\n]type: *[\"']?(regex|tool_used|tool_order|file_exists|llm|baseline)\b")
 _TRIGGERS = re.compile(rb"should_(not_)?trigger|kind: *[\"']?trigger")
 
 
@@ -59,6 +61,8 @@ def is_eval_file(path: str, content: bytes) -> bool:
     if not _may_be_one(path):
         return False
     name, head = _name(path), _head(content)
+    if _GRADER_PATH.fullmatch(path.lower()):  # `claude plugin eval --eval-dir` takes a folder of any name
+        return bool(_GRADER_TYPE.search(head))
     in_eval_folder = any(map(_EVAL_FOLDER.fullmatch, path.split("/")[:-1]))
     if _USUAL_NAME.fullmatch(name) or (name in CASE_FILES and in_eval_folder):
         return True
@@ -100,7 +104,7 @@ def declared_skill(content: bytes) -> str:
 def _may_be_one(path: str) -> bool:
     path = _BACKUP.sub("", path).lower()
     is_data = path.endswith((*_SUFFIXES, "/prompt.md")) or (path.endswith(".xml") and "eval" in path)
-    return is_data and "node_modules/" not in path
+    return (is_data or bool(_GRADER_PATH.fullmatch(path))) and "node_modules/" not in path
 
 
 def _name(path: str) -> str:

@@ -8,6 +8,7 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -119,7 +120,7 @@ def _case_folders(paths: list[str]) -> list[str]:
         for path in found
         if path.split("/")[-2:-1] != ["mocks"] or _names_in(path, paths) & {"graders", "case.yaml"}
     }
-    return sorted(path for path in found if not any(path.startswith(f"{other}/") for other in found))
+    return sorted(path for path in found if found.isdisjoint(map(str, PurePosixPath(path).parents)))
 
 
 def _names_in(folder: str, paths: list[str]) -> set[str]:

@@ -119,4 +119,4 @@ def test_anthropics_token_is_blanked_like_a_key(monkeypatch):
 @given(st.lists(st.sampled_from([*':@=&"[{%\n é\udcff', "://", "key", "QUFB", "9" * 20])))
 def test_any_long_value_is_one_of_its_own_forms(pieces):
     value = "".join(pieces).strip()
-    assert (value in printed_forms(value)) == (len(value) >= 8)
+    assert (value in printed_forms("V", value)) == (len(value) >= 8)

@@ -72,6 +72,7 @@ def installed(snapshot):
         (WAZA | {"graders/check.py": "zebra"}, "eval.yaml"),
         (inside("tests", WAZA | {"graders/check.py": "zebra"}), "tests/eval.yaml"),
         ({"eval/gpu.json": {"expects": [{"query": "Go", "checks": ["zebra"]}]}}, "eval/gpu.json"),
+        ({"qa/a/prompt.md": "Go", "qa/a/graders/g.md": "---\ntype: regex\n---\nzebra"}, "qa/a/graders/g.md"),
         ({"evals-extra/a/prompt.md": "Go", "evals-extra/a/graders/g.md": "zebra"}, "evals-extra/a/prompt.md"),
         ({"examples/a/SKILL.md": "A", "examples/a/evals/evals.json": [ENTRY]}, "examples/a/evals/evals.json"),
         ({"evals/results/prompt.md": "zebra"}, "(results): not run"),
@@ -238,13 +239,19 @@ def test_a_skill_that_is_a_cases_input_keeps_its_own_suite(repository):
 
 @pytest.mark.parametrize(
     ("written", "folder"),
-    [("./checks/", "checks"), (["qa/cases"], "qa/cases"), ("skills/demo/qa", "skills/demo/qa"), ("evals/a", "evals/a")],
+    [
+        ("./checks/", "checks"),
+        (["qa/cases"], "qa/cases"),
+        ("skills/demo/qa", "skills/demo/qa"),
+        ("evals/a", "evals/a"),
+        ("skills/demo/evals/a", "skills/demo/evals/a"),
+    ],
 )
 def test_the_suite_that_a_manifest_declares_is_run_or_named_and_never_installed(repository, linted, written, folder):
     case = {"one/prompt.md": "Go", "one/graders/says.md": "---\ntype: regex\n---\nzebra", "mocks/zoo/list.md": "zebra"}
     manifest = {".claude-plugin/plugin.json": {"name": "kit", "experimental": {"evals": written}}}
     repository(manifest | inside(folder, case) | {"skills/demo/evals/t.json": TRIGGERS})
-    draft, runs = draft_matrix(["."], {}), folder == "evals/a"
+    draft, runs = draft_matrix(["."], {}), "evals" in folder
     assert any(cell.axes["case"] == "a one" for cell in draft.cells) == runs
     for texts in ([note.text for note in draft.notes], [finding["message"] for finding in linted()]):
         assert any(f"the cases in {folder}/ are not run" in text for text in texts) != runs
