@@ -79,7 +79,7 @@ async def time_limit(seconds_left: Callable[[], float]) -> AsyncIterator[None]:
     def check() -> None:
         nonlocal next_check
         if (left := seconds_left()) > 0:
-            next_check = loop.call_later(min(max(left, _BEAT_SECONDS), 1), check)
+            next_check = loop.call_later(min(max(left, _BEAT_SECONDS), 1), check)  # noqa: F821
         else:
             timeout.reschedule(loop.time())
 
@@ -89,3 +89,4 @@ async def time_limit(seconds_left: Callable[[], float]) -> AsyncIterator[None]:
             yield
         finally:
             next_check.cancel()
+            del check  # it refers to itself, and would keep the caller's trial in memory

@@ -24,7 +24,8 @@ def _reopened(stream: TextIO) -> TextIO:
 
 def console() -> None:
     # Imports make few cycles and many objects: the default threshold spends a quarter of a short run looking at them.
-    gc.set_threshold(50_000)
+    # The oldest objects then need their turn sooner, or a long run's garbage would pile up.
+    gc.set_threshold(50_000, 10, 1)
     # No table here needs BLAS, whose threads would spin on the cores that trials need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)

@@ -98,7 +98,7 @@ class Sandbox:
         self._writable = self._layout.writable
         self._ports, self._on_close = ports, on_close
         self._layout.create()
-        on_close.callback(self._launcher.close)
+        on_close.callback(self._close)
 
     @property
     def policy(self) -> Policy:
@@ -207,6 +207,10 @@ class Sandbox:
         if not (self.overlay and folder.is_relative_to(self._layout.top)):
             return None
         return self.overlay.original_of(folder.relative_to(self._layout.top))
+
+    def _close(self) -> None:
+        self._launcher.close()
+        self.activity = Activity()  # the last one refers back to this sandbox, and would keep its trial in memory
 
     async def _start(self, argv: Sequence[str | Path], env: dict[str, str], cwd: str, out: Output, err: Output) -> Job:
         name, *arguments = map(str, argv)

@@ -52,6 +52,7 @@ class NamespaceLauncher(LinuxLauncher):
         return self._init.pid_namespace if self._init else []
 
     def close(self) -> None:
+        super().close()
         if self._channel:
             with self._channel, suppress(OSError):
                 self._channel.shutdown(socket.SHUT_RDWR)  # init then ends whatever is left
