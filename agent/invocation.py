@@ -14,7 +14,7 @@ from .skills.discovery import SKILLS_VARIABLE, Installed
 from .skills.expansion import INJECTION, command_of, substitute, succeeded
 from .skills.headers import Header
 from .skills.skill import Skill
-from .tools.tool import MAX_OUTPUT, Tool, ToolOutput
+from .tools.tool import MAX_OUTPUT, TEXT, Tool, ToolOutput, object_schema
 from .trace import SkillLoad
 
 _MAX_EXPANDED = 20_000_000
@@ -32,12 +32,13 @@ class Invoker:
 
     loop: Loop
     header: Header
-    fork_tools: Mapping[str, Tool]
+    subagent_tools: Mapping[str, Tool]
+    """The tools of a subagent or a forked skill. The main agent has these and more."""
 
     async def invoke(self, skill: Skill, arguments: str, via: Literal["slash", "tool"]) -> str:
         """Returns the skill's instructions or, if it forks, its answer."""
         loop = self.loop
-        loop.note(SkillLoad(name=skill.name, via=via))
+        loop.record_load(SkillLoad(name=skill.name, via=via))
         loop.sandbox.env[SKILLS_VARIABLE] = str(skill.folder.parent)  # skills can come from several folders
         # Models tend to pass the user's question along, and a fork is meant not to see the conversation.
         unasked = skill.forks and via == "tool" and "argument-hint" not in skill.document.fields
@@ -47,9 +48,9 @@ class Invoker:
             return text
         with loop.working_as(skill.name):
             loop.disallowed_tools += skill.disallowed_tools
-            conversation = loop.begin([], self.fork_tools)
+            conversation = loop.begin([], self.subagent_tools)
             loop.say(conversation, text)
-            return await loop.answer(conversation, self.fork_tools)
+            return await loop.answer(conversation, self.subagent_tools)
 
     async def _expand(self, skill: Skill, arguments: str, *, append_unused: bool) -> str:
         if skill.body.count("$") * len(arguments) > _MAX_EXPANDED:
@@ -108,14 +109,10 @@ class Invoker:
 _SPEC = ToolSpec(
     "Skill",
     "Load one of the listed skills and return its instructions.",
-    {
-        "type": "object",
-        "properties": {
-            "name": {"type": "string", "description": "The skill's name, as listed."},
-            "args": {"type": "string", "description": "Arguments, if the skill takes any."},
-        },
-        "required": ["name"],
-    },
+    object_schema(
+        name=TEXT | {"description": "The skill's name, as listed."},
+        args=TEXT | {"description": "Arguments, if the skill takes any."},
+    ),
 )
 
 

@@ -73,7 +73,7 @@ class Loop:
                 output = await self._call(call, tools) if position < MAX_CALLS_A_TURN else _TOO_MANY_CALLS
                 conversation.items.append(ToolResult(call.id, output.text, output.failed, output.images))
             if not self._agent:
-                self.user.be_heard(self.trace)
+                self.user.record_replies(self.trace)
                 if self.user.unanswered:
                     raise Ended("answered", self.user.unanswered)
         return reply.text
@@ -101,12 +101,12 @@ class Loop:
             self.trace.seconds += time.monotonic() - started
         output.record_in(use)
         for skill in skills_read(use, self.skills):
-            self.note(SkillLoad(name=skill.name, via="read"))
+            self.record_load(SkillLoad(name=skill.name, via="read"))
         if self._stopwatch.seconds >= self.timeout:
             raise Ended("timeout")
         return output
 
-    def note(self, load: SkillLoad) -> None:
+    def record_load(self, load: SkillLoad) -> None:
         """Traces the loading of a skill, and ends the task if that was all that it waited for."""
         self._add(load)
         if load.name in self.stop_on_skills:
@@ -138,7 +138,7 @@ class Loop:
         return reply
 
     def _raise_if_call_was_lost(self) -> None:
-        """The model may repeat a call that the server mangled. If the task ends first, nothing was measured."""
+        """Raises if the server mangled the last call, and the task ends before the model has repeated it."""
         if self._last_call_lost:
             raise unreadable_call(self.model.name)
 

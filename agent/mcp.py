@@ -21,6 +21,8 @@ def full_name(server: str, tool: str) -> str:
 
 @dataclass(frozen=True)
 class McpTool:
+    """One tool of a mocked MCP server."""
+
     server: str
     name: str
     description: str

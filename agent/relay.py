@@ -13,7 +13,7 @@ from typing import Any
 
 from .loopback import listening
 from .sandbox import INTERPRETER, Sandbox
-from .surrogates import without_half_pairs
+from .surrogates import parse_object
 
 LONGEST_MESSAGE = 32 * 2**20
 
@@ -26,10 +26,9 @@ class Channel:
     writer: asyncio.StreamWriter
 
     async def receive(self) -> dict[str, Any]:
-        """Raises `EOFError` once the other side has gone, or has sent anything but an object."""
-        with suppress(ValueError, RecursionError):
-            message = json.loads(without_half_pairs((await self.reader.readline()).decode(errors="replace")))
-            if isinstance(message, dict):
+        """Reads the next object. Raises `EOFError` once the other side has gone, or has sent anything else."""
+        with suppress(ValueError):  # the line is too long
+            if (message := parse_object((await self.reader.readline()).decode(errors="replace"))) is not None:
                 return message
         raise EOFError
 

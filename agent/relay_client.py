@@ -19,7 +19,7 @@ COMMAND_MARK = "SKILLTRIAL_COMMAND_MARK"
 """Names a variable that a host gives the agent's commands, and not the programs that it runs for itself."""
 
 
-def be_server(harness: socket.socket) -> None:
+def run_as_server(harness: socket.socket) -> None:
     """Joins stdin and stdout to the harness, until it closes."""
     sources = [0, harness.fileno()]
     while True:
@@ -37,7 +37,7 @@ def be_server(harness: socket.socket) -> None:
                 return
 
 
-def be_program(harness: socket.socket, arguments: list[str]) -> None:
+def run_as_stub(harness: socket.socket, arguments: list[str]) -> None:
     """Sends its arguments, reads and writes the files that it is told to, and ends as it is told to."""
     send(harness, {"arguments": arguments})
     for message in map(json.loads, open(harness.fileno(), "rb", closefd=False)):  # noqa: SIM115
@@ -87,6 +87,6 @@ if __name__ == "__main__":
         os.dup2(connection.fileno(), 0)
         os.execv(rest[0], rest)
     elif mode == "server":
-        be_server(connection)
+        run_as_server(connection)
     else:
-        be_program(connection, rest)
+        run_as_stub(connection, rest)

@@ -37,7 +37,7 @@ async def run_here(
     called = leading_name(task.prompt)
     if called and "/" not in called and not installed.find(called) and called not in installed.broken:
         known = ", ".join(f"/{skill.command}" for skill in installed.skills) or "none"
-        warn(f"/{called} is no skill, so the prompt goes to the model as it is. Installed here: {known}.")
+        warn(f"/{called} is not an installed skill, so the prompt goes to the model as it is. Installed here: {known}.")
     # A skill may live outside the project, or be a symlink to somewhere that does.
     folders = tuple(skill.folder for skill in installed.skills)
     policy = Policy(
@@ -62,7 +62,9 @@ def _settings(model_name: str, base_url: str | None) -> ModelSettings:
     if base_url is None:
         return ModelSettings()
     if not model_name.startswith("compat/"):
-        raise InputError("--base-url is for compat/ models, so that no key goes astray. Add --model compat/NAME.")
+        raise InputError(
+            "--base-url is for compat/ models, so that it never gets a provider's key. Add --model compat/NAME."
+        )
     try:
         return ModelSettings(base_url=check_url(base_url))
     except ValueError as error:

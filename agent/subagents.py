@@ -13,7 +13,7 @@ from .sandbox import Sandbox
 from .skills.discovery import Installed, read_plugin
 from .skills.frontmatter import FrontmatterError, parse_document
 from .skills.skill import MAX_BYTES
-from .tools.tool import Tool, ToolOutput, object_schema
+from .tools.tool import TEXT, Tool, ToolOutput, missing_argument, object_schema
 
 _GENERAL = "general-purpose"
 _BRIEF = "You work for another agent, which sees only your last message. Do the task, and end with your findings."
@@ -23,6 +23,8 @@ _NAME = re.compile(r"([^\s,()]+)(?:\([^)]*\)?)?")
 
 @dataclass(frozen=True)
 class Subagent:
+    """A kind of agent to which the main one can give a task."""
+
     name: str
     """Its `subagent_type`."""
     description: str = ""
@@ -96,10 +98,9 @@ class AgentTool:
 
     @property
     def spec(self) -> ToolSpec:
-        text = {"type": "string"}
         listed = "".join(f"\n- {each.name}: {each.description}" for each in self.subagents.values() if each.description)
         purpose = "Give a task to a subagent, which sees only your prompt, and return its report. Its types are:"
-        return ToolSpec("Agent", purpose + listed, object_schema(prompt=text, subagent_type=text, description=text))
+        return ToolSpec("Agent", purpose + listed, object_schema(prompt=TEXT, subagent_type=TEXT, description=TEXT))
 
     async def __call__(self, arguments: dict[str, Any], sandbox: Sandbox, seconds_left: float) -> ToolOutput:
         name, prompt = str(arguments.get("subagent_type") or _GENERAL), arguments.get("prompt")
@@ -107,9 +108,9 @@ class AgentTool:
             text = f"Error: there is no subagent {name!r}. Use one of: {', '.join(self.subagents)}."
             return ToolOutput(text, failed=True, rejected="no-such-tool")
         if not (isinstance(prompt, str) and prompt.strip()):
-            return ToolOutput("Invalid arguments. prompt: Field required", failed=True)
+            return missing_argument("prompt")
         loop = self.invoker.loop
-        offered: dict[str, Tool] = dict(self.invoker.fork_tools)
+        offered: dict[str, Tool] = dict(self.invoker.subagent_tools)
         if self.catalog:
             offered["Skill"] = SkillTool(self.installed, self.invoker)
         tools = {tool: offered[tool] for tool in offered if subagent.may_use(tool)}

@@ -7,13 +7,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from .providers.conversation import ToolSpec
 from .sandbox import Sandbox
-from .tools.tool import ToolOutput, invalid_arguments, object_schema
+from .tools.tool import TEXT, ToolOutput, invalid_arguments, object_schema
 from .trace import Message, Trace, UserReply
 
 NO_ANSWER = "The user has not answered."
 
 
-class Said(NamedTuple):
+class NumberedReply(NamedTuple):
     """One reply, with the number by which checks know it."""
 
     number: int
@@ -40,14 +40,14 @@ class _Questions(BaseModel):
 
 
 class User:
-    """Replies to the agent in one trial. This one never says anything: a subclass defines `choose`."""
+    """Replies to the agent in one trial. This base class stays silent: a subclass defines `choose`."""
 
     def __init__(self) -> None:
         self.unanswered = ""
         """Questions that got no answer. The agent would wait for ever, so its task ends with them."""
-        self._unheard: list[tuple[Said, str]] = []
+        self._unrecorded: list[tuple[NumberedReply, str]] = []
 
-    async def choose(self, message: str) -> Said | None:
+    async def choose(self, message: str) -> NumberedReply | None:
         """Returns the reply to what the agent said, if there is one."""
         return None
 
@@ -59,8 +59,8 @@ class User:
         """Replies to an agent that has stopped."""
         if not (said := await self.choose(message)):
             return None
-        self._unheard.append((said, message))
-        self.be_heard(trace)
+        self._unrecorded.append((said, message))
+        self.record_replies(trace)
         return said.text
 
     async def answer(self, arguments: dict[str, Any], trace: Trace) -> dict[str, str]:
@@ -70,19 +70,19 @@ class User:
         answers = {}
         for question in questions:
             if said := await self.choose(whole if len(questions) == 1 else question.shown):
-                self._unheard.append((said, whole))
+                self._unrecorded.append((said, whole))
                 answers[question.question] = said.text
         if not answers:
             self.unanswered = whole
         return answers
 
-    def be_heard(self, trace: Trace) -> None:
+    def record_replies(self, trace: Trace) -> None:
         """Traces the replies that are about to reach the model.
 
         Until then nothing counts as done after them: a call made beside a question did not wait for its answer.
         """
         step = len(trace.steps)
-        for said, message in self._unheard:
+        for said, message in self._unrecorded:
             created, changed = self.files_so_far()
             trace.user_replies.append(
                 UserReply(
@@ -96,7 +96,7 @@ class User:
                 )
             )
             trace.steps.append(Message(role="user", text=said.text))
-        self._unheard.clear()
+        self._unrecorded.clear()
 
 
 def _lead_in(trace: Trace) -> str:
@@ -106,8 +106,7 @@ def _lead_in(trace: Trace) -> str:
     return last.text if last and last.role == "assistant" else ""
 
 
-_TEXT = {"type": "string"}
-_OPTIONS = {"type": "array", "items": object_schema(label=_TEXT, description=_TEXT)}
+_OPTIONS = {"type": "array", "items": object_schema(label=TEXT, description=TEXT)}
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ class AskTool:
     spec = ToolSpec(
         "AskUserQuestion",
         "Ask the user one or more questions, each with optional choices, and wait for the answers.",
-        object_schema(questions={"type": "array", "items": object_schema(question=_TEXT, options=_OPTIONS)}),
+        object_schema(questions={"type": "array", "items": object_schema(question=TEXT, options=_OPTIONS)}),
     )
 
     async def __call__(self, arguments: dict[str, Any], sandbox: Sandbox, seconds_left: float) -> ToolOutput:

@@ -1,4 +1,4 @@
-"""Starts the command line, with tuning that would be rude to apply to a program that only imports us."""
+"""Starts the command line, with process-wide settings that importing skilltrial must not change."""
 
 import gc
 import io

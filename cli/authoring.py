@@ -11,6 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 from skilltrial.errors import InputError
 
+if TYPE_CHECKING:
+    from ..agent.skills.lint import SkillReport
+    from ..harness.settings import Settings
+    from ..harness.skills.reader import SnapshotReader
+
 
 def init(skill: Path, /) -> int:
     """Write a first suite for a skill. Nothing is ever overwritten.
@@ -31,14 +36,8 @@ def init(skill: Path, /) -> int:
     return 0
 
 
-if TYPE_CHECKING:
-    from ..agent.skills.lint import SkillReport
-    from ..harness.settings import Settings
-    from ..harness.skills.reader import SnapshotReader
-
-
 def lint(*paths: Path, json: Annotated[bool, Parameter(negative=())] = False) -> int:
-    """Find what stops a skill or its suite from loading (exit 1), and what will bite once it has.
+    """Find what stops a skill or its suite from loading (exit 1), and what may go wrong once it has loaded.
 
     Parameters
     ----------
@@ -119,7 +118,7 @@ def _report(folder: Path, reader: "Callable[[], SnapshotReader]") -> "SkillRepor
 
 
 def _strays(path: Path) -> "SkillReport":
-    """Reports on the eval files that belong to no skill. It has no name."""
+    """Reports on the eval files that belong to no skill, in a report without a name."""
     from ..agent.skills.lint import Finding, SkillReport
     from ..harness.skills.strays import stray_evals
 

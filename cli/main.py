@@ -15,9 +15,9 @@ INTERRUPTED = 130
 
 
 def _version() -> str:
-    from importlib.metadata import version
+    from skilltrial.version import VERSION
 
-    return version("skilltrial")
+    return VERSION
 
 
 app = App(

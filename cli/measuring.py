@@ -251,10 +251,10 @@ def _as_flow(job: "Job", output: Output) -> int:
 
 def _serve(targets: tuple[str, ...], written: dict[str, Any], cron: str, port: int) -> int:
     from ..flows.job import Job
-    from ..flows.prefect_server import LastingServer, prefect_api
+    from ..flows.prefect_server import PersistentServer, prefect_api
 
     job = Job("nightly", targets, given_options("nightly", written))
-    server = LastingServer(job.store.folder.absolute() / "prefect", port)
+    server = PersistentServer(job.store.folder.absolute() / "prefect", port)
     with prefect_api(server) as is_own:
         from ..flows.orchestration import check_cron, serve_nights
 

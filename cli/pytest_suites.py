@@ -30,6 +30,8 @@ class SuiteWarning(pytest.PytestWarning):
 
 
 class Suites:
+    """The pytest plugin that collects each skill's cases, and measures them."""
+
     def __init__(self, config: pytest.Config) -> None:
         names = ("model", "judge", "trials", "threshold", "seed", "config")
         try:
@@ -57,13 +59,13 @@ class Suites:
         return None
 
     def measure(self, tests: list["CaseTest"]) -> None:
-        """As one run, so that the tests share its concurrency, its caps and its report."""
+        """Measures the tests as one run, so that they share its concurrency, its caps and its report."""
         draft, cells = Draft(self.settings, judge_option="--skilltrial-judge"), {}
         names = Counter(name for name, _ in {(test.snapshot.name, test.snapshot.origin) for test in tests})
         for test in tests:
             label = test.snapshot.name if names[test.snapshot.name] == 1 else test.snapshot.origin
             # Should the run break off, pytest blames only the test that began it, and the rest must not pass.
-            first, test.result = len(draft.cells), Result(errors=["The run broke off: see the first error."])
+            first, test.result = len(draft.cells), Result(errors=["The run stopped early: see the first error."])
             try:
                 test.snapshot.rehearse(test.case)
                 draft.add_case(label, test.case, test.snapshot, draft.head_commit(test.path.parent))

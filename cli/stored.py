@@ -143,7 +143,7 @@ def show(
         return 0
     blocks = list(transcript(trial, record, Commands(store, its_run)))
     if result != trial:
-        blocks.insert(0, Paragraph(f"This attempt was made again. Trial {result} is the one that counts.", "warning"))
+        blocks.insert(0, Paragraph(f"This trial was retried. Trial {result} is the one that counts.", "warning"))
     print_blocks(blocks)
     return 0
 

@@ -99,7 +99,7 @@ def check_channels(alerts: Alerts) -> None:
     """Refuses alerts that could not be delivered, before a night needs them."""
     for variable in filter(None, (alerts.webhook_variable, alerts.slack_variable)):
         if not os.environ.get(variable, "").startswith(("http://", "https://")):
-            raise InputError(f"skilltrial.yaml sends alerts to the URL in {variable}, which holds none. Set it.")
+            raise InputError(f"skilltrial.yaml sends alerts to {variable}, but that variable holds no URL. Set it.")
     if alerts.blocks and not named_server():
         raise InputError("skilltrial.yaml names saved Prefect blocks. Set PREFECT_API_URL to the server that has them.")
 

@@ -56,6 +56,8 @@ class Job:
     """One run, gate, night, regrade or mutation score.
 
     Use it in a `with` block, which holds its store and reports a failed night.
+    `resume` names a stored run to carry on, and `regrade` one to grade again, if not the latest.
+    `draft` stands in for the targets and options.
     """
 
     def __init__(
@@ -68,10 +70,6 @@ class Job:
         regrade: str | None = None,
         draft: Draft | None = None,
     ) -> None:
-        """`resume` names a stored run to carry on, and `regrade` one to grade again, if not the latest.
-
-        `draft` stands in for the targets and options.
-        """
         self.kind: Kind = kind
         self.targets = [os.fspath(target) for target in targets]
         self.options = options or {}

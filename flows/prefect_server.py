@@ -48,7 +48,7 @@ def named_server() -> str | None:
 
 
 @dataclass(frozen=True)
-class LastingServer:
+class PersistentServer:
     """A server with a scheduler and a UI, whose database and password outlast a restart."""
 
     home: Path
@@ -60,17 +60,17 @@ class LastingServer:
 
 
 @contextmanager
-def prefect_api(lasting: LastingServer | None = None) -> Iterator[bool]:
+def prefect_api(persistent: PersistentServer | None = None) -> Iterator[bool]:
     """Points Prefect at the user's server, or else at one of our own. Yields whether it is our own."""
     switch_off_telemetry()
     with ExitStack() as stack:
         # Only importing Prefect tells whether a profile names a server, so a temporary one starts on the chance.
-        own = None if lasting or os.environ.get("PREFECT_API_URL") else stack.enter_context(_start(None))
+        own = None if persistent or os.environ.get("PREFECT_API_URL") else stack.enter_context(_start(None))
         if named_server():
             stack.close()
             own = None
         else:
-            own = own or stack.enter_context(_start(lasting))
+            own = own or stack.enter_context(_start(persistent))
             own.use()
         try:
             yield own is not None
@@ -123,19 +123,19 @@ class _OwnServer:
 
 
 @contextmanager
-def _start(lasting: LastingServer | None) -> Iterator[_OwnServer]:
+def _start(persistent: PersistentServer | None) -> Iterator[_OwnServer]:
     # Whoever can call the API can have code run, and any web page can call a port on this machine.
     password = f"skilltrial:{secrets.token_hex(16)}"
-    with _home(lasting) as home:
-        if lasting:
-            if not lasting.password_file.exists():
-                lasting.password_file.write_text(password)
-            password = lasting.password_file.read_text().strip()
+    with _home(persistent) as home:
+        if persistent:
+            if not persistent.password_file.exists():
+                persistent.password_file.write_text(password)
+            password = persistent.password_file.read_text().strip()
         # We bind the port, so requests simply queue until the server is up.
-        with _listen(lasting.port if lasting else 0) as listener, (home / "server.log").open("w") as log:
-            port = listener.getsockname()[1]
+        with _listen(persistent.port if persistent else 0) as listener, (home / "server.log").open("w") as log:
+            port, mode = listener.getsockname()[1], "persistent" if persistent else "temporary"
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(listener.fileno()), "lasting" if lasting else "temporary"],
+                [sys.executable, "-P", "-m", __name__, str(listener.fileno()), mode],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -149,12 +149,12 @@ def _start(lasting: LastingServer | None) -> Iterator[_OwnServer]:
 
 
 @contextmanager
-def _home(lasting: LastingServer | None) -> Iterator[Path]:
+def _home(persistent: PersistentServer | None) -> Iterator[Path]:
     """Yields a home for the server. It is never the user's own, whose database a server would migrate."""
-    home = lasting.home if lasting else cache_folder() / f"prefect-{version('prefect')}"
+    home = persistent.home if persistent else cache_folder() / f"prefect-{version('prefect')}"
     with suppress(OSError):
         home.mkdir(parents=True, exist_ok=True, mode=0o700)
-    if lasting or os.access(home, os.W_OK):
+    if persistent or os.access(home, os.W_OK):
         yield home
     else:
         with TemporaryDirectory(prefix="skilltrial-prefect-") as scratch:

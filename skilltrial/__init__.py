@@ -33,7 +33,7 @@ __all__ = [
     "run",
 ]
 
-_HOMES = {
+_MODULES = {
     **dict.fromkeys(["InputError", "MeasurementError", "SkilltrialError"], ".errors"),
     **dict.fromkeys(["Results", "gate", "load", "mutate", "regrade", "run"], ".flows.api"),
     "Check": ".harness.checks.check",
@@ -46,9 +46,9 @@ def __getattr__(name: str) -> Any:
         from .version import VERSION
 
         return VERSION
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+    return getattr(import_module(_MODULES[name], __name__), name)
 
 
 def __dir__() -> list[str]:

@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from .harness.checks.check import Observation as Observation
     from .harness.checks.text import TextCheck as TextCheck
 
-_HOMES = {
+_MODULES = {
     **dict.fromkeys(["Check", "Evidence", "Observation"], ".harness.checks.check"),
     "TextCheck": ".harness.checks.text",
     "Cause": ".causes",
@@ -57,10 +57,10 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     """Imports each name when it is first used, so that a provider does not wait for the checks."""
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __package__), name)
+    return getattr(import_module(_MODULES[name], __package__), name)
 
 
 def __dir__() -> list[str]:
-    return list(_HOMES)
+    return list(_MODULES)

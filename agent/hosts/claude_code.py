@@ -78,7 +78,7 @@ class ClaudeCode(Program):
 
     @property
     def stays_open(self) -> bool:
-        """A new process would lose the hooks of loaded skills, and what the agent left running."""
+        """True in a conversation: a new process would lose skills' hooks, and what the agent left running."""
         return self.task.user is not None
 
     @property
@@ -110,12 +110,12 @@ class ClaudeCode(Program):
         return ToolOutput(json.dumps(denied if refusal else allowed))
 
     def read_request(self, request: dict[str, Any]) -> None:
-        """Also notes when the user's answers reach the model. A subagent's request does not carry them."""
+        """Reads a request, and records the user's answers if it carries them, which a subagent's does not."""
         self.delegating, self._has_news = self._background_agents > 0, False
         super().read_request(request)
         if self._answered_calls and self._answered_calls[-1] in json.dumps(request.get("messages")):
             self._answered_calls.clear()
-            self.user.be_heard(self.trace)
+            self.user.record_replies(self.trace)
 
     def configure(self, proxy: ProxyEndpoint, model: str) -> dict[str, str]:
         if self.task.history:
@@ -158,7 +158,7 @@ class ClaudeCode(Program):
         ]
 
     def read_invocation(self, texts: list[str]) -> None:
-        """Also records a plugin's `commands/NAME.md`, which has no base directory: only the tag before it names it."""
+        """Records invoked skills. A plugin's `commands/NAME.md` has no base directory, so the tag before it is read."""
         super().read_invocation(texts)
         for tag, text in itertools.pairwise(texts):
             named = _COMMAND_TAG.search(tag)
@@ -248,7 +248,7 @@ class ClaudeCode(Program):
             name = str(use.arguments.get("skill")).removeprefix("/")
             skill = self.installed.find(name)
             self.trace.steps.append(SkillLoad(name=skill.name if skill else name, via="tool"))
-        self.note_skills_read(use)
+        self.record_skills_read(use)
 
 
 def _session_lines(task: Task) -> Iterator[str]:

@@ -95,7 +95,7 @@ class Codex(Program):
         return ["exec", "--json", "--skip-git-repo-check", *(["resume", "--last"] if continuing else []), "--", prompt]
 
     @staticmethod
-    def drop_incidentals(request: dict[str, Any]) -> list[str]:
+    def drop_volatile(request: dict[str, Any]) -> list[str]:
         """Drops each item's id, and the chunk id and wall time that Codex puts before a command's output."""
         items, dropped = request.get("input"), []
         prints_whole_results: set[str] = set()
@@ -115,7 +115,7 @@ class Codex(Program):
         return dropped
 
     def read_request(self, request: dict[str, Any]) -> None:
-        """Also records calls of tools that do not exist, for which Codex writes no event."""
+        """Reads a request, and records its calls of tools that do not exist, for which Codex writes no event."""
         super().read_request(request)
         items, calls = request.get("input"), {}
         for item in items if isinstance(items, list) else ():
@@ -152,26 +152,24 @@ class Codex(Program):
             case {"type": "turn.failed", "error": {"message": str(message)}}:
                 self.error_message = message
 
-    def _read_command(self, item: Event) -> None:
-        """Records a command when it starts, since one that is left running never completes."""
+    def _track(self, item: Event, name: str, arguments: dict[str, Any]) -> ToolUse | None:
+        """Records a call when it starts, since one that is left running never completes. Returns it once it has."""
         if (use := self._running.pop(item["id"], None)) is None:
-            use = ToolUse(name="Bash", arguments={"command": _unwrapped(str(item["command"]))})
-            self.trace.steps.append(use)
-        if item["status"] == "in_progress":
-            self._running[item["id"]] = use
-        else:
+            self.trace.steps.append(use := ToolUse(name=name, arguments=arguments))
+        if item["status"] != "in_progress":
+            return use
+        self._running[item["id"]] = use
+        return None
+
+    def _read_command(self, item: Event) -> None:
+        if use := self._track(item, "Bash", {"command": _unwrapped(str(item["command"]))}):
             use.output = str(item["aggregated_output"])
             use.exit_code = None if item["exit_code"] is None else int(item["exit_code"])
             use.failed = item["status"] != "completed"
-            self.note_skills_read(use)
+            self.record_skills_read(use)
 
     def _read_mcp_call(self, item: Event) -> None:
-        if (use := self._running.pop(item["id"], None)) is None:
-            use = ToolUse(name=full_name(item["server"], item["tool"]), arguments=item["arguments"] or {})
-            self.trace.steps.append(use)
-        if item["status"] == "in_progress":
-            self._running[item["id"]] = use
-        else:
+        if use := self._track(item, full_name(item["server"], item["tool"]), item["arguments"] or {}):
             parts = (item["result"] or {}).get("content") or [{"text": (item["error"] or {}).get("message", "")}]
             use.output, use.failed = "\n".join(part.get("text", "") for part in parts), item["status"] != "completed"
 

@@ -89,7 +89,7 @@ async def _run_trial(kind: type[Program], task: Task, model: Model, sandbox: San
     policy, sandbox.activity.hosted = sandbox.policy, True
     ran: Completed | None = None
     stopwatch = program.stopwatch
-    meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program), kind.drop_incidentals)
+    meter = Meter(model, trace, stopwatch, task.max_turns, partial(_admit, program), kind.drop_volatile)
     try:
         async with serve(meter) as proxy, AsyncExitStack() as stack:
             sandbox.policy = replace(_policy_for(policy, executable), ports=(*policy.ports, proxy.port))

@@ -68,7 +68,7 @@ async def _converse(task: Task, installed: Installed, loop: Loop) -> str:
     skill_tool, listing = SkillTool(installed, invoker), catalog(installed.skills) * task.allows("Skill")
     agent_tool = AgentTool(find_subagents(loop.sandbox, task.plugin_root), installed, invoker, listing)
     tools = {
-        **invoker.fork_tools,
+        **invoker.subagent_tools,
         **({"Skill": skill_tool} if listing else {}),
         "Agent": agent_tool,
         "Task": agent_tool,

@@ -1,7 +1,6 @@
 """The base class of the hosts that are other programs: how one is called, and how its output is read."""
 
 import asyncio
-import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -19,7 +18,7 @@ from ..providers.settings import Api
 from ..sandbox import Completed, Sandbox
 from ..skills.activation import skills_read
 from ..skills.discovery import Location, discover
-from ..surrogates import without_half_pairs
+from ..surrogates import parse_object
 from ..trace import Message, SkillLoad, ToolUse, Trace
 from ..user import User
 from .interface import Task
@@ -107,7 +106,7 @@ class Program(ABC):
         return prompt
 
     @staticmethod
-    def drop_incidentals(request: dict[str, Any]) -> list[str]:
+    def drop_volatile(request: dict[str, Any]) -> list[str]:
         """Takes out of a request what differs between any two runs and means nothing to the task.
 
         Returns the values among those that the model is shown. Trials share a reply where the rest is the same.
@@ -115,7 +114,7 @@ class Program(ABC):
         return []
 
     def read_event(self, event: Event) -> None:  # noqa: B027
-        """Adds one line of its stdout to the trace."""
+        """Adds one event from its stdout to the trace."""
 
     def read_exit(self, ran: Completed) -> None:  # noqa: B027
         """Adds the result to the trace, for a program whose stdout is not events."""
@@ -129,17 +128,15 @@ class Program(ABC):
         return prompt
 
     def read_line(self, line: str) -> None:
-        try:
-            event = json.loads(without_half_pairs(line))
-        except (ValueError, RecursionError):
+        """Reads one line of its stdout, and passes over any that is not a JSON object."""
+        if (event := parse_object(line)) is None:
             return
         try:
-            if isinstance(event, dict):
-                self.read_event(event)
+            self.read_event(event)
         except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
-            fix = "docs/hosts.md names the version that is tested."
+            fix = "Install the version that docs/hosts.md names."
             raise MeasurementError(
-                Cause.HOST_ERROR, f"{self.executable} wrote an unknown event: {line[:300]!r}. {fix}"
+                Cause.HOST_ERROR, f"{self.executable} wrote an event that skilltrial cannot read: {line[:300]!r}. {fix}"
             ) from None
 
     def read_request(self, request: dict[str, Any]) -> None:
@@ -171,7 +168,7 @@ class Program(ABC):
         told = [task.prompt, task.system_suffix, *said, *(skill.body for skill in self.installed.skills)]
         return split_thoughts(text, "\n".join([*told, *(use.output for use in self.trace.tool_uses)]))
 
-    def note_skills_read(self, use: ToolUse) -> None:
+    def record_skills_read(self, use: ToolUse) -> None:
         read = [skill.name for skill in skills_read(use, self.installed.skills)]
         self.trace.steps += [SkillLoad(name=name, via="read") for name in read if name not in self.trace.loaded_skills]
 

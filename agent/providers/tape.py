@@ -36,17 +36,17 @@ class Exchange(BaseModel, frozen=True):
 
 
 class Tape:
-    """One trial's exchanges. Each on offer is played at most once, so that a repeated request is a new sample."""
+    """One trial's exchanges. Each of `playable` is played at most once, so that a repeated request is a new sample."""
 
-    def __init__(self, on_offer: Iterable[Exchange] = ()) -> None:
+    def __init__(self, playable: Iterable[Exchange] = ()) -> None:
         self.recorded: list[Exchange] = []
         self._room = _LONGEST
-        self._on_offer: dict[str, deque[Exchange]] = defaultdict(deque)
-        for exchange in on_offer:
-            self._on_offer[exchange.request].append(exchange)
+        self._playable: dict[str, deque[Exchange]] = defaultdict(deque)
+        for exchange in playable:
+            self._playable[exchange.request].append(exchange)
 
     def play(self, request: Essence) -> Exchange | None:
-        waiting = self._on_offer.get(request.digest) if self._on_offer else None
+        waiting = self._playable.get(request.digest) if self._playable else None
         exchange = waiting.popleft() if waiting else None
         return exchange if exchange and request.left_out.issuperset(exchange.quoted) else None
 

@@ -279,7 +279,6 @@ class _CatalogEntry:
     """One skill in the list that a host shows to the model."""
 
     name: str
-    description: str
     file: str | None
     """Where Codex, which has no Skill tool, says to read it."""
 
@@ -310,7 +309,7 @@ def _best_entry(context: str, prompt: str) -> _CatalogEntry | None:
         shared = len(asked) + 2 if named else len(asked & _key_words(f"{name} {description}"))
         if shared > most:
             root, _, rest = file.partition("/")
-            best, most = _CatalogEntry(name, description, f"{roots.get(root, root)}/{rest}" if file else None), shared
+            best, most = _CatalogEntry(name, f"{roots.get(root, root)}/{rest}" if file else None), shared
     return best
 
 

@@ -187,7 +187,7 @@ def _hard_coded_paths(skill: Skill, text: str, first_line: int) -> Iterator[tupl
     if found := re.search(rf"(?:{install}|{absolute}){re.escape(skill.name)}(?![\w-]|\.\w)", text):
         yield (
             first_line + text.count("\n", 0, found.start()),
-            f"{found[0]} holds only where the skill is installed there",
+            f"{found[0]} works only if the skill is installed there",
         )
 
 
@@ -309,7 +309,7 @@ def _check_script(skill: Skill, path: str, line: int, *, called: bool) -> Iterat
     if not content.startswith(b"#!") and file.suffix not in (".sh", ".bash", ".py", ".js", ".mjs", ".rb"):
         return
     if called and not file.stat().st_mode & 0o100:
-        yield Finding("not-executable", f"{path} is called directly but has no run bit; run chmod +x {path}", line)
+        yield Finding("not-executable", f"{path} is called directly but is not executable; run chmod +x {path}", line)
     # Python and Node accept CRLF; shells and the #! line do not.
     if b"\r\n" in content and (called or file.suffix in (".sh", ".bash")):
         yield Finding("crlf", "has Windows line endings, which stop it from running; save it with LF", file=path)

@@ -87,7 +87,7 @@ def load_skill(folder: Path, plugin: Plugin | None = None) -> Skill:
     """Reads the skill in `folder`. Raises `InputError`, with the fix, if it cannot be loaded."""
     file = skill_file(Path(os.path.abspath(folder)))
     if file is None and folder.is_symlink() and not os.path.exists(folder):
-        raise InputError(f"links to {folder.readlink()}, which does not exist; mend or remove the link", file=folder)
+        raise InputError(f"links to {folder.readlink()}, which does not exist; fix or remove the link", file=folder)
     if file is None:
         raise InputError("no SKILL.md here; name a skill's folder", file=folder)
     try:

@@ -5,16 +5,15 @@ from typing import Any
 
 from ..providers.conversation import ToolSpec
 from ..sandbox import Sandbox
-from .tool import Tool, ToolOutput, object_schema
+from .tool import TEXT, Tool, ToolOutput, missing_argument, object_schema
 
-_TEXT = {"type": "string"}
 _STATUS = {"type": "string", "enum": ["pending", "in_progress", "completed"]}
-_TODOS = {"type": "array", "items": object_schema(content=_TEXT, status=_STATUS)}
+_TODOS = {"type": "array", "items": object_schema(content=TEXT, status=_STATUS)}
 _SPECS = (
     ToolSpec("TodoWrite", "Replace your to-do list.", object_schema(todos=_TODOS)),
-    ToolSpec("TaskCreate", "Add a task to your task list.", object_schema(subject=_TEXT, description=_TEXT)),
-    ToolSpec("TaskUpdate", "Change a task.", object_schema(taskId=_TEXT, status=_STATUS, subject=_TEXT)),
-    ToolSpec("TaskGet", "Show a task.", object_schema(taskId=_TEXT)),
+    ToolSpec("TaskCreate", "Add a task to your task list.", object_schema(subject=TEXT, description=TEXT)),
+    ToolSpec("TaskUpdate", "Change a task.", object_schema(taskId=TEXT, status=_STATUS, subject=TEXT)),
+    ToolSpec("TaskGet", "Show a task.", object_schema(taskId=TEXT)),
     ToolSpec("TaskList", "List your tasks.", object_schema()),
 )
 TODO_TOOLS = tuple(spec.name for spec in _SPECS)
@@ -33,7 +32,7 @@ class _TodoTool:
 
     async def __call__(self, arguments: dict[str, Any], sandbox: Sandbox, seconds_left: float) -> ToolOutput:
         if missing := [name for name in self.spec.parameters["required"] if name not in arguments]:
-            return ToolOutput(f"Invalid arguments. {missing[0]}: Field required", failed=True)
+            return missing_argument(missing[0])
         tasks, number = self.tasks, str(arguments.get("taskId")).removeprefix("#")
         match self.spec.name:
             case "TodoWrite":

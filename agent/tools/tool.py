@@ -82,6 +82,14 @@ def invalid_arguments(error: ValidationError) -> ToolOutput:
     return ToolOutput(f"Invalid arguments. {problems}", failed=True)
 
 
+def missing_argument(name: str) -> ToolOutput:
+    return ToolOutput(f"Invalid arguments. {name}: Field required", failed=True)
+
+
+TEXT = {"type": "string"}
+"""The JSON Schema of a string."""
+
+
 def object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
     """Writes the JSON Schema of an object, which must have the first of its properties."""
     return {"type": "object", "properties": properties, "required": list(properties)[:1]}

@@ -6,7 +6,7 @@ import re
 from skilltrial.causes import Cause
 from skilltrial.errors import MeasurementError
 
-from ...agent.user import Said, User
+from ...agent.user import NumberedReply, User
 from ..checks.check import MissingEvidence, shortened
 from ..checks.judge import fenced
 from ..checks.patterns import find
@@ -50,11 +50,11 @@ class ListedUser(_UserInWorkspace):
         super().__init__(workspace)
         self._unsent = dict(enumerate(replies, 1))
 
-    async def choose(self, message: str) -> Said | None:
+    async def choose(self, message: str) -> NumberedReply | None:
         for number, reply in list(self._unsent.items()):
             fits = reply.when is None or await asyncio.to_thread(find, reply.when, message)
             if fits and self._unsent.pop(number, None):  # another question may have taken it meanwhile
-                return Said(number, reply.say)
+                return NumberedReply(number, reply.say)
         return None
 
 
@@ -68,7 +68,7 @@ class PlayedUser(_UserInWorkspace):
         earlier = (fenced("you" if turn.user else "assistant", turn.user or turn.assistant or "") for turn in said)
         self._seen = [fenced("brief", brief), *earlier, fenced("you", prompt)]
 
-    async def choose(self, message: str) -> Said | None:
+    async def choose(self, message: str) -> NumberedReply | None:
         if self._replies == MAX_PLAYED_REPLIES:
             return None
         self._seen.append(fenced("assistant", message))
@@ -78,7 +78,7 @@ class PlayedUser(_UserInWorkspace):
             return None
         self._seen.append(fenced("you", text))
         self._replies += 1
-        return Said(self._replies, text)
+        return NumberedReply(self._replies, text)
 
 
 def _message_in(reply: object) -> str | None:

@@ -8,7 +8,7 @@ from skilltrial.agent.hosts.interface import Task
 from skilltrial.agent.providers.conversation import Reply, ToolCall
 from skilltrial.agent.sandbox import Policy, open_sandbox, sandbox_kind
 from skilltrial.agent.trace import Trace
-from skilltrial.agent.user import Said, User
+from skilltrial.agent.user import NumberedReply, User
 
 
 @pytest.fixture
@@ -100,7 +100,7 @@ class Talker(User):
 
     def __init__(self, replies):
         super().__init__()
-        self.left = itertools.starmap(Said, enumerate(replies, 1))
+        self.left = itertools.starmap(NumberedReply, enumerate(replies, 1))
 
     async def choose(self, message):
         return next(self.left, None)

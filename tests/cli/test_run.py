@@ -93,7 +93,7 @@ def test_the_agent_says_why_a_slash_command_loads_nothing(cli, project_folder, m
     Path(".claude/skills/pear").symlink_to("moved")
     dangling = cli("agent --model scripted/careful -p /pear")
     assert (dangling.code, "links to moved" in dangling.err) == (2, True)
-    assert "/plum is no skill" in cli("agent --model scripted/careful -p /plum").err
+    assert "/plum is not an installed skill" in cli("agent --model scripted/careful -p /plum").err
 
 
 @pytest.mark.parametrize("typo", ["/appel", "/Apple"])

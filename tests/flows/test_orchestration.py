@@ -25,7 +25,7 @@ def prefect_server(home):
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
         environment |= {"PREFECT_HOME": str(home), "DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
         environment |= {"PREFECT_UI_ENABLED": "0", "PREFECT_API_BLOCKS_REGISTER_ON_START": "0"}  # each takes seconds
-        command = [sys.executable, "-P", "-m", "skilltrial.flows.prefect_server", str(listener.fileno()), "lasting"]
+        command = [sys.executable, "-P", "-m", "skilltrial.flows.prefect_server", str(listener.fileno()), "persistent"]
         options = {"stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL, "pass_fds": [listener.fileno()]}
         process = subprocess.Popen(command, cwd=home, env=environment, **options)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"

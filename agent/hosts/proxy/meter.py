@@ -20,7 +20,7 @@ from ...providers.remote import RemoteModel
 from ...providers.retries import PromptFiltered
 from ...providers.settings import Api
 from ...providers.tape import Essence
-from ...surrogates import without_half_pairs
+from ...surrogates import parse_object
 from ...trace import Ending, Trace
 from .server import HttpRequest, HttpResponse, error_response
 from .streams import accumulate_stream
@@ -49,7 +49,7 @@ _TEXT_KEYS = ("system", "instructions", "content", "text", "output")
 _FREE_FORM = {"input_schema", "parameters", "schema", "metadata", "client_metadata", "arguments"}
 """Keys under which anything may stand, and means nothing to the provider."""
 
-DropIncidentals = Callable[[dict[str, Any]], Iterable[str]]
+DropVolatile = Callable[[dict[str, Any]], Iterable[str]]
 """Takes out of a request what one program makes up anew in each run. Returns the values that the model could quote."""
 
 
@@ -67,7 +67,7 @@ class Meter:
         stopwatch: Stopwatch,
         budget: int,
         admit: Callable[[dict[str, Any]], bool],
-        drop_incidentals: DropIncidentals,
+        drop_volatile: DropVolatile,
     ) -> None:
         self.error: MeasurementError | None = None
         self.ending: Ending | None = None
@@ -75,7 +75,7 @@ class Meter:
         self.mangled_by = ""
         """The model's name, if its server mangled the latest tool call."""
         self._model, self._trace, self._budget, self._admit = model, trace, budget, admit
-        self._stopwatch, self._drop_incidentals = stopwatch, drop_incidentals
+        self._stopwatch, self._drop_volatile = stopwatch, drop_volatile
         self._closed = False
         self._closed_at = math.inf
 
@@ -89,10 +89,9 @@ class Meter:
         api = _APIS.get(request.path)
         if api is None:
             return error_response(404, f"Only {', '.join(_APIS)} are served.")
-        try:
-            document = {**json.loads(without_half_pairs(request.body.decode())), "model": self._model.endpoint.model}
-        except (ValueError, TypeError, RecursionError):
+        if (document := parse_object(request.body)) is None:
             return error_response(400, "The body must be a JSON object.")
+        document["model"] = self._model.endpoint.model
         if feature := hosted_feature(document):
             return error_response(400, f"A trial has no network, so it cannot ask the provider for {feature}.")
         if self._closed or not self._admit(document):
@@ -123,7 +122,7 @@ class Meter:
                 headers,
                 partial(accumulate_stream, api),
                 sent,
-                essence(api, document, self._drop_incidentals),
+                essence(api, document, self._drop_volatile),
             )
             self._trace.seconds += reply.seconds
             reply.count_in(self._trace)
@@ -157,10 +156,10 @@ def hosted_feature(request: dict[str, Any]) -> str | None:
     return None
 
 
-def essence(api: Api, request: dict[str, Any], drop_incidentals: DropIncidentals) -> Essence:
-    """Leaves out a request's bookkeeping and the program's incidentals. A date stays, as an answer may depend on it."""
+def essence(api: Api, request: dict[str, Any], drop_volatile: DropVolatile) -> Essence:
+    """Leaves out a request's bookkeeping and the program's volatile values. A date stays: an answer may need it."""
     kept = json.loads(json.dumps({key: value for key, value in request.items() if key not in _BOOKKEEPING}))
-    left_out = frozenset(drop_incidentals(kept))
+    left_out = frozenset(drop_volatile(kept))
     return Essence(json.dumps([api, kept]).encode(), left_out)
 
 

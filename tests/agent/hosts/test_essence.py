@@ -28,7 +28,7 @@ def codex(run, skill="Run it.", tool="exec", header=HEADER, output="7", code=WHO
         "client_metadata": {"session_id": run},
     }
     sent = copy.deepcopy(request)
-    found = essence("responses", request, Codex.drop_incidentals)
+    found = essence("responses", request, Codex.drop_volatile)
     assert request == sent
     return found
 
@@ -70,7 +70,7 @@ def test_a_commands_own_output_stays_even_if_it_looks_like_a_header(both):
 def test_another_program_loses_only_its_bookkeeping():
     def of(session, text, api="messages"):
         request = {"metadata": {"user_id": session}, "messages": [{"role": "user", "content": text}]}
-        return essence(api, request, ClaudeCode.drop_incidentals)
+        return essence(api, request, ClaudeCode.drop_volatile)
 
     assert of("a", "Go.") == of("b", "Go.") != of("a", "Go.", "chat")
     assert of("a", HEADER.format(run=1)) != of("a", HEADER.format(run=2))
@@ -78,4 +78,4 @@ def test_another_program_loses_only_its_bookkeeping():
 
 @pytest.mark.parametrize("items", [None, "text", [None, 1, {"output": []}, {"call_id": "c", "output": [None]}]])
 def test_a_request_of_any_shape_has_an_essence(items):
-    assert not essence("responses", {"input": items}, Codex.drop_incidentals).left_out
+    assert not essence("responses", {"input": items}, Codex.drop_volatile).left_out

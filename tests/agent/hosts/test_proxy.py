@@ -179,15 +179,15 @@ def test_the_provider_is_not_asked_to_use_the_network(body, feature):
     assert hosted_feature(body) == feature
 
 
-WORDS = st.sampled_from(["type", "message", "delta", "usage", "response", "choices", "finish_reason", "error"])
-KINDS = st.sampled_from(["message_start", "message_delta", "message_stop", "response.completed"])
-VALUES = st.recursive(st.none() | KINDS, lambda inner: st.tuples(inner) | st.dictionaries(WORDS, inner), max_leaves=3)
-
-
-@settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.sampled_from(list(PATHS)), st.lists(st.tuples(KINDS, st.dictionaries(WORDS, VALUES)), min_size=1, max_size=4))
-def test_any_stream_is_folded_or_left_as_it_is(api, events):
-    body = "".join(f"data: {json.dumps({'type': kind} | fields)}\r\n\r\n" for kind, fields in events)
+@pytest.mark.parametrize("api", PATHS)
+@settings(settings.get_profile("fuzz"))
+@given(random=st.randoms(use_true_random=True))
+def test_any_stream_is_folded_or_left_as_it_is(api, damage, random):
+    served = BY_PATH[PATHS[api].rpartition("/")[2]]
+    events = list(served.stream(served.write_reply(Answer("Hi.", (Call("Bash", {"command": "ls"}),)), "m", 1, (5, 5))))
+    at = random.randrange(len(events))
+    events[at] = damage(events[at], random)
+    body = "".join(f"data: {json.dumps(event)}\r\n\r\n" for event in events)
     folded = accumulate_stream(api, body)
     assert folded == body or isinstance(json.loads(folded), dict)
 
