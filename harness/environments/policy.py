@@ -39,7 +39,7 @@ class SkillSettings(BaseModel, extra="forbid"):
     packages: list[Name] = []
     """Python requirements, as pip takes them, or paths of wheels."""
     tool_folders: list[Name] = []
-    """Readable folders. Each goes on PATH, as does its `bin`. One named `node_modules` is where Node looks too."""
+    """Readable folders, on PATH with their `bin`. Node looks in `node_modules`, and Playwright in `ms-playwright`."""
     programs: list[Name] = []
     """Programs that must be on PATH in the sandbox. If one is not, the run stops before a model is called."""
     inline_dependencies: bool = False
@@ -78,6 +78,8 @@ def prepare_policy(settings: SkillSettings, skill_files: Mapping[str, bytes], ba
     tools = [_tool_folder(name) for name in settings.tool_folders]
     if node_modules := [str(folder) for folder in tools if folder.name == "node_modules"]:
         env["NODE_PATH"] = ":".join(node_modules)
+    if browsers := next((folder for folder in tools if folder.name == "ms-playwright"), None):
+        env["PLAYWRIGHT_BROWSERS_PATH"] = str(browsers)
     path = [inner for folder in tools for inner in (folder / "bin", folder / ".bin", folder) if inner.is_dir()]
     # A pull request could add a link to the project's own tools, so only those of the machine are followed.
     untrusted = [folder.resolve() for folder in (*base.hidden, cache_folder())]

@@ -198,7 +198,7 @@ class Snapshot:
                 f"python3, and name its packages in skilltrial.yaml:\nskills:\n  {name}:\n    packages: [NAME]"
             )
         return (
-            f"git ignores {path}, so it was left out of the skill. Commit it, or name it in skilltrial.yaml:\n"
+            f"git ignores {path}, so it was left out of the skill. If it is needed, name it in skilltrial.yaml:\n"
             f"skills:\n  {name}:\n    include_ignored: [{entry}]"
         )
 

@@ -25,7 +25,7 @@ from ..skills.snapshot import Snapshot
 from ..suites.case import MAX_PLAYED_REPLIES, Case
 from .left_out import lacked_file
 from .questions import open_question
-from .refusals import raise_if_refused
+from .refusals import raise_if_refused, without_harmless_refusals
 from .skill_use import Attempt, SkillUse
 
 
@@ -81,6 +81,11 @@ _NO_NETWORK = re.compile(
     r"|(?:urlopen error|ConnectError:) \[Errno (?:1|13|97)\]|(?:connect|socket):? (?:EACCES|EPERM|[Pp]ermission denied)"
     r"|(?:socket|connect)[^\n]{0,200}\n(?:[ ~^]*\n)?PermissionError"
 )
+_MISSING_BROWSER = re.compile(
+    r"Executable doesn't exist at \S*/(?:chromium|firefox|webkit|ffmpeg)\w*-\d+/|^║ +(?:\w+ ){0,2}playwright install ",
+    re.MULTILINE,
+)
+_OTHER_BROWSER = re.compile(r"(?i)executable_?path")
 _REFUSED = re.compile(r"Connection refused|ECONNREFUSED|connect to (?:server|localhost|127\.0\.0\.1)")
 _CRASH = re.compile(r"(?mi)^Traceback \(most recent|^usage:|^ +at .*:\d+:\d+\)?$")
 _ERROR_LINE = re.compile(
@@ -111,7 +116,9 @@ _WORKED_AROUND = re.compile(r"(?i)\b(?:so|but) I (?:used|ran|read|computed|worke
 def diagnose(failure: Failure) -> Diagnosis:
     """Finds the cause of a failure. Raises `MeasurementError` where the sandbox may be to blame."""
     if not (_wrong_path(failure) or _only_format(failure)):
-        raise_if_refused(failure.trace, sandbox_kind(failure.policy))
+        trace = without_harmless_refusals(failure.trace, failure.snapshot, (s.cause for s in failure.symptoms))
+        raise_if_refused(trace, sandbox_kind(failure.policy))
+        _raise_if_browser_is_missing(failure)
     path = failure.use and lacked_file(failure.snapshot, failure.trace, failure.use)
     if path and not _only_format(failure):
         raise MeasurementError(Cause.IGNORED_FILE, f"The trial lacked a file. {failure.snapshot.advice_on(path)}")
@@ -131,6 +138,23 @@ def package_advice(snapshot: Snapshot, output: str) -> str:
 
 def says_it_gave_up(answer: str) -> bool:
     return bool(_CANNOT.search(answer)) and not _WORKED_AROUND.search(answer)
+
+
+def _raise_if_browser_is_missing(failure: Failure) -> None:
+    """Playwright keeps its browsers in the user's home, which a trial cannot see."""
+    uses, trace = failure.trace.tool_uses, failure.trace
+    lacks = [at for at, use in enumerate(uses) if use.name == "Bash" and _MISSING_BROWSER.search(use.output)]
+    if not lacks or _only_overstepped(failure):
+        return
+    found_another = any(_OTHER_BROWSER.search(str(use.arguments)) for use in uses[lacks[-1] + 1 :])
+    if found_another and trace.ending == "answered" and not (uses[-1].failed or says_it_gave_up(trace.answer)):
+        return
+    cache = "~/Library/Caches" if sys.platform == "darwin" else "~/.cache"
+    raise MeasurementError(
+        Cause.MISSING_DEPENDENCY,
+        "Playwright found no browser. Run `playwright install` with the version of Playwright that the skill gets, "
+        f"and name the browsers' folder {_setting(failure.snapshot, f'tool_folders: [{cache}/ms-playwright]')}",
+    )
 
 
 def _bad_ending(failure: Failure) -> Diagnosis | None:

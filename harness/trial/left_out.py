@@ -20,7 +20,10 @@ def lacked_file(snapshot: Snapshot, trace: Trace, skill: SkillUse) -> str | None
     if lacked := next((event.file for event in trace.file_events or () if event.kind == "lacked"), None):
         return next(path for name, path in snapshot.left_out.items() if f"{name}/".startswith(f"{lacked}/"))
     files = snapshot.plugin | snapshot.skill
-    text = "\n".join(file.content.decode(errors="replace") for name, file in files.items() if ".gitignore" not in name)
+    # What a script needs says nothing of a trial that never met that script.
+    unmet = snapshot.shipped_scripts.keys() - skill.files_used if trace.observed == "files" else ()
+    met = (file for name, file in snapshot.shipped.items() if name not in unmet and ".gitignore" not in name)
+    text = "\n".join(file.content.decode(errors="replace") for file in met)
     paths = [path for name, path in snapshot.left_out.items() if not name.startswith("evals/")]
     for use in trace.tool_uses:
         typed = " ".join(map(str, use.arguments.values()))

@@ -13,6 +13,10 @@ from ..skills.snapshot import Snapshot
 from .workspace import TrialWorkspace
 
 _CLUTTER = {".git", "node_modules", "site-packages"}
+_SCRAPS = re.compile(r"(?:\.(?:log(?:\.\d+)?|bak|orig|rej|sw[op]|tmp|pid)|~|/Thumbs\.db|/nohup\.out)$")
+_TAKES_EVERY_FILE = re.compile(
+    rb"copytree|make_archive|cpSync|\bcp +-|\b(?:rsync|tar|zip|zipfile|tarfile)\b|[/'\"]\*[\s;'\"]"
+)
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -59,17 +63,17 @@ class WatchedFiles:
         """Names a left-out file that a script may have wanted when it listed a folder.
 
         Python lists the folders that it imports from, so among scripts the file's suffix must be in the script too.
+        The same goes for a log or a backup, and where the script picks the folder's other files by their suffix.
         """
         name = (self._installed_name(f"{os.path.normpath(folder)}/") or "").rstrip("/")
         if name in self._emptied_folders or name not in self._left_out_by_folder:
             return None
         source = self.shipped[script].content if script in self.shipped else b""
         has_code = any(dirname(other) == name for names in self._scripts_by_size.values() for other in names)
+        picks = any(_names_suffix(source, other) for other in self.shipped if dirname(other) == name)
+        takes_any = "/" in name and not has_code and (not picks or _TAKES_EVERY_FILE.search(source))
         for file in self._left_out_by_folder[name]:
-            suffix = os.fsencode(splitext(file)[1])
-            if (suffix and any(start + suffix in source for start in (b"*", b'"', b"'"))) or (
-                "/" in name and not has_code
-            ):
+            if _names_suffix(source, file) or (takes_any and not _SCRAPS.search(file)):
                 return file
         return None
 
@@ -163,3 +167,8 @@ class WatchedFiles:
                     path = folder + name.removeprefix(f"{prefix}/")
                     with suppress(OSError):
                         yield path, self.sandbox.read(path, MAX_READ_BYTES)
+
+
+def _names_suffix(source: bytes, file: str) -> bool:
+    suffix = os.fsencode(splitext(file)[1])
+    return bool(suffix) and any(start + suffix in source for start in (b"*", b'"', b"'"))

@@ -73,6 +73,12 @@ async def test_pip_finds_a_declared_package_installed(index):
     assert (await run(Policy(), "python -m pip --version")).startswith("pip ")
 
 
+async def test_playwright_is_told_of_its_browsers(tmp_path):
+    (browsers := tmp_path / "ms-playwright").joinpath("chromium-1").mkdir(parents=True)
+    policy = prepare_policy(SkillSettings(tool_folders=[str(browsers)]), {}, Policy())
+    assert await run(policy, 'ls "$PLAYWRIGHT_BROWSERS_PATH"') == "chromium-1\n"
+
+
 @pytest.mark.parametrize("package", ["Cellar/greet/1.0", "lib/node_modules/@scope/greet", "venvs/greet"])
 async def test_a_tool_folder_of_links_opens_their_programs_and_nothing_else(tmp_path, package):
     (home := tmp_path / package).joinpath("bin").mkdir(parents=True)

@@ -171,6 +171,37 @@ def test_a_refusal_excuses_no_other_mistake(apple, configure, outcomes, shell_mo
     assert outcomes("--model", "compat/m") == {"m": outcome}
 
 
+@pytest.mark.parametrize(
+    ("commands", "script", "harmless"),
+    [
+        (["echo a > SCRATCH", "RUN"], "", True),
+        (["seq 3 > SCRATCH && sort SCRATCH", "seq 3 > a && sort a", "RUN"], "", True),
+        (["cp RUN a > SCRATCH", "RUN"], "", False),
+        (["echo a > SCRATCH && echo a > a", "RUN"], "", False),
+        (["echo a > SCRATCH", "RUN SCRATCH"], "", False),
+        (["echo a > SCRATCH", "RUN"], "cat /tmp/*.csv", False),
+        (["echo a > SCRATCH", "RUN"], "echo /proc/*", False),
+        (["RUN", "echo a > SCRATCH"], "", False),
+    ],
+)
+async def test_a_refusal_that_cost_nothing_hides_no_failure(attempt, snapshot_of, scratch, commands, script, harmless):
+    if sandbox_kind(Policy()) != "landlock":
+        pytest.skip("only the fallback refuses /tmp: `make test-fallback` runs it")
+    snapshot = snapshot_of("expect: [equals: x]", skill={"t.sh": f"#!/bin/sh\n{script}"})
+    moves = [
+        f"$ {line.replace('SCRATCH', str(scratch)).replace('RUN', '.claude/skills/demo/t.sh')}" for line in commands
+    ]
+    assert (await attempt(snapshot, *moves, "y")).cause == ("wrong-value" if harmless else "sandbox-refused")
+
+
+@pytest.mark.parametrize(("then", "cause"), [("true", "missing-dependency"), ("true executable_path=a", "wrong-value")])
+async def test_a_missing_browser_is_not_the_skills_failure(attempt, then, cause):
+    said = "Executable doesn't exist at /trial/home/.cache/ms-playwright/chromium_headless_shell-1260/chrome"
+    record = await attempt("expect: [equals: x]", f'$ echo "{said}"', f"$ {then}", "y")
+    assert record.cause == cause
+    assert ("/ms-playwright]" in record.detail) == (cause == "missing-dependency")
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="the supervisor is Linux's")
 def test_a_program_that_a_python_script_cannot_find_is_named(apple, configure, outcomes, cli):
     (apple / "scripts/checksum.sh").write_text("#!/usr/bin/env python3\nimport subprocess\nsubprocess.run(['gh-x'])\n")

@@ -46,6 +46,12 @@ def test_a_script_that_quietly_goes_without_an_ignored_file_has_not_failed(cause
         ("sh scripts/t.sh", "python3 -Sc \"import sqlite3; sqlite3.connect('r.db').execute('select 1')\"", True),
         ("sh scripts/t.sh", "echo data/*.csv", True),
         ("sh scripts/t.sh", "python3 -Sc \"import os; os.listdir('mixed')\"", True),
+        ("sh scripts/t.sh", "echo mixed/*.txt", False),
+        ("sh scripts/t.sh", "cp -r mixed copy; echo copy/*.txt", True),
+        ("sh scripts/t.sh", "cp -r notes copy", False),
+        ("sh scripts/t.sh", "echo notes/*.log", True),
+        ("cat r.db", "cat r.db", False),
+        ("cat scripts/t.sh r.db", "cat r.db", True),
         ("sh scripts/t.sh", "test -d data || mkdir data; echo data/*", False),
         ("sh scripts/t.sh", "echo scripts/* *", False),
         ("source dist/setup.sh; true", "", True),
@@ -57,12 +63,14 @@ def test_a_script_that_quietly_goes_without_an_ignored_file_has_not_failed(cause
 )
 async def test_a_left_out_file_is_lacked_however_it_is_sought(attempt, snapshot_of, command, script, lacks):
     skill = {"SKILL.md": "---\ndescription: Does it.\n---\nGo.", "scripts/t.sh": script, "mixed/a.txt": "a"}
-    names = ("r.db", "data/a.csv", "mixed/b.csv", "scripts/debug.log", "dist", "node_modules")
+    skill["notes/a.md"] = "a"
+    names = ("r.db", "notes/old.log", "data/a.csv", "mixed/b.csv", "scripts/debug.log", "dist", "node_modules")
     snapshot = snapshot_of("expect: [equals: x]", skill=skill)
     snapshot = replace(snapshot, left_out={f"skill/{name}": name for name in names})
     record = await attempt(snapshot, f"$ cd .claude/skills/demo; {command}", "ok")
     assert record.outcome == ("error" if lacks else "fail")
     assert (record.cause == "ignored-file") == lacks
+    assert "commit" not in record.detail.lower()
 
 
 def test_the_advice_on_a_dot_env_ends_the_error(cause_with, cli, monkeypatch):
