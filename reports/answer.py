@@ -270,9 +270,9 @@ def _gate(summary: Summary, headline: str) -> tuple[str, str]:
     if not broken or any(len(finding.trials) < 2 for finding in broken) or summary.run.plan.settings.gate.self_check:
         return headline, ""
     shown = (summary.evidence.get(finding.trials[-1]) for finding in broken)
-    cases = dict.fromkeys(record.trial.cell.axes["case"] for record in shown if record)
+    cases = dict.fromkeys(f"“{record.trial.cell.axes['case']}”" for record in shown if record)
     subjects = joined(dict.fromkeys(finding.subject for finding in broken), 3)
-    example = f", as in the case{'s' * (len(cases) > 1)} {joined(cases, 3)}" * bool(cases)
+    example = f", for example in the case{'s' * (len(cases) > 1)} {joined(cases, 3)}" * bool(cases)
     return f"Regression in {subjects}: the change made it worse{example}.", headline.partition(". ")[2]
 
 

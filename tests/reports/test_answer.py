@@ -143,7 +143,7 @@ def test_a_gates_finding_counts_the_trials_that_its_table_does(gate, edit, cli):
     counts = [f"{cell['passed']}/{cell['passed'] + cell['failed']}" for cell in (old, new)]
     assert f"{counts[0]} passed before, and {counts[1]} now" in report["findings"][0]["text"]
     assert f"from 0 to {new['failed']} trials" in report["findings"][0]["text"]
-    assert report["headline"].endswith("careful: the change made it worse, as in the case checksum.")
+    assert report["headline"].endswith("careful: the change made it worse, for example in the case “checksum”.")
     assert report["headline"] in cli("runs").out
 
 
