@@ -1,5 +1,6 @@
 """Reads the subagents that a plugin or a project defines, and lets the embedded agent delegate to them."""
 
+import io
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -53,7 +54,7 @@ def read_subagent(path: str, content: bytes, plugin: str = "") -> Subagent | Non
     if not path.endswith(".md"):
         return None
     try:
-        document = parse_document(content.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+        document = parse_document(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read())
     except FrontmatterError:
         return None
     fields, file = document.fields, PurePosixPath(path)

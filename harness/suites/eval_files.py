@@ -162,6 +162,9 @@ def withheld(files: Tree, name: str, users: Iterable[Tree] = ()) -> Tree:
             continue
         paths.add(path)
         around = ("/".join(folders[:depth]) + "/",) if depth else _BESIDE_A_SUITE if path.lower() == "eval.yaml" else ()
+        if not depth and len(folders) > 1 and _GRADER_PATH.fullmatch(path.lower()):  # the grader's case, and its mocks
+            case = "/".join(folders[:-1])
+            around = (f"{case}/", *(f"{mocks}/" for mocks in mock_folders(case)[1:]))
         paths.update(other for other in files if other.startswith(around))
     # In a folder, a name such as eval.yaml is too common to mean that very file.
     by_name = {path for path in loose if not _USUAL_NAME.fullmatch(_name(path))}

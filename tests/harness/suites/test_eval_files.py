@@ -8,6 +8,7 @@ import pytest
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.cli.authoring import lint
 from skilltrial.errors import InputError
+from skilltrial.fixtures.tree import File
 from skilltrial.harness.planning import draft_matrix
 from skilltrial.harness.skills.reader import SnapshotReader
 from skilltrial.harness.skills.snapshot import Snapshot
@@ -258,3 +259,9 @@ def test_the_suite_that_a_manifest_declares_is_run_or_named_and_never_installed(
     [alone] = snapshots(f"{folder}/one/prompt.md")
     assert [case.mcp_tool_names for case in alone.suite.cases.values()] == [["mcp__zoo__list"]]
     assert not any(b"zebra" in installed(snapshot) for snapshot in (alone, *draft.snapshots.values()))
+
+
+def test_a_case_in_a_folder_of_any_name_is_withheld_with_its_mocks():
+    case = {"qa/one/graders/a.md": b"---\ntype: regex\n---\n", "qa/one/prompt.md": b"Go", "qa/mocks/gh/pr.md": b"7"}
+    files = {path: File(content) for path, content in (case | {"SKILL.md": b"Work.", "qa/notes.md": b"x"}).items()}
+    assert withheld(files, "apple").keys() == case.keys()
