@@ -195,6 +195,8 @@ class Record(BaseModel):
     """Those among them that were run or imported, where it is known how that ended."""
     scripts_failed: list[str] = []
     """The scripts that failed at least once, whatever the agent then did about it."""
+    run_by_checks: list[str] = []
+    """In a gate, the scripts that the checks' commands ran, and the files that those opened."""
     inputs: dict[str, str] = {}
     """A hash of each part of what the agent was given, by which a regrade knows that they are still the same."""
     computed: dict[str, str] = {}

@@ -183,6 +183,8 @@ class Change(BaseModel):
     description: bool = False
     choice_cases: list[str] = []
     """The cases in which the model chooses a skill by its description."""
+    seen_cases: list[str] = []
+    """The cases that a search for a better skill can fit itself to, so that they cannot show a gain."""
     new_cases: list[str] = []
     new_skill: bool = False
     plugin: str = ""

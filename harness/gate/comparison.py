@@ -9,6 +9,9 @@ from skilltrial.errors import InputError
 
 from ...agent.skills.activation import leading_name
 from ...agent.skills.lint import lint_skill
+from ...fixtures.generators import Copy, FileGenerator, ValueGenerator
+from ...fixtures.oracles import FunctionName, Pick
+from ...fixtures.spec import parts_of
 from ...fixtures.tree import Tree, inside, under
 from ..environments.policy import SkillSettings
 from ..planning import Draft, no_suite
@@ -163,6 +166,9 @@ class Comparison:
         if snapshot.suite.cases or (plugin and source.is_skill and has_suite(plugin.root)):
             names = own_skills(snapshot)
             change.choice_cases = [name for name, case in snapshot.suite.cases.items() if _leaves_choice(case, names)]
+            change.seen_cases = [
+                name for name, case in snapshot.suite.cases.items() if _is_seen(case, snapshot, change)
+            ]
             change.plugin, change.name = shown(plugin.root) if plugin else "", source.name if source.is_skill else ""
             self.draft.changes[label] = change
             return
@@ -244,3 +250,16 @@ def _leaves_choice(case: Case, skills: set[str]) -> bool:
     """Whether the model must pick the skill from its description, and is not told which to use."""
     is_named = any(f"{name} skill" in case.prompt for name in skills)
     return case.trigger is not None or not (leading_name(case.prompt) or is_named)
+
+
+def _is_seen(case: Case, snapshot: Snapshot, change: Change) -> bool:
+    """Whether a search has met all that decides the case: its prompt, where a description does, or else its data."""
+    if case.held_out:
+        return False
+    if case.trigger is not None or (change.description and case.name in change.choice_cases):
+        return True
+    parts = list(parts_of([case.variables, case.sections]))
+    if any(isinstance(part, ValueGenerator | FileGenerator | Pick) and not isinstance(part, Copy) for part in parts):
+        return False
+    code = (file.content for path, file in snapshot.evals.items() if path.endswith(".py"))
+    return not (any(isinstance(part, FunctionName) for part in parts) and any(b"random" in text for text in code))

@@ -13,12 +13,19 @@ from ..wording import is_scripted, listed
 _PROSE = (".md", ".mdx", ".markdown", ".rst")
 _DESCRIPTION = "skill/#description"
 _ANY_DESCRIPTION = "plugin/#description"
+_HOW_TO_ACCEPT = "If that is meant, add --accept-suite."
 
 
 def objection_to(subject: str, objection: str, text: str, accepted: bool, status: Status = "inconclusive") -> Finding:
     """Makes a finding that blocks the change until the author accepts it."""
-    advice = "This was accepted with --accept-suite." if accepted else "If that is meant, add --accept-suite."
+    advice = "This was accepted with --accept-suite." if accepted else _HOW_TO_ACCEPT
     return Finding(status="note" if accepted else status, subject=subject, text=f"{text} {advice}", objection=objection)
+
+
+def beyond_accepting(findings: list[Finding]) -> list[Finding]:
+    """Rewords the objections of a gate that must confirm a gain, in which none can be accepted."""
+    advice = "No gain can be confirmed while that is so."
+    return [found.model_copy(update={"text": found.text.replace(_HOW_TO_ACCEPT, advice)}) for found in findings]
 
 
 def untested(subject: str, objection: str, text: str, accepted: bool, *, blocks: bool) -> Finding:
@@ -49,11 +56,12 @@ class Coverage:
             return
         # A trigger case stops before the skill is used, so it meets only a description.
         paths = [*record.files_used, *_instructions_shown(record)] if record.trigger is None else []
+        paths += record.run_by_checks
         if axes["case"] in change.choice_cases:
             paths.append(_DESCRIPTION if change.name else _ANY_DESCRIPTION)
         met = {(path, axes["side"]) for path in paths}
         if axes["side"] == "new":
-            met |= {(path, "ran") for path in (*record.scripts_run, *_opened_by_scripts(record))}
+            met |= {(path, "ran") for path in (*record.scripts_run, *record.run_by_checks, *_opened_by_scripts(record))}
             if not self._is_scripted(record):
                 met |= {(path, "real") for path in paths}
         self._met[label, axes["case"]] |= {(_place(label, change, path), how) for path, how in met}

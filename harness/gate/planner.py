@@ -23,6 +23,7 @@ TYPICAL_RATE = 0.9
 REHEARSALS = 50
 SIBLINGS = "the other skills"
 HELD_OUT = "held-out "
+SEEN = "cases that a search can see"
 
 Sides = dict[str, Cell]
 """A case's cell for `new`, and for `old` if that side is run."""
@@ -99,7 +100,12 @@ class GatePlanner:
 
     def _note(self, record: Record, trial_id: int) -> None:
         self._trials[trial_id] = Trial(
-            record.cause, record.detail, record.skill_loaded, record.scripts_run, record.scripts_failed
+            record.cause,
+            record.detail,
+            record.skill_loaded,
+            record.scripts_run,
+            record.scripts_failed,
+            bool(record.run_by_checks or record.scripts_run),
         )
 
     def verdict(self, stopped: str | None) -> Verdict:
@@ -122,8 +128,11 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
     groups: dict[tuple[str, str, str, bool], dict[str, Sides]] = defaultdict(dict)
     for (skill, setting, case), sides in found.items():
         group = _group(sides["new"], plan.changes.get(skill, Change()))
-        if plan.gain_attempt and sides["new"].held_out and not _is_bystander(sides, plan):
-            group = f"{HELD_OUT}{group or 'cases'}"
+        if plan.gain_attempt and not _is_bystander(sides, plan):
+            if sides["new"].held_out:
+                group = f"{HELD_OUT}{group or 'cases'}"
+            elif case in plan.changes.get(skill, Change()).seen_cases:
+                group = group or SEEN
         if len(siblings) > 1 and _is_bystander(sides, plan):
             skill, case = SIBLINGS, f"{skill} · {case}"
         groups[skill, setting, group, "old" in sides][case] = sides
@@ -134,6 +143,7 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
         new_cases = not paired or all(name in change.new_cases for name in cases)
         # Where some cases are held out, the search has seen the others, so only those can show a gain.
         was_searched = (skill, setting, f"{HELD_OUT}{group or 'cases'}", True) in groups
+        was_searched |= any(name in change.seen_cases for name in cases)
         is_own = not any(_is_bystander(sides, plan) for sides in cases.values())
         seeks_gain = bool(plan.gain_attempt) and is_own and not new_cases and not was_searched
         # Mending a known failure is a gain. Only a floor needs them kept out of the pass rate.

@@ -15,6 +15,8 @@ from ..skills.reader import SnapshotReader
 from ..skills.targets import Source, find_sources, has_suite, shown, sources_of, target_folder
 from .base import Base, open_base, pair_sources
 from .comparison import Comparison
+from .coverage import beyond_accepting
+from .verdict import why_seen
 
 
 def draft_gate(targets: list[str], options: Options) -> Draft:
@@ -24,15 +26,27 @@ def draft_gate(targets: list[str], options: Options) -> Draft:
         raise InputError("Give either --base REVISION_OR_FOLDER, such as --base origin/main, or --self-check.")
     if given.lift:
         raise InputError("A gate compares two versions of a skill. To measure its lift: skilltrial run --lift")
-    if given.gate.confirm_gain and (given.gate.self_check or given.gate.accept_suite or given.seed is not None):
+    is_steered = given.gate.self_check or given.gate.accept_suite or given.seed is not None or given.cases
+    if given.gate.confirm_gain and is_steered:
         raise InputError(
-            "--confirm-gain compares with a base, on the base's suite and on fixtures that no run has had. "
-            "Leave out --self-check, --accept-suite and --seed."
+            "--confirm-gain compares with a base, on the base's whole suite and on fixtures that no run has had. "
+            "Leave out --self-check, --accept-suite, --case and --seed."
         )
     targets, base = targets or ["."], given.gate.base
     draft = _compare(targets, options, base, given.config) if base else _self_check(targets, options)
     draft.check_case_patterns()
+    if draft.settings.gate.confirm_gain:
+        draft.notes = beyond_accepting(draft.notes)
+        _require_unseen_case(draft)
     return draft
+
+
+def _require_unseen_case(draft: Draft) -> None:
+    """Refuses, before it costs anything, an attempt in which no case could show a gain."""
+    compared = [(cell.axes["skill"], cell.axes["case"]) for cell in draft.cells if cell.axes["side"] == "old"]
+    own = dict.fromkeys((skill, case) for skill, case in compared if skill in draft.changes)
+    if own and all(case in draft.changes[skill].seen_cases for skill, case in own):
+        raise InputError(why_seen(f"{skill}/{case}" for skill, case in own))
 
 
 def _empty_draft(settings: Settings, options: Options) -> Draft:

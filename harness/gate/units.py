@@ -250,8 +250,8 @@ class UnitTest:
         # An old side that costs nothing is worth having, if only for the next gate to find in the store.
         self._old_is_free = bool(pair.old and pair.old.free and not pair.new.stored)
         if self.gain and pair.old and not self.has_gained:
-            # An error that is left out may hide a loss, so here it counts at its worst.
-            self.gain.add(pair.new.passed, pair.old.passed or not (pair.counts or pair.old.measured))
+            # An error may hide a loss, so here it counts at its worst, even one that a skill can cause.
+            self.gain.add(pair.new.passed, pair.old.passed or not pair.old.measured)
         if pair.counts:
             self._errors_in_a_row = 0
             self._count(pair, can_convict=want_old and pair.live)

@@ -2,17 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from statistics import fmean
 from typing import NamedTuple
 
-from ..run import WORST_FIRST, Finding, Plan, Verdict, worst_status
+from ..run import WORST_FIRST, Change, Finding, Plan, Verdict, worst_status
 from ..settings import GateSettings
 from ..stats.sequential import Margin
 from ..wording import counted, dollars, listed, percent, tokens
 from .cases import TRIES_TO_PASS, CaseTest
-from .coverage import Coverage, objection_to, shown_file, untested
+from .coverage import Coverage, beyond_accepting, objection_to, shown_file, untested
 from .results import ERRORED, NOT_PASSED, Failure, Kind, Pair, Result
 from .units import COUNTED_KINDS, DEFAULT_FLOOR, Gate, UnitTest, false_gain_rate, is_regression
 
@@ -28,13 +28,15 @@ class Trial(NamedTuple):
     skill_loaded: bool | None = None
     scripts_run: Iterable[str] = ()
     scripts_failed: Iterable[str] = ()
+    ran_scripts: bool = False
+    """Whether the agent or a check's command ran any of the skill's scripts."""
 
 
 def gate_verdict(
     plan: Plan, gate: Gate, trials: Mapping[int, Trial], coverage: Coverage, reuse: list[Finding], stopped: str | None
 ) -> Verdict:
     settings, tests = plan.settings.gate, list(gate.tests.values())
-    report = Report(settings, trials, plan.accept_suite)
+    report = Report(settings, trials, plan.accept_suite, plan.changes)
     of_skills = list(report.of_skills(tests))
     # Where a skill's trials were cut short or showed nothing, it is no news that they missed a file.
     accounted_for = {test.unit.skill for test in tests if test.conclusion != "held"}
@@ -64,8 +66,9 @@ def gate_verdict(
 
 def _with_gain(verdict: Verdict, plan: Plan, tests: list[UnitTest]) -> Verdict:
     """Lets a gate that must confirm a gain pass only if it did, and nothing else is in the way."""
+    verdict = verdict.model_copy(update={"findings": beyond_accepting(verdict.findings)})
     if verdict.status == "pass" and (gained := [test for test in tests if test.has_gained]):
-        where = "; ".join(f"{_subject(test, test.unit.skill)}: {_rates(test, test.drawn)}" for test in gained)
+        where = "; ".join(f"{_subject(test, test.unit.skill)}: {_rates(test, _finished(test))}" for test in gained)
         rate = false_gain_rate(plan.settings.gate, plan.gain_attempt)
         text = (
             f"This is attempt {plan.gain_attempt} since a gain was last confirmed, so it would confirm one that is "
@@ -79,9 +82,22 @@ def _with_gain(verdict: Verdict, plan: Plan, tests: list[UnitTest]) -> Verdict:
         return verdict.model_copy(update={"headline": f"No gain is confirmed. {headline}"})
     sought = any(test.gain for test in tests)
     why = f"one of {_points(plan.settings.gate.drop)} is ruled out" if sought else "no case of the base could show one"
-    finding = Finding(status="inconclusive", subject="gain", text=f"None is confirmed: {why}.")
-    findings = [finding, *verdict.findings]
-    return Verdict(status="inconclusive", headline=f"No gain is confirmed: {why}. {headline}", findings=findings)
+    if any(pair.old and not pair.old.measured for test in tests if test.gain for pair in test.drawn):
+        why += ", if the old version's errors are taken for passes"
+    compared = ((test.unit.skill, name) for test in tests if test.unit.paired for name in test.cases)
+    seen = [name for skill, name in compared if name in plan.changes.get(skill, Change()).seen_cases]
+    has_held_out = any(cell.held_out for cell in plan.cells)
+    why += f". {why_seen(seen)}" if seen and not (sought and has_held_out) else "."
+    findings = [Finding(status="inconclusive", subject="gain", text=f"None is confirmed: {why}"), *verdict.findings]
+    return Verdict(status="inconclusive", headline=f"No gain is confirmed: {why} {headline}", findings=findings)
+
+
+def why_seen(cases: Iterable[str]) -> str:
+    return (
+        f"These cases show no gain, as the change may have been fitted to them: {listed(dict.fromkeys(cases), 5)}. "
+        "Commit cases with `held_out: true` and new prompts to the base. If no description changed, a case whose data "
+        "is generated will do too."
+    )
 
 
 def _headline(plan: Plan, tests: list[UnitTest], findings: list[Finding], stopped: str | None) -> str:
@@ -128,6 +144,7 @@ class Report:
     settings: GateSettings
     trials: Mapping[int, Trial]
     accepted: bool = False
+    changes: Mapping[str, Change] = field(default_factory=dict)
 
     def of_skills(self, tests: list[UnitTest]) -> Iterator[Finding]:
         """Judges each skill on its best model, so that a weak model beside a good one blocks nothing."""
@@ -181,6 +198,11 @@ class Report:
         # Loads in trigger cases must not hide that the tasks were done without the skill.
         chosen = [test for test in tests if not test.unit.triggers] or [test for test in tests if test.unit.new_skill]
         loads = [load for test in chosen for load in self._loads(test)]
+        # Where the instructions are the same and scripts ran without them, the coverage says what is left untested.
+        change = self.changes.get(skill, Change())
+        were_run = any(self._trial(pair.new).ran_scripts for test in tests for pair in _pairs(test))
+        if were_run and "skill/SKILL.md" not in change.files:
+            return
         if loads and not any(loads) and any(test.unit.paired or test.unit.new_skill for test in chosen):
             text = (
                 f"The new skill never loaded in {counted(len(loads), 'trial')}, so they say nothing of the change. "
@@ -316,8 +338,16 @@ class Report:
         return f" The cause that grew most is {grown}, from {old[grown]} to {new[grown]} trials." if grown else ""
 
     def _loads(self, test: UnitTest) -> list[bool]:
-        loads = (self._trial(pair.new).skill_loaded for pair in _finished(test) if pair.new.measured)
+        pairs = [
+            pair for case in test.cases.values() if not self._only_runs_scripts(case) for pair in case.finished_pairs
+        ]
+        loads = (self._trial(pair.new).skill_loaded for pair in pairs if pair.new.measured)
         return [load for load in loads if load is not None]
+
+    def _only_runs_scripts(self, case: CaseTest) -> bool:
+        """Whether it runs the skill's scripts by itself, and neither version was ever loaded for it."""
+        trials = [self._trial(side) for pair in case.finished_pairs for side in pair if side]
+        return any(trial.ran_scripts for trial in trials) and not any(trial.skill_loaded for trial in trials)
 
     def _error(self, result: Result) -> str:
         return f"({self._trial(result).cause}): {self._trial(result).detail}"
@@ -358,15 +388,21 @@ def _count(test: UnitTest, pairs: list[Pair]) -> str:
 
 
 def _passes(pairs: list[Pair], side: int) -> str:
-    results = [result for pair in pairs if pair.counts and (result := pair[side])]
+    """Gives one side's passes as the report's table does, where errors stand outside the rate."""
+    results = [result for pair in pairs if (result := pair[side]) and result.measured]
     return f"{sum(result.passed for result in results)}/{len(results)}"
+
+
+def _errors(pairs: list[Pair]) -> str:
+    old, new = (sum(not result.measured for pair in pairs if (result := pair[side])) for side in (0, 1))
+    return f", apart from {counted(old, 'error')} before and {new:,} now" if old or new else ""
 
 
 def _rates(test: UnitTest, pairs: list[Pair]) -> str:
     if not any(pair.counts for pair in pairs):
         return "No trial has been counted"
     if any(pair.old and pair.counts for pair in pairs):
-        return f"{_passes(pairs, 0)} passed before, and {_passes(pairs, 1)} now{_statements(pairs)}"
+        return f"{_passes(pairs, 0)} passed before, and {_passes(pairs, 1)} now{_errors(pairs)}{_statements(pairs)}"
     return f"{_passes(pairs, 1)} passed"
 
 

@@ -170,6 +170,16 @@ class _Checkout:
             # A file that was written here with LF keeps it, and would differ from a fresh checkout of itself.
             endings = _entries(_run_git(self.root, "ls-files", "-z", "--eol"))
             self._git("-c", "core.autocrlf=false", *write, names=(n for n in names if "w/lf" in endings.get(n, ())))
+        if _run_git(self.root, "config", "--type=bool", "--default=true", "core.fileMode") == "false":
+            self._copy_run_bits(names)
+
+    def _copy_run_bits(self, names: list[str]) -> None:
+        """Gives files the work tree's run bits, which this git does not compare, unless the index has changed them."""
+        staged = _entries(_run_git(self.root, "ls-files", "-z", "--stage"))
+        for name in names:
+            now, copy = self.root / name, self.folder / name
+            if staged.get(name, [""])[0] == self.modes[name] != _LINK and now.is_file() and not copy.is_symlink():
+                copy.chmod(0o755 if now.stat().st_mode & 0o100 else 0o644)
 
     def _git(self, *arguments: str, names: Iterable[str] = ()) -> str:
         # With a work tree of its own, the change's .gitattributes has no say in what the base looks like.

@@ -17,16 +17,17 @@ from skilltrial.errors import MeasurementError
 
 from ...agent.sandbox import Policy, sandbox_kind
 from ...agent.trace import Ending, FileEvent, ToolUse, Trace, same_tool
-from ..checks.check import Shortfall, shortened
+from ..checks.check import Check, Shortfall, shortened
 from ..checks.conduct import how_it_ended
 from ..checks.file_access import IN_BACKGROUND, is_injected
 from ..checks.files import Unchanged
+from ..instructions import scripts_among, words_in
 from ..skills.snapshot import Snapshot
 from ..suites.case import MAX_PLAYED_REPLIES, Case
 from .left_out import lacked_file
 from .questions import open_question
 from .refusals import raise_if_refused, without_harmless_refusals
-from .skill_use import Attempt, SkillUse
+from .skill_use import Attempt, SkillUse, scripts_named_by
 
 
 class Diagnosis(NamedTuple):
@@ -50,6 +51,8 @@ class Failure:
     symptoms: list[Diagnosis]
     """What each failed check says for itself."""
     policy: Policy
+    broken: list[Check]
+    """The checks that failed."""
 
 
 BAD_ENDINGS: dict[Ending, Diagnosis] = {
@@ -92,6 +95,7 @@ _ERROR_LINE = re.compile(
     r"(?i)^\W*(?:\w*error|fatal|failed to|cannot|could not|unable)\b"
     r"|: (?:error|line \d+):|no such file|not found|denied"
 )
+_NO_FILE = re.compile(r"(?i)no such file|file not found|does not exist")
 _LIMIT_SETTINGS = {"processes": "max_processes", "memory": "max_memory_mb", "disk": "max_disk_mb"}
 _PACKAGE_OF_MODULE = {
     "bs4": "beautifulsoup4",
@@ -291,6 +295,20 @@ def _unknown_tool(failure: Failure) -> Diagnosis | None:
     return None
 
 
+def _script_is_wrong(failure: Failure) -> Diagnosis | None:
+    """Spots a case that needs no load, since its prompt or its checks run the script."""
+    snapshot, use = failure.snapshot, failure.use
+    if not use or use.loaded is not False:
+        return None
+    asked_for = scripts_among(words_in(failure.case.prompt), snapshot.shipped_scripts)
+    # After work by the agent, or where it finds no file, the script may be there to check what the agent should make.
+    checks_work = failure.trace.tool_uses or any(
+        symptom.cause == Cause.COMMAND_FAILED and _NO_FILE.search(symptom.detail) for symptom in failure.symptoms
+    )
+    by_checks = not checks_work and all(scripts_named_by(check, snapshot) for check in failure.broken)
+    return failure.symptoms[0] if by_checks or set(asked_for) & set(use.scripts_run) else None
+
+
 def _skill_not_loaded(failure: Failure) -> Diagnosis | None:
     if (
         failure.use
@@ -331,6 +349,7 @@ _RULES: list[Callable[[Failure], Diagnosis | None]] = [
     _script_failed,
     _asked_user,
     _unknown_tool,
+    _script_is_wrong,
     _skill_not_loaded,
     _no_tool_call,
 ]

@@ -16,6 +16,7 @@ from ...fixtures.spec import parts_of
 from ..checks.check import Check
 from ..checks.conduct import FileRead, ScriptRan
 from ..checks.file_access import IN_BACKGROUND, launched_names, missing_names, pipelines, simple_commands
+from ..record import Record
 from .help_runs import showed_a_fault
 from .unobserved import typed_events
 from .watched_files import WatchedFiles
@@ -69,6 +70,18 @@ def observing(trace: Trace, files: WatchedFiles, watch: Watch) -> Iterator[None]
     events = [event for event in events if not _stands_in_for_shipped(event.file, files)]
     events = [event for event in events if event.kind != "lacked" or files.is_absent(event.file)]
     trace.observed, trace.file_events = "files" if watch == "lookups" else watch, _numbered(trace, events)
+
+
+@contextmanager
+def observing_checks(record: Record, files: WatchedFiles, named: list[str]) -> Iterator[None]:
+    """Fills in `record.run_by_checks`. Where nothing can be observed, the scripts that the checks name stand in."""
+    seen = Trace()
+    with observing(seen, files, "files"):
+        yield
+    record.trace.interrupted |= seen.interrupted
+    events = (event for event in seen.file_events or () if event.certain and event.file in files.shipped)
+    used = {event.file for event in events if event.ran or event.by == "script"}
+    record.run_by_checks = sorted(named if seen.observed == "nothing" else used)
 
 
 def _read_tool_events(trace: Trace, files: WatchedFiles) -> Iterator[FileEvent]:

@@ -3,7 +3,7 @@
 import asyncio
 import traceback
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,13 +26,13 @@ from ..skills.snapshot import HOOKS_NOT_RUN, Snapshot
 from ..suites.case import Case
 from ..suites.history import written_out
 from .diagnosis import Failure, diagnose, package_advice
-from .grading import grade_checks, grade_trigger
+from .grading import grade_checks, grade_trigger, runs_command
 from .judgements import RememberingJudge, asked_before
 from .missing_mocks import raise_if_mcp_declared, raise_if_mcp_was_lacking, unanswered_call
 from .mocks import BadCall, open_mocks
-from .observation import observing, watch_for
+from .observation import observing, observing_checks, watch_for
 from .player import Player
-from .skill_use import own_skills, skill_use
+from .skill_use import own_skills, scripts_named_by, skill_use
 from .staging import Inputs, Staging
 from .stray_calls import raise_if_call_was_lost
 from .suite_python import SuitePython
@@ -107,7 +107,11 @@ async def run_trial(
                 judge,
                 judge_repeats,
             )
-            await conclude(record, staging, checks, evidence)
+            while_grading = None
+            if "side" in axes and any(map(runs_command, checks)):
+                named = [path for check in checks for path in scripts_named_by(check, snapshot)]
+                while_grading = observing_checks(record, files, named)
+            await conclude(record, staging, checks, evidence, while_grading)
     return record
 
 
@@ -149,7 +153,13 @@ def faults_recorded(record: Record, staging: Staging) -> Iterator[None]:
         record.detail = f"A fault in the extension {package}:\n{traceback.format_exc(limit=-4)}"
 
 
-async def conclude(record: Record, staging: Staging, checks: list[Check], evidence: Evidence) -> None:
+async def conclude(
+    record: Record,
+    staging: Staging,
+    checks: list[Check],
+    evidence: Evidence,
+    while_grading: AbstractContextManager[None] | None = None,
+) -> None:
     """Grades a finished trial, and writes its outcome and cause into the record."""
     snapshot, case, trace = staging.snapshot, staging.case, record.trace
     use = skill_use(snapshot, trace, case) if staging.with_skill else None
@@ -160,7 +170,8 @@ async def conclude(record: Record, staging: Staging, checks: list[Check], eviden
 
     if case.trigger is None:
         try:
-            grades = await grade_checks(case, checks, evidence, with_skill=staging.with_skill)
+            with while_grading or nullcontext():
+                grades = await grade_checks(case, checks, evidence, with_skill=staging.with_skill)
         finally:
             record.judge_usage += evidence.judge_usage
     else:
@@ -174,9 +185,9 @@ async def conclude(record: Record, staging: Staging, checks: list[Check], eviden
             raise_if_mcp_was_lacking(snapshot, case, trace)
         policy = staging.python.policy
         # A trigger case asks only for a choice, so what the agent then did explains nothing.
-        found = (
-            diagnose(Failure(snapshot, case, trace, use, symptoms, policy)) if case.trigger is None else symptoms[-1]
-        )
+        broken = [check for check, result in zip(checks, record.checks, strict=False) if result.held is False]
+        failure = Failure(snapshot, case, trace, use, symptoms, policy, broken)
+        found = diagnose(failure) if case.trigger is None else symptoms[-1]
         record.outcome, record.cause, record.detail = "fail", found.cause, found.detail
         lacked_hooks = staging.with_skill and staging.trial.cell.axes["host"] != "claude-code" and snapshot.has_hooks
         record.detail = "\n".join(filter(None, [record.detail, unanswered_call(trace), HOOKS_NOT_RUN * lacked_hooks]))

@@ -10,9 +10,12 @@ from typing import NamedTuple
 from ...agent.sandbox.interpreters import is_interpreter
 from ...agent.subagents import read_subagent
 from ...agent.trace import FileEvent, ToolUse, Trace
+from ...fixtures.spec import parts_of
 from ...fixtures.tree import inside
+from ..checks.check import Check
 from ..checks.conduct import deciding_runs
 from ..checks.file_access import FileAccess, file_accesses, missing_names
+from ..checks.text import TextCheck
 from ..instructions import SCRIPT_SUFFIXES, instructions, scripts_among, words_in
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case
@@ -101,6 +104,12 @@ def skill_use(snapshot: Snapshot, trace: Trace, case: Case | None = None) -> Ski
         wrong_paths=wrong_paths,
         missing_scripts=absent,
     )
+
+
+def scripts_named_by(check: Check, snapshot: Snapshot) -> list[str]:
+    """The skill's scripts that a check's command names. The case then tests them whether or not the skill loads."""
+    commands = [part.command for part in parts_of(check) if isinstance(part, TextCheck) and part.command]
+    return scripts_among(words_in(" ".join(commands)), snapshot.shipped_scripts)
 
 
 def _subagent_files(snapshot: Snapshot, trace: Trace) -> Iterator[str]:

@@ -105,3 +105,11 @@ def test_a_submodule_that_is_deleted_is_named(gate, submodule, git):
     git("rm", "--force", "vendor")
     assert "Not tested: vendor (a removed submodule)" in gate().json["headline"]
     assert gate("--require-suite").code == 4
+
+
+def test_a_run_bit_that_git_does_not_compare_is_no_change(gate, git, dry_trials):
+    git("config", "core.fileMode", "false")
+    Path(SCRIPT).chmod(Path(SCRIPT).stat().st_mode ^ 0o111)
+    assert dry_trials() == 0
+    git("update-index", f"--chmod={'+' if Path(SCRIPT).stat().st_mode & 0o100 else '-'}x", SCRIPT)
+    assert dry_trials() > 0

@@ -5,7 +5,7 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from skilltrial.harness.gate.results import NOT_PASSED, Failure, Kind, Result
+from skilltrial.harness.gate.results import ERRORED, NOT_PASSED, Failure, Kind, Result
 from skilltrial.harness.gate.units import Gate, Unit, false_gain_rate
 from skilltrial.harness.settings import GateSettings
 from skilltrial.harness.store import Store
@@ -39,6 +39,11 @@ def test_errors_that_hide_failures_make_no_gain():
     assert sum(gains(result_of, seed) for seed in range(30)) <= 3
 
 
+def test_the_old_versions_errors_make_no_gain():
+    rejected = Result(frozenset({NOT_PASSED, ERRORED}), measured=False)
+    assert not gains(lambda side: rejected if side == "old" else PASS)
+
+
 def test_all_attempts_together_keep_to_the_error_rate():
     assert sum(false_gain_rate(GateSettings(), attempt) for attempt in range(1, 10_000)) < 0.05
 
@@ -58,6 +63,11 @@ def test_attempts_are_counted_until_a_gain_is_confirmed_on_fresh_fixtures(cli, a
     better = cli(CONFIRM, "scripted/literal")
     assert better.code == 0
     assert better.json["headline"].startswith("A gain is confirmed on fresh fixtures, in apple · scripted/literal: 0/")
+    old, new = (
+        sum(cell["passed"] + cell["failed"] for cell in better.json["cells"] if cell["side"] == side)
+        for side in ("old", "new")
+    )
+    assert f" 0/{old} passed before, and {new}/{new} now" in better.json["headline"]
     assert "attempt 2 " in better.text and "0.83%" in better.text
     first = cli(f"show {searched['trials'] + same.json['trials'] + 1} --json").json
     assert (first["trial"]["seed"], first["trial"]["reuses"]) == (better.json["seed"], None)
@@ -89,6 +99,38 @@ def test_a_description_that_fits_only_the_searched_prompts_is_no_gain(cli, apple
 def test_an_edited_suite_confirms_nothing(cli, apple, commit, edit):
     commit()
     Path(SUITE).write_text("cases: [{name: checksum, prompt: /apple, expect: [regex: .]}]")
-    assert cli(CONFIRM, "scripted/literal").code == 4
-    for option in "--accept-suite", "--seed=1":
+    result = cli(CONFIRM, "scripted/literal")
+    assert (result.code, "--accept-suite" in result.text) == (4, False)
+    for option in "--accept-suite", "--seed=1", "--case=checksum":
         assert cli(CONFIRM, "scripted/literal", option).code == 2
+
+
+@pytest.mark.parametrize(
+    ("cases", "code"),
+    [
+        ("- {name: a, prompt: Is the download corrupt, trigger: true}", 2),
+        (
+            "- {name: a, prompt: 'Corrupt {{n}}', vars: {n: {generate: integer}}, expect: [skill_loaded: true]}",
+            2,
+        ),
+        (
+            "- {name: a, prompt: Is the download corrupt, trigger: true}\n"
+            "- {name: b, prompt: /apple, vars: {n: {generate: integer}}, expect: [skill_loaded: true]}",
+            4,
+        ),
+    ],
+)
+def test_a_prompt_that_a_search_can_see_shows_no_gain_for_a_description(cli, apple, commit, edit, cases, code):
+    Path(SUITE).write_text(f"cases:\n{cases}")
+    commit()
+    edit(SKILL, "data file.", "data file. Finds a corrupt download.")
+    result = cli(CONFIRM, "scripted/careful")
+    assert (result.code, "held_out: true" in result.text) == (code, True)
+
+
+@pytest.mark.parametrize(("more", "code"), [("", 2), (", held_out: true", 0)])
+def test_a_case_with_fixed_data_shows_a_gain_only_if_it_is_held_out(cli, apple, commit, edit, more, code):
+    Path(SUITE).write_text(f"cases: [{{name: a, prompt: /apple, expect: [contains: pear]{more}}}]")
+    commit()
+    Path("skills/apple/scripts/checksum.sh").write_text("#!/bin/sh\necho pear\n")
+    assert cli(CONFIRM, "scripted/careful").code == code
