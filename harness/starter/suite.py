@@ -17,10 +17,11 @@ from skilltrial.errors import InputError
 from ...agent.skills.discovery import find_skill_folders
 from ...agent.skills.skill import Skill, is_skill_file, load_skill
 from ...fixtures.tree import File, Tree, under
-from ..instructions import named_scripts
+from ..instructions import is_script, named_scripts
 from ..skills.folders import read_tree
 from ..skills.reader import SnapshotReader
 from ..skills.targets import EXAMPLES, Source, source_at
+from ..wording import listed
 from .prompts import near_misses, requests_for
 from .scripts import Call, Script
 
@@ -106,6 +107,7 @@ def _loads(name: str, prompt: str) -> str:
 def _script_cases(skill: Skill, files: Tree, samples: Tree) -> Iterator[str]:
     """Yields a case for each of the first scripts, and adds the inputs that they copy to `samples`."""
     paths = sorted(named_scripts(files), key=lambda path: skill.body.find(basename(path)))
+    yield from _unnamed_scripts(skill, files, paths)
     scripts = [Script(path, files, skill.body) for path in paths[:20]]
     calls = [(script, *_call_of(skill, script)) for script in scripts if script.is_program]
     names: set[str] = set()
@@ -130,6 +132,18 @@ def _script_cases(skill: Skill, files: Tree, samples: Tree) -> Iterator[str]:
             yield _written(case, f"To use this case, add: {'; '.join(call.lacking)}.", is_ready=False)
         else:
             yield _written(case, "Ask as a user would, and add a check on the result.")
+
+
+def _unnamed_scripts(skill: Skill, files: Tree, named: list[str]) -> Iterator[str]:
+    """Yields a case to finish for the scripts that the body does not lead a model to."""
+    others = [path for path, file in sorted(files.items()) if is_script(path, file) and path not in named]
+    if programs := [path for path in others[:100] if Script(path, files, skill.body).is_program]:
+        interpreter = {".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "bash"}
+        command = f'{interpreter.get(splitext(programs[0])[1], "")} "$CTX_SKILLS_DIR/{skill.folder.name}/{programs[0]}"'
+        check = {"equals": "WHAT IT SHOULD PRINT", "command": _printable(f"{command} ARGUMENTS".strip())}
+        case = {"name": "script-alone", "prompt": 'Reply with only "ready".', "expect": [check]}
+        comment = f"SKILL.md does not name {listed(programs)}. A check can run a script itself, with any model."
+        yield _written(case, comment, is_ready=False)
 
 
 def _call_of(skill: Skill, script: Script) -> tuple[Call, str]:
@@ -161,8 +175,9 @@ def _argument_names(skill: Skill) -> list[str]:
 def _trigger_cases(skill: Skill, neighbours: list[Skill]) -> Iterator[str]:
     requests = requests_for(skill)[:MOST_REQUESTS]
     for number, request in enumerate(requests, 1):
-        comment = "These echo the description, which makes them easy. Put in what your users type." * (number == 1)
-        yield _written({"name": f"fires-{number}", "prompt": request, "trigger": True}, comment)
+        comment = "These only echo the description, which proves nothing. Reword each as your users would type it."
+        case = {"name": f"fires-{number}", "prompt": request, "trigger": True}
+        yield _written(case, comment * (number == 1), is_ready=False)
     if not requests:
         case = {"name": "fires", "prompt": "WHAT A USER WOULD TYPE", "trigger": True}
         yield _written(case, "The description does not say when to use the skill in words to borrow.", is_ready=False)

@@ -38,7 +38,7 @@ def test_the_suite_runs_as_written_and_lint_says_what_it_lacks(cli):
     hint = 'Use when the user wants to tally CSV rows, "fast".\nargument-hint: <input-file> [label]'
     write_skill("tally", hint, 'Run `sh scripts/tally.sh "$0" "$1"`.', tally='#!/bin/sh\ntest -n "$2" && wc -l "$1"')
     assert cli("init tally").code == 0
-    assert rates(cli, "tally") == {"tally": 1, "fires-1": 1, "stays-out-1": 1}
+    assert rates(cli, "tally") == {"tally": 1, "stays-out-1": 1}
     assert [finding["rule"] for finding in cli("lint --json tally").json["skills"][0]["findings"]] == ["weak-case"]
 
 
@@ -117,12 +117,24 @@ def test_near_misses_come_from_what_is_ruled_out_and_from_the_neighbours(cli):
     write_skill("twin", "Use when planning price tiers.")
     write_skill("garden", "Use when pruning old apple trees.")
     assert [(case["prompt"], case["trigger"]) for case in written(cli, "pricing")] == [
-        ("I am designing price tiers. Can you help?", True),
-        ("I am planning a price increase. Can you help?", True),
-        ("What should I charge", True),
         ("I need help with tax advice.", False),
         ("Help me announce an increase to customers by email.", False),
     ]
+    assert re.findall(r"#   prompt: (.*)\n  #   trigger: true", Path("pricing/evals/trials.yaml").read_text()) == [
+        "I am designing price tiers. Can you help?",
+        "I am planning a price increase. Can you help?",
+        "What should I charge",
+    ]
+
+
+def test_a_script_that_the_body_does_not_name_gets_a_case_to_finish(cli):
+    write_skill("kit", "Helps.", tool="print(7)", module="def f(): ...")
+    cli("init kit")
+    suite = Path("kit/evals/trials.yaml")
+    assert "does not name scripts/tool.py. " in suite.read_text()
+    case = re.search(r"  # - name: script-alone\n(  #   .*\n)+", suite.read_text())[0]
+    suite.write_text("cases:\n" + case.replace("# ", "").replace("WHAT IT SHOULD PRINT", "7"))
+    assert rates(cli, "kit") == {"script-alone": 1}
 
 
 def test_any_description_and_command_give_a_suite_that_loads(project_folder):
