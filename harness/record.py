@@ -107,8 +107,6 @@ class PlannedTrial(BaseModel, frozen=True):
     """False for an old side that follows stored replies, or that was run only because the new side failed."""
     live_from: int | None = None
     """In a mutation score, how many replies a trial of the unchanged skill was offered, if not all."""
-    timeout: float | None = None
-    """A limit on its commands that holds if it is shorter than the case's."""
 
 
 class CheckResult(BaseModel):
@@ -165,6 +163,17 @@ class Outputs(BaseModel):
     """Why `changes` is not complete: for the project, the rest of the workspace, or what only a command can see."""
 
 
+class Effect(BaseModel):
+    """Something that a command did."""
+
+    source: str = ""
+    """Which command, in words that are the same in each trial of the case."""
+    what: str
+    """What a script did, if this comes out otherwise, as in `changed out.txt`."""
+    text: str
+    is_file: bool = False
+
+
 class Record(BaseModel):
     trial: PlannedTrial
     outcome: Outcome
@@ -197,6 +206,8 @@ class Record(BaseModel):
     """The scripts that failed at least once, whatever the agent then did about it."""
     run_by_checks: list[str] = []
     """In a gate, the scripts that the checks' commands ran, and the files that those opened."""
+    check_effects: list[Effect] = []
+    """In a mutation score, all that the checks' commands did."""
     inputs: dict[str, str] = {}
     """A hash of each part of what the agent was given, by which a regrade knows that they are still the same."""
     computed: dict[str, str] = {}

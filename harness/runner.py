@@ -50,7 +50,7 @@ def case_of(cell: Cell, snapshots: Mapping[str, Snapshot]) -> Case:
 
 
 def as_tried(snapshot: Snapshot, trial: PlannedTrial) -> Snapshot:
-    """Returns a snapshot with the trial's mutant and its time limit, if it has a mutant."""
+    """Returns a snapshot with the trial's mutant, if it has one."""
     if not (mutant := trial.cell.mutant):
         return snapshot
     skill = dict(snapshot.skill)
@@ -59,7 +59,6 @@ def as_tried(snapshot: Snapshot, trial: PlannedTrial) -> Snapshot:
         content = file.content[: mutant.start] + mutant.replacement + file.content[mutant.end :]
         skill[mutant.file] = file._replace(content=content)
     case = snapshot.suite.cases[trial.cell.axes["case"]]
-    case = case.model_copy(update={"timeout": min(case.timeout, trial.timeout or case.timeout)})
     # Reading the suite again could refuse the mutant, as for a file that is missing, where only a check may catch it.
     return replace(snapshot, skill=skill).with_suite(replace(snapshot.suite, cases={case.name: case}))
 

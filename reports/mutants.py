@@ -18,7 +18,7 @@ _HEADINGS: dict[Reason, str] = {
     "unnoticed": "Survived: no check noticed",
     "worked-around": "Survived: the model worked around it",
     "not-needed": "Survived: the text made no difference",
-    "not-reached": "No effect: nothing changed",
+    "not-reached": "No effect: no change was seen",
     "not-used": "No effect: the file is never used",
     "flaky": "Undecided: the case is flaky",
     "error": "Undecided: an error",

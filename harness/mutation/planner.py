@@ -16,10 +16,6 @@ from .effects import Effects
 from .rules import CONTROLS, MOST_REPEATS, SPARE_FIXTURES, Attempt, Hunt, Result, Site
 from .verdict import Reading, mutation_verdict
 
-SPARE_SECONDS = 5
-SLOWDOWN = 10
-"""A script's mutant gets this many times as long for its commands as the baseline took, and the spare seconds."""
-
 _Series = tuple[int, int, int | None]
 """A cell, a fixture and a `live_from`: the trials that differ only by chance."""
 
@@ -90,26 +86,19 @@ class MutationPlanner:
         if attempt == Attempt.baseline(site):
             return trial
         baseline = self._store.record(baseline_id := self._effects[Attempt.baseline(site)].trial_id)
-        offer, timeout = baseline.offer, None
+        offer = baseline.offer
         if live_from is not None:
             # A control must have every chance to slip that the mutant had, and so its judge is live too.
             offer = offer.model_copy(update={"replies": offer.replies[:live_from], "judgements": []})
-        if cell.mutant and cell.mutant.kind == "scripts":
-            working = baseline.trace.seconds - sum(reply.seconds for reply in baseline.replies)
-            timeout = SPARE_SECONDS + SLOWDOWN * max(working, 0)
-        return trial.model_copy(
-            update={"offer": offer, "follows": baseline_id, "fair_sample": False, "timeout": timeout}
-        )
+        return trial.model_copy(update={"offer": offer, "follows": baseline_id, "fair_sample": False})
 
     def _note(self, attempt: Attempt, record: Record, trial_id: int) -> None:
-        self._effects[attempt] = effects = Effects.of(record, trial_id, self._case_at(attempt.site))
+        self._effects[attempt] = effects = Effects.of(record, trial_id)
         trace, outcome, differs = record.trace, record.outcome, False
         if (mutant := record.trial.cell.mutant) and outcome != "error":
             outcome = "fail" if effects.failed_checks else "pass"
             if mutant.kind == "scripts":
                 differs = bool(effects.differences(self._effects[Attempt.baseline(attempt.site)]))
-                if trace.ending == "timeout" and not effects.script_hung:
-                    outcome = "error"  # under the case's own limit, the model's other commands might have ended
         is_live = trace.shared_turns < trace.turns or record.judge_usage.input_tokens > 0
         self._hunt.record(attempt, Result(outcome, trace.shared_turns, is_live, differs))
 

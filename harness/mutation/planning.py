@@ -99,11 +99,17 @@ def _only_skill(draft: Draft, targets: list[str]) -> Snapshot:
 
 def _candidates(snapshot: Snapshot, only: MutantKind | None) -> tuple[list[_Candidate], list[str]]:
     """Lists every possible mutant, with a note on the files that had to be left out."""
-    # A file that a case copies is its input, and a mutant must leave the fixtures alone.
+    named, found, unread = _named_files(snapshot.skill), [], []
+    # A file that a case copies is its input, which a mutant must leave alone, unless it is the skill's own script.
     copied = (path for case in snapshot.suite.cases.values() for path in case.from_skill)
     inputs = {name for path in copied for name in part_at(path, snapshot.skill)}
-    files = {path: file for path, file in sorted(snapshot.skill.items()) if path not in inputs}
-    named, found, unread = _named_files(snapshot.skill), [], []
+    scripts = {path for path in inputs if is_script(path, snapshot.skill[path])}
+    own = {
+        path
+        for path in scripts
+        if path.startswith("scripts/") or (path in named and not _NOT_THE_SKILLS_CODE.search(path))
+    }
+    files = {path: file for path, file in sorted(snapshot.skill.items()) if path in own or path not in inputs}
     for path, file in files.items():
         content, is_main = file.content, is_skill_file(path)
         if not is_script(path, file):
@@ -126,7 +132,8 @@ def _candidates(snapshot: Snapshot, only: MutantKind | None) -> tuple[list[_Cand
         f"The score says nothing about {listed(unread)}. Only Python, shell and JavaScript files that parse, "
         f"of up to {LARGEST_FILE // 1000} kB, are mutated."
     )
-    return found, [note] * bool(unread)
+    as_input = f"`from_skill` makes inputs of these scripts, so they are not mutated: {listed(sorted(scripts - own))}."
+    return found, [note] * bool(unread) + [as_input] * bool(scripts - own and only != "instructions")
 
 
 def _named_files(skill: Tree) -> set[str]:

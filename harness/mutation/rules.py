@@ -154,10 +154,12 @@ class Hunt:
                 yield from self._compare(first, found, LUCK / chances)
                 if found.catch:
                     break
-        else:
-            # The same replies without the mutant show what differs between any two runs, such as a time.
-            yield [Attempt(attempt.site) for attempt in found.passes if self.results[attempt].differs][:1]
         found.is_done = True
+        if all(each.is_done for each in self.findings):
+            # The same replies without a mutant show what differs between any two runs. They come last, so that a clock
+            # which had moved on for any mutant has for them too.
+            passes = (attempt for each in self.findings if not each.catch for attempt in each.passes)
+            yield sorted({Attempt(attempt.site) for attempt in passes if self.results[attempt].differs})
 
     def _affordable(self, sites: list[Site], mutant: int) -> Iterator[Site]:
         """Yields the sites to try. A cell that has cost a live trial gets more only while few have in all."""

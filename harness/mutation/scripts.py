@@ -33,6 +33,7 @@ _FLIPS = {
     "changed arithmetic": _opposites("+ -, * /, // *, += -=, *= /=, ++ --"),
 }
 _NUMBER_IN_OPTION = re.compile(rb"(?<![\d.])\d+(?![\w.])")
+_QUOTE_OR_REGEX = re.compile(rb"[\"'`]|^/")
 _DECORATION = r'"^[fr]?[\"\'`]([-=*#_~ ]|\\\\n|[─━═])*[\"\'`]$"'
 """A string that only draws a rule or leaves space, as a query writes its pattern."""
 _HELP = '"^_?(print_?|show_?)?([Uu]sage|[Hh]elp)$"'
@@ -53,8 +54,10 @@ _PYTHON = f"""
   @statement
 [(return_statement) (raise_statement) (break_statement) (continue_statement) (delete_statement)] @statement
 (expression_statement (assignment left: (identifier) right: (_))) @assignment
+[(list (_) @item) (tuple (_) @item) (set (_) @item) (dictionary (pair) @item)]
 
 (type) @ignored
+((assignment left: (identifier) @_name) @ignored (#any-of? @_name "__all__" "__slots__"))
 ((comparison_operator . (identifier) @_name) @ignored (#eq? @_name "__name__"))
 ((keyword_argument name: (_) @_name) @ignored (#any-of? @_name "help" "epilog" "usage" "metavar" "flush"))
 ((function_definition name: (_) @_name) @ignored (#match? @_name {_HELP}))
@@ -110,6 +113,7 @@ _JAVASCRIPT = f"""
 (expression_statement [(call_expression) (await_expression) (assignment_expression) (augmented_assignment_expression)
   (update_expression)]) @statement
 [(return_statement) (throw_statement) (break_statement) (continue_statement)] @statement
+[(array (_) @item) (object (pair) @item)]
 
 ((binary_expression left: (_) @_name) @ignored (#eq? @_name "require.main"))
 ((function_declaration name: (_) @_name) @ignored (#match? @_name {_HELP}))
@@ -177,6 +181,17 @@ class Language:
                         yield Edit("moved constant", start + digits.start(), start + digits.end(), number)
             case "condition" if not _is_flipped_within(node):
                 yield Edit("negated condition", start, end, self.negation % text)
+            case "item" if _is_in_a_table(node):
+                following = node.next_sibling
+                if following and following.type == ",":
+                    end = following.end_byte
+                    other = following.next_named_sibling
+                    # Without a comma, the one item that is left in brackets would no longer be a tuple.
+                    if node.parent and node.parent.type == "tuple" and node.parent.child_count == 5 and other:
+                        if other.end_point.row == node.start_point.row:
+                            yield Edit("dropped item", start, other.end_byte, (other.text or b"") + b",")
+                        return
+                yield Edit("dropped item", start, end, b"")
             case "stage" if text != b"cat":
                 yield Edit("dropped statement", start, end, b"cat")
             case "statement":
@@ -214,6 +229,22 @@ def _reassignments(statements: list["Node"]) -> Iterator["Node"]:
         if not assigned.isdisjoint(blocks):
             yield statement
         assigned.add(blocks[0])
+
+
+def _is_in_a_table(item: "Node") -> bool:
+    """Whether an item is one of several that hold text. A field of a row is not, as dropping it would only crash."""
+    table, around = item.parent, item.parent and item.parent.parent
+    if not (table and around) or item.type == "comment":
+        return False
+    is_row = table.type == "tuple" and around.type in ("list", "tuple", "set", "pair", "return_statement")
+    is_row |= table.type in ("tuple", "array", "list") and around.type in ("list", "array")
+    is_row |= table.type == "tuple" and around.type in ("binary_operator", "argument_list") and not _all_text(table)
+    items = [each for each in table.named_children if each.type != "comment"]
+    return len(items) > 1 and not is_row and (item.type == "pair" or bool(_QUOTE_OR_REGEX.search(item.text or b"")))
+
+
+def _all_text(table: "Node") -> bool:
+    return all(item.type in ("string", "comment") for item in table.named_children)
 
 
 def _joins_text(operator: "Node") -> bool:

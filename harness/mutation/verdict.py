@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from ..evaluation import error_findings
 from ..record import Mutant
@@ -33,8 +32,8 @@ MEANINGS: dict[Reason, tuple[MutantOutcome, str]] = {
     ),
     "not-reached": (
         "no-effect",
-        "No fixture reaches this line, or none has a value for which it matters. Add a case or an awkward value that "
-        "does. If no input could, the line may be dead code.",
+        "No change was seen. Perhaps no fixture has a value for which this line matters, or a command throws away what "
+        "it decides. Add a case or an awkward value. If no input could show it, leave it: a few such are normal.",
     ),
     "not-used": ("no-effect", "No case runs or reads this file. Add one that needs it, or remove the file."),
     "flaky": (
@@ -107,36 +106,28 @@ class Reading:
 
     def _of_script(self, found: Findings) -> tuple[Reason, Attempt | None, str]:
         """Explains a script's mutant that was not caught, by the trial that shows the most."""
-        noise = self._noise
-        unnoticed: list[tuple[int, Attempt, str]] = []
+        unnoticed: list[tuple[Attempt, str]] = []
+        unseen = found.passes[0], ""
         for attempt in found.passes:
             now, then = self.effects[attempt], self.effects[Attempt.baseline(attempt.site)]
-            differences, broke = now.differences(then), bool(now.scripts_failed - then.scripts_failed)
-            files = sorted(path.removeprefix("project/") for path in differences - noise if path.startswith("project/"))
+            again = self.hunt.results.get(Attempt(attempt.site))
+            changes = now.changes(then, self.effects[Attempt(attempt.site)]) if again else []
+            broke, is_live = bool(now.scripts_failed - then.scripts_failed), self.hunt.results[attempt].live
             if now.script_hung and not then.script_hung:
-                unnoticed.append((0, attempt, "The script ran out of time."))
-            elif broke or differences - noise:
-                what = "failed" if broke else f"changed {listed(files, 3)}" if files else "gave other output"
-                if now.tool_calls > then.tool_calls and self.hunt.results[attempt].live:
+                unnoticed.insert(0, (attempt, "The script ran out of time."))
+            elif broke or changes:
+                what = "failed" if broke else listed(dict.fromkeys(key.what for key in changes), 3)
+                if now.tool_calls > then.tool_calls and is_live:
                     calls = f"{counted(now.tool_calls, 'tool call')} instead of {then.tool_calls:,}"
                     return "worked-around", attempt, f"The script {what}, and the model made {calls}."
-                unnoticed.append((1, attempt, f"The script {what}."))
-            elif differences or (now.runs.isdisjoint(then.runs) and self.hunt.results[attempt].live):
-                unnoticed.append((2, attempt, "Runs differ even without the mutant, so it may have changed nothing."))
-        if unnoticed:
-            return "unnoticed", *min(unnoticed, key=lambda each: each[0])[1:]
-        return "not-reached", found.passes[0], ""
-
-    @cached_property
-    def _noise(self) -> set[str]:
-        """The commands and files that came out otherwise when the baseline was merely played again."""
-        again = [
-            site
-            for site in self.hunt.sites
-            if (result := self.hunt.results.get(Attempt(site))) and result.outcome == "pass"
-        ]
-        pairs = ((self.effects[Attempt(site)], self.effects[Attempt.baseline(site)]) for site in again)
-        return {name for now, then in pairs for name in now.differences(then)}
+                unnoticed.append((attempt, f"The script {what}."))
+            elif now.differences(then) and again:
+                unseen = attempt, "Only what varies without the mutant too, such as a time, came out otherwise."
+            elif now.differences(then):
+                unseen = attempt, "Something came out otherwise. The run ended before it could tell if that is chance."
+            elif is_live and then.runs and now.runs.isdisjoint(then.runs):
+                unseen = attempt, "The model gave other commands, so their output could not be compared."
+        return ("unnoticed", *unnoticed[0]) if unnoticed else ("not-reached", *unseen)
 
     def _case_of(self, attempt: Attempt) -> str:
         return self.run.plan.cells[attempt.site.cell].axes["case"]

@@ -67,6 +67,13 @@ class OutputFinder:
             change.by_setup = by_setup
         self.outputs.changes += changes
 
+    def later_changes(self) -> list[FileChange]:
+        """Returns what has changed since the last look, and leaves it out of `outputs`."""
+        kept, self.outputs = self.outputs, Outputs()
+        self.note_changes()
+        later, self.outputs = self.outputs, kept
+        return later.changes
+
     def _named(self, paths: list[str]) -> Iterator[str]:
         """Yields the paths that can be stored, and notes it if there are others."""
         for path in paths[:MAX_KEPT_FILES]:

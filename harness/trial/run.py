@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager, AbstractContextManager, Asyn
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 from weakref import WeakValueDictionary
 
 from skilltrial.causes import Cause
@@ -20,12 +21,13 @@ from ...agent.sandbox import Policy, open_sandbox
 from ...agent.trace import Message, Trace
 from ...agent.user import User
 from ...fixtures.spec import fill
-from ..checks.check import Check, Evidence, shortened
+from ..checks.check import Check, Evidence, Workspace, shortened
 from ..record import PlannedTrial, Record, error_detail, is_baseline
 from ..skills.snapshot import HOOKS_NOT_RUN, Snapshot
 from ..suites.case import Case
 from ..suites.history import written_out
 from .diagnosis import Failure, diagnose, package_advice
+from .effects import RecordingWorkspace
 from .grading import grade_checks, grade_trigger, runs_command
 from .judgements import RememberingJudge, asked_before
 from .missing_mocks import raise_if_mcp_declared, raise_if_mcp_was_lacking, unanswered_call
@@ -98,10 +100,11 @@ async def run_trial(
             if record.outputs.changes:
                 record.outputs.edited = [shortened(path, 5000) for path in workspace.edited()]
             judge = judge and _remembering(judge, record)
+            recording = RecordingWorkspace(workspace, finder, mocks, record.check_effects)
             evidence = Evidence(
                 task.prompt,
                 record.trace,
-                workspace,
+                cast(Workspace, recording) if "mutant" in axes else workspace,
                 own_skills(snapshot, case),
                 staging.python.judge,
                 judge,
@@ -112,6 +115,8 @@ async def run_trial(
                 named = [path for check in checks for path in scripts_named_by(check, snapshot)]
                 while_grading = observing_checks(record, files, named)
             await conclude(record, staging, checks, evidence, while_grading)
+            if "mutant" in axes and record.outcome == "pass":
+                await recording.look_behind_pipes(snapshot.shipped_scripts)
     return record
 
 

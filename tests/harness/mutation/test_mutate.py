@@ -10,7 +10,6 @@ import pytest
 import skilltrial
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.scripted.models import MODELS
-from skilltrial.harness.mutation import planner
 from skilltrial.harness.mutation.planning import draft_mutation
 from skilltrial.harness.skills.targets import EXAMPLES
 from skilltrial.harness.store import Store
@@ -117,10 +116,8 @@ def test_a_model_that_works_around_a_break_is_named(cli, skill, served, more, re
 
 
 @pytest.mark.parametrize(("check", "reason"), [({"equals": 7}, "caught"), ({"skill_loaded": True}, "unnoticed")])
-def test_an_endless_loop_ends_soon_and_is_caught_only_by_a_check(cli, skill, monkeypatch, check, reason):
-    monkeypatch.setattr(planner, "SPARE_SECONDS", 1)
-    monkeypatch.setattr(planner, "SLOWDOWN", 0)
-    skill([check], "while sleep '0.01'; do\n  break\ndone\necho '7'\n")
+def test_an_endless_loop_is_caught_only_by_a_check(cli, skill, check, reason):
+    skill([check], "while sleep '0.01'; do\n  break\ndone\necho '7'\n", timeout=2)
     looping = cli(f"{MUTATE} --only scripts --json").json["mutants"][0]
     assert (looping["reason"], "ran out of time" in looping["detail"]) == (reason, True)
 
@@ -144,6 +141,47 @@ def test_a_script_that_only_a_check_runs_is_tried(cli, skill):
     skill([check], "", {"scripts/other.sh": "echo a\necho b\nunset X\n"})
     mutants = cli(f"{MUTATE} --only scripts --json").json["mutants"]
     assert [mutant["reason"] for mutant in mutants] == ["caught", "unnoticed", "not-reached"]
+
+
+def test_a_slow_mutant_has_all_of_the_cases_time(cli, skill):
+    skill([{"equals": 7}], "if false; then sleep '6'; fi\necho '7'\n")
+    mutants = cli(f"{MUTATE} --only scripts --json").json["mutants"]
+    assert [mutant["reason"] for mutant in mutants if mutant["operator"] == "negated condition"] == ["not-reached"]
+
+
+OTHER = 'sh "$CTX_SKILLS_DIR/tally/scripts/other.sh"'
+
+
+@pytest.mark.parametrize(
+    ("check", "line", "detail"),
+    [
+        ({"json": 1, "at": "a", "command": OTHER}, """echo '{"a": 1, "b":' 5 '}'""", "gave other output"),
+        ({"equals": "a", "command": f"cat </dev/null | {OTHER} | cut -c1"}, "echo a 5", "gave other output"),
+        ({"regex": "^", "command": OTHER}, "echo 5 >out.txt", "changed out.txt"),
+        ({"regex": "^", "command": OTHER}, "gh pr close 5", "called a stub differently"),
+    ],
+)
+def test_what_a_checks_command_does_unchecked_is_unnoticed(cli, skill, check, line, detail):
+    skill([check], "", {"scripts/other.sh": f"{line}\nunset X\n"}, stubs={"gh": [{}]})
+    mutants = cli(f"{MUTATE} --only scripts --json").json["mutants"]
+    assert [m.get("detail") for m in mutants if m["operator"] == "moved constant"] == [f"The script {detail}."]
+    assert mutants[-1]["reason"] == "not-reached"
+
+
+@pytest.mark.parametrize("check", [{}, {"command": OTHER.replace("other", "tally")}])
+def test_a_time_in_the_output_is_no_effect_and_hides_none(cli, skill, check):
+    script = "echo a 5 $(python3 -c 'import time; print(time.time())') | tee log\nunset X\n"
+    skill([{"regex": "^a", **check}], script)
+    mutants = cli("mutate tally --direct --seed 1 --only scripts --json").json["mutants"]
+    assert [m["reason"] for m in mutants if m["operator"] == "moved constant"] == ["unnoticed"]
+    assert (mutants[-1]["reason"], "such as a time" in mutants[-1]["detail"]) == ("not-reached", True)
+
+
+def test_a_copied_script_is_mutated_unless_it_is_an_input(cli, skill):
+    copied = ["scripts/tally.sh", "samples/bug.py"]
+    skill([{"equals": 7, "command": "sh scripts/tally.sh"}], files={copied[1]: "f(1)"}, from_skill=copied)
+    found = cli(f"{MUTATE} --only scripts --json").json
+    assert (reasons(found), "samples/bug.py" in found["notes"][0]["text"]) == ({"caught": 2}, True)
 
 
 def test_a_different_call_of_a_stub_is_an_effect(cli, skill):

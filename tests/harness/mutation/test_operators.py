@@ -134,3 +134,18 @@ def test_a_diff_of_a_long_line_shows_the_edit():
     content = b"a" * 500 + b" 1 " + b"b" * 500
     old, new = Edit("moved constant", 501, 502, b"2").diff(content).splitlines()
     assert (" 1 " in old, " 2 " in new, len(new) < 140) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "mutants"),
+    [
+        ("a.py", 'A = ("x", "y")', ['A = ("y",)', 'A = ("x", )']),
+        ("a.py", 'A = {"x": f, "y": g}', ['A = { "y": g}', 'A = {"x": f, }']),
+        ("a.py", 'A = [("x", "y"), ("z", "w")]', ['A = [ ("z", "w")]', 'A = [("x", "y"), ]']),
+        ("a.py", '__all__ = ["x", "y"]; A = ["x"]; B = [a, b]; C = "%s %s" % ("x", a)', []),
+        ("a.js", "const a = [/x/, 'y']", ["const a = [ 'y']", "const a = [/x/, ]"]),
+    ],
+)
+def test_an_item_of_a_table_is_dropped(name, source, mutants):
+    edits = language_of(name, b"").edits(content := source.encode())
+    assert [edit.applied_to(content).decode() for edit in edits if edit.operator == "dropped item"] == mutants
