@@ -200,20 +200,22 @@ def test_running_out_of_descriptors_is_never_a_failing_command(tmp_path):
         await sandbox.run(["true"], timeout=60)
         resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
         for spare in range(12):
-            held = []
-            try:
-                while True:
-                    held.append(os.dup(1))
-            except OSError:
-                for _ in range(spare):
-                    os.close(held.pop())
-            try:
-                sandbox.write("a/b", "")
-                print((await sandbox.run(["chmod", "+x", "a/b"], timeout=60)).exit_code)
-            except MeasurementError as error:
-                print("ulimit" if "ulimit -n" in str(error) else error)
-            for descriptor in held:
-                os.close(descriptor)
+            async with open_sandbox(Policy()) as sandbox:  # a new one, since an error of the machine stays with it
+                await sandbox.run(["true"], timeout=60)
+                held = []
+                try:
+                    while True:
+                        held.append(os.dup(1))
+                except OSError:
+                    for _ in range(spare):
+                        os.close(held.pop())
+                try:
+                    sandbox.write("a/b", "")
+                    print((await sandbox.run(["chmod", "+x", "a/b"], timeout=60)).exit_code)
+                except MeasurementError as error:
+                    print("ulimit" if "ulimit -n" in str(error) else error)
+                for descriptor in held:
+                    os.close(descriptor)
     """
     with harness(tmp_path, body) as process:
         results = process.stdout.read().split()

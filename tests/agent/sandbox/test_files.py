@@ -1,4 +1,5 @@
-import asyncio
+import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
@@ -67,10 +68,10 @@ for _ in range(3000):
     for names in ("folder", "aside"), ("link", "folder"), ("folder", "link"), ("aside", "folder"):
         os.rename(*names)
 """
-    swapping = asyncio.create_task(sandbox.run(["python3", "-c", swap], timeout=60))
     seen = set()
-    while not swapping.done():
-        with suppress(OSError):
-            seen.add(sandbox.read("folder/secret.txt", 100))
-        await asyncio.sleep(0)
-    assert (swapping.result().exit_code, seen) == (0, {b"harmless"})
+    # Not a command: its renames would wait for this event loop, and so seldom fall in the middle of a read.
+    with subprocess.Popen([sys.executable, "-Sc", swap], cwd=sandbox.outside()) as swapping:
+        while swapping.poll() is None:
+            with suppress(OSError):
+                seen.add(sandbox.read("folder/secret.txt", 100))
+    assert (swapping.returncode, seen) == (0, {b"harmless"})
