@@ -107,7 +107,7 @@ class Reading:
     def _of_script(self, found: Findings) -> tuple[Reason, Attempt | None, str]:
         """Explains a script's mutant that was not caught, by the trial that shows the most."""
         unnoticed: list[tuple[Attempt, str]] = []
-        unseen = found.passes[0], ""
+        unseen: tuple[Attempt, str] = found.passes[0], ""
         for attempt in found.passes:
             now, then = self.effects[attempt], self.effects[Attempt.baseline(attempt.site)]
             again = self.hunt.results.get(Attempt(attempt.site))
@@ -127,7 +127,7 @@ class Reading:
                 unseen = attempt, "Something came out otherwise. The run ended before it could tell if that is chance."
             elif is_live and then.runs and now.runs.isdisjoint(then.runs):
                 unseen = attempt, "The model gave other commands, so their output could not be compared."
-        return ("unnoticed", *unnoticed[0]) if unnoticed else ("not-reached", *unseen)
+        return ("unnoticed", *unnoticed[0]) if unnoticed else ("not-reached", unseen[0], unseen[1])
 
     def _case_of(self, attempt: Attempt) -> str:
         return self.run.plan.cells[attempt.site.cell].axes["case"]
