@@ -135,15 +135,28 @@ def _is_instructions(path: str) -> bool:
 
 def _catalog_entry(skill: Tree) -> list[object]:
     document = instructions(skill)
-    if BOOLEANS.get(str(document.fields.get("disable-model-invocation")).lower()):
+    if isinstance(flag := document.fields.get("disable-model-invocation"), str) and BOOLEANS.get(flag.lower()):
         return []
     # Without a description, a host shows the start of the body.
-    return [*map(document.fields.get, _CATALOG_FIELDS), None if document.fields.get("description") else document.body]
+    fields = [document.fields.get(name) for name in _CATALOG_FIELDS]
+    return [_fingerprint(fields, {}), None if document.fields.get("description") else document.body]
 
 
-def _instructions_beyond_catalog(skill: Tree) -> tuple[str, dict[str, object]]:
+def _instructions_beyond_catalog(skill: Tree) -> tuple[str, int]:
     document, left_out = instructions(skill), _CATALOG_FIELDS + _FIELDS_FOR_READERS
-    return document.body, {name: value for name, value in document.fields.items() if name not in left_out}
+    fields = {name: value for name, value in document.fields.items() if name not in left_out}
+    return document.body, _fingerprint(fields, {})
+
+
+def _fingerprint(value: object, known: dict[int, int]) -> int:
+    """Hashes a YAML value. Comparing two with `==` would follow every alias, which can take for ever."""
+    if not isinstance(value, dict | list):
+        return hash(value)
+    if id(value) not in known:
+        known[id(value)] = 0  # in case it holds itself
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        known[id(value)] = hash(frozenset((key, _fingerprint(item, known)) for key, item in items))
+    return known[id(value)]
 
 
 def syntax_error(path: str, script: File) -> str | None:
