@@ -7,7 +7,7 @@ from skilltrial.harness.gate.changes import SkillDiff
 
 def skill_with_nested_aliases(leaf, body):
     levels = "".join(f"a{level + 1}: &a{level + 1} [*a{level}, *a{level}]\n" for level in range(60))
-    text = f"---\nname: apple\na0: &a0 [{leaf}]\n{levels}when_to_use: *a60\ndescription: Fruit.\n---\n{body}"
+    text = f"---\na0: &a0 [{leaf}]\n{levels}name: *a60\ndescription: Fruit.\n---\n{body}"
     return SimpleNamespace(skill={"SKILL.md": File(text.encode())})
 
 
