@@ -191,7 +191,7 @@ def test_one_broken_skill_does_not_hold_up_the_others(cli, apple):
         ("checksum --base-url http://127.0.0.1:1", "compat/"),
         ("checksum --config absent.yaml", "absent.yaml"),
         ("--resume nothing", "holds no runs"),
-        ("--resume nothing --trials 3", "only --store"),
+        ("--resume nothing --trials 3", "every option but --store"),
     ],
 )
 def test_bad_usage_exits_2_with_the_fix(cli, arguments, hint):
