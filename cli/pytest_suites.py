@@ -67,7 +67,7 @@ class Suites:
             # Should the run break off, pytest blames only the test that began it, and the rest must not pass.
             first, test.result = len(draft.cells), Result(errors=["The run stopped early: see the first error."])
             try:
-                test.snapshot.rehearse(test.case)
+                test.snapshot.validate_case(test.case)
                 draft.add_case(label, test.case, test.snapshot, draft.head_commit(test.path.parent))
                 cells[test] = slice(first, len(draft.cells))
             except InputError as error:

@@ -99,11 +99,11 @@ class _Batcher:
             return _RECORDS.validate_json(await self._while_workers_remain(future))
         except _NoWorker:
             detail = f"The cluster has had no worker for {_WORKERS_WITHIN_SECONDS} s. Start one."
-            recourse = Retry.STOP_MODEL
+            retry = Retry.STOP_MODEL
         except Exception as error:
-            detail, recourse = f"The cluster did not finish the trial: {error}", Cause.WORKER.retry
+            detail, retry = f"The cluster did not finish the trial: {error}", Cause.WORKER.retry
         return [
-            Record(trial=t, outcome="error", cause=Cause.WORKER, detail=detail, recourse=recourse)
+            Record(trial=t, outcome="error", cause=Cause.WORKER, detail=detail, retry=retry)
             for t in map(trial_of, trials)
         ]
 

@@ -207,7 +207,7 @@ class Engine:
             unsettled = await asyncio.gather(*self._under_way, return_exceptions=True)
             for record in (*unsettled, *(record for record, _ in self._to_replay)):
                 if isinstance(record, Record):
-                    waiting = record.recourse is Retry.REPLAY
+                    waiting = record.retry is Retry.REPLAY
                     self._keep(busy_error(record, "The run ended before its replay.") if waiting else record)
 
     def _fill(self) -> bool:
@@ -242,7 +242,7 @@ class Engine:
         was_retry = self._under_way.pop(attempt)
         record = attempt.result()
         self._budget.charge(record)
-        if record.recourse is Retry.REPLAY:
+        if record.retry is Retry.REPLAY:
             self._to_replay.append((record, was_retry))
         else:
             self._settle(record, was_retry)
@@ -250,7 +250,7 @@ class Engine:
     def _settle(self, record: Record, was_retry: bool) -> None:
         trial_id = self._keep(record)
         self._watch_model(record)
-        if record.recourse is Retry.AT_END and not was_retry:
+        if record.retry is Retry.AT_END and not was_retry:
             self._deferred.append(record.trial)
         else:
             self._progress.count(record, trial_id)
@@ -268,7 +268,7 @@ class Engine:
 
     def _watch_model(self, record: Record) -> None:
         model = record.trial.cell.axes["model"]
-        may_last = record.recourse is Retry.AT_END and record.cause != Cause.SHARED_PORT
+        may_last = record.retry is Retry.AT_END and record.cause != Cause.SHARED_PORT
         self._errors_in_a_row[model] = self._errors_in_a_row[model] + 1 if may_last else 0
-        if record.recourse is Retry.STOP_MODEL or self._errors_in_a_row[model] >= _ERRORS_IN_A_ROW_THAT_STOP_A_MODEL:
+        if record.retry is Retry.STOP_MODEL or self._errors_in_a_row[model] >= _ERRORS_IN_A_ROW_THAT_STOP_A_MODEL:
             self._stopped_models.setdefault(model, record)

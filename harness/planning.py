@@ -20,7 +20,7 @@ from ..agent.skills.discovery import dead_skill_links
 from ..agent.skills.headers import HEADERS
 from .environments.self_test import require_working_sandbox
 from .instructions import instructions
-from .record import NO_HEADER, Axes, Cell, is_baseline
+from .record import NO_VALUE, Axes, Cell, is_baseline
 from .run import Change, Finding, Plan, Run, SkillVersion, distinct
 from .settings import Kind, Options, Settings, load_settings
 from .skills.folders import repository_root
@@ -88,7 +88,8 @@ class Draft:
             self._heads[root] = head_commit(root)
         return root and self._heads[root]
 
-    def note_unread_declarations(self, targets: list[Path]) -> None:
+    def note_unread_files(self, targets: list[Path]) -> None:
+        """Adds a note for each plugin declaration or suite in the targets that will not be read."""
         for target in targets:
             for file, why in unread_declarations(target):
                 self.notes.append(Finding(status="note", subject="plugins", text=f"{shown(file)}: {why}"))
@@ -122,7 +123,7 @@ class Draft:
                 # One arm without the skill serves all of its variants.
                 if axes["variant"] != next(iter(self.variants)):
                     continue
-                axes["variant"] = NO_HEADER
+                axes["variant"] = NO_VALUE
             cell = Cell(
                 index=len(self.cells),
                 axes=axes,
@@ -217,7 +218,7 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
     problems: list[Finding] = []
     targets = targets or ["."]
     folders = [target_folder(target) for target in targets if not is_eval_target(target)]
-    draft.note_unread_declarations(folders)
+    draft.note_unread_files(folders)
     if settings.variants:
         return _with_variants(draft, reader, variant_sources(targets, settings.variants))
     dead = [Source(link, link, None) for folder in folders for link in dead_skill_links(folder)]
@@ -229,7 +230,7 @@ def draft_matrix(targets: list[str], options: Options, kind: Kind = "run") -> Dr
             _refuse_misspelt_commands(snapshot)
             cases = draft.chosen_cases(label, snapshot)
             for case in cases:
-                snapshot.rehearse(case)
+                snapshot.validate_case(case)
         except InputError as error:
             problems.append(Finding(status="error", subject=label, text=str(error)))
             continue
@@ -295,13 +296,13 @@ def cells_of(skill: str, case: Case, settings: Settings) -> Iterator[Axes]:
         locations = _chosen(f"{host_name} location", settings.locations, list(host.locations))
         # A trigger case ends as the skill loads, before a header could matter.
         if not host.uses_header or case.trigger is not None:
-            headers = [NO_HEADER]
+            headers = [NO_VALUE]
         axes = {"skill": skill, "case": case.name, "model": model, "host": host_name}
         has_arms = settings.lift and case.measures_lift
         for header, location in product(headers, locations):
             yield axes | {"header": header, "location": location} | ({"arm": "with"} if has_arms else {})
         if has_arms:
-            yield axes | {"header": NO_HEADER, "location": locations[0], "arm": "without"}
+            yield axes | {"header": NO_VALUE, "location": locations[0], "arm": "without"}
 
 
 def _chosen(axis: str, asked: list[str], known: list[str]) -> list[str]:

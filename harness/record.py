@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import MeasurementError
 
@@ -13,9 +13,9 @@ from ..agent.trace import Trace, Usage
 Axes = dict[str, str]
 """Always `skill`, `case`, `model`, `header`, `host` and `location`; `arm` (with, without) when measuring lift,
 `variant` when versions of a skill are compared, `side` (old, new) in a gate, and `mutant` in a mutation score.
-`header`, `variant` and `mutant` are NO_HEADER where the cell has none."""
+`header`, `variant` and `mutant` are NO_VALUE where the cell has none."""
 
-NO_HEADER = "-"
+NO_VALUE = "-"
 
 Outcome = Literal["pass", "fail", "error"]
 
@@ -174,15 +174,15 @@ class Effect(BaseModel):
     is_file: bool = False
 
 
-class Record(BaseModel):
+class Record(BaseModel, validate_by_name=True, serialize_by_alias=True):
     trial: PlannedTrial
     outcome: Outcome
     cause: Cause | Literal[""] = ""
     """Why it failed or could not be measured. Empty for a pass."""
     detail: str = ""
     """The cause in a sentence, with the fix where there is one."""
-    recourse: Retry = Retry.NO
-    """What the engine should do about an error."""
+    retry: Retry = Field(default=Retry.NO, validation_alias="recourse", serialization_alias="recourse")
+    """What the engine should do about an error. The store and `show --json` call it `recourse`."""
     checks: list[CheckResult] = []
     trace: Trace = Trace()
     judge_usage: Usage = Usage()

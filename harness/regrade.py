@@ -99,7 +99,7 @@ def start_regrade(store: Store, run: Run, named: Plan, targets: list[str], optio
     plan = Plan(
         kind="regrade",
         regraded=Regraded(run=run.id, kind=old.kind, cells=old_cells, confined=settings.sandbox),
-        rations={new: old.rations[index] for new, index in enumerate(old_cells) if index in old.rations},
+        sample_sizes={new: old.sample_sizes[index] for new, index in enumerate(old_cells) if index in old.sample_sizes},
         seed=old.seed,
         cells=cells,
         versions=versions,

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from .record import NO_HEADER, Axes, Cell, MutantKind
+from .record import NO_VALUE, Axes, Cell, MutantKind
 from .settings import Kind, Settings
 
 Status = Literal["pass", "measured", "regression", "error", "inconclusive"]
@@ -204,8 +204,8 @@ class Regraded(BaseModel):
     """Whether the checks' commands run in the sandbox now. `Plan.confined` speaks of the trials."""
 
 
-class Ration(BaseModel):
-    """The trials of a cell that a night could stop early, because it had been steady."""
+class SampleSize(BaseModel):
+    """How many trials a night gave a cell that it could stop early, because the cell had been steady."""
 
     first: int
     """Those that it was to get whatever happened. Only they are a sample of a fixed size."""
@@ -242,12 +242,12 @@ class Plan(BaseModel):
     variants: dict[str, str] = {}
     """The folder of each value of the `variant` axis, the target's first."""
     race: bool = False
-    rations: dict[int, Ration] = {}
+    sample_sizes: dict[int, SampleSize] = {}
     """By cell. A night fills them in as it ends."""
 
     def trials_for(self, cell: Cell) -> int:
         """Says how many trials a cell should have."""
-        return self.rations[cell.index].trials if cell.index in self.rations else self.settings.trials
+        return self.sample_sizes[cell.index].trials if cell.index in self.sample_sizes else self.settings.trials
 
     def stopped_early(self, cell: Cell, measured: int) -> bool:
         """Says whether a cell with this many passes and failures needed no more, though it could have had more."""
@@ -278,7 +278,7 @@ class Plan(BaseModel):
         """Names a cell by its skill, case and model, and each other axis that varies."""
         named = {"skill", "case", "model", *self.varying_axes}
         values = (value for axis, value in axes.items() if axis in named and axis not in without)
-        return " · ".join(value for value in values if value != NO_HEADER)
+        return " · ".join(value for value in values if value != NO_VALUE)
 
 
 class Run(BaseModel):

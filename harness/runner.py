@@ -20,7 +20,7 @@ from ..agent.providers.tape import Tape
 from ..agent.sandbox import Policy, sandbox_kind
 from .environments.policy import SkillSettings, prepare_policy, with_own_tools
 from .environments.self_test import require_working_sandbox
-from .load import Load
+from .machine_load import MachineLoad
 from .record import Cell, PlannedTrial, Record, error_detail
 from .redaction import Redactor
 from .run import Plan
@@ -82,7 +82,7 @@ async def open_runner(plan: Plan, snapshots: Mapping[str, Snapshot], hidden: tup
             policies[digest] = await asyncio.to_thread(policy_for, plan, snapshot, hidden)
         except MeasurementError as problem:
             policies[digest] = problem
-    load = Load()
+    load = MachineLoad()
     bare = Policy(confined=plan.confined, hidden=hidden)
     versions = {host: await _host_version(host, bare) for host in {cell.axes["host"] for cell in plan.cells}}
 
@@ -162,7 +162,7 @@ def _fault_record(trial: PlannedTrial, fault: Exception) -> Record:
         detail = f"{fault}\nInstall the extensions that the run was planned with wherever its trials run."
         return Record(trial=trial, outcome="error", cause=Cause.EXTENSION_FAILED, detail=detail)
     detail = f"A fault in skilltrial itself:\n{''.join(traceback.format_exception(fault, limit=-4))}"
-    return Record(trial=trial, outcome="error", cause=Cause.HARNESS, detail=detail, recourse=Cause.HARNESS.retry)
+    return Record(trial=trial, outcome="error", cause=Cause.HARNESS, detail=detail, retry=Cause.HARNESS.retry)
 
 
 def opening_judge(judge: Judge) -> "OpeningModel":

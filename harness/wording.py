@@ -10,7 +10,7 @@ from functools import cache
 from math import floor, log10
 from pathlib import Path
 
-from .record import NO_HEADER, Axes
+from .record import NO_VALUE, Axes
 from .stats.comparisons import Difference
 from .stats.intervals import wilson
 
@@ -61,13 +61,13 @@ def night_of(run_id: str) -> str:
 
 def label(axes: Axes, names: Iterable[str]) -> str:
     """Joins the values of the named axes."""
-    present = [name for name in names if axes.get(name, NO_HEADER) != NO_HEADER]
+    present = [name for name in names if axes.get(name, NO_VALUE) != NO_VALUE]
     return ", ".join(_ARMS[axes[name]] if name == "arm" else axes[name] for name in present)
 
 
 def describe_axes(axes: Axes) -> str:
     """Writes each axis with its value, as in "host embedded, location project"."""
-    return ", ".join(f"{axis} {value}" for axis, value in axes.items() if value != NO_HEADER)
+    return ", ".join(f"{axis} {value}" for axis, value in axes.items() if value != NO_VALUE)
 
 
 def counted(count: int, noun: str) -> str:

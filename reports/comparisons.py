@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
-from ..harness.record import NO_HEADER, Axes
+from ..harness.record import NO_VALUE, Axes
 from ..harness.stats.comparisons import (
     Difference,
     best_arm,
@@ -166,14 +166,14 @@ def choose_in_turn(pooled: list[Tally], triggers: dict[bool, list[Tally]], score
 def _by_arm(axis: str, tallies: list[Tally]) -> dict[str, list[Tally]]:
     arms: dict[str, list[Tally]] = {}
     for tally in tallies:
-        if (arm := tally.axes.get(axis, NO_HEADER)) != NO_HEADER:
+        if (arm := tally.axes.get(axis, NO_VALUE)) != NO_VALUE:
             arms.setdefault(arm, []).append(tally)
     return arms
 
 
 def _keep(axis: str, arms: list[str], tallies: list[Tally]) -> list[Tally]:
     """Keeps the tallies of these arms, and those that the axis does not affect."""
-    return [tally for tally in tallies if tally.axes.get(axis, NO_HEADER) in (NO_HEADER, *arms)]
+    return [tally for tally in tallies if tally.axes.get(axis, NO_VALUE) in (NO_VALUE, *arms)]
 
 
 def _comparable_axes(tallies: list[Tally]) -> list[str]:
@@ -198,12 +198,12 @@ def _arms_along(axis: str, tallies: list[Tally]) -> Iterator[tuple[Axes, _Arms]]
     """Yields the groups that differ only in `axis`. An arm that uses no header meets the others under each header."""
     groups: dict[frozenset[tuple[str, str]], tuple[Axes, _Arms]] = {}
     for tally in tallies:
-        if tally.axes.get(axis, NO_HEADER) != NO_HEADER:
+        if tally.axes.get(axis, NO_VALUE) != NO_VALUE:
             within = without(tally.axes, axis)
             groups.setdefault(axes_key(within), (within, {}))[1][tally.axes[axis]] = tally
     joined = set()
     for key, (within, arms) in groups.items():
-        headerless = axes_key(within | {"header": NO_HEADER})
+        headerless = axes_key(within | {"header": NO_VALUE})
         if headerless != key and headerless in groups:
             arms |= groups[headerless][1]
             joined.add(headerless)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from skilltrial.errors import InputError
 
 from ..fixtures.tree import File, Tree
-from ..harness.record import NO_HEADER
+from ..harness.record import NO_VALUE
 from ..harness.redaction import Redactor
 from ..harness.run import Run
 from ..harness.settings import Settings
@@ -122,7 +122,7 @@ def versions_in(run: Run, side: str = "new") -> dict[tuple[str, str], Version]:
     """Returns the version that a run tried of each skill and variant."""
     versions: dict[tuple[str, str], Version] = {}
     for cell in run.plan.cells:
-        if cell.axes.get("side", "new") == side and (variant := cell.axes.get("variant", "")) != NO_HEADER:
+        if cell.axes.get("side", "new") == side and (variant := cell.axes.get("variant", "")) != NO_VALUE:
             versions.setdefault((cell.axes["skill"], variant), Version(run, cell.snapshot))
     return {key: version for key, version in versions.items() if version.snapshot in run.plan.versions}
 

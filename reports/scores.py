@@ -40,7 +40,7 @@ class Scores:
             f"SELECT cell, number, {score} FROM trials WHERE run = ? AND latest AND outcome != 'error' ORDER BY 1, 2",
             (run.id,),
         ):
-            is_extra = fixed_sample and cell in plan.rations and number > plan.rations[cell].first
+            is_extra = fixed_sample and cell in plan.sample_sizes and number > plan.sample_sizes[cell].first
             if value is not None and not is_extra:
                 self._cells[cell].extend([nan] * (number - 1 - len(self._cells[cell])) + [value])
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..harness.record import NO_HEADER, Axes, Record, is_baseline
+from ..harness.record import NO_VALUE, Axes, Record, is_baseline
 from ..harness.regrade import OutcomeChange, outcome_changes
 from ..harness.run import Finding, Run
 from ..harness.standing import Standing, standings
@@ -137,7 +137,7 @@ class Summary:
         values: dict[str, set[str]] = {}
         for tally in self.tallies:
             for axis, value in tally.axes.items():
-                is_moot = value == NO_HEADER and (tally.trigger or is_baseline(tally.axes))
+                is_moot = value == NO_VALUE and (tally.trigger or is_baseline(tally.axes))
                 values.setdefault(axis, set()).update(() if is_moot else [value])
         return [axis for axis, found in values.items() if len(found) > 1]
 

@@ -2,7 +2,7 @@ import pickle
 from pathlib import Path
 
 import pytest
-from skilltrial.agent.providers.retries import RetryableError
+from skilltrial.agent.providers.error_replies import RetryableError
 from skilltrial.causes import Cause, Retry
 from skilltrial.errors import FixtureError, InputError, MeasurementError
 

@@ -22,14 +22,15 @@ from .apis import api_format
 from .apis.chat import mark_for_caching
 from .apis.common import ContextFull, IncompleteReply
 from .built_in import OPENAI
-from .concessions import Concessions
 from .conversation import Conversation, Reply, ToolResult
 from .endpoint import PATHS, Endpoint, is_loopback
+from .error_replies import PromptFiltered, RetryableError, classify
 from .markup import holds_call, split_thoughts, stray_call
 from .pricing import priced
-from .retries import PromptFiltered, Retries, RetryableError, classify
+from .request_writer import RequestWriter
+from .retries import Retries
 from .settings import Api
-from .tape import Essence, Exchange, Tape
+from .tape import Exchange, RequestKey, Tape
 from .truncation import ContextGuard, drops_tools, send_test_prompt
 from .warming import CacheWarmer
 
@@ -64,7 +65,7 @@ class RemoteModel:
         self._retries = Retries(endpoint)
         self._warmer = CacheWarmer(endpoint, self._retries)
         self._parameters = {"model": endpoint.model, "stream": False} | endpoint.parameters
-        self._concessions = Concessions(endpoint.api)
+        self._writer = RequestWriter(endpoint.api)
         self.context = ContextGuard(endpoint, self._ask, self._get)
         self.version = ""
         self._versions_seen: set[str] = set()
@@ -113,7 +114,7 @@ class RemoteModel:
         headers: Mapping[str, str],
         unstream: Callable[[str], str],
         sent: Conversation,
-        essence: Essence,
+        request_key: RequestKey,
     ) -> tuple[HttpReply, Reply]:
         """Sends another program's request with this model's key, retries and concurrency limit.
 
@@ -133,7 +134,7 @@ class RemoteModel:
                 )
             return response, read(response)
 
-        return await self._exchange(sent, lambda: essence, attempt, read)
+        return await self._exchange(sent, lambda: request_key, attempt, read)
 
     async def _ask(self, conversation: Conversation) -> Reply:
         api, body = self.endpoint.api, self._write(conversation)
@@ -147,14 +148,14 @@ class RemoteModel:
                 except MeasurementError as error:
                     if response.status == 200 or error.cause in (Cause.REFUSED, Cause.RATE_LIMIT):
                         raise
-                    self._concessions.learn(conversation, error.cause, response.body)
+                    self._writer.learn(conversation, error.cause, response.body)
                     rejected, body = body, self._write(conversation)
                     if body == rejected:
                         raise
 
         try:
             _, reply = await self._exchange(
-                conversation, lambda: Essence(body), attempt, lambda played: self._read(api, played, conversation)
+                conversation, lambda: RequestKey(body), attempt, lambda played: self._read(api, played, conversation)
             )
         except PromptFiltered as refusal:
             return Reply(str(refusal), stop="refused")
@@ -163,7 +164,7 @@ class RemoteModel:
     async def _exchange(
         self,
         conversation: Conversation,
-        request: Callable[[], Essence],
+        request: Callable[[], RequestKey],
         attempt: Callable[[], Awaitable[tuple[HttpReply, Reply]]],
         read: Callable[[HttpReply], Reply],
     ) -> tuple[HttpReply, Reply]:
@@ -194,7 +195,7 @@ class RemoteModel:
         return response, replace(reply, shared=True)
 
     def _write(self, conversation: Conversation) -> bytes:
-        endpoint, request = self.endpoint, self._concessions.write_request(conversation)
+        endpoint, request = self.endpoint, self._writer.write_request(conversation)
         if (endpoint.provider.name, endpoint.api) == ("openrouter", "chat") and "anthropic/" in endpoint.model:
             mark_for_caching(request["messages"])  # OpenRouter's Claude caches only when asked to
         return json.dumps(request | self._parameters, default=str).encode()
@@ -227,9 +228,9 @@ class RemoteModel:
         reply = replace(reply, usage=usage, model_version=self._model_version(document), seconds=response.seconds)
         if reply.stop == "complete" and tokens.output and tokens.output == document.get("max_output_tokens"):
             reply = replace(reply, stop="output-limit")  # Ollama's Responses API calls a cut reply completed
-        return self._sorted_out(reply, conversation)
+        return self._interpret_text(reply, conversation)
 
-    def _sorted_out(self, reply: Reply, conversation: Conversation) -> Reply:
+    def _interpret_text(self, reply: Reply, conversation: Conversation) -> Reply:
         """Takes thoughts out of a reply's text, and marks a reply whose call or answer the server lost."""
         told = [conversation.system, *(item.text for item in conversation.items if not isinstance(item, Reply))]
         inline, text = split_thoughts(reply.text, prompt := "\n".join(told))
@@ -276,7 +277,7 @@ class RemoteModel:
             )
 
 
-def _as_exchange(request: Essence, response: HttpReply, reply: Reply) -> Exchange:
+def _as_exchange(request: RequestKey, response: HttpReply, reply: Reply) -> Exchange:
     said = repr((reply.text, reply.calls, reply.native))  # not the body, since a stream splits words
     return Exchange(
         request=request.digest,

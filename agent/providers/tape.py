@@ -12,8 +12,8 @@ _LONGEST = 16 * 2**20
 
 
 @dataclass(frozen=True)
-class Essence:
-    """A request without what differs between any two runs, by which two trials know that they made the same one."""
+class RequestKey:
+    """Identifies a request across trials. It is the request without what differs between any two runs."""
 
     content: bytes
     left_out: frozenset[str] = frozenset()
@@ -45,7 +45,7 @@ class Tape:
         for exchange in playable:
             self._playable[exchange.request].append(exchange)
 
-    def play(self, request: Essence) -> Exchange | None:
+    def play(self, request: RequestKey) -> Exchange | None:
         waiting = self._playable.get(request.digest) if self._playable else None
         exchange = waiting.popleft() if waiting else None
         return exchange if exchange and request.left_out.issuperset(exchange.quoted) else None

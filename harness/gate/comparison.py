@@ -61,7 +61,7 @@ class Comparison:
             self._add_cases(label, source, new, change.new_cases)
         if change:
             for case in new.suite.cases.values():
-                new.rehearse(case)
+                new.validate_case(case)
             self._add_change(label, source, new, change)
 
     def remove(self, source: Source) -> None:

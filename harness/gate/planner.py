@@ -7,7 +7,7 @@ from statistics import fmean
 
 from skilltrial.errors import InputError
 
-from ..record import NO_HEADER, Cell, PlannedTrial, Record
+from ..record import NO_VALUE, Cell, PlannedTrial, Record
 from ..run import Change, Plan, Run, Verdict
 from ..settings import GateSettings
 from ..store import Store
@@ -121,7 +121,7 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
     found: dict[tuple[str, str, str], Sides] = defaultdict(dict)
     for cell in plan.cells:
         axes = cell.axes
-        no_header = ["header"] if axes["header"] == NO_HEADER else []
+        no_header = ["header"] if axes["header"] == NO_VALUE else []
         setting = plan.name_of(axes, without=("skill", "case", "side", *no_header))
         found[axes["skill"], setting, axes["case"]][axes["side"]] = cell
     siblings = {skill for (skill, _, _), sides in found.items() if _is_bystander(sides, plan)}

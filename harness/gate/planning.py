@@ -118,7 +118,7 @@ def _draft_against(base: Base, folders: list[Path], draft: Draft) -> Draft:
     for link in (link for folder in folders for link in dead_skill_links(folder)):
         if not is_outside(link):
             comparison.add_dead_link(link)
-    draft.note_unread_declarations(folders)
+    draft.note_unread_files(folders)
     return draft
 
 

@@ -14,7 +14,7 @@ from ...agent.skills.skill import is_skill_file
 from ...fixtures.tree import Tree, part_at
 from ..instructions import instructions, is_script, words_in
 from ..planning import Draft, draft_matrix
-from ..record import NO_HEADER, Mutant, MutantKind
+from ..record import NO_VALUE, Mutant, MutantKind
 from ..run import Finding
 from ..settings import Options
 from ..skills.snapshot import Snapshot
@@ -75,7 +75,7 @@ def draft_mutation(targets: list[str], options: Options) -> Draft:
     draft.notes += [Finding(status="note", subject=label, text=text) for text in notes]
 
     draft.cells = []
-    for name, mutant in [(NO_HEADER, None), *zip(_names(mutants), mutants, strict=True)]:
+    for name, mutant in [(NO_VALUE, None), *zip(_names(mutants), mutants, strict=True)]:
         for cell in tasks:
             changes = {"index": len(draft.cells), "axes": cell.axes | {"mutant": name}, "mutant": mutant}
             draft.cells.append(cell.model_copy(update=changes))

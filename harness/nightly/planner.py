@@ -9,8 +9,8 @@ from random import Random
 from skilltrial.errors import InputError
 
 from ..planning import case_matches, draft_matrix
-from ..record import NO_HEADER, Axes, Cell, PlannedTrial, Record, is_baseline
-from ..run import Plan, Ration, Run, Verdict
+from ..record import NO_VALUE, Axes, Cell, PlannedTrial, Record, is_baseline
+from ..run import Plan, Run, SampleSize, Verdict
 from ..settings import Options, Settings, with_options
 from ..store import Store
 from ..store.counts import Counts, cell_counts, measured_trials
@@ -154,8 +154,8 @@ class NightPlanner:
         for skill in self._skills.values():
             for key in +skill.unfinished:
                 self._next_round(skill, key)
-        self._run.plan.rations = {
-            each.cell.index: Ration(first=first, trials=each.planned, usual_rate=each.usual_rate)
+        self._run.plan.sample_sizes = {
+            each.cell.index: SampleSize(first=first, trials=each.planned, usual_rate=each.usual_rate)
             for each, first in zip(self._cells, self._first, strict=True)
             if first < each.allowance.most
         }
@@ -240,7 +240,7 @@ def accept_levels(targets: list[str], options: Options, night: str | None = None
         )
         for axis in "model", "header", "host", "location":
             if options.get(f"{axis}s") and "all" not in (names := getattr(given, f"{axis}s")):
-                cells = [axes for axes in cells if axes[axis] in (*names, NO_HEADER)]
+                cells = [axes for axes in cells if axes[axis] in (*names, NO_VALUE)]
         if targets:
             named = {(cell.axes["skill"], cell.axes["case"]) for cell in draft_matrix(targets, options).cells}
             cells = [axes for axes in cells if (axes["skill"], axes["case"]) in named]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..evaluation import could_not_measure, describe_counts, error_findings
-from ..record import NO_HEADER, Axes, Cell, is_baseline
+from ..record import NO_VALUE, Axes, Cell, is_baseline
 from ..run import Drop, Finding, Run, Verdict
 from ..standing import Standing, cases_that_must_pass, is_measured, standings
 from ..store import Store
@@ -126,8 +126,8 @@ def accept_command(store: Path, run: Run, cells: Sequence[int]) -> str:
         patterns = ["*"] if len(every_case) == len(cases) > 1 else cases
         options += [f"--case={glob.escape(axes['skill'])}/{pattern}" for pattern in patterns]
         for axis in "model", "header", "host", "location":
-            values = {cell.axes[axis] for cell in run.plan.cells} - {NO_HEADER}
-            if axes[axis] != NO_HEADER and (axis == "model" or len(values) > 1):
+            values = {cell.axes[axis] for cell in run.plan.cells} - {NO_VALUE}
+            if axes[axis] != NO_VALUE and (axis == "model" or len(values) > 1):
                 options.append(f"--{axis}={axes[axis]}")
     return command("nightly", "--accept", store, *options, "--run", run.id)
 

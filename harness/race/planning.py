@@ -8,7 +8,7 @@ from skilltrial.errors import InputError
 
 from ...agent.providers.registry import estimate_cost
 from ..planning import Draft, draft_matrix
-from ..record import NO_HEADER, Axes, Cell, PlannedTrial
+from ..record import NO_VALUE, Axes, Cell, PlannedTrial
 from ..run import Finding, Plan
 from ..settings import Options, Settings
 from .rules import BestRace, CheapestRace, new_race
@@ -29,7 +29,7 @@ def draft_race(targets: list[str], options: Options) -> Draft:
     draft = draft_matrix(targets, {"trials": MOST_TRIALS, **options, "lift": False})
     if not draft.cells:
         raise InputError("\n".join(note.text for note in draft.notes[:20]))
-    if len({cell.axes["header"] for cell in draft.cells} - {NO_HEADER}) > 1:
+    if len({cell.axes["header"] for cell in draft.cells} - {NO_VALUE}) > 1:
         _leave_out_triggers(draft)
     arms = len(Lineup(draft.plan()).arms)
     if arms < 2 and not draft.settings.threshold:
@@ -79,7 +79,7 @@ class Lineup:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         # Trigger cases have no header, and so belong to the one arm that a single header makes.
-        several_headers = len({cell.axes["header"] for cell in plan.cells} - {NO_HEADER}) > 1
+        several_headers = len({cell.axes["header"] for cell in plan.cells} - {NO_VALUE}) > 1
         varying = plan.varying_axes - {"skill", "case"} - (set() if several_headers else {"header"}) or {"model"}
         arms: dict[tuple[str, ...], ArmCells] = {}
         for cell in plan.cells:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from ..evaluation import error_findings, never_passed
-from ..record import NO_HEADER
+from ..record import NO_VALUE
 from ..run import ArmResult, Finding, Gain, RaceResult, Run, Status, Verdict
 from ..settings import TRIALS_LIMIT, Settings
 from ..standing import TOLERATED_ERROR_SHARE, cases_that_must_pass
@@ -31,7 +31,7 @@ class _Conclusion:
     ) -> None:
         self._store, self._run, self._lineup, self._race, self._stopped = store, run, lineup, race, stopped
         self._counts = cell_counts(store, run)
-        self._names = [" · ".join(value for value in arm.axes.values() if value != NO_HEADER) for arm in lineup.arms]
+        self._names = [" · ".join(value for value in arm.axes.values() if value != NO_VALUE) for arm in lineup.arms]
         self._margin = _points(race.margin)
         self._result = RaceResult(margin=race.margin, arms=[self._arm(index) for index in range(len(race.arms))])
         self._unmeasured = [index for index in range(len(race.arms)) if self._has_too_many_errors(index)]

@@ -96,12 +96,12 @@ class Snapshot:
         declared = manifest is not None and bool(re.search(rb'"hooks"\s*:', manifest.content))
         return declared or "hooks/hooks.json" in self.plugin or "hooks" in instructions(self.skill).fields
 
-    def rehearse(self, case: Case) -> None:
+    def validate_case(self, case: Case) -> None:
         """Refuses a case that would go wrong in every trial, as when an oracle cannot read its data."""
         try:
             if case.skill not in (None, *([self.name] if self.skill else self.siblings)):
                 raise FixtureError(f"'skill' names '{case.skill}', which is not among the skills under test")
-            case.rehearse_oracles(self.evals)
+            case.validate_oracles(self.evals)
         except FixtureError as error:
             message = f"case '{case.name}': {error}"
             raise InputError(message + "." * (message[-1] not in ".?"), file=f"{self.origin}/evals") from None
@@ -186,25 +186,30 @@ class Snapshot:
             tree, {name: inside(name, tree) for name in ("skill", "plugin", "tools")}, siblings, origin
         )
 
+    def where_to_set(self, line: str) -> str:
+        """Shows a line among this skill's settings, as the end of a sentence."""
+        return f"in skilltrial.yaml:\nskills:\n  {_as_yaml(self.name)}:\n    {line}"
+
     def advice_on(self, path: str) -> str:
         """Says that a file was left out, and how to bring it in."""
-        name, entry = (text if re.fullmatch(r"[\w.][\w./-]*", text) else json.dumps(text) for text in (self.name, path))
         if PurePosixPath(path).name == ".env":
-            setting = f"skills:\n  {name}:\n    variables: [NAME]"
-            return f"{path} is never installed. Export what the skill needs, and name it in skilltrial.yaml:\n{setting}"
+            setting = self.where_to_set("variables: [NAME]")
+            return f"{path} is never installed. Export what the skill needs, and name it {setting}"
         if PurePosixPath(path).name == "pyvenv.cfg":
             return (
                 f"{PurePosixPath(path).parent} is a virtual environment, which is never installed. Have the skill use "
-                f"python3, and name its packages in skilltrial.yaml:\nskills:\n  {name}:\n    packages: [NAME]"
+                f"python3, and name its packages {self.where_to_set('packages: [NAME]')}"
             )
-        return (
-            f"git ignores {path}, so it was left out of the skill. If it is needed, name it in skilltrial.yaml:\n"
-            f"skills:\n  {name}:\n    include_ignored: [{entry}]"
-        )
+        setting = self.where_to_set(f"include_ignored: [{_as_yaml(path)}]")
+        return f"git ignores {path}, so it was left out of the skill. If it is needed, name it {setting}"
 
     def advice_for(self, message: str) -> str:
         """The advice to add to a message that names a left-out file, if it does."""
         return next((f"\n{self.advice_on(path)}" for path in self.left_out.values() if is_named(path, message)), "")
+
+
+def _as_yaml(text: str) -> str:
+    return text if re.fullmatch(r"[\w.][\w./-]*", text) else json.dumps(text)
 
 
 def is_named(path: str, text: str) -> bool:

@@ -48,7 +48,7 @@ def lint_suite(folder: Path, reader: SnapshotReader | None = None) -> list[Findi
     findings += [Finding("ignored-file", " ".join(snapshot.advice_on(path).split())) for path in lacking]
     for case in suite.cases.values():
         try:
-            snapshot.rehearse(case)
+            snapshot.validate_case(case)
         except InputError as error:
             findings.append(Finding("suite-invalid", error.message, file="evals", severity="error"))
         problems = [*_leaks(case, snapshot.skill), *_dangling_names(case, folder, snapshot), *_misspelt_tools(case)]

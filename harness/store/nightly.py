@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ..record import Axes
-from ..run import Ration, Run
+from ..run import Run, SampleSize
 from .platforms import Platform
 from .store import Store
 
@@ -61,7 +61,7 @@ class NightlyRun(NamedTuple):
     """By cell."""
     digests: dict[str, tuple[str, str]]
     """By skill: its own digest, and its suite's."""
-    rations: dict[int, Ration]
+    sample_sizes: dict[int, SampleSize]
     most_trials: int
 
 
@@ -161,7 +161,7 @@ def recent_nights(store: Store, last: Run, limit: int) -> Iterator[NightlyRun]:
     """Yields the nightly runs up to this one, oldest first. It reads only part of each plan, as plans can be large."""
     rows = store.connection.execute(
         """
-        SELECT id, started, json_extract(plan, '$.cells', '$.versions', '$.rations', '$.settings.trials') FROM runs
+        SELECT id, started, json_extract(plan, '$.cells', '$.versions', '$.sample_sizes', '$.settings.trials') FROM runs
         WHERE kind = 'nightly' AND rowid <= (SELECT rowid FROM runs WHERE id = ?) ORDER BY rowid DESC LIMIT ?
         """,
         (last.id, limit),
@@ -170,8 +170,8 @@ def recent_nights(store: Store, last: Run, limit: int) -> Iterator[NightlyRun]:
         cells, versions, written, trials = json.loads(parts)
         used = {cell["axes"]["skill"]: versions[cell["snapshot"]] for cell in cells}
         digests = {skill: (found["skill_digest"], found["suite_digest"]) for skill, found in used.items()}
-        rations = {int(cell): Ration(**ration) for cell, ration in (written or {}).items()}
-        yield NightlyRun(run_id, started, [cell["axes"] for cell in cells], digests, rations, trials)
+        sample_sizes = {int(cell): SampleSize(**size) for cell, size in (written or {}).items()}
+        yield NightlyRun(run_id, started, [cell["axes"] for cell in cells], digests, sample_sizes, trials)
 
 
 def model_versions(store: Store, run: Run) -> dict[int, str]:
@@ -187,13 +187,13 @@ def model_versions(store: Store, run: Run) -> dict[int, str]:
 
 def first_counts(store: Store, run: Run, cell: int) -> tuple[int, int]:
     """Counts the passes and the results among a steady cell's first trials. Any other cell has (0, 0)."""
-    ration = run.plan.rations.get(cell)
+    size = run.plan.sample_sizes.get(cell)
     return store.connection.execute(
         """
         SELECT count(*) FILTER (WHERE outcome = 'pass'), count(*) FROM trials
         WHERE run = ? AND cell = ? AND number <= ? AND latest AND outcome != 'error'
         """,
-        (run.id, cell, ration.first if ration else 0),
+        (run.id, cell, size.first if size else 0),
     ).fetchone()
 
 

@@ -4,7 +4,6 @@ To add a cause of failure, write a rule and list it in `_RULES`. A failure for w
 would have had is raised as an error.
 """
 
-import json
 import re
 import sys
 from collections.abc import Callable
@@ -136,7 +135,7 @@ def package_advice(snapshot: Snapshot, output: str) -> str:
         return ""
     if any(part.removesuffix(".py") == missing[1] for path in snapshot.skill for part in path.split("/")):
         return ""
-    setting = _setting(snapshot, f"packages: [{_PACKAGE_OF_MODULE.get(missing[1], missing[1])}]")
+    setting = snapshot.where_to_set(f"packages: [{_PACKAGE_OF_MODULE.get(missing[1], missing[1])}]")
     return f"Python could not import {missing[1]}. Name its package {setting}"
 
 
@@ -157,7 +156,7 @@ def _raise_if_browser_is_missing(failure: Failure) -> None:
     raise MeasurementError(
         Cause.MISSING_DEPENDENCY,
         "Playwright found no browser. Run `playwright install` with the version of Playwright that the skill gets, "
-        f"and name the browsers' folder {_setting(failure.snapshot, f'tool_folders: [{cache}/ms-playwright]')}",
+        f"and name the browsers' folder {failure.snapshot.where_to_set(f'tool_folders: [{cache}/ms-playwright]')}",
     )
 
 
@@ -192,7 +191,7 @@ def _inline_dependencies(failure: Failure) -> Diagnosis | None:
         output = use.output
         lacking = _MISSING_MODULE.search(output) or _NO_NETWORK.search(output) or "uv: command not found" in output
         if run.failed is not False and lacking and script and re.search(rb"(?m)^# /// script\s*$", script.content):
-            setting = _setting(failure.snapshot, "inline_dependencies: true")
+            setting = failure.snapshot.where_to_set("inline_dependencies: true")
             return Diagnosis(
                 Cause.UNDECLARED_IMPORT, f"{path.partition('/')[2]} lists its own packages. Allow them {setting}"
             )
@@ -204,7 +203,7 @@ def _undeclared_import(failure: Failure) -> Diagnosis | None:
         if advice := package_advice(failure.snapshot, use.output):
             return Diagnosis(Cause.UNDECLARED_IMPORT, advice)
         if missing := _MISSING_NODE_MODULE.search(use.output):
-            setting = _setting(failure.snapshot, "tool_folders: [node_modules]")
+            setting = failure.snapshot.where_to_set("tool_folders: [node_modules]")
             return Diagnosis(
                 Cause.UNDECLARED_IMPORT,
                 f"Node could not import {missing[1]}. Install it, and name the folder {setting}",
@@ -219,7 +218,7 @@ def _blocked_connection(failure: Failure) -> Diagnosis | None:
     served = any(IN_BACKGROUND.search(str(use.arguments.get("command"))) for use in failure.trace.tool_uses)
     if not lines or (served and all(_REFUSED.search(line) for line in lines)):
         return None
-    setting = _setting(failure.snapshot, "network: true")
+    setting = failure.snapshot.where_to_set("network: true")
     return Diagnosis(Cause.BLOCKED_CONNECTION, f"A command could not reach the network. Stub it, or allow it {setting}")
 
 
@@ -233,7 +232,7 @@ def _wrong_path(failure: Failure) -> Diagnosis | None:
 def _over_limit(failure: Failure) -> Diagnosis | None:
     for use in _unresolved(failure):
         if use.exceeded in _LIMIT_SETTINGS:
-            setting = _setting(failure.snapshot, f"{_LIMIT_SETTINGS[use.exceeded]}: NUMBER")
+            setting = failure.snapshot.where_to_set(f"{_LIMIT_SETTINGS[use.exceeded]}: NUMBER")
             over = f"A command went over the sandbox's limit on {use.exceeded}."
             return Diagnosis(Cause.OVER_LIMIT, f"{over} If the task needs more, raise it {setting}")
     return None
@@ -248,7 +247,7 @@ def _missing_script(failure: Failure) -> Diagnosis | None:
 def _missing_program(failure: Failure) -> Diagnosis | None:
     for _, attempt in _last_runs(failure):
         if missing := _MISSING_PROGRAM.search(attempt.use.output):
-            setting = _setting(failure.snapshot, "tool_folders: [FOLDER]")
+            setting = failure.snapshot.where_to_set("tool_folders: [FOLDER]")
             name = next(filter(None, missing.groups()))
             return Diagnosis(Cause.MISSING_PROGRAM, f"{name} is not on PATH. Stub it, or name its folder {setting}")
     return None
@@ -386,12 +385,6 @@ def _reports_a_finding(run: FileEvent, output: str) -> bool:
     lines = [line for line in output.removeprefix("Exit code 1").splitlines() if line.strip()]
     crashed = _CRASH.search(output) or any(map(_ERROR_LINE.search, lines[:1] + lines[-1:]))
     return run.exit_code == 1 and len(lines) > 1 and not crashed
-
-
-def _setting(snapshot: Snapshot, line: str) -> str:
-    name = snapshot.name
-    key = name if re.fullmatch(r"\w[\w.-]*", name) else json.dumps(name)
-    return f"in skilltrial.yaml:\nskills:\n  {key}:\n    {line}"
 
 
 def _quoted(text: str) -> str:

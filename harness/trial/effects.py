@@ -74,13 +74,13 @@ def of_files(changes: list[FileChange]) -> Iterator[Effect]:
             continue
         if "__pycache__" not in path and not (change.by_setup and ".git" in path.split("/")):
             name = "a temporary file" if place == "tmp" else re.sub(r"\d{4}[\d_:.T-]*\d|\d{4}", "*", path)
-            state = f"{change.kind} {change.mode:o} {change.target} {_essence(change.content)}"
+            state = f"{change.kind} {change.mode:o} {change.target} {_fingerprint(change.content)}"
             found[name].append(state if place == "tmp" else f"{path} {state}")
     for name, states in found.items():
         yield Effect(what=f"changed {name}", text=_kept("\n".join(sorted(states))), is_file=True)
 
 
-def _essence(content: bytes) -> str:
+def _fingerprint(content: bytes) -> str:
     """Stands for a file's content. That of a zip, such as a workbook, leaves out the times at which it was packed."""
     if content.startswith(b"PK"):
         with suppress(zipfile.BadZipFile, ValueError, NotImplementedError):

@@ -139,7 +139,7 @@ def faults_recorded(record: Record, staging: Staging) -> Iterator[None]:
         yield
     except MeasurementError as fault:
         record.outcome, record.cause, record.detail = "error", fault.cause, error_detail(fault, trial)
-        record.recourse = fault.retry
+        record.retry = fault.retry
         if fault.cause in (Cause.JUDGE_FAILED, Cause.USER_FAILED, Cause.MOCK_FAILED):
             record.judgements.clear()  # or a reply without a verdict would be used again
         if fault.cause in _SUITE_CODE_FAULTS and (advice := package_advice(snapshot, fault.message)):

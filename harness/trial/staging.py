@@ -18,7 +18,7 @@ from ...fixtures.spec import fill
 from ...fixtures.tree import Tree, digest_of, part_at, under
 from ..checks.check import Check, MissingEvidence, shortened
 from ..instructions import instructions
-from ..record import NO_HEADER, PlannedTrial, is_baseline
+from ..record import NO_VALUE, PlannedTrial, is_baseline
 from ..skills.snapshot import Snapshot
 from ..suites.case import Case, day_of
 from ..suites.history import as_items
@@ -103,7 +103,7 @@ class Staging:
         return Task(
             prompt=inputs.prompt,
             skills_dirs=(skills_dir,),
-            header=Task.header if header == NO_HEADER else header,
+            header=Task.header if header == NO_VALUE else header,
             header_template=self.trial.cell.header_template,
             max_turns=case.max_turns,
             timeout=case.timeout,

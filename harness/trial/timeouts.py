@@ -32,13 +32,13 @@ def marked_for_replay(record: Record, policy: Policy) -> Record:
         return busy_error(record, "Its commands were not replayed, as they could repeat their effects outside it.")
     if "tools" in record.trace.unavailable:
         return busy_error(record, "This host does not report its commands, so they could not be replayed.")
-    return record.model_copy(update={"recourse": Retry.REPLAY})
+    return record.model_copy(update={"retry": Retry.REPLAY})
 
 
 def busy_error(record: Record, why: str) -> Record:
     """Turns a failure into an error that keeps its trace and cost."""
     detail = f"The trial ran out of time on a busy machine. {why} Lower --concurrency, or raise the case's timeout."
-    changes = {"outcome": "error", "cause": Cause.BUSY_MACHINE, "detail": detail, "recourse": Retry.NO, "checks": []}
+    changes = {"outcome": "error", "cause": Cause.BUSY_MACHINE, "detail": detail, "retry": Retry.NO, "checks": []}
     return record.model_copy(update=changes)
 
 
@@ -51,7 +51,7 @@ async def replay_alone(record: Record, snapshot: Snapshot, policy: Policy, unuse
     if not rerun.timed_out:
         return busy_error(record, "Replayed alone, its commands finished in time.")
     detail = f"{record.detail}\nThe machine was busy, but the commands also timed out when replayed alone."
-    return record.model_copy(update={"detail": detail, "recourse": Retry.NO})
+    return record.model_copy(update={"detail": detail, "retry": Retry.NO})
 
 
 @dataclass

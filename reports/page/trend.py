@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ...harness.nightly.verdict import group_key
 from ...harness.record import Axes, is_baseline
-from ...harness.run import Finding, Ration
+from ...harness.run import Finding, SampleSize
 from ...harness.store.counts import Counts, count_by_cell
 from ...harness.store.nightly import cell_key, recent_nights
 from ...harness.wording import visible
@@ -31,13 +31,13 @@ class _Point(NamedTuple):
     spared: int = 0
     likely_passes: float = 0
 
-    def plus(self, counts: Counts, ration: Ration | None, most_trials: int) -> "_Point":
-        spared = most_trials - ration.trials if ration and counts.measured == ration.trials else 0
+    def plus(self, counts: Counts, size: SampleSize | None, most_trials: int) -> "_Point":
+        spared = most_trials - size.trials if size and counts.measured == size.trials else 0
         return _Point(
             self.passed + counts.passed,
             self.measured + counts.measured,
             self.spared + spared,
-            self.likely_passes + (spared * ration.usual_rate if ration else 0),
+            self.likely_passes + (spared * size.usual_rate if size else 0),
         )
 
     @property
@@ -119,7 +119,7 @@ def _read_nights(summary: Summary) -> tuple[list[str], list[_Series], list[_Edit
             for found in () if is_baseline(axes) else (alone.get(cell_key(axes)), together.get(group_key(axes))):
                 if found:
                     point = found.points.get(night.id, _Point())
-                    found.points[night.id] = point.plus(counts, night.rations.get(cell), night.most_trials)
+                    found.points[night.id] = point.plus(counts, night.sample_sizes.get(cell), night.most_trials)
         for skill, digests in night.digests.items():
             before, known = last_seen.get(skill, ("", digests))
             if changed := [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ...harness.record import NO_HEADER
+from ...harness.record import NO_VALUE
 from ...harness.wording import (
     counted,
     describe_axes,
@@ -104,7 +104,7 @@ def about(summary: Summary) -> Iterator[Paragraph]:
     if run.plan.regraded:
         text = f"These are the trials of {run.plan.regraded.run}, graded again. Only a judge's new tokens are counted."
         yield Paragraph(text, "quiet")
-    values = {axis: value for tally in summary.tallies for axis, value in tally.axes.items() if value != NO_HEADER}
+    values = {axis: value for tally in summary.tallies for axis, value in tally.axes.items() if value != NO_VALUE}
     shared = without(values, "skill", "case", "model", *summary.varying)
     if shared:
         yield Paragraph(f"In every cell: {describe_axes(shared)}.", "quiet")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from ...agent.skills.headers import HEADERS
-from ...harness.record import NO_HEADER, is_baseline
+from ...harness.record import NO_VALUE, is_baseline
 from ...harness.wording import (
     counted,
     dollars,
@@ -103,7 +103,7 @@ def _legend(summary: Summary) -> Iterator[Block]:
         f"{text} Tokens and time are for one trial. Repeats of a case are evidence about that case only.", "quiet"
     )
     used = dict.fromkeys(tally.axes["header"] for tally in summary.tallies if not is_baseline(tally.axes))
-    if len(headers := [name for name in used if name != NO_HEADER]) > 1:
+    if len(headers := [name for name in used if name != NO_VALUE]) > 1:
         meanings = (
             f"  {name}: {HEADERS[name].__doc__ if name in HEADERS else 'Your own, from skilltrial.yaml.'}"
             for name in headers
@@ -182,7 +182,7 @@ def _grid(tallies: list[Tally], axes: list[str], entry: Callable[[Tally], Entry]
         for found in lines.values()
     ]
     # An axis that no row has a value for, as a trigger case has no header, needs no heading.
-    named = [axis for axis in axes if any(tally.axes.get(axis, NO_HEADER) != NO_HEADER for tally in tallies)]
+    named = [axis for axis in axes if any(tally.axes.get(axis, NO_VALUE) != NO_VALUE for tally in tallies)]
     return shortened_table(
         [", ".join(named), *models], [(any(e.tone in ("bad", "warning") for e in entries), entries) for entries in rows]
     )

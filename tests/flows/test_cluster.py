@@ -101,4 +101,4 @@ async def test_a_cluster_that_loses_every_worker_does_not_hang(project_folder, m
         ):
             await worker.close()
             record = await run(PlannedTrial(cell=draft.cells[0], number=1, seed=1))
-    assert (record.outcome, record.cause, record.recourse) == ("error", "worker", "stop-model")
+    assert (record.outcome, record.cause, record.retry) == ("error", "worker", "stop-model")

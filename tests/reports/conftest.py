@@ -60,7 +60,7 @@ def store(tmp_path):
 def stored(store):
     """Stores a run. Each cell is (its axes where they are not the usual ones, its trials as letters or fields)."""
 
-    def add(*cells, kind="run", seed=1, skill="s1", suite="t1", verdict=None, notes=(), rations=(), **settings):
+    def add(*cells, kind="run", seed=1, skill="s1", suite="t1", verdict=None, notes=(), sample_sizes=(), **settings):
         settings.setdefault("trials", max([1, *(len(trials) for _, trials in cells)]))
         planned = [Cell(index=index, axes=AXES | axes, snapshot="d") for index, (axes, _) in enumerate(cells)]
         version = SkillVersion(name="apple", origin="apple", skill_digest=skill, suite_digest=suite, git_commit=None)
@@ -72,7 +72,7 @@ def stored(store):
             settings=Settings(**settings),
             product_version="1",
             notes=list(notes),
-            rations=dict(rations),
+            sample_sizes=dict(sample_sizes),
         )
         run = store.start_run(plan, [])
         for cell, (_, trials) in zip(planned, cells, strict=True):

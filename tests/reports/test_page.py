@@ -13,7 +13,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from skilltrial.agent.trace import Message, ToolUse, Trace
 from skilltrial.cli.main import main
-from skilltrial.harness.run import Drop, Finding, Ration, Verdict
+from skilltrial.harness.run import Drop, Finding, SampleSize, Verdict
 from skilltrial.harness.store import store as store_module
 from skilltrial.reports.page import document
 from skilltrial.reports.summary import summarize
@@ -308,7 +308,7 @@ def test_the_chart_opens_an_edit_only_if_it_came_with_the_drop(opened, stored, c
 def test_a_blue_dot_is_at_100_percent_and_an_estimate_is_grey(opened, stored):
     stored(({}, "P" * 8), kind="nightly")
     page = opened(
-        stored(({}, "PPPP"), kind="nightly", trials=8, rations={0: Ration(first=4, trials=4, usual_rate=0.84)})
+        stored(({}, "PPPP"), kind="nightly", trials=8, sample_sizes={0: SampleSize(first=4, trials=4, usual_rate=0.84)})
     )
     expect(page.locator(".chart circle.good title")).to_contain_text(["8 of 8 passed"])
     expect(page.locator(".chart circle.quiet title")).to_contain_text(["4 of 4 passed, and drawn at 92%"])

@@ -16,10 +16,10 @@ from skilltrial.errors import MeasurementError
 from ...clock import Stopwatch, awake_seconds
 from ...providers.conversation import Conversation, ToolSpec
 from ...providers.endpoint import PATHS
+from ...providers.error_replies import PromptFiltered
 from ...providers.remote import RemoteModel
-from ...providers.retries import PromptFiltered
 from ...providers.settings import Api
-from ...providers.tape import Essence
+from ...providers.tape import RequestKey
 from ...surrogates import parse_object
 from ...trace import Ending, Trace
 from .server import HttpRequest, HttpResponse, error_response
@@ -122,7 +122,7 @@ class Meter:
                 headers,
                 partial(accumulate_stream, api),
                 sent,
-                essence(api, document, self._drop_volatile),
+                request_key(api, document, self._drop_volatile),
             )
             self._trace.seconds += reply.seconds
             reply.count_in(self._trace)
@@ -156,11 +156,11 @@ def hosted_feature(request: dict[str, Any]) -> str | None:
     return None
 
 
-def essence(api: Api, request: dict[str, Any], drop_volatile: DropVolatile) -> Essence:
-    """Leaves out a request's bookkeeping and the program's volatile values. A date stays: an answer may need it."""
+def request_key(api: Api, request: dict[str, Any], drop_volatile: DropVolatile) -> RequestKey:
+    """Returns a request without its bookkeeping and volatile values. A date stays, since an answer may need it."""
     kept = json.loads(json.dumps({key: value for key, value in request.items() if key not in _BOOKKEEPING}))
     left_out = frozenset(drop_volatile(kept))
-    return Essence(json.dumps([api, kept]).encode(), left_out)
+    return RequestKey(json.dumps([api, kept]).encode(), left_out)
 
 
 def prompt_text(request: dict[str, Any]) -> str:

@@ -6,10 +6,11 @@ from email.utils import formatdate
 import pytest
 from skilltrial.agent.providers import retries
 from skilltrial.agent.providers.conversation import Conversation
+from skilltrial.agent.providers.error_replies import RetryableError
 from skilltrial.agent.providers.registry import open_model
-from skilltrial.agent.providers.retries import ConcurrencyLimit, RetryableError
+from skilltrial.agent.providers.retries import ConcurrencyLimit
 from skilltrial.agent.providers.settings import ModelSettings
-from skilltrial.agent.providers.tape import Essence
+from skilltrial.agent.providers.tape import RequestKey
 from skilltrial.agent.scripted.exchange import Broken, Raw
 from skilltrial.agent.scripted.server import ScriptedServer
 from skilltrial.causes import Retry
@@ -164,7 +165,7 @@ async def test_another_programs_request_is_relayed_with_the_key_and_retries(conn
     model, server = await connect(error(529), "42", name="openrouter/m")
     body = b'{"model": "m", "messages": [{"role": "user", "content": "Hi"}]}'
     response, reply = await model.relay(
-        "messages", body, {"authorization": "dummy", "anthropic-beta": "b"}, str, Conversation(""), Essence(b"")
+        "messages", body, {"authorization": "dummy", "anthropic-beta": "b"}, str, Conversation(""), RequestKey(b"")
     )
     assert (response.status, reply.text) == (200, "42")
     headers = server.requests[1].headers
@@ -174,7 +175,7 @@ async def test_another_programs_request_is_relayed_with_the_key_and_retries(conn
 async def test_an_api_that_the_server_lacks_does_not_stop_the_model(connect, conversation):
     model, _ = await connect(error(404), "42")
     with pytest.raises(MeasurementError, check=lambda error: error.retry is Retry.NO, match="not served"):
-        await model.relay("messages", b'{"model": "m", "messages": []}', {}, str, Conversation(""), Essence(b""))
+        await model.relay("messages", b'{"model": "m", "messages": []}', {}, str, Conversation(""), RequestKey(b""))
     assert (await model.reply(conversation)).text == "42"
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 from skilltrial.agent.providers.conversation import Conversation
-from skilltrial.agent.providers.tape import Essence, Tape
+from skilltrial.agent.providers.tape import RequestKey, Tape
 from skilltrial.agent.scripted.exchange import Call, Raw
 
 
@@ -65,8 +65,8 @@ async def test_a_reply_that_quotes_a_left_out_value_needs_that_value(connect, mo
     model, _ = await connect(move)
 
     async def relay(tape, left_out):
-        body, essence = b'{"model": "m", "messages": []}', Essence(b"same", frozenset({left_out}))
-        return (await model.with_tape(tape).relay("chat", body, {}, str, Conversation(""), essence))[1]
+        body, request_key = b'{"model": "m", "messages": []}', RequestKey(b"same", frozenset({left_out}))
+        return (await model.with_tape(tape).relay("chat", body, {}, str, Conversation(""), request_key))[1]
 
     await relay(first := Tape(), "6ada1e")
     assert (await relay(Tape(first.recorded), value)).shared is shared

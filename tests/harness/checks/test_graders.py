@@ -47,7 +47,7 @@ async def test_repeated_judgements_take_the_majority_and_show_doubt(attempt):
 )
 async def test_a_failed_judge_is_an_error(attempt, reply):
     record = await attempt("expect: [not: {rubric: r}]", "a", judge=lambda request: reply)
-    assert (record.outcome, record.cause, record.recourse) == ("error", "judge-failed", "retry")
+    assert (record.outcome, record.cause, record.retry) == ("error", "judge-failed", "retry")
     assert record.trace.answer == "a"
 
 

@@ -19,7 +19,7 @@ def reading(*numbers):
 )
 async def test_without_a_judge_it_can_fail_but_not_pass(attempt, checks, cause):
     record = await attempt(f"expect: [{checks}]", ANSWER, options={"judge_repeats": 0})
-    assert (record.cause, record.checks[0].held, record.recourse) == (cause, None, "none")
+    assert (record.cause, record.checks[0].held, record.retry) == (cause, None, "none")
     assert all(part in record.checks[0].evidence for part in ("was 4,711", "is 40", "--judge", "label", "format"))
 
 

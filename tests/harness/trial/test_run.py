@@ -31,10 +31,10 @@ async def test_a_right_answer_without_the_script_is_visible(attempt, example):
     assert [(record.outcome, record.script_skipped) for record in records] == [("pass", True), ("pass", False)]
 
 
-@pytest.mark.parametrize(("status", "recourse"), [(503, "retry"), (401, "stop-model")])
-async def test_a_provider_fault_is_an_error_that_keeps_the_trace(attempt, status, recourse):
+@pytest.mark.parametrize(("status", "retry"), [(503, "retry"), (401, "stop-model")])
+async def test_a_provider_fault_is_an_error_that_keeps_the_trace(attempt, status, retry):
     record = await attempt("expect: [equals: x]", "$ echo hi", Raw(status, {"error": {"message": "no"}}))
-    assert (record.outcome, record.recourse, record.score) == ("error", recourse, None)
+    assert (record.outcome, record.retry, record.score) == ("error", retry, None)
     assert record.trace.tool_uses[0].output == "hi\n"
 
 

@@ -15,7 +15,7 @@ async def test_set_up_follows_the_skills_and_its_failure_is_an_error(attempt):
     """
     assert (await attempt(case, "ok", location="assistant")).outcome == "pass"
     record = await attempt('setup: ["false\\ntrue"]\nexpect: [equals: ok]', "ok")
-    assert (record.outcome, record.cause, record.recourse) == ("error", "setup-failed", "none")
+    assert (record.outcome, record.cause, record.retry) == ("error", "setup-failed", "none")
 
 
 async def test_stubs_answer_from_the_fixture_and_record_their_calls(attempt):

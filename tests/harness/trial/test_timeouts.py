@@ -21,7 +21,7 @@ from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.scripted.models import MODELS
 from skilltrial.agent.trace import ToolUse, Trace
 from skilltrial.causes import Cause, Retry
-from skilltrial.harness import load, runner
+from skilltrial.harness import machine_load, runner
 from skilltrial.harness.engine import Budget, Engine, Progress
 from skilltrial.harness.record import Cell, PlannedTrial, Record
 from skilltrial.harness.skills.folders import STORE_FILE
@@ -56,7 +56,9 @@ def limited(apple):
 
 @pytest.fixture
 def busy(monkeypatch):
-    return lambda answer: monkeypatch.setattr(load.Load, "watch", lambda _: nullcontext(lambda seconds: answer))
+    return lambda answer: monkeypatch.setattr(
+        machine_load.MachineLoad, "watch", lambda _: nullcontext(lambda seconds: answer)
+    )
 
 
 def test_a_server_that_answers_one_request_at_a_time_fails_no_trial(cli, limited, served):
@@ -140,7 +142,7 @@ def test_a_cpu_bound_script_on_a_busy_machine_is_never_a_failure(cli, limited, m
     limited(60, f"while [ -e {tools}/busy ]; do :; done")
     Path("skilltrial.yaml").write_text(f"skills: {{apple: {{tool_folders: [{tools}]}}}}")
     waited = count(step=1000)
-    monkeypatch.setattr(load, "_seconds_waited", lambda: {"cpu": next(waited)})
+    monkeypatch.setattr(machine_load, "_seconds_waited", lambda: {"cpu": next(waited)})
     monkeypatch.setattr(Sandbox, "clock", lambda _: 1000 * time.monotonic() if (tools / "busy").exists() else 0)
 
     async def when_quiet(*arguments):
@@ -197,7 +199,7 @@ async def test_what_counts_as_timing_out_again(snapshot_of, ending, uses, outcom
     record = Record(trial=trial(), outcome="fail", trace=Trace(steps=uses, ending=ending))
     assert failed_on_time(record)
     replayed = await replay_alone(record, snapshot_of("expect: [contains: x]"), Policy(), None)
-    assert (replayed.outcome, replayed.recourse, replayed.trace) == (outcome, Retry.NO, record.trace)
+    assert (replayed.outcome, replayed.retry, replayed.trace) == (outcome, Retry.NO, record.trace)
     assert "could not be replayed" not in replayed.detail
 
 
@@ -214,12 +216,12 @@ async def test_nothing_else_is_under_way_during_a_replay_and_a_lost_one_is_not_r
         if isinstance(work, Record):
             await asyncio.sleep(0.01)
             beside_replay.append(set(under_way))
-            return Record(trial=work.trial, outcome="error", cause=Cause.WORKER, recourse=Retry.AT_END)
+            return Record(trial=work.trial, outcome="error", cause=Cause.WORKER, retry=Retry.AT_END)
         under_way.add(work.number)
         await asyncio.sleep(0.02 * (work.number > 2))
         under_way.remove(work.number)
-        recourse = Retry.REPLAY if work.number <= 2 else Retry.NO
-        return Record(trial=work, outcome="fail", recourse=recourse, trace=Trace(turns=1))
+        retry = Retry.REPLAY if work.number <= 2 else Retry.NO
+        return Record(trial=work, outcome="fail", retry=retry, trace=Trace(turns=1))
 
     await engine_for(run, kept).run()
     assert beside_replay == [set(), set()]
@@ -235,7 +237,7 @@ async def test_an_interrupted_replay_leaves_an_error_and_no_failure():
         if isinstance(work, Record):
             engine.cancel()
             await asyncio.Event().wait()
-        return Record(trial=work, outcome="fail", recourse=Retry.REPLAY)
+        return Record(trial=work, outcome="fail", retry=Retry.REPLAY)
 
     engine = asyncio.create_task(engine_for(run, kept).run())
     await asyncio.wait([engine])
@@ -249,11 +251,11 @@ def test_the_kernels_count_of_waiting_or_else_the_load_average_says_busy(
     monkeypatch, tmp_path, waited, average, expected
 ):
     file = tmp_path / "cpu"
-    monkeypatch.setattr(load, "_PRESSURE_FILES", [file])
+    monkeypatch.setattr(machine_load, "_PRESSURE_FILES", [file])
     monkeypatch.setattr(os, "getloadavg", lambda: [average])
     if waited is not None:
         file.write_text("some avg10=0.00 total=7\nfull avg10=0.00 total=0\n")
-    with load.Load().watch() as was_busy:
+    with machine_load.MachineLoad().watch() as was_busy:
         if waited:
             file.write_text(f"some avg10=0.00 total={waited:.0f}\nfull avg10=0.00 total=0\n")
         assert was_busy(1) == expected

@@ -12,7 +12,7 @@ _FRESH_SECONDS = 1
 """Trials that start this soon after a reading share it."""
 
 
-class Load:
+class MachineLoad:
     """Watches the machine for the trials of one runner."""
 
     def __init__(self) -> None:

@@ -5,7 +5,7 @@ import copy
 import pytest
 from skilltrial.agent.hosts.claude_code import ClaudeCode
 from skilltrial.agent.hosts.codex import Codex
-from skilltrial.agent.hosts.proxy.meter import essence
+from skilltrial.agent.hosts.proxy.meter import request_key
 
 WHOLE = "text(await tools.exec_command({cmd: 'x', max_output_tokens: 9}))"
 PRINTED = '{{"chunk_id":"{run}","wall_time_seconds":0.{run},"exit_code":0,"output":"7"}}'
@@ -28,7 +28,7 @@ def codex(run, skill="Run it.", tool="exec", header=HEADER, output="7", code=WHO
         "client_metadata": {"session_id": run},
     }
     sent = copy.deepcopy(request)
-    found = essence("responses", request, Codex.drop_volatile)
+    found = request_key("responses", request, Codex.drop_volatile)
     assert request == sent
     return found
 
@@ -70,12 +70,12 @@ def test_a_commands_own_output_stays_even_if_it_looks_like_a_header(both):
 def test_another_program_loses_only_its_bookkeeping():
     def of(session, text, api="messages"):
         request = {"metadata": {"user_id": session}, "messages": [{"role": "user", "content": text}]}
-        return essence(api, request, ClaudeCode.drop_volatile)
+        return request_key(api, request, ClaudeCode.drop_volatile)
 
     assert of("a", "Go.") == of("b", "Go.") != of("a", "Go.", "chat")
     assert of("a", HEADER.format(run=1)) != of("a", HEADER.format(run=2))
 
 
 @pytest.mark.parametrize("items", [None, "text", [None, 1, {"output": []}, {"call_id": "c", "output": [None]}]])
-def test_a_request_of_any_shape_has_an_essence(items):
-    assert not essence("responses", {"input": items}, Codex.drop_volatile).left_out
+def test_a_request_of_any_shape_has_a_key(items):
+    assert not request_key("responses", {"input": items}, Codex.drop_volatile).left_out

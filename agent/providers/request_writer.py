@@ -19,7 +19,7 @@ _STANDARD_FIELDS = {"role", "content", "tool_calls"}
 _REJECTIONS = (Cause.BAD_REQUEST, Cause.TOOLS_UNSUPPORTED)
 
 
-class Concessions:
+class RequestWriter:
     """Writes one model's requests. It gives up only what skilltrial added, and never a parameter of the user's."""
 
     def __init__(self, api: Api) -> None:
@@ -42,7 +42,7 @@ class Concessions:
         return request
 
     def learn(self, conversation: Conversation, cause: Cause, body: str) -> None:
-        """Notes what an error reply objects to. Each concession is final, so requests can only get plainer."""
+        """Notes what an error reply objects to. What is left out stays out, so requests can only get plainer."""
         words = body[:4000].lower()
         request = self.write_request(conversation)
         if self._api == "messages" and _ABOUT_THE_OUTPUT_LIMIT.search(words):
