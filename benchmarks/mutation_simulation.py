@@ -10,7 +10,7 @@ from random import Random
 from typing import NamedTuple
 
 from skilltrial.harness.mutation.planning import FIXTURES
-from skilltrial.harness.mutation.rules import Attempt, Hunt, Result, Site
+from skilltrial.harness.mutation.rules import Attempt, MutationTest, Result, Site
 
 REPLIES = 2
 BREAKS = {"harmless": 0.0, "broken": 1.0, "half": 0.5}
@@ -34,21 +34,21 @@ def simulate(cases: int, slips: float, runs: int, *, uneven: bool = False, seed:
     random, kinds = Random(seed), list(BREAKS) * EACH
     caught, calls, undecided, scored = Counter(), Counter(), 0, 0
     for _ in range(runs):
-        hunt = Hunt([[cell] for cell in range(cases)], len(kinds), FIXTURES, lambda _, sites: sites)
+        test = MutationTest([[cell] for cell in range(cases)], len(kinds), FIXTURES, lambda _, sites: sites)
         rates: dict[Site, float] = {}
         spent = Counter()
-        while attempt := hunt.next_attempt():
+        while attempt := test.next_attempt():
             slip = rates.setdefault(attempt.site, slips * random.choice([0, 2]) if uneven else slips)
             kind = None if attempt.mutant is None else kinds[attempt.mutant]
             replayed = _replayed(attempt)
             fails = replayed < REPLIES and (random.random() < slip or random.random() < BREAKS.get(kind, 0))
             spent[kind] += REPLIES - replayed
-            hunt.record(attempt, Result("fail" if fails else "pass", replayed, replayed < REPLIES, kind is not None))
-        if not hunt.failing_cases:
+            test.record(attempt, Result("fail" if fails else "pass", replayed, replayed < REPLIES, kind is not None))
+        if not test.failing_cases:
             scored += 1
             calls += spent
-            caught.update(kind for kind, found in zip(kinds, hunt.findings, strict=True) if found.catch)
-            undecided += sum(bool(found.doubt and not found.catch) for found in hunt.findings)
+            caught.update(kind for kind, found in zip(kinds, test.evidence, strict=True) if found.catch)
+            undecided += sum(bool(found.doubt and not found.catch) for found in test.evidence)
     each = scored * EACH
     return Rates(
         caught={kind: caught[kind] / each for kind in BREAKS},

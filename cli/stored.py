@@ -184,13 +184,13 @@ def replay(
     from ..harness.settings import load_settings
     from ..harness.store import Store
     from ..reports.blocks import print_blocks
-    from ..reports.replay import account
+    from ..reports.replay import describe_replay
 
     with Store(store) as opened:
         opened.require_trial(trial, run)
     settings = load_settings({"store": store, "config": config, "sandbox": sandbox})
     done = asyncio.run(replay_trial(trial, settings, skill))
-    print_blocks(account(done))
+    print_blocks(describe_replay(done))
     return 0
 
 

@@ -3,12 +3,14 @@
 import re
 from functools import lru_cache
 from io import BytesIO, TextIOWrapper
+from posixpath import splitext
 
 from ..agent.skills.frontmatter import Document, FrontmatterError, parse_document
 from ..agent.skills.skill import is_skill_file
 from ..fixtures.tree import File, Tree
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
+_INTERPRETERS = {".py": "python3", ".sh": "bash", ".js": "node", ".mjs": "node", ".cjs": "node"}
 
 
 def instructions(skill: Tree) -> Document:
@@ -36,3 +38,8 @@ def words_in(body: str) -> frozenset[str]:
 
 def is_script(path: str, file: File) -> bool:
     return path.endswith(SCRIPT_SUFFIXES) or file.content.startswith(b"#!")
+
+
+def command_for(script: str) -> str:
+    """Writes the shell command that runs a script. Its path may hold a variable."""
+    return f'{_INTERPRETERS.get(splitext(script)[1], "")} "{script}"'.lstrip()

@@ -95,7 +95,7 @@ def _run(summary: Summary, verdict: Verdict) -> Iterator[str]:
     if threshold and verdict.status == "pass" and set(summary.standings) <= {"met", "exempt"}:
         yield f"Every case meets the threshold of {100 * threshold:g}%."
     if len(summary.skills) == 1 and not choices:
-        failures = (cause for tally in summary.tallies if tally.on_trial for cause in tally.causes_of("fail"))
+        failures = (cause for tally in summary.tallies if tally.under_test for cause in tally.causes_of("fail"))
         if causes := merge_causes(failures):
             yield f"The {'leading ' * (len(causes) > 1)}cause of failure is {causes[0].name}."
 
@@ -139,7 +139,7 @@ def _error_causes(summary: Summary) -> str:
 
 
 def _one_skill(summary: Summary) -> Iterator[str]:
-    judged = [tally for tally in summary.tallies if tally.on_trial and tally.measured]
+    judged = [tally for tally in summary.tallies if tally.under_test and tally.measured]
     in_lift = set(summary.lifts[0].skilled.cells if len(summary.lifts) == 1 else ())
     if not judged:
         yield "Only trials that are expected to fail were measured."
@@ -167,7 +167,7 @@ def _skills(summary: Summary) -> str:
     measured = {
         skill: judged
         for skill, tallies in summary.skills.items()
-        if (judged := [tally for tally in tallies if tally.on_trial and tally.measured])
+        if (judged := [tally for tally in tallies if tally.under_test and tally.measured])
     }
     is_partial = len(measured) < len(summary.skills) or any(_unread(summary))
     skills = counted(len(measured), "measured skill" if is_partial else "skill")

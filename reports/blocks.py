@@ -124,7 +124,7 @@ def row(*entries: str | Entry) -> list[Entry]:
 
 
 def shortened_table(columns: list[str], rows: Sequence[tuple[bool, list[Entry]]]) -> Iterator[Block]:
-    """Takes each row with whether it is notable. Of a long table, only the first notable rows stay unfolded."""
+    """Lays out rows, each given with whether it is notable. A long table folds all but its first notable rows."""
     if len(rows) <= MOST_ROWS:
         yield Table(columns, [entries for _, entries in rows])
         return

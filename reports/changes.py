@@ -9,10 +9,7 @@ from skilltrial.errors import InputError
 
 from ..harness.record import Axes
 from ..harness.run import Run
-from ..harness.stats.comparisons import (
-    Difference,
-    correct_together,
-)
+from ..harness.stats.comparisons import Difference, correct_together
 from ..harness.stats.intervals import CaseCounts, Unpaired
 from ..harness.store import Store
 from ..harness.store.platforms import Platform

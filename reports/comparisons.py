@@ -11,13 +11,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from ..harness.record import NO_VALUE, Axes
-from ..harness.stats.comparisons import (
-    Difference,
-    best_arm,
-    contenders,
-    gaps_by_arm,
-    more_trials_to_win,
-)
+from ..harness.stats.comparisons import Difference, best_arm, contenders, gaps_by_arm, more_trials_to_win
 from .scores import ByCase, Scores, fixtures_in, pair_up, trials_per_cell
 from .tallies import Tally, axes_key, pool_cases, without
 

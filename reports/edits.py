@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from skilltrial.errors import InputError
 
-from ..fixtures.tree import File, Tree
+from ..fixtures.tree import File, Tree, differing
 from ..harness.record import NO_VALUE
 from ..harness.redaction import Redactor
 from ..harness.run import Run
@@ -44,7 +44,7 @@ class SkillEdit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class FileCensor:
+class FileRedactor:
     """Decides what a report may show of a skill's or a suite's own files, which the store keeps as they were."""
 
     settings: Settings
@@ -60,7 +60,7 @@ class FileCensor:
         needs = self.settings.skills.get(self.skill)
         return [os.path.normpath(entry).lstrip("./") for entry in needs.include_ignored] if needs else []
 
-    def objection(self, path: str) -> str:
+    def why_hidden(self, path: str) -> str:
         """Says why a file may not be shown, if it may not."""
         needs = self.settings.skills.get(self.skill)
         if unset := [name for name in (needs.variables if needs else ()) if name not in os.environ]:
@@ -138,12 +138,11 @@ def differences(store: Store, old: Version, new: Version) -> list[Block]:
         then, now = (_own_files(store.snapshot(*side).flattened()) for side in (old, new))
     except InputError:
         return [Paragraph("The files can no longer be compared, as one version was pruned from the store.", "quiet")]
-    censors = [FileCensor(side.run.plan.settings, side.run.plan.versions[side.snapshot].name) for side in (old, new)]
-    paths = sorted(
-        (path for path in then | now if then.get(path) != now.get(path)),
-        key=lambda path: (not path.startswith("skill/"), path),
-    )
-    blocks = [_file_diff(path, then.get(path), now.get(path), censors) for path in paths[:_MOST_FILES]]
+    redactors = [
+        FileRedactor(side.run.plan.settings, side.run.plan.versions[side.snapshot].name) for side in (old, new)
+    ]
+    paths = sorted(differing(then, now), key=lambda path: not path.startswith("skill/"))
+    blocks = [_file_diff(path, then.get(path), now.get(path), redactors) for path in paths[:_MOST_FILES]]
     if more := len(paths[_MOST_FILES:]):
         blocks.append(Paragraph(f"Not shown: {counted(more, 'more file')}.", "quiet"))
     return blocks
@@ -153,19 +152,19 @@ def _own_files(tree: Tree) -> Tree:
     return {path: file for path, file in tree.items() if "/" in path and not path.startswith("siblings/")}
 
 
-def _file_diff(path: str, old: File | None, new: File | None, censors: list[FileCensor]) -> Block:
+def _file_diff(path: str, old: File | None, new: File | None, redactors: list[FileRedactor]) -> Block:
     name = path.removeprefix("skill/") + (" (new)" if old is None else " (removed)" if new is None else "")
     if old and new and old.executable != new.executable:
         name += " (now executable)" if new.executable else " (no longer executable)"
         if old.content == new.content:
             return Paragraph(name)
     contents = [file.content if file else b"" for file in (old, new)]
-    if objection := next(filter(None, (censor.objection(path) for censor in censors)), ""):
-        return Paragraph(f"{name} differs, and is not shown: {objection}.", "quiet")
+    if why := next(filter(None, (redactor.why_hidden(path) for redactor in redactors)), ""):
+        return Paragraph(f"{name} differs, and is not shown: {why}.", "quiet")
     texts = [as_text(content) if len(content) <= _LARGEST_FILE else None for content in contents]
     if None in texts:
         return Paragraph(f"{name} differs. It is large, or is not text.", "quiet")
-    before, after = (censors[0].blank(censors[1].blank(text or "")).splitlines() for text in texts)
+    before, after = (redactors[0].blank(redactors[1].blank(text or "")).splitlines() for text in texts)
     lines = [clip(line, _LONGEST_LINE) for line in unified_diff(before, after, n=2, lineterm="")][2:]
     if not lines:
         return Paragraph(f"{name} differs only in its line endings or in a secret, or is empty.", "quiet")

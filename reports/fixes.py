@@ -23,7 +23,7 @@ from ..harness.checks.check import Check
 from ..harness.checks.conduct import ScriptRan
 from ..harness.checks.files import FileExists
 from ..harness.checks.text import TextCheck
-from ..harness.instructions import instructions, is_script, named_scripts
+from ..harness.instructions import command_for, instructions, is_script, named_scripts
 from ..harness.record import Record, is_baseline
 from ..harness.run import Run
 from ..harness.skills.snapshot import Snapshot
@@ -300,8 +300,7 @@ def _insist_on_script(failures: _Failures) -> _Advice | None:
             problem = f"The model took {script} for a tool."
         else:
             problem = f"The model answered without running {script}."
-        interpreter = {".py": "python3 ", ".sh": "bash ", ".js": "node ", ".mjs": "node "}.get(splitext(script)[1], "")
-        command = f'{interpreter}"{_FOLDER_VARIABLES["skill"]}/{script}"'
+        command = command_for(f"{_FOLDER_VARIABLES['skill']}/{script}")
         what = basename(script) if script in named else f"`{command}`"
         sentence = f"Always run {what} with the Bash tool, and do not work out its result yourself."
         return _Advice(trial.id, f"{problem} Say that it must be run, and with what.", failures.ending_with(sentence))
@@ -390,7 +389,7 @@ def _quoted(text: str) -> str:
 
 
 def _as_diagnosed(failures: _Failures) -> _Advice | None:
-    """The diagnosis of these causes already ends in the lines to add to skilltrial.yaml."""
+    """Repeats the diagnosis, which for these causes already ends in the lines to add to skilltrial.yaml."""
     return next((_Advice(trial.id, trial.record.detail) for trial in failures.trials), None)
 
 

@@ -69,7 +69,7 @@ def trial_pairs(store: Store, run: Run, cells: CellPair, number: int | None = No
     return (TrialPair(old, new, cells.names, cells.same_fixtures) for old, new in rows.fetchall())
 
 
-def telling_pair(store: Store, run: Run, pairs: list[CellPair]) -> TrialPair | None:
+def example_pair(store: Store, run: Run, pairs: list[CellPair]) -> TrialPair | None:
     """Picks two trials that ended differently, from the two cells that most often did."""
     differing = max((list(trial_pairs(store, run, cells)) for cells in pairs), key=len, default=[])
     return next((pair for pair in differing if store.has_trace(pair.old) and store.has_trace(pair.new)), None)

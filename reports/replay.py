@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from ..agent.trace import ToolUse
+from ..fixtures.tree import differing
 from ..harness.record import CheckResult
 from ..harness.replay import Replay
 from .blocks import Block, Command, Heading, Paragraph, Quote
@@ -11,12 +12,12 @@ from .blocks import Block, Command, Heading, Paragraph, Quote
 _WORDS = {True: "held", False: "broken", None: "not answered"}
 
 
-def account(replay: Replay) -> Iterator[Block]:
+def describe_replay(replay: Replay) -> Iterator[Block]:
+    """Sets each tool call and check of a replay beside the recorded one."""
     then, old, new = replay.then, replay.old_skill, replay.new_skill
     outcome = f"{then.outcome} ({then.cause})" if then.cause else then.outcome
     yield Paragraph(f"Trial {replay.trial_id} was recorded as: {outcome}. No model is called in a replay.")
-    before, after = old.flattened(), new.flattened()
-    edited = sorted(path.removeprefix("skill/") for path in before | after if before.get(path) != after.get(path))
+    edited = sorted(path.removeprefix("skill/") for path in differing(old.flattened(), new.flattened()))
     yield Paragraph(f"Changed in {new.origin} since then: {', '.join(edited) or 'nothing'}.")
     if any(path.lower().endswith(".md") for path in edited):
         yield Paragraph("Only a new run can show what a model makes of the edited instructions.", "warning")

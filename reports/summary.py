@@ -20,7 +20,7 @@ from .comparisons import Choice, Comparison, choose_in_turn, compare_axes
 from .edits import SkillEdit, skill_edits
 from .fixes import Fix, propose_fixes
 from .lift import Lift, measure_lift
-from .pairs import CellPair, TrialPair, cell_pairs, telling_pair
+from .pairs import CellPair, TrialPair, cell_pairs, example_pair
 from .scores import Scores
 from .tallies import (
     Assertion,
@@ -70,12 +70,12 @@ class Summary:
     edits: list[SkillEdit]
     """How the skills differ between a gate's sides, between variants, or from the other run's."""
     cell_pairs: list[CellPair]
-    telling_pair: TrialPair | None
+    example_pair: TrialPair | None
     """Two trials that show how a variant or the other run differs. A gate's findings name their own."""
-    borrowed: dict[int, str]
+    other_runs: dict[int, str]
     """The run of each trial in `evidence` that is of another."""
     evidence: dict[int, Record]
-    """The trials that findings and `telling_pair` name, where their traces are still stored."""
+    """The trials that findings and `example_pair` name, where their traces are still stored."""
     platforms: dict[str, Platform]
     """The sandbox and the version that trials ran on, by host."""
     scripted: list[str]
@@ -115,14 +115,14 @@ class Summary:
 
     def show(self, trial: int) -> Command:
         """Returns the command that shows a trial."""
-        return self.commands.show(trial, of_run=self.borrowed.get(trial))
+        return self.commands.show(trial, of_run=self.other_runs.get(trial))
 
     @cached_property
     def skills(self) -> dict[str, list[Tally]]:
         """Each skill's tallies. The weakest skill comes first, and before it any that was not measured."""
 
         def strength(tallies: list[Tally]) -> float:
-            judged = [tally for tally in tallies if tally.on_trial]
+            judged = [tally for tally in tallies if tally.under_test]
             measured = sum(tally.measured for tally in judged)
             return sum(tally.passed for tally in judged) / measured if measured else -1 if judged else 1
 
@@ -219,8 +219,8 @@ def _summarize(store: Store, run: Run, against: Run | None) -> Summary:
         changes = compare_runs(store, this, _read_run(store, against))
         scripted += _scripted_models(store, against)
     pairs = cell_pairs(run, changes)
-    if telling := None if plan.from_gate else telling_pair(store, run, pairs):
-        named += [telling.old, telling.new]
+    if example := None if plan.from_gate else example_pair(store, run, pairs):
+        named += [example.old, example.new]
     judges = {found.judge_version for found in assertions if found.judged}
     if (judge := plan.settings.judge) and judges and is_scripted(judge.model, *judges):
         scripted.append(judge.model)
@@ -243,8 +243,8 @@ def _summarize(store: Store, run: Run, against: Run | None) -> Summary:
         fixes=[] if plan.kind == "mutate" else propose_fixes(store, run),
         edits=skill_edits(store, run, changes),
         cell_pairs=pairs,
-        telling_pair=telling,
-        borrowed={trial: its_run for trial in named if (its_run := store.run_id_of(trial)) != run.id},
+        example_pair=example,
+        other_runs={trial: its_run for trial in named if (its_run := store.run_id_of(trial)) != run.id},
         evidence={trial: store.record(trial) for trial in named if store.has_trace(trial)},
         platforms=this.platforms,
         scripted=list(dict.fromkeys(scripted)),

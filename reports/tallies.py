@@ -43,7 +43,7 @@ class Tally(Counts):
     pass_hat_k: float | None
 
     @property
-    def on_trial(self) -> bool:
+    def under_test(self) -> bool:
         """Whether its failures count against today's skill, as those of a gate's old side do not."""
         return self.must_pass and self.axes.get("side") != "old"
 

@@ -57,7 +57,7 @@ def _clipped(block: Block) -> Block:
     return block._replace(text=clip(block.text, _EXCERPT_CHARACTERS)) if isinstance(block, Quote) else block
 
 
-def parting(old: Record, new: Record) -> tuple[int, int]:
+def first_difference(old: Record, new: Record) -> tuple[int, int]:
     """Finds the step of each trial at which the two first did or got something different.
 
     An edited skill changes what the agent is told, so only what it then does counts. If that is all the same, each

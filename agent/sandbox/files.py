@@ -9,12 +9,11 @@ import stat
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 
-from .layout import Layout
+from .layout import PATH_MAX, Layout
 from .machine_errors import is_machine_error
 from .policy import PathRules
 
 MAX_ENTRIES = 200_000
-_PATH_MAX = 4096
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -82,7 +81,7 @@ def _opened(layout: Layout, root_of: Callable[[str], str | None], path: str, fla
 
 
 def _open_beneath(root_of: Callable[[str], str | None], path: str, flags: int) -> int:
-    if "\0" in path or len(path) > _PATH_MAX:
+    if "\0" in path or len(path) > PATH_MAX:
         raise OSError(errno.EINVAL, "Not a usable path")
     root = root_of(path)
     if root is None or {"", ".", ".."} & set(path.removesuffix("/").split("/")[1:]):

@@ -89,7 +89,7 @@ def _file_option(arguments: Sequence[str]) -> list[str]:
 
 
 def _jq_program(arguments: Sequence[str]) -> list[str]:
-    """jq's `-f` takes no value. It makes the first plain argument a file's name."""
+    """Finds the file with jq's program. `-f` takes no value, and makes the first plain argument a file's name."""
     if not any(re.fullmatch(r"-[a-zA-Z]*f[a-zA-Z]*|--from-file", word) for word in arguments):
         return []
     at = 0

@@ -8,7 +8,7 @@ from pathlib import Path
 from .policy import Policy
 from .workspaces import workspaces
 
-_PATH_MAX, _MOST_LINKS = 4096, 40
+PATH_MAX, _MOST_LINKS = 4096, 40
 
 
 class Layout:
@@ -34,7 +34,7 @@ class Layout:
 
     def resolve(self, path: str) -> str:
         """Follows the links in an absolute path as a command would. The result is still a command's path."""
-        if len(path) > _PATH_MAX or "\0" in path:
+        if len(path) > PATH_MAX or "\0" in path:
             raise OSError(errno.EINVAL, "Not a usable path", path)
         return follow_links(path, self)[0]
 

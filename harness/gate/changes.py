@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from ...agent.skills.skill import BOOLEANS
-from ...fixtures.tree import File, Tree, under
+from ...fixtures.tree import File, Tree, differing, under
 from ..instructions import instructions, is_script
 from ..run import Change
 from ..skills.plugins import commands_as_skills
@@ -39,7 +39,7 @@ class SkillDiff:
 
     @cached_property
     def files(self) -> list[str]:
-        return _changed(*self.trees)
+        return differing(*self.trees)
 
     def to_test(self) -> Change:
         """Lists the changes that are this skill's to answer for. Another skill of its plugin answers for its own."""
@@ -73,10 +73,13 @@ class SkillDiff:
         ]
 
     @cached_property
+    def _changed_siblings(self) -> list[str]:
+        return differing(self.old.siblings, self.new.siblings)
+
+    @cached_property
     def _siblings_used(self) -> set[str]:
         """The other skills of its plugin that changed and that it names. A plugin's own suite uses them all."""
-        old, new = self.old.siblings, self.new.siblings
-        changed = {name for name in old | new if old.get(name) != new.get(name)} if self.new.plugin else set()
+        changed = set(self._changed_siblings) if self.new.plugin else set()
         if changed and self.new.skill:
             changed &= {name.decode() for f in self.new.skill.values() for name in _SIBLING_MENTION.findall(f.content)}
         return changed
@@ -89,15 +92,13 @@ class SkillDiff:
 
     @cached_property
     def _sibling_description_changed(self) -> bool:
-        old, new = self.old.siblings, self.new.siblings
-        changed = (name for name in old | new if old.get(name) != new.get(name))
+        old, new, changed = self.old.siblings, self.new.siblings, self._changed_siblings
         return any(_catalog_entry(old.get(name, {})) != _catalog_entry(new.get(name, {})) for name in changed)
 
     def reaches(self, case: Case) -> bool:
         if case.trigger is not None:
             return self.description_changed or self._sibling_description_changed
-        needs_changed = any(self.old.siblings.get(name) != self.new.siblings.get(name) for name in case.siblings)
-        return self.renamed or bool(self.files) or needs_changed
+        return self.renamed or bool(self.files) or any(name in self._changed_siblings for name in case.siblings)
 
     @cached_property
     def removed_cases(self) -> list[str]:
@@ -108,7 +109,7 @@ class SkillDiff:
         """Those that read differently, or that lean on a file in `evals/` that does."""
         old, new = self.old.suite.cases, self.new.suite.cases
         suites = {*self.old.suite.files, *self.new.suite.files}
-        files = (set(_changed(self.old.evals, self.new.evals)) & self.old.evals.keys()) - suites
+        files = (set(differing(self.old.evals, self.new.evals)) & self.old.evals.keys()) - suites
         return [
             name
             for name, case in old.items()
@@ -123,10 +124,6 @@ def _files(snapshot: Snapshot, siblings: set[str]) -> Tree:
         if snapshot.siblings[name] != commands.get(name):
             tree |= under(f"plugin/skills/{name}", snapshot.siblings[name])
     return tree
-
-
-def _changed(old: Tree, new: Tree) -> list[str]:
-    return sorted(path for path in old | new if old.get(path) != new.get(path))
 
 
 def _is_instructions(path: str) -> bool:

@@ -22,7 +22,7 @@ def objection_to(subject: str, objection: str, text: str, accepted: bool, status
     return Finding(status="note" if accepted else status, subject=subject, text=f"{text} {advice}", objection=objection)
 
 
-def beyond_accepting(findings: list[Finding]) -> list[Finding]:
+def without_accept_advice(findings: list[Finding]) -> list[Finding]:
     """Rewords the objections of a gate that must confirm a gain, in which none can be accepted."""
     advice = "No gain can be confirmed while that is so."
     return [found.model_copy(update={"text": found.text.replace(_HOW_TO_ACCEPT, advice)}) for found in findings]

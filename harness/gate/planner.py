@@ -20,7 +20,7 @@ from .units import Fixture, Gate, Unit
 from .verdict import Trial, gate_verdict
 
 TYPICAL_RATE = 0.9
-REHEARSALS = 50
+SIMULATIONS = 50
 SIBLINGS = "the other skills"
 HELD_OUT = "held-out "
 SEEN = "cases that a search can see"
@@ -124,16 +124,16 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
         no_header = ["header"] if axes["header"] == NO_VALUE else []
         setting = plan.name_of(axes, without=("skill", "case", "side", *no_header))
         found[axes["skill"], setting, axes["case"]][axes["side"]] = cell
-    siblings = {skill for (skill, _, _), sides in found.items() if _is_bystander(sides, plan)}
+    siblings = {skill for (skill, _, _), sides in found.items() if _is_sibling_trigger(sides, plan)}
     groups: dict[tuple[str, str, str, bool], dict[str, Sides]] = defaultdict(dict)
     for (skill, setting, case), sides in found.items():
         group = _group(sides["new"], plan.changes.get(skill, Change()))
-        if plan.gain_attempt and not _is_bystander(sides, plan):
+        if plan.gain_attempt and not _is_sibling_trigger(sides, plan):
             if sides["new"].held_out:
                 group = f"{HELD_OUT}{group or 'cases'}"
             elif case in plan.changes.get(skill, Change()).seen_cases:
                 group = group or SEEN
-        if len(siblings) > 1 and _is_bystander(sides, plan):
+        if len(siblings) > 1 and _is_sibling_trigger(sides, plan):
             skill, case = SIBLINGS, f"{skill} · {case}"
         groups[skill, setting, group, "old" in sides][case] = sides
     units = {}
@@ -144,7 +144,7 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
         # Where some cases are held out, the search has seen the others, so only those can show a gain.
         was_searched = (skill, setting, f"{HELD_OUT}{group or 'cases'}", True) in groups
         was_searched |= any(name in change.seen_cases for name in cases)
-        is_own = not any(_is_bystander(sides, plan) for sides in cases.values())
+        is_own = not any(_is_sibling_trigger(sides, plan) for sides in cases.values())
         seeks_gain = bool(plan.gain_attempt) and is_own and not new_cases and not was_searched
         # Mending a known failure is a gain. Only a floor needs them kept out of the pass rate.
         exempt = [name for name, cell in cells.items() if cell.known_failure]
@@ -166,7 +166,7 @@ def units_of(plan: Plan) -> dict[Unit, dict[str, Sides]]:
     return units
 
 
-def _is_bystander(sides: Sides, plan: Plan) -> bool:
+def _is_sibling_trigger(sides: Sides, plan: Plan) -> bool:
     """Whether a trigger case is run only because another skill's description changed."""
     cell = sides["new"]
     change = plan.changes.get(cell.axes["skill"], Change())
@@ -195,17 +195,17 @@ def estimate_trials(plan: Plan, rate: float = TYPICAL_RATE) -> tuple[int, int]:
 def _mean_trials(
     cases: int, paired: bool, new_cases: bool, new_skill: bool, seeks_gain: bool, settings: GateSettings, rate: float
 ) -> float:
-    """Rehearses the real gate on coin tosses, so that the estimate cannot drift from what the gate does."""
+    """Averages the real gate's trials on coin tosses, so that the estimate cannot drift from what the gate does."""
     names = tuple(map(str, range(cases)))
     unit = Unit("", "", names, paired=paired, new_cases=new_cases, new_skill=new_skill, seeks_gain=seeks_gain)
     toss, rate = Random(0).random, max(rate, settings.floor or 0)
     results = Result(frozenset({NOT_PASSED, Failure(Kind.CHECK)})), Result()
 
-    def rehearse(seed: int) -> int:
+    def simulate(seed: int) -> int:
         gate, trials = Gate([unit], settings, seed), 0
         while trial := gate.next_trial():
             gate.record(trial.fixture, trial.side, results[toss() < rate])
             trials += 1
         return trials
 
-    return fmean(map(rehearse, range(REHEARSALS)))
+    return fmean(map(simulate, range(SIMULATIONS)))

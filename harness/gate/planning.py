@@ -15,7 +15,7 @@ from ..skills.reader import SnapshotReader
 from ..skills.targets import Source, find_sources, has_suite, shown, sources_of, target_folder
 from .base import Base, open_base, pair_sources
 from .comparison import Comparison
-from .coverage import beyond_accepting
+from .coverage import without_accept_advice
 from .verdict import why_seen
 
 
@@ -36,7 +36,7 @@ def draft_gate(targets: list[str], options: Options) -> Draft:
     draft = _compare(targets, options, base, given.config) if base else _self_check(targets, options)
     draft.check_case_patterns()
     if draft.settings.gate.confirm_gain:
-        draft.notes = beyond_accepting(draft.notes)
+        draft.notes = without_accept_advice(draft.notes)
         _require_unseen_case(draft)
     return draft
 
@@ -98,7 +98,7 @@ def _draft_against(base: Base, folders: list[Path], draft: Draft) -> Draft:
         raise InputError(f"--base {base.name}: holds the new version itself. Name an older copy, or use --self-check.")
 
     def is_outside(path: Path) -> bool:
-        """A base folder inside a target is not part of the change, and git would not commit an ignored skill."""
+        """Whether a path is no part of the change: it lies in the base's folder, or git would not commit it."""
         return (base.folder not in folders and path.is_relative_to(base.folder)) or base.cannot_hold(path, new.ignores)
 
     sources = [source for source in found.values() if not is_outside(source.folder)]

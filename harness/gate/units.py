@@ -212,7 +212,7 @@ class UnitTest:
         return horizon
 
     def _draw_wants_old(self, case: CaseTest, ahead: int = 0) -> bool:
-        """Goes by earlier draws alone. An old side that was run because the new one failed would favour the old."""
+        """Whether a draw gets an old side. Earlier draws decide, as one run after a failure would favour the old."""
         drawn = len(self.drawn) + ahead
         # Only errors on the old side can show that those on the new are chance.
         is_flawed = self._flaws >= FLAWS_WORTH_PAIRING * drawn or self._hidden_losses > 0
@@ -291,7 +291,7 @@ class UnitTest:
                 self.conclusion, self.fallen = "fell", "pass rate"
 
     def _is_worth_using(self, stored: Count, new: Result) -> bool:
-        """A pair says more than the count does if its sides shared replies, or if trials seldom pass."""
+        """Whether to use the stored count. A pair says more if its sides shared replies, or if trials seldom pass."""
         return not new.stored and stored.passed >= 2 * self._settings.drop * stored.trials
 
     def _count_error(self, pair: Pair) -> None:
@@ -391,9 +391,9 @@ class Gate:
             case.old_started.add(fixture.number)
         self._advance(test)
         for passed in [case for case in test.cases.values() if case.must_pass and case.has_passed]:
-            self._excuse(fixture.unit.skill, passed.name)
+            self._mark_passed(fixture.unit.skill, passed.name)
 
-    def _excuse(self, skill: str, case: str) -> None:
+    def _mark_passed(self, skill: str, case: str) -> None:
         """Stops trying a new case on the other models, once it has passed on one."""
         for unit, test in self.tests.items():
             if unit.skill == skill and case in test.cases:

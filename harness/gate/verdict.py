@@ -12,7 +12,7 @@ from ..settings import GateSettings
 from ..stats.sequential import Margin
 from ..wording import counted, dollars, listed, percent, tokens
 from .cases import TRIES_TO_PASS, CaseTest
-from .coverage import Coverage, beyond_accepting, objection_to, shown_file, untested
+from .coverage import Coverage, objection_to, shown_file, untested, without_accept_advice
 from .results import ERRORED, NOT_PASSED, Failure, Kind, Pair, Result
 from .units import COUNTED_KINDS, DEFAULT_FLOOR, Gate, UnitTest, false_gain_rate, is_regression
 
@@ -66,7 +66,7 @@ def gate_verdict(
 
 def _with_gain(verdict: Verdict, plan: Plan, tests: list[UnitTest]) -> Verdict:
     """Lets a gate that must confirm a gain pass only if it did, and nothing else is in the way."""
-    verdict = verdict.model_copy(update={"findings": beyond_accepting(verdict.findings)})
+    verdict = verdict.model_copy(update={"findings": without_accept_advice(verdict.findings)})
     if verdict.status == "pass" and (gained := [test for test in tests if test.has_gained]):
         where = "; ".join(f"{_subject(test, test.unit.skill)}: {_rates(test, _finished(test))}" for test in gained)
         rate = false_gain_rate(plan.settings.gate, plan.gain_attempt)

@@ -45,7 +45,7 @@ class Effects:
 
     @classmethod
     def of(cls, record: Record, trial_id: int) -> Self:
-        """The record needs the contents of its files."""
+        """Reads the effects from a record, which needs the contents of its files."""
         trace = record.trace
         events = [event for event in trace.file_events or () if event.file.startswith("skill/")]
         uses = {place: step for place, step in enumerate(trace.steps) if isinstance(step, ToolUse)}

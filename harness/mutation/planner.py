@@ -13,8 +13,8 @@ from ..run import Plan, Run, Verdict
 from ..store import Store
 from ..suites.case import Case
 from .effects import Effects
-from .rules import CONTROLS, MOST_REPEATS, SPARE_FIXTURES, Attempt, Hunt, Result, Site
-from .verdict import Reading, mutation_verdict
+from .rules import CONTROLS, MOST_REPEATS, SPARE_FIXTURES, Attempt, MutationTest, Result, Site
+from .verdict import Explainer, mutation_verdict
 
 _Series = tuple[int, int, int | None]
 """A cell, a fixture and a `live_from`: the trials that differ only by chance."""
@@ -31,7 +31,7 @@ class MutationPlanner:
         cases = defaultdict(list)
         for cell in self._originals:
             cases[cell.axes["case"]].append(cell.index)
-        self._hunt = Hunt(list(cases.values()), len(self._mutants), run.plan.settings.trials, self._sites_for)
+        self._test = MutationTest(list(cases.values()), len(self._mutants), run.plan.settings.trials, self._sites_for)
         self._effects: dict[Attempt, Effects] = {}
         self._under_way: dict[tuple[int, int], Attempt] = {}
         self._numbers: Counter[int] = Counter()
@@ -51,7 +51,7 @@ class MutationPlanner:
         return found
 
     def next_trial(self) -> PlannedTrial | None:
-        while attempt := self._hunt.next_attempt():
+        while attempt := self._test.next_attempt():
             cell = self._cell_of(attempt)
             if stored := self._stored.get((cell.index, attempt.site.fixture, attempt.live_from)):
                 record = self._store.record(trial_id := stored.popleft())
@@ -70,11 +70,11 @@ class MutationPlanner:
         self._note(self._under_way.pop((record.trial.cell.index, record.trial.number)), record, trial_id)
 
     def verdict(self, stopped: str | None) -> Verdict:
-        sites = self._hunt.sites
+        sites = self._test.sites
         is_observed = all(self._effects[Attempt.baseline(site)].saw_reads for site in sites)
         unused = {each.file for each in self._mutants if is_observed and not any(self._uses(at, each) for at in sites)}
-        reading = Reading(self._run, self._mutants, self._hunt, self._effects, unused)
-        return mutation_verdict(self._store, reading, stopped)
+        explainer = Explainer(self._run, self._mutants, self._test, self._effects, unused)
+        return mutation_verdict(self._store, explainer, stopped)
 
     def _cell_of(self, attempt: Attempt) -> Cell:
         version = 0 if attempt.mutant is None else attempt.mutant + 1
@@ -100,7 +100,7 @@ class MutationPlanner:
             if mutant.kind == "scripts":
                 differs = bool(effects.differences(self._effects[Attempt.baseline(attempt.site)]))
         is_live = trace.shared_turns < trace.turns or record.judge_usage.input_tokens > 0
-        self._hunt.record(attempt, Result(outcome, trace.shared_turns, is_live, differs))
+        self._test.record(attempt, Result(outcome, trace.shared_turns, is_live, differs))
 
     def _sites_for(self, index: int, sites: list[Site]) -> list[Site]:
         """Puts first the trials that used the mutant's file, and leaves out those that are known not to need it."""
@@ -115,7 +115,7 @@ class MutationPlanner:
         return any(basename(mutant.file) in command for command in self._commands_at(site))
 
     def _may_use_unseen(self, site: Site) -> bool:
-        """A script that a case's command runs may in turn use any other file."""
+        """Whether a file may be used unobserved there, as by a script that one of the case's commands runs."""
         return bool(self._commands_at(site)) or not self._effects[Attempt.baseline(site)].saw_reads
 
     def _commands_at(self, site: Site) -> list[str]:

@@ -71,7 +71,7 @@ class Comparison(NamedTuple):
 
 
 @dataclass
-class Findings:
+class Evidence:
     """What is known of one mutant so far."""
 
     is_done: bool = False
@@ -88,7 +88,7 @@ _Steps = Generator[list[Attempt], None, T]
 """Yields the attempts that it needs, and goes on once all of them have results."""
 
 
-class Hunt:
+class MutationTest:
     """Runs the baseline, and then each mutant until it is decided."""
 
     def __init__(
@@ -96,7 +96,7 @@ class Hunt:
     ) -> None:
         """`cases` holds each case's cells. `order` sorts the sites for a mutant, without those that cannot show it."""
         self.results: dict[Attempt, Result] = {}
-        self.findings = [Findings() for _ in range(mutants)]
+        self.evidence = [Evidence() for _ in range(mutants)]
         self.failing_cases: list[list[int]] = []
         """Those that never passed in the baseline. If there is one, no mutant is tried."""
         self.sites: list[Site] = []
@@ -108,7 +108,7 @@ class Hunt:
         self._missing: Counter[_Steps[None]] = Counter()
 
     def next_attempt(self) -> Attempt | None:
-        """A mutant is begun only when none under way needs a trial, so that a cap leaves few of them half done."""
+        """Returns the next to run. It begins a mutant only when no other needs a trial, so a cap cuts few short."""
         while not self._wanted and self._unstarted:
             self._advance(self._unstarted.popleft())
         return self._wanted.popleft() if self._wanted else None
@@ -142,10 +142,10 @@ class Hunt:
             fixtures = range(fixtures.stop, fixtures.stop + 1)
         self.failing_cases = cases
         if not cases:
-            self._unstarted.extend(map(self._try, range(len(self.findings))))
+            self._unstarted.extend(map(self._try, range(len(self.evidence))))
 
     def _try(self, mutant: int) -> _Steps[None]:
-        found, chances = self.findings[mutant], 0
+        found, chances = self.evidence[mutant], 0
         for site in self._affordable(self._order(mutant, self.sites), mutant):
             yield [first := Attempt(site, mutant)]
             result = self._note(first, found)
@@ -155,10 +155,10 @@ class Hunt:
                 if found.catch:
                     break
         found.is_done = True
-        if all(each.is_done for each in self.findings):
+        if all(each.is_done for each in self.evidence):
             # The same replies without a mutant show what differs between any two runs. They come last, so that a clock
             # which had moved on for any mutant has for them too.
-            passes = (attempt for each in self.findings if not each.catch for attempt in each.passes)
+            passes = (attempt for each in self.evidence if not each.catch for attempt in each.passes)
             yield sorted({Attempt(attempt.site) for attempt in passes if self.results[attempt].differs})
 
     def _affordable(self, sites: list[Site], mutant: int) -> Iterator[Site]:
@@ -169,7 +169,7 @@ class Hunt:
                 yield site
                 paid[site.cell] += self.results[Attempt(site, mutant)].live
 
-    def _compare(self, first: Attempt, found: Findings, bar: float) -> _Steps[None]:
+    def _compare(self, first: Attempt, found: Evidence, bar: float) -> _Steps[None]:
         """Repeats a failure until it is clearly the mutant's, or it has passed more often than it failed."""
         seen = Comparison([first], trials=1)
         controls = [Attempt(first.site, None, self.results[first].replayed, 1 + n) for n in range(CONTROLS)]
@@ -195,7 +195,7 @@ class Hunt:
         if len(seen.failures) == seen.trials:
             found.doubt = seen
 
-    def _note(self, attempt: Attempt, found: Findings) -> Result:
+    def _note(self, attempt: Attempt, found: Evidence) -> Result:
         result = self.results[attempt]
         {"pass": found.passes, "fail": found.failures, "error": found.errors}[result.outcome].append(attempt)
         return result

@@ -10,7 +10,7 @@ from ..store import Store
 from ..store.counts import cell_counts, error_causes
 from ..wording import clip, command, counted, listed
 from .effects import Effects
-from .rules import CONTROLS, Attempt, Comparison, Findings, Hunt
+from .rules import CONTROLS, Attempt, Comparison, Evidence, MutationTest
 
 MEANINGS: dict[Reason, tuple[MutantOutcome, str]] = {
     "caught": ("caught", "One of the suite's checks failed, and does not fail like that without the mutant."),
@@ -48,17 +48,17 @@ MEANINGS: dict[Reason, tuple[MutantOutcome, str]] = {
 
 
 @dataclass
-class Reading:
-    """Reads the reasons out of what the trials showed."""
+class Explainer:
+    """Explains each mutant's outcome by what its trials showed."""
 
     run: Run
     mutants: list[Mutant]
-    hunt: Hunt
+    test: MutationTest
     effects: Mapping[Attempt, Effects]
     unused: set[str]
     """The files that no case is known to run or read."""
 
-    def result(self, mutant: Mutant, found: Findings) -> MutantResult:
+    def result(self, mutant: Mutant, found: Evidence) -> MutantResult:
         reason, attempt, detail = self._explained(mutant, found)
         outcome = MEANINGS[reason][0]
         if found.failures and outcome in ("survived", "no-effect"):
@@ -74,8 +74,8 @@ class Reading:
         )
 
     def never_passed(self, cells: list[int]) -> Finding:
-        tried = [attempt for attempt in self.hunt.results if attempt.site.cell in cells]
-        failed = [attempt for attempt in tried if self.hunt.results[attempt].outcome == "fail"]
+        tried = [attempt for attempt in self.test.results if attempt.site.cell in cells]
+        failed = [attempt for attempt in tried if self.test.results[attempt].outcome == "fail"]
         example = self.effects[min(failed or tried, key=lambda attempt: attempt.site)]
         text = f"None of its {counted(len(tried), 'trial')} could be measured."
         if failed:
@@ -86,7 +86,7 @@ class Reading:
         subject = self.run.plan.name_of(self.run.plan.cells[cells[0]].axes, without=["mutant"])
         return Finding(status="error", subject=subject, text=f"{text}\n{example.detail}", trials=[example.trial_id])
 
-    def _explained(self, mutant: Mutant, found: Findings) -> tuple[Reason, Attempt | None, str]:
+    def _explained(self, mutant: Mutant, found: Evidence) -> tuple[Reason, Attempt | None, str]:
         if found.catch:
             first = found.catch.failures[0]
             hung = " The script ran out of time." * self.effects[first].script_hung
@@ -98,21 +98,21 @@ class Reading:
             return reason, found.doubt.failures[0], _counts(found.doubt)
         if found.errors:
             return "error", found.errors[0], clip(self.effects[found.errors[0]].detail, 300)
-        if mutant.file in self.unused and not any(self.hunt.results[attempt].differs for attempt in found.passes):
+        if mutant.file in self.unused and not any(self.test.results[attempt].differs for attempt in found.passes):
             return "not-used", None, ""
         if mutant.kind == "instructions":
             return "not-needed", found.passes[0], ""
         return self._of_script(found)
 
-    def _of_script(self, found: Findings) -> tuple[Reason, Attempt | None, str]:
+    def _of_script(self, found: Evidence) -> tuple[Reason, Attempt | None, str]:
         """Explains a script's mutant that was not caught, by the trial that shows the most."""
         unnoticed: list[tuple[Attempt, str]] = []
         unseen: tuple[Attempt, str] = found.passes[0], ""
         for attempt in found.passes:
             now, then = self.effects[attempt], self.effects[Attempt.baseline(attempt.site)]
-            again = self.hunt.results.get(Attempt(attempt.site))
+            again = self.test.results.get(Attempt(attempt.site))
             changes = now.changes(then, self.effects[Attempt(attempt.site)]) if again else []
-            broke, is_live = bool(now.scripts_failed - then.scripts_failed), self.hunt.results[attempt].live
+            broke, is_live = bool(now.scripts_failed - then.scripts_failed), self.test.results[attempt].live
             if now.script_hung and not then.script_hung:
                 unnoticed.insert(0, (attempt, "The script ran out of time."))
             elif broke or changes:
@@ -133,13 +133,13 @@ class Reading:
         return self.run.plan.cells[attempt.site.cell].axes["case"]
 
 
-def mutation_verdict(store: Store, reading: Reading, stopped: str | None) -> Verdict:
+def mutation_verdict(store: Store, explainer: Explainer, stopped: str | None) -> Verdict:
     """Concludes a mutation score. `stopped` says why no further trial could start, if anything did."""
-    run, hunt = reading.run, reading.hunt
-    results = [reading.result(mutant, found) for mutant, found in zip(reading.mutants, hunt.findings, strict=True)]
+    run, test = explainer.run, explainer.test
+    results = [explainer.result(mutant, found) for mutant, found in zip(explainer.mutants, test.evidence, strict=True)]
     mutation = Mutation(mutants=sorted(results, key=lambda result: (result.file, result.line)))
-    if hunt.failing_cases:
-        findings = [reading.never_passed(cells) for cells in hunt.failing_cases]
+    if test.failing_cases:
+        findings = [explainer.never_passed(cells) for cells in test.failing_cases]
         headline = (
             f"No score: {counted(len(findings), 'case')} did not pass with the skill as it is, so a failure would say "
             "nothing about a mutant."
@@ -162,7 +162,7 @@ def mutation_verdict(store: Store, reading: Reading, stopped: str | None) -> Ver
 
 
 def _conclusion(mutation: Mutation, threshold: float | None) -> tuple[Status, str]:
-    """A threshold is met or missed only if it would be however the undecided mutants turned out."""
+    """Gives the status and headline. A threshold is met or missed only if no undecided mutant could change that."""
     total, caught, undecided = len(mutation.mutants), mutation.count("caught"), mutation.count("undecided")
     if mutation.score is None:
         return "inconclusive", f"No score: none of the {counted(total, 'mutant')} could be decided."

@@ -17,7 +17,7 @@ from skilltrial.errors import InputError
 from ...agent.skills.discovery import find_skill_folders
 from ...agent.skills.skill import Skill, is_skill_file, load_skill
 from ...fixtures.tree import File, Tree, under
-from ..instructions import is_script, named_scripts
+from ..instructions import command_for, is_script, named_scripts
 from ..skills.folders import read_tree
 from ..skills.reader import SnapshotReader
 from ..skills.targets import EXAMPLES, Source, source_at
@@ -138,9 +138,8 @@ def _unnamed_scripts(skill: Skill, files: Tree, named: list[str]) -> Iterator[st
     """Yields a case to finish for the scripts that the body does not lead a model to."""
     others = [path for path, file in sorted(files.items()) if is_script(path, file) and path not in named]
     if programs := [path for path in others[:100] if Script(path, files, skill.body).is_program]:
-        interpreter = {".py": "python3", ".js": "node", ".mjs": "node", ".cjs": "node", ".sh": "bash"}
-        command = f'{interpreter.get(splitext(programs[0])[1], "")} "$CTX_SKILLS_DIR/{skill.folder.name}/{programs[0]}"'
-        check = {"equals": "WHAT IT SHOULD PRINT", "command": _printable(f"{command} ARGUMENTS".strip())}
+        command = command_for(f"$CTX_SKILLS_DIR/{skill.folder.name}/{programs[0]}")
+        check = {"equals": "WHAT IT SHOULD PRINT", "command": _printable(f"{command} ARGUMENTS")}
         case = {"name": "script-alone", "prompt": 'Reply with only "ready".', "expect": [check]}
         comment = f"SKILL.md does not name {listed(programs)}. A check can run a script itself, with any model."
         yield _written(case, comment, is_ready=False)

@@ -37,5 +37,5 @@ def compress(text: str) -> bytes:
 
 
 def decompress(stored: bytes) -> bytes:
-    """Also reads the records of format 1, which are plain zlib."""
+    """Unpacks a record, also one of format 1, which is plain zlib."""
     return zlib.decompressobj(zdict=_USUAL).decompress(stored)

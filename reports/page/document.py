@@ -63,7 +63,6 @@ def render_html(summary: Summary) -> str:
 def _report(summary: Summary, body: list[Block]) -> dict[str, Any]:
     names = dict.fromkeys(["skill", "case", "model", *summary.varying])
     return {
-        "stoppedEarly": bool(summary.run.plan.stopped_by),
         "trialCount": summary.trial_count,
         "opening": encoded(layout.opening(summary)),
         "body": encoded(body),

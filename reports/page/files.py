@@ -18,7 +18,7 @@ from ...harness.skills.snapshot import Snapshot
 from ...harness.trial.suite_python import SuitePython
 from ...harness.trial_files import rebuilt_inputs
 from ...harness.wording import visible
-from ..edits import FileCensor, as_text
+from ..edits import FileRedactor, as_text
 from ..summary import Summary
 from ..transcript import project_files
 from .bundle import Bundle
@@ -75,10 +75,10 @@ class TrialFiles:
             return True
         record.outputs = self._store.with_contents(source, record.outputs)
         run = self._run(self._store.run_id_of(source))
-        censor = FileCensor(run.plan.settings, run.plan.versions[record.trial.cell.snapshot].name)
-        generated = self._generated(run.id, record, censor)
+        redactor = FileRedactor(run.plan.settings, run.plan.versions[record.trial.cell.snapshot].name)
+        generated = self._generated(run.id, record, redactor)
 
-        inputs = [self._input(path, file.content, censor) for path, file in (generated or {}).items()]
+        inputs = [self._input(path, file.content, redactor) for path, file in (generated or {}).items()]
         outputs = []
         for change in project_files(record):
             self._bytes_read += len(change.content)
@@ -94,13 +94,13 @@ class TrialFiles:
         is_whole = generated is not None and max(len(inputs), len(outputs)) <= _MOST_FILES and not record.outputs.gaps
         return self._bundle.add(["files", trial, listed | {"isWhole": is_whole}], until=until)
 
-    def _generated(self, run_id: str, record: Record, censor: FileCensor) -> Tree | None:
+    def _generated(self, run_id: str, record: Record, redactor: FileRedactor) -> Tree | None:
         """Rebuilds a trial's generated inputs, or returns None if they must be left out."""
         key = record.inputs.get("files"), record.inputs.get("skill_files")
         if not any(key):
             return {}
         # Under another name, an input may be a copy of a file that git ignores.
-        if censor.ignored or censor.objection(""):
+        if redactor.ignored or redactor.why_hidden(""):
             return None
         if key not in self._inputs and len(self._inputs) < _MOST_FIXTURES:
             self._inputs[key] = None
@@ -112,14 +112,14 @@ class TrialFiles:
                 self._bytes_read += sum(len(file.content) for file in (tree or {}).values())
         return self._inputs.get(key)
 
-    def _input(self, path: str, content: bytes, censor: FileCensor) -> tuple[str, bytes | None, str]:
+    def _input(self, path: str, content: bytes, redactor: FileRedactor) -> tuple[str, bytes | None, str]:
         """Takes secrets out of an input, as the store took them out of the outputs."""
         text = content[: _LARGEST_FILE + 1].decode(errors="surrogateescape")
-        if (blanked := censor.blank(text)) == text:
-            return censor.blank(path), content, ""
+        if (blanked := redactor.blank(text)) == text:
+            return redactor.blank(path), content, ""
         if as_text(content) is None or len(content) > _LARGEST_FILE:
-            return censor.blank(path), None, "holds a secret"
-        return censor.blank(path), blanked.encode(), "held a secret, which was blanked"
+            return redactor.blank(path), None, "holds a secret"
+        return redactor.blank(path), blanked.encode(), "held a secret, which was blanked"
 
     def _entry(self, path: str, content: bytes | None, note: str, until: float) -> dict[str, Any]:
         entry: dict[str, Any] = {"path": visible(path.removeprefix("project/")), "note": visible(note)}

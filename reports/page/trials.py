@@ -19,7 +19,7 @@ MAX_TRACES = 400
 
 _ROWS_AT_ONCE = 1_000
 _FIRST_WITH_FILES = 6
-_MOST_MISFITS = 5
+_MOST_TOO_LARGE = 5
 """Once this many traces in a row were too large, no more are tried."""
 
 
@@ -97,6 +97,8 @@ def _in_turn(summary: Summary, *, failures: bool) -> list[int]:
 
 
 class _Traces:
+    """Adds traces, and pairs of them, to a bundle."""
+
     def __init__(self, bundle: Bundle, summary: Summary) -> None:
         self._bundle, self._summary, self._store = bundle, summary, summary.store
         self._commands = cache(lambda run_id: Commands(self._store.folder, self._store.run(run_id)))
@@ -109,16 +111,16 @@ class _Traces:
 
     def add(self, trials: Iterable[int], until: float | None = None) -> bool:
         """Adds the traces that fit, and says whether all did."""
-        misfits, fitted = 0, True
+        too_large, fitted = 0, True
         for trial in trials:
             if trial in self.added or not self._store.has_trace(trial):
                 continue
-            if len(self.added) == MAX_TRACES or misfits == _MOST_MISFITS:
+            if len(self.added) == MAX_TRACES or too_large == _MOST_TOO_LARGE:
                 return False
             if self._bundle.add(["trace", trial, self._trace(trial, self._store.record(trial))], until=until):
-                self.added[trial], misfits = None, 0
+                self.added[trial], too_large = None, 0
             else:
-                misfits, fitted = misfits + 1, False
+                too_large, fitted = too_large + 1, False
         return fitted
 
     def add_pairs(self, trials: list[int], *, with_traces: bool = True) -> None:
@@ -129,7 +131,7 @@ class _Traces:
                 self.add(ids)
             if ids not in self._paired and pair.old in self.added and pair.new in self.added:
                 self._paired.add(ids)
-                parts = transcript.parting(*map(self._store.record, ids))
+                parts = transcript.first_difference(*map(self._store.record, ids))
                 self._bundle.add(["pair", ids, list(map(visible, pair.names)), parts, pair.same_fixture])
 
     def _pairs_of(self, trial: int) -> Iterator[TrialPair]:

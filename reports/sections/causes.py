@@ -7,20 +7,8 @@ from contextlib import suppress
 from skilltrial.causes import Cause
 
 from ...harness.store.counts import CauseCount
-from ...harness.wording import (
-    clip,
-    counted,
-)
-from ..blocks import (
-    Block,
-    Diff,
-    Fold,
-    Heading,
-    Paragraph,
-    Quote,
-    Selection,
-    Tone,
-)
+from ...harness.wording import clip, counted
+from ..blocks import Block, Diff, Fold, Heading, Paragraph, Quote, Selection, Tone
 from ..fixes import Fix
 from ..summary import Summary
 from ..tallies import merge_causes
@@ -56,7 +44,7 @@ _USUAL_STEP = "Read the example. If the agent went wrong, mend the skill. If the
 def causes(summary: Summary) -> Iterator[Block]:
     """Lists why trials failed, each cause with an example and what to do about it."""
     # Trials that are meant to fail would drown what the author can fix.
-    judged = [tally for tallies in summary.skills.values() for tally in tallies if tally.on_trial]
+    judged = [tally for tallies in summary.skills.values() for tally in tallies if tally.under_test]
     failures = merge_causes(cause for tally in judged for cause in tally.causes_of("fail"))
     if failures:
         yield Heading("Why trials failed, and what to do")

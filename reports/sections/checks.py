@@ -2,18 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...harness.wording import (
-    label,
-)
-from ..blocks import (
-    Block,
-    Entry,
-    Heading,
-    Selection,
-    Table,
-    row,
-    shortened_table,
-)
+from ...harness.wording import label
+from ..blocks import Block, Entry, Heading, Selection, Table, row, shortened_table
 from ..summary import Summary
 from ..tallies import Assertion
 
@@ -35,7 +25,7 @@ def _ranked_checks(summary: Summary) -> list[tuple[Assertion, list[int]]]:
     """Adds up each check over the cells of its case that count against today's skill, and gives those cells."""
     totals: dict[tuple[str, str, str], tuple[Assertion, list[int]]] = {}
     for found in summary.assertions:
-        if summary.tallies[found.cell].on_trial:
+        if summary.tallies[found.cell].under_test:
             key = found.axes["skill"], found.axes["case"], found.label
             total, cells = totals.setdefault(key, (Assertion(found.axes, found.cell, found.label), []))
             total.add(found)

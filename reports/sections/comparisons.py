@@ -26,7 +26,7 @@ def changes(summary: Summary) -> Iterator[Block]:
         now, before, gap = change.now, change.before, change.difference
         cases = f", {len(now.cells)} {'trigger ' * now.trigger}cases together" * (len(now.cells) > 1)
         entries = row(
-            name_of(summary, now.axes) + cases,
+            row_name(summary, now.axes) + cases,
             f"{before.passed}/{before.measured} -> {now.passed}/{now.measured}",
             f"{points(gap)}\n{counted(gap.pairs, 'pair') if change.paired else 'unpaired'}",
             _direction(gap, "better", "worse", is_judged=now.must_pass),
@@ -106,7 +106,7 @@ def differences(summary: Summary) -> Iterator[Block]:
     """Tabulates the difference between every two arms."""
     rows = [
         row(
-            name_of(summary, found.within) + covers,
+            row_name(summary, found.within) + covers,
             " minus ".join(match),
             points(gap),
             _direction(gap, "ahead", "behind"),
@@ -132,7 +132,7 @@ def lift(summary: Summary) -> Iterator[Block]:
         if hurt := [case.skilled.axes["case"] for case in found.hurt_cases]:
             lines.append(f"clearly hurts {listed(hurt, 3)}")
         entries = row(
-            name_of(summary, found.axes),
+            row_name(summary, found.axes),
             f"{points(found.passes)}\n{counted(found.passes.pairs, 'pair')}",
             points(found.checks),
             Entry("\n".join(lines), _LIFT_TONES[found.answer]),
@@ -146,7 +146,7 @@ def lift(summary: Summary) -> Iterator[Block]:
     )
 
 
-def name_of(summary: Summary, axes: Axes) -> str:
+def row_name(summary: Summary, axes: Axes) -> str:
     """Names a row by the axes that vary."""
     return label(axes, summary.varying) or axes["skill"]
 

@@ -3,20 +3,12 @@
 from collections.abc import Iterator
 
 from ...harness.run import WORST_FIRST, Finding
-from ...harness.wording import (
-    listed,
-)
+from ...harness.wording import listed
 from ..answer import TONES
-from ..blocks import (
-    Block,
-    Fold,
-    Heading,
-    Paragraph,
-    SideBySide,
-)
+from ..blocks import Block, Fold, Heading, Paragraph, SideBySide
 from ..pairs import GATE_SIDES, TrialPair
 from ..summary import Summary
-from ..transcript import excerpt, parting
+from ..transcript import excerpt, first_difference
 
 _FINDINGS_WITH_TRACES = 2
 _MOST_FINDINGS = 10
@@ -53,7 +45,7 @@ def _finding(summary: Summary, finding: Finding, *, with_traces: bool) -> Iterat
 
 def _side_by_side(summary: Summary, pair: TrialPair) -> Iterator[Block]:
     ids = pair.old, pair.new
-    starts = parting(summary.evidence[pair.old], summary.evidence[pair.new])
+    starts = first_difference(summary.evidence[pair.old], summary.evidence[pair.new])
     old, new = (
         [*excerpt(f"{name}: trial {trial}", summary.evidence[trial], start), summary.show(trial)]
         for name, trial, start in zip(pair.names, ids, starts, strict=True)
@@ -79,6 +71,6 @@ def edits(summary: Summary) -> Iterator[Block]:
                 yield Fold("Its other files", rest)
         else:
             yield Fold(title, blocks)
-    if summary.telling_pair:
+    if summary.example_pair:
         yield Heading("Side by side")
-        yield from _side_by_side(summary, summary.telling_pair)
+        yield from _side_by_side(summary, summary.example_pair)

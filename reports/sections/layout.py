@@ -3,22 +3,10 @@
 from collections.abc import Iterator
 
 from ...harness.record import NO_VALUE
-from ...harness.wording import (
-    counted,
-    describe_axes,
-    dollars,
-    percent,
-    tokens,
-)
+from ...harness.wording import counted, describe_axes, dollars, percent, tokens
 from .. import mutants
 from ..answer import answer
-from ..blocks import (
-    Block,
-    Command,
-    Fold,
-    Heading,
-    Paragraph,
-)
+from ..blocks import Block, Command, Fold, Heading, Paragraph
 from ..summary import Summary
 from ..tallies import without
 from .causes import causes, errors

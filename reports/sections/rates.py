@@ -5,26 +5,8 @@ from functools import partial
 
 from ...agent.skills.headers import HEADERS
 from ...harness.record import NO_VALUE, is_baseline
-from ...harness.wording import (
-    counted,
-    dollars,
-    duration,
-    label,
-    listed,
-    percent,
-    rate_with_interval,
-    tokens,
-)
-from ..blocks import (
-    Block,
-    Entry,
-    Fold,
-    Heading,
-    Paragraph,
-    Tone,
-    row,
-    shortened_table,
-)
+from ...harness.wording import counted, dollars, duration, label, listed, percent, rate_with_interval, tokens
+from ..blocks import Block, Entry, Fold, Heading, Paragraph, Tone, row, shortened_table
 from ..summary import Summary
 from ..tallies import K, Tally
 
@@ -62,7 +44,7 @@ def _is_fine(summary: Summary, tally: Tally) -> bool:
     """Whether a cell needs no attention: it met the threshold, had no failure, or is expected to fail."""
     if tally.errors or tally.not_run:
         return False
-    return not (tally.on_trial and tally.failed) or summary.standings[tally.cells[0]] == "met"
+    return not (tally.under_test and tally.failed) or summary.standings[tally.cells[0]] == "met"
 
 
 def _skill_rates(summary: Summary, skill: str, pooled: list[Tally]) -> Iterator[Block]:

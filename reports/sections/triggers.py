@@ -2,21 +2,11 @@
 
 from collections.abc import Iterator
 
-from ...harness.wording import (
-    counted,
-    rate_with_interval,
-)
-from ..blocks import (
-    Block,
-    Entry,
-    Heading,
-    Selection,
-    row,
-    shortened_table,
-)
+from ...harness.wording import counted, rate_with_interval
+from ..blocks import Block, Entry, Heading, Selection, row, shortened_table
 from ..summary import Summary
 from ..tallies import without
-from .comparisons import name_of
+from .comparisons import row_name
 from .rates import tone_of
 
 
@@ -31,7 +21,7 @@ def triggers(summary: Summary) -> Iterator[Block]:
         left_out = [f"+ {counted(found.errors, 'error')}"] * bool(found.errors)
         left_out += [f"+ {found.not_run:,} not run"] * bool(found.not_run)
         entries = row(
-            "\n".join([name_of(summary, found.axes), *left_out]),
+            "\n".join([row_name(summary, found.axes), *left_out]),
             _share(summary, found.hits, found.wanted),
             _share(summary, found.false_fires, found.unwanted),
             ", ".join(f"{sibling} ({count})" for sibling, count in siblings),
@@ -45,7 +35,7 @@ def triggers(summary: Summary) -> Iterator[Block]:
             loads = tally.passed if case.should_load else tally.failed
             entries = row(
                 Entry(case.prompt or f"(the case {tally.axes['case']})", trials=Selection(tally.cells)),
-                name_of(summary, without(tally.axes, "case")),
+                row_name(summary, without(tally.axes, "case")),
                 "yes" if case.should_load else "no",
                 Entry(f"{loads}/{tally.measured}", tone_of(summary, tally)),
             )

@@ -1,1 +1,1 @@
-"""Confines commands on Linux: Landlock for files, and a seccomp filter with a supervisor for everything else."""
+"""Confines commands on Linux: in namespaces or else under Landlock alone, and always behind a seccomp filter."""

@@ -48,6 +48,10 @@ def process_of(thread: int) -> int:
     return int(_read(f"/proc/{thread}/status").partition(b"\nTgid:")[2].split(None, 1)[0])
 
 
+def parent_of(pid: int) -> int:
+    return int(_stat(pid)[_PARENT])
+
+
 def lineage(thread: int) -> Iterator[Process]:
     """Yields the process of a thread, and then its ancestors below the harness."""
     pid = process_of(thread)

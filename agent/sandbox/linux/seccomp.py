@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..activity import NEVER_ALLOWED, Watch
 from ..cleanup import RLIMIT_LOCKS
 from ..policy import Policy
-from .syscalls import AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, O_PATH, libc
+from .syscalls import AT_EMPTY_PATH, AT_FDCWD, AUDIT_ARCHITECTURES, MACHINE, NEWEST_REVIEWED, NUMBERS, O_PATH, libc
 
 METADATA_CALLS = "chmod fchmod fchmodat chown fchown lchown fchownat utimensat"
 SYSTEM_V_CALLS = "msgget semget shmget"
@@ -30,7 +30,6 @@ NOT_FOR_READING = os.O_WRONLY | os.O_TRUNC | os.O_EXCL | os.O_DIRECTORY | O_PATH
 _AF_NETLINK, _NETLINK_ROUTE, _NETLINK_SOCK_DIAG = 16, 0, 4
 _AF_PACKET = 17
 _NO_DATAGRAMS = f"a Unix datagram socket{NEVER_ALLOWED}"
-_AT_EMPTY_PATH = 0x1000
 _CLONE_NEWUSER = 0x10000000
 _MSG_FASTOPEN = 0x20000000
 _F_SETOWN, _F_SETOWN_EX, _F_SETLEASE = 8, 15, 1024
@@ -239,7 +238,7 @@ def _observed(watch: Watch) -> Iterator[_Rule]:
     if watch == "lookups":
         yield _Rule("access faccessat faccessat2 stat lstat", _ASK_SUPERVISOR)
         for call, flags in (("newfstatat", 3), ("statx", 2)):
-            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, _AT_EMPTY_PATH),))
+            yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, AT_EMPTY_PATH),))
     if watch in ("files", "lookups"):
         for call, flags in (("open", 1), ("openat", 2)):
             yield _Rule(call, _ASK_SUPERVISOR, (_Argument(flags, 0, NOT_FOR_READING & ~os.O_DIRECTORY),))

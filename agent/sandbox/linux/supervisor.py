@@ -21,6 +21,7 @@ from skilltrial.errors import MeasurementError
 from ..activity import NEVER_ALLOWED
 from ..cleanup import mark_of, marked_processes
 from ..command import Command
+from ..layout import PATH_MAX
 from ..machine_errors import is_machine_error
 from .addresses import LONGEST_ADDRESS, Endpoint, endpoint
 from .limits import mark_and_limit
@@ -32,7 +33,6 @@ from .syscalls import AT_FDCWD, NAMES, pidfd_open, syscall
 
 _SEND, _ID_VALID, _ADD_DESCRIPTOR = 0xC0182101, 0x40082102, 0x40182103
 _CONTINUE, _AT_THIS_NUMBER, _AS_THE_RESULT = 1, 1, 2
-_PATH_MAX = 4096
 
 _FIRST_OPEN_PORT = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
 _LONGEST_BATCH, _BATCHED_MESSAGE = 64, 64
@@ -297,7 +297,7 @@ class Syscall:
 
     def path(self, position: int) -> bytes:
         if position not in self._paths:
-            self._paths[position] = self.memory(self.arguments[position], _PATH_MAX).partition(b"\0")[0]
+            self._paths[position] = self.memory(self.arguments[position], PATH_MAX).partition(b"\0")[0]
         return self._paths[position]
 
     def addresses(self) -> list[bytes]:

@@ -5,7 +5,7 @@ import os
 
 MACHINE = os.uname().machine
 AUDIT_ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
-AT_FDCWD = -100
+AT_FDCWD, AT_EMPTY_PATH = -100, 0x1000
 O_PATH = 0o10000000
 """`os` lacks it on macOS, where these modules are imported too."""
 NEWEST_REVIEWED = 451

@@ -16,7 +16,7 @@ from ...command import Command
 from ...machine_errors import is_machine_error
 from ...policy import PathRules, contains
 from ..addresses import LOCALHOST, endpoint, local_path
-from ..processes import absolute, calling_library
+from ..processes import absolute, calling_library, parent_of, program_name
 from ..seccomp import ADDRESS_CALLS, SYSTEM_V_CALLS, TARGETED_CALLS, Refusal
 from ..supervisor import Supervisor, Syscall
 from ..syscalls import AT_FDCWD, pidfd_open
@@ -267,8 +267,7 @@ def _ends_a_child_of_dash(call: Syscall) -> bool:
     if call.name != "kill" or call.integer(0) <= 0 or call.integer(1) not in _ENDING_SIGNALS:
         return False
     with suppress(FileNotFoundError, PermissionError):
-        parent = Path(f"/proc/{call.integer(0)}/stat").read_bytes().rpartition(b") ")[2].split()[1]
-        return int(parent) == call.pid and os.readlink(f"/proc/{call.pid}/exe").endswith("/dash")
+        return parent_of(call.integer(0)) == call.pid and program_name(call.pid) == "dash"
     return False
 
 

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ..syscalls import AT_FDCWD, syscall
+from ..syscalls import AT_EMPTY_PATH, AT_FDCWD, syscall
 
 Mount = tuple[str, str, str]
 """A path inside, a kind and a source. The kinds are `read`, `overlay`, `write`, `device`, `hide` and `link`.
@@ -26,7 +26,7 @@ _ATTRIBUTES = {
     "hide": _READ_ONLY | _NO_SETUID | _NO_DEVICES,
 }
 _PRIVATE, _ALL_BELOW, _DETACH = 1 << 18, 1 << 14, 2
-_CLONE_TREE, _AT_EMPTY_PATH, _AT_RECURSIVE, _FROM_DESCRIPTOR = 1, 0x1000, 0x8000, 4
+_CLONE_TREE, _AT_RECURSIVE, _FROM_DESCRIPTOR = 1, 0x8000, 4
 _SMALL = b"mode=755,size=64k,nr_inodes=8192"
 
 
@@ -153,7 +153,7 @@ def _detached(mount: Mount) -> int | None:
         if kind not in ("read", "overlay"):
             raise
         return None
-    _set_attributes(tree, b"", _AT_EMPTY_PATH | _AT_RECURSIVE, _ATTRIBUTES[kind])
+    _set_attributes(tree, b"", AT_EMPTY_PATH | _AT_RECURSIVE, _ATTRIBUTES[kind])
     return tree
 
 
