@@ -82,7 +82,10 @@ def _drop_details(store: Store, run: Run) -> None:
         return
     for finding in run.verdict.findings if run.verdict else ():
         for detail in details:
-            finding.text = finding.text.replace(f": {detail}", ".")
+            finding.text = finding.text.replace(f": {detail}", ".").replace(f"\n{detail}", "")
+    if run.verdict and run.verdict.mutation:
+        for mutant in run.verdict.mutation.where(reason="error").mutants:
+            mutant.detail = ""
     with store.writing() as database:
         database.execute("UPDATE trials SET detail = '' WHERE run = ? AND detail != ''", (run.id,))
         database.execute(

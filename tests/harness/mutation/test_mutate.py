@@ -279,3 +279,13 @@ def test_a_folder_of_skills_is_refused(cli, orchard):
 def test_an_examples_suite_catches_the_breaks_in_its_scripts(project_folder, name):
     results = skilltrial.mutate(name, only="scripts", seed=1, mutants=1000, threshold=0.8)
     assert results.verdict.status == "pass", results.verdict.headline
+
+
+@pytest.mark.parametrize("last_line", ["exit 1", "echo 7"], ids=["never passed", "error on a mutant"])
+def test_pruning_takes_what_a_trial_printed_out_of_the_verdict(cli, skill, last_line):
+    grader = "def seven(trial):\n    return trial.answer.endswith('7') or int(trial.answer)\n"
+    expect = {"equals": 7} if last_line == "exit 1" else {"python": "grade.py:seven"}
+    skill([expect], f"tr a-z A-Z <<END\nprinted\nEND\n{last_line}\n", {"evals/grade.py": grader})
+    assert "PRINTED" in cli(f"{MUTATE} --only scripts --json").out
+    cli("prune --keep-days 0")
+    assert "PRINTED" not in cli("report --format json").out
