@@ -9,6 +9,7 @@ import psutil
 import pytest
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.scripted.models import MODELS
+from skilltrial.harness.record import Record
 from skilltrial.harness.store import Store
 
 STORE = Path("runs/skilltrial.sqlite")
@@ -118,3 +119,9 @@ def test_a_report_that_cannot_be_written_leaves_no_half_file(cli):
     report.symlink_to("no-such-folder/report.html")
     result = cli(f"run --direct --resume {run}")
     assert (result.code, "The run is stored" in result.err, report.is_symlink()) == (3, True, False)
+
+
+def test_a_record_keeps_the_key_that_format_1_gave_its_retry():
+    trial = {"cell": {"index": 0, "axes": {}, "snapshot": ""}, "number": 1, "seed": 1}
+    record = Record.model_validate({"trial": trial, "outcome": "error", "recourse": "stop-model"})
+    assert record.retry == record.model_dump()["recourse"] == "stop-model"
