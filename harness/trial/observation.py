@@ -28,6 +28,7 @@ _CLOSED_PIPE_CODES = (120, 128 + signal.SIGPIPE)
 _TRACEBACK = "Traceback (most recent"
 _TRACEBACK_PARTS = re.compile(rf"{re.escape(_TRACEBACK)}.*\n?((?: .*\n?)*)(.*)")
 _LOGS_TRACEBACKS = re.compile(rb"traceback|exc_info|\.exception\(")
+_EXCEPTION = re.compile(r"[\w.]*[A-Z][a-z]+[A-Z]\w*(:|$)|Exception\b")
 _BROKEN_PIPE = re.compile(r"Broken ?[Pp]ipe|\bEPIPE\b|\bSIGPIPE\b")
 _RUNS_A_SUBSTITUTION = r"""(?:\b(?:eval|source|\w*sh|python[\d.]*|node)|\s-[ce]|\B\.)\s+"?[$<]\([^)]*"""
 _KINDS = {"started": "run", "imported": "import", "sourced": "import", "denied": "denied"}
@@ -242,6 +243,8 @@ def _failed_at_closed_pipe(run: Run, use: ToolUse | None, source: bytes, *, alon
     """
     output = use.output if use else ""
     tracebacks = _TRACEBACK_PARTS.findall(output)
+    if _BROKEN_PIPE.search(output):  # the reader's own last line may have landed inside the traceback
+        tracebacks = [(frames, error) for frames, error in tracebacks if _EXCEPTION.match(error)]
     if not any(_BROKEN_PIPE.search(error) for _, error in tracebacks):
         # One that has lost its last line may be about the pipe, unless it went through that pipe.
         for frames, error in tracebacks:

@@ -1,6 +1,7 @@
 import re
 import shutil
 import sys
+from types import SimpleNamespace
 
 import pytest
 from skilltrial.agent.sandbox import Policy, activity
@@ -8,6 +9,7 @@ from skilltrial.agent.sandbox.interpreters import script_paths
 from skilltrial.agent.sandbox.linux import processes
 from skilltrial.agent.scripted.exchange import Call
 from skilltrial.agent.trace import Trace
+from skilltrial.harness.trial.observation import _failed_at_closed_pipe
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only the sandbox on Linux observes")
 
@@ -381,3 +383,10 @@ async def test_a_call_to_a_tool_that_does_not_exist_is_no_use_of_it(trial):
 
 def test_a_trace_stored_without_events_loads():
     assert Trace.model_validate_json('{"steps": [], "answer": "a"}').file_events is None
+
+
+@pytest.mark.parametrize(("last_line", "failed"), [("y", False), ("Total: 5", False), ("KeyError: 'a'", True)])
+def test_a_line_from_head_inside_a_traceback_is_not_its_error(last_line, failed):
+    output = f'Traceback (most recent call last):\n  File "t.py", line 9\n{last_line}\nError: died with SIGPIPE.\n'
+    run = SimpleNamespace(file="t.py", closed="output", exit_code=1)
+    assert _failed_at_closed_pipe(run, SimpleNamespace(output=output), b"", alone=True) is failed
