@@ -35,7 +35,7 @@ class SharedTree(dict[str, File]):
         return not self == other
 
 
-def _shared(tree: Tree) -> SharedTree:
+def as_shared(tree: Tree) -> SharedTree:
     return tree if isinstance(tree, SharedTree) else SharedTree(tree)
 
 
@@ -147,13 +147,13 @@ class Snapshot:
 
     @cached_property
     def parts(self) -> dict[str, SharedTree]:
-        return {name: _shared(getattr(self, name)) for name in ("skill", "plugin", "tools") if getattr(self, name)}
+        return {name: as_shared(getattr(self, name)) for name in ("skill", "plugin", "tools") if getattr(self, name)}
 
     @cached_property
     def group(self) -> dict[str, SharedTree]:
         """Its siblings with the skill itself, which is the same for every one of them. Empty if it has none."""
         own = {self.name: self.parts["skill"]} if self.skill and self.siblings else {}
-        return own | {name: _shared(sibling) for name, sibling in self.siblings.items()}
+        return own | {name: as_shared(sibling) for name, sibling in self.siblings.items()}
 
     @classmethod
     def from_parts(cls, own_files: Tree, parts: dict[str, Tree], group: dict[str, Tree], origin: str) -> "Snapshot":

@@ -157,7 +157,7 @@ class Staging:
         root, inside = (skills_dir.parent / "plugin", "skills/") if snapshot.plugin and skills else (skills_dir, "")
         parts = {f"{inside}{name}/": skill for name, skill in skills.items()}
         workspace.installed += [str(root)] if inside else [f"{root}/{name}" for name in skills]
-        await workspace.install(root, {"": snapshot.plugin} | parts if inside else parts, snapshot.digest, inputs.date)
+        await workspace.install(root, {"": snapshot.plugin} | parts if inside else parts, inputs.date)
         if self.with_skill:
             await workspace.write(root / inside / snapshot.name, skill_files)
         return root / inside, root if inside else None

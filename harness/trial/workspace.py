@@ -3,7 +3,7 @@
 import asyncio
 import datetime as dt
 import os
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,14 @@ from ...agent.sandbox import Sandbox
 from ...fixtures.oracles import THREAD_ABOVE_BYTES
 from ...fixtures.tree import File, Tree
 from ..checks.check import MAX_READ_BYTES, MissingEvidence, ShellResult, Workspace
+from ..skills.snapshot import as_shared
 from .outputs import start_of
 
 MAX_OUTPUT_BYTES = 16 * 1024**2
 COMMAND_SECONDS = 120.0
 MANY_FILES = 50
-SHARED_ABOVE_FILES = 200
+SHARED_ABOVE_FILES = 30
+"""Fewer are copied about as fast as they are mounted."""
 
 _CLUTTER = {".git", "__pycache__", "node_modules", ".venv"}
 
@@ -57,15 +59,17 @@ class TrialWorkspace(Workspace):
                 Cause.FIXTURE_FAILED, f"Could not write {error.filename}: {error.strerror}."
             ) from error
 
-    async def install(self, folder: Path, parts: dict[str, Tree], key: Hashable, date: dt.date) -> None:
-        """Puts trees, by their paths from `folder`, into the fresh workspace. Trials share large ones with one key."""
+    async def install(self, folder: Path, parts: dict[str, Tree], date: dt.date) -> None:
+        """Puts trees, by their paths from `folder`, into the fresh workspace. Trials share them if they are large."""
 
         def joined(start: str) -> Tree:
-            return {f"{start}{part}{path}": file for part, tree in parts.items() for path, file in tree.items()}
+            return {f"{start}{part}{path}": file for part in sorted(parts) for path, file in parts[part].items()}
 
         if self._may_share and sum(map(len, parts.values())) > SHARED_ABOVE_FILES:
             start = f"{folder.relative_to(self.sandbox.project.parent)}/"
-            if await self.sandbox.share((key, start, *parts), partial(joined, start), start_of(date)):
+            # By content, since the trigger cases of all the skills in a folder install the same files.
+            key = start, frozenset((part, as_shared(tree).digest) for part, tree in parts.items())
+            if await self.sandbox.share(key, partial(joined, start), start_of(date)):
                 self._project = self.sandbox.outside()
                 return
         await self.write(folder, joined(""))

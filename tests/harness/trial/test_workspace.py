@@ -1,13 +1,16 @@
 """A large skill is mounted and not copied, and no trial can tell."""
 
 import os
+from dataclasses import replace
 
 import pytest
 from skilltrial.agent.sandbox import Policy, open_sandbox, sandbox_kind
+from skilltrial.agent.sandbox.linux.namespaces import layers
 from skilltrial.harness.trial import workspace
 
 SKILL = {"a/b/c.md": "c", "a/d.md": "d", "run.sh": "#!/bin/sh\necho ran"}
 CASE = "skill_files: {a/data.txt: data}\nfiles: {in.txt: in}\nexpect: [script_ran: run.sh, file_exists: '*.txt']"
+OTHER = {"SKILL.md": "---\nname: other\ndescription: Another.\n---\n", "b": "mark"}
 LOOK = "$ .claude/skills/demo/run.sh; find .claude in.txt -printf '%p %m %T@\\n' | sort; cat .claude/skills/demo/a/d*"
 
 
@@ -56,6 +59,20 @@ async def test_a_mounted_skill_gives_what_a_copy_gives(mounted, attempt, snapsho
 async def test_a_mounted_skill_is_loaded_as_the_setup_left_it(mounted, attempt, snapshot_of):
     snapshot = snapshot_of("setup: ['echo added-by-setup >> .claude/skills/demo/SKILL.md']\nexpect: [equals: ok]")
     assert "added-by-setup" in (await attempt(snapshot, "ok")).trace.model_dump_json()
+
+
+async def test_skills_that_install_the_same_files_share_one_copy(mounted, attempt, snapshot_of, monkeypatch):
+    async def listing(snapshot):
+        return (await attempt(snapshot, "$ grep -r mark .claude", "ok")).trace.tool_uses[0].output
+
+    monkeypatch.setattr(layers, "_layers", {})
+    demo = snapshot_of("siblings: [other]\nexpect: [equals: ok]", skill={"a": "mark"}, siblings={"other": OTHER})
+    suite = snapshot_of("siblings: [demo]\nexpect: [equals: ok]").evals
+    edited = snapshot_of("", skill={"a": "marked"}).skill
+    other = replace(demo, name="other", skill=demo.siblings["other"], evals=suite, siblings={"demo": demo.skill})
+    assert await listing(demo) == await listing(other)
+    assert len(layers._layers) == 1
+    assert "a:marked" in await listing(replace(demo, skill=edited))
 
 
 async def test_a_folder_that_an_overlay_cannot_rename_is_no_failure(mounted, attempt, snapshot_of):
