@@ -71,6 +71,7 @@ _VERB_LINK = re.compile(rf"(?i)(?:\b(?:{_VERB}|{MEASURE})\b|[:=≈—–→]| - 
 _SHORT_LINK = re.compile(rf"(?i)(?: \w+(?= (?:at|with|out|to) ))?{_FILLER}")
 _ADJOINS = re.compile(r"(?i)(?:['’]s|\W*\(|(?: \w+)? of)(?: about)? ?")
 _OPENING = re.compile(r"(?i)^\W*(?:I (?:\w+ ){1,2}|(?:results?|summary|report) )")
+_ENTRY_NAME = re.compile(r"\w+ \w+(?::\W*)?")  # a whole cell or heading, or all that comes before a colon
 _MEASURE = _any_of(MEASURE)
 _TOTAL = _any_of(r"total|overall")
 
@@ -148,7 +149,8 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
     if right and is_absent and all(each.is_named or each.line.row for each in right):
         return Reading(False, f"The text does not mention {words[0]}. It has {_quotes(right)}.")
     rivals = [each for each in others if ties[each] <= _Tie.LOOSE]
-    for each in [each for each in right if ties[each] <= _Tie.INHERITED][:_MOST_WEIGHED]:
+    tied = [each for each in right if ties[each] <= _Tie.INHERITED][:_MOST_WEIGHED]
+    for each in (each for each in tied if not _has_longer_name(_names_of(each), labels)):
         if not (rivals := _rivals(each, others, ties, labels[0]) or _headlines_over(each, right, others, labels)):
             return Reading(True, f"For {name}, the text gives {each.quote}.")
     for each in right[:_MOST_WEIGHED]:
@@ -305,7 +307,8 @@ def _is_the_headline(
         return False
     about = [line.text for line in lines if all(label.search(line.text) for label in labels)]
     opening = about[0].partition(". ")[0] if about else ""
-    is_about_labels = labels[0].search(opening) and not (_DENIAL.search(opening) or _EXCLUSION.search(opening))
+    is_in_doubt = _DENIAL.search(opening) or _EXCLUSION.search(opening) or _has_longer_name([opening], labels)
+    is_about_labels = labels[0].search(opening) and not is_in_doubt
     alike = _alike(each, others)
     is_alone = _stands_out(each, alike) and all(ties[other] > _Tie.LOOSE for other in alike)
     return bool(is_about_labels) and is_alone and _is_asserted(each) and not _is_qualified(each)
@@ -374,8 +377,35 @@ def _label(words: str) -> Label:
     return re.compile(rf"{starts}{stem}{ending}(?:-values?|-scores?)?{ends}", re.IGNORECASE)
 
 
+def _names_of(each: Mention) -> list[str]:
+    return [each.before, each.after, each.line.column, *each.line.row, *_above(each)]
+
+
+def _above(each: Mention) -> list[str]:
+    return [*([each.topic.text] if each.topic else ()), *each.headings]
+
+
+def _has_longer_name(texts: list[str], labels: list[Label]) -> bool:
+    """Whether a label stands only inside a longer name, which may be something else's: east in "South East"."""
+
+    def is_inside(found: re.Match[str]) -> bool:
+        text, name = found.string, found[0]
+        if _ENTRY_NAME.fullmatch(text):
+            name = text
+        elif name[0].isupper():
+            beside = (
+                re.search(r"\b[A-Z]\w+ $", text[: found.start()][-40:]),
+                re.match(r" [A-Z]\w+", text[found.end() :]),
+            )
+            name = " ".join(word[0] for word in beside if word)
+        return bool(own_words(reduce(_without, labels, name)))
+
+    places = ([found for text in texts for found in label.finditer(text)] for label in labels)
+    return any(each and all(map(is_inside, each)) for each in places)
+
+
 def _tie(each: Mention, labels: list[Label]) -> _Tie:
-    above = [*([each.topic.text] if each.topic else ()), *each.headings]
+    above = _above(each)
     ties = {label: _tie_to(each, label, above) for label in labels}
     if _Tie.PLAIN in ties.values():  # "CPA: $5" under the heading "Meta"
         ties |= {
