@@ -12,9 +12,9 @@ from math import prod
 from random import Random
 from statistics import fmean
 
+from skilltrial.harness.gate.findings import Report
 from skilltrial.harness.gate.results import NOT_PASSED, Failure, Kind, Result
 from skilltrial.harness.gate.units import Fixture, Gate, NextTrial, Unit
-from skilltrial.harness.gate.verdict import Report
 from skilltrial.harness.run import worst_status
 from skilltrial.harness.settings import GateSettings
 from skilltrial.harness.stats.sequential import Count

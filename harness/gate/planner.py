@@ -14,10 +14,11 @@ from ..store import Store
 from ..store.counts import measured_trials
 from ..store.reusable import trials_reused_by
 from .coverage import Coverage
+from .findings import Trial
 from .results import NOT_PASSED, Failure, Kind, Result, Side
 from .reuse import Savings, StoredTrials
 from .units import Fixture, Gate, Unit
-from .verdict import Trial, gate_verdict
+from .verdict import gate_verdict
 
 TYPICAL_RATE = 0.9
 SIMULATIONS = 50

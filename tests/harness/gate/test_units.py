@@ -9,9 +9,9 @@ from math import exp, prod
 import pytest
 from pydantic import ValidationError
 from skilltrial.harness.gate.cases import Table, evidence_of_break
+from skilltrial.harness.gate.findings import Report
 from skilltrial.harness.gate.results import ERRORED, NOT_LOADED, NOT_PASSED, Failure, Kind, Result
 from skilltrial.harness.gate.units import Gate, Unit
-from skilltrial.harness.gate.verdict import Report
 from skilltrial.harness.record import Cell, CheckResult, PlannedTrial, Record
 from skilltrial.harness.run import worst_status
 from skilltrial.harness.settings import GateSettings
