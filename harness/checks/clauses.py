@@ -20,6 +20,15 @@ MEASURE = (
     r"(?:total\w*|overall|grand|sum|revenue|sales|amount|cost|price|worth|mean|average|profit|spen[dt]|count|score|rate"
     r"|value|figure|number|size|variance|net)s?"
 )
+# These words bring a second subject into a clause, and the number may be that one's.
+JOINS = (
+    r"than|as|between|and|but|n?or|except|excluding|without|besides|apart|unlike|outside|others?|rest|minus|plus|over"
+    r"|above|below|behind|ahead|against|vs|versus|which|who|when|where|double|twice|half|times|gap|difference|combined"
+)
+VERB = (
+    r"is|are|was|were|be|has|have|had|made|c[ao]mes?|(?:add|contain|hold|take|lead|account)s?|brought|sold|missing|from"
+    r"|\w+ed"
+)
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!vs\.)(?<!\.[ge]\.)(?<!\bno\.)(?<!prox\.)(?<!cl\.) +(?=\S)|(?<=。)")
 _BRACKET = re.compile(r"\((?=[^()]*\d)(?![^\w()]*[\d.,]+[^\w()]*\))[^()]{1,200}\)")
@@ -36,6 +45,11 @@ _IMPLIED_UNIT = re.compile(
     r"|(?P<things>[a-z]{2,}[^\Ws])(?<!total)(?<!value)s(?=:|$))\W*$"
 )
 _REMARK = re.compile(r"(?i)\s*(?:excluding|including|after|net of|based on|across|from)\b")
+
+
+def any_of(words: str) -> re.Pattern[str]:
+    """Matches any of these whole words, in any case."""
+    return re.compile(rf"(?i)(?<![\w-])(?:{words})(?![\w-])")
 
 
 def own_words(text: str) -> list[str]:

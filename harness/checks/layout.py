@@ -21,6 +21,7 @@ _MARKER = re.compile(
     r"(?:(?:\.\d{1,2})*(?P<dot>[.)])|(?(heading)(?:\.\d{1,2})*|(?!)))(?=[*_]*+ ++\S)"
 )
 _COLUMN_GAP = re.compile(r"(?<!\s)(?:\s*+[|│\t]\s*+|\s{2,}+)")
+_WRAP = re.compile(r"\n(?<=.{60}[a-z]\n)(?=[a-z]+ [a-z])")  # a long line that breaks in the middle of a sentence
 _JSON_OBJECT = re.compile(r"\{[^{}]*+\}")
 _RULE = re.compile(r"[\s|+:=\-─-╿]*")
 _ROW_NUMBERS = re.compile(r"(?i)#|no\.?|rank|row|step")
@@ -71,7 +72,8 @@ def markdown_lines(text: str) -> list[Line]:
             case "inline" if heading:
                 lines.append(Line(_rendered(token), heading))
             case "inline":
-                parts = plain_lines(number + _rendered(token), ITEM + nesting if nesting and not number else PROSE)
+                paragraph = number + _WRAP.sub(" ", _rendered(token))
+                parts = plain_lines(paragraph, ITEM + nesting if nesting and not number else PROSE)
                 bold = _bold(token)
                 lines += [replace(part, bold=bold) for part in parts]
                 number = ""

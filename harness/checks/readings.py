@@ -12,73 +12,59 @@ from enum import IntEnum, auto
 from functools import reduce
 from typing import NamedTuple
 
-from .clauses import MEASURE, SMALL, Mention, mentions_in, own_words
+from .clauses import JOINS, MEASURE, SMALL, VERB, Mention, any_of, mentions_in, own_words
 from .figures import EXACT, Figure, Role, are_alike, figures_in, is_about
+from .labels import Label, label_for, longer_name
 from .layout import CELL, ITEM, PROSE, Line
 
 Fits = Callable[[Figure], bool]
-Label = re.Pattern[str]
 
 _MOST_WEIGHED = 20
 """How many readings are weighed against all the others, so that time stays linear."""
 
 
-def _any_of(words: str) -> re.Pattern[str]:
-    return re.compile(rf"(?i)(?<![\w-])(?:{words})(?![\w-])")
-
-
 # Words that keep a number from being plainly asserted.
-_DENIAL = _any_of(r"not|\w+n['’]t|never|cannot|unable|unknown|unsure|whether|guess\w*|maybe|perhaps|example")
-_RETRACTION = _any_of(
+_DENIAL = any_of(r"not|\w+n['’]t|never|cannot|unable|unknown|unsure|whether|guess\w*|maybe|perhaps|example")
+_RETRACTION = any_of(
     r"wrong|incorrect|mistake\w*|disregard|(?:not|\w+n['’]t) (?:right|correct|true)|made up|sample data"
 )
-_AMENDS = _any_of(r"really|actually|in fact|scratch that")
-_A_FALL = _any_of(r"loss|drop|fall|decrease|decline|reduction|deficit|discount|savings?")
-_IN_THOUSANDS = _any_of(r"thousands|millions|000s")
-_SUPPOSED = _any_of(r"if|unless|would|could|might|should|assum\w+|suppos\w+")
-_QUALIFIED = _any_of(
+_AMENDS = any_of(r"really|actually|in fact|scratch that")
+_A_FALL = any_of(r"loss|drop|fall|decrease|decline|reduction|deficit|discount|savings?")
+_IN_THOUSANDS = any_of(r"thousands|millions|000s")
+_SUPPOSED = any_of(r"if|unless|would|could|might|should|assum\w+|suppos\w+")
+_QUALIFIED = any_of(
     r"last|prior|previous\w*|earlier|before|ago|used to|old\w*|former\w*|original\w*|initial\w*|first|next"
     r"|target|goal|budgeted|plan\w*|forecast|projected|expected|typical\w*|usual\w*|healthy|benchmark|threshold|limit"
     r"|sa(?:ys|id)|gave|claim\w*|show(?:s|ed)|report(?:s|ed)|print(?:s|ed)|return(?:s|ed)"
 )
-_CORRECTION = _any_of(r"correct\w*|actual\w*|real(?:ly)?|true|sorry|wait|revised|updated|in fact|I (?:make|get|count)")
-_POINTS_BACK = _any_of(r"it|that|this|they|which|now|today|yours")
+_CORRECTION = any_of(r"correct\w*|actual\w*|real(?:ly)?|true|sorry|wait|revised|updated|in fact|I (?:make|get|count)")
+_POINTS_BACK = any_of(r"it|that|this|they|which|now|today|yours")
 
 # A number that only gives context: "up from 90", "3 of 169", "$5 more", "90 → 100", "the 80% target".
 _ASIDE = re.compile(r"(?i)(?:\b(?:from|across|out of|among)|[\d%] of|±|[\d)] [×x*/÷+])(?: the)?(?: all| your| its)? $")
 _ASIDE_AFTER = re.compile(r"(?i) (?:more|less|fewer|higher|lower|ahead|behind|target)\b| ?(?:→|->|[×*÷]| [/+]) ?\W?\d")
 _CONTRAST = re.compile(r"(?i)\b(?:than|vs\.?|versus|against|compared|above|below|under|over) ")
 
-# These words bring a second subject into a clause, and the number may be that one's.
-_JOINS = (
-    r"than|as|between|and|but|n?or|except|excluding|without|besides|apart|unlike|outside|others?|rest|minus|plus|over"
-    r"|above|below|behind|ahead|against|vs|versus|which|who|when|where|double|twice|half|times|gap|difference|combined"
-)
-_SECOND_SUBJECT = _any_of(_JOINS)
-_EXCLUSION = _any_of(r"except|exclud\w+|without|besides|apart|outside|other|rest|left out|no|than")
-_OBJECT = _any_of(
-    rf"{_JOINS}|no|(?:lead|beat|trail|top|exceed)(?:s|ed|ing)?|led|out(?!lier|put)\w+(?:ed|s|ld|ew)|overt\w+"
+_SECOND_SUBJECT = any_of(JOINS)
+_EXCLUSION = any_of(r"except|exclud\w+|without|besides|apart|outside|other|rest|left out|no|than")
+_OBJECT = any_of(
+    rf"{JOINS}|no|(?:lead|beat|trail|top|exceed)(?:s|ed|ing)?|led|out(?!lier|put)\w+(?:ed|s|ld|ew)|overt\w+"
     r"|(?:to|after|before|by|near|beside|into|towards?|since|via)(?= (?:the )?$)"
 )
 
 # What joins a label to a later number in a simple clause.
 _FILLER = rf"(?>['’]s\b|\b(?:{SMALL}|{MEASURE}|from)\b|[^\w:=]|\d)*"
-_VERB = (
-    r"is|are|was|were|be|has|have|had|made|c[ao]mes?|(?:add|contain|hold|take|lead|account)s?|brought|sold|missing|from"
-    r"|\w+ed"
-)
-_VERB_LINK = re.compile(rf"(?i)(?:\b(?:{_VERB}|{MEASURE})\b|[:=≈—–→]| - ){_FILLER}$")
+_VERB_LINK = re.compile(rf"(?i)(?:\b(?:{VERB}|{MEASURE})\b|[:=≈—–→]| - ){_FILLER}$")
 _SHORT_LINK = re.compile(rf"(?i)(?: \w+(?= (?:at|with|out|to) ))?{_FILLER}")
 _ADJOINS = re.compile(r"(?i)(?:['’]s|\W*\(|(?: \w+)? of)(?: about)? ?")
 _OPENING = re.compile(r"(?i)^\W*(?:I (?:\w+ ){1,2}|(?:results?|summary|report) )")
-_ENTRY_NAME = re.compile(r"\w+ \w+(?::\W*)?")  # a whole cell or heading, or all that comes before a colon
-_MEASURE = _any_of(MEASURE)
-_TOTAL = _any_of(r"total|overall")
+_MEASURE = any_of(MEASURE)
+_TOTAL = any_of(r"total|overall")
 
 _IN_WORDS = [
-    (figures_in("0")[0], _any_of(r"no|none|nothing|all|(?P<whole>\d+)/(?P=whole)|(?:not|\w+n['’]t)(?: \w+)? any")),
-    (figures_in("1")[0], _any_of(r"single|sole|once|the only")),
-    (figures_in("2")[0], _any_of(r"both|pair|twice")),
+    (figures_in("0")[0], any_of(r"no|none|nothing|all|(?P<whole>\d+)/(?P=whole)|(?:not|\w+n['’]t)(?: \w+)? any")),
+    (figures_in("1")[0], any_of(r"single|sole|once|the only")),
+    (figures_in("2")[0], any_of(r"both|pair|twice")),
 ]
 _LONG_NUMBER_WORD = re.compile(r"(?i)\b(?:twenty-|(?:thir|for|fif|six|seven|eigh|nine)ty\b|hundred\b|dozen\b)")
 
@@ -131,9 +117,9 @@ def read_unlabelled(lines: list[Line], fits: Fits, *, alone: bool) -> Reading:
     return _unclear("which number the text gives as its answer", right, rivals)
 
 
-def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
-    """Reads a text that should give the expected number for all of these labels."""
-    labels, name = list(map(_label, words)), " and ".join(words)
+def read_labelled(lines: list[Line], fits: Fits, words: list[str], prompt: str) -> Reading:
+    """Reads a text that should answer the prompt with the expected number for all of these labels."""
+    labels, name = list(map(label_for, words)), " and ".join(words)
     none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
     with_zeros = [replace(line, text=none.sub("0", line.text)) for line in lines]
     mentions = _mentions(with_zeros, fits, signed=not _A_FALL.search(name))
@@ -150,11 +136,12 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
         return Reading(False, f"The text does not mention {words[0]}. It has {_quotes(right)}.")
     rivals = [each for each in others if ties[each] <= _Tie.LOOSE]
     tied = [each for each in right if ties[each] <= _Tie.INHERITED][:_MOST_WEIGHED]
-    for each in (each for each in tied if not _has_longer_name(_names_of(each), labels)):
+    longer = {each: longer_name(_names_of(each), labels, prompt) for each in tied}
+    for each in (each for each in tied if not longer[each]):
         if not (rivals := _rivals(each, others, ties, labels[0]) or _headlines_over(each, right, others, labels)):
             return Reading(True, f"For {name}, the text gives {each.quote}.")
     for each in right[:_MOST_WEIGHED]:
-        if _is_the_headline(each, others, ties, lines, labels):
+        if _is_the_headline(each, others, ties, lines, labels, prompt):
             return Reading(True, f"The text's answer is {each.quote}.")
     values = {each.figure.values[0].copy_abs() for each in others}
     if all(
@@ -162,6 +149,8 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str]) -> Reading:
         for each in right
     ):
         return Reading(False, f"For {name}, the text gives {_quotes(given)}.", gives_another=True)
+    if tied and all(longer.values()):
+        return _unclear(f"whether “{longer[tied[0]]}” means {name}", right, [])
     return _unclear(f"which number goes with {name}", right, rivals)
 
 
@@ -300,14 +289,14 @@ def _headlines_over(each: Mention, right: list[Mention], others: list[Mention], 
 
 
 def _is_the_headline(
-    each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lines: list[Line], labels: list[Label]
+    each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lines: list[Line], labels: list[Label], prompt: str
 ) -> bool:
     """Whether a number with no name is the only one in bold, in a text about the labels that gives them no other."""
     if each.is_named or each.topic or each.headings or each.line.depth == CELL or not each.is_bold:
         return False
     about = [line.text for line in lines if all(label.search(line.text) for label in labels)]
     opening = about[0].partition(". ")[0] if about else ""
-    is_in_doubt = _DENIAL.search(opening) or _EXCLUSION.search(opening) or _has_longer_name([opening], labels)
+    is_in_doubt = _DENIAL.search(opening) or _EXCLUSION.search(opening) or longer_name([[opening]], labels, prompt)
     is_about_labels = labels[0].search(opening) and not is_in_doubt
     alike = _alike(each, others)
     is_alone = _stands_out(each, alike) and all(ties[other] > _Tie.LOOSE for other in alike)
@@ -368,40 +357,13 @@ def _is_elsewhere(other: Mention, each: Mention, ties: dict[Mention, _Tie], labe
 # Whose is a number?
 
 
-def _label(words: str) -> Label:
-    """Matches whole words with their usual endings, but no part of a longer name and no folder in a path."""
-    words = r"[\s_-]+".join(map(re.escape, re.split(r"[\s_-]+", words.strip())))
-    stem = re.sub(r"(?i)(?<=[a-z]{2})(?:ies|y|(?<=[sxh])es|(?<!s)s)$", "", words)
-    ending = r"(?:y|ies)" if re.search(r"(?i)[a-z]{2}(?:ies|y)$", words) else r"(?:e?[sd]|(?<=\w{3})ing)?"
-    starts, ends = r"(?<![^\W_])(?<![^\W\d][-.])", r"(?![^\W_]|[-.]\w|/[\w/-]{1,80}\.[a-z])"
-    return re.compile(rf"{starts}{stem}{ending}(?:-values?|-scores?)?{ends}", re.IGNORECASE)
-
-
-def _names_of(each: Mention) -> list[str]:
-    return [each.before, each.after, each.line.column, *each.line.row, *_above(each)]
+def _names_of(each: Mention) -> list[list[str]]:
+    """The texts that may name a number, nearest first. In its clause, # stands for the number."""
+    return [[f"{each.before}#{each.after}"], [each.line.column, *each.line.row], *([text] for text in _above(each))]
 
 
 def _above(each: Mention) -> list[str]:
     return [*([each.topic.text] if each.topic else ()), *each.headings]
-
-
-def _has_longer_name(texts: list[str], labels: list[Label]) -> bool:
-    """Whether a label stands only inside a longer name, which may be something else's: east in "South East"."""
-
-    def is_inside(found: re.Match[str]) -> bool:
-        text, name = found.string, found[0]
-        if _ENTRY_NAME.fullmatch(text):
-            name = text
-        elif name[0].isupper():
-            beside = (
-                re.search(r"\b[A-Z]\w+ $", text[: found.start()][-40:]),
-                re.match(r" [A-Z]\w+", text[found.end() :]),
-            )
-            name = " ".join(word[0] for word in beside if word)
-        return bool(own_words(reduce(_without, labels, name)))
-
-    places = ([found for text in texts for found in label.finditer(text)] for label in labels)
-    return any(each and all(map(is_inside, each)) for each in places)
 
 
 def _tie(each: Mention, labels: list[Label]) -> _Tie:

@@ -230,7 +230,7 @@ class NumberEquals(TextCheck):
         return check
 
     async def examine(self, text: str, evidence: Evidence) -> Observation:
-        reading = await asyncio.to_thread(self._read, text)
+        reading = await asyncio.to_thread(self._read, text, evidence.prompt)
         if reading.held is None:
             reading = await self._ask_judge(reading, text, evidence)
         shown = f"{self.number} ± {self.tolerance:g}" if self.tolerance else str(self.number)
@@ -238,11 +238,11 @@ class NumberEquals(TextCheck):
         shortfall = Shortfall.WRONG if reading.gives_another and self._on_answer else None
         return Observation(bool(reading.held), shown, text, reading.why, cause, shortfall=shortfall)
 
-    def _read(self, text: str) -> Reading:
+    def _read(self, text: str, prompt: str) -> Reading:
         is_markdown = self._on_answer or (self.file or "").endswith(".md")
         lines = markdown_lines(text) if is_markdown else plain_lines(text)
         if self._labels:
-            return read_labelled(lines, self._fits, self._labels)
+            return read_labelled(lines, self._fits, self._labels, prompt)
         return read_unlabelled(lines, self._fits, alone=not self.among_others)
 
     async def _ask_judge(self, unclear: Reading, text: str, evidence: Evidence) -> Reading:

@@ -1,0 +1,86 @@
+"""Finds a label in a text, and tells it from a longer name that may be something else's: east from "south east"."""
+
+import re
+from collections.abc import Iterator
+
+from .clauses import JOINS, VERB, any_of, own_words
+
+Label = re.Pattern[str]
+
+_REACH = 60
+
+# A word beside a label may be a part of its name, unless it is grammar, a verb, or says what kind of thing it is.
+_GRAMMAR = any_of(
+    rf"{JOINS}|from|per|across|among|since|after|before|during|into|under|within|via|through|until|while|if|then|no|not"
+    r"|our|my|these|those|all|also|alone|itself|again|already|actually|mostly|yet|yesterday|will|can|did|does|been"
+)
+_VERB = any_of(
+    rf"{VERB}|spent|took|saw|rose|fell|grew|went|hit|ran|won|lost|led|drew|held|left"
+    r"|(?:lack|fail|work|stand|sit|show|land|remain|equal|drop|rise|fall)s?"
+)
+_KIND = any_of(
+    r"region|area|territory|team|department|office|store|service|channel|campaign|category|segment|group|tier|plan"
+    r"|column|variant|ms|seconds|pct|percent|usd|eur|gbp"
+)
+
+_JOINT = r"(?:[_/&+‑–]|\s{1,3}(?:[&+-] |of (?!the ))?)"
+_WORD = r"(?P<word>(?!of )[^\W_]++(?:[-'’][^\W_]+)*+)"
+_BEFORE = re.compile(rf"(?<![^\W_])(?<!['’])(?!\d){_WORD}(?<!['’]s){_JOINT}$")
+_AFTER = re.compile(rf"{_JOINT}{_WORD}(?: (?P<next>\S+))?")
+_COUNTED = re.compile(r"[\d#] \w+s$")
+
+
+def label_for(words: str) -> Label:
+    """Matches whole words with their usual endings, but no part of a hyphenated name and no folder in a path."""
+    words = r"[\s_‑-]+".join(map(re.escape, re.split(r"[\s_-]+", words.strip())))
+    stem = re.sub(r"(?i)(?<=[a-z]{2})(?:ies|y|(?<=[sxh])es|(?<!s)s)$", "", words)
+    ending = r"(?:y|ies)" if re.search(r"(?i)[a-z]{2}(?:ies|y)$", words) else r"(?:e?[sd]|(?<=\w{3})ing)?"
+    starts, ends = r"(?<![^\W_])(?<![^\W\d][-.])", r"(?![^\W_]|[-.]\w|/[\w/-]{1,80}\.[a-z])"
+    return re.compile(rf"{starts}{stem}{ending}(?:-values?|-scores?)?{ends}", re.IGNORECASE)
+
+
+def longer_name(places: list[list[str]], labels: list[Label], prompt: str) -> str | None:
+    """A longer name that a label is a part of, in the first of the places that has that label.
+
+    A word that the prompt always puts beside the label belongs to it, as "line" may to "coverage".
+    """
+    for label in labels:
+        matches = ([found for text in texts for found in label.finditer(text)] for texts in places)
+        asked = [{word.casefold() for word, _ in _neighbours(found)} for found in label.finditer(prompt)]
+        for word, name in (each for found in next(filter(None, matches), []) for each in _neighbours(found)):
+            is_asked = asked and all(word.casefold() in words for words in asked)
+            if not (is_asked or any(other.search(name) for other in labels if other is not label)):
+                return name
+    return None
+
+
+def _neighbours(label: re.Match[str]) -> Iterator[tuple[str, str]]:
+    """Yields each word beside a label that may be a part of a name, and that name."""
+    before, after = label.string[max(0, label.start() - _REACH) : label.start()], label.string[label.end() :]
+    if (found := _BEFORE.search(before)) and _may_name(word := found["word"]):
+        opening = before[: found.start()]
+        # "Users reached checkout" has a verb, and "the adjusted margin" has none.
+        subject = re.search(r"(\w+) $", opening)
+        is_verb = _is_verb(word) and (word.endswith("s") or (subject and _is_subject(subject[1])))
+        is_folder = found[0].endswith("/") and "." in label[0]
+        if not (is_verb or is_folder or _COUNTED.search(opening + word)):
+            yield word, found[0] + label[0]
+    if (found := _AFTER.match(after)) and not _COUNTED.search(before + label[0]):
+        word, following = found["word"], found["next"]
+        # "North earned $5" has a verb, and "north limited made $5" has another.
+        is_verb = _is_verb(word) and following and not (_may_name(following) or _is_verb(following))
+        is_numbered = word == "A" or (word.isdigit() and after[1] == word[0])  # "plan A", "warehouse 2"
+        if is_numbered or (_may_name(word) and not is_verb):
+            yield word, label[0] + after[: found.end("word")]
+
+
+def _may_name(word: str) -> bool:
+    return word[0].isalpha() and bool(own_words(word)) and not (_GRAMMAR.fullmatch(word) or _KIND.fullmatch(word))
+
+
+def _is_subject(word: str) -> bool:
+    return word.casefold() in ("i", "we", "it") or _may_name(word)
+
+
+def _is_verb(word: str) -> bool:
+    return word.islower() and bool(_VERB.fullmatch(word)) and not _GRAMMAR.fullmatch(word)
