@@ -18,6 +18,7 @@ from skilltrial.version import VERSION
 
 from ..agent.providers.registry import check_model_name
 from ..agent.sandbox import Policy
+from ..fixtures.tree import differing, part_at
 from .evaluation import Evaluation
 from .gate.changes import with_name
 from .race.planner import regraded_verdict
@@ -71,19 +72,22 @@ def start_regrade(store: Store, run: Run, named: Plan, targets: list[str], optio
     old, settings = run.plan, _settings_for(named, options)
     reader, moved = SnapshotReader(settings.skills), sources_of(targets)
     snapshots: dict[str, Snapshot] = {}
-    notes: list[Finding] = []
+    left_out: dict[str, set[str]] = {}
+    notes = list(_changed_axes(old, load_settings(options)))
     for digest, skill in old.versions.items():
         try:
             today = reader.snapshot(_source_of(old, digest, moved))
-            snapshots[digest] = _with_todays_suite(store, run, digest, today)
-            notes += _differences(old, digest, today, _stored_cases(store, run, digest))
+            snapshots[digest] = graded = _with_todays_suite(store, run, digest, today)
+            left_out[digest], found = _differences(old, digest, graded, today, _stored_cases(store, run, digest))
+            notes += found
         except InputError as error:
             snapshots.pop(digest, None)
             notes.append(Finding(status="error", subject=skill.name, text=str(error)))
 
     cells, old_cells = [], []
     for cell in old.cells:
-        if (snapshot := snapshots.get(cell.snapshot)) and (case := snapshot.suite.cases.get(cell.axes["case"])):
+        if (snapshot := snapshots.get(cell.snapshot)) and cell.axes["case"] not in left_out[cell.snapshot]:
+            case = snapshot.suite.cases[cell.axes["case"]]
             if case.needs_judge and not settings.judge:
                 raise InputError(f"Case {case.name} has a rubric, and no model is named to grade it. Add --judge.")
             now = {"snapshot": snapshot.digest, "known_failure": case.known_failure, "trigger": case.trigger}
@@ -153,19 +157,51 @@ def _stored_cases(store: Store, run: Run, digest: str) -> dict[str, Case]:
     return {}
 
 
-def _differences(old: Plan, digest: str, today: Snapshot, cases_then: Mapping[str, Case]) -> Iterator[Finding]:
-    """Says what a regrade cannot speak for."""
+def _changed_axes(old: Plan, today: Settings) -> Iterator[Finding]:
+    """Says where the settings file now asks for what the run did not try."""
+    for name in ("models", "headers", "hosts", "locations"):
+        ran = getattr(old.settings, name)
+        if name in today.model_fields_set and (new := [each for each in getattr(today, name) if each not in ran]):
+            text = f"These {name} in the settings were not in the run, and need a new one: {listed(new)}."
+            yield Finding(status="note", subject="settings", text=text)
+
+
+def _differences(
+    old: Plan, digest: str, graded: Snapshot, today: Snapshot, cases_then: Mapping[str, Case]
+) -> tuple[set[str], list[Finding]]:
+    """Returns the cases to leave out, and says what a regrade cannot speak for.
+
+    `graded` is the stored skill with today's suite, and `today` is all as it is on disk.
+    """
     skill, cells = old.versions[digest], [cell for cell in old.cells if cell.snapshot == digest]
-    ran, texts = {cell.axes["case"] for cell in cells}, list(today.suite.warnings)
-    if gone := sorted(ran.difference(today.suite.cases)):
-        texts.append(f"These cases are no longer in the suite, and were left out: {listed(gone)}.")
-    if cases_then and (new := sorted(today.suite.cases.keys() - cases_then.keys())):
-        texts.append(f"These cases are new, and need a new run: {listed(new)}.")
+    ran, cases = {cell.axes["case"] for cell in cells}, graded.suite.cases
     is_variant = skill.origin in list(old.variants.values())[1:]
-    is_old_side = all(cell.axes.get("side") == "old" for cell in cells)
-    if today.skill_digest != skill.skill_digest and not is_variant and not is_old_side:
+    is_on_disk = not is_variant and not all(cell.axes.get("side") == "old" for cell in cells)
+
+    def has_new_input(case: Case) -> bool:
+        return any(
+            part_at(path, graded.inputs_on_offer) != part_at(path, today.inputs_on_offer) for path in case.from_skill
+        )
+
+    gone = ran.difference(cases)
+    open_then = {cell.axes["case"] for cell in cells if not cell.held_out and old.kind == "run"}
+    held_out = {name for name in open_then - gone if cases[name].held_out}
+    outdated = {name for name in ran - gone - held_out if is_on_disk and has_new_input(cases[name])}
+    neighbours = differing(graded.siblings, today.siblings) if is_on_disk and graded.siblings else []
+    lists = {
+        "These cases are no longer in the suite, and were left out": gone,
+        "These cases are now held out, and were left out": held_out,
+        "These cases are new, and need a new run": cases.keys() - cases_then.keys() if cases_then else (),
+        "These neighbouring skills have changed since, and the trials ran beside the older ones": neighbours,
+    }
+    texts = [*today.suite.warnings, *(f"{text}: {listed(sorted(names))}." for text, names in lists.items() if names)]
+    if is_on_disk and today.skill_digest != skill.skill_digest:
         texts.append("The skill has changed since. These trials ran the older version.")
-    return (Finding(status="note", subject=skill.name, text=text) for text in texts)
+    found = [Finding(status="note", subject=skill.name, text=text) for text in texts]
+    if outdated:
+        text = f"These cases copy a file of the skill that has changed, and need a new run: {listed(sorted(outdated))}."
+        found.append(Finding(status="error", subject=skill.name, text=text))
+    return gone | held_out | outdated, found
 
 
 class _Pair(NamedTuple):

@@ -101,6 +101,32 @@ def test_the_command_shows_what_changed_and_stores_a_new_run(cli, project):
     assert list(runs[0]) == ["run", "kind", "started", "verdict"]
 
 
+def test_what_changed_outside_the_checks_is_named_and_never_graded(cli, project, apple):
+    (apple / "n.txt").write_text("1")
+    pear = shutil.copytree(apple, apple.with_name("pear"))
+    cases = {
+        "kept": {"prompt": "echo 1", "siblings": ["pear"]},
+        "hidden": {"prompt": "echo 1", **expect({"equals": 2})},
+        "copied": {"prompt": "cat n.txt", "from_skill": ["n.txt"], **expect({"equals": 1})},
+    }
+    project.run(cases)
+    assert cli("regrade --json").json["notes"] == []
+    cases["hidden"]["held_out"] = True
+    project.write(cases)
+    (pear / "n.txt").write_text("2")
+    settings = Path("skilltrial.yaml")
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"headers": ["none"]}))
+    done = cli("regrade --json")
+    assert (done.code, [note["text"].rpartition(": ")[2] for note in done.json["notes"]]) == (
+        0,
+        ["none.", "hidden.", "pear."],
+    )
+    (apple / "n.txt").write_text("2")
+    project.write(cases | {"copied": cases["copied"] | expect({"equals": 2})})
+    done = cli("regrade")
+    assert (done.code, "need a new run: copied" in " ".join(done.text.split())) == (3, True)
+
+
 def test_new_checks_see_the_workspace_as_the_agent_left_it(project, apple):
     (apple / "evals/grade.py").write_text("def made(trial):\n    return (trial.outputs / 'a').read_text() == 'x\\n'\n")
     data = {"files": {"in.txt": "text", "sub/in.txt": "text"}}
