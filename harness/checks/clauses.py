@@ -11,6 +11,12 @@ from .layout import CELL, PROSE, Line
 REACH = 160
 """How many characters on each side of a number are read with it."""
 
+
+def any_of(words: str) -> re.Pattern[str]:
+    """Matches any of these whole words, in any case."""
+    return re.compile(rf"(?i)(?<![\w-])(?:{words})(?![\w-])")
+
+
 SMALL = (
     r"(?:the|an?|its?|their|they|your?|we|i|that|this|t?here|['’](?:s|ll|re)|is|are|was|were|be|has|have|had|of|for|in"
     r"|at|to|with|up|by|on|so|about|around|roughly|approximately|exactly|just|only|still|now|currently|ma[dk]es?|got"
@@ -29,6 +35,10 @@ VERB = (
     r"is|are|was|were|be|has|have|had|made|c[ao]mes?|(?:add|contain|hold|take|lead|account)s?|brought|sold|missing|from"
     r"|\w+ed"
 )
+GRAMMAR = any_of(
+    rf"{JOINS}|from|per|across|among|since|after|before|during|into|under|within|via|through|until|while|if|then|no|not"
+    r"|our|my|these|those|all|also|alone|itself|again|already|actually|mostly|yet|yesterday|will|can|did|does|been"
+)
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!vs\.)(?<!\.[ge]\.)(?<!\bno\.)(?<!prox\.)(?<!cl\.) +(?=\S)|(?<=。)")
 _BRACKET = re.compile(r"\((?=[^()]*\d)(?![^\w()]*[\d.,]+[^\w()]*\))[^()]{1,200}\)")
@@ -45,11 +55,6 @@ _IMPLIED_UNIT = re.compile(
     r"|(?P<things>[a-z]{2,}[^\Ws])(?<!total)(?<!value)s(?=:|$))\W*$"
 )
 _REMARK = re.compile(r"(?i)\s*(?:excluding|including|after|net of|based on|across|from)\b")
-
-
-def any_of(words: str) -> re.Pattern[str]:
-    """Matches any of these whole words, in any case."""
-    return re.compile(rf"(?i)(?<![\w-])(?:{words})(?![\w-])")
 
 
 def own_words(text: str) -> list[str]:

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
-from .clauses import JOINS, VERB, any_of, own_words
+from .clauses import GRAMMAR, VERB, any_of, own_words
+from .question import Question
 
 Label = re.Pattern[str]
 
 _REACH = 60
+_MOST_PLACES = 20
 
 # A word beside a label may be a part of its name, unless it is grammar, a verb, or says what kind of thing it is.
-_GRAMMAR = any_of(
-    rf"{JOINS}|from|per|across|among|since|after|before|during|into|under|within|via|through|until|while|if|then|no|not"
-    r"|our|my|these|those|all|also|alone|itself|again|already|actually|mostly|yet|yesterday|will|can|did|does|been"
-)
 _VERB = any_of(
     rf"{VERB}|spent|took|saw|rose|fell|grew|went|hit|ran|won|lost|led|drew|held|left"
     r"|(?:lack|fail|work|stand|sit|show|land|remain|equal|drop|rise|fall)s?"
@@ -39,19 +38,25 @@ def label_for(words: str) -> Label:
     return re.compile(rf"{starts}{stem}{ending}(?:-values?|-scores?)?{ends}", re.IGNORECASE)
 
 
-def longer_name(places: list[list[str]], labels: list[Label], prompt: str) -> str | None:
-    """A longer name that a label is a part of, in the first of the places that has that label.
-
-    A word that the prompt always puts beside the label belongs to it, as "line" may to "coverage".
-    """
+def longer_name(places: list[list[str]], labels: list[Label], question: Question) -> str | None:
+    """A longer name that a label is a part of, in the first of the places that has that label."""
     for label in labels:
         matches = ([found for text in texts for found in label.finditer(text)] for texts in places)
-        asked = [{word.casefold() for word, _ in _neighbours(found)} for found in label.finditer(prompt)]
         for word, name in (each for found in next(filter(None, matches), []) for each in _neighbours(found)):
-            is_asked = asked and all(word.casefold() in words for words in asked)
-            if not (is_asked or any(other.search(name) for other in labels if other is not label)):
+            if not (
+                any(other.search(name) for other in labels if other is not label) or _is_asked(word, label, question)
+            ):
                 return name
     return None
+
+
+def _is_asked(word: str, label: Label, question: Question) -> bool:
+    """Whether a word beside a label only repeats the question. If that has both east and "south east", they differ."""
+    found = islice(label.finditer(question.text), _MOST_PLACES)
+    is_beside = {any(word.casefold() == other.casefold() for other, _ in _neighbours(each)) for each in found}
+    if True in is_beside:
+        return False not in is_beside
+    return question.wants_one_number and word != "A" and bool(label_for(word).search(question.text))
 
 
 def _neighbours(label: re.Match[str]) -> Iterator[tuple[str, str]]:
@@ -75,7 +80,7 @@ def _neighbours(label: re.Match[str]) -> Iterator[tuple[str, str]]:
 
 
 def _may_name(word: str) -> bool:
-    return word[0].isalpha() and bool(own_words(word)) and not (_GRAMMAR.fullmatch(word) or _KIND.fullmatch(word))
+    return word[0].isalpha() and bool(own_words(word)) and not (GRAMMAR.fullmatch(word) or _KIND.fullmatch(word))
 
 
 def _is_subject(word: str) -> bool:
@@ -83,4 +88,4 @@ def _is_subject(word: str) -> bool:
 
 
 def _is_verb(word: str) -> bool:
-    return word.islower() and bool(_VERB.fullmatch(word)) and not _GRAMMAR.fullmatch(word)
+    return word.islower() and bool(_VERB.fullmatch(word)) and not GRAMMAR.fullmatch(word)

@@ -16,6 +16,7 @@ from .clauses import JOINS, MEASURE, SMALL, VERB, Mention, any_of, mentions_in, 
 from .figures import EXACT, Figure, Role, are_alike, figures_in, is_about
 from .labels import Label, label_for, longer_name
 from .layout import CELL, ITEM, PROSE, Line
+from .question import Question, stems
 
 Fits = Callable[[Figure], bool]
 
@@ -95,7 +96,7 @@ class _Tie(IntEnum):
     NONE = auto()
 
 
-def read_unlabelled(lines: list[Line], fits: Fits, *, alone: bool) -> Reading:
+def read_unlabelled(lines: list[Line], fits: Fits, question: Question, *, alone: bool) -> Reading:
     """Reads a text that should state the expected number, `alone` or among others."""
     mentions = _mentions(lines, fits)
     right = [each for each in mentions if fits(each.figure) and each.figure.role is not Role.REJECTED]
@@ -103,7 +104,10 @@ def read_unlabelled(lines: list[Line], fits: Fits, *, alone: bool) -> Reading:
     if not right:
         return _unless_in_words(lines, fits, others)
     if alone and any(other.figure.role is not Role.SPELT for other in others):
-        return Reading(False, is_padded=any(each.figure.role in (Role.STATED, Role.SPELT) for each in right))
+        is_padded = any(each.figure.role in (Role.STATED, Role.SPELT) for each in right)
+        extra = ", ".join(dict.fromkeys(other.figure.text for other in others[:3]))
+        why = f"The text has other numbers too ({extra}). To allow them, add `near` or `among_others`."
+        return Reading(False, why * is_padded, is_padded=is_padded)
     rivals: list[Mention] = []
     for each in right[:_MOST_WEIGHED]:
         if alone:  # "seven errors in 3 files"
@@ -112,13 +116,16 @@ def read_unlabelled(lines: list[Line], fits: Fits, *, alone: bool) -> Reading:
             alike = (other for other in _alike(each, others) if other.clause is not each.clause)
             rivals = [other for other in alike if _is_qualified(each) or _may_replace(other, each)]
         is_pointer = each.figure.role is Role.PASSING and (others or each.figure.unit in ("exit", "code", "top"))
-        if _is_asserted(each) and not is_pointer and _stands_out(each, rivals):
+        instead = _answers_instead(each, right, others, question, [])
+        is_off = instead or question.is_of_another_period(each.words)
+        if _is_asserted(each) and not is_pointer and _stands_out(each, rivals) and not is_off:
             return Reading(True)
+        rivals += instead
     return _unclear("which number the text gives as its answer", right, rivals)
 
 
-def read_labelled(lines: list[Line], fits: Fits, words: list[str], prompt: str) -> Reading:
-    """Reads a text that should answer the prompt with the expected number for all of these labels."""
+def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Question) -> Reading:
+    """Reads a text that should answer the question with the expected number for all of these labels."""
     labels, name = list(map(label_for, words)), " and ".join(words)
     none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
     with_zeros = [replace(line, text=none.sub("0", line.text)) for line in lines]
@@ -130,18 +137,24 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], prompt: str) 
         return _unless_in_words(lines, fits, others)
     if right and len(mentions) == len(lines) == 1 and _is_bare(right[0]):
         return Reading(True)
-    start = re.compile(rf"(?i)(?<![^\W_]){re.escape(words[0].strip()[:3])}")  # "northern" and "nord" may mean north
-    is_absent = not any(start.search(text) for line in lines for text in (line.text, line.column, *line.row))
-    if right and is_absent and all(each.is_named or each.line.row for each in right):
-        return Reading(False, f"The text does not mention {words[0]}. It has {_quotes(right)}.")
     rivals = [each for each in others if ties[each] <= _Tie.LOOSE]
     tied = [each for each in right if ties[each] <= _Tie.INHERITED][:_MOST_WEIGHED]
-    longer = {each: longer_name(_names_of(each), labels, prompt) for each in tied}
+    longer = {each: longer_name(_names_of(each), labels, question) for each in tied}
     for each in (each for each in tied if not longer[each]):
-        if not (rivals := _rivals(each, others, ties, labels[0]) or _headlines_over(each, right, others, labels)):
+        candidates = [
+            other
+            for other in others
+            if ties[other] is not _Tie.PLAIN or not _is_not_asked(other, each, labels, question)
+        ]
+        rivals = (
+            _rivals(each, candidates, ties, labels[0])
+            or _headlines_over(each, right, others, labels)
+            or _answers_instead(each, right, others, question, labels)
+        )
+        if not (rivals or question.is_of_another_period(f"{each.words} {each.line.column}")):
             return Reading(True, f"For {name}, the text gives {each.quote}.")
     for each in right[:_MOST_WEIGHED]:
-        if _is_the_headline(each, others, ties, lines, labels, prompt):
+        if _is_the_headline(each, others, ties, lines, labels, question):
             return Reading(True, f"The text's answer is {each.quote}.")
     values = {each.figure.values[0].copy_abs() for each in others}
     if all(
@@ -262,6 +275,42 @@ def _rivals(each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lab
     return strong + ([] if _stands_out(each, weak) else weak)
 
 
+def _is_not_asked(other: Mention, each: Mention, labels: list[Label], question: Question) -> bool:
+    """Whether a number is in a column that was not asked for, or is a namesake's: "North East" below "East"."""
+    if other.is_bold or other.line is each.line:
+        return False
+    if other.line.depth == each.line.depth == CELL and other.line.row == each.line.row:
+        own, its = stems(each.line.column), stems(other.line.column)
+        is_foreign = own and its and own <= question.stems and its.isdisjoint(question.stems)
+        return question.wants_one_number and bool(is_foreign)
+    return _is_entry_beside(other, each) and bool(longer_name(_names_of(other)[:2], labels, question))
+
+
+def _answers_instead(
+    each: Mention, right: list[Mention], others: list[Mention], question: Question, labels: list[Label]
+) -> list[Mention]:
+    """The numbers that answer a question in its own words, where the expected one may be only a detail.
+
+    To "How many errors?", "52 warnings, 19 errors" gives 19. So does "**19** (52 in the north)".
+    """
+    if not question.wants_one_number or (labels and not labels[0].search(question.text)):
+        return []
+
+    def words_of(one: Mention) -> set[str]:
+        return stems(reduce(_without, labels, one.words))
+
+    def is_the_answer(other: Mention) -> bool:
+        if other.line.depth == CELL or other.figure.role is not Role.STATED or not words_of(other) <= question.stems:
+            return False
+        is_headline = other.opens and other.place < each.place and not any(one.is_bold for one in right)
+        is_fuller = not words_of(other) <= words_of(each)
+        if is_headline and (other.is_bold or words_of(each) & question.stems <= words_of(other)):
+            return True
+        return is_fuller and not words_of(each) <= question.stems and other.clause.sentence == each.clause.sentence
+
+    return list(filter(is_the_answer, _alike(each, others)))
+
+
 def _is_entry_beside(other: Mention, each: Mention) -> bool:
     """Whether two numbers are items of one list, or cells of one column."""
     is_level = other.line.depth == each.line.depth >= ITEM and other.line.column == each.line.column
@@ -289,14 +338,19 @@ def _headlines_over(each: Mention, right: list[Mention], others: list[Mention], 
 
 
 def _is_the_headline(
-    each: Mention, others: list[Mention], ties: dict[Mention, _Tie], lines: list[Line], labels: list[Label], prompt: str
+    each: Mention,
+    others: list[Mention],
+    ties: dict[Mention, _Tie],
+    lines: list[Line],
+    labels: list[Label],
+    question: Question,
 ) -> bool:
     """Whether a number with no name is the only one in bold, in a text about the labels that gives them no other."""
     if each.is_named or each.topic or each.headings or each.line.depth == CELL or not each.is_bold:
         return False
     about = [line.text for line in lines if all(label.search(line.text) for label in labels)]
     opening = about[0].partition(". ")[0] if about else ""
-    is_in_doubt = _DENIAL.search(opening) or _EXCLUSION.search(opening) or longer_name([[opening]], labels, prompt)
+    is_in_doubt = _DENIAL.search(opening) or _EXCLUSION.search(opening) or longer_name([[opening]], labels, question)
     is_about_labels = labels[0].search(opening) and not is_in_doubt
     alike = _alike(each, others)
     is_alone = _stands_out(each, alike) and all(ties[other] > _Tie.LOOSE for other in alike)

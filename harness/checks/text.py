@@ -20,6 +20,7 @@ from .figures import EXACT, Figure, figures_in, is_rounded, is_same_float
 from .judge import numbers_given
 from .layout import markdown_lines, plain_lines
 from .patterns import Pattern, find
+from .question import Question
 from .readings import Reading, read_labelled, read_unlabelled
 from .search import is_in_answer, is_in_text, is_struck_out
 
@@ -242,8 +243,8 @@ class NumberEquals(TextCheck):
         is_markdown = self._on_answer or (self.file or "").endswith(".md")
         lines = markdown_lines(text) if is_markdown else plain_lines(text)
         if self._labels:
-            return read_labelled(lines, self._fits, self._labels, prompt)
-        return read_unlabelled(lines, self._fits, alone=not self.among_others)
+            return read_labelled(lines, self._fits, self._labels, Question(prompt))
+        return read_unlabelled(lines, self._fits, Question(prompt), alone=not self.among_others)
 
     async def _ask_judge(self, unclear: Reading, text: str, evidence: Evidence) -> Reading:
         """Has the judge say which number the text gives, and compares that with the expected one."""

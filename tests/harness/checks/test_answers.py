@@ -221,7 +221,8 @@ def test_near_neither_fails_nor_misreads_what_is_not_plain(answer):
         ('{"north": 200, "south": 100}', {"near": "north"}, False),
         ("2 tests failed, and the fix is 100 lines.", {"near": "tests"}, False),
         ("North made 40, not 100.", {"near": "north"}, False),
-        ("South made 100.", {"near": "north"}, False),
+        ("South made 100.", {"near": "north"}, None),
+        ("FCF was $100.", {"near": "free cash flow"}, None),
         ("The northern region made 100.", {"near": "north"}, None),
         ("North sold 90. South sold 100.", {"near": "north"}, False),
         ("## North\n\n- Orders: 12\n- Revenue: $100\n- Average order: $8.33", {"near": "north"}, True),
@@ -295,6 +296,41 @@ def test_a_label_inside_a_longer_name_decides_nothing(answer, name):
 )
 def test_which_words_may_stand_beside_a_label(answer, near, prompt, held):
     assert read(answer, 100, prompt, near=near) is held
+
+
+WEST, ERRORS, CLOSED = "What was Q3 revenue in the West?", "How many errors did auth have?", "How many did Kim close?"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "answer", "options", "held"),
+    [
+        (WEST, "Q3 revenue was **$130** (West $100 + Midwest $30).", {"near": "West"}, None),
+        (WEST, "$130\n\n- West: $100\n- Midwest: $30", {"near": "West"}, None),
+        (WEST, "All regions made $130.\n\n- West: **$100**\n- Midwest: $30", {"near": "West"}, True),
+        ("Give the total and the West.", "**$130**\n\n- West: $100\n- Midwest: $30", {"near": "West"}, True),
+        (WEST, "The West made $100 in Q2.", {"near": "West"}, None),
+        (WEST, "It made $100 in Q2.", {}, None),
+        (WEST, "West Q3 revenue was $100.", {"near": "West"}, True),
+        (WEST, "- West: $100\n- North West: $30", {"near": "West"}, True),
+        (WEST, "- West: $30\n- North West: $100", {"near": "West"}, None),
+        (ERRORS, "auth logged 100 warnings and 19 errors.", {"near": "auth"}, None),
+        (ERRORS, "auth logged 100 errors and 19 warnings.", {"near": "auth"}, True),
+        (ERRORS, "There were **90 errors**, down from 100 yesterday.", {"among_others": True}, None),
+        (ERRORS, "auth had **90 errors**. For comparison, billing had 100.", {"among_others": True}, None),
+        (ERRORS, "I read 90 files. auth had 100 errors.", {"among_others": True}, True),
+        (CLOSED, "Kim was assigned 100 and closed 62.", {"near": "Kim"}, None),
+        (CLOSED, "| Name | Closed | Assigned |\n|-|-|-|\n| Kim | 100 | 62 |", {"near": "Kim"}, True),
+        (CLOSED, "| Name | Closed | Assigned |\n|-|-|-|\n| Kim | 62 | 100 |", {"near": "Kim"}, None),
+    ],
+)
+def test_the_question_tells_an_answer_from_a_detail(prompt, answer, options, held):
+    assert read(answer, 100, prompt, **options) is held
+
+
+def test_a_second_number_is_named_with_the_fix():
+    reading = NumberEquals(number="15")._read("15 of the 434 tests were skipped.", "")
+    assert (reading.held, reading.is_padded) == (False, True)
+    assert "(434). To allow them, add `near` or `among_others`" in reading.why
 
 
 def test_labelled_answers_are_never_misread_and_ordinary_ones_are_mostly_decided():
