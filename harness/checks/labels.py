@@ -24,7 +24,7 @@ _KIND = any_of(
 
 _JOINT = r"(?:[_/&+‑–]|\s{1,3}(?:[&+-] |of (?!the ))?)"
 _WORD = r"(?P<word>(?!of )[^\W_]++(?:[-'’][^\W_]+)*+)"
-_BEFORE = re.compile(rf"(?<![^\W_])(?<!['’])(?!\d){_WORD}(?<!['’]s){_JOINT}$")
+_BEFORE = re.compile(rf"(?<![^\W_])(?<!['’])(?!\d+\b){_WORD}(?<!['’]s){_JOINT}$")
 _AFTER = re.compile(rf"{_JOINT}{_WORD}(?: (?P<next>\S+))?")
 _COUNTED = re.compile(r"[\d#] \w+s$")
 
@@ -80,7 +80,7 @@ def _neighbours(label: re.Match[str]) -> Iterator[tuple[str, str]]:
 
 
 def _may_name(word: str) -> bool:
-    return word[0].isalpha() and bool(own_words(word)) and not (GRAMMAR.fullmatch(word) or _KIND.fullmatch(word))
+    return word[0].isalnum() and bool(own_words(word)) and not (GRAMMAR.fullmatch(word) or _KIND.fullmatch(word))
 
 
 def _is_subject(word: str) -> bool:

@@ -58,6 +58,7 @@ _FILLER = rf"(?>['’]s\b|\b(?:{SMALL}|{MEASURE}|from)\b|[^\w:=]|\d)*"
 _VERB_LINK = re.compile(rf"(?i)(?:\b(?:{VERB}|{MEASURE})\b|[:=≈—–→]| - ){_FILLER}$")
 _SHORT_LINK = re.compile(rf"(?i)(?: \w+(?= (?:at|with|out|to) ))?{_FILLER}")
 _ADJOINS = re.compile(r"(?i)(?:['’]s|\W*\(|(?: \w+)? of)(?: about)? ?")
+_OF_A_COUNT = re.compile(r"(?<![$€£¥\d.,])\d[\d,]*(?: \w+){0,3}? \w+(?:s|ed)\b")
 _OPENING = re.compile(r"(?i)^\W*(?:I (?:\w+ ){1,2}|(?:results?|summary|report) )")
 _MEASURE = any_of(MEASURE)
 _TOTAL = any_of(r"total|overall")
@@ -282,14 +283,17 @@ def _is_not_asked(other: Mention, each: Mention, labels: list[Label], question: 
     if other.line.depth == each.line.depth == CELL and other.line.row == each.line.row:
         own, its = stems(each.line.column), stems(other.line.column)
         is_foreign = own and its and own <= question.stems and its.isdisjoint(question.stems)
-        return question.wants_one_number and bool(is_foreign)
-    return _is_entry_beside(other, each) and bool(longer_name(_names_of(other)[:2], labels, question))
+        if question.wants_one_number and is_foreign:
+            return True
+    elif not _is_entry_beside(other, each):
+        return False
+    return bool(longer_name(_names_of(other)[:2], labels, question))
 
 
 def _answers_instead(
     each: Mention, right: list[Mention], others: list[Mention], question: Question, labels: list[Label]
 ) -> list[Mention]:
-    """The numbers that answer a question in its own words, where the expected one may be only a detail.
+    """The numbers that open the answer or repeat the question's words, where the expected one may be only a detail.
 
     To "How many errors?", "52 warnings, 19 errors" gives 19. So does "**19** (52 in the north)".
     """
@@ -300,13 +304,17 @@ def _answers_instead(
         return stems(reduce(_without, labels, one.words))
 
     def is_the_answer(other: Mention) -> bool:
-        if other.line.depth == CELL or other.figure.role is not Role.STATED or not words_of(other) <= question.stems:
+        if other.line.depth == CELL or other.figure.role is not Role.STATED:
             return False
-        is_headline = other.opens and other.place < each.place and not any(one.is_bold for one in right)
-        is_fuller = not words_of(other) <= words_of(each)
-        if is_headline and (other.is_bold or words_of(each) & question.stems <= words_of(other)):
-            return True
-        return is_fuller and not words_of(each) <= question.stems and other.clause.sentence == each.clause.sentence
+        words, own = words_of(other), words_of(each)
+        if other.opens and other.place < each.place and not any(one.is_bold for one in right):
+            is_parallel = not each.before.startswith("(") and any(_are_parallel(other, each, one) for one in labels[:1])
+            is_peer = is_parallel or _is_entry_beside(other, each)
+            restates = own & question.stems <= words <= question.stems
+            if other.is_bold or restates or (labels and _has_unit_of(other, each) and not is_peer):
+                return True
+        is_fuller = words <= question.stems and not words <= own
+        return is_fuller and not own <= question.stems and other.clause.sentence == each.clause.sentence
 
     return list(filter(is_the_answer, _alike(each, others)))
 
@@ -480,7 +488,9 @@ def _link(each: Mention, label: Label) -> str | None:
         gap = each.after[: later.start()]
         is_short = len(gap.split()) <= 7 and not re.search(r"[:=()]|\bto\b", gap)
         has_own = re.match(r"(?:['’]s)?[ :=(]*\W?\d", each.after[later.end() :])
-        if is_short and not (has_own or _OBJECT.search(gap.replace(" no ", " ")) or _DENIAL.search(gap)):
+        # "3 of 9 tests failed" is about the 3, and "$3 of its $9 budget" is not.
+        is_anothers = re.search(r"\d", gap) and not _OF_A_COUNT.search(each.after[: later.end() + 20])
+        if is_short and not (has_own or is_anothers or _OBJECT.search(gap.replace(" no ", " ")) or _DENIAL.search(gap)):
             return gap
     return None
 
