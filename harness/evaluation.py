@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 
 from .record import Cell, PlannedTrial, Record, is_baseline
 from .run import Finding, Plan, Run, Verdict
-from .standing import TOLERATED_ERROR_SHARE, Standing, cases_that_must_pass, standings
+from .standing import TOLERATED_ERROR_SHARE, Standing, cases_that_must_pass, hangs_on_unclear, standings
 from .store import Store
 from .store.counts import Counts, cell_counts, measured_trials
 from .wording import counted
@@ -117,7 +117,8 @@ def error_findings(store: Store, run: Run, counts: list[Counts]) -> list[Finding
     """Makes a finding for each model and cause that left a cell with too many errors."""
     spoiled: dict[tuple[str, str], list[tuple[Counts, str, str]]] = defaultdict(list)
     for cell, tally in zip(run.plan.cells, counts, strict=True):
-        if tally.errored_trial and tally.errors > TOLERATED_ERROR_SHARE * tally.ended:
+        is_open = hangs_on_unclear(cell, tally, run.plan.settings.threshold or 0)
+        if tally.errored_trial and (is_open or tally.errors > TOLERATED_ERROR_SHARE * tally.ended):
             cause, detail = store.cause_of(tally.errored_trial)
             spoiled[cell.axes["model"], cause].append((tally, cell.axes["skill"], detail))
     every_skill = {cell.axes["skill"] for cell in run.plan.cells}

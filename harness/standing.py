@@ -46,12 +46,17 @@ def is_measured(plan: Plan, measured: int) -> bool:
     return measured >= (1 - TOLERATED_ERROR_SHARE) * plan.settings.trials
 
 
+def hangs_on_unclear(cell: Cell, count: Counts, threshold: float) -> bool:
+    """Says whether a cell would be below the threshold if its unclear answers were wrong."""
+    return cell.must_pass and bool(count.unclear) and count.passed / (count.measured + count.unclear) < threshold
+
+
 def _standing(plan: Plan, cell: Cell, count: Counts, threshold: float) -> Standing:
     measured = is_measured(plan, count.measured) or plan.stopped_early(cell, count.measured)
     # A cell that lacks trials is below the threshold only if it would be had they all passed.
     trials = count.measured if measured else plan.settings.trials
     if cell.must_pass and (trials - count.failed) / trials < threshold:
         return "below"
-    if not measured:
+    if not measured or hangs_on_unclear(cell, count, threshold):
         return "unmeasured"
     return "exempt" if count.failed and not cell.must_pass else "met"

@@ -26,6 +26,8 @@ class Counts:
     """The id of the first error that was stored."""
     script_skipped: int = 0
     """Trials that passed without running the skill's script."""
+    unclear: int = 0
+    """The errors whose answer could not be read. Unlike an outage, these are more often wrong than right."""
     trigger: bool = False
     """Whether the trials ask if the skill loads, and not if it works."""
 
@@ -74,10 +76,10 @@ def count_by_cell(store: Store, run_id: str) -> dict[int, Counts]:
         """
         SELECT cell, sum(outcome = 'pass'), sum(outcome = 'fail'), sum(outcome = 'error'),
             min(id) FILTER (WHERE outcome = 'fail'), min(id) FILTER (WHERE outcome = 'error'),
-            sum(script_skipped AND outcome != 'error'), count(should_trigger)
+            sum(script_skipped AND outcome != 'error'), sum(cause = ?), count(should_trigger)
         FROM trials WHERE run = ? AND latest GROUP BY cell
         """,
-        (run_id,),
+        (Cause.UNCLEAR_ANSWER.value, run_id),
     )
     return {cell: Counts(*counts, trigger=bool(triggers)) for cell, *counts, triggers in rows}
 

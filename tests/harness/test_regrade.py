@@ -313,6 +313,18 @@ def test_a_run_has_its_judge_read_an_unclear_number_and_a_regrade_remembers(proj
     assert asked
 
 
+@pytest.mark.parametrize(("threshold", "verdict"), [(0.95, "pass"), (1, "error")])
+def test_a_few_unclear_answers_cannot_carry_a_cell_over_the_threshold(cli, apple, scripted_server, threshold, verdict):
+    answers = iter(["North is double the south at 5, not 7"])
+    server = scripted_server(
+        {"model": lambda request: next(answers, "North: 5") if "sum" in request.text("user") else "ok"}
+    )
+    case = {"name": "one", "prompt": "sum", **expect({"number": 5, "near": "north"})}
+    (apple / "evals/trials.yaml").write_text(json.dumps({"cases": [case]}))
+    done = skilltrial.run(apple, model="compat/model", base_url=server.url, trials=20, threshold=threshold)
+    assert (done.verdict.status, list(done.trials.outcome).count("error")) == (verdict, 1)
+
+
 def test_a_regrade_of_a_regrade_keeps_its_judge(cli):
     cli("run checksum --direct --trials 1")
     cli("regrade --judge scripted/judge")
