@@ -23,7 +23,7 @@ _KIND = any_of(
 )
 
 _JOINT = r"(?:[_/&+‑–]|\s{1,3}(?:[&+-] |of (?!the ))?)"
-_WORD = r"(?P<word>(?!of )[^\W_]++(?:[-'’][^\W_]+)*+)"
+_WORD = r"(?P<word>(?!of )(?>[^\W_]+(?:[-'’][^\W_]+)*))"
 _BEFORE = re.compile(rf"(?<![^\W_])(?<!['’])(?!\d+\b){_WORD}(?<!['’]s){_JOINT}$")
 _AFTER = re.compile(rf"{_JOINT}{_WORD}(?: (?P<next>\S+))?")
 _COUNTED = re.compile(r"[\d#] \w+s$")
