@@ -14,7 +14,7 @@ _MOST_PLACES = 20
 
 # A word beside a label may be a part of its name, unless it is grammar, a verb, or says what kind of thing it is.
 _VERB = any_of(
-    rf"{VERB}|spent|took|saw|rose|fell|grew|went|hit|ran|won|lost|led|drew|held|left"
+    rf"{VERB}|spent|paid|took|saw|rose|fell|grew|went|hit|ran|won|lost|led|drew|held|left"
     r"|(?:lack|fail|work|stand|sit|show|land|remain|equal|drop|rise|fall)s?"
 )
 _KIND = any_of(
@@ -32,6 +32,7 @@ _COUNTED = re.compile(r"[\d#] \w+s$")
 def label_for(words: str) -> Label:
     """Matches whole words with their usual endings, but no part of a hyphenated name and no folder in a path."""
     words = r"[\s_‑-]+".join(map(re.escape, re.split(r"[\s_-]+", words.strip())))
+    words = re.sub("['’]", "['’]", words)
     stem = re.sub(r"(?i)(?<=[a-z]{2})(?:ies|y|(?<=[sxh])es|(?<!s)s)$", "", words)
     ending = r"(?:y|ies)" if re.search(r"(?i)[a-z]{2}(?:ies|y)$", words) else r"(?:e?[sd]|(?<=\w{3})ing)?"
     starts, ends = r"(?<![^\W_])(?<![^\W\d][-.])", r"(?![^\W_]|[-.]\w|/[\w/-]{1,80}\.[a-z])"

@@ -8,6 +8,7 @@ from .clauses import GRAMMAR, any_of, own_words
 _ASKS = any_of(r"how (?:many|much|long|big|large|old)|what|which|who|give|tell|report")
 _FILLER = any_of(r"how|many|much|what|give|tell|me|do|please|see|use|look|check|file|data|ms")
 _ENDING = re.compile(r"(?<=\w{3})(?:e?s|e|e?d|ing)$|(?<=([bgnpt]))\1(?:ed|ing)$")
+_CODE = re.compile(r"\b[a-z]\d+\b")  # q3, p95
 _SEVERAL = any_of(r"and|or|each|every|by|than|compare\w*|versus|vs|list|break\w*|top|summar\w+|also")
 _NOT_THE_QUESTION = re.compile(r"^(?:/\S+\s*)+|(?<!\S)\S+\.(?:csv|tsv|jsonl?|xlsx)\b")  # commands and data files
 _PERIODS = [
@@ -21,7 +22,7 @@ _PERIODS = [
 def stems(text: str) -> set[str]:
     """The words of a text that could name something, without their endings."""
     words = (word.casefold() for word in own_words(text) if not (GRAMMAR.fullmatch(word) or _FILLER.fullmatch(word)))
-    return {_ENDING.sub("", word) for word in words if len(word) > 1}
+    return {_ENDING.sub("", word) for word in words if len(word) > 1} | set(_CODE.findall(text.casefold()))
 
 
 class Question:

@@ -131,7 +131,7 @@ def is_not_asked(other: Mention, each: Mention, labels: list[Label], question: Q
 def answers_instead(
     each: Mention, right: list[Mention], others: list[Mention], question: Question, labels: list[Label]
 ) -> list[Mention]:
-    """The numbers that open the answer or fit the question better, where the expected one may be only a detail.
+    """The numbers that open or sum up the answer, or fit the question better, and may make the expected one a detail.
 
     To "How many errors?", "52 warnings, 19 errors" gives 19. So does "**19** (52 in the north)".
     """
@@ -142,10 +142,14 @@ def answers_instead(
     own = _words_around(each, labels) | _words_of(labels, each.line.column)
 
     def is_headline(other: Mention) -> bool:
-        if not (other.opens and other.place < each.place) or any(one.is_bold for one in right):
+        if any(one.is_bold for one in right):
             return False
         if other.is_bold and other.figure.has_symbol == each.figure.has_symbol:
             return True
+        if not (other.opens and other.place < each.place):
+            # "Total for March: 9" below a list may add the label's entry to a namesake's.
+            sums_up = each.line.depth >= ITEM > other.line.depth and _is_total(other) and _has_unit_of(other, each)
+            return sums_up and bool(_words_around(other, labels) & asked)
         is_parallel = not each.before.startswith("(") and any(are_parallel(other, each, one) for one in labels[:1])
         may_be_a_total = labels and _has_unit_of(other, each) and not (is_parallel or _is_entry_beside(other, each))
         restates = own & asked <= _words_of(labels, other.words) <= asked

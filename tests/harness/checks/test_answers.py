@@ -278,6 +278,7 @@ def test_a_label_inside_a_longer_name_decides_nothing(answer, name):
     [
         ("South East: $100", "south east", "", True),
         ("south‑east: $100", "south-east", "", True),
+        ("St John’s: $100", "St John's", "", True),
         ("South East: $100", ["south", "east"], "", True),
         ("The East made $100.", "east", "", True),
         ("East Total: $100", "east", "", True),
@@ -330,6 +331,13 @@ WEST, ERRORS, CLOSED = "What was Q3 revenue in the West?", "How many errors did 
         ("How many mugs are in Leeds?", "There are 100 mugs in Reading. Leeds has 74.", {"near": "mugs"}, None),
         ("", "It made $100 in north and south combined.", {"near": "north"}, None),
         (ERRORS, "auth had 100 warnings across 19 errors.", {"near": "auth"}, None),
+        (
+            WEST,
+            "- West: $100\n- West Annex: $30\n\nThey look like one, so the total is **$130**.",
+            {"near": "West"},
+            None,
+        ),
+        (WEST, "- West: $100\n- West Annex: $30\n\nTotal for Q3: $130.", {"near": "West"}, None),
         (ERRORS, "auth logged 100 warnings and 19 errors.", {"near": "auth"}, None),
         (ERRORS, "auth logged 100 errors and 19 warnings.", {"near": "auth"}, True),
         (ERRORS, "There were **90 errors**, down from 100 yesterday.", {"among_others": True}, None),
