@@ -21,7 +21,9 @@ _MARKS = {
     r"<(?:\w{1,12}:)?think>": r"</(?:\w{1,12}:)?think>",  # DeepSeek, Qwen and most others; <seed:think>
     r"\[THINK\]": r"\[/THINK\]",  # Mistral
     "◁think▷": "◁/think▷",  # Kimi
-    r"<\|channel>thought": r"<channel\|>",  # Gemma
+    # With Gemma's special tokens deleted, nothing shows where its thoughts end.
+    r"<\|channel>thought|\Athought\n": r"<channel\|>",
+    "<unused94>thought": "<unused95>",  # MedGemma
     r"<\|START_THINKING\|>": r"<\|END_THINKING\|>",  # Cohere
     r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>",  # OpenThinker
     # gpt-oss, with its special tokens and with them deleted.
@@ -34,8 +36,14 @@ _PLAIN_TAGS = ("thought", "thinking", "reasoning")
 """Servers use these for thoughts, but a skill may also ask for one as part of the answer."""
 _APRIEL = r"\A\s*+Here are my reasoning steps:(?=(?s:.*)\[BEGIN FINAL RESPONSE\])"
 _GRANITE = r"\A\s*+Here is my thought process:(?=(?s:.*)Here is my response:)"
-_PHRASES = {_APRIEL: "[BEGIN FINAL RESPONSE]", _GRANITE: "Here is my response:"}
+_HUATUO = r"\A\s*+## Thinking\n(?=(?s:.*)## Final Response)"
+_PHRASES = {_APRIEL: "[BEGIN FINAL RESPONSE]", _GRANITE: "Here is my response:", _HUATUO: "## Final Response"}
 """Any answer could begin with these words, so they open a thought only if its end follows."""
+_DISPLAYED = {
+    r'<details type="reasoning"[^<>]*+>(?:\s*+<summary>[^<]*+</summary>)?': "</details>",  # Open WebUI
+    r"\A\s*+\*Thinking(?:\.{3}|…)\*\s*+>": r"\n(?=[^>\n])",  # Poe
+}
+"""How gateways lay out thoughts for a reader. Their ends are common in any answer."""
 _FIRST_TOKEN = re.compile(r"\A\s*+<\|(?:START_(?:RESPONSE|TEXT)|begin_of_solution)\|>")
 _LAST_TOKEN = re.compile(
     r"(?<!\s)(?:\s*+<\|(?:return|end|im_end|eot_id|END_(?:RESPONSE|TEXT|OF_TURN_TOKEN)|end_of_solution)\|>){1,3}\s*+\Z"
@@ -54,6 +62,7 @@ _CALL_MARK = re.compile(
     re.IGNORECASE,
 )
 _CALL_START = re.compile(r"\s*+(?:[{\[<]|`{3}|(?:call:|functions\.)?(?P<name>[\w-]++))")
+_JSON_CALL = r"""(?:```\w*+\s*+)?\[?\s*+\{\s*+"name": ?"NAME",\s*+"(?:arguments|parameters)":"""
 _WRITTEN_CALL = (
     r"^[ \t]*+\[?(?:print\()?(?:default_api\.|functions\.)?NAME\(\s*+(?:\w++ ?=|\{)"  # Llama, Gemma, Gemini
     r"|functions\.NAME:\d++\s*+[{<]"  # Kimi, Mistral, Gemma and GLM, each with its special tokens deleted
@@ -65,11 +74,12 @@ _WRITTEN_CALL = (
 
 def split_thoughts(text: str, prompt: str = "") -> tuple[str, str]:
     """Returns a text's thoughts and its answer. `prompt` is all that the model was told."""
-    marks = _MARKS | {f"<{tag}>": f"</{tag}>" for tag in _PLAIN_TAGS if f"<{tag}>" not in prompt}
+    tags = {f"<{tag}>": f"</{tag}>" for tag in _PLAIN_TAGS if f"{tag}>" not in prompt}
+    marks = _MARKS | _DISPLAYED | tags
     marks |= {opener: re.escape(closer) for opener, closer in _PHRASES.items() if closer not in prompt}
     thoughts: list[str] = []
     for opener, closer in marks.items():
-        is_token = opener in _MARKS or opener == _APRIEL
+        is_token = opener in _MARKS or opener == _APRIEL or (opener in tags and opener not in text)
         if re.search(opener, text) or (is_token and re.search(closer, text)):
             found, text = _take_out(text, opener, closer, is_token=is_token)
             thoughts += found
@@ -134,7 +144,9 @@ def holds_call(text: str, tools: Collection[str]) -> bool:
 def stray_call(text: str, thoughts: str, tools: Collection[ToolSpec], prompt: str = "") -> StrayCall:
     """Says how likely it is that a final reply was meant as a tool call, in a form that an answer could also show."""
     names, text = [tool.name for tool in tools], text.strip()
-    written = re.compile(_WRITTEN_CALL.replace("NAME", f"(?:{'|'.join(map(re.escape, names))})"), re.MULTILINE)
+    any_name = f"(?:{'|'.join(map(re.escape, names))})"
+    written = re.compile(_WRITTEN_CALL.replace("NAME", any_name), re.MULTILINE)
+    opens_as_call = re.compile(_JSON_CALL.replace("NAME", any_name))
 
     def has_json(source: str) -> bool:
         found = find_calls(source, names) if "{" in source else None
@@ -142,7 +154,9 @@ def stray_call(text: str, thoughts: str, tools: Collection[ToolSpec], prompt: st
 
     # In a code block, it is plainly a call only if nothing else is said, or if the block is marked as one.
     prose = _without_code(text)
-    if has_json(prose if prose.strip() else text):
+    said = prose if prose.strip() else text
+    # A call that is cut short or wrongly quoted is no JSON, but it still starts as one.
+    if has_json(said) or any(opens_as_call.match(said, line.end()) for line in re.finditer(r"(?m)^(?=[`\[{])", said)):
         return "likely"
     if text.rstrip("`\n ").endswith((")", "]", "}", ">")):
         alone = not prose.strip() and written.match(text.partition("\n")[2])

@@ -261,6 +261,7 @@ async def test_thoughts_are_kept_apart_from_the_answer(connect, conversation, ap
             "output-limit",
         ),
         ("chat", "<think>It is 42.", "lost-answer"),
+        ("chat", completion(content="It may be 42.", reasoning_content="It may be 42."), "lost-answer"),
         ("messages", message(THINKING), "lost-answer"),
         ("responses", response(REASONING), "lost-answer"),
         ("chat", completion("length", content=None, reasoning_content="Hm."), "output-limit"),
