@@ -118,7 +118,10 @@ def has_eval_files(folder: Path) -> bool:
 
 
 def evals_folder(folder: Path) -> Path | None:
-    return next((path for path in sorted(folder.iterdir()) if path.name.lower() == "evals" and path.is_dir()), None)
+    found = [path for path in sorted(folder.iterdir()) if path.name.lower() == "evals" and path.is_dir()]
+    if len({path.resolve() for path in found}) > 1:
+        raise InputError(f"has both {found[0].name}/ and {found[1].name}/. Merge them into one.", file=shown(folder))
+    return next(iter(found), None)
 
 
 def shown(folder: Path) -> str:

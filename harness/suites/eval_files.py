@@ -15,11 +15,11 @@ CASE_FILES = ("prompt.md", "case.yaml")
 """The files that mark a folder as a case of `claude plugin eval`."""
 
 _HEAD_BYTES = 200_000
-_SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".csv", ".tsv")
+_SUFFIXES = (".json", ".jsonc", ".json5", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".csv", ".tsv")
 _BACKUP = re.compile(r"(?i)(\.(bak|orig|old|backup)|~)$")
 _USUAL_NAME = re.compile(
-    r"(?i)(evals|trials|eval[_-](set|queries)|trigger[_-](eval|test)s?)\.(jsonl?|ya?ml)|(.*\.)?eval\.ya?ml"
-    r"|promptfooconfig(\.[\w-]+)?\.(json|ya?ml)"
+    r"(?i)(evals|trials|eval[_-](set|queries)|trigger[_-](eval|test)s?)\.(json[lc5]?|ya?ml)|(.*\.)?eval\.ya?ml"
+    r"|promptfooconfig(\.[\w-]+)?\.(json|ya?ml|[cm]?[jt]s)"
 )
 _EVAL_FOLDER = re.compile(r"(?i)\.?(\w+[_-])?(eval(s|uations?)?|test(s|ing)?|bench(marks?)?|workspace)([_-]\w+)?")
 _MATERIAL = ("scripts", "references", "assets", "templates", "examples")
@@ -72,6 +72,8 @@ def is_eval_file(path: str, content: bytes) -> bool:
     # promptfoo's tables, skill-creator's results and mcp-builder's questions.
     if keys & {b"__expected", b"__expected1", b"qa_pair"} or keys >= {b"expectations", b"passed"}:
         return True
+    if keys >= {b"checklist", b"max_score"} and (in_eval_folder or b"weighted_checklist" in head):  # Tessl's criteria
+        return True
     if keys.isdisjoint(_MAY_ASK):
         return False
     if any(map(_EVALS_OWN.fullmatch, keys)) or (in_eval_folder and keys & {b"answer", b"target"}):
@@ -104,7 +106,8 @@ def declared_skill(content: bytes) -> str:
 def _may_be_one(path: str) -> bool:
     path = _BACKUP.sub("", path).lower()
     is_data = path.endswith((*_SUFFIXES, "/prompt.md")) or (path.endswith(".xml") and "eval" in path)
-    return (is_data or bool(_GRADER_PATH.fullmatch(path))) and "node_modules/" not in path
+    is_named = _GRADER_PATH.fullmatch(path) or _USUAL_NAME.fullmatch(_name(path))
+    return bool(is_data or is_named) and "node_modules/" not in path
 
 
 def _name(path: str) -> str:

@@ -71,6 +71,15 @@ class Entry(BaseModel, extra="allow", coerce_numbers_to_str=True, str_strip_whit
             raise ValueError('should be an object, such as {"prompt": "...", "assertions": ["..."]}')
         return {key: value for key, value in _lower_keys(entry).items() if value is not None or key == "expected_skill"}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _list_of_one_skill(cls, entry: Any) -> Any:
+        """Anthropic's guide to writing skills names a case's skill in a list."""
+        match entry:
+            case {"skills": [str(only)], **rest}:
+                return {"skill": only} | rest
+        return entry
+
     @property
     def case_name(self) -> str:
         """Its id and name, or else its prompt's first words and digest.

@@ -79,6 +79,9 @@ def installed(snapshot):
         ({"evals/results/prompt.md": "zebra"}, "(results): not run"),
         ({"prompts.csv": "id,should_trigger,prompt\n1,true,zebra"}, "prompts.csv"),
         ({"promptfooconfig.yaml": "tests: [assert: [value: zebra]]"}, "promptfooconfig.yaml"),
+        ({"promptfooconfig.ts": "export default {tests: ['zebra']}"}, "promptfooconfig.ts"),
+        ({"evals.jsonc": f"// cases\n{json.dumps([ENTRY])}"}, "evals.jsonc"),
+        ({"tests/a/criteria.json": {"checklist": [{"name": "zebra", "max_score": 5}]}}, "tests/a/criteria.json"),
         ({"golden.json": [{"input": "a", "expected_output": "zebra"}]}, "golden.json"),
         ({"eval/data.jsonl": '{"input": "a", "ideal": "zebra"}'}, "eval/data.jsonl"),
         ({"bench/d.jsonl": '{"input": "a", "target": "zebra"}'}, "bench/d.jsonl"),
@@ -100,6 +103,14 @@ def test_what_is_not_run_is_named_and_withheld(repository, linted, plugin, files
     assert named in finding["message"]
     demo, other = snapshots(".")
     assert "demo" in other.siblings and b"zebra" not in installed(demo) + installed(other)
+
+
+def test_two_folders_of_cases_are_refused(repository):
+    repository(inside("skills/demo", {"evals/evals.json": [ENTRY], "Evals/evals.json": [ENTRY]}) | skill("demo"))
+    if Path("skills/demo/Evals").samefile("skills/demo/evals"):
+        pytest.skip("this file system ignores case")
+    with pytest.raises(InputError, match="has both Evals/ and evals/"):
+        snapshots(".")
 
 
 def test_what_the_skill_may_need_stays_and_is_named(repository, linted):

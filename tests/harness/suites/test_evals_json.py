@@ -14,6 +14,7 @@ ENTRY = {"id": 1, "prompt": "Fix main.py, as evals.json says", "expected_output"
     [
         {"evals.json": [ENTRY]},
         {"evals.json": ENTRY},
+        {"evals.json": [ENTRY | {"skills": ["demo"]}]},
         {"Evals.JSON": "\ufeff" + json.dumps({"Evals": [ENTRY]}, indent="\t").replace("\n", "\r\n")},
         {"evals.jsonl": f"\n{json.dumps(ENTRY)}\n\n"},
         {"evals.yml": {"evals": [ENTRY]}},
