@@ -21,7 +21,7 @@ from ...fixtures.fixture import Fixture
 from ...fixtures.oracles import Unrounded
 from ...fixtures.spec import PLACEHOLDER, Text, parts_of
 from ...fixtures.tables import follow
-from .check import Evidence, MissingEvidence, Observation
+from .check import Evidence, MissingEvidence, Observation, shortened
 from .figures import is_rounded, is_same_float
 from .patterns import checked_pattern, find
 from .text import TextCheck
@@ -29,6 +29,7 @@ from .text import TextCheck
 SCHEMA_SECONDS = 5.0
 
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
+_OPENS_JSON = re.compile(r"\s*(?:\[|\{(?!\{))")
 
 
 class _JsonCheck(TextCheck):
@@ -59,6 +60,10 @@ class _Untyped(str):
     """A lone `{{variable}}`. Variables are text, so it stands for that text or for the JSON that it spells."""
 
 
+class _Quoted(_Untyped):
+    """An object or a list that a suite writes in quotes."""
+
+
 class JsonValue(_JsonCheck):
     key = "json"
     value: Any = Field(alias="json")
@@ -67,6 +72,10 @@ class JsonValue(_JsonCheck):
     _means: set[str] = PrivateAttr(set())
 
     @field_validator("value")
+    @classmethod
+    def _mark_texts(cls, value: Any) -> Any:
+        return _Quoted(value) if isinstance(value, str) and _OPENS_JSON.match(value) else cls._mark_variables(value)
+
     @classmethod
     def _mark_variables(cls, value: Any) -> Any:
         if isinstance(value, dict):
@@ -88,6 +97,8 @@ class JsonValue(_JsonCheck):
     async def bind(self, fixture: Fixture) -> Self:
         check = self.model_copy()
         check._means = {value for value in fixture.variables.values() if isinstance(value, Unrounded)}
+        if self.at is None and isinstance(self.value, _Quoted):
+            check.value = _spelt_by(self.value, check._means)
         return check
 
     async def compare(self, document: Any) -> Observation:
@@ -161,6 +172,14 @@ def _parse(text: str) -> Any:
         return json.loads(text, parse_constant=refuse)
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def _spelt_by(text: str, means: set[str]) -> Any:
+    try:
+        return json.loads(text, parse_float=lambda digits: _Untyped(digits) if digits in means else float(digits))
+    except (ValueError, RecursionError) as error:
+        problem = f"'json' has {shortened(text, 100)!r}, which is not JSON ({error})"
+        raise FixtureError(f"{problem}. Write it without the outer quotes, as json: {{total: 5}}") from None
 
 
 def _dump(document: Any) -> str:

@@ -18,6 +18,13 @@ async def test_a_schema_fetches_nothing(attempt, server):
         ("json: {a: [1, x], b: true}", '{"b": true, "a": [1.0, "x"]}', ""),
         ("json: {b: 0.3}", '{"b": 0.30000000000000004}', ""),
         ("json: {b: 0.3}", '{"b": 0.3000001}', "wrong-value"),
+        ("""json: '{"a": 1.5, "b": "x"}'""", '{"b": "x", "a": 1.50}', ""),
+        ("""json: '{"a": 1.5}'""", '{"a": "1.5"}', "wrong-value"),
+        ("""not: {json: '[1, 2]'}""", "[1,2]", "unwanted"),
+        ("json: done", '"done"', ""),
+        ("{json: '42', at: a}", '{"a": 42}', "wrong-value"),
+        ("{json: '[1]', at: a}", '{"a": [1]}', ""),
+        ("{json: '[1]', at: a}", '{"a": "[1]"}', ""),
         ("json: {b: true}", '{"b": 1}', "wrong-value"),
         ("json: {b: 1}", '{"b": "1"}', "wrong-value"),
         ("json: {b: 1}", '```json\n{"b": 1}\n```', "wrong-format"),
@@ -34,7 +41,14 @@ async def test_checks_on_json(attempt, check, answer, cause):
     assert (record.outcome, record.cause) == ("fail" if cause else "pass", cause)
 
 
+async def test_quoted_text_that_is_not_json_is_a_mistake_in_the_suite(attempt):
+    record = await attempt("""expect: [not: {json: "{'a': 1}"}]""", '{"a": 1}')
+    assert record.outcome == "error"
+    assert "without the outer quotes" in record.detail
+
+
+@pytest.mark.parametrize("value", ['{means: ["{{m}}"]}', """'{"means": [{{m}}]}'"""])
 @pytest.mark.parametrize(("mean", "outcome"), [("1.33", "pass"), ("1.3", "fail"), ("1e999", "fail")])
-async def test_a_mean_may_be_rounded(attempt, mean, outcome):
-    case = 'vars: {m: {mean: n, in: a}}\nfiles: {a: "n\\n1\\n2\\n1\\n"}\nexpect: [json: {means: ["{{m}}"]}]'
+async def test_a_mean_may_be_rounded(attempt, value, mean, outcome):
+    case = 'vars: {m: {mean: n, in: a}}\nfiles: {a: "n\\n1\\n2\\n1\\n"}\nexpect:\n- json: ' + value
     assert (await attempt(case, f'{{"means": [{mean}]}}')).outcome == outcome
