@@ -197,7 +197,7 @@ def check(result: CheckResult) -> Iterator[Block]:
     marks = " (model-judged)" * result.judged + " (the judge is scripted)" * is_scripted(result.judge_version)
     marks += " (the judge disagreed with itself)" * bool(result.judge_disagreed)
     if result.held is None:
-        yield Paragraph(f"Unavailable here: {result.label}{marks}", "quiet")
+        yield Paragraph(f"Not answered: {result.label}{marks}", "quiet")
         return
     yield Paragraph(f"{'Held' if result.held else 'Broken'}: {result.label}{marks}", "good" if result.held else "bad")
     if result.expected and not result.held:

@@ -221,6 +221,7 @@ def test_a_program_that_a_python_script_cannot_find_is_named(apple, configure, o
         ("file_exists: a", "I have a draft. Want me to save it?", "asked-user"),
         ("file_exists: a", "I saved it as b. Want me to also print it?", "missing-file"),
         ("file_exists: a", "It is saved. Would you like a chart to go with it?", "missing-file"),
+        ("file_exists: a", "Saved the means to b. Want baseline added?", "missing-file"),
         ("file_exists: a", "I wrote a plan. Would you like me to apply it?", "asked-user"),
         ("file_exists: a", "The name is taken.\n\n1. b\n2. c\n\nTell me which you prefer.", "asked-user"),
         ("file_exists: a", "It can go two ways. Dark or light?\n\n- Dark\n- Light\n\nBoth use teal.", "asked-user"),
