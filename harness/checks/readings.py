@@ -19,10 +19,10 @@ from .rivals import (
     answers_instead,
     headlines_over,
     is_not_asked,
-    is_of_another_period,
     is_the_headline,
     may_be_another_thing,
     may_replace,
+    misses_the_question,
     rivals_of,
     stands_out,
 )
@@ -56,7 +56,7 @@ class Reading(NamedTuple):
 
 def read_unlabelled(lines: list[Line], fits: Fits, question: Question, *, alone: bool) -> Reading:
     """Reads a text that should state the expected number, `alone` or among others."""
-    mentions = _mentions(lines, fits)
+    mentions = _mentions(lines, fits, question)
     right = [each for each in mentions if fits(each.figure) and each.figure.role is not Role.REJECTED]
     others = [each for each in mentions if not fits(each.figure) and each.figure.role is not Role.PASSING]
     if not right:
@@ -75,7 +75,7 @@ def read_unlabelled(lines: list[Line], fits: Fits, question: Question, *, alone:
             rivals = [other for other in alike if is_qualified(each) or may_replace(other, each)]
         is_pointer = each.figure.role is Role.PASSING and (others or each.figure.unit in ("exit", "code", "top"))
         instead = answers_instead(each, right, others, question, [])
-        is_off = instead or is_of_another_period(each, question)
+        is_off = instead or misses_the_question(each, question)
         if is_asserted(each) and not is_pointer and stands_out(each, rivals) and not is_off:
             return Reading(True)
         rivals += instead
@@ -87,7 +87,7 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
     labels, name = list(map(label_for, words)), " and ".join(words)
     none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
     with_zeros = [replace(line, text=none.sub("0", line.text)) for line in lines]
-    mentions = _mentions(with_zeros, fits, signed=not _A_FALL.search(name))
+    mentions = _mentions(with_zeros, fits, question, signed=not _A_FALL.search(name))
     ties = {each: tie_of(each, labels) for each in mentions if each.figure.role is not Role.REJECTED}
     right, others = [each for each in ties if fits(each.figure)], [each for each in ties if not fits(each.figure)]
     given = [each for each in others if ties[each] <= Tie.INHERITED]
@@ -107,7 +107,7 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
             or headlines_over(each, right, others, labels)
             or answers_instead(each, right, others, question, labels)
         )
-        if not (rivals or is_of_another_period(each, question) or may_be_another_thing(each, labels, question)):
+        if not (rivals or misses_the_question(each, question) or may_be_another_thing(each, labels, question)):
             return Reading(True, f"For {name}, the text gives {each.quote}.")
     for each in right[:_MOST_WEIGHED]:
         if is_the_headline(each, others, ties, lines, labels, question):
@@ -125,13 +125,16 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
     return _unclear(f"which number goes with {name}", right, rivals)
 
 
-def _mentions(lines: list[Line], fits: Fits, *, signed: bool = True) -> list[Mention]:
+def _mentions(lines: list[Line], fits: Fits, question: Question, *, signed: bool = True) -> list[Mention]:
     """A text's numbers. If `signed`, money or a percentage is doubtful where it fits only against its words' sign."""
     mentions = mentions_in(lines)
     for figure in (each.figure for each in mentions if signed and each.figure.has_symbol and fits(each.figure)):
         as_worded = [value for value in figure.values if value.is_signed() == figure.is_fall]
         if figure.role is Role.STATED and as_worded and not fits(replace(figure, values=as_worded)):
             figure.role = Role.DOUBTFUL
+    for each in mentions:
+        if question.has_in_a_name(each) and not fits(each.figure):
+            each.figure.role = Role.PASSING
     return mentions
 
 

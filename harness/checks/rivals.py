@@ -26,9 +26,10 @@ from .ties import (
 
 _CONTRAST = re.compile(r"(?i)\b(?:than|vs\.?|versus|against|compared|above|below|under|over) ")
 _EXCLUSION = any_of(r"except|exclud\w+|without|besides|apart|outside|other|rest|left out|no|than")
-_OTHER_NUMBER = re.compile(r"(?<![\w,.])(?<! of )(?<! of the )\d")  # but "3 of 9 tests" is one phrase
+_OTHER_NUMBER = re.compile(r"(?<![\w,.])(?<! of )(?<! of the )\d(?!xx)")  # but "3 of 9 tests" is one phrase
 _MEASURE = any_of(MEASURE)
-_TOTAL = any_of(r"total|overall")
+_SCOPE = re.compile(r"(?i)\b(?:in|among|at) (?:the )?[a-z]+(?![\w/-]|\.\w)")
+_TOTAL = any_of(r"total|overall|in all|altogether")
 
 
 def alike_to(each: Mention, others: list[Mention]) -> list[Mention]:
@@ -81,14 +82,22 @@ def rivals_of(each: Mention, others: list[Mention], ties: dict[Mention, Tie], la
     return strong + ([] if stands_out(each, weak) else weak)
 
 
-def is_of_another_period(each: Mention, question: Question) -> bool:
-    return question.is_of_another_period([each.words, each.line.column, *each.line.row, *each.headings])
+def misses_the_question(each: Mention, question: Question) -> bool:
+    """Whether a number is given for another period, or as another statistic, than the one that is asked for."""
+    places = [each.words, each.line.column, *each.line.row, *each.headings]
+    own = f"{_up_to_other_numbers(each, [])} {each.line.column}"
+    return question.is_of_another_period(places) or question.is_another_statistic(own)
 
 
 def may_be_another_thing(each: Mention, labels: list[Label], question: Question) -> bool:
-    """Whether a number's clause has words of its own in place of the question's: "days used" for "days left"."""
+    """Whether a number's clause has words of its own in place of the question's, or narrows the question.
+
+    "Days used" may not be "days left", and "failures in the north" may not be all of them.
+    """
     if not (question.wants_one_number and labels[0].search(question.text)):
         return False
+    if _words_of(labels, *_SCOPE.findall(_up_to_other_numbers(each, labels))) - question.stems:
+        return True
     topic = each.topic if each.topic and each.topic.sentence == each.clause.sentence else None
     lead_in = topic.text if topic and not _OTHER_NUMBER.search(topic.text) else ""
     own = _words_of(labels, lead_in, each.line.column) | _words_around(each, labels)
@@ -109,9 +118,13 @@ def _words_of(labels: list[Label], *texts: str) -> set[str]:
 
 
 def _words_around(each: Mention, labels: list[Label]) -> set[str]:
-    """The words of a number's clause besides the labels, as far as the next number on each side."""
+    return stems(_up_to_other_numbers(each, labels))
+
+
+def _up_to_other_numbers(each: Mention, labels: list[Label]) -> str:
+    """A number's clause without the labels, as far as the next number on each side. # stands for the number."""
     before, after = (_OTHER_NUMBER.split(reduce(_without, labels, text)) for text in (each.before, each.after))
-    return stems(f"{before[-1]} {after[0]}")
+    return f"{before[-1]}#{after[0]}"
 
 
 def is_not_asked(other: Mention, each: Mention, labels: list[Label], question: Question) -> bool:
@@ -120,7 +133,8 @@ def is_not_asked(other: Mention, each: Mention, labels: list[Label], question: Q
         return False
     if other.line.depth == each.line.depth == CELL and other.line.row == each.line.row:
         own, its = stems(each.line.column), stems(other.line.column)
-        is_foreign = own and its and own <= question.stems and its.isdisjoint(question.stems)
+        is_named = its or (_TOTAL.search(other.line.column) and not _TOTAL.search(question.text))
+        is_foreign = own and is_named and own <= question.stems and its.isdisjoint(question.stems)
         if question.wants_one_number and is_foreign:
             return True
     elif not _is_entry_beside(other, each):
@@ -163,8 +177,20 @@ def answers_instead(
         is_equal = is_beside and question.wants_one_number and not (is_aside(other) or each.is_bold)
         return is_equal or not own <= asked
 
+    def has_the_unsaid_words(other: Mention) -> bool:
+        """To "How many passed?", "26 samples" yields to "24 passed" anywhere, and a total to any of its row's parts."""
+        is_part = each.line.depth == CELL and other.line.row == each.line.row and _TOTAL.search(each.line.column)
+        names = _words_around(other, labels) | _words_of(labels, other.line.column, *other.line.row)
+        is_each_total = _TOTAL.search(each.words + "".join(each.line.row))
+        is_anothers = _is_entry_beside(other, each) and not is_each_total
+        return bool(unsaid if is_part else names & unsaid and not is_anothers) and are_alike(each.figure, other.figure)
+
     prose = (other for other in others if other.line.depth != CELL and other.figure.role is Role.STATED)
-    return [other for other in prose if (question.wants_one_number and is_headline(other)) or fits_better(other)]
+    found = [other for other in prose if (question.wants_one_number and is_headline(other)) or fits_better(other)]
+    if found or not (labels and question.wants_one_number):
+        return found
+    counted = (other for other in others if other.figure.role is not Role.PASSING and not is_aside(other))
+    return list(filter(has_the_unsaid_words, counted))
 
 
 def _is_entry_beside(other: Mention, each: Mention) -> bool:

@@ -300,6 +300,8 @@ def test_which_words_may_stand_beside_a_label(answer, near, prompt, held):
 
 
 WEST, ERRORS, CLOSED = "What was Q3 revenue in the West?", "How many errors did auth have?", "How many did Kim close?"
+PASSED, LEVEL = "How many placebo samples passed at week 12?", "What is the mean glucose for placebo?"
+IN_PROD = "How many 5xx errors did auth have in prod?"
 
 
 @pytest.mark.parametrize(
@@ -346,6 +348,35 @@ WEST, ERRORS, CLOSED = "What was Q3 revenue in the West?", "How many errors did 
         (CLOSED, "Kim was assigned 100 and closed 62.", {"near": "Kim"}, None),
         (CLOSED, "| Name | Closed | Assigned |\n|-|-|-|\n| Kim | 100 | 62 |", {"near": "Kim"}, True),
         (CLOSED, "| Name | Closed | Assigned |\n|-|-|-|\n| Kim | 62 | 100 |", {"near": "Kim"}, None),
+        (
+            PASSED,
+            "| Arm | Passed | Failed | Total |\n|-|-|-|-|\n| Placebo | 100 | 2 | 102 |",
+            {"near": "placebo"},
+            True,
+        ),
+        *(
+            (PASSED, answer, {"near": "placebo"}, None)
+            for answer in (
+                "| Arm | Passed | Failed | Total |\n|-|-|-|-|\n| Placebo | 98 | 2 | 100 |",
+                "| Arm | OK | Bad | Total |\n|-|-|-|-|\n| Placebo | 98 | 2 | 100 |",
+                "| QC | Placebo |\n|-|-|\n| Passed | 98 |\n| Failed | 2 |\n| Total | 100 |",
+                "Placebo has **100** samples.\n\n98 passed.",
+                "At week 12 there were 100 placebo samples, and all but two passed.",
+            )
+        ),
+        (PASSED, "100 passed at week 12.", {}, True),
+        (PASSED, "100 passed at week 12, and 2 failed.", {}, False),
+        ("How many orders are over $50?", "100 orders are over $50.", {}, True),
+        ("How many failed in all?", "100 failed in the north, and 2 in the south, so 102.", {"near": "fail"}, None),
+        (IN_PROD, "auth had **100** 5xx errors in prod.", {"near": "auth"}, True),
+        (IN_PROD, "auth had **100** 5xx errors in staging.", {"near": "auth"}, None),
+        (IN_PROD, "auth had **100** 4xx errors in prod and no 5xx errors.", {"near": "auth"}, None),
+        (LEVEL, "Mean glucose for placebo is 100.", {"near": "placebo"}, True),
+        (LEVEL, "Mean glucose for placebo dropped by 100.", {"near": "placebo"}, None),
+        (LEVEL, "Mean glucose for placebo is 100 units lower.", {"near": "placebo"}, None),
+        (LEVEL, "The median is **100**.", {}, None),
+        (WEST, "West Q3 revenue averaged $100 per order.", {"near": "West"}, None),
+        ("How much did the West improve?", "The West improved by $100.", {"near": "West"}, True),
     ],
 )
 def test_the_question_tells_an_answer_from_a_detail(prompt, answer, options, held):
