@@ -22,7 +22,7 @@ _MARKS = {
     r"\[THINK\]": r"\[/THINK\]",  # Mistral
     "◁think▷": "◁/think▷",  # Kimi
     # With Gemma's special tokens deleted, nothing shows where its thoughts end.
-    r"<\|channel>thought|\Athought\n": r"<channel\|>",
+    r"<\|channel>thought|\Athought\n(?=\s*+\S)": r"<channel\|>",
     "<unused94>thought": "<unused95>",  # MedGemma
     r"<\|START_THINKING\|>": r"<\|END_THINKING\|>",  # Cohere
     r"<\|begin_of_thought\|>": r"<\|end_of_thought\|>",  # OpenThinker
@@ -74,12 +74,13 @@ _WRITTEN_CALL = (
 
 def split_thoughts(text: str, prompt: str = "") -> tuple[str, str]:
     """Returns a text's thoughts and its answer. `prompt` is all that the model was told."""
-    tags = {f"<{tag}>": f"</{tag}>" for tag in _PLAIN_TAGS if f"{tag}>" not in prompt}
-    marks = _MARKS | _DISPLAYED | tags
+    tags = [tag for tag in _PLAIN_TAGS if not re.search(rf"</?{tag}\b", prompt)]
+    unopened = [f"<{tag}>" for tag in tags if f"<{tag}" not in text and re.search(f"(?m)(?:^|[.!?])</{tag}>", text)]
+    marks = _MARKS | _DISPLAYED | {f"<{tag}>": f"</{tag}>" for tag in tags}
     marks |= {opener: re.escape(closer) for opener, closer in _PHRASES.items() if closer not in prompt}
     thoughts: list[str] = []
     for opener, closer in marks.items():
-        is_token = opener in _MARKS or opener == _APRIEL or (opener in tags and opener not in text)
+        is_token = opener in (*_MARKS, _APRIEL, *unopened)
         if re.search(opener, text) or (is_token and re.search(closer, text)):
             found, text = _take_out(text, opener, closer, is_token=is_token)
             thoughts += found
@@ -156,13 +157,15 @@ def stray_call(text: str, thoughts: str, tools: Collection[ToolSpec], prompt: st
     prose = _without_code(text)
     said = prose if prose.strip() else text
     # A call that is cut short or wrongly quoted is no JSON, but it still starts as one.
-    if has_json(said) or any(opens_as_call.match(said, line.end()) for line in re.finditer(r"(?m)^(?=[`\[{])", said)):
+    broken = [line.end() for line in re.finditer(r"(?m)^(?=[`\[{])", said) if opens_as_call.match(said, line.end())]
+    if has_json(said) or (broken and (not broken[0] or "\n" not in said[broken[-1] :])):
         return "likely"
     if text.rstrip("`\n ").endswith((")", "]", "}", ">")):
         alone = not prose.strip() and written.match(text.partition("\n")[2])
-        if alone or written.search(prose) or written.search(text.partition("```tool_code\n")[2]):
+        if alone or broken or written.search(prose) or written.search(text.partition("```tool_code\n")[2]):
             return "likely"
-    if has_json(text) or written.search(text) or ("json" not in prompt.lower() and _is_arguments(text, tools)):
+    is_bare = "json" not in prompt.lower() and _is_arguments(text, tools)
+    if broken or is_bare or has_json(text) or written.search(text):
         return "possible"
     # A model stops at its call, so one that more thoughts follow was only a draft.
     ends_in_call = thoughts.rstrip("`\n ").endswith((")", "]", "}", ">"))

@@ -234,7 +234,8 @@ class RemoteModel:
         """Takes thoughts out of a reply's text, and marks a reply whose call or answer the server lost."""
         told = [conversation.system, *(item.text for item in conversation.items if not isinstance(item, Reply))]
         inline, text = split_thoughts(reply.text, prompt := "\n".join(told))
-        if text.strip() == reply.thoughts.strip():  # a parser that finds no end to the thoughts may send them twice
+        # A parser that finds no end to the thoughts may send them twice. One word is an answer in any case.
+        if text.strip() == reply.thoughts.strip() and len(text.split()) > 1:
             text = ""
         reply = replace(reply, text=text, thoughts="\n\n".join(filter(None, (reply.thoughts.strip(), inline))))
         if reply.calls or reply.stop != "complete":

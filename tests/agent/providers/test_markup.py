@@ -83,6 +83,10 @@ def test_thoughts_may_be_unfinished_or_untidy(text, thoughts, answer):
         "<details>\n<summary>Log</summary>\n42\n</details>",
         "## Thinking\n\nThree habits help.",
         "Close it with </thinking> as usual.",
+        "The tag **</thinking>** is unmatched.",
+        "Unmatched:\n- </thought>\n- </b>",
+        '<verdict>yes</verdict>\n<reasoning confidence="high">\nBecause.\n</reasoning>',
+        "thought\n",
         "<verdict>yes</verdict>\n<reasoning>Because.</reasoning>",
     ],
 )
@@ -93,6 +97,7 @@ def test_an_answer_may_talk_about_the_marks(text):
 def test_a_tag_that_the_prompt_asked_for_is_part_of_the_answer():
     text = "<reasoning>Because.</reasoning> Yes."
     assert split_thoughts(text, "Begin with <reasoning> tags.") == ("", text)
+    assert split_thoughts(text, "Reply VERDICT - <brief reasoning>") == ("Because.", "Yes.")
     assert split_thoughts("<think>Hm.</think><answer>4</answer>", "Use <answer>.") == ("Hm.", "<answer>4</answer>")
     text = "So:\n[BEGIN FINAL RESPONSE]\n4"
     assert split_thoughts(text, "Write [BEGIN FINAL RESPONSE] first.") == ("", text)
@@ -148,6 +153,7 @@ def test_an_answer_may_talk_about_calls(text):
         ('{"name": "Bash", "parameters": {"command": "echo "42""}}', "", "likely"),
         ('I will.\n{"name": "Bash", "parameters": {"command": "echo 4', "", "likely"),
         ('```json\n{"name": "Bash", "arguments": {"command": "echo "42""}}\n```', "", "likely"),
+        ('The log ends so:\n{"name": "Bash", "arguments": {"command": "ls\nIt was cut.', "", "possible"),
         ('[Bash(command="ls")]', "", "likely"),
         ('```python\nBash(command="ls")\n```', "", "likely"),
         ('I will.\n```tool_code\nprint(default_api.Bash(command="ls"))\n```', "", "likely"),
