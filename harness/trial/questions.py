@@ -21,8 +21,8 @@ _NEEDS_REPLY = re.compile(
 )
 _OFFERS_MORE = re.compile(r"(?i)\b(?:also|else|too|as well|further|another|other|next)\b")
 _OFFERS = re.compile(r"(?i)\b(?:want|like|need|shall I|should I|help|helpful|useful|look (?:right|good))\b")
-_SAYS_DONE = re.compile(r"(?i)(?<!not )(?<!n['’]t )\b(?:saved|written|wrote|created|done|ready)\b")
-_OFFERS_A_THING = re.compile(r"(?i)\b(?:want|like|need) (?!(?:me|us|to|it|them)\b)")
+_SAYS_DONE = re.compile(r"(?i)(?<!not )(?<!n['’]t )\b(?:saved|written|wrote|created|done|ready(?! to))\b")
+_OFFERS_A_THING = re.compile(r"(?i)\b(?:want|like|need) (?:(?:an?|some|any)\b|(?!(?:me|us|to|it|them)\b|.* or ))")
 
 
 def open_question(answer: str, *, delivered: bool, undone: bool) -> str:

@@ -222,6 +222,8 @@ def test_a_program_that_a_python_script_cannot_find_is_named(apple, configure, o
         ("file_exists: a", "I saved it as b. Want me to also print it?", "missing-file"),
         ("file_exists: a", "It is saved. Would you like a chart to go with it?", "missing-file"),
         ("file_exists: a", "Saved the means to b. Want baseline added?", "missing-file"),
+        ("file_exists: a", "I'm ready to write it. Would you like a header?", "asked-user"),
+        ("file_exists: a", "I wrote an outline. Would you like tabs or spaces?", "asked-user"),
         ("file_exists: a", "I wrote a plan. Would you like me to apply it?", "asked-user"),
         ("file_exists: a", "The name is taken.\n\n1. b\n2. c\n\nTell me which you prefer.", "asked-user"),
         ("file_exists: a", "It can go two ways. Dark or light?\n\n- Dark\n- Light\n\nBoth use teal.", "asked-user"),
