@@ -30,6 +30,7 @@ SCHEMA_SECONDS = 5.0
 
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _OPENS_JSON = re.compile(r"\s*(?:\[|\{(?!\{))")
+_STRING_OR_VARIABLE = re.compile(r'"(?:[^"\\]|\\.)*+"?|\{\{[\w. -]+\}\}')
 
 
 class _JsonCheck(TextCheck):
@@ -60,8 +61,8 @@ class _Untyped(str):
     """A lone `{{variable}}`. Variables are text, so it stands for that text or for the JSON that it spells."""
 
 
-class _Quoted(_Untyped):
-    """An object or a list that a suite writes in quotes."""
+class _Unquoted(_Untyped):
+    """A `{{variable}}` outside the strings of JSON in quotes. It stands only for the JSON that it spells."""
 
 
 class JsonValue(_JsonCheck):
@@ -73,16 +74,19 @@ class JsonValue(_JsonCheck):
 
     @field_validator("value")
     @classmethod
-    def _mark_texts(cls, value: Any) -> Any:
-        return _Quoted(value) if isinstance(value, str) and _OPENS_JSON.match(value) else cls._mark_variables(value)
-
-    @classmethod
     def _mark_variables(cls, value: Any) -> Any:
         if isinstance(value, dict):
             return {key: cls._mark_variables(item) for key, item in value.items()}
         if isinstance(value, list):
             return [cls._mark_variables(item) for item in value]
-        return _Untyped(value) if isinstance(value, str) and PLACEHOLDER.fullmatch(value) else value
+        return _Untyped(value) if type(value) is str and PLACEHOLDER.fullmatch(value) else value
+
+    @model_validator(mode="after")
+    def _read_quoted(self) -> Self:
+        if isinstance(self.value, str) and _OPENS_JSON.match(self.value):
+            # A part may as well be a string that looks like JSON.
+            self.value = _Untyped(self.value) if self.at else self._mark_variables(_spelt_by(self.value))
+        return self
 
     @model_validator(mode="after")
     def _not_forgotten(self) -> Self:
@@ -97,8 +101,6 @@ class JsonValue(_JsonCheck):
     async def bind(self, fixture: Fixture) -> Self:
         check = self.model_copy()
         check._means = {value for value in fixture.variables.values() if isinstance(value, Unrounded)}
-        if self.at is None and isinstance(self.value, _Quoted):
-            check.value = _spelt_by(self.value, check._means)
         return check
 
     async def compare(self, document: Any) -> Observation:
@@ -174,21 +176,27 @@ def _parse(text: str) -> Any:
         raise ValueError("nested too deeply") from None
 
 
-def _spelt_by(text: str, means: set[str]) -> Any:
+def _spelt_by(text: str) -> Any:
+    """Reads JSON in quotes before its variables are filled in, so that their values need no escapes."""
+    wrapped = _STRING_OR_VARIABLE.sub(lambda part: json.dumps({"\0": part[0]}) if part[0][0] == "{" else part[0], text)
     try:
-        return json.loads(text, parse_float=lambda digits: _Untyped(digits) if digits in means else float(digits))
+        return json.loads(wrapped, object_hook=lambda part: _Unquoted(part["\0"]) if "\0" in part else part)
     except (ValueError, RecursionError) as error:
         problem = f"'json' has {shortened(text, 100)!r}, which is not JSON ({error})"
-        raise FixtureError(f"{problem}. Write it without the outer quotes, as json: {{total: 5}}") from None
+        raise ValueError(f"{problem}. Write it without the outer quotes, as json: {{total: 5}}") from None
 
 
 def _dump(document: Any) -> str:
     return json.dumps(document, ensure_ascii=False)
 
 
+def _stands_for_json(expected: Any, actual: Any) -> bool:
+    return isinstance(expected, _Unquoted if isinstance(actual, str) else _Untyped)
+
+
 def _as_compared(expected: Any, actual: Any) -> Any:
     """Reads each variable's text as the JSON that it stands for, so that it is not shown escaped a second time."""
-    if isinstance(expected, _Untyped) and not isinstance(actual, str):
+    if _stands_for_json(expected, actual):
         with suppress(ValueError):
             return _parse(expected)
     if isinstance(expected, dict):
@@ -203,7 +211,7 @@ def _as_compared(expected: Any, actual: Any) -> Any:
 def _same(expected: Any, actual: Any, means: set[str]) -> bool:
     if isinstance(expected, _Untyped) and expected in means and type(actual) in (int, float):
         return is_rounded(Decimal(repr(actual)), Decimal(expected))
-    if isinstance(expected, _Untyped) and not isinstance(actual, str):
+    if _stands_for_json(expected, actual):
         try:
             expected = _parse(expected)
         except ValueError:

@@ -1,4 +1,7 @@
+import json
+
 import pytest
+from skilltrial.errors import InputError
 from skilltrial.harness.checks.json import JsonValue
 
 
@@ -42,9 +45,15 @@ async def test_checks_on_json(attempt, check, answer, cause):
 
 
 async def test_quoted_text_that_is_not_json_is_a_mistake_in_the_suite(attempt):
-    record = await attempt("""expect: [not: {json: "{'a': 1}"}]""", '{"a": 1}')
-    assert record.outcome == "error"
-    assert "without the outer quotes" in record.detail
+    with pytest.raises(InputError, match="without the outer quotes"):
+        await attempt("""expect: [not: {json: "{'a': 1}"}]""", '{"a": 1}')
+
+
+@pytest.mark.parametrize(("number", "outcome"), [(1.5, "pass"), ("1.5", "fail")])
+async def test_variables_in_quoted_json_keep_their_text_and_type(attempt, number, outcome):
+    case = """vars: {p: 'a\\table "x"', n: 1.5}\nexpect: [json: '{"p": "in {{p}}", "n": {{n}}}']"""
+    answer = json.dumps({"p": r'in a\table "x"', "n": number})
+    assert (await attempt(case, answer)).outcome == outcome
 
 
 @pytest.mark.parametrize("value", ['{means: ["{{m}}"]}', """'{"means": [{{m}}]}'"""])
