@@ -18,7 +18,7 @@ def any_of(words: str) -> re.Pattern[str]:
 
 
 SMALL = (
-    r"(?:the|an?|its?|their|they|your?|we|i|that|this|t?here|['’](?:s|ll|re)|is|are|was|were|be|has|have|had|of|for|in"
+    r"(?:the|an?|its?|their|they|your?|we|i|that|this|t?here|['’](?:s|ll|re|d|ve)|is|are|was|were|be|has|have|had|of|for|in"
     r"|at|to|with|up|by|on|so|about|around|roughly|approximately|exactly|just|only|still|now|currently|ma[dk]es?|got"
     r"|gets?|c[ao]mes?|out|adds?|brought|found|need|least|each|answer|result)"
 )

@@ -7,8 +7,10 @@ from decimal import MAX_EMAX, MAX_PREC, Context, Decimal
 from enum import Enum, auto
 from itertools import pairwise
 
+from .units import LIKE_A_UNIT, NO_UNIT, unit_of
+
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX)  # A million digits must neither overflow nor be rounded.
-AMOUNT, PERCENT = "$", "%"
+AMOUNT, PERCENT, IN_A_NAME = "$", "%", "#"
 THOUSANDS = r"\d{1,3}(?>(?:(?:[,'\u00a0\u2009\u202f]|\{,\})\d{3})+)(?!\d)"
 
 
@@ -59,7 +61,8 @@ _NOT_A_NUMBER = re.compile(
       | \d++(?>(?:\.\d++){{2,}})(?!,\d) | (?i:version|python|node)\ \d++(?>(?:\.\d++)*)          # versions
       | (?i:step|phase|section|table|figure|option)\ \d\d?(?:\.\d)?\b(?![.,]\d)
     )
-    | (?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]{{2}}|[a-z]/[\w.]|\d/\w+/))(?![\d.]+/(?:[a-z]+|[\d./]*\d)(?![\w/]|[.-]\w))
+    | (?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]{{2}}|[a-z]/[\w.]|\d/\w+/))
+      (?![\d.]+(?:[A-Za-z]{{0,4}}(?:/[A-Za-z]+){{1,2}}|/[\d./]*\d)(?![\w/]|[.-]\w))                 # not 5mg/kg or 3/4
       [\w./-]++                                                                                 # paths
     | \[\^\d+\] | (?<=[\w.])\[\d\d?\] | ^\[\d\d?\](?=:?\ \w)                                   # footnotes
     """,
@@ -70,17 +73,18 @@ _WORDS = re.findall(
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
     "eighteen nineteen twenty",
 )
-_SCALES = {"k": 3, "K": 3, "thousand": 3, "M": 6, "million": 6, "bn": 9, "billion": 9}
-_CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP)"
+_SCALES = {"k": 3, "thousand": 3, "m": 6, "mm": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9, "trillion": 12}
+_CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|Rs\.?)"
 _NUMBER = re.compile(
-    rf"""(?<![\w.])(?<![A-Za-z]-)(?:
+    rf"""(?:(?<![\w.])|(?<=\d\dx))(?<![A-Za-z]-)(?:
         (?P<sign>(?<![%)])[-−–]|(?i:minus|negative)\ )?(?P<currency>{_CURRENCY}\ ?(?P<inner_sign>[-−])?)?
         (?>(?P<european>\d{{1,3}}(?>(?:\.\d{{3}})+),\d++|\d++,\d\d(?=\ ?€))
           |(?P<digits>(?:{THOUSANDS}|\d++|(?=\.\d))(?:\.\d++)?(?:[eE][-+]?\d{{1,3}}\b)?))
         (?:\ ?(?:[×x·]|\\times)\ ?10(?P<power>\^\{{?[-−]?\d{{1,3}}\}}?|⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,3}}))?
-        (?:\ ?(?P<percent>%|percent\b)|(?P<scale>[kKM]|bn|\ (?:thousand|million|billion))\b)?
+        (?:\ ?(?P<percent>%|percent\b)
+          |(?P<scale>[kKM]|\ ?bn|\ (?:thousand|[mb]illion|trillion)|(?(currency)(?:mn|mm|MM|[mbB])|(?!)))\b)?
         (?P<currency_after>\ ?(?:€(?!\d)|(?:USD|EUR|GBP|dollars|euros)\b))?
-        (?=(?:[mµn]?s|min|h|d|x|p[xtp]|[kmc]?[gm]|fps|(?i:[kmgt]?i?b))?(?!\w))
+        (?=(?P<letters>(?<=\d\d)x(?=\d\d)|(?:(?!{NO_UNIT})[A-Za-z]{{1,8}}(?:(?<=m)[23])?)?(?!\w)))
       | (?P<word>(?i:{"|".join(_WORDS)}))\b(?!-|\ (?:hundred|thousand|million))
     )""",
     re.VERBOSE | re.ASCII,
@@ -132,7 +136,7 @@ _MAY_FALL = _before(r"(?!increased|climbed|jumped|improved|gained|surged)[a-z]+e
 # What a number counts: orders in "5 orders".
 _COUNTED = re.compile(
     r"(?i)[ -]?(?!(?:and|or|but|while|whereas|for|from|in|on|at|of|to|by|with|across|out|over|is|was|are|were|vs|versus"
-    r"|the|an?|as|so|this|that|which|after|before|compared|respectively|total|overall)\b)([^\W\d_]+)"
+    r"|the|an?|as|so|this|that|which|after|before|compared|respectively|total|overall)\b)(?:square |cubic )?([^\W\d_]+)"
 )
 
 # What joins two numbers into a sum or a guess.
@@ -164,6 +168,8 @@ def are_alike(one: Figure, other: Figure) -> bool:
     """Whether two numbers could stand for the same quantity. A count of things is no sum of money, and is whole."""
     if PERCENT in (one.unit, other.unit):
         return one.unit == other.unit
+    if (first := unit_of(one.unit)) and (second := unit_of(other.unit)):
+        return first.dimension == second.dimension
     counts = [figure for figure in (one, other) if figure.unit not in ("", AMOUNT)]
     if len(counts) != 1:
         return True
@@ -201,12 +207,14 @@ def _figure(match: re.Match[str]) -> Figure | None:
         return None
     is_money = bool(match["currency"] or match["currency_after"])
     pointer = "" if is_money or match["percent"] else _points_at(match[0], before)
+    if match["letters"] and not (is_money or LIKE_A_UNIT.fullmatch(match["letters"])):
+        pointer = IN_A_NAME
     if match["percent"] or is_money:
         unit = PERCENT if match["percent"] else AMOUNT
     elif pointer:
         unit = pointer
     elif counted := _COUNTED.match(after):
-        unit = counted[1].lower().removesuffix("s")
+        unit = re.sub("(?<!^m)s$", "", counted[1].lower())
     else:
         unit = "x" if after.startswith(":1") else ""
 
@@ -242,11 +250,13 @@ def _readings(match: re.Match[str], before: str, after: str, may_fall: bool) -> 
     else:
         value = Decimal(re.sub(r"[^\d.eE+-]", "", match["digits"]))
     if match["scale"]:
-        value = value.scaleb(_SCALES[match["scale"].strip()], EXACT)
+        value = value.scaleb(_SCALES[match["scale"].strip().lower()], EXACT)
     if match["power"]:
         value = value.scaleb(int(unicodedata.normalize("NFKC", match["power"]).strip("^{}").replace("−", "-")), EXACT)
     if match["sign"] or match["inner_sign"] or (before.lstrip("$€£ "), after) == ("(", ")"):
         values = [value.copy_negate()]
     else:
         values = [value, value.copy_negate()] if may_fall else [value]
+    if match["letters"] == "B":  # bytes, or billions
+        values += [value.scaleb(9, EXACT) for value in values]
     return values + [value.scaleb(-2, EXACT) for value in values if match["percent"]]

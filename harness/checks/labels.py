@@ -6,6 +6,7 @@ from itertools import islice
 
 from .clauses import GRAMMAR, VERB, any_of, own_words
 from .question import Question
+from .units import unit_of
 
 Label = re.Pattern[str]
 
@@ -69,7 +70,8 @@ def _neighbours(label: re.Match[str]) -> Iterator[tuple[str, str]]:
         subject = re.search(r"(\w+) $", opening)
         is_verb = _is_verb(word) and (word.endswith("s") or (subject and _is_subject(subject[1])))
         is_folder = found[0].endswith("/") and "." in label[0]
-        if not (is_verb or is_folder or _COUNTED.search(opening + word)):
+        is_unit = opening.rstrip().endswith("#") and unit_of(word)
+        if not (is_verb or is_folder or is_unit or _COUNTED.search(opening + word)):
             yield word, found[0] + label[0]
     if (found := _AFTER.match(after)) and not _COUNTED.search(before + label[0]):
         word, following = found["word"], found["next"]

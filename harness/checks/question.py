@@ -4,10 +4,16 @@ import re
 from functools import cached_property
 
 from .clauses import GRAMMAR, VERB, Mention, any_of, own_words
+from .figures import Figure
+from .units import Unit, unit_of
 
 _ASKS = any_of(r"how (?:many|much|long|big|large|old)|what|which|who|give|tell|report")
-_FILLER = any_of(r"how|many|much|what|give|tell|me|do|please|see|use|look|check|file|data|ms")
+_FILLER = any_of(r"how|many|much|what|give|tell|me|do|please|see|use|look|check|file|data|scored|averaged")
+_PRESENT = {"ate": "eat", "ran": "run", "sold": "sell", "bought": "buy", "sent": "send", "took": "take", "won": "win"}
 _ENDING = re.compile(r"(?<=\w{3})(?:e?s|e|e?d|ing)$|(?<=([bgnpt]))\1(?:ed|ing)$")
+_HOW_MANY = re.compile(r"(?i)\bhow many((?: \w+){1,3})")
+_IN_A_UNIT = re.compile(r"(?i)\bin (?:square |cubic )?(\w+)")
+_SYMBOL = any_of(r"percent\w*|points|dollars|euros|pounds|usd|eur|gbp")
 _CODE = re.compile(r"\b(?:[a-z]\d+|\dxx)\b")  # q3, p95, 5xx
 _SEVERAL = any_of(r"and|or|each|every|by|than|compare\w*|versus|vs|list|break\w*|top|summar\w+|also")
 _NOT_THE_QUESTION = re.compile(r"^(?:/\S+\s*)+|(?<!\S)\S+\.(?:csv|tsv|jsonl?|xlsx)\b")  # commands and data files
@@ -22,22 +28,34 @@ _CHANGE = (
     r"|gain\w*|los[est]\w*|sav\w+|delta|gap|variance|more|less|fewer|over|under|up|down|far|short|\w+er than"
 )
 _CHANGED_BY = re.compile(
-    r"(?i)\b(?:by|up|down|rose|fell|grew|dropped|(?:in|de)creased|(?:increase|decrease|drop|rise|change) of)"
+    rf"(?i)(?:\b(?:{_CHANGE}|miss\w+|beat|exceed\w+|ahead|behind|cut|lower\w*|rais\w+)(?: \S+){{0,4}} by"
+    r"|\b(?!(?:t[ao]\w?k\w*|ma[dk]\w+|\w+ed) )\w+ (?:up|down)"  # but not "takes up" or "backed up"
+    r"|\b(?:rose|fell|grew|dropped|(?:in|de)creased|(?:increase|decrease|drop|rise|change) of))"
     r"(?: about| roughly)? #|#(?: \S+)? (?:lower|higher)\b"
 )
-# How an answer marks a statistic that is derived from another number, and the words that ask for it.
+# How an answer marks a number that is derived from another or only stands for it, and the words that ask for that.
 _STATISTICS = [
-    (any_of(r"mean|averag\w+|avg"), any_of(r"mean|averag\w+|avg|typical\w*|per|rate")),
+    (
+        any_of(r"(?<!would )(?<!will )mean|averag\w+|avg"),
+        any_of(r"mean|averag\w+|avg|typical\w*|per|rate|aov|arp[ua]|asp|gpa|mt[tb][rf]|cp[acm]|cac"),
+    ),
     (any_of(r"median"), any_of(r"median|p50|typical\w*|middle")),
     (_CHANGED_BY, any_of(_CHANGE)),
+    (
+        any_of(r"planned|requested|quoted|budgeted|needs"),
+        any_of(r"need\w*|requir\w+|plan\w*|request\w*|quot\w+|budget\w*|ask\w*"),
+    ),
+    (any_of(r"minimum|maximum"), any_of(r"min\w*mum|min|max\w*|\w+est|least|most|peak|limit|need\w*|can|should")),
 ]
+_WORD_AND_NUMBER = re.compile(r"\b([a-z]++)( [-$€£]?\d(?:[.,]?\d)*+[%k]?)?")
 _NAME_BEFORE = re.compile(rf"(?i)\b(?!(?:{VERB}) )[a-z]+ $")
 
 
 def stems(text: str) -> set[str]:
     """The words of a text that could name something, without their endings."""
     words = (word.casefold() for word in own_words(text) if not (GRAMMAR.fullmatch(word) or _FILLER.fullmatch(word)))
-    return {_ENDING.sub("", word) for word in words if len(word) > 1} | set(_CODE.findall(text.casefold()))
+    named = (_ENDING.sub("", _PRESENT.get(word, word)) for word in words if not unit_of(word))
+    return {word for word in named if len(word) > 1} | set(_CODE.findall(text.casefold()))
 
 
 class Question:
@@ -56,15 +74,36 @@ class Question:
     def has_in_a_name(self, each: Mention) -> bool:
         """Whether a number only repeats the question, with the word before it: "week 12", "over $100"."""
         name = _NAME_BEFORE.search(each.before[-40:])
-        if not (name and own_words(name[0])):
-            return False
-        return bool(re.search(rf"(?i)\b{re.escape(name[0] + each.figure.text)}(?![.,]?\d)", self.text))
+        return bool(name and own_words(name[0]) and (name[0] + each.figure.text).lower() in self._numbered_names)
+
+    @cached_property
+    def _numbered_names(self) -> set[str]:
+        """Its words with the number that follows each. A word that also stands alone may be what it asks about."""
+        found = _WORD_AND_NUMBER.findall(self.text.lower())
+        alone = {word for word, number in found if not number}
+        return {word + number for word, number in found if word not in alone}
 
     def is_another_statistic(self, text: str) -> bool:
-        """Whether a clause, with # for its number, gives a mean, a median or a change that is not asked for."""
+        """Whether a clause, with # for its number, gives a mean, a change, a plan or a bound that is not asked for."""
         return self.wants_one_number and any(
             given.search(text) and not asked.search(self.text) for given, asked in _STATISTICS
         )
+
+    def counts_something_else(self, figure: Figure) -> bool:
+        """Whether a number is in another unit than the one asked for, or is a share or a weight and not a count."""
+        if not self.wants_one_number:
+            return False
+        counted, units = self._wanted
+        if figure.has_symbol:
+            return bool(counted) and not _SYMBOL.search(counted)
+        unit = unit_of(figure.unit)
+        return bool(unit and (counted or units)) and unit not in units
+
+    @cached_property
+    def _wanted(self) -> tuple[str, set[Unit]]:
+        """The words after "how many", and the units that are among them or follow "in"."""
+        counted = "".join(_HOW_MANY.findall(self.text))
+        return counted, set(filter(None, map(unit_of, counted.split() + _IN_A_UNIT.findall(self.text))))
 
     def is_of_another_period(self, texts: list[str]) -> bool:
         """Whether the first text to name a quarter, a year, a month or a season names none that is asked about."""

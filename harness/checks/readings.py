@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .clauses import Mention, any_of, mentions_in
-from .figures import Figure, Role, figures_in
+from .figures import IN_A_NAME, Figure, Role, figures_in
 from .labels import label_for, longer_name
 from .layout import Line
 from .question import Question
@@ -23,6 +23,7 @@ from .rivals import (
     may_be_another_thing,
     may_replace,
     misses_the_question,
+    outlasts,
     rivals_of,
     stands_out,
 )
@@ -33,6 +34,7 @@ Fits = Callable[[Figure], bool]
 _MOST_WEIGHED = 20
 """How many readings are weighed against all the others, so that time stays linear."""
 _A_FALL = any_of(r"loss|drop|fall|decrease|decline|reduction|deficit|discount|savings?")
+_AN_OUTLAY = any_of(r"(?:save|refund|cost|expense|fee|spend|deduction|credit|withdrawal|payment)[sd]?|tax(?:es)?")
 
 _IN_WORDS = [
     (figures_in("0")[0], any_of(r"no|none|nothing|all|(?P<whole>\d+)/(?P=whole)|(?:not|\w+n['’]t)(?: \w+)? any")),
@@ -73,8 +75,10 @@ def read_unlabelled(lines: list[Line], fits: Fits, question: Question, *, alone:
         else:
             alike = (other for other in alike_to(each, others) if other.clause is not each.clause)
             rivals = [other for other in alike if is_qualified(each) or may_replace(other, each)]
-        is_pointer = each.figure.role is Role.PASSING and (others or each.figure.unit in ("exit", "code", "top"))
-        instead = answers_instead(each, right, others, question, [])
+        is_pointer = each.figure.role is Role.PASSING and (
+            others or each.figure.unit in ("exit", "code", "top", IN_A_NAME)
+        )
+        instead = answers_instead(each, right, others, question, []) or outlasts(each, others, question)
         is_off = instead or misses_the_question(each, question)
         if is_asserted(each) and not is_pointer and stands_out(each, rivals) and not is_off:
             return Reading(True)
@@ -88,6 +92,8 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
     none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
     with_zeros = [replace(line, text=none.sub("0", line.text)) for line in lines]
     mentions = _mentions(with_zeros, fits, question, signed=not _A_FALL.search(name))
+    if _A_FALL.search(name) or _AN_OUTLAY.search(name):
+        _doubt_minus_signs(mentions, fits)
     ties = {each: tie_of(each, labels) for each in mentions if each.figure.role is not Role.REJECTED}
     right, others = [each for each in ties if fits(each.figure)], [each for each in ties if not fits(each.figure)]
     given = [each for each in others if ties[each] <= Tie.INHERITED]
@@ -132,10 +138,19 @@ def _mentions(lines: list[Line], fits: Fits, question: Question, *, signed: bool
         as_worded = [value for value in figure.values if value.is_signed() == figure.is_fall]
         if figure.role is Role.STATED and as_worded and not fits(replace(figure, values=as_worded)):
             figure.role = Role.DOUBTFUL
-    for each in mentions:
-        if question.has_in_a_name(each) and not fits(each.figure):
-            each.figure.role = Role.PASSING
+    repeated = [each.figure for each in mentions if question.has_in_a_name(each) and not fits(each.figure)]
+    # A prompt that has the expected number too may be offering a choice.
+    if repeated and not any(map(fits, figures_in(question.text))):
+        for figure in repeated:
+            figure.role = Role.PASSING
     return mentions
+
+
+def _doubt_minus_signs(mentions: list[Mention], fits: Fits) -> None:
+    """Lets "Refunds: -$5" match 5, but not plainly, as the sign may only say that refunds are taken off."""
+    for figure in (each.figure for each in mentions if each.figure.role is Role.STATED and not fits(each.figure)):
+        if fits(replace(figure, values=(sizes := [value.copy_abs() for value in figure.values]))):
+            figure.values, figure.role = sizes, Role.DOUBTFUL
 
 
 def _unless_in_words(lines: list[Line], fits: Fits, stated: list[Mention]) -> Reading:

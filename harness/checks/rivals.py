@@ -23,12 +23,17 @@ from .ties import (
     names_of,
     texts_above,
 )
+from .units import unit_of
 
 _CONTRAST = re.compile(r"(?i)\b(?:than|vs\.?|versus|against|compared|above|below|under|over) ")
 _EXCLUSION = any_of(r"except|exclud\w+|without|besides|apart|outside|other|rest|left out|no|than")
 _OTHER_NUMBER = re.compile(r"(?<![\w,.])(?<! of )(?<! of the )\d(?!xx)")  # but "3 of 9 tests" is one phrase
 _MEASURE = any_of(MEASURE)
-_SCOPE = re.compile(r"(?i)\b(?:in|among|at) (?:the )?[a-z]+(?![\w/-]|\.\w)")
+_SOURCE = r"(?:data\w*|csv|sheet|spreadsheet|table|logs?|export|report|repo\w*|project|document)\b"
+_SCOPE = re.compile(rf"(?i)\b(?:in|among|at) (?:the |this )?+(?!{_SOURCE})[a-z]+(?![\w/-]|\.\w)")
+_CONCLUDES = re.compile(r"(?i)\b(?:so(?! far)|(?<!was )(?<!is )therefore|leav(?:es|ing)|left with)\b[^\d,;]*$")
+_ITEM = re.compile(r"(?: of)? [^\W\d]+\.?")
+_ORIGINAL = any_of(r"original\w*|before|previous\w*|prior|old|was")
 _TOTAL = any_of(r"total|overall|in all|altogether")
 
 
@@ -43,10 +48,13 @@ def _is_total(each: Mention) -> bool:
 
 
 def may_replace(other: Mention, each: Mention) -> bool:
-    """Whether a number may take the place of another: "Sorry, it is 40", "It has since climbed to 40"."""
+    """Whether a number may take the place of another: "Sorry, it is 40", "It is now 40", "so you owe 40"."""
     is_later = other.place > each.place and other.line.depth != CELL and other.figure.role is Role.STATED
     is_again = is_later and POINTS_BACK.search(other.before) and not (own_words(other.tail) or _is_total(other))
-    return bool(CORRECTION.search(other.before) or (is_again and not SUPPOSED.search(other.clause.sentence)))
+    leads_on = is_later and _CONCLUDES.search(other.clause.sentence.partition(other.figure.text)[0][-60:])
+    is_result = leads_on and _has_unit_of(other, each) and not _is_total(other)
+    is_next = (is_again or is_result) and not SUPPOSED.search(other.clause.sentence)
+    return bool(CORRECTION.search(other.before) or is_next)
 
 
 def stands_out(each: Mention, rivals: list[Mention]) -> bool:
@@ -83,10 +91,11 @@ def rivals_of(each: Mention, others: list[Mention], ties: dict[Mention, Tie], la
 
 
 def misses_the_question(each: Mention, question: Question) -> bool:
-    """Whether a number is given for another period, or as another statistic, than the one that is asked for."""
+    """Whether a number is given for another period, or as another statistic or thing, than is asked for."""
     places = [each.words, each.line.column, *each.line.row, *each.headings]
     own = f"{_up_to_other_numbers(each, [])} {each.line.column}"
-    return question.is_of_another_period(places) or question.is_another_statistic(own)
+    is_another = question.is_another_statistic(own) or question.counts_something_else(each.figure)
+    return is_another or question.is_of_another_period(places)
 
 
 def may_be_another_thing(each: Mention, labels: list[Label], question: Question) -> bool:
@@ -133,6 +142,8 @@ def is_not_asked(other: Mention, each: Mention, labels: list[Label], question: Q
         return False
     if other.line.depth == each.line.depth == CELL and other.line.row == each.line.row:
         own, its = stems(each.line.column), stems(other.line.column)
+        if _ORIGINAL.search(other.line.column) and not (_ORIGINAL.search(question.text) or is_qualified(each)):
+            return True
         is_named = its or (_TOTAL.search(other.line.column) and not _TOTAL.search(question.text))
         is_foreign = own and is_named and own <= question.stems and its.isdisjoint(question.stems)
         if question.wants_one_number and is_foreign:
@@ -191,6 +202,17 @@ def answers_instead(
         return found
     counted = (other for other in others if other.figure.role is not Role.PASSING and not is_aside(other))
     return list(filter(has_the_unsaid_words, counted))
+
+
+def outlasts(each: Mention, others: list[Mention], question: Question) -> list[Mention]:
+    """The later numbers that may be the answer, if this one has words of its own in place of the question's.
+
+    To "How long is the route?", "**280 km** saved! It is just 610 km" gives 610.
+    """
+    if not (question.wants_one_number and _words_around(each, []) - question.stems and _unsaid(each, [], question)):
+        return []
+    later = (other for other in alike_to(each, others) if other.place > each.place and other.line.depth < ITEM)
+    return [other for other in later if not other.figure.unit or other.figure.unit == each.figure.unit]
 
 
 def _is_entry_beside(other: Mention, each: Mention) -> bool:
@@ -254,6 +276,8 @@ def _measures_another(other: Mention, each: Mention, ties: dict[Mention, Tie], l
         return rows[0] != rows[1] and bool(_MEASURE.search("".join(rows[0]))) and not _TOTAL.search("".join(rows[1]))
     if label.search(other.words) or _is_total(other):
         return False
+    if other.clause.sentence == each.clause.sentence and all(map(_is_an_item, (each, other))):
+        return True
     if all(one.before.rstrip().endswith(":") for one in (each, other)) and each.before != other.before:
         return each.headings == other.headings and each.line.depth == other.line.depth
     is_plain = ties[each] is Tie.PLAIN and each.line.depth != CELL
@@ -261,6 +285,12 @@ def _measures_another(other: Mention, each: Mention, ties: dict[Mention, Tie], l
         other.clause.sentence == each.clause.sentence or _MEASURE.search(other.before)
     )
     return is_plain and ties[other] >= Tie.NEARBY and bool(is_named) and not POINTS_BACK.search(other.before)
+
+
+def _is_an_item(each: Mention) -> bool:
+    """Whether it is one item of a list in a sentence: "4 critical" or "150 g of sugar"."""
+    is_first_word = re.search(r"(?:^|:|\b(?:use|need))\W*$", each.before)
+    return bool(is_first_word and _ITEM.fullmatch(each.tail if unit_of(each.figure.unit) else each.after))
 
 
 def _has_unit_of(other: Mention, each: Mention) -> bool:

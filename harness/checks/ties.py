@@ -12,7 +12,7 @@ from .layout import CELL
 # Words that keep a number from being plainly asserted.
 DENIAL = any_of(r"not|\w+n['’]t|never|cannot|unable|unknown|unsure|whether|guess\w*|maybe|perhaps|example")
 _RETRACTION = any_of(
-    r"wrong|incorrect|mistake\w*|disregard|(?:not|\w+n['’]t) (?:right|correct|true)|made up|sample data"
+    r"wrong|incorrect|mistake\w*|disregard|(?:not|\w+n['’]t) (?:right|correct|true)|made up|sample data|sorry|oops"
 )
 _AMENDS = any_of(r"really|actually|in fact|scratch that")
 _IN_THOUSANDS = any_of(r"thousands|millions|000s")
@@ -27,7 +27,9 @@ POINTS_BACK = any_of(r"it|that|this|they|which|now|today|yours")
 
 # A number that only gives context: "up from 90", "3 of 169", "$5 more", "90 → 100", "the 80% target".
 _ASIDE = re.compile(r"(?i)(?:\b(?:from|across|out of|among)|[\d%] of|±|[\d)] [×x*/÷+])(?: the)?(?: all| your| its)? $")
-_ASIDE_AFTER = re.compile(r"(?i) (?:more|less|fewer|higher|lower|ahead|behind|target)\b| ?(?:→|->|[×*÷]| [/+]) ?\W?\d")
+_ASIDE_AFTER = re.compile(
+    r"(?i) (?:more|less|fewer|higher|lower|ahead|behind|target)\b|(?:(?: ?[a-z]+)? ?(?:→|->)| ?[×*÷]| [/+]) ?\W?\d"
+)
 
 _SECOND_SUBJECT = any_of(JOINS)
 _OBJECT = any_of(
@@ -39,7 +41,7 @@ _OBJECT = any_of(
 _FILLER = rf"(?>['’]s\b|\b(?:{SMALL}|{MEASURE}|from)\b|[^\w:=]|\d)*"
 _VERB_LINK = re.compile(rf"(?i)(?:\b(?:{VERB}|{MEASURE})\b|[:=≈—–→]| - ){_FILLER}$")
 _SHORT_LINK = re.compile(rf"(?i)(?: \w+(?= (?:at|with|out|to) ))?{_FILLER}")
-_ADJOINS = re.compile(r"(?i)(?:['’]s|\W*\(|(?: \w+)? of)(?: about)? ?")
+_ADJOINS = re.compile(r"(?i)(?:['’]s|\W*\(|(?: \w+| ha[sd] an?(?: \w+){1,3})? of)(?: about)? ?")
 _OF_A_COUNT = re.compile(r"(?<![$€£¥\d.,])\d[\d,]*(?: \w+){0,3}? \w+(?:s|ed)\b")
 _OPENING = re.compile(r"(?i)^\W*(?:I (?:\w+ ){1,2}|(?:results?|summary|report) )")
 
