@@ -34,6 +34,9 @@ _MARKS = {
 }
 _PLAIN_TAGS = ("thought", "thinking", "reasoning")
 """Servers use these for thoughts, but a skill may also ask for one as part of the answer."""
+_TAG_END = r"(?:>| \w+=)"
+_NOT_SET_OFF = r"(?m)(?<![*_])(?<!\| )(?<!^[-*] )"
+"""A tag in bold, in a cell or as a list item is being talked about."""
 _APRIEL = r"\A\s*+Here are my reasoning steps:(?=(?s:.*)\[BEGIN FINAL RESPONSE\])"
 _GRANITE = r"\A\s*+Here is my thought process:(?=(?s:.*)Here is my response:)"
 _HUATUO = r"\A\s*+## Thinking\n(?=(?s:.*)## Final Response)"
@@ -74,8 +77,9 @@ _WRITTEN_CALL = (
 
 def split_thoughts(text: str, prompt: str = "") -> tuple[str, str]:
     """Returns a text's thoughts and its answer. `prompt` is all that the model was told."""
-    tags = [tag for tag in _PLAIN_TAGS if not re.search(rf"</?{tag}\b", prompt)]
-    unopened = [f"<{tag}>" for tag in tags if f"<{tag}" not in text and re.search(f"(?m)(?:^|[.!?])</{tag}>", text)]
+    tags = [tag for tag in _PLAIN_TAGS if not re.search(f"</?{tag}{_TAG_END}", prompt)]
+    closed = (tag for tag in tags if re.search(f"{_NOT_SET_OFF}</{tag}>", text))
+    unopened = [f"<{tag}>" for tag in closed if not re.search(f"<{tag}{_TAG_END}", text)]
     marks = _MARKS | _DISPLAYED | {f"<{tag}>": f"</{tag}>" for tag in tags}
     marks |= {opener: re.escape(closer) for opener, closer in _PHRASES.items() if closer not in prompt}
     thoughts: list[str] = []
@@ -157,15 +161,13 @@ def stray_call(text: str, thoughts: str, tools: Collection[ToolSpec], prompt: st
     prose = _without_code(text)
     said = prose if prose.strip() else text
     # A call that is cut short or wrongly quoted is no JSON, but it still starts as one.
-    broken = [line.end() for line in re.finditer(r"(?m)^(?=[`\[{])", said) if opens_as_call.match(said, line.end())]
-    if has_json(said) or (broken and (not broken[0] or "\n" not in said[broken[-1] :])):
+    if has_json(said) or any(opens_as_call.match(said, line.end()) for line in re.finditer(r"(?m)^(?=[`\[{])", said)):
         return "likely"
     if text.rstrip("`\n ").endswith((")", "]", "}", ">")):
         alone = not prose.strip() and written.match(text.partition("\n")[2])
-        if alone or broken or written.search(prose) or written.search(text.partition("```tool_code\n")[2]):
+        if alone or written.search(prose) or written.search(text.partition("```tool_code\n")[2]):
             return "likely"
-    is_bare = "json" not in prompt.lower() and _is_arguments(text, tools)
-    if broken or is_bare or has_json(text) or written.search(text):
+    if has_json(text) or written.search(text) or ("json" not in prompt.lower() and _is_arguments(text, tools)):
         return "possible"
     # A model stops at its call, so one that more thoughts follow was only a draft.
     ends_in_call = thoughts.rstrip("`\n ").endswith((")", "]", "}", ">"))

@@ -26,6 +26,7 @@ TOOLS = [ToolSpec("Bash", "", {"properties": {"command": {}, "timeout": {}}, "re
         "<|channel>thought\nHm.<channel|>42",
         *(f"<{tag}>Hm.</{tag}>42" for tag in ("thought", "thinking", "reasoning")),
         "Hm.\n</thought>\n\n42",
+        "Hm. </thinking>\n42",
         "<unused94>thought\nHm.<unused95>42",
         '<details type="reasoning" done="true">\n<summary>Thought for 2 seconds</summary>\nHm.\n</details>\n42',
         "*Thinking...*\n\n> Hm.\n\n42",
@@ -97,7 +98,7 @@ def test_an_answer_may_talk_about_the_marks(text):
 def test_a_tag_that_the_prompt_asked_for_is_part_of_the_answer():
     text = "<reasoning>Because.</reasoning> Yes."
     assert split_thoughts(text, "Begin with <reasoning> tags.") == ("", text)
-    assert split_thoughts(text, "Reply VERDICT - <brief reasoning>") == ("Because.", "Yes.")
+    assert split_thoughts(text, "Reply <brief reasoning> or <reasoning in a line>") == ("Because.", "Yes.")
     assert split_thoughts("<think>Hm.</think><answer>4</answer>", "Use <answer>.") == ("Hm.", "<answer>4</answer>")
     text = "So:\n[BEGIN FINAL RESPONSE]\n4"
     assert split_thoughts(text, "Write [BEGIN FINAL RESPONSE] first.") == ("", text)
@@ -153,7 +154,7 @@ def test_an_answer_may_talk_about_calls(text):
         ('{"name": "Bash", "parameters": {"command": "echo "42""}}', "", "likely"),
         ('I will.\n{"name": "Bash", "parameters": {"command": "echo 4', "", "likely"),
         ('```json\n{"name": "Bash", "arguments": {"command": "echo "42""}}\n```', "", "likely"),
-        ('The log ends so:\n{"name": "Bash", "arguments": {"command": "ls\nIt was cut.', "", "possible"),
+        ('I will.\n{"name": "Bash", "arguments": {"command": "echo "42""}}\nThen I report.', "", "likely"),
         ('[Bash(command="ls")]', "", "likely"),
         ('```python\nBash(command="ls")\n```', "", "likely"),
         ('I will.\n```tool_code\nprint(default_api.Bash(command="ls"))\n```', "", "likely"),
