@@ -79,13 +79,13 @@ class JsonValue(_JsonCheck):
             return {key: cls._mark_variables(item) for key, item in value.items()}
         if isinstance(value, list):
             return [cls._mark_variables(item) for item in value]
-        return _Untyped(value) if type(value) is str and PLACEHOLDER.fullmatch(value) else value
+        return _Untyped(value) if isinstance(value, str) and PLACEHOLDER.fullmatch(value) else value
 
     @model_validator(mode="after")
     def _read_quoted(self) -> Self:
         if isinstance(self.value, str) and _OPENS_JSON.match(self.value):
             # A part may as well be a string that looks like JSON.
-            self.value = _Untyped(self.value) if self.at else self._mark_variables(_spelt_by(self.value))
+            self.value = _Untyped(self.value) if self.at else _spelt_by(self.value)
         return self
 
     @model_validator(mode="after")
@@ -101,6 +101,12 @@ class JsonValue(_JsonCheck):
     async def bind(self, fixture: Fixture) -> Self:
         check = self.model_copy()
         check._means = {value for value in fixture.variables.values() if isinstance(value, Unrounded)}
+        for part in (part for part in parts_of(self.value) if isinstance(part, _Unquoted)):
+            try:
+                _parse(part)
+            except ValueError:
+                problem = f"a variable in 'json' is {shortened(part, 100)!r}, which is not one JSON value"
+                raise FixtureError(f"{problem}. If it is text, put double quotes around the variable") from None
         return check
 
     async def compare(self, document: Any) -> Observation:

@@ -56,6 +56,12 @@ async def test_variables_in_quoted_json_keep_their_text_and_type(attempt, number
     assert (await attempt(case, answer)).outcome == outcome
 
 
+@pytest.mark.parametrize(("value", "written", "outcome"), [("1", '"{{v}}"', "pass"), ("abc", "{{v}}", "error")])
+async def test_the_quotes_around_a_variable_count(attempt, value, written, outcome):
+    record = await attempt(f"vars: {{v: {value}}}\nexpect: [not: {{json: '[{written}]'}}]", "[1]")
+    assert record.outcome == outcome
+
+
 @pytest.mark.parametrize("value", ['{means: ["{{m}}"]}', """'{"means": [{{m}}]}'"""])
 @pytest.mark.parametrize(("mean", "outcome"), [("1.33", "pass"), ("1.3", "fail"), ("1e999", "fail")])
 async def test_a_mean_may_be_rounded(attempt, value, mean, outcome):
