@@ -7,7 +7,7 @@ from decimal import MAX_EMAX, MAX_PREC, Context, Decimal
 from enum import Enum, auto
 from itertools import pairwise
 
-from .units import LIKE_A_UNIT, NO_UNIT, unit_of
+from .units import ATTACHED, NO_UNIT, SCALES, unit_of
 
 EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX)  # A million digits must neither overflow nor be rounded.
 AMOUNT, PERCENT, IN_A_NAME = "$", "%", "#"
@@ -62,7 +62,7 @@ _NOT_A_NUMBER = re.compile(
       | (?i:step|phase|section|table|figure|option)\ \d\d?(?:\.\d)?\b(?![.,]\d)
     )
     | (?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]{{2}}|[a-z]/[\w.]|\d/\w+/))
-      (?![\d.]+(?:[A-Za-z]{{0,4}}(?:/[A-Za-z]+){{1,2}}|/[\d./]*\d)(?![\w/]|[.-]\w))                 # not 5mg/kg or 3/4
+      (?![\d.]+(?:(?:{ATTACHED}|[kKM])(?:/[A-Za-z]+){{1,2}}|/[a-z]+|/[\d./]*\d)(?![\w/]|[.-]\w))   # not 5mg/kg or 3/4
       [\w./-]++                                                                                 # paths
     | \[\^\d+\] | (?<=[\w.])\[\d\d?\] | ^\[\d\d?\](?=:?\ \w)                                   # footnotes
     """,
@@ -73,16 +73,17 @@ _WORDS = re.findall(
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
     "eighteen nineteen twenty",
 )
-_SCALES = {"k": 3, "thousand": 3, "m": 6, "mm": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9, "trillion": 12}
+_LAKHS = r"(?(currency)\d\d?(?>(?:,\d\d(?=,))+),\d{3}|(?!))"  # ₹11,17,150
 _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|Rs\.?)"
 _NUMBER = re.compile(
-    rf"""(?:(?<![\w.])|(?<=\d\dx))(?<![A-Za-z]-)(?:
+    rf"""(?:(?<![\w.])|(?<=\d\dx)|(?<=[ (]x)(?=\d))(?<![A-Za-z]-)(?:
         (?P<sign>(?<![%)])[-−–]|(?i:minus|negative)\ )?(?P<currency>{_CURRENCY}\ ?(?P<inner_sign>[-−])?)?
         (?>(?P<european>\d{{1,3}}(?>(?:\.\d{{3}})+),\d++|\d++,\d\d(?=\ ?€))
-          |(?P<digits>(?:{THOUSANDS}|\d++|(?=\.\d))(?:\.\d++)?(?:[eE][-+]?\d{{1,3}}\b)?))
-        (?:\ ?(?:[×x·]|\\times)\ ?10(?P<power>\^\{{?[-−]?\d{{1,3}}\}}?|⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,3}}))?
+          |(?P<digits>(?:{THOUSANDS}|{_LAKHS}|\d++|(?=\.\d))(?:\.\d++)?(?:[eE][-+]?\d{{1,3}}\b)?))
+        (?:\ ?(?:[×x·]|\\times)\ ?10(?P<power>(?:\^\{{?|<sup>)[-−]?\d{{1,3}}(?:\}}|</sup>)?|⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]{{1,3}}))?
         (?:\ ?(?P<percent>%|percent\b)
-          |(?P<scale>[kKM]|\ ?bn|\ (?:thousand|[mb]illion|trillion)|(?(currency)(?:mn|mm|MM|[mbB])|(?!)))\b)?
+          |(?P<scale>[kKM]|\ ?(?i:[bm]n|thousand|[mb]illion|trillion|lakh|crore)
+            |(?(currency)(?:(?i:{"|".join(SCALES)})|\ (?:[MB]|mil|Mio))|(?!)))\b)?
         (?P<currency_after>\ ?(?:€(?!\d)|(?:USD|EUR|GBP|dollars|euros)\b))?
         (?=(?P<letters>(?<=\d\d)x(?=\d\d)|(?:(?!{NO_UNIT})[A-Za-z]{{1,8}}(?:(?<=m)[23])?)?(?!\w)))
       | (?P<word>(?i:{"|".join(_WORDS)}))\b(?!-|\ (?:hundred|thousand|million))
@@ -117,7 +118,10 @@ _LIMIT = _before(r"at (?:least|most)|just (?:over|under|above|below)|(?<![\S])(?
 _REQUIREMENT = re.compile(r"(?i)\b(?:need|requir|minimum)\D* at least $")
 
 # A number word that counts nothing: "that one", "two things to note".
-_PRONOUN = re.compile(r"(?i)\b(?:this|that|the|which|no|each|any|every|least|a \w+) one\b|\bone (?:of|more|\w*ther)\b")
+_PRONOUN = re.compile(
+    r"(?i)\b(?:this|that|the|which|no|each|any|every|least|\w*other|an? \w+) one\b|\bone (?:of|more|\w*ther)\b"
+)
+_OFFER = re.compile(r"(?i)\b(?:let me know|if you|want me|happy to|I can(?! (?:see|find|confirm)))\b[^.]*$")
 _REMARK = re.compile(r"(?i) (?:\w+ )?(?:thing|note|caveat|option|way|question|point|step|moment)s?\b")
 
 # A number whose sign is in words: "down 5", "lowered the price by 5", "a 5% drop".
@@ -128,10 +132,12 @@ _FALL = _before(
     r"|(?:loss|drop|dip|fall|decrease|decline|reduction|deficit) of"
 )
 _FALL_AFTER = re.compile(
-    r" (?:(?:loss|drop|dip|fall|decrease|decline|reduction|lower|less|fewer|down|in the red|under|below)\b|[▼↓])"
+    r" (?:(?:loss|drop|dip|fall|decrease|decline|reduction|lower|less|fewer|earlier|down|in the red|under|below)\b"
+    r"|[▼↓])"
 )
+_A_WORD = re.compile(r"^ ?[^\s\d,.;:]+")
 # A verb that the rules do not know may mean a fall too.
-_MAY_FALL = _before(r"(?!increased|climbed|jumped|improved|gained|surged)[a-z]+ed(?: by)?")
+_MAY_FALL = _before(r"(?!increased|climbed|jumped|gained|surged)[a-z]+ed(?: by)?")
 
 # What a number counts: orders in "5 orders".
 _COUNTED = re.compile(
@@ -205,11 +211,14 @@ def _figure(match: re.Match[str]) -> Figure | None:
     before, after = match.string[max(0, start - _REACH) : start], match.string[end : end + _REACH]
     if match["word"] and (_REMARK.match(after) or _PRONOUN.search(f"{before[-12:]}{match[0]}{after[:8]}")):
         return None
+    if match[0] == "one" and _OFFER.search(before) and not _COUNTED.match(after):
+        return None
     is_money = bool(match["currency"] or match["currency_after"])
     pointer = "" if is_money or match["percent"] else _points_at(match[0], before)
-    if match["letters"] and not (is_money or LIKE_A_UNIT.fullmatch(match["letters"])):
-        pointer = IN_A_NAME
-    if match["percent"] or is_money:
+    is_a_factor = re.match(r"x\d", after) or before.endswith("x")  # 1920x1080, x14
+    if is_a_factor or (match["letters"] and (is_money or not re.fullmatch(ATTACHED, match["letters"]))):
+        unit = pointer = IN_A_NAME
+    elif match["percent"] or is_money:
         unit = PERCENT if match["percent"] else AMOUNT
     elif pointer:
         unit = pointer
@@ -228,8 +237,10 @@ def _figure(match: re.Match[str]) -> Figure | None:
         role = Role.PASSING
     else:
         role = Role.SPELT if match["word"] else Role.STATED
-    is_fall = bool(_FALL.search(before) or _FALL_AFTER.match(after))
-    values = _readings(match, before, after, is_fall or bool(match["percent"] and _MAY_FALL.search(before)))
+    past_unit = after if is_money or match["percent"] else _A_WORD.sub("", after)  # "a 5 mg drop"
+    is_fall = bool(_FALL.search(before) or _FALL_AFTER.match(after) or _FALL_AFTER.match(past_unit))
+    may_fall = (match["percent"] or before.endswith(" by ")) and _MAY_FALL.search(before)
+    values = _readings(match, before, after, is_fall or bool(may_fall))
     return Figure(match[0], start, end, values, unit, role, is_money or unit == PERCENT, is_fall)
 
 
@@ -250,9 +261,10 @@ def _readings(match: re.Match[str], before: str, after: str, may_fall: bool) -> 
     else:
         value = Decimal(re.sub(r"[^\d.eE+-]", "", match["digits"]))
     if match["scale"]:
-        value = value.scaleb(_SCALES[match["scale"].strip().lower()], EXACT)
+        value = value.scaleb(SCALES[match["scale"].strip().lower()], EXACT)
     if match["power"]:
-        value = value.scaleb(int(unicodedata.normalize("NFKC", match["power"]).strip("^{}").replace("−", "-")), EXACT)
+        power = re.sub(r"[^\d−-]", "", unicodedata.normalize("NFKC", match["power"]))
+        value = value.scaleb(int(power.replace("−", "-")), EXACT)
     if match["sign"] or match["inner_sign"] or (before.lstrip("$€£ "), after) == ("(", ")"):
         values = [value.copy_negate()]
     else:

@@ -4,11 +4,10 @@ import re
 from functools import cached_property
 
 from .clauses import GRAMMAR, VERB, Mention, any_of, own_words
-from .figures import Figure
-from .units import Unit, unit_of
+from .units import SCALES, Unit, unit_of
 
 _ASKS = any_of(r"how (?:many|much|long|big|large|old)|what|which|who|give|tell|report")
-_FILLER = any_of(r"how|many|much|what|give|tell|me|do|please|see|use|look|check|file|data|scored|averaged")
+_FILLER = any_of(r"how|many|much|what|give|tell|me|do|please|see|use|look|check|file|data|ms|scored|averaged")
 _PRESENT = {"ate": "eat", "ran": "run", "sold": "sell", "bought": "buy", "sent": "send", "took": "take", "won": "win"}
 _ENDING = re.compile(r"(?<=\w{3})(?:e?s|e|e?d|ing)$|(?<=([bgnpt]))\1(?:ed|ing)$")
 _HOW_MANY = re.compile(r"(?i)\bhow many((?: \w+){1,3})")
@@ -28,11 +27,16 @@ _CHANGE = (
     r"|gain\w*|los[est]\w*|sav\w+|delta|gap|variance|more|less|fewer|over|under|up|down|far|short|\w+er than"
 )
 _CHANGED_BY = re.compile(
-    rf"(?i)(?:\b(?:{_CHANGE}|miss\w+|beat|exceed\w+|ahead|behind|cut|lower\w*|rais\w+)(?: \S+){{0,4}} by"
-    r"|\b(?!(?:t[ao]\w?k\w*|ma[dk]\w+|\w+ed) )\w+ (?:up|down)"  # but not "takes up" or "backed up"
-    r"|\b(?:rose|fell|grew|dropped|(?:in|de)creased|(?:increase|decrease|drop|rise|change) of))"
+    r"(?i)\b(?:by|up|down|rose|fell|grew|dropped|(?:in|de)creased|(?:increase|decrease|drop|rise|change) of)"
     r"(?: about| roughly)? #|#(?: \S+)? (?:lower|higher)\b"
 )
+_NO_CHANGE = any_of(
+    r"(?:takes?|took|makes?|made|free[sd]?|backed|signed|use[sd]?|cleaned) up"
+    r"|(?:imported|used|called|referenced|bought|shared|signed) by"
+)
+_A_RISE = any_of(r"rise|risen|rose|increas\w+|gr[eo]w\w*|gain\w*|higher|(?:go|gone|went) up")
+_TOP = {"highest", "largest", "longest", "biggest", "slowest", "maximum"}
+_BOTTOM = {"lowest", "smallest", "shortest", "fewest", "fastest", "minimum"}
 # How an answer marks a number that is derived from another or only stands for it, and the words that ask for that.
 _STATISTICS = [
     (
@@ -47,15 +51,25 @@ _STATISTICS = [
     ),
     (any_of(r"minimum|maximum"), any_of(r"min\w*mum|min|max\w*|\w+est|least|most|peak|limit|need\w*|can|should")),
 ]
-_WORD_AND_NUMBER = re.compile(r"\b([a-z]++)( [-$€£]?\d(?:[.,]?\d)*+[%k]?)?")
+_WORD_AND_NUMBER = re.compile(r"\b[a-z]++(?: [-$€£]?\d(?:[.,]?\d)*+[%k]?)?")
+_IN_A_SCALE = re.compile(r"(?i)\b(thousand|[mb]illion|trillion|lakh|crore)s\b|[$€£]([kmb]|bn)\b")
+_RATIO = r"([^\W\d]{1,4}/[^\W\d]{1,4})\b(?![./]\w)"  # mg/L
 _NAME_BEFORE = re.compile(rf"(?i)\b(?!(?:{VERB}) )[a-z]+ $")
 
 
 def stems(text: str) -> set[str]:
     """The words of a text that could name something, without their endings."""
     words = (word.casefold() for word in own_words(text) if not (GRAMMAR.fullmatch(word) or _FILLER.fullmatch(word)))
-    named = (_ENDING.sub("", _PRESENT.get(word, word)) for word in words if not unit_of(word))
-    return {word for word in named if len(word) > 1} | set(_CODE.findall(text.casefold()))
+    return {_stem(word) for word in words if len(word) > 1} | set(_CODE.findall(text.casefold()))
+
+
+def _stem(word: str) -> str:
+    return unit.symbol if (unit := unit_of(word)) else _ENDING.sub("", _PRESENT.get(word, word))
+
+
+def _word_before(each: Mention) -> str:
+    found = _NAME_BEFORE.search(each.before[-40:])
+    return found[0].strip().lower() if found and own_words(found[0]) else ""
 
 
 class Question:
@@ -71,33 +85,63 @@ class Question:
         """Whether it plainly asks for one thing, so that two numbers cannot both be its answer."""
         return len(_ASKS.findall(self.text)) == 1 and not _SEVERAL.search(self.text)
 
-    def has_in_a_name(self, each: Mention) -> bool:
-        """Whether a number only repeats the question, with the word before it: "week 12", "over $100"."""
-        name = _NAME_BEFORE.search(each.before[-40:])
-        return bool(name and own_words(name[0]) and (name[0] + each.figure.text).lower() in self._numbered_names)
+    @cached_property
+    def wants_a_rise(self) -> bool:
+        return bool(_A_RISE.search(self.text))
 
     @cached_property
-    def _numbered_names(self) -> set[str]:
-        """Its words with the number that follows each. A word that also stands alone may be what it asks about."""
-        found = _WORD_AND_NUMBER.findall(self.text.lower())
-        alone = {word for word, number in found if not number}
-        return {word + number for word, number in found if word not in alone}
+    def scale(self) -> int:
+        """The power of ten that it wants its answer in, as 6 for "in millions"."""
+        found = _IN_A_SCALE.search(self.text)
+        return SCALES[(found[1] or found[2]).lower()] if found else 0
+
+    def is_repeated(self, each: Mention) -> bool:
+        """Whether a number only repeats the question, with the word before it or its unit: "week 12", "750ml"."""
+        number, unit = each.figure.text.lower(), re.match(r"[a-z]+", each.after.lower())
+        return f"{_word_before(each)} {number}" in self._words or bool(unit and number + unit[0] in self._words)
+
+    def asks_about(self, each: Mention) -> bool:
+        """Whether the word before a number also stands alone in it, so that it may be asking for that number."""
+        return _word_before(each) in self._words
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """Its words, each with the number that follows it, and its numbers that run into letters."""
+        return {
+            *_WORD_AND_NUMBER.findall(self.text.lower()),
+            *re.findall(r"(?<![\w.])\d[\d.]*+[a-z]+", self.text.lower()),
+        }
+
+    def is_the_opposite(self, text: str) -> bool:
+        """Whether a clause has "lowest" for its "highest", or "inactive" for its "active"."""
+        given = stems(text)
+        for one, other in ((given, self.stems), (self.stems, given)):
+            opposites = {re.sub(r"^(?:in|un|non|dis)(?=\w{4})", "", word) for word in one - other}
+            if opposites & (other - one) or ((one - other) & _TOP and (other - one) & _BOTTOM):
+                return self.wants_one_number
+        return False
 
     def is_another_statistic(self, text: str) -> bool:
         """Whether a clause, with # for its number, gives a mean, a change, a plan or a bound that is not asked for."""
         return self.wants_one_number and any(
-            given.search(text) and not asked.search(self.text) for given, asked in _STATISTICS
+            given.search(_NO_CHANGE.sub("", text)) and not asked.search(self.text) for given, asked in _STATISTICS
         )
 
-    def counts_something_else(self, figure: Figure) -> bool:
+    def counts_something_else(self, each: Mention) -> bool:
         """Whether a number is in another unit than the one asked for, or is a share or a weight and not a count."""
         if not self.wants_one_number:
             return False
-        counted, units = self._wanted
+        if (ratio := re.match(f" ?{_RATIO}", each.after)) and self._ratios:
+            return ratio[1].casefold() not in self._ratios
+        figure, (counted, units) = each.figure, self._wanted
         if figure.has_symbol:
             return bool(counted) and not _SYMBOL.search(counted)
         unit = unit_of(figure.unit)
         return bool(unit and (counted or units)) and unit not in units
+
+    @cached_property
+    def _ratios(self) -> list[str]:
+        return re.findall(rf"\b(?:in|many) {_RATIO}", self.text.casefold())
 
     @cached_property
     def _wanted(self) -> tuple[str, set[Unit]]:

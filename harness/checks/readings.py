@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .clauses import Mention, any_of, mentions_in
-from .figures import IN_A_NAME, Figure, Role, figures_in
+from .figures import EXACT, IN_A_NAME, Figure, Role, figures_in
 from .labels import label_for, longer_name
 from .layout import Line
 from .question import Question
@@ -41,6 +41,7 @@ _IN_WORDS = [
     (figures_in("1")[0], any_of(r"single|sole|once|the only")),
     (figures_in("2")[0], any_of(r"both|pair|twice")),
 ]
+_A_HALF = any_of("and a half")
 _LONG_NUMBER_WORD = re.compile(r"(?i)\b(?:twenty-|(?:thir|for|fif|six|seven|eigh|nine)ty\b|hundred\b|dozen\b)")
 
 
@@ -63,7 +64,7 @@ def read_unlabelled(lines: list[Line], fits: Fits, question: Question, *, alone:
     others = [each for each in mentions if not fits(each.figure) and each.figure.role is not Role.PASSING]
     if not right:
         return _unless_in_words(lines, fits, others)
-    if alone and any(other.figure.role is not Role.SPELT for other in others):
+    if alone and not all(other.figure.role is Role.SPELT or question.is_repeated(other) for other in others):
         is_padded = any(each.figure.role in (Role.STATED, Role.SPELT) for each in right)
         extra = ", ".join(dict.fromkeys(other.figure.text for other in others[:3]))
         why = f"The text has other numbers too ({extra}). To allow them, add `near` or `among_others`."
@@ -132,17 +133,20 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
 
 
 def _mentions(lines: list[Line], fits: Fits, question: Question, *, signed: bool = True) -> list[Mention]:
-    """A text's numbers. If `signed`, money or a percentage is doubtful where it fits only against its words' sign."""
+    """A text's numbers. If `signed`, one is doubtful where it fits only against the sign that its words give it."""
     mentions = mentions_in(lines)
-    for figure in (each.figure for each in mentions if signed and each.figure.has_symbol and fits(each.figure)):
+    for figure in (each.figure for each in mentions if question.scale and each.figure.text[-1].isalpha()):
+        figure.values += [value.scaleb(-question.scale, EXACT) for value in figure.values]  # "$5.2m" in millions
+    for figure in (each.figure for each in mentions if signed and fits(each.figure)):
         as_worded = [value for value in figure.values if value.is_signed() == figure.is_fall]
-        if figure.role is Role.STATED and as_worded and not fits(replace(figure, values=as_worded)):
+        is_a_size = figure.is_fall and not (figure.has_symbol or question.wants_a_rise)  # "5 servers down"
+        if figure.role is Role.STATED and as_worded and not (is_a_size or fits(replace(figure, values=as_worded))):
             figure.role = Role.DOUBTFUL
-    repeated = [each.figure for each in mentions if question.has_in_a_name(each) and not fits(each.figure)]
+    repeated = [each for each in mentions if question.is_repeated(each) and not fits(each.figure)]
     # A prompt that has the expected number too may be offering a choice.
     if repeated and not any(map(fits, figures_in(question.text))):
-        for figure in repeated:
-            figure.role = Role.PASSING
+        for each in (each for each in repeated if not question.asks_about(each)):
+            each.figure.role = Role.PASSING
     return mentions
 
 
@@ -155,7 +159,7 @@ def _doubt_minus_signs(mentions: list[Mention], fits: Fits) -> None:
 
 def _unless_in_words(lines: list[Line], fits: Fits, stated: list[Mention]) -> Reading:
     """Fails a text that lacks the expected number, unless it may give it in words, as "none" or "forty-two"."""
-    patterns = [words for figure, words in _IN_WORDS if fits(figure)] + [_LONG_NUMBER_WORD] * (not stated)
+    patterns = [words for figure, words in _IN_WORDS if fits(figure)] + [_LONG_NUMBER_WORD] * (not stated) + [_A_HALF]
     for line in lines:
         if found := next(filter(None, (words.search(line.text) for words in patterns)), None):
             quote = line.text[max(0, found.start() - 60) : found.end() + 60]

@@ -29,11 +29,10 @@ _CONTRAST = re.compile(r"(?i)\b(?:than|vs\.?|versus|against|compared|above|below
 _EXCLUSION = any_of(r"except|exclud\w+|without|besides|apart|outside|other|rest|left out|no|than")
 _OTHER_NUMBER = re.compile(r"(?<![\w,.])(?<! of )(?<! of the )\d(?!xx)")  # but "3 of 9 tests" is one phrase
 _MEASURE = any_of(MEASURE)
-_SOURCE = r"(?:data\w*|csv|sheet|spreadsheet|table|logs?|export|report|repo\w*|project|document)\b"
+_SOURCE = r"(?:data(?:set)?|csv|file|(?:spread)?sheet|logs?|export)\b(?! \w)"
 _SCOPE = re.compile(rf"(?i)\b(?:in|among|at) (?:the |this )?+(?!{_SOURCE})[a-z]+(?![\w/-]|\.\w)")
 _CONCLUDES = re.compile(r"(?i)\b(?:so(?! far)|(?<!was )(?<!is )therefore|leav(?:es|ing)|left with)\b[^\d,;]*$")
-_ITEM = re.compile(r"(?: of)? [^\W\d]+\.?")
-_ORIGINAL = any_of(r"original\w*|before|previous\w*|prior|old|was")
+_ITEM = re.compile(r"(?: of)? (?!more|\w+ly\b)[^\W\d]+\.?")
 _TOTAL = any_of(r"total|overall|in all|altogether")
 
 
@@ -94,7 +93,9 @@ def misses_the_question(each: Mention, question: Question) -> bool:
     """Whether a number is given for another period, or as another statistic or thing, than is asked for."""
     places = [each.words, each.line.column, *each.line.row, *each.headings]
     own = f"{_up_to_other_numbers(each, [])} {each.line.column}"
-    is_another = question.is_another_statistic(own) or question.counts_something_else(each.figure)
+    is_another = (
+        question.is_another_statistic(own) or question.is_the_opposite(own) or question.counts_something_else(each)
+    )
     return is_another or question.is_of_another_period(places)
 
 
@@ -142,8 +143,6 @@ def is_not_asked(other: Mention, each: Mention, labels: list[Label], question: Q
         return False
     if other.line.depth == each.line.depth == CELL and other.line.row == each.line.row:
         own, its = stems(each.line.column), stems(other.line.column)
-        if _ORIGINAL.search(other.line.column) and not (_ORIGINAL.search(question.text) or is_qualified(each)):
-            return True
         is_named = its or (_TOTAL.search(other.line.column) and not _TOTAL.search(question.text))
         is_foreign = own and is_named and own <= question.stems and its.isdisjoint(question.stems)
         if question.wants_one_number and is_foreign:
@@ -290,7 +289,8 @@ def _measures_another(other: Mention, each: Mention, ties: dict[Mention, Tie], l
 def _is_an_item(each: Mention) -> bool:
     """Whether it is one item of a list in a sentence: "4 critical" or "150 g of sugar"."""
     is_first_word = re.search(r"(?:^|:|\b(?:use|need))\W*$", each.before)
-    return bool(is_first_word and _ITEM.fullmatch(each.tail if unit_of(each.figure.unit) else each.after))
+    name = each.tail if unit_of(each.figure.unit) else each.after
+    return bool(is_first_word and _ITEM.fullmatch(name) and stems(name) and not is_qualified(each))
 
 
 def _has_unit_of(other: Mention, each: Mention) -> bool:

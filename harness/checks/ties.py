@@ -41,7 +41,7 @@ _OBJECT = any_of(
 _FILLER = rf"(?>['’]s\b|\b(?:{SMALL}|{MEASURE}|from)\b|[^\w:=]|\d)*"
 _VERB_LINK = re.compile(rf"(?i)(?:\b(?:{VERB}|{MEASURE})\b|[:=≈—–→]| - ){_FILLER}$")
 _SHORT_LINK = re.compile(rf"(?i)(?: \w+(?= (?:at|with|out|to) ))?{_FILLER}")
-_ADJOINS = re.compile(r"(?i)(?:['’]s|\W*\(|(?: \w+| ha[sd] an?(?: \w+){1,3})? of)(?: about)? ?")
+_ADJOINS = re.compile(r"(?i)(?:['’]s|\W*\(|(?: \w+)? of)(?: about)? ?")
 _OF_A_COUNT = re.compile(r"(?<![$€£¥\d.,])\d[\d,]*(?: \w+){0,3}? \w+(?:s|ed)\b")
 _OPENING = re.compile(r"(?i)^\W*(?:I (?:\w+ ){1,2}|(?:results?|summary|report) )")
 

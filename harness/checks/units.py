@@ -1,6 +1,5 @@
 """Knows the common units of measure, so that "625 g of flour" is about flour and "750ml" is a number."""
 
-import re
 from typing import NamedTuple
 
 _SPELLINGS = {
@@ -12,10 +11,27 @@ _SPELLINGS = {
     "time": "ms/millisecond sec/second min/minute h/hr/hour",
 }
 
-NO_UNIT = r"(?:st|nd|rd|th|xx|(?!cc)[a-f]{2,}+)\b"
-"""Letters that make an ordinal, a class or a hash of the digits before them: 3rd, 5xx, 12ab."""
-LIKE_A_UNIT = re.compile(r"(?=[A-Z]*[a-z])[A-Za-z]{2,}[23]?|m[23]|[dghlmstwxyLVWCF]|[KMGTP]?B|[KMG]W|[A-Z]P[MS]")
-"""Letters that are a number's unit if they run into it. Others may make a name, as in 2FA."""
+NO_UNIT = r"(?:xx|(?!cc)[a-f]{2,}+)\b"
+"""Letters that make a class or a hash of the digits before them: 5xx, 12ab."""
+ATTACHED = (
+    r"(?:[dhlLstwWxyV]|[mµn]s|[kmc]?[gm][23]?|[mcd][lL]|[kKMG]?(?:Wh?|Hz|bps)|(?i:[kmgt]?i?b|[fqrt]ps|[brw]pm|mph)"
+    r"|(?:min|sec|hr|day|wk|yr|lb|pc|cup)s?|mo|oz|ft|mi|ha|cc|tb?sp|k?cal|kJ|mcg|m?mol|p[xtp]|r?em|dpi|deg|dB|mAh?|psi)"
+)
+"""The units that may run into their number. Other letters may as well make a name or a rank: 2FA, 7zip, 3rd."""
+
+SCALES = {
+    word: power
+    for power, words in {
+        3: "k thousand",
+        5: "lakh",
+        6: "m mm mn mil mio million",
+        7: "cr crore",
+        9: "b bn billion",
+        12: "t tn trillion",
+    }.items()
+    for word in words.split()
+}
+"""The powers of ten that words after a number stand for. Most short ones do so only after money."""
 
 
 class Unit(NamedTuple):

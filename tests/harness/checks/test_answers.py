@@ -92,7 +92,10 @@ async def test_a_struck_out_value_decides_nothing():
         (r"$\boxed{1{,}234}$ <b>7</b> 共42件", [1234, 7, 42]),
         ("750ml, 2.4GHz, 9kWh, 5cc, 12m2, 120km/h and 5mg/kg/day", [750, 2.4, 9, 5, 12, 120, 5]),
         ("$1.2B, $5m, $5k/month, £3mn, CHF500 and 5m", [1.2e9, 5e6, 5000, 3e6, 500, 5]),
-        ("1920x1080 in 0x10", [1920, 1080]),
+        ("$5Bn, $5T, €5 Mio, ₹5Cr, 5million and 5mn USD", [5e9, 5e12, 5e6, 5e7, 5e6, 5e6]),
+        ("1920x1080, 0x10, 1Password, 7zip, 01raw/data, 03/raw/a, 15Jan and room 12C: 7", [7]),
+        ("₹11,17,150 and 1.71 × 10<sup>-2</sup>", [1117150, 0.0171]),
+        ("a 0.5 mg/L drop, 250 ms earlier", [0.5, -0.5, 250, -250]),
         ("2FA, 3D, 1080p, 5xx and 12ab: 7", [7]),
         ("42.", [42]),
         ("1.", [1]),
@@ -238,8 +241,11 @@ def test_near_neither_fails_nor_misreads_what_is_not_plain(answer):
         ("Use 625g flour, 100g sugar, 750ml milk and 5 eggs.", {"near": "sugar"}, True),
         ("Use 100g flour, 150g sugar, 750ml milk and 5 eggs.", {"near": "sugar"}, None),
         ("There are 110 findings: 100 critical, 6 high and 4 low.", {"near": "critical"}, True),
-        ("| Item | Original | Scaled |\n|-|-|-|\n| Flour | 40 | 100 |", {"near": "flour"}, True),
-        ("| Item | Original | Scaled |\n|-|-|-|\n| Flour | 100 | 40 |", {"near": "flour"}, None),
+        ("| Item | Original | Scaled |\n|-|-|-|\n| Flour | 40 | 100 |", {"near": "flour"}, None),
+        ("100 errors, 60 now.", {"near": "errors"}, None),
+        ("It is $100Q.", {}, None),
+        ("It is the 100th cue.", {}, None),
+        ("It restarted (x100).", {}, None),
         ("Interest saved: -$100", {"near": "save"}, None),
         ("Profit: -$100", {"near": "profit"}, False),
         ("Use 750ml (100 spoons).", {}, False),
@@ -397,8 +403,21 @@ IN_PROD = "How many 5xx errors did auth have in prod?"
         ("What is the AOV?", "The average order value is $100.", {}, True),
         ("What is the revenue?", "Revenue is up $100.", {}, None),
         (CLOSED, "Kim closed 100 in the dataset.", {"near": "Kim"}, True),
-        ("Which sold more, store 12 or store 100?", "Store 12 beat store 100.", {}, False),
-        ("It sets timeout 30. What is the timeout?", "It is timeout 30, as the 100 is a comment.", {}, False),
+        ("Which sold more, store 12 or store 100?", "Store 12 beat store 100.", {}, None),
+        ("It sets timeout 30. What is the timeout?", "It is timeout 30, as the 100 is a comment.", {}, None),
+        ("How many 750ml bottles?", "You need 100 750ml bottles.", {}, True),
+        ("What is it, in millions?", "It is $100m.", {}, True),
+        ("What is it?", "It is $100m.", {}, False),
+        ("What is the revenue?", "Revenue jumped by $100.", {}, None),
+        ("How much did it rise?", "It went down 100 mg.", {}, None),
+        ("How much did it fall?", "It went down 100 mg.", {}, True),
+        ("What is the level, in mg/L?", "It is 100 µg/L.", {}, None),
+        ("What is the level, in mg/L?", "It is 100mg/l.", {}, True),
+        ("What is the lowest pH?", "The highest pH is 100.", {}, None),
+        ("How many active users are there?", "There are 100 inactive users.", {}, None),
+        ("How many hours did Kim work?", "Kim worked 100 days.", {"near": "Kim"}, None),
+        ("How much protein is in the soup?", "The soup has 100 calories.", {"near": "soup"}, None),
+        (ERRORS, "auth had 100 errors in the datacenter.", {"near": "auth"}, None),
         ("How many grams do I need?", "You need 100 g.", {}, True),
         ("How many grams do I need?", "You need 100 oz.", {}, None),
         ("What is the area in square metres?", "It is 100 square feet.", {}, None),
@@ -412,6 +431,15 @@ IN_PROD = "How many 5xx errors did auth have in prod?"
 )
 def test_the_question_tells_an_answer_from_a_detail(prompt, answer, options, held):
     assert read(answer, 100, prompt, **options) is held
+
+
+@pytest.mark.parametrize("offer", ["Let me know if I should check another one.", "I can make one for you."])
+def test_an_offer_counts_nothing(offer):
+    assert read(f"No samples were rejected. {offer}", 1) is False
+
+
+def test_an_unknown_verb_may_mean_a_fall():
+    assert [read("It improved by 0.5 mg.", number) for number in (0.5, -0.5, 5)] == [True, None, False]
 
 
 def test_a_second_number_is_named_with_the_fix():
