@@ -166,8 +166,6 @@ def answers_instead(
     own = _words_around(each, labels) | _words_of(labels, each.line.column)
 
     def is_headline(other: Mention) -> bool:
-        if any(one.is_bold for one in right):
-            return False
         if other.is_bold and other.figure.has_symbol == each.figure.has_symbol:
             return True
         if not (other.opens and other.place < each.place):
@@ -196,7 +194,8 @@ def answers_instead(
         return bool(unsaid if is_part else names & unsaid and not is_anothers) and are_alike(each.figure, other.figure)
 
     prose = (other for other in others if other.line.depth != CELL and other.figure.role is Role.STATED)
-    found = [other for other in prose if (question.wants_one_number and is_headline(other)) or fits_better(other)]
+    may_yield = question.wants_one_number and not any(one.is_bold for one in right)
+    found = [other for other in prose if (may_yield and is_headline(other)) or fits_better(other)]
     if found or not (labels and question.wants_one_number):
         return found
     counted = (other for other in others if other.figure.role is not Role.PASSING and not is_aside(other))
