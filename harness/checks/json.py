@@ -30,7 +30,7 @@ SCHEMA_SECONDS = 5.0
 
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _OPENS_JSON = re.compile(r"\s*(?:\[|\{(?!\{))")
-_STRING_OR_VARIABLE = re.compile(r'"(?:[^"\\]|\\.)*+"?|\{\{[\w. -]+\}\}')
+_STRING_OR_VARIABLE = re.compile(r'"(?>(?:[^"\\]|\\.)*)"?|\{\{[\w. -]+\}\}')
 
 
 class _JsonCheck(TextCheck):
