@@ -52,7 +52,7 @@ _STATISTICS = [
     (any_of(r"minimum|maximum"), any_of(r"min\w*mum|min|max\w*|\w+est|least|most|peak|limit|need\w*|can|should")),
 ]
 _WORD_AND_NUMBER = re.compile(r"\b[a-z]++(?: [-$€£]?\d(?>(?:[.,]?\d)*)[%k]?)?")
-_IN_A_SCALE = re.compile(r"(?i)\b(thousand|[mb]illion|trillion|lakh|crore)s\b|[$€£]([kmb]|bn)\b")
+_IN_A_SCALE = re.compile(r"(?i)\b(?:in|many) (thousand|[mb]illion|trillion|lakh|crore)s\b|[$€£]([kmb]|bn)\b")
 _RATIO = r"([^\W\d]{1,4}/[^\W\d]{1,4})\b(?![./]\w)"  # mg/L
 _NAME_BEFORE = re.compile(rf"(?i)\b(?!(?:{VERB}) )[a-z]+ $")
 

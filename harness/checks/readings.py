@@ -100,7 +100,12 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
     given = [each for each in others if ties[each] <= Tie.INHERITED]
     if not right and not given:
         return _unless_in_words(lines, fits, others)
-    if right and len(mentions) == len(lines) == 1 and _is_bare(right[0]):
+    if (
+        right
+        and len(mentions) == len(lines) == 1
+        and _is_bare(right[0])
+        and not misses_the_question(right[0], question)
+    ):
         return Reading(True)
     rivals = [each for each in others if ties[each] <= Tie.LOOSE]
     tied = [each for each in right if ties[each] <= Tie.INHERITED][:_MOST_WEIGHED]
@@ -117,7 +122,7 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
         if not (rivals or misses_the_question(each, question) or may_be_another_thing(each, labels, question)):
             return Reading(True, f"For {name}, the text gives {each.quote}.")
     for each in right[:_MOST_WEIGHED]:
-        if is_the_headline(each, others, ties, lines, labels, question):
+        if is_the_headline(each, others, ties, lines, labels, question) and not misses_the_question(each, question):
             return Reading(True, f"The text's answer is {each.quote}.")
     values = {each.figure.values[0].copy_abs() for each in others}
     if all(
