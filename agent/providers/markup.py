@@ -35,8 +35,6 @@ _MARKS = {
 _PLAIN_TAGS = ("thought", "thinking", "reasoning")
 """Servers use these for thoughts, but a skill may also ask for one as part of the answer."""
 _TAG_END = r"(?:>| \w+=)"
-_NOT_SET_OFF = r"(?m)(?<![*_])(?<!\| )(?<!^[-*] )"
-"""A tag in bold, in a cell or as a list item is being talked about."""
 _APRIEL = r"\A\s*+Here are my reasoning steps:(?=(?s:.*)\[BEGIN FINAL RESPONSE\])"
 _GRANITE = r"\A\s*+Here is my thought process:(?=(?s:.*)Here is my response:)"
 _HUATUO = r"\A\s*+## Thinking\n(?=(?s:.*)## Final Response)"
@@ -54,6 +52,7 @@ _LAST_TOKEN = re.compile(
 _BOX = re.compile(r"<\|begin_of_box\|>([^<`]*+)<\|end_of_box\|>(?!`)")  # GLM
 _ANSWER_TAG = re.compile(r"(<(answer|response)>)(.*)</\2>", re.DOTALL)  # Hunyuan, Granite
 _BEFORE_A_MENTION = re.compile(r"""[ "'(“‘]""")
+_SET_OFF = re.compile(r"(?m)(?<=(?<!\S)\*\*)\S+(?=\*\*)|(?<=\| )\S+(?= \|)|(?<=^[-*] )\S+$")
 _AFTER_A_MENTION = re.compile(r""" [a-z]|["'”’),.:;?!](?!\d)|\Z""")
 
 _CALL_MARK = re.compile(
@@ -78,8 +77,7 @@ _WRITTEN_CALL = (
 def split_thoughts(text: str, prompt: str = "") -> tuple[str, str]:
     """Returns a text's thoughts and its answer. `prompt` is all that the model was told."""
     tags = [tag for tag in _PLAIN_TAGS if not re.search(f"</?{tag}{_TAG_END}", prompt)]
-    closed = (tag for tag in tags if re.search(f"{_NOT_SET_OFF}</{tag}>", text))
-    unopened = [f"<{tag}>" for tag in closed if not re.search(f"<{tag}{_TAG_END}", text)]
+    unopened = [f"<{tag}>" for tag in tags if not re.search(f"<{tag}{_TAG_END}", text)]
     marks = _MARKS | _DISPLAYED | {f"<{tag}>": f"</{tag}>" for tag in tags}
     marks |= {opener: re.escape(closer) for opener, closer in _PHRASES.items() if closer not in prompt}
     thoughts: list[str] = []
@@ -131,8 +129,10 @@ def _take_out(text: str, opener: str, closer: str, *, is_token: bool) -> tuple[l
 
 
 def _is_mention(text: str, mark: re.Match[str]) -> bool:
-    """Whether a closing tag stands as a word in a sentence."""
+    """Whether a closing tag stands as a word in a sentence, in bold, in a cell or as a list item."""
     start, end = mark.span()
+    if (found := _SET_OFF.match(text, start, end + 2)) and found.end() == end:
+        return True
     return bool(start and _BEFORE_A_MENTION.match(text, start - 1) and _AFTER_A_MENTION.match(text, end))
 
 
