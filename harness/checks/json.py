@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
@@ -30,7 +30,7 @@ SCHEMA_SECONDS = 5.0
 
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 _OPENS_JSON = re.compile(r"\s*(?:\[|\{(?!\{))")
-_STRING_OR_VARIABLE = re.compile(r'"(?>(?:[^"\\]|\\.)*)"?|\{\{[\w. -]+\}\}')
+_STRING_OR_VARIABLE = re.compile(rf'"(?>(?:[^"\\]|\\.)*)"?|{PLACEHOLDER.pattern}')
 
 
 class _JsonCheck(TextCheck):
@@ -172,12 +172,12 @@ def first_violation(schema: dict[str, Any], document: Any) -> str:
     return f"{error.json_path}: {error.message}" if error else ""
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str, object_hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
     def refuse(constant: str) -> None:
         raise ValueError(f"{constant} is no JSON value")
 
     try:
-        return json.loads(text, parse_constant=refuse)
+        return json.loads(text, parse_constant=refuse, object_hook=object_hook)
     except RecursionError:
         raise ValueError("nested too deeply") from None
 
@@ -186,8 +186,8 @@ def _spelt_by(text: str) -> Any:
     """Reads JSON in quotes before its variables are filled in, so that their values need no escapes."""
     wrapped = _STRING_OR_VARIABLE.sub(lambda part: json.dumps({"\0": part[0]}) if part[0][0] == "{" else part[0], text)
     try:
-        return json.loads(wrapped, object_hook=lambda part: _Unquoted(part["\0"]) if "\0" in part else part)
-    except (ValueError, RecursionError) as error:
+        return _parse(wrapped, lambda part: _Unquoted(part["\0"]) if "\0" in part else part)
+    except ValueError as error:
         problem = f"'json' has {shortened(text, 100)!r}, which is not JSON ({error})"
         raise ValueError(f"{problem}. Write it without the outer quotes, as json: {{total: 5}}") from None
 

@@ -118,19 +118,16 @@ class Question:
         for one, other in ((given, self.stems), (self.stems, given)):
             opposites = {re.sub(r"^(?:in|un|non|dis)(?=\w{4})", "", word) for word in one - other}
             if opposites & (other - one) or ((one - other) & _TOP and (other - one) & _BOTTOM):
-                return self.wants_one_number
+                return True
         return False
 
     def is_another_statistic(self, text: str) -> bool:
         """Whether a clause, with # for its number, gives a mean, a change, a plan or a bound that is not asked for."""
-        return self.wants_one_number and any(
-            given.search(_NO_CHANGE.sub("", text)) and not asked.search(self.text) for given, asked in _STATISTICS
-        )
+        text = _NO_CHANGE.sub("", text)
+        return any(given.search(text) and not asked.search(self.text) for given, asked in _STATISTICS)
 
     def counts_something_else(self, each: Mention) -> bool:
         """Whether a number is in another unit than the one asked for, or is a share or a weight and not a count."""
-        if not self.wants_one_number:
-            return False
         if (ratio := re.match(f" ?{_RATIO}", each.after)) and self._ratios:
             return ratio[1].casefold() not in self._ratios
         figure, (counted, units) = each.figure, self._wanted

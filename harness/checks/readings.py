@@ -92,8 +92,9 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
     labels, name = list(map(label_for, words)), " and ".join(words)
     none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
     with_zeros = [replace(line, text=none.sub("0", line.text)) for line in lines]
-    mentions = _mentions(with_zeros, fits, question, signed=not _A_FALL.search(name))
-    if _A_FALL.search(name) or _AN_OUTLAY.search(name):
+    is_a_fall = _A_FALL.search(name)
+    mentions = _mentions(with_zeros, fits, question, signed=not is_a_fall)
+    if is_a_fall or _AN_OUTLAY.search(name):
         _doubt_minus_signs(mentions, fits)
     ties = {each: tie_of(each, labels) for each in mentions if each.figure.role is not Role.REJECTED}
     right, others = [each for each in ties if fits(each.figure)], [each for each in ties if not fits(each.figure)]

@@ -93,7 +93,7 @@ def misses_the_question(each: Mention, question: Question) -> bool:
     """Whether a number is given for another period, or as another statistic or thing, than is asked for."""
     places = [each.words, each.line.column, *each.line.row, *each.headings]
     own = f"{_up_to_other_numbers(each, [])} {each.line.column}"
-    is_another = (
+    is_another = question.wants_one_number and (
         question.is_another_statistic(own) or question.is_the_opposite(own) or question.counts_something_else(each)
     )
     return is_another or question.is_of_another_period(places)
