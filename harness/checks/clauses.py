@@ -119,9 +119,13 @@ class Mention:
         return f"“{place}{': ' * bool(place)}{' '.join((self.before + self.figure.text + self.after).split())}”"
 
 
+def sentences_in(lines: list[Line]) -> list[tuple[Line, str]]:
+    return [(line, text) for line in lines for text in _SENTENCE_END.split(line.text)]
+
+
 def mentions_in(lines: list[Line]) -> list[Mention]:
     """Every number of a text, in order."""
-    sentences = [(line, text) for line in lines for text in _SENTENCE_END.split(line.text)]
+    sentences = sentences_in(lines)
     found: list[Mention] = []
     above: list[Line] = []
     topic, first = None, None

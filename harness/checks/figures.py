@@ -151,9 +151,14 @@ _RANGE = re.compile(r"[-–]| or ")
 _STATED_RANGE = re.compile(r"(?i)\b(?:rang\w+|from|spans?)\b")
 
 
+def masked(line: str) -> str:
+    """A line with NUL characters in place of its dates, times, versions and paths."""
+    return _NOT_A_NUMBER.sub(lambda match: "\0" * len(match[0]), line)
+
+
 def figures_in(line: str) -> list[Figure]:
     """The numbers in a line. Dates, times, versions, paths and names that hold digits are not numbers."""
-    text = _NOT_A_NUMBER.sub(lambda match: "\0" * len(match[0]), line)
+    text = masked(line)
     figures = [figure for match in _NUMBER.finditer(text) if (figure := _figure(match))]
     has_result = "=" in text
     for left, right in pairwise(figures):

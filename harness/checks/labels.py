@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from .clauses import GRAMMAR, VERB, any_of, own_words
+from .clauses import GRAMMAR, VERB, Mention, any_of, own_words
 from .question import Question
 from .units import unit_of
 
@@ -27,6 +27,7 @@ _JOINT = r"(?:[_/&+‑–]|\s{1,3}(?:[&+-] |of (?!the ))?)"
 _WORD = r"(?P<word>(?!of )(?>[^\W_]+(?:[-'’][^\W_]+)*))"
 _BEFORE = re.compile(rf"(?<![^\W_])(?<!['’])(?!\d+\b){_WORD}(?<!['’]s){_JOINT}$")
 _AFTER = re.compile(rf"{_JOINT}{_WORD}(?: (?P<next>\S+))?")
+_OTHER_NUMBER = re.compile(r"(?<![\w,.])(?<! of )(?<! of the )\d(?!xx)")  # but "3 of 9 tests" is one phrase
 _COUNTED = re.compile(r"[\d#] \w+s$")
 
 
@@ -38,6 +39,18 @@ def label_for(words: str) -> Label:
     ending = r"(?:y|ies)" if re.search(r"(?i)[a-z]{2}(?:ies|y)$", words) else r"(?:e?[sd]|(?<=\w{3})ing)?"
     starts, ends = r"(?<![^\W_])(?<![^\W\d][-.])", r"(?![^\W_]|[-.]\w|/[\w/-]{1,80}\.[a-z])"
     return re.compile(rf"{starts}{stem}{ending}(?:-values?|-scores?)?{ends}", re.IGNORECASE)
+
+
+def without(text: str, labels: list[Label]) -> str:
+    for label in labels:
+        text = label.sub("", text)
+    return text
+
+
+def up_to_other_numbers(each: Mention, labels: list[Label]) -> str:
+    """A number's clause without the labels, as far as the next number on each side. # stands for the number."""
+    before, after = (_OTHER_NUMBER.split(without(text, labels)) for text in (each.before, each.after))
+    return f"{before[-1]}#{after[0]}"
 
 
 def longer_name(places: list[list[str]], labels: list[Label], question: Question) -> str | None:

@@ -50,8 +50,8 @@ class Not(Check):
 
     async def bind(self, fixture: Fixture) -> Self:
         check = await self.check.bind(fixture)
-        if isinstance(check, NumberEquals):  # a second number beside the unwanted one must not excuse it
-            check = check.model_copy(update={"among_others": True})
+        if isinstance(check, NumberEquals):
+            check = check.as_unwanted()
         return self.model_copy(update={"check": check})
 
     async def observe(self, evidence: Evidence) -> Observation:

@@ -4,17 +4,37 @@ import re
 from functools import cached_property
 
 from .clauses import GRAMMAR, VERB, Mention, any_of, own_words
+from .figures import Role
 from .units import SCALES, Unit, unit_of
 
-_ASKS = any_of(r"how (?:many|much|long|big|large|old)|what|which|who|give|tell|report")
+_ASKS = any_of(
+    r"how (?:many|much|long|big|large|old|far)|what|which|who|give|tell|report"
+    r"|(?:^|(?<=[.?!:] )|(?<=please )|(?<=you ))(?:count|total|sum|add up|calculate|compute|convert|work out)"
+)
+_MAY_ASK = re.compile(
+    r"(?i)\b(?:count|total|sum|number of|find|determine|show me|(?:need|want) (?:the|to know))\b"
+    r"|^(?!(?:can|could|would|will) you\b).*\?$"
+)
+_FORM = re.compile(r"(?is)\b(?:reply|respond|answer (?:as|in|with|like|using)|format|as json)\b.*")
+# Words that only lead up to the question: "Read the file and tell me".
+_LEAD_IN = re.compile(
+    r"(?i)\b(?:read|open|check|look at|load|use) (?:\S* ){0,3}?and (?=tell|give|see|find|count|total|sum|add|work)"
+    r"|\b(?:tell me|report) (?=how|what|which|who)"
+)
 _FILLER = any_of(r"how|many|much|what|give|tell|me|do|please|see|use|look|check|file|data|ms|scored|averaged")
-_PRESENT = {"ate": "eat", "ran": "run", "sold": "sell", "bought": "buy", "sent": "send", "took": "take", "won": "win"}
-_ENDING = re.compile(r"(?<=\w{3})(?:e?s|e|e?d|ing)$|(?<=([bgnpt]))\1(?:ed|ing)$")
+_IRREGULAR = """
+    ate/eat ran/run sold/sell bought/buy sent/send took/take won/win paid/pay grew/grow lost/lose went/go used/use
+"""
+_PRESENT: dict[str, str] = dict(re.findall(r"(\w+)/(\w+)", _IRREGULAR))
+_PLURAL = re.compile(r"(?<=\w{2}[^s])s$")
+_ENDING = re.compile(
+    r"(?<=\w{3})(?:ie|ied|y|e|ed|ing)$|(?<=\w{2}([bgnpt]))\1(?:ed|ing)$|(?<=\w{4})(?:ure|ion|ment|ly)$"
+)
 _HOW_MANY = re.compile(r"(?i)\bhow many((?: \w+){1,3})")
 _IN_A_UNIT = re.compile(r"(?i)\bin (?:square |cubic )?(\w+)")
 _SYMBOL = any_of(r"percent\w*|points|dollars|euros|pounds|usd|eur|gbp")
 _CODE = re.compile(r"\b(?:[a-z]\d+|\dxx)\b")  # q3, p95, 5xx
-_SEVERAL = any_of(r"and|or|each|every|by|than|compare\w*|versus|vs|list|break\w*|top|summar\w+|also")
+_SEVERAL = any_of(r"and|or|each|every|(?<!^)by|than(?! \W?\d)|compare\w*|versus|vs|list|break\w*|top|summar\w+|also")
 _NOT_THE_QUESTION = re.compile(r"^(?:/\S+\s*)+|(?<!\S)\S+\.(?:csv|tsv|jsonl?|xlsx)\b")  # commands and data files
 _PERIODS = [
     re.compile(r"(?i)\b[QH][1-4]\b"),
@@ -60,11 +80,12 @@ _NAME_BEFORE = re.compile(rf"(?i)\b(?!(?:{VERB}) )[a-z]+ $")
 def stems(text: str) -> set[str]:
     """The words of a text that could name something, without their endings."""
     words = (word.casefold() for word in own_words(text) if not (GRAMMAR.fullmatch(word) or _FILLER.fullmatch(word)))
-    return {_stem(word) for word in words if len(word) > 1} | set(_CODE.findall(text.casefold()))
+    return {stem(word) for word in words if len(word) > 1} | set(_CODE.findall(text.casefold()))
 
 
-def _stem(word: str) -> str:
-    return unit.symbol if (unit := unit_of(word)) else _ENDING.sub("", _PRESENT.get(word, word))
+def stem(word: str) -> str:
+    """A word without its ending, or a unit's symbol."""
+    return unit.symbol if (unit := unit_of(word)) else _ENDING.sub("", _PLURAL.sub("", _PRESENT.get(word, word)))
 
 
 def _word_before(each: Mention) -> str:
@@ -74,7 +95,19 @@ def _word_before(each: Mention) -> str:
 
 class Question:
     def __init__(self, prompt: str) -> None:
-        self.text = _NOT_THE_QUESTION.sub("", prompt)
+        self.prompt = prompt
+        self.text = _LEAD_IN.sub("", _NOT_THE_QUESTION.sub("", prompt).strip())
+
+    @cached_property
+    def asked(self) -> str:
+        """Its sentences that ask for something, without those that only set the scene. A command has none."""
+        sentences = re.split(r"(?<=[.?!])\s+|\n", self.text)
+        return " ".join(each for each in sentences if _ASKS.search(each) or _MAY_ASK.search(each))
+
+    @cached_property
+    def form(self) -> str:
+        """All that follows its request for a form of answer, as in "Reply as `pods: N`"."""
+        return found[0] if (found := _FORM.search(self.text)) else ""
 
     @cached_property
     def stems(self) -> set[str]:
@@ -131,6 +164,8 @@ class Question:
         if (ratio := re.match(f" ?{_RATIO}", each.after)) and self._ratios:
             return ratio[1].casefold() not in self._ratios
         figure, (counted, units) = each.figure, self._wanted
+        if counted and figure.role is Role.PASSING and figure.text.isdigit():  # "slide 8"
+            return True
         if figure.has_symbol:
             return bool(counted) and not _SYMBOL.search(counted)
         unit = unit_of(figure.unit)

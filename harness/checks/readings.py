@@ -20,16 +20,16 @@ from .rivals import (
     headlines_over,
     is_not_asked,
     is_the_headline,
-    may_be_another_thing,
     may_replace,
     misses_the_question,
-    outlasts,
     rivals_of,
     stands_out,
 )
 from .ties import Tie, is_anothers, is_aside, is_asserted, is_qualified, names_of, tie_of
 
 Fits = Callable[[Figure], bool]
+Doubt = Callable[[Mention], str]
+"""Gives the words that may make a number something else than is asked for."""
 
 _MOST_WEIGHED = 20
 """How many readings are weighed against all the others, so that time stays linear."""
@@ -57,7 +57,7 @@ class Reading(NamedTuple):
     """Whether the right number fails only for the others beside it."""
 
 
-def read_unlabelled(lines: list[Line], fits: Fits, question: Question, *, alone: bool) -> Reading:
+def read_unlabelled(lines: list[Line], fits: Fits, question: Question, doubt: Doubt, *, alone: bool) -> Reading:
     """Reads a text that should state the expected number, `alone` or among others."""
     mentions = _mentions(lines, fits, question)
     right = [each for each in mentions if fits(each.figure) and each.figure.role is not Role.REJECTED]
@@ -70,6 +70,7 @@ def read_unlabelled(lines: list[Line], fits: Fits, question: Question, *, alone:
         why = f"The text has other numbers too ({extra}). To allow them, add `near` or `among_others`."
         return Reading(False, why * is_padded, is_padded=is_padded)
     rivals: list[Mention] = []
+    plain: list[Mention] = []
     for each in right[:_MOST_WEIGHED]:
         if alone:  # "seven errors in 3 files"
             rivals = [other for other in others if not re.search(r"(?i)\b(?:the|all|in|of|across) $", other.before)]
@@ -79,15 +80,17 @@ def read_unlabelled(lines: list[Line], fits: Fits, question: Question, *, alone:
         is_pointer = each.figure.role is Role.PASSING and (
             others or each.figure.unit in ("exit", "code", "top", IN_A_NAME)
         )
-        instead = answers_instead(each, right, others, question, []) or outlasts(each, others, question)
+        instead = answers_instead(each, right, others, question, [])
         is_off = instead or misses_the_question(each, question)
         if is_asserted(each) and not is_pointer and stands_out(each, rivals) and not is_off:
-            return Reading(True)
+            plain.append(each)
         rivals += instead
+    if plain:
+        return _unless_worded_otherwise(plain, doubt)
     return _unclear("which number the text gives as its answer", right, rivals)
 
 
-def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Question) -> Reading:
+def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Question, doubt: Doubt) -> Reading:
     """Reads a text that should answer the question with the expected number for all of these labels."""
     labels, name = list(map(label_for, words)), " and ".join(words)
     none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
@@ -107,10 +110,11 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
         and _is_bare(right[0])
         and not misses_the_question(right[0], question)
     ):
-        return Reading(True)
+        return _unless_worded_otherwise(right[:1], doubt)
     rivals = [each for each in others if ties[each] <= Tie.LOOSE]
     tied = [each for each in right if ties[each] <= Tie.INHERITED][:_MOST_WEIGHED]
     longer = {each: longer_name(names_of(each), labels, question) for each in tied}
+    plain = []
     for each in (each for each in tied if not longer[each]):
         candidates = [
             other for other in others if ties[other] is not Tie.PLAIN or not is_not_asked(other, each, labels, question)
@@ -120,11 +124,13 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
             or headlines_over(each, right, others, labels)
             or answers_instead(each, right, others, question, labels)
         )
-        if not (rivals or misses_the_question(each, question) or may_be_another_thing(each, labels, question)):
-            return Reading(True, f"For {name}, the text gives {each.quote}.")
+        if not (rivals or misses_the_question(each, question)):
+            plain.append(each)
     for each in right[:_MOST_WEIGHED]:
         if is_the_headline(each, others, ties, lines, labels, question) and not misses_the_question(each, question):
-            return Reading(True, f"The text's answer is {each.quote}.")
+            plain.append(each)
+    if plain:
+        return _unless_worded_otherwise(plain, doubt, name)
     values = {each.figure.values[0].copy_abs() for each in others}
     if all(
         ties[each] >= Tie.NEARBY and any(is_anothers(each, own, labels[0], values) for own in given[:_MOST_WEIGHED])
@@ -161,6 +167,14 @@ def _doubt_minus_signs(mentions: list[Mention], fits: Fits) -> None:
     for figure in (each.figure for each in mentions if each.figure.role is Role.STATED and not fits(each.figure)):
         if fits(replace(figure, values=(sizes := [value.copy_abs() for value in figure.values]))):
             figure.values, figure.role = sizes, Role.DOUBTFUL
+
+
+def _unless_worded_otherwise(plain: list[Mention], doubt: Doubt, label: str = "") -> Reading:
+    """Holds if one of the places that plainly give the expected number gives it for what was asked."""
+    for each in plain:
+        if not doubt(each):
+            return Reading(True, f"For {label}, the text gives {each.quote}." if label else "")
+    return _unclear(f"whether a number that goes with “{doubt(plain[0])}” is the one asked for", plain, [])
 
 
 def _unless_in_words(lines: list[Line], fits: Fits, stated: list[Mention]) -> Reading:

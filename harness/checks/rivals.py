@@ -2,11 +2,10 @@
 
 import re
 from functools import reduce
-from itertools import chain
 
 from .clauses import MEASURE, Mention, any_of, own_words
 from .figures import EXACT, Role, are_alike, is_about
-from .labels import Label, longer_name
+from .labels import Label, longer_name, up_to_other_numbers, without
 from .layout import CELL, ITEM, PROSE, Line
 from .question import Question, stems
 from .ties import (
@@ -27,10 +26,7 @@ from .units import unit_of
 
 _CONTRAST = re.compile(r"(?i)\b(?:than|vs\.?|versus|against|compared|above|below|under|over) ")
 _EXCLUSION = any_of(r"except|exclud\w+|without|besides|apart|outside|other|rest|left out|no|than")
-_OTHER_NUMBER = re.compile(r"(?<![\w,.])(?<! of )(?<! of the )\d(?!xx)")  # but "3 of 9 tests" is one phrase
 _MEASURE = any_of(MEASURE)
-_SOURCE = r"(?:data(?:set)?|csv|file|(?:spread)?sheet|logs?|export)\b(?! \w)"
-_SCOPE = re.compile(rf"(?i)\b(?:in|among|at) (?>(?:the |this )?)(?!{_SOURCE})[a-z]+(?![\w/-]|\.\w)")
 _CONCLUDES = re.compile(r"(?i)\b(?:so(?! far)|(?<!was )(?<!is )therefore|leav(?:es|ing)|left with)\b[^\d,;]*$")
 _ITEM = re.compile(r"(?: of)? (?!more|\w+ly\b)[^\W\d]+\.?")
 _TOTAL = any_of(r"total|overall|in all|altogether")
@@ -92,29 +88,11 @@ def rivals_of(each: Mention, others: list[Mention], ties: dict[Mention, Tie], la
 def misses_the_question(each: Mention, question: Question) -> bool:
     """Whether a number is given for another period, or as another statistic or thing, than is asked for."""
     places = [each.words, each.line.column, *each.line.row, *each.headings]
-    own = f"{_up_to_other_numbers(each, [])} {each.line.column}"
+    own = f"{up_to_other_numbers(each, [])} {each.line.column}"
     is_another = question.wants_one_number and (
         question.is_another_statistic(own) or question.is_the_opposite(own) or question.counts_something_else(each)
     )
     return is_another or question.is_of_another_period(places)
-
-
-def may_be_another_thing(each: Mention, labels: list[Label], question: Question) -> bool:
-    """Whether a number's clause has words of its own in place of the question's, or narrows the question.
-
-    "Days used" may not be "days left", and "failures in the north" may not be all of them.
-    """
-    if not (question.wants_one_number and labels[0].search(question.text)):
-        return False
-    if _words_of(labels, *_SCOPE.findall(_up_to_other_numbers(each, labels))) - question.stems:
-        return True
-    topic = each.topic if each.topic and each.topic.sentence == each.clause.sentence else None
-    lead_in = topic.text if topic and not _OTHER_NUMBER.search(topic.text) else ""
-    own = _words_of(labels, lead_in, each.line.column) | _words_around(each, labels)
-    lacks_measure = any(
-        word.lower() not in " ".join(chain(*names_of(each))).lower() for word in _MEASURE.findall(question.text)
-    )
-    return not own <= question.stems and bool(lacks_measure or _unsaid(each, labels, question) - own)
 
 
 def _unsaid(each: Mention, labels: list[Label], question: Question) -> set[str]:
@@ -124,17 +102,11 @@ def _unsaid(each: Mention, labels: list[Label], question: Question) -> set[str]:
 
 
 def _words_of(labels: list[Label], *texts: str) -> set[str]:
-    return stems(reduce(_without, labels, " ".join(texts)))
+    return stems(without(" ".join(texts), labels))
 
 
 def _words_around(each: Mention, labels: list[Label]) -> set[str]:
-    return stems(_up_to_other_numbers(each, labels))
-
-
-def _up_to_other_numbers(each: Mention, labels: list[Label]) -> str:
-    """A number's clause without the labels, as far as the next number on each side. # stands for the number."""
-    before, after = (_OTHER_NUMBER.split(reduce(_without, labels, text)) for text in (each.before, each.after))
-    return f"{before[-1]}#{after[0]}"
+    return stems(up_to_other_numbers(each, labels))
 
 
 def is_not_asked(other: Mention, each: Mention, labels: list[Label], question: Question) -> bool:
@@ -202,17 +174,6 @@ def answers_instead(
     return list(filter(has_the_unsaid_words, counted))
 
 
-def outlasts(each: Mention, others: list[Mention], question: Question) -> list[Mention]:
-    """The later numbers that may be the answer, if this one has words of its own in place of the question's.
-
-    To "How long is the route?", "**280 km** saved! It is just 610 km" gives 610.
-    """
-    if not (question.wants_one_number and _words_around(each, []) - question.stems and _unsaid(each, [], question)):
-        return []
-    later = (other for other in alike_to(each, others) if other.place > each.place and other.line.depth < ITEM)
-    return [other for other in later if not other.figure.unit or other.figure.unit == each.figure.unit]
-
-
 def _is_entry_beside(other: Mention, each: Mention) -> bool:
     """Whether two numbers are items of one list, or cells of one column."""
     is_level = other.line.depth == each.line.depth >= ITEM and other.line.column == each.line.column
@@ -227,7 +188,7 @@ def headlines_over(each: Mention, right: list[Mention], others: list[Mention], l
     if any(one.is_bold for one in right):
         return []
     names = " ".join((each.before, each.after if each.line.depth != CELL else each.line.column))
-    may_be_a_step = own_words(reduce(_without, labels, names)) and not any(one.opens for one in right)
+    may_be_a_step = own_words(without(names, labels)) and not any(one.opens for one in right)
 
     def is_headline(other: Mention) -> bool:
         if other.is_bold and other.place > each.place and not _is_total(other):
@@ -257,10 +218,6 @@ def is_the_headline(
     alike = alike_to(each, others)
     is_alone = stands_out(each, alike) and all(ties[other] > Tie.LOOSE for other in alike)
     return bool(is_about_labels) and is_alone and is_asserted(each) and not is_qualified(each)
-
-
-def _without(text: str, label: Label) -> str:
-    return label.sub("", text)
 
 
 def _measures_another(other: Mention, each: Mention, ties: dict[Mention, Tie], label: Label) -> bool:

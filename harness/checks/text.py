@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from decimal import Decimal
+from functools import partial
 from typing import Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
@@ -13,7 +14,7 @@ from skilltrial.errors import FixtureError, MeasurementError
 
 from ...agent.trace import Message, MockCall, SkillLoad, Trace
 from ...fixtures.fixture import Fixture
-from ...fixtures.oracles import Count, Distinct, Expected, Unrounded
+from ...fixtures.oracles import Count, Distinct, Expected, Query, Unrounded
 from ...fixtures.spec import RelativePath, Text
 from .check import Evidence, MissingEvidence, Observation, Shortfall, Unanswerable, UpToReply, shortened
 from .figures import EXACT, Figure, figures_in, is_rounded, is_same_float
@@ -23,6 +24,7 @@ from .patterns import Pattern, find
 from .question import Question
 from .readings import Reading, read_labelled, read_unlabelled
 from .search import is_in_answer, is_in_text, is_struck_out
+from .wording import Filters, Wording
 
 FILES_SHOWN_TO_A_JUDGE = 20
 CHARACTERS_SHOWN_OF_EACH = 20_000
@@ -202,6 +204,8 @@ class NumberEquals(TextCheck):
     """Take the number that goes with this label, or with all of these. It implies `among_others`."""
 
     _is_count: bool = PrivateAttr(False)
+    _is_unwanted: bool = PrivateAttr(False)
+    _filters: Filters = PrivateAttr(dict)
 
     @property
     def _labels(self) -> list[str]:
@@ -228,12 +232,22 @@ class NumberEquals(TextCheck):
             self._not_blank(check.near)
         if isinstance(self.number, Count | Distinct):
             check._is_count = True
+        if isinstance(self.number, Query):
+            check._filters = partial(self.number.values_left_out, fixture)
+        return check
+
+    def as_unwanted(self) -> Self:
+        """The check for `not`: neither a second number nor other words excuse the unwanted one."""
+        check = self.model_copy(update={"among_others": True})
+        check._is_unwanted = True
         return check
 
     async def examine(self, text: str, evidence: Evidence) -> Observation:
-        reading = await asyncio.to_thread(self._read, text, evidence.prompt)
+        replies = [*_replies(self.in_scope(evidence).trace).values()][: self.turn and self.turn - 1]
+        task = "\n".join([evidence.prompt, *replies])
+        reading = await asyncio.to_thread(self._read, text, task)
         if reading.held is None:
-            reading = await self._ask_judge(reading, text, evidence)
+            reading = await self._ask_judge(reading, task, text, evidence)
         shown = f"{self.number} ± {self.tolerance:g}" if self.tolerance else str(self.number)
         cause = Cause.WRONG_FORMAT if reading.is_padded else None
         shortfall = Shortfall.WRONG if reading.gives_another and self._on_answer else None
@@ -242,17 +256,21 @@ class NumberEquals(TextCheck):
     def _read(self, text: str, prompt: str) -> Reading:
         is_markdown = self._on_answer or (self.file or "").endswith(".md")
         lines = markdown_lines(text) if is_markdown else plain_lines(text)
+        question = Question(prompt)
+        # A file or a command's output is not a reply to the prompt, and need not use its words.
+        is_reply = self._on_answer and not self._is_unwanted
+        doubt = Wording(question, self._labels, lines, self._filters).doubt if is_reply else lambda _: ""
         if self._labels:
-            return read_labelled(lines, self._fits, self._labels, Question(prompt))
-        return read_unlabelled(lines, self._fits, Question(prompt), alone=not self.among_others)
+            return read_labelled(lines, self._fits, self._labels, question, doubt)
+        return read_unlabelled(lines, self._fits, question, doubt, alone=not self.among_others)
 
-    async def _ask_judge(self, unclear: Reading, text: str, evidence: Evidence) -> Reading:
+    async def _ask_judge(self, unclear: Reading, task: str, text: str, evidence: Evidence) -> Reading:
         """Has the judge say which number the text gives, and compares that with the expected one."""
         label = "a more exact label in `near`" if self._labels else "a label in `near`"
-        fixes = f"give {label}, or ask in the prompt for a format, such as `LABEL: NUMBER` or JSON"
+        fixes = f"give {label}, or ask in the prompt for a format, such as the number alone, `LABEL: NUMBER` or JSON"
         if not (evidence.judge and evidence.judge_repeats):
             raise UnclearAnswer(f"{unclear.why} Name a model to read it with --judge, {fixes}")
-        figures, quote = await numbers_given(evidence, text, self._labels)
+        figures, quote = await numbers_given(evidence, task, text, self._labels)
         found = ", ".join(figure.text for figure in figures) or "no number"
         why, fitting = f"The judge, {evidence.judge.name}, read {found}: {quote}", list(map(self._fits, figures))
         if any(fitting) and not all(fitting) and (self._labels or not self.among_others):
@@ -316,8 +334,7 @@ def _transcript(trace: Trace, *, with_user: bool) -> str:
     The prompt and the skill's body are left out: finding a text there would say nothing of the agent. A judge
     needs the user's replies, so `with_user` adds those.
     """
-    lines, replies = [], Counter(reply.step for reply in trace.user_replies if with_user)
-    replied = {step + offset for step, count in replies.items() for offset in range(count)}
+    lines, replied = [], _replies(trace) if with_user else {}
     for at, step in enumerate(trace.steps):
         if isinstance(step, SkillLoad):
             lines.append(f"skill loaded: {step.name}")
@@ -330,6 +347,13 @@ def _transcript(trace: Trace, *, with_user: bool) -> str:
         elif at in replied:
             lines.append(f"user: {step.text}")
     return "\n".join(lines)
+
+
+def _replies(trace: Trace) -> dict[int, str]:
+    """What the user said after the prompt, by its place among the steps."""
+    counts = Counter(reply.step for reply in trace.user_replies)
+    places = {step + offset for step, count in counts.items() for offset in range(count)}
+    return {at: step.text for at, step in enumerate(trace.steps) if at in places and isinstance(step, Message)}
 
 
 def _expected_number(text: str) -> Decimal:

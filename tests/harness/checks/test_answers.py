@@ -345,7 +345,7 @@ IN_PROD = "How many 5xx errors did auth have in prod?"
         (WEST, '{"West 2b": 100}', {"near": "West"}, None),
         ("What is the budget?", "It spent $100 of its $130 budget.", {"near": "budget"}, None),
         ("What is the limit?", "It uses 100 of its 130 seat limit.", {"near": "limit"}, None),
-        ("How many failed?", "100 of the 130 tests failed.", {"near": "fail"}, True),
+        ("How many tests failed?", "100 of the 130 tests failed.", {"near": "fail"}, True),
         ("Give me March sales and costs.", "The February figures:\n\n- West: $100", {"near": "West"}, None),
         ("What did the West spend?", "The West's budget was $100.", {"near": "West"}, None),
         ("How many days does Kim have left?", "Kim has used 100 days.", {"near": "Kim"}, None),
@@ -400,7 +400,7 @@ IN_PROD = "How many 5xx errors did auth have in prod?"
         (WEST, "West Q3 revenue averaged $100 per order.", {"near": "West"}, None),
         ("How much space do the logs use?", "The logs take up 100 MB.", {}, True),
         ("How many files import it?", "It is imported by 100 files.", {}, True),
-        ("What is the AOV?", "The average order value is $100.", {}, True),
+        ("What is the AOV?", "The average order value is $100.", {"near": "order value"}, True),
         ("What is the revenue?", "Revenue is up $100.", {}, None),
         (CLOSED, "Kim closed 100 in the dataset.", {"near": "Kim"}, True),
         ("Which sold more, store 12 or store 100?", "Store 12 beat store 100.", {}, None),
@@ -410,7 +410,7 @@ IN_PROD = "How many 5xx errors did auth have in prod?"
         ("What is it?", "It is $100m.", {}, False),
         ("What is the revenue?", "Revenue jumped by $100.", {}, None),
         ("How much did it rise?", "It went down 100 mg.", {}, None),
-        ("How much did it fall?", "It went down 100 mg.", {}, True),
+        ("How much did it go down?", "It went down 100 mg.", {}, True),
         ("What is the level, in mg/L?", "It is 100 µg/L.", {}, None),
         ("What is the level, in mg/L?", "It is 100mg/l.", {}, True),
         ("What is the lowest pH?", "The highest pH is 100.", {}, None),
@@ -436,6 +436,55 @@ IN_PROD = "How many 5xx errors did auth have in prod?"
 )
 def test_the_question_tells_an_answer_from_a_detail(prompt, answer, options, held):
     assert read(answer, 100, prompt, **options) is held
+
+
+PODS, UNPAID = "/pods How many pods in pods.json are Running?", "Total the unpaid invoices in a.csv, in euros."
+NODES = "Staging is fine. How many nodes does production have?"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "right", "wrong"),
+    [
+        (PODS, "**100 pods** are in the `Running` state.", "100 pods are Pending."),
+        (PODS, "I ran the script. There are 100. Want a chart?", "I filtered on Pending. There are 100."),
+        (PODS, "## Result\n\n100", "## Pending pods\n\n100"),
+        (PODS, "100. These are the running pods.", "100. These are the pending pods."),
+        (PODS, "As of March 5, v1.2 lists 100 running pods.", "100 running pods have restarted."),
+        (PODS, "pods.json has 100 running pods.", "old.json has 100 running pods."),
+        (PODS, "100 are running, so the answer is 100.", "100 are pending, so the answer is 100."),
+        (PODS, '{"running": 100}', '{"pending": 100}'),
+        (f"{PODS} Reply as `up: N`.", "up: 100", "down: 100"),
+        (UNPAID, "The unpaid invoices add up to **€100**.", "The unpaid invoices add up to **$100**."),
+        (NODES, "Production has 100 nodes.", "Staging has 100 nodes."),
+        ("Read a.xlsx and tell me how many people work in Sales.", "Sales has 100 employees.", "Legal has 100 people."),
+        ("How many rows are there?", "The file contains 100 records.", "100 rows are duplicates."),
+        ("How many warnings are there?", "The log has 100 warnings.", "There are warnings in 100 files."),
+        ("What is the income tax?", "The file shows $100 of income tax.", "The state income tax is $100."),
+        ("How long is the layover?", "100 minutes", "The flight is 100 minutes."),
+        ("What is the monthly payment?", "The payment is $100 a month.", "It is $100 a week."),
+        ("How many slides have notes?", "100 slides have notes.", "100 slides are without notes."),
+        ("How many slides have no notes?", "There are 100 slides with no notes.", "100 slides have notes."),
+        ("How many slides have notes?", "Slides with notes: 100", "Slide 100 has notes."),
+        ("How much does Alex owe Sam?", "Alex owes Sam $100.", "Sam owes Alex $100."),
+        ("How many cats were adopted?", "100 cats were adopted.", "We took in 100 cats."),
+        ("How many requests returned a 404?", "100 requests returned a 404.", "100 requests returned a 500."),
+        ("How many tasks are open?", "Done. 100 tasks are open.", "100 tasks are done."),
+        ("How many servers are down?", "100 servers are down.", "100 servers are up."),
+        ("How many flights are from Lisbon?", "There are 100 flights from Lisbon.", "There are 100 flights to Lisbon."),
+    ],
+)
+def test_a_number_holds_only_in_the_words_of_the_question(prompt, right, wrong):
+    assert read(right, 100, prompt, among_others=True)
+    assert read(wrong, 100, prompt, among_others=True) is None
+
+
+@pytest.mark.parametrize("prompt", ["/pods pods.json", "Run the skill.", "What is the total?"])
+def test_any_words_will_do_if_the_prompt_names_nothing(prompt):
+    assert read("The cluster has 100 healthy pods.", 100, prompt)
+
+
+def test_a_label_that_the_question_lacks_says_what_the_number_is_called():
+    assert [read("Healthy: 100", 100, PODS, **options) for options in ({}, {"near": "healthy"})] == [None, True]
 
 
 @pytest.mark.parametrize("offer", ["Let me know if I should check another one.", "I can make one for you."])

@@ -66,6 +66,37 @@ async def test_a_number_is_read_as_its_oracle_means_it(attempt, oracle, answer, 
     assert (await attempt(case, answer)).outcome == outcome
 
 
+SALES = """
+prompt: /sales a.csv north
+files: {a.csv: "region,status,n\\nnorth,paid,70\\nnorth,refunded,9\\nsouth,paid,5\\nfar north,paid,3\\n"}
+expect: [{number: {sum: n, in: a.csv, where: {region: north, status: paid}}, among_others: true}]
+"""
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        ("Revenue: 70", "pass"),
+        ("North made 70, and south 5. I left out the refunded orders.", "pass"),
+        ("North made 5, and south 70.", "error"),
+        ("The far north made 70.", "error"),
+        ("I kept the refunded orders. North made 70.", "error"),
+    ],
+)
+async def test_a_number_does_not_hold_for_a_value_that_its_oracle_leaves_out(attempt, answer, outcome):
+    assert (await attempt(SALES, answer)).outcome == outcome
+
+
+async def test_other_words_do_not_excuse_an_unwanted_number(attempt):
+    record = await attempt("prompt: How many pods are running?\nexpect: [not: {number: 5}]", "5 are pending.")
+    assert record.outcome == "fail"
+
+
+async def test_a_commands_output_need_not_use_the_words_of_the_prompt(attempt):
+    case = "prompt: How many pods are running?\nexpect: [{number: 5, command: echo 5 lines}]"
+    assert (await attempt(case, "Done.")).outcome == "pass"
+
+
 async def test_a_check_whose_own_program_is_missing_is_an_error(attempt):
     record = await attempt("expect: [{contains: x, command: no-such-converter out.pdf}]", "ok")
     assert (record.outcome, record.cause) == ("error", "check-failed")
