@@ -57,6 +57,11 @@ _IMPLIED_UNIT = re.compile(
 _REMARK = re.compile(r"(?i)\s*(?:excluding|including|after|net of|based on|across|from)\b")
 
 
+def whole(number: str) -> re.Pattern[str]:
+    """Matches a number as it is written, but not inside a longer one."""
+    return re.compile(rf"(?<![\d.,]){re.escape(number)}(?![.,]?\d)")
+
+
 def own_words(text: str) -> list[str]:
     """The words that could name something, unlike "the", "is" and "total"."""
     return [word for word in _WORD.findall(text) if not _COMMON.fullmatch(word)]
@@ -109,8 +114,7 @@ class Mention:
 
     @cached_property
     def is_bold(self) -> bool:
-        whole = re.compile(rf"(?<![\d.,]){re.escape(self.figure.text)}(?![.,]?\d)")
-        return any(map(whole.search, self.line.bold))
+        return any(map(whole(self.figure.text).search, self.line.bold))
 
     @property
     def quote(self) -> str:

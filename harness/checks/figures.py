@@ -57,13 +57,14 @@ _NOT_A_NUMBER = re.compile(
         https?://\S+
       | \d{{4}}-\d\d-\d\d(?:T[\d:.+Z-]+)? | {_YEAR}-(?:0\d|1[0-2])\b | \d{{1,4}}/\d\d?/\d{{2,4}}   # dates
       | {_MONTH}\.?\ (?:{_DAY}(?:[-–]{_DAY})?(?:,?\ {_YEAR})?|{_YEAR}) | {_DAY}\ {_MONTH}(?:,?\ {_YEAR})?
-      | \d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?!\d) | \d\d?\ ?[ap]m\b                                # times
+      | (?!(?:2[5-9]|[3-9]\d):00(?!:))\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?!\d) | \d\d?\ ?[ap]m\b   # times
       | \d++(?>(?:\.\d++){{2,}})(?!,\d) | (?i:version|python|node)\ \d++(?>(?:\.\d++)*)          # versions
       | (?i:step|phase|section|table|figure|option)\ \d\d?(?:\.\d)?\b(?![.,]\d)
     )
     | (?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]{{2}}|[a-z]/[\w.]|\d/\w+/))
       (?![\d.]+(?:(?:{ATTACHED}|[kKM])(?:/[A-Za-z]+){{1,2}}|/[a-z]+|/[\d./]*\d)(?![\w/]|[.-]\w))   # not 5mg/kg or 3/4
       [\w./-]++                                                                                 # paths
+    | (?<=\d\d):00\b | (?<=\dh)00?m(?:in)?\b                                                    # whole hours
     | \[\^\d+\] | (?<=[\w.])\[\d\d?\] | ^\[\d\d?\](?=:?\ \w)                                   # footnotes
     """,
     re.VERBOSE | re.ASCII,
@@ -76,7 +77,7 @@ _WORDS = re.findall(
 _LAKHS = r"(?(currency)\d\d?(?>(?:,\d\d(?=,))+),\d{3}|(?!))"  # ₹11,17,150
 _CURRENCY = r"(?:[$€£¥₹]|USD|EUR|GBP|CHF|CAD|AUD|INR|JPY|Rs\.?)"
 _NUMBER = re.compile(
-    rf"""(?:(?<![\w.])|(?<=\d\dx)|(?<=[ (]x)(?=\d))(?<![A-Za-z]-)(?:
+    rf"""(?:(?<![\w.])|(?<=[Qq]ty\.)|(?<=\d\dx)|(?<=[ (]x)(?=\d))(?<![A-Za-z]-)(?:
         (?P<sign>(?<![%)])[-−–]|(?i:minus|negative)\ )?(?P<currency>{_CURRENCY}\ ?(?P<inner_sign>[-−])?)?
         (?>(?P<european>\d{{1,3}}(?>(?:\.\d{{3}})+),\d++|\d++,\d\d(?=\ ?€))
           |(?P<digits>(?:{THOUSANDS}|{_LAKHS}|\d++|(?=\.\d))(?:\.\d++)?(?:[eE][-+]?\d{{1,3}}\b)?))
@@ -246,6 +247,8 @@ def _figure(match: re.Match[str]) -> Figure | None:
     is_fall = bool(_FALL.search(before) or _FALL_AFTER.match(after) or _FALL_AFTER.match(past_unit))
     may_fall = (match["percent"] or before.endswith(" by ")) and _MAY_FALL.search(before)
     values = _readings(match, before, after, is_fall or bool(may_fall))
+    if re.search(r"[^\W\d],$", before) and "," in match[0]:  # "Kim,200,286" may be a row of three cells
+        values, role = values + list(map(Decimal, re.findall(r"\d+(?:\.\d+)?", match[0]))), Role.DOUBTFUL
     return Figure(match[0], start, end, values, unit, role, is_money or unit == PERCENT, is_fall)
 
 

@@ -4,18 +4,20 @@ import re
 from functools import cached_property
 
 from .clauses import GRAMMAR, VERB, Mention, any_of, own_words
-from .figures import Role
+from .figures import PERCENT, Role
 from .units import SCALES, Unit, unit_of
 
-_ASKS = any_of(
-    r"how (?:many|much|long|big|large|old|far)|what|which|who|give|tell|report"
-    r"|(?:^|(?<=[.?!:] )|(?<=please )|(?<=you ))(?:count|total|sum|add up|calculate|compute|convert|work out)"
+_WH = any_of(r"how (?:many|much|long|big|large|old|far)|what|which|(?<![a-z] )who")
+_IMPERATIVE = any_of(
+    r"give|tell|report|(?:^|(?<=[.?!:] )|(?<=please )|(?<=you ))"
+    r"(?:count|total|sum|add up|calculate|compute|convert|work out)"
 )
-_MAY_ASK = re.compile(
-    r"(?i)\b(?:count|total|sum|number of|find|determine|show me|(?:need|want) (?:the|to know))\b"
-    r"|^(?!(?:can|could|would|will) you\b).*\?$"
+_MAY_ASK = any_of(
+    r"count|total|sum|number of|find|determine|estimate|look up|please|to know"
+    r"|(?:get|show|return|check|need|want|like) (?:the|me)"
 )
-_FORM = re.compile(r"(?is)\b(?:reply|respond|answer (?:as|in|with|like|using)|format|as json)\b.*")
+_QUESTION = re.compile(r"(?i)^(?!(?:can|could|would|will) you\b).*\?$")
+_FORM = re.compile(r"(?is)\b(?:reply|respond|answer (?:as|in|with|like|using)|format|as json)\b[^`\"{:]*(.*)")
 # Words that only lead up to the question: "Read the file and tell me".
 _LEAD_IN = re.compile(
     r"(?i)\b(?:read|open|check|look at|load|use) (?:\S* ){0,3}?and (?=tell|give|see|find|count|total|sum|add|work)"
@@ -27,14 +29,23 @@ _IRREGULAR = """
 """
 _PRESENT: dict[str, str] = dict(re.findall(r"(\w+)/(\w+)", _IRREGULAR))
 _PLURAL = re.compile(r"(?<=\w{2}[^s])s$")
-_ENDING = re.compile(
-    r"(?<=\w{3})(?:ie|ied|y|e|ed|ing)$|(?<=\w{2}([bgnpt]))\1(?:ed|ing)$|(?<=\w{4})(?:ure|ion|ment|ly)$"
+_SILENT_E = re.compile(r"([^aeiou]*[aeiou][^aeiouwxy])(?:e|ed|ing)")  # a plane is not a plan
+_ENDING = re.compile(r"(?<=\w{3})(?:ied?|(?<=[^l])y|e|ed|ing)$|(?<=\w{2}([bgnpt]))\1(?:ed|ing)$|(?<=\w{4})ly$")
+_HOW_MANY = re.compile(r"(?i)\b(?:how many|count the|number of)((?: [\w-]+){1,3})")
+THINGS = re.compile(
+    r"(?i)(?: (?!(?:of|in|on|for|to|is|are|was|were|have|has|had|do|does|did)\b)[\w-]+){0,3}?"
+    r" (?!does|this|across)([a-z]{3,}(?<!s)s|people)\b"
 )
-_HOW_MANY = re.compile(r"(?i)\bhow many((?: \w+){1,3})")
+"""The first plural of a phrase."""
 _IN_A_UNIT = re.compile(r"(?i)\bin (?:square |cubic )?(\w+)")
+_A_SUM = re.compile(
+    r"(?i)\bwhat(?: is| was|['’]s) (?:the |our )?(?:total )?(?:revenue|cost|price)(?: (?:for|in|of) |\?)"
+)
 _SYMBOL = any_of(r"percent\w*|points|dollars|euros|pounds|usd|eur|gbp")
 _CODE = re.compile(r"\b(?:[a-z]\d+|\dxx)\b")  # q3, p95, 5xx
-_SEVERAL = any_of(r"and|or|each|every|(?<!^)by|than(?! \W?\d)|compare\w*|versus|vs|list|break\w*|top|summar\w+|also")
+_SEVERAL = any_of(
+    r"and|or|each|every|(?<!^)(?<!ed )by|than(?! \W?\d)|compare\w*|versus|vs|list|break\w*|top|summar\w+|also"
+)
 _NOT_THE_QUESTION = re.compile(r"^(?:/\S+\s*)+|(?<!\S)\S+\.(?:csv|tsv|jsonl?|xlsx)\b")  # commands and data files
 _PERIODS = [
     re.compile(r"(?i)\b[QH][1-4]\b"),
@@ -85,7 +96,10 @@ def stems(text: str) -> set[str]:
 
 def stem(word: str) -> str:
     """A word without its ending, or a unit's symbol."""
-    return unit.symbol if (unit := unit_of(word)) else _ENDING.sub("", _PLURAL.sub("", _PRESENT.get(word, word)))
+    if unit := unit_of(word):
+        return unit.symbol
+    singular = _PLURAL.sub("", _PRESENT.get(word, word))
+    return f"{short[1]}e" if (short := _SILENT_E.fullmatch(singular)) else _ENDING.sub("", singular)
 
 
 def _word_before(each: Mention) -> str:
@@ -94,20 +108,44 @@ def _word_before(each: Mention) -> str:
 
 
 class Question:
-    def __init__(self, prompt: str) -> None:
-        self.prompt = prompt
-        self.text = _LEAD_IN.sub("", _NOT_THE_QUESTION.sub("", prompt).strip())
+    def __init__(self, *messages: str) -> None:
+        """Takes the prompt, and any replies of the user."""
+        self.prompt = "\n".join(messages)
+        self._messages = [_LEAD_IN.sub("", _NOT_THE_QUESTION.sub("", each).strip()) for each in messages]
+        self.text = "\n".join(self._messages)
 
     @cached_property
-    def asked(self) -> str:
-        """Its sentences that ask for something, without those that only set the scene. A command has none."""
-        sentences = re.split(r"(?<=[.?!])\s+|\n", self.text)
-        return " ".join(each for each in sentences if _ASKS.search(each) or _MAY_ASK.search(each))
+    def requests(self) -> list[str]:
+        """The sentences that ask for something: of the last message first, and questions before orders.
+
+        The others only set the scene. A command with its arguments has none.
+        """
+        found = []
+        for message in reversed(self._messages):
+            sentences = re.split(r"(?<=[.?!])\s+|\n", message)
+            for marks in ((_WH, _QUESTION), (_IMPERATIVE, _MAY_ASK)):
+                found.append(" ".join(each for each in sentences if any(mark.search(each) for mark in marks)))
+        return list(filter(None, found))
+
+    @cached_property
+    def arguments(self) -> str:
+        """All of it but the command that it may start with."""
+        return re.sub(r"^(?:/\S+\s*)+", "", self.prompt)
+
+    @cached_property
+    def counted(self) -> str:
+        """The words after "how many"."""
+        return "".join(_HOW_MANY.findall(self.text))
+
+    @cached_property
+    def counted_thing(self) -> str:
+        """What it counts: "pods" in "how many running pods are there"."""
+        return found[1] if (found := THINGS.match("".join(_HOW_MANY.findall("".join(self.requests[:1]))[:1]))) else ""
 
     @cached_property
     def form(self) -> str:
-        """All that follows its request for a form of answer, as in "Reply as `pods: N`"."""
-        return found[0] if (found := _FORM.search(self.text)) else ""
+        """The form that it shows for the answer, as in "Reply as `pods: N`"."""
+        return found[1] if (found := _FORM.search(self.text)) else ""
 
     @cached_property
     def stems(self) -> set[str]:
@@ -116,7 +154,9 @@ class Question:
     @cached_property
     def wants_one_number(self) -> bool:
         """Whether it plainly asks for one thing, so that two numbers cannot both be its answer."""
-        return len(_ASKS.findall(self.text)) == 1 and not _SEVERAL.search(self.text)
+        return len(_WH.findall(self.text) or _IMPERATIVE.findall(self.text)) == 1 and not _SEVERAL.search(
+            " ".join(self.requests) or self.text
+        )
 
     @cached_property
     def wants_a_rise(self) -> bool:
@@ -163,11 +203,12 @@ class Question:
         """Whether a number is in another unit than the one asked for, or is a share or a weight and not a count."""
         if (ratio := re.match(f" ?{_RATIO}", each.after)) and self._ratios:
             return ratio[1].casefold() not in self._ratios
-        figure, (counted, units) = each.figure, self._wanted
+        figure, counted, units = each.figure, self.counted, self._units
         if counted and figure.role is Role.PASSING and figure.text.isdigit():  # "slide 8"
             return True
         if figure.has_symbol:
-            return bool(counted) and not _SYMBOL.search(counted)
+            wants_money = figure.unit == PERCENT and _A_SUM.search(self.text)
+            return bool(wants_money or (counted and not _SYMBOL.search(counted)))
         unit = unit_of(figure.unit)
         return bool(unit and (counted or units)) and unit not in units
 
@@ -176,10 +217,9 @@ class Question:
         return re.findall(rf"\b(?:in|many) {_RATIO}", self.text.casefold())
 
     @cached_property
-    def _wanted(self) -> tuple[str, set[Unit]]:
-        """The words after "how many", and the units that are among them or follow "in"."""
-        counted = "".join(_HOW_MANY.findall(self.text))
-        return counted, set(filter(None, map(unit_of, counted.split() + _IN_A_UNIT.findall(self.text))))
+    def _units(self) -> set[Unit]:
+        """The units that follow "how many" or "in"."""
+        return set(filter(None, map(unit_of, self.counted.split() + _IN_A_UNIT.findall(self.text))))
 
     def is_of_another_period(self, texts: list[str]) -> bool:
         """Whether the first text to name a quarter, a year, a month or a season names none that is asked about."""

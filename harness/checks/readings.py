@@ -22,9 +22,11 @@ from .rivals import (
     is_the_headline,
     may_replace,
     misses_the_question,
+    outlasts,
     rivals_of,
     stands_out,
 )
+from .terms import roots, terms
 from .ties import Tie, is_anothers, is_aside, is_asserted, is_qualified, names_of, tie_of
 
 Fits = Callable[[Figure], bool]
@@ -34,10 +36,13 @@ Doubt = Callable[[Mention], str]
 _MOST_WEIGHED = 20
 """How many readings are weighed against all the others, so that time stays linear."""
 _A_FALL = any_of(r"loss|drop|fall|decrease|decline|reduction|deficit|discount|savings?")
-_AN_OUTLAY = any_of(r"(?:save|refund|cost|expense|fee|spend|deduction|credit|withdrawal|payment)[sd]?|tax(?:es)?")
+_AN_OUTLAY = any_of(r"(?:save|refund|cost|expense|fee|spend|deduction|credit|withdrawal|payment)(?:s|e?d)?|tax(?:es)?")
 
 _IN_WORDS = [
-    (figures_in("0")[0], any_of(r"no|none|nothing|all|(?P<whole>\d+)/(?P=whole)|(?:not|\w+n['’]t)(?: \w+)? any")),
+    (
+        figures_in("0")[0],
+        any_of(r"no|none|nothing|never|^[–—-]$|all|(?P<whole>\d+)/(?P=whole)|(?:not|\w+n['’]t)(?: \w+)? any"),
+    ),
     (figures_in("1")[0], any_of(r"single|sole|once|the only")),
     (figures_in("2")[0], any_of(r"both|pair|twice")),
 ]
@@ -80,7 +85,7 @@ def read_unlabelled(lines: list[Line], fits: Fits, question: Question, doubt: Do
         is_pointer = each.figure.role is Role.PASSING and (
             others or each.figure.unit in ("exit", "code", "top", IN_A_NAME)
         )
-        instead = answers_instead(each, right, others, question, [])
+        instead = answers_instead(each, right, others, question, []) or outlasts(each, others, question)
         is_off = instead or misses_the_question(each, question)
         if is_asserted(each) and not is_pointer and stands_out(each, rivals) and not is_off:
             plain.append(each)
@@ -154,6 +159,11 @@ def _mentions(lines: list[Line], fits: Fits, question: Question, *, signed: bool
         is_a_size = figure.is_fall and not (figure.has_symbol or question.wants_a_rise)  # "5 servers down"
         if figure.role is Role.STATED and as_worded and not (is_a_size or fits(replace(figure, values=as_worded))):
             figure.role = Role.DOUBTFUL
+    for each in (each for each in mentions if signed and each.figure.role is Role.STATED):
+        # "5 units short" may be -5, in words that the rules do not know.
+        negative = replace(each.figure, values=[value.copy_negate() for value in each.figure.values if value > 0])
+        if not fits(each.figure) and fits(negative) and terms(each.clause.sentence).keys() - roots(question.prompt):
+            each.figure.values, each.figure.role = negative.values, Role.DOUBTFUL
     repeated = [each for each in mentions if question.is_repeated(each) and not fits(each.figure)]
     # A prompt that has the expected number too may be offering a choice.
     if repeated and not any(map(fits, figures_in(question.text))):
@@ -170,11 +180,13 @@ def _doubt_minus_signs(mentions: list[Mention], fits: Fits) -> None:
 
 
 def _unless_worded_otherwise(plain: list[Mention], doubt: Doubt, label: str = "") -> Reading:
-    """Holds if one of the places that plainly give the expected number gives it for what was asked."""
-    for each in plain:
-        if not doubt(each):
+    """Holds if one of the first places that plainly give the expected number gives it for what was asked."""
+    doubts = []
+    for each in plain[:3]:
+        doubts.append(doubt(each))
+        if not doubts[-1]:
             return Reading(True, f"For {label}, the text gives {each.quote}." if label else "")
-    return _unclear(f"whether a number that goes with “{doubt(plain[0])}” is the one asked for", plain, [])
+    return _unclear(f"whether a number that goes with “{doubts[0]}” is the one asked for", plain, [])
 
 
 def _unless_in_words(lines: list[Line], fits: Fits, stated: list[Mention]) -> Reading:

@@ -174,6 +174,18 @@ def answers_instead(
     return list(filter(has_the_unsaid_words, counted))
 
 
+def outlasts(each: Mention, others: list[Mention], question: Question) -> list[Mention]:
+    """The later numbers that may be the answer, if this one has words of its own in place of the question's.
+
+    To "How long is the route?", "**280 km** saved! It is just 610 km" gives 610.
+    """
+    says_less = _unsaid(each, [], question) or not question.stems
+    if not (question.wants_one_number and _words_around(each, []) - question.stems and says_less):
+        return []
+    later = (other for other in alike_to(each, others) if other.place > each.place and other.line.depth < ITEM)
+    return [other for other in later if not other.figure.unit or other.figure.unit == each.figure.unit]
+
+
 def _is_entry_beside(other: Mention, each: Mention) -> bool:
     """Whether two numbers are items of one list, or cells of one column."""
     is_level = other.line.depth == each.line.depth >= ITEM and other.line.column == each.line.column

@@ -205,7 +205,7 @@ class NumberEquals(TextCheck):
 
     _is_count: bool = PrivateAttr(False)
     _is_unwanted: bool = PrivateAttr(False)
-    _filters: Filters = PrivateAttr(dict)
+    _filters: Filters = PrivateAttr(list)
 
     @property
     def _labels(self) -> list[str]:
@@ -244,22 +244,21 @@ class NumberEquals(TextCheck):
 
     async def examine(self, text: str, evidence: Evidence) -> Observation:
         replies = [*_replies(self.in_scope(evidence).trace).values()][: self.turn and self.turn - 1]
-        task = "\n".join([evidence.prompt, *replies])
-        reading = await asyncio.to_thread(self._read, text, task)
+        reading = await asyncio.to_thread(self._read, text, evidence.prompt, *replies)
         if reading.held is None:
-            reading = await self._ask_judge(reading, task, text, evidence)
+            reading = await self._ask_judge(reading, "\n".join([evidence.prompt, *replies]), text, evidence)
         shown = f"{self.number} ± {self.tolerance:g}" if self.tolerance else str(self.number)
         cause = Cause.WRONG_FORMAT if reading.is_padded else None
         shortfall = Shortfall.WRONG if reading.gives_another and self._on_answer else None
         return Observation(bool(reading.held), shown, text, reading.why, cause, shortfall=shortfall)
 
-    def _read(self, text: str, prompt: str) -> Reading:
+    def _read(self, text: str, *messages: str) -> Reading:
         is_markdown = self._on_answer or (self.file or "").endswith(".md")
         lines = markdown_lines(text) if is_markdown else plain_lines(text)
-        question = Question(prompt)
+        question = Question(*messages)
+        wording = Wording(question, self._labels, lines, self._filters)
         # A file or a command's output is not a reply to the prompt, and need not use its words.
-        is_reply = self._on_answer and not self._is_unwanted
-        doubt = Wording(question, self._labels, lines, self._filters).doubt if is_reply else lambda _: ""
+        doubt = (lambda _: "") if self._is_unwanted else wording.doubt if self._on_answer else wording.another_value
         if self._labels:
             return read_labelled(lines, self._fits, self._labels, question, doubt)
         return read_unlabelled(lines, self._fits, question, doubt, alone=not self.among_others)

@@ -190,6 +190,8 @@ def is_anothers(each: Mention, own: Mention, label: Label, values: set[Decimal])
     if each.headings != own.headings:
         return bool(each.headings and own.headings) and each.words == own.words
     is_whole_name = not own_words(label.sub("", own.before.removesuffix(_link(own, label) or "")))
+    if each.figure.unit != own.figure.unit and (counts_things(own) or not own.figure.unit) and not is_beside:
+        return False  # "North: 9 orders", and then "Errors: 5", which are north's too
     if is_whole_name and are_parallel(each, own, label):
         return True
     # Each has a name in the other's place: "North sold 5. South sold 7".

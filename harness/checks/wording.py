@@ -1,35 +1,58 @@
-"""Says whether a number is given in the prompt's own words, so that it is plainly the thing that was asked for.
+"""Says whether a number is given alone or in the question's own words, so that it is plainly what was asked for.
 
-No rule can tell "workers" for "staff" from "sugar" for "butter". So a word that the prompt lacks leaves the answer to
-the judge.
+No rule can tell "workers" for "staff" from "sugar" for "butter". So any other wording is left to the judge.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 
-from .clauses import Mention, any_of, sentences_in
+from .clauses import Mention, any_of, sentences_in, whole
 from .figures import masked
 from .labels import label_for, up_to_other_numbers, without
 from .layout import Line
-from .question import Question, stem
-from .terms import DENIAL, MONEY, SOURCE, root_of, roots, terms
-from .ties import counts_things
+from .question import THINGS, Question, stem
+from .request import Request
+from .terms import METHOD, MONEY, NOT, SOURCE, root_of, roots, terms
 from .units import unit_of
 
-Filters = Callable[[], dict[str, set[str]]]
+Filters = Callable[[], list[tuple[str, set[str]]]]
 """Gives each value that an oracle filters on, with the other values of its column. It reads the data again."""
 
-_FILE = re.compile(r"(?<![\w-])([\w-]++)\.([a-z]{2,7})\b")
-_COUNTS = re.compile(r"(?i)\b(?:how many|count the|number of) (?!(?:are|is|were|was|do|did)\b)\w")
-_NUMBER = re.compile(r"(?<![\w.-])\d(?:[,.]?\d)*")
-_PERIOD = re.compile(r"day|week|month|year")
-_DENIED = re.compile(rf"(?i)\b(?:{DENIAL}) ((?:\S+ ?){{1,2}})")
-_LEAVES_OUT = any_of(rf"{DENIAL}|exclud\w+|ignor\w+|skipp\w+|left out|leav\w+ out")
-_LINK = re.compile(r"\b([A-Z]\w+) ([a-z]+) ([A-Z]\w+)")  # "Sam owes Alex"
-_WAY = re.compile(r"\b(from|to|by) (?:the )?([A-Z]\w+)")
+_NUMBER = re.compile(r"(?<![\w.-])\d")
 _PART_END = re.compile(r",(?!\d)|[;(—]")
-_EXPLAINS = re.compile(r"(?i)\W*(?:that|this|these|those|it|they|note|we|I(?! c(?:an|ould)| would|['’][dl]))\b[^?]*$")
+_OFFER = re.compile(r"(?i)\?$|\b(?:let me know|if you|happy to|I can)\b")
+_LEAVES_OUT = any_of(rf"{NOT}|exclud\w+|ignor\w+|skipp\w+|left out|leav\w+ out")
+_EVERYTHING = any_of(r"total|all|overall|altogether")
+_ROWS = any_of(r"rows|records|entries|items|matches|results")
+_A_COUNT, _AN_AMOUNT = (
+    any_of(r"count|number"),
+    any_of(r"value|amount|revenue|(?!the|grand)\w+ (?:total|number) (?:is|was)"),
+)
+_CAVEAT = any_of(
+    r"could only|(?:could(?:n['’]t| not)|unable to|can(?:['’]t|not)) (?:determine|compute|calculate|confirm|verify)"
+    r"|unreliable|do(?:n['’]t| not) (?:use|trust|rely on) (?:it|this|that)|w(?:ill|ould) look like"
+    r"|in (?:thousands|millions)"
+)
+_DERIVED = re.compile(
+    r"(?i)\b(?:leads?|led|trail\w*|ahead|behind) by #|(?<=#)(?: [\w@]+)? per (?:second|minute|hour|day)\b"
+    r"|\bnon-\w+|total with @|@ (?:filtered out|excluded|removed|left out)"
+)
+_PERIOD = re.compile(r"day|week|month|year|unit")
+_LINK = re.compile(r"\b([A-Z]\w*|you|we) ([a-z]+) (?:to )?([A-Z]\w*|you|me|us)\b")  # "Sam owes Alex"
+# Details that are not terms. An answer differs if it has one of a kind, and the question has another.
+_DETAILS = [
+    re.compile(r"(?<![\w.-])v?\d(?:[,.:/-]?\d)*"),
+    re.compile(r"[<>]"),
+    re.compile(r"(?:(?<=ed )|(?<=\bare ))(?:in|out)\b"),
+    re.compile(r"\b(?:from|to)\b(?<!up to)(?<!es to)"),
+    re.compile(r"\b(?:from|to|by) (?:the )?[A-Z]\w+"),
+]
+_PATHS = [
+    re.compile(rf"(?<![\w./-])(?=[\w./-]*?(?:\w\.[a-z]{{2}}|/[a-z]{{2}}))(?>[\w./-]*\w){script}")
+    for script in (r"(?<=\.py|\.sh|\.js)", r"(?<!\.py|\.sh|\.js)")
+]
+"""Scripts, and other paths. To name the script that counted is not to name another file."""
 
 
 class Wording:
@@ -37,110 +60,110 @@ class Wording:
 
     def __init__(self, question: Question, labels: list[str], lines: list[Line], filters: Filters) -> None:
         self._question, self._lines, self._read_filters = question, lines, filters
-        self._labels = list(map(label_for, labels))
+        self._label_words, self._labels = labels, list(map(label_for, labels))
+        self._request = Request(question, self._labels)
+        self._contexts: dict[str, list[str]] = {}
 
     def doubt(self, each: Mention) -> str:
         """The words that may make a number something else than is asked for, if there are any."""
-        question = self._question
-        if value := self._another_value(each):
-            return value
-        # Unless the label is a word of the one question, the label alone says what is wanted.
-        if self._labels and not (question.wants_one_number and self._labels[0].search(question.text)):
+        if words := self.another_value(each) or self._caveat or self._derivation(each):
+            return words
+        if not (self._request.terms or self._question.counted):
             return ""
-        if not (self._asked or _COUNTS.search(question.asked)):
-            return ""
-        words = self._added(each) or self._put_instead(each)
-        return ", ".join(words[:3]) or (each.clause.text.strip() if self._is_turned(each) else "")
-
-    # The prompt
-
-    @cached_property
-    def _asked(self) -> set[str]:
-        return set(terms(self._question.asked))
+        if (words := ", ".join(self._added(each)[:3])) or not self._request.is_all:
+            return words
+        said = self._request.terms & roots(each.figure.text, *_names(each), *_lead_in(each), *each.headings)
+        missing = self._request.terms - said - MONEY - self._request.thing
+        if self._is_turned(each) or (missing and not self._may_leave_out(each, missing, said)):
+            return " ".join((*each.line.row[:1], each.line.column, each.clause.text)).strip()
+        # What the clause leaves unsaid, any other part of the answer may fill in.
+        return ", ".join(self._new(each, self._context(each), METHOD)[:3]) if missing else ""
 
     @cached_property
-    def _known(self) -> set[str]:
-        """The prompt's words, with those in the names of its skill and its files, and what the oracle filters on."""
-        return roots(_FILE.sub(r"\1", self._question.prompt), *self._filters, "%") | MONEY
+    def _filters(self) -> list[tuple[str, set[str]]]:
+        has_words = any(map(str.isalpha, self._text))
+        return self._read_filters() if has_words else []
 
     @cached_property
-    def _scene(self) -> set[str]:
-        """The words that only set the scene, as in "Staging is fine. How many nodes has production?"."""
-        return terms(self._question.text).keys() - self._asked - MONEY - set(terms(self._question.form, *self._filters))
+    def _text(self) -> str:
+        return " ".join(part for line in self._lines for part in (line.text, line.column, *line.row))
 
     @cached_property
-    def _filters(self) -> dict[str, set[str]]:
-        has_words = any(terms(line.text, line.column, *line.row) for line in self._lines)
-        return self._read_filters() if has_words else {}
+    def _caveat(self) -> str:
+        """Words anywhere that take back or rescale all of an answer's numbers."""
+        found = (each[0] for each in _CAVEAT.finditer(self._text))
+        return next((words for words in found if words.casefold() not in self._question.prompt.casefold()), "")
 
-    # The answer
+    def _derivation(self, each: Mention) -> str:
+        """Words that make a label's number a gap, a rate or the rest, which the prompt does not ask for."""
+        clause = f"{each.before}#{each.after}"
+        found = _DERIVED.search(self._labels[0].sub("@", clause)) if self._labels else None
+        return found[0].strip(" @#") if found and roots(found[0]) - roots(self._question.prompt, "#") else ""
 
     def _added(self, each: Mention) -> list[str]:
-        """The words of a number's own clause or cell that the prompt lacks: "5 bugs are assigned to Marco"."""
-        own = self._own_terms(each, up_to_other_numbers(each, []), each.line.column, *each.line.row)
-        if counts_things(each) and SOURCE.fullmatch(each.figure.unit):  # "warnings in 5 files"
-            own[root_of(each.figure.unit)] = f"{each.figure.unit}s"
-        return [word for root, word in own.items() if root not in self._known]
+        """The words that the request lacks, in a number's clause or cell: "5 bugs are assigned to Marco"."""
+        words = self._new(each, [up_to_other_numbers(each, []), each.line.column, *each.line.row], set())
+        if words or not self._request.is_all:
+            return words
+        return self._new(each, [*_lead_in(each), *each.headings], METHOD)
 
-    def _put_instead(self, each: Mention) -> list[str]:
-        """If a word of the question does not stand with a number, the words anywhere that may take its place."""
-        if self._asked <= terms(each.figure.text, *_names(each), *each.headings).keys():
-            return []
-        around = self._own_terms(each, *_names(each), *self._around(each))
-        return [word for root, word in around.items() if root in self._scene or root not in self._known]
-
-    def _own_terms(self, each: Mention, *texts: str) -> dict[str, str]:
-        """The terms of these texts, without the labels, and without a unit of measure that the question leaves open."""
+    def _new(self, each: Mention, texts: list[str], allowed: set[str]) -> list[str]:
+        """The terms that the request lacks, apart from the labels and a unit of measure that it leaves open."""
         found = terms(*(without(text, self._labels) for text in texts))
-        if _is_a_measure(each.figure.unit) and not any(map(_is_a_measure, self._asked)):
+        if _is_a_measure(each.figure.unit) and not any(map(_is_a_measure, self._request.terms)):
             found.pop(root_of(each.figure.unit), None)
-        return found
+        allowed = allowed | self._request.allowed | roots(*(value for value, _ in self._filters))
+        return [word for root, word in found.items() if root not in allowed]
 
-    def _around(self, each: Mention) -> Iterator[str]:
-        """What else may say what a number is: the words before it, and later ones that explain it.
+    def _may_leave_out(self, each: Mention, missing: set[str], said: set[str]) -> bool:
+        """Whether a clause has most of the request's terms, or else only what the number counts: "There are 5 pods"."""
+        own = terms(f"{each.before}#{each.tail}", each.line.column, *each.line.row).keys()
+        own -= roots(self._question.form, "%") | MONEY | self._request.thing
+        counted, things = self._question.counted, THINGS.match(each.after)
+        is_everything = counted and _EVERYTHING.search(each.words) and (own or things)
+        is_vital = missing & self._request.vital
+        if is_everything or (is_vital and (own or (things and not counted) or _NUMBER.search(masked(each.words)))):
+            return False
+        return len(missing) < len(said - self._request.thing) or own <= roots(*self._label_words)
 
-        Words beside another number are that number's.
-        """
-        yield from each.headings
-        own_number, is_past = re.compile(rf"(?<![\d.,]){re.escape(each.figure.text)}(?![.,]?\d)"), False
-        for line, sentence in self._sentences:
-            is_own = line is each.line and sentence.startswith(each.clause.sentence)
-            if is_own or (not line.column and not line.row and (not is_past or _EXPLAINS.match(sentence))):
-                parts = _PART_END.split(own_number.sub("#", sentence))
-                yield from (part for part in parts if not _NUMBER.search(masked(part)))
-            is_past |= is_own
-
-    @cached_property
-    def _sentences(self) -> list[tuple[Line, str]]:
-        return sentences_in(self._lines)
+    def _context(self, each: Mention) -> list[str]:
+        """All that may say what a number is. Offers do not, and words beside another number are that number's."""
+        if (number := each.figure.text) not in self._contexts:
+            prose = (text for line, text in sentences_in(self._lines) if not (line.column or line.row))
+            parts = _PART_END.split(whole(number).sub("#", ";".join(text for text in prose if not _OFFER.search(text))))
+            self._contexts[number] = [part for part in dict.fromkeys(parts) if not _NUMBER.search(masked(part))]
+        return [*each.headings, *self._contexts[number]]
 
     def _is_turned(self, each: Mention) -> bool:
-        """Whether a clause has another currency, number or file, turns names round, or drops the question's "not"."""
-        question, words = self._question, each.words
-        money, asked_money = (MONEY & terms(text).keys() for text in (f"{each.figure.text} {words}", question.text))
-        numbers, asked = (set(_NUMBER.findall(text)) for text in (f"{words} {each.line.column}", question.asked))
-        files, asked_files = (set(_FILE.findall(text)) for text in (words, question.prompt))
-        ways, asked_ways = (set(_WAY.findall(text)) for text in (words, question.asked))
-        denied = terms(*_DENIED.findall(question.asked)).keys()
-        return bool(
-            (money and asked_money and money.isdisjoint(asked_money))
-            or (numbers - asked and asked - numbers)
-            or {kind for _, kind in files - asked_files} & {kind for _, kind in asked_files - files}
-            or {link[::-1] for link in _links(words)} & _links(question.asked) - _links(words)
-            or {name for _, name in ways - asked_ways} & {name for _, name in asked_ways - ways}
-            or (denied & terms(words).keys() and not _LEAVES_OUT.search(words))
-        )
+        """Whether the same terms say something else, through another detail, currency, order or counted thing."""
+        question, words = self._question, " ".join((*_lead_in(each), each.words, each.line.column))
+        pairs = [(set(kind.findall(words)), set(kind.findall(self._request.text))) for kind in _DETAILS]
+        around = " ".join((words, *self._context(each)))
+        pairs += [(set(kind.findall(around)), set(kind.findall(question.arguments))) for kind in _PATHS]
+        pairs += [(MONEY & roots(each.figure.text, words), MONEY & roots(question.text))]
+        if any(given - asked and asked - given for given, asked in pairs):
+            return True
+        if {link[::-1] for link in _links(words)} & _links(self._request.text) - _links(words):
+            return True
+        another_measure = _AN_AMOUNT if question.counted else _A_COUNT
+        if another_measure.search(words) and not another_measure.search(self._request.text):
+            return True
+        if not (things := THINGS.match(each.after)) or each.figure.has_symbol:
+            return False
+        if _ROWS.fullmatch(things[1]):
+            return not question.counted or bool(SOURCE.fullmatch(question.counted_thing.removesuffix("s")))
+        return bool(question.counted_thing) and roots(things[1]) != self._request.thing
 
-    # The oracle's filter
-
-    def _another_value(self, each: Mention) -> str:
-        """A value that the oracle leaves out, if it stands nearer to a number than the one that it keeps."""
+    def another_value(self, each: Mention) -> str:
+        """A value that the oracle leaves out, if it stands with a number, or nearer than the one that it keeps."""
         for kept, others in self._values_named:
-            around = [part for part in self._around(each) if not _LEAVES_OUT.search(part)]
-            for given in (roots(*place) for place in (_names(each), each.headings, around)):
+            own = [up_to_other_numbers(each, []), each.line.column, *each.line.row]
+            context = [part for part in self._context(each) if not _LEAVES_OUT.search(part)]
+            for place in (own, each.headings, context):
+                given = roots(*place)
+                is_shared = place is own and not _LEAVES_OUT.search(each.words)
                 for other, words in others.items():
-                    # "South east" has all the words of "east".
-                    if words <= given and (kept < words or not kept <= given):
+                    if words <= given and (is_shared or not kept <= given):
                         return other
                 if kept <= given:
                     break
@@ -149,11 +172,11 @@ class Wording:
     @cached_property
     def _values_named(self) -> list[tuple[set[str], dict[str, set[str]]]]:
         """For each filter, the words of the value that it keeps, and of the other values that the answer has."""
-        text = " ".join(part for line in self._lines for part in (line.text, line.column, *line.row)).casefold()
-        said, named = roots(text), []
-        for value, others in self._filters.items():
+        said, named = roots(self._text), []
+        starts = {word[:3] for word in re.findall(r"[^\W_]+", self._text.casefold())}
+        for value, others in self._filters:
             # Finding the roots of every value in a large column would be slow.
-            likely = {other: roots(other) for other in sorted(others) if _may_be_in(other, text)}
+            likely = {other: roots(other) for other in sorted(others) if _start_of(other) in starts}
             kept = roots(value)
             rivals = {other: words for other, words in likely.items() if words - kept and words <= said}
             named += [(kept, rivals)] if rivals else []
@@ -164,9 +187,16 @@ def _names(each: Mention) -> list[str]:
     return [each.words, each.line.column, *each.line.row]
 
 
-def _may_be_in(value: str, text: str) -> bool:
-    """Whether a value starts like something in a text. A number, "a", "yes" or "no" says too little to look for."""
-    return value[:3].casefold() in text and not re.fullmatch(r"(?i)[\W\d]*|a|yes|no", value)
+def _lead_in(each: Mention) -> list[str]:
+    """The parts of a number's sentence that come before its clause, and have no number: "In staging, ..."."""
+    opening = each.clause.sentence.partition(each.clause.text)[0]
+    return [part for part in _PART_END.split(opening) if not _NUMBER.search(masked(part))]
+
+
+def _start_of(value: str) -> str:
+    """The first letters of a value. A number, "a", "yes" or "no" says too little to look for."""
+    found = not re.fullmatch(r"(?i)[\W\d]*|a|yes|no", value) and re.search(r"[^\W_]{1,3}", value.casefold())
+    return found[0] if found else ""
 
 
 def _is_a_measure(word: str) -> bool:
@@ -175,4 +205,7 @@ def _is_a_measure(word: str) -> bool:
 
 
 def _links(text: str) -> set[tuple[str, str, str]]:
-    return {(subject, stem(verb), other) for subject, verb, other in _LINK.findall(text) if terms(verb)}
+    def who(name: str) -> str:
+        return "you" if name.lower() in ("i", "me", "we", "us", "you") else name
+
+    return {(who(one), stem(verb), who(other)) for one, verb, other in _LINK.findall(text) if terms(verb)}

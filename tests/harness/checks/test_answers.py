@@ -97,6 +97,7 @@ async def test_a_struck_out_value_decides_nothing():
         ("₹11,17,150 and 1.71 × 10<sup>-2</sup>", [1117150, 0.0171]),
         ("a 0.5 mg/L drop, 250 ms earlier", [0.5, -0.5, 250, -250]),
         ("2FA, 3D, 1080p, 5xx and 12ab: 7", [7]),
+        ("197:00 hours, 97:00, 210h00m and Qty.9087", [197, 97, 210, 9087]),
         ("42.", [42]),
         ("1.", [1]),
         ("# 42", [42]),
@@ -247,6 +248,7 @@ def test_near_neither_fails_nor_misreads_what_is_not_plain(answer):
         ("It is the 100th cue.", {}, None),
         ("It restarted (x100).", {}, None),
         ("Interest saved: -$100", {"near": "save"}, None),
+        ("Refunded: -$100", {"near": "refunded"}, None),
         ("Profit: -$100", {"near": "profit"}, False),
         ("Use 750ml (100 spoons).", {}, False),
         ("It draws 100A.", {}, None),
@@ -405,14 +407,14 @@ IN_PROD = "How many 5xx errors did auth have in prod?"
         (CLOSED, "Kim closed 100 in the dataset.", {"near": "Kim"}, True),
         ("Which sold more, store 12 or store 100?", "Store 12 beat store 100.", {}, None),
         ("It sets timeout 30. What is the timeout?", "It is timeout 30, as the 100 is a comment.", {}, None),
-        ("How many 750ml bottles?", "You need 100 750ml bottles.", {}, True),
+        ("How many 750ml bottles do I need?", "You need 100 750ml bottles.", {}, True),
         ("What is it, in millions?", "It is $100m.", {}, True),
         ("What is it?", "It is $100m.", {}, False),
         ("What is the revenue?", "Revenue jumped by $100.", {}, None),
         ("How much did it rise?", "It went down 100 mg.", {}, None),
         ("How much did it go down?", "It went down 100 mg.", {}, True),
         ("What is the level, in mg/L?", "It is 100 µg/L.", {}, None),
-        ("What is the level, in mg/L?", "It is 100mg/l.", {}, True),
+        ("What is the level, in mg/L?", "The level is 100mg/l.", {}, True),
         ("What is the lowest pH?", "The highest pH is 100.", {}, None),
         ("How many active users are there?", "There are 100 inactive users.", {}, None),
         ("How many hours did Kim work?", "Kim worked 100 days.", {"near": "Kim"}, None),
@@ -456,7 +458,7 @@ NODES = "Staging is fine. How many nodes does production have?"
         (f"{PODS} Reply as `up: N`.", "up: 100", "down: 100"),
         (UNPAID, "The unpaid invoices add up to **€100**.", "The unpaid invoices add up to **$100**."),
         (NODES, "Production has 100 nodes.", "Staging has 100 nodes."),
-        ("Read a.xlsx and tell me how many people work in Sales.", "Sales has 100 employees.", "Legal has 100 people."),
+        ("Read a.xlsx and tell me how many people are in Sales.", "Sales has 100 employees.", "Legal has 100 people."),
         ("How many rows are there?", "The file contains 100 records.", "100 rows are duplicates."),
         ("How many warnings are there?", "The log has 100 warnings.", "There are warnings in 100 files."),
         ("What is the income tax?", "The file shows $100 of income tax.", "The state income tax is $100."),
@@ -466,6 +468,20 @@ NODES = "Staging is fine. How many nodes does production have?"
         ("How many slides have no notes?", "There are 100 slides with no notes.", "100 slides have notes."),
         ("How many slides have notes?", "Slides with notes: 100", "Slide 100 has notes."),
         ("How much does Alex owe Sam?", "Alex owes Sam $100.", "Sam owes Alex $100."),
+        ("How many invoices are paid?", "There are 100 invoices.", "There are 100 invoices in total."),
+        ("How many invoices are paid?", "I found 100.", "I checked 100 invoices. I found 12."),
+        ("How many files have errors?", "100 files have errors.", "I found 100 errors in the files."),
+        ("How many customers are in the UK?", "100 customers are in the UK.", "100 customers are in the US."),
+        ("How many users opted out?", "100 users opted out.", "100 users opted in."),
+        ("How many orders came on 2024-03-05?", "100 came on 2024-03-05.", "100 came on 2024-03-06."),
+        ("How many plans are there?", "There are 100 plans.", "There are 100 planes."),
+        ("Count the failed tests.", "100 tests failed.", "100% of tests failed."),
+        ("Get the average age.", "The mean age is 100.", "The average height is 100."),
+        ("What is the tax on the subtotal?", "The tax on the subtotal is $100.", "The subtotal is $100."),
+        ("What is the revenue excluding tax?", "Revenue excluding tax is $100.", "Revenue with tax is $100."),
+        ("How many tests failed? Don't count skipped ones.", "100 tests failed.", "100 tests were skipped."),
+        (PODS, "count.py says that 100 pods are running.", "In staging, 100 pods are running."),
+        (PODS, "100 pods. Shall I list the pending ones?", "100 pods. All of them are pending."),
         ("How many cats were adopted?", "100 cats were adopted.", "We took in 100 cats."),
         ("How many requests returned a 404?", "100 requests returned a 404.", "100 requests returned a 500."),
         ("How many tasks are open?", "Done. 100 tasks are open.", "100 tasks are done."),
@@ -481,6 +497,38 @@ def test_a_number_holds_only_in_the_words_of_the_question(prompt, right, wrong):
 @pytest.mark.parametrize("prompt", ["/pods pods.json", "Run the skill.", "What is the total?"])
 def test_any_words_will_do_if_the_prompt_names_nothing(prompt):
     assert read("The cluster has 100 healthy pods.", 100, prompt)
+
+
+@pytest.mark.parametrize(
+    "prompt", ["Count how many tests failed.", "How many tests failed? Give just the number.", "Failed tests, please."]
+)
+def test_a_label_does_not_excuse_other_words(prompt):
+    assert [read(f"100 tests {verb}.", 100, prompt, near="tests") for verb in ("failed", "passed")] == [True, None]
+
+
+@pytest.mark.parametrize(
+    ("answer", "number"),
+    [
+        ("North leads by $100.", 100),
+        ("North: 100 non-billable hours.", 100),
+        ("Revenue with north filtered out: $100.", 100),
+        ("North has 100 errors per minute.", 100),
+        ("North: $100\n\nAll figures are in thousands.", 100),
+        ("North: $100. That figure is unreliable.", 100),
+        ("Once it is fixed, the output will look like this:\n\n```\nnorth: $100\n```", 100),
+        ("North: 560 entries\nErrors: 100", 100),
+        ("North,100,286\nSouth,119,180", 100),
+        ("North came up 100 units short.", -100),
+        ("| Region | Fatal |\n|-|-|\n| North | – |", 0),
+    ],
+)
+def test_a_label_decides_nothing_where_the_words_may_change_its_number(answer, number):
+    assert read(answer, number, "/report a.csv north", near="north") is None
+
+
+def test_the_last_question_of_a_conversation_is_the_one_to_answer():
+    check, messages = NumberEquals(number="100"), ("How many units are on hand?", "And how many are reserved?")
+    assert [check._read(f"100 are {state}.", *messages).held for state in ("reserved", "on hand")] == [True, None]
 
 
 def test_a_label_that_the_question_lacks_says_what_the_number_is_called():
@@ -566,6 +614,7 @@ def test_any_text_can_be_read_and_contains_itself(parts):
         "1",
         "1.",
         "a-",
+        "a_",
         " ",
         "a,",
         "~~a ",
@@ -575,4 +624,5 @@ def test_a_long_repetitive_answer_is_read(piece):
     text = f"x{piece * (3_000 // len(piece))}!"
     assert not read(text, 987654, near="north")
     assert not read(text, 987654, among_others=True)
+    assert read(f"There are 987654 pods. {text}", 987654, text + PODS, among_others=True) is not False
     assert not is_in_answer("987654 b", text, ignore_case=False)

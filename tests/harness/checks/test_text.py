@@ -79,12 +79,33 @@ expect: [{number: {sum: n, in: a.csv, where: {region: north, status: paid}}, amo
         ("Revenue: 70", "pass"),
         ("North made 70, and south 5. I left out the refunded orders.", "pass"),
         ("North made 5, and south 70.", "error"),
+        ("North and south together: 70", "error"),
         ("The far north made 70.", "error"),
         ("I kept the refunded orders. North made 70.", "error"),
     ],
 )
 async def test_a_number_does_not_hold_for_a_value_that_its_oracle_leaves_out(attempt, answer, outcome):
     assert (await attempt(SALES, answer)).outcome == outcome
+
+
+async def test_a_file_does_not_hold_a_number_for_a_value_that_its_oracle_leaves_out(attempt):
+    case = SALES.replace("among_others: true", "command: echo South 70")
+    assert (await attempt(case, "Done.")).outcome == "error"
+
+
+async def test_a_filtered_column_may_be_missing_from_other_rows(attempt):
+    rows = '[{"type": "order", "status": "paid"}, {"type": "order", "status": "paid"}, {"type": "login"}]'
+    oracle = "{count: rows, in: a.json, where: {type: order, status: paid}}"
+    assert (
+        await attempt(f"files: {{a.json: '{rows}'}}\nexpect: [number: {oracle}]", "2 paid orders")
+    ).outcome == "pass"
+
+
+async def test_a_reply_can_ask_for_the_number(attempt):
+    case = (
+        "prompt: How many are running?\nreplies: ['How many are pending?']\nexpect: [{number: 5, turn: 1}, number: 2]"
+    )
+    assert (await attempt(case, "5 are running.", "2 are pending.")).outcome == "pass"
 
 
 async def test_other_words_do_not_excuse_an_unwanted_number(attempt):
