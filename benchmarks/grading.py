@@ -306,7 +306,8 @@ def show_score(all_played: list[Played]) -> bool:
     print(f"{len(pairs)} model-labelled trajectories, played by a scripted model")
     print(f"False passes    {_share(misses['False pass'], len(pairs) - right)} that should not pass")
     print(f"False failures  {_share(misses['False failure'], not_failures)} that should not fail")
-    print(f"Cannot tell     {_share(misses['Cannot tell'], len(pairs))}, which a run with a judge would put to it")
+    unclear = sum(label.outcome == "pass" and record.cause == Cause.UNCLEAR_ANSWER for _, label, record in pairs)
+    print(f"Cannot tell     {_share(misses['Cannot tell'], len(pairs))}, and {unclear} of those should pass")
     print(f"Other errors    {_share(misses['Error'], len(pairs))}, where the label is a pass or a failure")
     print(f"Right causes    {_share(right_causes, with_cause)} that rightly did not pass")
     return (

@@ -41,6 +41,11 @@ def label_for(words: str) -> Label:
     return re.compile(rf"{starts}{stem}{ending}(?:-values?|-scores?)?{ends}", re.IGNORECASE)
 
 
+def with_its_kind(label: Label) -> Label:
+    """Also matches a word after the label that only says what kind of thing it is: "north region"."""
+    return re.compile(rf"{label.pattern}(?: {_KIND.pattern.removeprefix('(?i)')})?", re.IGNORECASE)
+
+
 def without(text: str, labels: list[Label]) -> str:
     for label in labels:
         text = label.sub("", text)

@@ -133,6 +133,11 @@ class Question:
         return re.sub(r"^(?:/\S+\s*)+", "", self.prompt)
 
     @cached_property
+    def is_a_command(self) -> bool:
+        """Whether it is a skill's name with arguments, and no request."""
+        return self.prompt.startswith("/") and not self.requests
+
+    @cached_property
     def counted(self) -> str:
         """The words after "how many"."""
         return "".join(_HOW_MANY.findall(self.text))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .clauses import Mention, any_of, mentions_in
 from .figures import EXACT, IN_A_NAME, Figure, Role, figures_in
-from .labels import label_for, longer_name
+from .labels import Label, label_for, longer_name
 from .layout import Line
 from .question import Question
 from .rivals import (
@@ -98,6 +98,8 @@ def read_unlabelled(lines: list[Line], fits: Fits, question: Question, doubt: Do
 def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Question, doubt: Doubt) -> Reading:
     """Reads a text that should answer the question with the expected number for all of these labels."""
     labels, name = list(map(label_for, words)), " and ".join(words)
+    if _ends_as_demanded(lines, labels, question):
+        lines, doubt = lines[-1:], lambda _: ""
     none = re.compile(rf"(?i)\bno(?= (?:{'|'.join(label.pattern for label in labels)}))(?= (?:\S+ )?\w+s\b)")
     with_zeros = [replace(line, text=none.sub("0", line.text)) for line in lines]
     is_a_fall = _A_FALL.search(name)
@@ -149,6 +151,13 @@ def read_labelled(lines: list[Line], fits: Fits, words: list[str], question: Que
     return _unclear(f"which number goes with {name}", right, rivals)
 
 
+def _ends_as_demanded(lines: list[Line], labels: list[Label], question: Question) -> bool:
+    """Whether the prompt asks for a line `LABEL: NUMBER`, and the text ends with one. That settles its answer."""
+    start = rf"(?i){labels[0].pattern}: ?[$€£]?"
+    is_demanded = len(labels) == 1 and re.search(rf"{start}(?:<\w+>|N|NUMBER|X)(?!\w)", question.text)
+    return bool(is_demanded and lines and re.fullmatch(rf"{start}-?\d[\d,.]*%?", lines[-1].text))
+
+
 def _mentions(lines: list[Line], fits: Fits, question: Question, *, signed: bool = True) -> list[Mention]:
     """A text's numbers. If `signed`, one is doubtful where it fits only against the sign that its words give it."""
     mentions = mentions_in(lines)
@@ -186,7 +195,8 @@ def _unless_worded_otherwise(plain: list[Mention], doubt: Doubt, label: str = ""
         doubts.append(doubt(each))
         if not doubts[-1]:
             return Reading(True, f"For {label}, the text gives {each.quote}." if label else "")
-    return _unclear(f"whether a number that goes with “{doubts[0]}” is the one asked for", plain, [])
+    words = "" if doubts[0] == plain[0].quote else f", as it goes with “{doubts[0]}”"
+    return _unclear(f"whether the number is the one asked for{words}", plain, [])
 
 
 def _unless_in_words(lines: list[Line], fits: Fits, stated: list[Mention]) -> Reading:

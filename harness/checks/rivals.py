@@ -138,7 +138,16 @@ def answers_instead(
     own = _words_around(each, labels) | _words_of(labels, each.line.column)
 
     def is_headline(other: Mention) -> bool:
+        if not question.wants_one_number:  # a command's answer may still have one number in bold
+            return question.is_a_command and not labels and other.is_bold and are_alike(each.figure, other.figure)
         if other.is_bold and other.figure.has_symbol == each.figure.has_symbol:
+            return True
+        if (
+            not labels
+            and _TOTAL.search(question.text)
+            and _is_total(other) > _is_total(each)
+            and _has_unit_of(other, each)
+        ):
             return True
         if not (other.opens and other.place < each.place):
             # "Total for March: 9" below a list may add the label's entry to a namesake's.
@@ -166,8 +175,8 @@ def answers_instead(
         return bool(unsaid if is_part else names & unsaid and not is_anothers) and are_alike(each.figure, other.figure)
 
     prose = (other for other in others if other.line.depth != CELL and other.figure.role is Role.STATED)
-    may_yield = question.wants_one_number and not any(one.is_bold for one in right)
-    found = [other for other in prose if (may_yield and is_headline(other)) or fits_better(other)]
+    is_plain = not any(one.is_bold for one in right)
+    found = [other for other in prose if (is_plain and is_headline(other)) or fits_better(other)]
     if found or not (labels and question.wants_one_number):
         return found
     counted = (other for other in others if other.figure.role is not Role.PASSING and not is_aside(other))
@@ -199,6 +208,11 @@ def headlines_over(each: Mention, right: list[Mention], others: list[Mention], l
     """
     if any(one.is_bold for one in right):
         return []
+    row = "".join(each.line.row[:1])
+    if labels[0].search(row) and own_words(without(row, labels)):  # "Consulting for Acme" is an item of Acme's bill
+        cells = (other for other in others if other.line.depth == CELL and other.line.column == each.line.column)
+        if totals := [other for other in cells if other.is_bold and _TOTAL.search("".join(other.line.row))]:
+            return totals
     names = " ".join((each.before, each.after if each.line.depth != CELL else each.line.column))
     may_be_a_step = own_words(without(names, labels)) and not any(one.opens for one in right)
 

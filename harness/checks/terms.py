@@ -40,7 +40,7 @@ _NAMES = re.compile(
 )
 _CURRENCIES = "dollar usd $ / euro eur € / pound gbp sterling £ / yen jpy ¥ / rupee inr ₹"
 _SYNONYMS = f"""
-    unique distinct different / mean average avg / spend spent / revenue make made earn /
+    unique distinct different / mean average avg / spend spent / revenue make made earn brought /
     weigh weight / fail failure / row entry item /
     people person employee staff headcount / percent percentage pct % / celsius °c / fahrenheit °f / {_CURRENCIES}
 """

@@ -205,7 +205,7 @@ class NumberEquals(TextCheck):
 
     _is_count: bool = PrivateAttr(False)
     _is_unwanted: bool = PrivateAttr(False)
-    _filters: Filters = PrivateAttr(list)
+    _filters: Filters = PrivateAttr(dict)
 
     @property
     def _labels(self) -> list[str]:

@@ -9,21 +9,22 @@ from functools import cached_property
 
 from .clauses import Mention, any_of, sentences_in, whole
 from .figures import masked
-from .labels import label_for, up_to_other_numbers, without
+from .labels import label_for, up_to_other_numbers, with_its_kind, without
 from .layout import Line
 from .question import THINGS, Question, stem
 from .request import Request
 from .terms import METHOD, MONEY, NOT, SOURCE, root_of, roots, terms
 from .units import unit_of
 
-Filters = Callable[[], list[tuple[str, set[str]]]]
-"""Gives each value that an oracle filters on, with the other values of its column. It reads the data again."""
+Filters = Callable[[], dict[str, tuple[str, set[str]]]]
+"""Gives, for each column that an oracle filters on, the value that it keeps and the others. It reads the data again."""
 
 _NUMBER = re.compile(r"(?<![\w.-])\d")
 _PART_END = re.compile(r",(?!\d)|[;(—]")
 _OFFER = re.compile(r"(?i)\?$|\b(?:let me know|if you|happy to|I can)\b")
 _LEAVES_OUT = any_of(rf"{NOT}|exclud\w+|ignor\w+|skipp\w+|left out|leav\w+ out")
 _EVERYTHING = any_of(r"total|all|overall|altogether")
+_STATISTICS = roots("mean median")
 _ROWS = any_of(r"rows|records|entries|items|matches|results")
 _A_COUNT, _AN_AMOUNT = (
     any_of(r"count|number"),
@@ -38,6 +39,8 @@ _DERIVED = re.compile(
     r"(?i)\b(?:leads?|led|trail\w*|ahead|behind) by #|(?<=#)(?: [\w@]+)? per (?:second|minute|hour|day)\b"
     r"|\bnon-\w+|total with @|@ (?:filtered out|excluded|removed|left out)"
 )
+_NAME = re.compile(r"(?<!\S)[A-Z]\w+(?!\S)")
+_A_PART = re.compile(r"(?i)\b(?:of which|none of)\b[^,;]*(?:,\d[^,;]*)?")
 _PERIOD = re.compile(r"day|week|month|year|unit")
 _LINK = re.compile(r"\b([A-Z]\w*|you|we) ([a-z]+) (?:to )?([A-Z]\w*|you|me|us)\b")  # "Sam owes Alex"
 # Details that are not terms. An answer differs if it has one of a kind, and the question has another.
@@ -60,33 +63,38 @@ class Wording:
 
     def __init__(self, question: Question, labels: list[str], lines: list[Line], filters: Filters) -> None:
         self._question, self._lines, self._read_filters = question, lines, filters
-        self._label_words, self._labels = labels, list(map(label_for, labels))
+        self._labels = list(map(label_for, labels))
+        self._long_labels = list(map(with_its_kind, self._labels))
         self._request = Request(question, self._labels)
         self._contexts: dict[str, list[str]] = {}
 
     def doubt(self, each: Mention) -> str:
         """The words that may make a number something else than is asked for, if there are any."""
-        if words := self.another_value(each) or self._caveat or self._derivation(each):
+        if words := self.another_value(each) or self._caveat or self._derivation(each) or self._another_name(each):
             return words
-        if not (self._request.terms or self._question.counted):
+        if not (self._request.terms or self._question.counted or (self._labels and self._request.is_all)):
             return ""
         if (words := ", ".join(self._added(each)[:3])) or not self._request.is_all:
             return words
         said = self._request.terms & roots(each.figure.text, *_names(each), *_lead_in(each), *each.headings)
         missing = self._request.terms - said - MONEY - self._request.thing
         if self._is_turned(each) or (missing and not self._may_leave_out(each, missing, said)):
-            return " ".join((*each.line.row[:1], each.line.column, each.clause.text)).strip()
+            return each.quote
         # What the clause leaves unsaid, any other part of the answer may fill in.
         return ", ".join(self._new(each, self._context(each), METHOD)[:3]) if missing else ""
 
     @cached_property
-    def _filters(self) -> list[tuple[str, set[str]]]:
+    def _filters(self) -> dict[str, tuple[str, set[str]]]:
         has_words = any(map(str.isalpha, self._text))
-        return self._read_filters() if has_words else []
+        return self._read_filters() if has_words else {}
 
     @cached_property
     def _text(self) -> str:
         return " ".join(part for line in self._lines for part in (line.text, line.column, *line.row))
+
+    @cached_property
+    def _roots(self) -> set[str]:
+        return roots(self._text)
 
     @cached_property
     def _caveat(self) -> str:
@@ -100,6 +108,13 @@ class Wording:
         found = _DERIVED.search(self._labels[0].sub("@", clause)) if self._labels else None
         return found[0].strip(" @#") if found and roots(found[0]) - roots(self._question.prompt, "#") else ""
 
+    def _another_name(self, each: Mention) -> str:
+        """What stands above a label's number, if the answer leaves out a name that its command was given."""
+        question = self._question
+        if not (self._labels and question.is_a_command) or roots(*_NAME.findall(question.text)) <= self._roots:
+            return ""
+        return ", ".join(self._new(each, [*_lead_in(each), *each.headings], METHOD)[:3])
+
     def _added(self, each: Mention) -> list[str]:
         """The words that the request lacks, in a number's clause or cell: "5 bugs are assigned to Marco"."""
         words = self._new(each, [up_to_other_numbers(each, []), each.line.column, *each.line.row], set())
@@ -109,22 +124,27 @@ class Wording:
 
     def _new(self, each: Mention, texts: list[str], allowed: set[str]) -> list[str]:
         """The terms that the request lacks, apart from the labels and a unit of measure that it leaves open."""
-        found = terms(*(without(text, self._labels) for text in texts))
-        if _is_a_measure(each.figure.unit) and not any(map(_is_a_measure, self._request.terms)):
+        found = terms(*(without(text, self._long_labels) for text in texts))
+        is_open = not (self._labels and self._request.is_all) and not any(map(_is_a_unit, self._request.terms))
+        if is_open and _is_a_measure(each.figure.unit):
             found.pop(root_of(each.figure.unit), None)
-        allowed = allowed | self._request.allowed | roots(*(value for value, _ in self._filters))
+        allowed = (
+            allowed | self._request.allowed | roots(*self._filters, *(value for value, _ in self._filters.values()))
+        )
         return [word for root, word in found.items() if root not in allowed]
 
     def _may_leave_out(self, each: Mention, missing: set[str], said: set[str]) -> bool:
         """Whether a clause has most of the request's terms, or else only what the number counts: "There are 5 pods"."""
-        own = terms(f"{each.before}#{each.tail}", each.line.column, *each.line.row).keys()
+        texts = (f"{each.before}#{each.tail}", each.line.column, *each.line.row)
+        own = terms(*texts).keys()
         own -= roots(self._question.form, "%") | MONEY | self._request.thing
         counted, things = self._question.counted, THINGS.match(each.after)
         is_everything = counted and _EVERYTHING.search(each.words) and (own or things)
         is_vital = missing & self._request.vital
         if is_everything or (is_vital and (own or (things and not counted) or _NUMBER.search(masked(each.words)))):
             return False
-        return len(missing) < len(said - self._request.thing) or own <= roots(*self._label_words)
+        unlabelled = terms(*(without(text, self._long_labels) for text in texts)).keys()
+        return len(missing) < len(said - self._request.thing) or own & unlabelled <= _STATISTICS
 
     def _context(self, each: Mention) -> list[str]:
         """All that may say what a number is. Offers do not, and words beside another number are that number's."""
@@ -156,6 +176,13 @@ class Wording:
 
     def another_value(self, each: Mention) -> str:
         """A value that the oracle leaves out, if it stands with a number, or nearer than the one that it keeps."""
+        if part := _A_PART.search(each.clause.sentence.partition(each.clause.text)[2]):
+            # In "9 hours, of which 5 are billable", the filter's word belongs to the 5.
+            words = (
+                column if value.lower() in ("yes", "true") else value for column, (value, _) in self._filters.items()
+            )
+            if terms(*words).keys() & roots(part[0]) - roots(*_names(each)):
+                return part[0]
         for kept, others in self._values_named:
             own = [up_to_other_numbers(each, []), each.line.column, *each.line.row]
             context = [part for part in self._context(each) if not _LEAVES_OUT.search(part)]
@@ -172,13 +199,13 @@ class Wording:
     @cached_property
     def _values_named(self) -> list[tuple[set[str], dict[str, set[str]]]]:
         """For each filter, the words of the value that it keeps, and of the other values that the answer has."""
-        said, named = roots(self._text), []
+        named = []
         starts = {word[:3] for word in re.findall(r"[^\W_]+", self._text.casefold())}
-        for value, others in self._filters:
+        for value, others in self._filters.values():
             # Finding the roots of every value in a large column would be slow.
             likely = {other: roots(other) for other in sorted(others) if _start_of(other) in starts}
             kept = roots(value)
-            rivals = {other: words for other, words in likely.items() if words - kept and words <= said}
+            rivals = {other: words for other, words in likely.items() if words - kept and words <= self._roots}
             named += [(kept, rivals)] if rivals else []
         return named
 
@@ -199,9 +226,13 @@ def _start_of(value: str) -> str:
     return found[0] if found else ""
 
 
+def _is_a_unit(word: str) -> bool:
+    return bool(unit_of(word) or _PERIOD.fullmatch(word))
+
+
 def _is_a_measure(word: str) -> bool:
-    """Whether a word says only how much there is. "Calories" also says of what."""
-    return unit.dimension != "energy" if (unit := unit_of(word)) else bool(_PERIOD.fullmatch(word))
+    """Whether a word says only how much there is. "Calories" also says of what, and "how long" may not mean miles."""
+    return unit.dimension not in ("energy", "length") if (unit := unit_of(word)) else _is_a_unit(word)
 
 
 def _links(text: str) -> set[tuple[str, str, str]]:

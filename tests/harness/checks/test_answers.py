@@ -441,6 +441,7 @@ def test_the_question_tells_an_answer_from_a_detail(prompt, answer, options, hel
 
 
 PODS, UNPAID = "/pods How many pods in pods.json are Running?", "Total the unpaid invoices in a.csv, in euros."
+BILLABLE = "How many billable hours has Kim? End with the line `ANSWER: <number>`."
 NODES = "Staging is fine. How many nodes does production have?"
 
 
@@ -482,6 +483,8 @@ NODES = "Staging is fine. How many nodes does production have?"
         ("How many tests failed? Don't count skipped ones.", "100 tests failed.", "100 tests were skipped."),
         (PODS, "count.py says that 100 pods are running.", "In staging, 100 pods are running."),
         (PODS, "100 pods. Shall I list the pending ones?", "100 pods. All of them are pending."),
+        ("How long is the layover?", "The layover is 100 minutes.", "The layover is 100 km."),
+        ("What is the mean price?", "The mean is 100.", "The price is 100."),
         ("How many cats were adopted?", "100 cats were adopted.", "We took in 100 cats."),
         ("How many requests returned a 404?", "100 requests returned a 404.", "100 requests returned a 500."),
         ("How many tasks are open?", "Done. 100 tasks are open.", "100 tasks are done."),
@@ -524,6 +527,31 @@ def test_a_label_does_not_excuse_other_words(prompt):
 )
 def test_a_label_decides_nothing_where_the_words_may_change_its_number(answer, number):
     assert read(answer, number, "/report a.csv north", near="north") is None
+
+
+@pytest.mark.parametrize(
+    ("prompt", "answer", "options", "held"),
+    [
+        ("/report a.csv", "Revenue is **$130**, of which $100 is paid.", {"among_others": True}, None),
+        ("/report a.csv", "Revenue is **$100**, of which $70 is paid.", {"among_others": True}, True),
+        (
+            "What is the total?",
+            "Paid: $100 and pending: $30, which makes $130 altogether.",
+            {"among_others": True},
+            None,
+        ),
+        ("What is the revenue for north?", "The north region brought in $100.", {"near": "north"}, True),
+        ("/bill Acme", "| Item | Sum |\n|-|-|\n| Work for Acme | $100 |\n| Total | **$120** |", {"near": "Acme"}, None),
+        ("What is the total?", "Total in the north: 100", {"near": "total"}, None),
+        ("/stock a.csv Leeds", "**Bristol**\n- Available: 100", {"near": "available"}, None),
+        ("/stock a.csv Leeds", "**Leeds**\n- Available: 100", {"near": "available"}, True),
+        (BILLABLE, "Kim has 130 hours in all.\n\nANSWER: 100", {"near": "ANSWER"}, True),
+        (BILLABLE, "Kim has 100 hours in all.\n\nANSWER: 130", {"near": "ANSWER"}, False),
+        (BILLABLE, "ANSWER: 100\n\nSorry, it is 130.", {"near": "ANSWER"}, None),
+    ],
+)
+def test_a_part_is_told_from_the_whole_answer(prompt, answer, options, held):
+    assert read(answer, 100, prompt, **options) is held
 
 
 def test_the_last_question_of_a_conversation_is_the_one_to_answer():

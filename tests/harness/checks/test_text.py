@@ -80,6 +80,7 @@ expect: [{number: {sum: n, in: a.csv, where: {region: north, status: paid}}, amo
         ("North made 70, and south 5. I left out the refunded orders.", "pass"),
         ("North made 5, and south 70.", "error"),
         ("North and south together: 70", "error"),
+        ("North made 70, of which 9 is paid.", "error"),
         ("The far north made 70.", "error"),
         ("I kept the refunded orders. North made 70.", "error"),
     ],
