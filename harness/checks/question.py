@@ -46,7 +46,8 @@ _CODE = re.compile(r"\b(?:[a-z]\d+|\dxx)\b")  # q3, p95, 5xx
 _SEVERAL = any_of(
     r"and|or|each|every|(?<!^)(?<!ed )by|than(?! \W?\d)|compare\w*|versus|vs|list|break\w*|top|summar\w+|also"
 )
-_NOT_THE_QUESTION = re.compile(r"^(?:/\S+\s*)+|(?<!\S)\S+\.(?:csv|tsv|jsonl?|xlsx)\b")  # commands and data files
+_COMMAND = re.compile(r"^(?:/\S+\s*)+")
+_NOT_THE_QUESTION = re.compile(rf"{_COMMAND.pattern}|(?<!\S)\S+\.(?:csv|tsv|jsonl?|xlsx)\b")  # commands and data files
 _PERIODS = [
     re.compile(r"(?i)\b[QH][1-4]\b"),
     re.compile(r"(?i)(?:(?<=\bFY)|(?<=\bFY )|(?<=\bin )|(?<=\bfor ))20\d\d\b"),
@@ -130,7 +131,7 @@ class Question:
     @cached_property
     def arguments(self) -> str:
         """All of it but the command that it may start with."""
-        return re.sub(r"^(?:/\S+\s*)+", "", self.prompt)
+        return _COMMAND.sub("", self.prompt)
 
     @cached_property
     def is_a_command(self) -> bool:

@@ -65,7 +65,6 @@ class Wording:
         self._question, self._lines, self._read_filters = question, lines, filters
         self._labels = list(map(label_for, labels))
         self._long_labels = list(map(with_its_kind, self._labels))
-        self._request = Request(question, self._labels)
         self._contexts: dict[str, list[str]] = {}
 
     def doubt(self, each: Mention) -> str:
@@ -82,6 +81,14 @@ class Wording:
             return each.quote
         # What the clause leaves unsaid, any other part of the answer may fill in.
         return ", ".join(self._new(each, self._context(each), METHOD)[:3]) if missing else ""
+
+    @cached_property
+    def _request(self) -> Request:
+        return Request(self._question, self._labels)
+
+    @cached_property
+    def _allowed(self) -> set[str]:
+        return self._request.allowed | roots(*self._filters, *(value for value, _ in self._filters.values()))
 
     @cached_property
     def _filters(self) -> dict[str, tuple[str, set[str]]]:
@@ -113,13 +120,16 @@ class Wording:
         question = self._question
         if not (self._labels and question.is_a_command) or roots(*_NAME.findall(question.text)) <= self._roots:
             return ""
-        return ", ".join(self._new(each, [*_lead_in(each), *each.headings], METHOD)[:3])
+        return ", ".join(self._new_above(each)[:3])
 
     def _added(self, each: Mention) -> list[str]:
         """The words that the request lacks, in a number's clause or cell: "5 bugs are assigned to Marco"."""
-        words = self._new(each, [up_to_other_numbers(each, []), each.line.column, *each.line.row], set())
+        words = self._new(each, _own_names(each), set())
         if words or not self._request.is_all:
             return words
+        return self._new_above(each)
+
+    def _new_above(self, each: Mention) -> list[str]:
         return self._new(each, [*_lead_in(each), *each.headings], METHOD)
 
     def _new(self, each: Mention, texts: list[str], allowed: set[str]) -> list[str]:
@@ -128,10 +138,7 @@ class Wording:
         is_open = not (self._labels and self._request.is_all) and not any(map(_is_a_unit, self._request.terms))
         if is_open and _is_a_measure(each.figure.unit):
             found.pop(root_of(each.figure.unit), None)
-        allowed = (
-            allowed | self._request.allowed | roots(*self._filters, *(value for value, _ in self._filters.values()))
-        )
-        return [word for root, word in found.items() if root not in allowed]
+        return [word for root, word in found.items() if root not in allowed and root not in self._allowed]
 
     def _may_leave_out(self, each: Mention, missing: set[str], said: set[str]) -> bool:
         """Whether a clause has most of the request's terms, or else only what the number counts: "There are 5 pods"."""
@@ -150,8 +157,8 @@ class Wording:
         """All that may say what a number is. Offers do not, and words beside another number are that number's."""
         if (number := each.figure.text) not in self._contexts:
             prose = (text for line, text in sentences_in(self._lines) if not (line.column or line.row))
-            parts = _PART_END.split(whole(number).sub("#", ";".join(text for text in prose if not _OFFER.search(text))))
-            self._contexts[number] = [part for part in dict.fromkeys(parts) if not _NUMBER.search(masked(part))]
+            stated = ";".join(text for text in prose if not _OFFER.search(text))
+            self._contexts[number] = _parts_without_numbers(whole(number).sub("#", stated))
         return [*each.headings, *self._contexts[number]]
 
     def _is_turned(self, each: Mention) -> bool:
@@ -184,7 +191,7 @@ class Wording:
             if terms(*words).keys() & roots(part[0]) - roots(*_names(each)):
                 return part[0]
         for kept, others in self._values_named:
-            own = [up_to_other_numbers(each, []), each.line.column, *each.line.row]
+            own = _own_names(each)
             context = [part for part in self._context(each) if not _LEAVES_OUT.search(part)]
             for place in (own, each.headings, context):
                 given = roots(*place)
@@ -214,10 +221,18 @@ def _names(each: Mention) -> list[str]:
     return [each.words, each.line.column, *each.line.row]
 
 
+def _own_names(each: Mention) -> list[str]:
+    """Like `_names`, but only as far as the next number on each side."""
+    return [up_to_other_numbers(each, []), each.line.column, *each.line.row]
+
+
 def _lead_in(each: Mention) -> list[str]:
     """The parts of a number's sentence that come before its clause, and have no number: "In staging, ..."."""
-    opening = each.clause.sentence.partition(each.clause.text)[0]
-    return [part for part in _PART_END.split(opening) if not _NUMBER.search(masked(part))]
+    return _parts_without_numbers(each.clause.sentence.partition(each.clause.text)[0])
+
+
+def _parts_without_numbers(text: str) -> list[str]:
+    return [part for part in dict.fromkeys(_PART_END.split(text)) if not _NUMBER.search(masked(part))]
 
 
 def _start_of(value: str) -> str:
